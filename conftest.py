@@ -1,0 +1,39 @@
+"""Shared by the tests and the docstring examples."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import fastops
+
+_COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=120, derandomize=True, **_COMMON)
+settings.register_profile("emulated", max_examples=25, derandomize=True, **_COMMON)
+settings.register_profile("nightly", max_examples=5000, derandomize=False, print_blob=True, **_COMMON)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--tier", action="append", help="test only this tier; repeatable")
+
+
+def pytest_generate_tests(metafunc):
+    if "tier" in metafunc.fixturenames:
+        tiers = metafunc.config.getoption("--tier") or [str(tier) for tier in fastops.available_tiers()]
+        metafunc.parametrize("tier", tiers, indirect=True)
+
+
+@pytest.fixture
+def tier(request):
+    """Runs the test on every tier that the machine has."""
+    with fastops.use_tier(request.param) as chosen:
+        yield chosen
+
+
+@pytest.fixture(autouse=True)
+def cache_dir(tmp_path_factory, monkeypatch, request):
+    """Keeps the tests away from the user's stored measurements."""
+    folder = tmp_path_factory.getbasetemp() / "caches" / f"{abs(hash(request.node.nodeid)):x}"
+    monkeypatch.setenv("FASTOPS_CACHE_DIR", str(folder))
+    return folder

@@ -1,0 +1,46 @@
+"""SIMD convolution, gradients and normalization for NumPy arrays.
+
+`fastops.ndimage` has SciPy's interface and results; `fastops.image` rounds and saturates as imaging
+libraries do. The names here choose and report the instruction set (the tier) and the thread count.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fastops._version import __version__
+from fastops.runtime.cpu import cpu_features
+from fastops.runtime.report import show_config
+from fastops.runtime.threads import get_num_threads, set_num_threads, use_threads
+from fastops.runtime.tiers import Tier, active_tier, available_tiers, use_tier
+
+__all__ = [
+    "SimdPerformanceStats",
+    "Tier",
+    "__version__",
+    "active_tier",
+    "available_tiers",
+    "cpu_features",
+    "get_num_threads",
+    "image",
+    "ndimage",
+    "set_num_threads",
+    "show_config",
+    "use_threads",
+    "use_tier",
+]
+
+if TYPE_CHECKING:
+    from fastops import image, ndimage
+    from fastops.stats import SimdPerformanceStats
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Load the operators on first use, which keeps `import fastops` quick."""
+        if name in ("image", "ndimage"):
+            return import_module(f"fastops.{name}")
+        if name == "SimdPerformanceStats":
+            return import_module("fastops.stats").SimdPerformanceStats
+        raise AttributeError(f"module 'fastops' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

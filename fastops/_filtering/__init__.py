@@ -1,0 +1,1 @@
+"""What `ndimage` and `image` share between their arguments and the drivers."""

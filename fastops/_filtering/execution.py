@@ -1,0 +1,118 @@
+"""Runs a filter: settles overlap, and picks the narrowest arithmetic that keeps the promised accuracy.
+
+With `rounds`, integer results are rounded and saturated, as `image` wants. Without it anything that
+involves integers is computed exactly as SciPy does.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastops._kernels.drivers import dense, separable
+from fastops._kernels.drivers.lines import Line
+
+Array = NDArray[Any]
+Pass = tuple[int, Line, int, int]  # axis, line, origin, mode
+
+_FLOAT32_ROOM = 1e38
+_LEVELS_ROOM = 2.0**19  # float32 keeps five bits below the grey level in sums up to this
+
+
+def same_memory(a: Array, b: Array) -> bool:
+    """Whether each element of `a` lies exactly on that of `b`."""
+    return a is b or (
+        a.strides == b.strides and a.itemsize == b.itemsize and a.ctypes.data == b.ctypes.data
+    )
+
+
+def detached(source: Array, target: Array) -> Array:
+    """`source`, copied unless it is either apart from `target` or the very same memory."""
+    if np.may_share_memory(source, target) and not same_memory(source, target):
+        return source.copy("K")
+    return source
+
+
+def _too_large(source: Array, room: float) -> bool:
+    return source.size > 0 and not (
+        -room < float(np.fmin.reduce(source, axis=None)) and float(np.fmax.reduce(source, axis=None)) < room
+    )
+
+
+def _run(
+    driver: Callable[[Array, bool, bool], bool | None],
+    source: Array,
+    target: Array,
+    gain: float,
+    cval: float,
+    rounds: bool,
+) -> bool:
+    """Call driver(source, wide, exact). `gain` bounds how much any partial sum can exceed the values.
+
+    A float32 sum can overflow where SciPy's float64 one does not, as next to a no-data value of -3.4e38.
+    The call is then repeated in float64 or, if that cannot be done because it is in place, foreseen.
+    """
+    given, wanted = source.dtype, target.dtype
+    shared = np.may_share_memory(source, target)
+    if shared:
+        source = detached(source, target)
+    if not rounds and not given.kind == wanted.kind == "f":
+        return driver(source, True, True) is not None
+    if wanted.kind == "f":
+        narrow = given.itemsize <= 4 and wanted.itemsize == 4 and gain * (abs(cval) + 1) < _FLOAT32_ROOM
+        narrow = narrow and not (shared and _too_large(source, _FLOAT32_ROOM / gain))
+    else:
+        narrow = gain * (abs(cval) + 256**given.itemsize) <= _LEVELS_ROOM
+    overflowed = driver(source, not narrow, False)
+    if overflowed and narrow and not shared:
+        driver(source, True, False)
+    return overflowed is not None
+
+
+def _gain(passes: Sequence[Pass]) -> float:
+    gain = 2.0  # symmetric weights add two values before they multiply
+    for _, line, _, _ in passes:
+        gain *= max(line.gain, 1.0) if line.fits_float32 else np.inf
+    return gain
+
+
+def run_passes(source: Array, target: Array, passes: list[Pass], cval: float, rounds: bool = False) -> None:
+    """Filter along one axis after another."""
+    if not passes:
+        np.copyto(target, source, casting="unsafe")
+        return
+
+    def driver(source: Array, wide: bool, exact: bool) -> bool:
+        return separable.chain(source, target, passes, cval, wide, exact, rounds)
+
+    _run(driver, source, target, _gain(passes), cval, rounds)
+
+
+def run_two_terms(
+    source: Array, target: Array, first: list[Pass], second: list[Pass], hypot: bool, cval: float
+) -> bool:
+    """Combine two chains of passes with no array between; False, and nothing done, if they do not suit."""
+
+    def driver(source: Array, wide: bool, exact: bool) -> bool | None:
+        return separable.combine(source, target, first + second, hypot, cval, wide, exact)
+
+    gain = _gain(first) + _gain(second)
+    return len(first) == len(second) and _run(driver, source, target, gain, cval, False)
+
+
+def run_dense(
+    source: Array,
+    target: Array,
+    weights: NDArray[np.float64],
+    origins: Sequence[int],
+    mode: int,
+    cval: float,
+    rounds: bool = False,
+) -> None:
+    """Correlate with weights that have an axis for each of the source's."""
+
+    def driver(source: Array, wide: bool, exact: bool) -> bool:
+        return dense.correlate(source, target, weights, origins, mode, cval, wide, exact, rounds)
+
+    _run(driver, source, target, max(dense.gain(weights), 1.0), cval, rounds)

@@ -1,0 +1,84 @@
+"""One-dimensional weights, prepared for the drivers."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastops._kernels.drivers.lines import Line
+
+LONGEST_WINDOW = 2**20  # or 16 times the axis, if that is more
+HIGHEST_ORDER = 32
+_LONGEST_CACHED = 2048
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+def check_window(size: float, length: int, argument: str, value: object) -> None:
+    limit = max(LONGEST_WINDOW, 16 * length)
+    if not size <= limit:
+        raise ValueError(
+            f"{argument} is {value}, which makes a window longer than {limit}, "
+            f"the limit for an axis of length {length}"
+        )
+
+
+def negligible(weights: NDArray[np.float64], to_integers: bool) -> float:
+    """The size up to which a weight, or the difference of two, counts as zero.
+
+    SciPy takes machine epsilon whatever the weights' scale, which is wrong for tiny ones. Integer results
+    hang on the last bit of a sum, so for them the threshold is kept wherever it is harmless.
+    """
+    return min(_EPSILON, 1e-9 * float(np.abs(weights).max())) if to_integers else 0.0
+
+
+def weighted_line(weights: NDArray[np.float64], to_integers: bool) -> Line:
+    size, symmetry = len(weights), 0
+    if size % 2:
+        left, right = weights[: size // 2], weights[: size // 2 : -1]
+        tolerance = negligible(weights, to_integers)
+        with np.errstate(all="ignore"):
+            if (np.abs(left - right) <= tolerance).all():
+                symmetry = 1
+            elif (np.abs(left + right) <= tolerance).all():
+                symmetry = -1
+    return Line(size, weights, symmetry)
+
+
+def _gaussian(sigma: Any, order: int, radius: int, to_integers: bool) -> Line:
+    # Integer results must equal SciPy's, so every rounding here is the one its weights go through.
+    variance = sigma * sigma
+    offsets = np.arange(-radius, radius + 1, dtype=np.float64)
+    weights = np.exp(-0.5 / variance * offsets**2)
+    weights /= weights.sum()
+    if order:
+        # The derivative of p(x) * bell(x) is (p'(x) - x * p(x) / variance) * bell(x).
+        powers = np.arange(order + 1)
+        differentiate = np.zeros((order + 1, order + 1))
+        differentiate[powers[:-1], powers[1:]] = powers[1:]
+        differentiate[powers[1:], powers[:-1]] = np.float64(1) / -variance
+        polynomial = (powers == 0).astype(np.float64)
+        for _ in range(order):
+            polynomial = differentiate.dot(polynomial)
+        monomials = np.vander(offsets, order + 1, increasing=True)
+        weights *= monomials.dot(polynomial)
+    return weighted_line(weights[::-1], to_integers)
+
+
+_cached_gaussian = lru_cache(maxsize=128, typed=True)(_gaussian)
+
+
+def gaussian_radius(sigma: float, truncate: float, length: int) -> int:
+    reach = truncate * sigma + 0.5
+    if not 0 <= reach < LONGEST_WINDOW // 2:
+        if math.isnan(reach) or reach <= -1:
+            raise ValueError(f"sigma ({sigma}) and truncate ({truncate}) must not be negative or NaN")
+        check_window(2 * reach, length, "sigma", f"{sigma:g} with truncate {truncate:g}")
+    return int(reach)
+
+
+def gaussian_line(sigma: Any, order: int, radius: int, to_integers: bool) -> Line:
+    """`sigma` is a Python or NumPy scalar, and is squared in its own type."""
+    make = _cached_gaussian if radius <= _LONGEST_CACHED else _gaussian
+    return make(sigma, order, radius, to_integers)

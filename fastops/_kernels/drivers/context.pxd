@@ -1,0 +1,48 @@
+from numpy cimport ndarray
+
+from fastops._kernels.micro.box cimport BoxKernels
+from fastops._kernels.micro.convert cimport ConvertKernels, Type
+from fastops._kernels.micro.linear cimport LinearKernels
+from fastops._kernels.micro.moments cimport MomentKernels
+from fastops._kernels.micro.rescale cimport RescaleKernels
+
+
+cdef enum:
+    MOST_AXES = 64  # NumPy's limit
+    LINE = 64  # bytes in a cache line, and in the widest vector
+
+cdef struct View:
+    char* data
+    int ndim
+    Py_ssize_t* shape
+    Py_ssize_t* strides
+    Type kind
+    bint swapped, aligned
+
+cdef struct Context:
+    ConvertKernels* convert
+    LinearKernels* linear
+    BoxKernels* box
+    MomentKernels* moments
+    RescaleKernels* rescale
+    int threads
+    bint (*interrupted)() noexcept nogil  # asked now and then on the caller's thread
+    double next_poll
+    bint cancelled, out_of_memory
+
+cdef int view_pair(ndarray source, ndarray target, View* reading, View* writing) except -1
+cdef int view_groups(ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner) except -1
+cdef int open_context(Context* context) except -1
+cdef int check(Context* context) except -1
+cdef bint keep_going(Context* context, int worker) noexcept nogil
+cdef int threads_for(Context* context, double nanoseconds) noexcept nogil
+cdef char* allocate(Context* context, double size) noexcept nogil
+cdef void release(char* memory) noexcept nogil
+
+
+cdef inline Py_ssize_t divide_up(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (a + b - 1) // b
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return divide_up(a, b) * b

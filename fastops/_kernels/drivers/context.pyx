@@ -1,0 +1,152 @@
+"""What a driver's nogil core is given: array views, a tier's kernels, threads, memory and Ctrl-C."""
+
+cimport numpy as cnp
+from cpython.mem cimport PyMem_RawFree
+from cpython.pycapsule cimport PyCapsule_GetPointer
+
+from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, TYPES, U8, U16, U32, U64, size_of
+from fastops.runtime._pool cimport now
+
+from importlib import import_module
+
+from fastops.runtime.threads import get_num_threads
+from fastops.runtime.tiers import active_tier
+
+
+cdef extern from "Python.h":
+    int pending_signals "PyErr_CheckSignals"()
+    void* PyMem_RawCalloc(size_t count, size_t size) nogil
+
+cdef extern from *:
+    """
+    #define load_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
+    #define raise_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
+    """
+    bint load_flag(bint* flag) nogil
+    void raise_flag(bint* flag) nogil
+
+cnp.import_array()
+
+cdef double POLL_SECONDS = 0.1  # taking the GIL back can cost a switch interval, 5 ms
+cdef double NANOSECONDS_PER_THREAD = 20e3  # several times what it costs to hand work over
+
+
+cdef class Loaded:
+    cdef Context context
+
+
+cdef dict loaded = {}
+
+
+cdef void* table_of(tier, str family) except NULL:
+    module = import_module(f"fastops._kernels.{tier}.{family}")
+    return PyCapsule_GetPointer(module.KERNELS, family.encode())
+
+
+cdef bint signalled() noexcept with gil:
+    return pending_signals() != 0  # the handler's exception stays set until `check`
+
+
+cdef int open_context(Context* context) except -1:
+    """Fill `context` from the caller's tier and thread count."""
+    tier = active_tier()
+    cdef Loaded kernels = loaded.get(tier)
+    if kernels is None:
+        kernels = Loaded()
+        kernels.context.convert = <ConvertKernels*> table_of(tier, "convert")
+        kernels.context.linear = <LinearKernels*> table_of(tier, "linear")
+        kernels.context.box = <BoxKernels*> table_of(tier, "box")
+        kernels.context.moments = <MomentKernels*> table_of(tier, "moments")
+        kernels.context.rescale = <RescaleKernels*> table_of(tier, "rescale")
+        kernels.context.interrupted = signalled
+        loaded[tier] = kernels
+    context[0] = kernels.context
+    context.threads = get_num_threads()
+    return 0
+
+
+cdef int check(Context* context) except -1:
+    """Raise what stopped the core, if anything did."""
+    if context.out_of_memory:
+        raise MemoryError("not enough memory for the operator's scratch rows")
+    return -1 if context.cancelled else 0
+
+
+cdef bint keep_going(Context* context, int worker) noexcept nogil:
+    """False once the call is cancelled. Reads the clock, so ask about once a millisecond."""
+    cdef double time
+    if worker == 0 and not load_flag(&context.cancelled):
+        time = now()
+        if time > context.next_poll:
+            if context.next_poll != 0 and context.interrupted():
+                raise_flag(&context.cancelled)
+            context.next_poll = time + POLL_SECONDS
+    return not load_flag(&context.cancelled)
+
+
+cdef int threads_for(Context* context, double nanoseconds) noexcept nogil:
+    """The threads worth using on work of about this length."""
+    return <int> max(1.0, min(<double> context.threads, nanoseconds / NANOSECONDS_PER_THREAD))
+
+
+cdef char* allocate(Context* context, double size) noexcept nogil:
+    """Zeroed memory that starts on a cache line and that tracemalloc sees; NULL if there is none.
+
+    The size is a double so that a product of lengths cannot wrap around.
+    """
+    cdef char* block = <char*> PyMem_RawCalloc(<size_t> size + LINE, 1) if size < 2.0 ** 52 else NULL
+    if block == NULL:
+        context.out_of_memory = True
+        return NULL
+    cdef int offset = LINE - <size_t> block % LINE
+    block[offset - 1] = offset
+    return block + offset
+
+
+cdef void release(char* memory) noexcept nogil:
+    if memory != NULL:
+        PyMem_RawFree(memory - memory[-1])
+
+
+cdef int view_of(ndarray array, View* view) except -1:
+    """Describe `array`, which must outlive the view. Booleans are seen as uint8."""
+    cdef char letter = array.descr.kind
+    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(array)
+    cdef Type[4] unsigned_types = [U8, U16, U32, U64]
+    cdef Type[4] signed_types = [I8, I16, I32, I64]
+    cdef int i
+    view.kind = TYPES
+    if letter == c'f' and (size == 4 or size == 8):
+        view.kind = F32 if size == 4 else F64
+    elif letter == c'u' or letter == c'b' or letter == c'i':
+        for i in range(4):
+            if size == size_of(unsigned_types[i]):
+                view.kind = signed_types[i] if letter == c'i' else unsigned_types[i]
+    if view.kind == TYPES:
+        raise TypeError(f"no kernel takes {array.dtype}")
+    view.data = <char*> cnp.PyArray_DATA(array)
+    view.ndim = cnp.PyArray_NDIM(array)
+    view.shape = <Py_ssize_t*> cnp.PyArray_DIMS(array)
+    view.strides = <Py_ssize_t*> cnp.PyArray_STRIDES(array)
+    view.swapped = cnp.PyArray_ISBYTESWAPPED(array)
+    view.aligned = cnp.PyArray_ISALIGNED(array)
+    return 0
+
+
+cdef int view_pair(ndarray source, ndarray target, View* reading, View* writing) except -1:
+    """View a filter's input and output. Returns whether there is anything in them."""
+    if not cnp.PyArray_SAMESHAPE(source, target) or not cnp.PyArray_ISWRITEABLE(target):
+        raise ValueError("the target must be writable and have the source's shape")
+    view_of(source, reading)
+    view_of(target, writing)
+    return cnp.PyArray_SIZE(source) != 0
+
+
+cdef int view_groups(ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner) except -1:
+    """View an array that will be read as (outer, length, inner) pixels in a row."""
+    view_of(array, view)
+    if not cnp.PyArray_ISCARRAY_RO(array) or not 0 < cnp.PyArray_SIZE(array) == outer * length * inner:
+        raise ValueError("the array must be contiguous, native, not empty and of the size given")
+    if view.kind != U8 and view.kind != U16 and view.kind != F32 and view.kind != F64:
+        raise TypeError(f"no kernel takes {array.dtype}")
+    return 0

@@ -1,0 +1,91 @@
+"""The box filter of uint8 and uint16 images, on running integer sums, which leave no residue."""
+
+cimport numpy as cnp
+from libc.string cimport memset
+
+from fastops._kernels.drivers.axes cimport Mode, Window, assign_pair, size_of_window
+from fastops._kernels.drivers.context cimport Context, View, check, open_context, view_pair
+from fastops._kernels.drivers.lines cimport SUM_POINTERS, levels_of, sum_windows
+from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
+from fastops._kernels.micro.box cimport U8_IN_I32, U8_IN_U16, U16_IN_I32, BoxKernels, Divisor, Levels
+from fastops._kernels.micro.convert cimport I32, U8, U16
+
+cnp.import_array()
+
+cdef enum:
+    LARGEST_U16_AREA = 127  # its sum of uint8 values, and half of it for rounding, stays below 2**15
+
+LARGEST_AREA = 32768  # its sum of uint16 values stays below 2**31
+
+cdef enum:  # the spare rows
+    SUMS, ZEROS, PARTS
+
+cdef struct Job:
+    Levels levels
+    Divisor divisor
+    Py_ssize_t height, width
+
+
+cdef void step(Strip* strip) noexcept nogil:
+    """strip.rows starts one row above the window, at the row that has just left it."""
+    cdef Walk* walk = strip.walk
+    cdef Job* job = <Job*> walk.job
+    cdef BoxKernels* box = walk.context.box
+    cdef char* sums = strip.spare + SUMS * walk.pitch
+    cdef int lanes = U16 if job.levels == U8_IN_U16 else I32
+    cdef Py_ssize_t i, n
+    if strip.fresh:
+        memset(sums, 0, walk.pitch)
+        for i in range(job.height):
+            box.slide[<int> job.levels](sums, strip.rows[i], strip.spare + ZEROS * walk.pitch, strip.span)
+    for i in range(strip.height):
+        box.slide[<int> job.levels](sums, strip.rows[i + job.height], strip.rows[i], strip.span)
+        n = sum_windows(strip, box.add[lanes], sums, walk.spare_size, job.width, sums + PARTS * walk.pitch)
+        box.mean_levels[<int> job.levels](strip.pointers, n, &job.divisor, strip.out[i], strip.count)
+
+
+cdef void plan_walk(
+    Walk* walk, Context* context, View* source, View* target, Job* job, Window* windows
+) noexcept nogil:
+    cdef int area, shift = 0
+    assign_pair(source, target, windows, 1, &walk.roles)
+    job.height, job.width = size_of_window(&walk.roles.y.window), size_of_window(&walk.roles.x.window)
+    area = job.height * job.width
+    job.levels = U16_IN_I32 if source.kind == U16 else U8_IN_U16 if area <= LARGEST_U16_AREA else U8_IN_I32
+    while 2 << shift < area:
+        shift += 1
+    job.divisor = Divisor(area, 0, 0, ((<long long> 1 << 16 + shift) + area - 1) // area, shift)
+    walk.roles.y.window.before += 1
+    begin(walk, context, source, target, source.kind)
+    walk.job, walk.step = job, step
+    walk.spare_size = 2 if job.levels == U8_IN_U16 else 4
+    walk.spare_rows, walk.spare_pointers = PARTS + levels_of(job.width), SUM_POINTERS
+    walk.cost = 0.06 * walk.spare_size
+    plan(walk)
+
+
+def box(cnp.ndarray source, cnp.ndarray target, Py_ssize_t height, Py_ssize_t width, int mode, int cval):
+    """The rounded mean of 2 to LARGEST_AREA pixels, between images of one type that holds `cval`."""
+    cdef Context context
+    cdef View reading, writing
+    cdef Window windows[3]
+    cdef Walk walk
+    cdef Job job
+    if not (2 <= source.ndim <= 3 and height > 0 and 2 <= <double> height * width <= LARGEST_AREA):
+        raise ValueError("the source is not an image, or the box is out of range")
+    windows[0] = Window(height // 2, (height - 1) // 2, <Mode> mode, True)
+    windows[1] = Window(width // 2, (width - 1) // 2, <Mode> mode, True)
+    windows[2] = Window(0, 0, <Mode> mode, False)
+    open_context(&context)
+    while view_pair(source, target, &reading, &writing):
+        if reading.kind != writing.kind or reading.kind != U8 and reading.kind != U16:
+            raise TypeError("source and target must both be uint8 or uint16")
+        plan_walk(&walk, &context, &reading, &writing, &job, windows)
+        if needs_copy(&walk):
+            source = source.copy("K")
+            continue
+        walk.cval = cval
+        with nogil:
+            run(&walk)
+        check(&context)
+        return

@@ -1,0 +1,25 @@
+from fastops._kernels.drivers.axes cimport Roles
+from fastops._kernels.drivers.context cimport Context, View
+from fastops._kernels.micro.convert cimport Convert, Type
+
+
+cdef struct Port:  # how the rows of one array become contiguous native rows, or the reverse
+    Py_ssize_t pixel_stride, channel_stride, channels
+    Py_ssize_t size, work_size  # of an element in the array and in a scratch row
+    bint swapped, packed  # packed: contiguous, aligned and in native byte order
+    Convert convert  # NULL if both have the same type
+
+cdef struct Tile:  # a range of pixels, widened by the horizontal window
+    Py_ssize_t start, pixels  # the outputs
+    Py_ssize_t first, inside  # the source pixels that exist
+    Py_ssize_t left, right  # how many pixels lie beyond either edge
+    Py_ssize_t* borders  # the source pixel of each of those
+    bint constant, near  # near: all of them are among the pixels inside
+
+cdef Port reader(Context* context, View* source, Roles* roles, Type work) noexcept nogil
+cdef Port writer(Context* context, View* target, Roles* roles, Type work, bint rounds) noexcept nogil
+cdef void place_tile(Tile* tile, Roles* roles, Py_ssize_t start, Py_ssize_t pixels) noexcept nogil
+cdef void read_row(Port* port, Tile* tile, char* source, double cval, char* raw, char* row) noexcept nogil
+cdef void write_row(Port* port, Tile* tile, char* row, char* raw, char* target) noexcept nogil
+cdef void fill(char* row, Py_ssize_t count, Py_ssize_t size, double value) noexcept nogil
+cdef void fill_borders(Port* port, Tile* tile, double cval, char* row) noexcept nogil

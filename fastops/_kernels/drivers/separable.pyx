@@ -1,0 +1,273 @@
+"""Chains of one-dimensional filters. Two that follow each other share a walk where the memory allows."""
+
+cimport numpy as cnp
+from libc.string cimport memcpy, memset
+
+from fastops._kernels.drivers.axes cimport CONSTANT, Mode, Window, assign_pair, assign_roles
+from fastops._kernels.drivers.context cimport MOST_AXES, Context, View, check, open_context, view_pair
+from fastops._kernels.drivers.lines cimport (
+    SUM_POINTERS, Filter, Line, along_row, cost_of, down_columns, filter_of, is_box, levels_of, rewrites_rows,
+)
+from fastops._kernels.drivers.rows cimport fill_borders
+from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
+from fastops._kernels.micro.convert cimport ADD, F32, F64, HYPOT, Combination, ConvertKernels, Type
+from fastops._kernels.micro.linear cimport BLOCK
+
+cnp.import_array()
+
+cdef enum:
+    LARGEST_PAIR = 1 << 20  # the product of two windows that share a ring
+    TALLEST_BOX = 2048  # a taller one runs along rows, where its scratch memory is one row and not many
+
+cdef enum:  # the spare rows
+    MIDDLE = 0  # BLOCK rows between the two passes
+    TERMS = BLOCK  # BLOCK rows for each of two terms
+    PREFIX = 3 * BLOCK
+    NARROWED, LEVELS
+
+cdef struct Pass:
+    Filter filter
+    Window window
+    int axis
+
+cdef struct Term:  # either pass may be NULL
+    Pass* vertical
+    Pass* horizontal
+
+cdef struct Job:
+    Term terms[2]
+    Combination combination
+    double cval
+    bint wide, exact, rounds
+
+
+cdef inline char* spare(Strip* strip, Py_ssize_t row) noexcept nogil:
+    return strip.spare + row * strip.walk.pitch
+
+
+cdef inline void quantize(Strip* strip, void* row, Py_ssize_t count) noexcept nogil:
+    """SciPy keeps what lies between two passes in the output array."""
+    cdef ConvertKernels* convert = strip.walk.context.convert
+    cdef Type kind = strip.walk.target.kind
+    if (<Job*> strip.walk.job).exact and kind != F64:
+        convert.truncate[<int> kind][1](row, spare(strip, NARROWED), count)
+        convert.load[<int> kind][1](spare(strip, NARROWED), row, count)
+
+
+cdef void compute(Strip* strip, Term* term, void** out) noexcept nogil:
+    """One term, vertical pass first. Its windows may be smaller than the walk's."""
+    cdef Walk* walk = strip.walk
+    cdef Py_ssize_t element = walk.reader.work_size, skip = walk.roles.x.window.before, i
+    cdef void** rows = strip.rows + walk.roles.y.window.before
+    cdef void* middle[<int> BLOCK]
+    if term.vertical != NULL:
+        rows -= term.vertical.window.before
+        if term.horizontal == NULL and strip.span == strip.count and not walk.rewrites_rows:
+            down_columns(strip, &term.vertical.filter, rows, out, strip.count, NULL)
+            return
+        for i in range(BLOCK):
+            middle[i] = spare(strip, MIDDLE + i)
+        down_columns(strip, &term.vertical.filter, rows, middle, strip.span, spare(strip, PREFIX))
+        rows = middle
+    if term.horizontal != NULL:
+        skip -= term.horizontal.window.before
+    skip *= walk.roles.channel.length * element
+    for i in range(strip.height):
+        if term.horizontal == NULL:
+            memcpy(out[i], <char*> rows[i] + skip, strip.count * element)
+            continue
+        if term.vertical != NULL:
+            quantize(strip, rows[i], strip.span)
+            if term.horizontal.window.mode == CONSTANT:
+                fill_borders(&walk.reader, &strip.tile, walk.cval, <char*> rows[i])
+        along_row(strip, &term.horizontal.filter, <char*> rows[i] + skip, out[i], spare(strip, LEVELS))
+
+
+cdef void one_term(Strip* strip) noexcept nogil:
+    compute(strip, &(<Job*> strip.walk.job).terms[0], strip.out)
+
+
+cdef void horizontal_first(Strip* strip, char* row, char* out) noexcept nogil:
+    along_row(strip, &(<Job*> strip.walk.job).terms[0].horizontal.filter, row, out, spare(strip, LEVELS))
+    quantize(strip, out, strip.count)
+
+
+cdef void vertical_second(Strip* strip) noexcept nogil:
+    cdef Filter* filter = &(<Job*> strip.walk.job).terms[0].vertical.filter
+    cdef void* middle[<int> BLOCK]
+    cdef Py_ssize_t i
+    if not strip.walk.rewrites_rows:
+        down_columns(strip, filter, strip.rows, strip.out, strip.count, NULL)
+        return
+    for i in range(BLOCK):
+        middle[i] = spare(strip, MIDDLE + i)
+    down_columns(strip, filter, strip.rows, middle, strip.count, spare(strip, PREFIX))
+    for i in range(strip.height):
+        memcpy(strip.out[i], middle[i], strip.count * strip.walk.reader.work_size)
+
+
+cdef void two_terms(Strip* strip) noexcept nogil:
+    cdef Job* job = <Job*> strip.walk.job
+    cdef ConvertKernels* convert = strip.walk.context.convert
+    cdef Type kind = strip.walk.result
+    cdef void* rows[2 * <int> BLOCK]
+    cdef Py_ssize_t i, t
+    for i in range(2 * BLOCK):
+        rows[i] = spare(strip, TERMS + i)
+    compute(strip, &job.terms[0], rows)
+    compute(strip, &job.terms[1], &rows[<int> BLOCK])
+    for i in range(strip.height):
+        for t in range(2 if kind != strip.walk.work else 0):
+            convert.truncate[<int> kind][job.wide](rows[t * BLOCK + i], spare(strip, MIDDLE + t), strip.count)
+            rows[t * BLOCK + i] = spare(strip, MIDDLE + t)
+        convert.combine[<int> kind](rows[i], rows[BLOCK + i], strip.out[i], strip.count, job.combination)
+
+
+cdef void enlist(Walk* walk, Term* term, Pass* one) noexcept nogil:
+    """Give a pass its place in a term, and the walk what the pass needs."""
+    cdef Py_ssize_t size = one.filter.taps.count
+    if one.axis == walk.roles.x.index:
+        term.horizontal = one
+        walk.spare_rows += levels_of(size) if is_box(&one.filter) else 0
+    else:
+        term.vertical = one
+        walk.rewrites_rows = rewrites_rows(&one.filter)
+    if not is_box(&one.filter) and not one.filter.taps.symmetry:
+        walk.spare_pointers = max(walk.spare_pointers, size)
+    walk.cost += cost_of(&one.filter)
+
+
+cdef void set_up(Walk* walk, Context* context, View* source, View* target, Job* job) noexcept nogil:
+    begin(walk, context, source, target, F64 if job.wide else F32)
+    memset(job.terms, 0, sizeof(job.terms))
+    walk.job, walk.cval, walk.rounds, walk.cost = job, job.cval, job.rounds, 0.1
+    walk.spare_rows, walk.spare_pointers = LEVELS, SUM_POINTERS
+
+
+cdef inline bint too_tall(Pass* one) noexcept nogil:
+    return is_box(&one.filter) and one.filter.taps.count > TALLEST_BOX
+
+
+cdef int plan_chain(
+    Walk* walk, Context* context, View* source, View* target, Job* job, Pass* passes, int count
+) noexcept nogil:
+    """Plan a walk for the first one or two passes, and return how many it takes."""
+    cdef Window windows[<int> MOST_AXES]
+    cdef bint pair = count > 1 and not too_tall(passes) and not too_tall(passes + 1) and (
+        <double> passes[0].filter.taps.count * passes[1].filter.taps.count <= LARGEST_PAIR
+    )
+    memset(windows, 0, source.ndim * sizeof(Window))
+    windows[passes[0].axis] = passes[0].window
+    if pair:
+        windows[passes[1].axis] = passes[1].window
+        pair = assign_pair(source, target, windows, passes[1].axis if job.rounds else -1, &walk.roles)
+        memset(&windows[passes[1].axis], 0, sizeof(Window))
+    if not pair:
+        assign_roles(source, target, windows, passes[0].axis if too_tall(passes) else -1, &walk.roles)
+    set_up(walk, context, source, target, job)
+    enlist(walk, job.terms, passes)
+    walk.step = one_term
+    if pair:
+        enlist(walk, job.terms, passes + 1)
+        if job.terms[0].horizontal == passes:
+            walk.prepare, walk.step = horizontal_first, vertical_second
+    plan(walk)
+    return 1 + pair
+
+
+cdef bint plan_terms(
+    Walk* walk, Context* context, View* source, View* target, Job* job, Pass* passes, int count
+) noexcept nogil:
+    """Plan one walk for two terms of count / 2 passes each; False if they cannot share one."""
+    cdef Window windows[<int> MOST_AXES]
+    cdef Window* window
+    cdef int i, axes = 0
+    memset(windows, 0, source.ndim * sizeof(Window))
+    for i in range(count):
+        window = &windows[passes[i].axis]
+        if window.filtered and window.mode != passes[i].window.mode or is_box(&passes[i].filter):
+            return False
+        axes += not window.filtered
+        window.before = max(window.before, passes[i].window.before)
+        window.after = max(window.after, passes[i].window.after)
+        window.mode, window.filtered = passes[i].window.mode, True
+        if <double> passes[i].filter.taps.count * passes[i].filter.taps.count > LARGEST_PAIR:
+            return False
+    if axes != 2 or not assign_pair(source, target, windows, passes[count - 1].axis, &walk.roles):
+        return False
+    if count == 4 and walk.roles.y.index != passes[0].axis:
+        assign_roles(source, target, windows, passes[1].axis, &walk.roles)
+    set_up(walk, context, source, target, job)
+    for i in range(count):
+        enlist(walk, &job.terms[2 * i // count], passes + i)
+    walk.step, walk.result = two_terms, target.kind
+    plan(walk)
+    return True
+
+
+cdef int unpack(list given, int ndim, Job* job, Pass* passes) except -1:
+    cdef Line line
+    cdef Py_ssize_t origin, before
+    cdef int i, axis, mode
+    if len(given) > MOST_AXES:
+        raise ValueError("more passes than an array has axes")
+    for i, (axis, line, origin, mode) in enumerate(given):
+        before = line.size // 2 + origin
+        if not (0 <= axis < ndim and 0 <= before < line.size):
+            raise ValueError("a pass has its axis or origin out of range")
+        passes[i].filter, passes[i].axis = filter_of(line, job.wide, job.exact), axis
+        passes[i].window = Window(before, line.size - 1 - before, <Mode> mode, True)
+    return len(given)
+
+
+def chain(cnp.ndarray source, cnp.ndarray target, list passes, double cval, bint wide, bint exact, bint rounds):
+    """Apply each (axis, line, origin, mode) in turn, no axis twice. Returns whether anything overflowed."""
+    cdef Context context
+    cdef View reading, writing
+    cdef Walk walk
+    cdef Job job
+    cdef Pass unpacked[<int> MOST_AXES]
+    cdef int done = 0, count, taken
+    cdef bint overflowed = False
+    job.cval, job.wide, job.exact, job.rounds = cval, wide or exact, exact, rounds
+    count = unpack(passes, source.ndim, &job, unpacked)
+    open_context(&context)
+    while done < count and view_pair(source, target, &reading, &writing):
+        taken = plan_chain(&walk, &context, &reading, &writing, &job, unpacked + done, count - done)
+        if needs_copy(&walk):
+            source = source.copy("K")
+            continue
+        with nogil:
+            run(&walk)
+        check(&context)
+        overflowed |= walk.overflowed
+        source = target
+        done += taken
+    return overflowed
+
+
+def combine(cnp.ndarray source, cnp.ndarray target, list passes, bint hypot, double cval, bint wide, bint exact):
+    """Add, or take the hypotenuse of, two terms over the same two axes, in the target's type.
+
+    The first half of `passes` makes one term and the second half the other. Returns whether anything
+    overflowed, or None, with nothing written, if the terms cannot share a walk.
+    """
+    cdef Context context
+    cdef View reading, writing
+    cdef Walk walk
+    cdef Job job
+    cdef Pass unpacked[<int> MOST_AXES]
+    job.cval, job.wide, job.exact, job.rounds = cval, wide or exact, exact, False
+    job.combination = HYPOT if hypot else ADD
+    cdef int count = unpack(passes, source.ndim, &job, unpacked)
+    if count != 2 and (count != 4 or unpacked[0].axis != unpacked[2].axis):
+        return None
+    open_context(&context)
+    if not view_pair(source, target, &reading, &writing):
+        return False
+    if not plan_terms(&walk, &context, &reading, &writing, &job, unpacked, count) or needs_copy(&walk):
+        return None
+    with nogil:
+        run(&walk)
+    check(&context)
+    return walk.overflowed

@@ -1,0 +1,65 @@
+from fastops._kernels.drivers.axes cimport Roles
+from fastops._kernels.drivers.context cimport Context, View
+from fastops._kernels.drivers.rows cimport Port, Tile
+from fastops._kernels.micro.convert cimport Type
+from fastops._kernels.micro.linear cimport BLOCK
+
+
+cdef enum:
+    MOST_TARGETS = 3
+
+cdef struct Strip:  # one worker's place in the array, and its memory
+    Walk* walk
+    Tile tile
+    # rows[k] is source row y - before + k, from the left end of the window on, for k up to
+    # before + after + BLOCK - 1. The rows of the next slab start walk.slab_step further on.
+    void** rows
+    Py_ssize_t y, height  # the first output row, and how many of the BLOCK are wanted
+    bint fresh  # the step before this one was not the one above it
+    Py_ssize_t count, span  # elements in an output row and in a source row; at least a vector
+    void* out[<int> MOST_TARGETS * <int> BLOCK]  # BLOCK rows for each target
+    char* spare  # walk.spare_rows rows, walk.pitch bytes apart, that keep their values between steps
+    void** pointers  # walk.spare_pointers of them
+    # The walker's own:
+    char* ring
+    char* results
+    char* raw
+    char** planes
+    void** table
+    double unpolled
+    int worker, raised
+
+ctypedef void (*Step)(Strip* strip) noexcept nogil
+ctypedef void (*Prepare)(Strip* strip, char* row, char* out) noexcept nogil
+
+cdef struct Walk:
+    Context* context
+    View* source
+    View* target
+    Roles roles
+    # Set by the operator, after `begin`:
+    void* job
+    Step step  # fills strip.out from strip.rows
+    Prepare prepare  # optional: turns each source row, which it may change, into strip.count elements
+    Type work, result  # of strip.rows and strip.out: F32, F64 or the array's own type
+    Py_ssize_t spare_rows, spare_size, spare_pointers  # spare_size: bytes per element, if above work's
+    double cval
+    double cost  # a rough guess at the nanoseconds per output element
+    bint rounds  # to integer targets, instead of truncating
+    bint rewrites_rows  # the step changes strip.rows
+    int targets
+    char* target_data[<int> MOST_TARGETS]  # arrays with the strides of `target`
+    # Set by `plan`:
+    Port reader, writer
+    bint in_place, resident
+    int threads
+    Py_ssize_t planes, slabs, tiles, tile_pixels, bands, band_rows, ring_rows, slab_step, pitch
+    # Set by `run`:
+    Strip* strips
+    char* halos
+    bint overflowed, underflowed  # floating-point exceptions, from any thread
+
+cdef void begin(Walk* walk, Context* context, View* source, View* target, Type work) noexcept nogil
+cdef void plan(Walk* walk) noexcept nogil
+cdef bint needs_copy(Walk* walk) noexcept nogil
+cdef void run(Walk* walk) noexcept nogil

@@ -1,0 +1,315 @@
+"""The loops around every filter: cuts an array into strips and feeds each through a ring of rows.
+
+A task is one band of rows of one tile of columns of one plane. Its source rows are converted and given
+their borders once, into a ring that stays in cache, and the operator's step makes BLOCK output rows from
+them at a time. A window over further axes gets one ring, a slab, for each plane that it covers.
+
+No output may depend on where its strip begins: that keeps results the same for every thread count.
+"""
+
+from libc.string cimport memcpy, memset
+
+from fastops._kernels.drivers.axes cimport Axis, resolve, size_of_window
+from fastops._kernels.drivers.context cimport (
+    LINE, MOST_AXES, allocate, divide_up, keep_going, release, round_up, threads_for,
+)
+from fastops._kernels.drivers.rows cimport fill, place_tile, read_row, reader, write_row, writer
+from fastops._kernels.micro.convert cimport size_of
+from fastops.runtime._pool cimport parallel_for
+
+
+cdef extern from "<cfenv>" nogil:
+    int FE_OVERFLOW, FE_UNDERFLOW
+    int feclearexcept(int flags)
+    int fetestexcept(int flags)
+
+cdef extern from "<cstdlib>" nogil:
+    char* getenv(char*)
+    int atoi(char*)
+
+cdef enum:
+    LONGEST_IN_PLACE = 1 << 16  # elements in a row that cannot be cut into tiles
+    LONGEST_STEP = 20_000_000  # nanoseconds, so that Ctrl-C is noticed
+
+cdef Py_ssize_t RING_BYTES = atoi(getenv("RING")) if getenv("RING") else 192 << 10
+cdef Py_ssize_t ROW_BYTES = atoi(getenv("ROW")) if getenv("ROW") else 16 << 10
+
+
+cdef void begin(Walk* walk, Context* context, View* source, View* target, Type work) noexcept nogil:
+    """Set the defaults. The roles are left as they are."""
+    memset(&walk.job, 0, <char*> (walk + 1) - <char*> &walk.job)
+    walk.context, walk.source, walk.target = context, source, target
+    walk.work = walk.result = work
+    walk.targets, walk.target_data[0] = 1, target.data
+
+
+cdef Py_ssize_t least_count(Walk* walk) noexcept nogil:
+    return LINE // max(size_of(walk.work), 2)  # uint8 is summed in 16-bit lanes
+
+
+cdef void plan(Walk* walk) noexcept nogil:
+    """Choose the strips. The source must be the target itself, or apart from it."""
+    cdef Roles* roles = &walk.roles
+    cdef Py_ssize_t height = roles.y.length, width = roles.x.length, channels = roles.channel.length
+    cdef Py_ssize_t tall = size_of_window(&roles.y.window), wide = size_of_window(&roles.x.window)
+    cdef Py_ssize_t size = max(size_of(walk.work), walk.spare_size), pixels, wanted
+    cdef int i
+    walk.reader = reader(walk.context, walk.source, roles, walk.work)
+    walk.in_place = walk.source.data == walk.target.data
+    walk.planes = walk.slabs = 1
+    for i in range(roles.outer_count):
+        walk.planes *= roles.outer[i].length
+        walk.slabs *= size_of_window(&roles.outer[i].window)
+    walk.threads = threads_for(walk.context, walk.cost * walk.planes * height * width * channels)
+
+    # A plane no taller than the ring is loaded whole, with each border row a pointer to its original.
+    walk.ring_rows = tall + BLOCK - 1
+    walk.resident = height <= walk.ring_rows and not walk.rewrites_rows
+    walk.slab_step = height + walk.ring_rows if walk.resident else 2 * walk.ring_rows
+    if walk.resident:
+        walk.ring_rows = height + 1
+
+    pixels = min(RING_BYTES // (walk.ring_rows * walk.slabs * size_of(walk.work)), ROW_BYTES // size)
+    pixels = max(pixels // channels, 4 * (wide - 1))  # neighbouring tiles each load the window
+    pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (walk.cost * BLOCK * channels)))
+    if walk.resident:
+        pixels = min(pixels, divide_up(width, divide_up(walk.threads, walk.planes)))
+    if walk.in_place and wide > 1 and not needs_copy(walk):
+        pixels = width
+    pixels = round_up(divide_up(width, divide_up(width, max(pixels, LINE // channels + 1))), 16)
+    walk.tile_pixels = min(pixels, width)
+    walk.tiles = divide_up(width, pixels)
+
+    # Spare tasks even out the threads' loads, and short bands keep a row of tiles on the same pages.
+    # Every band loads its window anew, though, and in place it must save it too.
+    wanted = divide_up(walk.threads, walk.planes * walk.tiles)
+    if not walk.in_place and (walk.threads > 1 or walk.tiles > 1):
+        wanted = round_up(max(1, height // max(64, 12 * tall)), wanted)
+    walk.band_rows = height if walk.resident else round_up(divide_up(height, wanted), BLOCK)
+    walk.bands = divide_up(height, walk.band_rows)
+    walk.threads = min(walk.threads, walk.planes * walk.tiles * walk.bands)
+
+    # An odd number of cache lines spreads a column over all of the cache's sets.
+    size = max(size, size_of(walk.result))
+    pixels = max(walk.tile_pixels * channels, least_count(walk)) + (wide - 1) * channels
+    walk.pitch = (divide_up((pixels + least_count(walk)) * size, LINE) | 1) * LINE
+
+
+cdef bint needs_copy(Walk* walk) noexcept nogil:
+    """Whether working in place is impossible, or takes more memory than a copy of the source."""
+    cdef Roles* roles = &walk.roles
+    cdef Py_ssize_t count = roles.x.length * roles.channel.length
+    return walk.in_place and (walk.slabs > 1 or size_of_window(&roles.x.window) > 1 and (
+        count > LONGEST_IN_PLACE and roles.y.length * walk.planes < 16 * BLOCK
+        or count * walk.cost > LONGEST_STEP
+    ))
+
+
+cdef Py_ssize_t enter(Strip* strip, Py_ssize_t task) noexcept nogil:
+    """Point the strip at a task's tile and source planes. Returns the target plane's offset."""
+    cdef Walk* walk = strip.walk
+    cdef Roles* roles = &walk.roles
+    cdef Py_ssize_t start = task % walk.tiles * walk.tile_pixels, plane = task // (walk.tiles * walk.bands)
+    cdef Py_ssize_t offset = 0, slab, rest, size, at
+    cdef Py_ssize_t index[<int> MOST_AXES]
+    cdef Axis* axis
+    cdef int i
+    if strip.tile.start != start or strip.tile.pixels == 0:
+        place_tile(&strip.tile, roles, start, min(walk.tile_pixels, roles.x.length - start))
+        strip.count = max(strip.tile.pixels * roles.channel.length, least_count(walk))
+        strip.span = strip.count + (size_of_window(&roles.x.window) - 1) * roles.channel.length
+    for i in range(roles.outer_count - 1, -1, -1):
+        index[i] = plane % roles.outer[i].length
+        plane //= roles.outer[i].length
+        offset += index[i] * roles.outer[i].target
+    for slab in range(walk.slabs):
+        strip.planes[slab], rest = walk.source.data, slab
+        for i in range(roles.outer_count - 1, -1, -1):
+            axis = &roles.outer[i]
+            size = size_of_window(&axis.window)
+            at = resolve(axis, index[i] + rest % size - axis.window.before)
+            rest //= size
+            if at < 0:
+                strip.planes[slab] = NULL
+                break
+            strip.planes[slab] += at * axis.source
+    return offset
+
+
+cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) noexcept nogil:
+    """Load row `y` of a slab's plane, or the constant if either does not exist."""
+    cdef Walk* walk = strip.walk
+    cdef char* plane = strip.planes[slab]
+    cdef Py_ssize_t used
+    if y < 0 or plane == NULL:
+        fill(row, strip.span, walk.reader.work_size, walk.cval)
+    elif walk.prepare == NULL:
+        read_row(&walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, row)
+    else:
+        read_row(&walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, strip.results)
+        walk.prepare(strip, strip.results, row)
+    if walk.rewrites_rows:  # whole vectors are summed in place, so stale lanes would grow until they overflow
+        used = strip.tile.pixels + (size_of_window(&walk.roles.x.window) - 1 if walk.prepare == NULL else 0)
+        used *= walk.reader.channels * walk.reader.work_size
+        memset(row + used, 0, min(2 * LINE, walk.pitch - used))
+
+
+cdef inline char* halo_row(Strip* strip, Py_ssize_t task, Py_ssize_t k) noexcept nogil:
+    cdef Walk* walk = strip.walk
+    cdef Py_ssize_t owner = task if walk.bands > 1 else strip.worker
+    return walk.halos + (owner * (size_of_window(&walk.roles.y.window) - 1) + k) * walk.pitch
+
+
+cdef inline (Py_ssize_t, Py_ssize_t) band_of(Walk* walk, Py_ssize_t task) noexcept nogil:
+    cdef Py_ssize_t top = task // walk.tiles % walk.bands * walk.band_rows
+    return top, min(top + walk.band_rows, walk.roles.y.length)
+
+
+cdef void save_halo(void* argument, Py_ssize_t task, int worker) noexcept nogil:
+    """In place, the rows above and below a band are loaded before anything overwrites them."""
+    cdef Walk* walk = <Walk*> argument
+    cdef Strip* strip = walk.strips + worker
+    cdef Axis* axis = &walk.roles.y
+    cdef Py_ssize_t before = axis.window.before, top, bottom, k
+    top, bottom = band_of(walk, task)
+    enter(strip, task)
+    for k in range(before + axis.window.after):
+        load(strip, 0, resolve(axis, (top if k < before else bottom) + k - before), halo_row(strip, task, k))
+
+
+cdef inline bint advance(Strip* strip, Py_ssize_t offset) noexcept nogil:
+    """Make and store the strip's next output rows. False if the call was cancelled."""
+    cdef Walk* walk = strip.walk
+    cdef Port* port = &walk.writer
+    cdef bint direct = port.packed and port.convert == NULL and strip.count == strip.tile.pixels * port.channels
+    cdef Py_ssize_t t, i
+    cdef char* row
+    for t in range(walk.targets):
+        for i in range(BLOCK):
+            if direct and i < strip.height:
+                row = walk.target_data[t] + offset + (strip.y + i) * walk.roles.y.target
+                strip.out[t * BLOCK + i] = row + strip.tile.start * port.pixel_stride
+            else:
+                strip.out[t * BLOCK + i] = strip.results + (t * BLOCK + i) * walk.pitch
+    walk.step(strip)
+    for t in range(0 if direct else walk.targets):
+        for i in range(strip.height):
+            row = walk.target_data[t] + offset + (strip.y + i) * walk.roles.y.target
+            write_row(port, &strip.tile, <char*> strip.out[t * BLOCK + i], strip.raw, row)
+    strip.fresh = False
+    strip.y += BLOCK
+    strip.unpolled += walk.cost * strip.height * strip.count
+    if strip.unpolled < 1e6:
+        return True
+    strip.unpolled = 0
+    return keep_going(walk.context, strip.worker)
+
+
+cdef void walk_resident(Strip* strip, Py_ssize_t offset) noexcept nogil:
+    cdef Walk* walk = strip.walk
+    cdef Py_ssize_t height = walk.roles.y.length, slab, y
+    for slab in range(walk.slabs):
+        for y in range(-1, height):
+            load(strip, slab, y, strip.ring + (slab * walk.ring_rows + y + 1) * walk.pitch)
+    while strip.y < height:
+        strip.rows, strip.height = strip.table + strip.y, min(<Py_ssize_t> BLOCK, height - strip.y)
+        if not advance(strip, offset):
+            return
+
+
+cdef void walk_band(Strip* strip, Py_ssize_t task, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
+    cdef Walk* walk = strip.walk
+    cdef Axis* axis = &walk.roles.y
+    cdef Py_ssize_t top = strip.y, y = top - axis.window.before, slot = 0, slab, k
+    strip.rows = strip.table
+    while strip.y < bottom:
+        strip.height = min(<Py_ssize_t> BLOCK, bottom - strip.y)
+        while y < strip.y + strip.height + axis.window.after:
+            if walk.in_place and not top <= y < bottom:
+                k = axis.window.before + y - (top if y < top else bottom)
+                memcpy(strip.table[slot], halo_row(strip, task, k), walk.pitch)
+            else:
+                for slab in range(walk.slabs):
+                    load(strip, slab, resolve(axis, y), <char*> strip.table[slab * walk.slab_step + slot])
+            y += 1
+            slot = slot + 1 if slot + 1 < walk.ring_rows else 0
+        if not advance(strip, offset):
+            return
+        strip.rows += BLOCK
+        if strip.rows >= strip.table + walk.ring_rows:
+            strip.rows -= walk.ring_rows
+
+
+cdef void do_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
+    cdef Walk* walk = <Walk*> argument
+    cdef Strip* strip = walk.strips + worker
+    cdef Py_ssize_t bottom
+    cdef int watched = FE_OVERFLOW | FE_UNDERFLOW
+    if walk.context.cancelled:
+        return
+    if fetestexcept(watched):
+        feclearexcept(watched)
+    if walk.halos != NULL and walk.bands == 1:
+        save_halo(walk, task, worker)
+    strip.y, bottom = band_of(walk, task)
+    strip.fresh = True
+    if walk.resident:
+        walk_resident(strip, enter(strip, task))
+    else:
+        walk_band(strip, task, bottom, enter(strip, task))
+    strip.raised |= fetestexcept(watched)
+
+
+cdef bint equip(Walk* walk, Strip* strip) noexcept nogil:
+    """Give a worker its memory, in one block that starts with the ring."""
+    cdef Roles* roles = &walk.roles
+    cdef Py_ssize_t wide = size_of_window(&roles.x.window), slab, k, slot
+    cdef Py_ssize_t raw = round_up((walk.tile_pixels + wide) * roles.channel.length * sizeof(double), LINE)
+    strip.walk = walk
+    strip.ring = allocate(
+        walk.context,
+        (<double> walk.slabs * walk.ring_rows + walk.targets * BLOCK + walk.spare_rows) * walk.pitch + raw
+        + (<double> walk.slabs * (walk.slab_step + 1) + walk.spare_pointers + wide) * sizeof(void*),
+    )
+    if strip.ring == NULL:
+        return False
+    strip.results = strip.ring + walk.slabs * walk.ring_rows * walk.pitch
+    strip.spare = strip.results + walk.targets * BLOCK * walk.pitch
+    strip.raw = strip.spare + walk.spare_rows * walk.pitch
+    strip.table = <void**> (strip.raw + raw)
+    strip.pointers = strip.table + walk.slabs * walk.slab_step
+    strip.planes = <char**> (strip.pointers + walk.spare_pointers)
+    strip.tile.borders = <Py_ssize_t*> (strip.planes + walk.slabs)
+    # The ring is listed twice, so that any window of it is one run of pointers.
+    for k in range(walk.slab_step):
+        slot = resolve(&roles.y, k - roles.y.window.before) + 1 if walk.resident else k % walk.ring_rows
+        for slab in range(walk.slabs):
+            strip.table[slab * walk.slab_step + k] = strip.ring + (slab * walk.ring_rows + slot) * walk.pitch
+    return True
+
+
+cdef void run(Walk* walk) noexcept nogil:
+    """Carry out the plan. All memory is claimed before the first write."""
+    cdef Context* context = walk.context
+    cdef Py_ssize_t tasks = walk.planes * walk.tiles * walk.bands
+    cdef double halo = <double> (size_of_window(&walk.roles.y.window) - 1) * walk.pitch
+    cdef int i
+    walk.writer = writer(context, walk.target, &walk.roles, walk.result, walk.rounds)
+    walk.strips = <Strip*> allocate(context, walk.threads * sizeof(Strip))
+    if walk.strips == NULL:
+        return
+    if walk.in_place and not walk.resident:
+        walk.halos = allocate(context, halo * (tasks if walk.bands > 1 else walk.threads))
+    for i in range(walk.threads):
+        walk.strips[i].worker = i
+        equip(walk, walk.strips + i)
+    if not context.out_of_memory:
+        if walk.halos != NULL and walk.bands > 1:
+            parallel_for(save_halo, walk, tasks, walk.threads)
+        parallel_for(do_task, walk, tasks, walk.threads)
+    for i in range(walk.threads):
+        walk.overflowed |= walk.strips[i].raised & FE_OVERFLOW != 0
+        walk.underflowed |= walk.strips[i].raised & FE_UNDERFLOW != 0
+        release(walk.strips[i].ring)
+    release(walk.halos)
+    release(<char*> walk.strips)

@@ -1,0 +1,154 @@
+"""Rows from one element type or arrangement to another. Any count; nothing overlaps unless stated.
+
+The rare type pairs are plain loops, which the compiler vectorizes for each tier.
+"""
+
+from cpython.pycapsule cimport PyCapsule_New
+from cython cimport floating
+from libc.math cimport sqrt, sqrtf
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+from simd cimport lanes, splat, vload, vload_as, vmax, vmin, vround, vstore, vstore_as
+
+ctypedef fused number:
+    uint8_t
+    int8_t
+    uint16_t
+    int16_t
+    uint32_t
+    int32_t
+    uint64_t
+    int64_t
+    float
+    double
+
+ctypedef fused level:
+    uint8_t
+    uint16_t
+
+
+cdef inline void cast(double value, number* out) noexcept nogil:
+    """Drop the fraction and wrap, through the same intermediate type as SciPy's compiled casts."""
+    cdef double half_range = 9223372036854775808.0
+    if number is float or number is double:
+        out[0] = <number> value
+    elif number is uint64_t:
+        if value >= half_range:
+            out[0] = <uint64_t> <int64_t> (value - half_range) ^ (<uint64_t> 1 << 63)
+        else:
+            out[0] = <uint64_t> <int64_t> value
+    elif number is int64_t or number is uint32_t:
+        out[0] = <number> <int64_t> value
+    else:
+        out[0] = <number> <int32_t> value
+
+
+cdef void load(number* source, floating* out, Py_ssize_t count) noexcept nogil:
+    cdef floating zero = 0
+    cdef Py_ssize_t width = lanes(zero), x = 0
+    if number is uint8_t or number is uint16_t or (number is float and floating is float) or (
+        number is double and floating is double
+    ):
+        if count >= width:
+            while x + width < count:
+                vstore(out + x, vload_as(source + x, zero))
+                x += width
+            vstore(out + count - width, vload_as(source + count - width, zero))
+            return
+    for x in range(count):
+        out[x] = <floating> source[x]
+
+
+cdef void truncate(floating* source, number* out, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(count):
+        cast(source[x], out + x)
+
+
+cdef void round_levels(floating* source, level* out, Py_ssize_t count) noexcept nogil:
+    """Round to nearest, ties to even, and saturate. A float32 source holds no NaN; in float64 it gives 0."""
+    cdef floating zero = 0, top = <level> -1
+    cdef double value, shifter = 6755399441055744.0  # 1.5 * 2**52 leaves no room for a fraction
+    cdef Py_ssize_t width = lanes(zero), x = 0
+    if floating is float:
+        if count >= width:
+            while x < count:
+                x = min(x, count - width)
+                vstore_as(out + x, vround(vmin(vmax(vload(source + x), splat(zero)), splat(top))))
+                x += width
+            return
+    for x in range(count):
+        value = source[x] if source[x] > 0 else 0
+        out[x] = <level> <int32_t> ((min(value, top) + shifter) - shifter)
+
+
+cdef void combine(number* a, number* b, number* out, Py_ssize_t count, Combination how) noexcept nogil:
+    """NumPy's arithmetic in the type itself: integers wrap before the square root."""
+    cdef Py_ssize_t x
+    cdef number total
+    if how == ADD:
+        for x in range(count):
+            if number is float or number is double:
+                out[x] = a[x] + b[x]
+            else:
+                out[x] = <number> (<uint64_t> a[x] + <uint64_t> b[x])
+        return
+    for x in range(count):
+        if number is float:
+            out[x] = sqrtf(a[x] * a[x] + b[x] * b[x])
+        elif number is double:
+            out[x] = sqrt(a[x] * a[x] + b[x] * b[x])
+        else:
+            total = <number> (<uint64_t> a[x] * <uint64_t> a[x] + <uint64_t> b[x] * <uint64_t> b[x])
+            cast(sqrt(<double> total), out + x)
+
+
+cdef void split(number* source, number** planes, Py_ssize_t channels, Py_ssize_t count) noexcept nogil:
+    """planes[c][x] = source[x * channels + c]."""
+    cdef Py_ssize_t x, c
+    cdef number* red
+    cdef number* green
+    cdef number* blue
+    if channels == 3:  # a constant stride lets the compiler use shuffles or structure loads
+        red, green, blue = planes[0], planes[1], planes[2]
+        for x in range(count):
+            red[x], green[x], blue[x] = source[3 * x], source[3 * x + 1], source[3 * x + 2]
+        return
+    for c in range(channels):
+        red = planes[c]
+        if channels == 4:
+            for x in range(count - 1):
+                red[x] = source[4 * x + c]
+            red[count - 1] = source[4 * (count - 1) + c]
+        else:
+            for x in range(count):
+                red[x] = source[x * channels + c]
+
+
+cdef ConvertKernels table
+
+
+cdef void register(Type kind, number* _) noexcept:
+    table.load[<int> kind][0] = <Convert> load[number, float]
+    table.load[<int> kind][1] = <Convert> load[number, double]
+    table.truncate[<int> kind][0] = table.round[<int> kind][0] = <Convert> truncate[float, number]
+    table.truncate[<int> kind][1] = table.round[<int> kind][1] = <Convert> truncate[double, number]
+    table.combine[<int> kind] = <Combine> combine[number]
+    if number is uint8_t or number is uint16_t:
+        table.round[<int> kind][0] = <Convert> round_levels[float, number]
+        table.round[<int> kind][1] = <Convert> round_levels[double, number]
+    if number is uint8_t or number is uint16_t or number is float or number is double:
+        table.split[<int> kind] = <Split> split[number]
+
+
+register(U8, <uint8_t*> NULL)
+register(I8, <int8_t*> NULL)
+register(U16, <uint16_t*> NULL)
+register(I16, <int16_t*> NULL)
+register(U32, <uint32_t*> NULL)
+register(I32, <int32_t*> NULL)
+register(U64, <uint64_t*> NULL)
+register(I64, <int64_t*> NULL)
+register(F32, <float*> NULL)
+register(F64, <double*> NULL)
+KERNELS = PyCapsule_New(&table, "convert", NULL)

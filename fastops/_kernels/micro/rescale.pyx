@@ -1,0 +1,69 @@
+"""Pixels shifted and scaled into floats."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from cython cimport floating
+from libc.stdint cimport uint8_t, uint16_t
+from libc.string cimport memcpy, memset
+from simd cimport Vec, lanes, splat, vcap, vfma, vload, vload_as, vstore
+
+from fastops._kernels.micro.convert cimport F32, F64, U8, U16
+
+ctypedef fused pixel:
+    uint8_t
+    uint16_t
+    float
+    double
+
+cdef enum:
+    MOST_LANES = 16
+
+
+cdef inline void whole_vectors(
+    pixel* source, Affine by, floating* out, Py_ssize_t x, Py_ssize_t count, bint uniform
+) noexcept nogil:
+    cdef floating zero = 0
+    cdef Py_ssize_t width = lanes(zero), i
+    cdef Vec[floating] centre = splat((<floating*> by.centre)[0])
+    cdef Vec[floating] scale = splat((<floating*> by.scale)[0])
+    cdef Vec[floating] bias = splat((<floating*> by.bias)[0])
+    cdef Vec[floating] top = splat(<floating> by.top)
+    if floating is double or pixel is not double:
+        for i in range(count // width):
+            if not uniform:
+                centre = vload(<floating*> by.centre + x + i * width)
+                scale = vload(<floating*> by.scale + x + i * width)
+                bias = vload(<floating*> by.bias + x + i * width)
+            vstore(out + i * width, vcap(vfma(vload_as(source + i * width, zero) - centre, scale, bias), top))
+
+
+cdef inline void few(pixel* source, Affine* by, floating* out, Py_ssize_t x, Py_ssize_t count) noexcept nogil:
+    """Less than a vector, through buffers, so that it rounds as the rest of the row does."""
+    cdef pixel pixels[MOST_LANES]
+    cdef floating results[MOST_LANES]
+    if count:
+        memset(pixels, 0, sizeof(pixels))
+        memcpy(pixels, source + x, count * sizeof(pixel))
+        whole_vectors(&pixels[0], by[0], &results[0], x, lanes(<floating> 0), by.uniform)
+        memcpy(out + x, results, count * sizeof(floating))
+
+
+cdef void rescale(pixel* source, Affine* by, floating* out, Py_ssize_t count) noexcept nogil:
+    """Any count, and `out` may be `source`. Coefficients are read up to a vector past their count."""
+    cdef Py_ssize_t width = lanes(<floating> 0)
+    # A store that straddles two cache lines costs double, and NumPy aligns arrays to 16 bytes only.
+    cdef Py_ssize_t head = min(count, <Py_ssize_t> (-<size_t> out // sizeof(floating) % width))
+    cdef Py_ssize_t body = (count - head) // width * width
+    few(source, by, out, 0, head)
+    if by.uniform:
+        whole_vectors(source + head, by[0], out + head, head, body, True)
+    else:
+        whole_vectors(source + head, by[0], out + head, head, body, False)
+    few(source, by, out, head + body, count - head - body)
+
+
+cdef RescaleKernels table
+table.rescale[<int> U8] = <Rescale> rescale[uint8_t, float]
+table.rescale[<int> U16] = <Rescale> rescale[uint16_t, float]
+table.rescale[<int> F32] = <Rescale> rescale[float, float]
+table.rescale[<int> F64] = <Rescale> rescale[double, double]
+KERNELS = PyCapsule_New(&table, "rescale", NULL)

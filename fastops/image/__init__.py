@@ -1,0 +1,30 @@
+"""Operators for images: (H, W) or (H, W, C) arrays of uint8, uint16, float32 or float64.
+
+Each channel is treated alone. Filters keep the dtype, rounding to nearest and saturating, and are within
+one grey level of the exact result. Gradients and normalized images are float32, or float64 for float64
+input. The filters share these arguments:
+
+mode, cval
+    How the image continues past its edges, as in `fastops.ndimage`.
+dtype : float32 or float64, optional
+    Return floats, with no rounding or saturation.
+out : array, optional
+    Where the result goes. It may be, or overlap, the image.
+"""
+
+from fastops.image._filters import Gradients, box_blur, convolve, gaussian_blur, sobel_gradients
+from fastops.image._normalization import Statistics, normalize, standardize, statistics
+from fastops.image._tensors import to_tensor
+
+__all__ = [
+    "Gradients",
+    "Statistics",
+    "box_blur",
+    "convolve",
+    "gaussian_blur",
+    "normalize",
+    "sobel_gradients",
+    "standardize",
+    "statistics",
+    "to_tensor",
+]

@@ -1,0 +1,171 @@
+"""Convolution, blurs and gradients."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from fastops._filtering.borders import CONSTANT, border_mode, real_number
+from fastops._filtering.execution import Array, detached, run_dense, run_passes
+from fastops._filtering.windows import check_window, gaussian_line, gaussian_radius
+from fastops._kernels.drivers import gradients, levels
+from fastops._kernels.drivers.lines import Line
+from fastops.image._arguments import as_image, filter_output, float_dtype
+
+
+@dataclass(frozen=True, eq=False)
+class Gradients:
+    """gx is positive where the image is brighter to the right, and gy where it is brighter below."""
+
+    gx: Array
+    gy: Array
+    magnitude: Array
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.gx, self.gy, self.magnitude))
+
+
+def _border(mode: str, cval: float) -> tuple[int, float]:
+    code, value = border_mode(mode, ValueError), real_number(cval, "cval")
+    return code, value if code == CONSTANT else 0.0
+
+
+def _both_axes(value: Any, argument: str) -> tuple[Any, ...]:
+    if isinstance(value, (int, float, str)) or not np.iterable(value):
+        return value, value
+    values = tuple(value)
+    if len(values) != 2:
+        raise ValueError(f"{argument} has {len(values)} values; give one, or (vertical, horizontal)")
+    return values
+
+
+def convolve(
+    image: ArrayLike,
+    kernel: ArrayLike,
+    *,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Array:
+    """True convolution with a 2-D `kernel`: it is flipped, unlike in OpenCV's filter2D.
+
+    See `fastops.image` for the shared arguments.
+
+    Examples
+    --------
+    >>> convolve(np.array([[0, 100, 0]], np.uint8), [[-1, 2, 3]])
+    array([[  0, 200, 255]], dtype=uint8)
+    """
+    source = as_image(image)
+    weights = np.asarray(kernel)
+    if weights.dtype.kind not in "biuf":
+        raise TypeError(f"kernel must hold real numbers, not {weights.dtype}")
+    if weights.ndim != 2 or weights.size == 0:
+        raise ValueError(f"kernel has shape {weights.shape}; it must be 2-D and not empty")
+    code, cval = _border(mode, cval)
+    target = filter_output(source, dtype, out)
+    height, width = weights.shape
+    flipped = weights[::-1, ::-1].astype(np.float64, order="C").reshape((height, width, 1)[: source.ndim])
+    run_dense(source, target, flipped, (height % 2 - 1, width % 2 - 1, 0), code, cval, rounds=True)
+    return target
+
+
+def gaussian_blur(
+    image: ArrayLike,
+    sigma: float | Sequence[float],
+    *,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Array:
+    """Blur with a Gaussian of radius ``int(4 * sigma + 0.5)``. `sigma` may be (vertical, horizontal).
+
+    See `fastops.image` for the shared arguments.
+
+    Examples
+    --------
+    >>> gaussian_blur(np.array([[0, 0, 100, 0, 0]], np.uint8), 1)
+    array([[ 6, 24, 40, 24,  6]], dtype=uint8)
+    """
+    source = as_image(image)
+    code, cval = _border(mode, cval)
+    passes = []
+    for axis, given in enumerate(_both_axes(sigma, "sigma")):
+        width = real_number(given, "sigma")
+        if not width >= 0:
+            raise ValueError(f"sigma must be 0 or more, not {given}")
+        if radius := gaussian_radius(width, 4.0, source.shape[axis]):
+            passes.append((axis, gaussian_line(width, 0, radius, False), 0, code))
+    target = filter_output(source, dtype, out)
+    run_passes(source, target, passes, cval, rounds=True)
+    return target
+
+
+def _box_size(given: Any, length: int) -> int:
+    try:
+        size = operator.index(given)
+    except TypeError:
+        raise TypeError(f"size must be a whole number of pixels, not {given!r}") from None
+    if size < 1:
+        raise ValueError(f"size must be at least 1, not {size}")
+    check_window(size, length, "size", size)
+    return size
+
+
+def box_blur(
+    image: ArrayLike,
+    size: int | Sequence[int],
+    *,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    dtype: DTypeLike | None = None,
+    out: Array | None = None,
+) -> Array:
+    """The mean of a box of `size` by `size`, or (height, width), pixels.
+
+    See `fastops.image` for the shared arguments.
+
+    Examples
+    --------
+    >>> box_blur(np.array([[0, 0, 200, 0, 0]], np.uint8), 3)
+    array([[ 0, 67, 67, 67,  0]], dtype=uint8)
+    """
+    source = as_image(image)
+    code, cval = _border(mode, cval)
+    height, width = sizes = tuple(map(_box_size, _both_axes(size, "size"), source.shape))
+    target = filter_output(source, dtype, out)
+    is_level = cval.is_integer() and 0 <= cval < 256**source.itemsize
+    if target.dtype.kind == "u" and is_level and 1 < height * width <= levels.LARGEST_AREA:
+        levels.box(source if out is None else detached(source, target), target, height, width, code, int(cval))
+    else:
+        passes = [(axis, Line(n), 0, code) for axis, n in enumerate(sizes) if n > 1]
+        run_passes(source, target, passes, cval, rounds=True)
+    return target
+
+
+def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.0) -> Gradients:
+    """The unscaled 3x3 Sobel gradients and their magnitude, as floats.
+
+    See `fastops.image` for `mode` and `cval`.
+
+    Examples
+    --------
+    >>> gx, gy, magnitude = sobel_gradients(np.array([[9, 9, 0, 0]], np.uint8))
+    >>> gx, magnitude
+    (array([[  0., -36., -36.,   0.]], dtype=float32), array([[ 0., 36., 36.,  0.]], dtype=float32))
+    """
+    source = as_image(image)
+    code, cval = _border(mode, cval)
+    dtype = float_dtype(source)
+    gx, gy, magnitude = targets = tuple([np.empty(source.shape, dtype) for _ in range(3)])
+    # Squares leave a type's range long before the magnitude does.
+    in_range = dtype.itemsize == 4 and not gradients.sobel(source, targets, code, cval, False)
+    if not in_range and gradients.sobel(source, targets, code, cval, True) and dtype.itemsize == 8:
+        with np.errstate(all="ignore"):
+            np.hypot(gx, gy, out=magnitude, where=magnitude == magnitude)
+    return Gradients(gx, gy, magnitude)

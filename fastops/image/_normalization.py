@@ -1,0 +1,168 @@
+"""Statistics, and the rescalings that follow from them. These take arrays of any rank."""
+
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._filtering.execution import Array
+from fastops._kernels.drivers import moments, rescale
+from fastops.image._arguments import as_pixels, check_out, float_dtype, in_a_row, writable_in_a_row
+
+Axis = int | Sequence[int] | None
+Shape = tuple[int, int, int]  # outer, reduced, inner
+
+_SMALLEST_BLOCK = 64  # for fewer elements, a transposed copy is quicker than starting on each block
+_TAME_EXPONENT = 60
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """Floats, or float64 arrays without the reduced axes. `std` is the population's."""
+
+    min: Any
+    max: Any
+    mean: Any
+    std: Any
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.min, self.max, self.mean, self.std))
+
+
+def _reduced_axes(axis: Axis, ndim: int) -> list[int]:
+    if axis is None:
+        return list(range(ndim))
+    try:
+        given = [operator.index(one) for one in (axis if np.iterable(axis) else [axis])]  # type: ignore
+    except TypeError:
+        raise TypeError(f"axis must be None, an integer or a tuple of integers, not {axis!r}") from None
+    for one in given:
+        if not -ndim <= one < ndim:
+            raise np.exceptions.AxisError(one, ndim)
+    axes = [one % ndim for one in given]
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"axis names an axis twice: {axis}")
+    return axes
+
+
+def _arrange(image: Array, reduced: list[int]) -> tuple[list[int], Shape]:
+    """An order of axes with the reduced ones side by side, if possible that of the memory."""
+    order = sorted(range(image.ndim), key=lambda axis: -abs(image.strides[axis]))
+    inside = [axis for axis in order if axis in reduced]
+    outside = [axis for axis in order if axis not in reduced]
+    first = order.index(inside[0]) if inside else 0
+    if order[first : first + len(inside)] != inside:
+        first = len(outside) if order[-1] in reduced else 0
+    length = math.prod([image.shape[axis] for axis in inside])
+    inner = math.prod([image.shape[axis] for axis in outside[first:]])
+    if length * inner < _SMALLEST_BLOCK:
+        first, inner = 0, math.prod([image.shape[axis] for axis in outside])
+    outer = math.prod([image.shape[axis] for axis in outside[:first]])
+    return outside[:first] + inside + outside[first:], (outer, length, inner)
+
+
+def _measure(data: Array, shape: Shape, extremes: bool, spread: bool) -> tuple[Array, Array, Array | None]:
+    """The data and their statistics. Huge or tiny data come back divided by two to the third result."""
+    found, doubtful = moments.measure(data, shape, extremes, spread)
+    if doubtful:
+        ends = found if extremes else moments.measure(data, shape, True, False)[0]
+        peaks = np.maximum(np.abs(ends[0]), np.abs(ends[1]))
+        exponents = np.frexp(np.where(np.isfinite(peaks), peaks, 0))[1]
+        if (np.abs(exponents) > _TAME_EXPONENT).any():
+            with np.errstate(all="ignore"):
+                data = np.ldexp(data.reshape(shape), -exponents.reshape(shape[0], 1, shape[2]))
+            return data, moments.measure(data, shape, extremes, spread)[0], exponents
+    return data, found, None
+
+
+def _all_four(data: Array, shape: Shape) -> Array:
+    _, found, exponents = _measure(data, shape, True, True)
+    if exponents is not None:  # scaling may have flushed the smaller extreme to zero
+        with np.errstate(all="ignore"):
+            found[2:] = np.ldexp(found[2:], exponents)
+        found[:2] = moments.measure(data, shape, True, False)[0][:2]
+    return found
+
+
+def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
+    """The minimum, maximum, mean and standard deviation, all NaN where there is a NaN.
+
+    `axis` names the axes to reduce, as in NumPy: all by default, and (0, 1) for each channel's own.
+
+    Examples
+    --------
+    >>> statistics(np.array([[1, 1], [5, 5]], np.uint8))
+    Statistics(min=1.0, max=5.0, mean=3.0, std=2.0)
+    """
+    source = as_pixels(image)
+    if axis is None and source.flags.c_contiguous and source.size:
+        return Statistics(*_all_four(in_a_row(source), (1, source.size, 1)).ravel().tolist())
+    reduced = _reduced_axes(axis, source.ndim)
+    order, shape = _arrange(source, reduced)
+    if shape[1] == 0:
+        raise ValueError(f"image has shape {source.shape}: there are no pixels to take statistics of")
+    found = _all_four(in_a_row(source.transpose(order)), shape) if source.size else np.empty((4, 0))
+    kept = [one for one in order if one not in reduced]
+    if not kept:
+        return Statistics(*found.ravel().tolist())
+    found = found.reshape([4] + [source.shape[one] for one in kept])
+    if kept != sorted(kept):
+        found = found.transpose([0] + [1 + kept.index(one) for one in sorted(kept)])
+    return Statistics(found[0], found[1], found[2], found[3])
+
+
+def _fill(data: Array, target: Array, shape: Shape, to_range: bool) -> None:
+    data, found, _ = _measure(data, shape, to_range, not to_range)
+    if to_range:
+        rescale.rescale(data, target, shape, rescale.to_unit_range(found, data.itemsize == 8), 1.0)
+    else:
+        rescale.rescale(data, target, shape, rescale.to_unit_variance(found))
+
+
+def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -> Array:
+    source = as_pixels(image)
+    dtype = float_dtype(source)
+    if axis is None and out is None and source.flags.c_contiguous and source.size:
+        result = np.empty(source.shape, dtype)
+        _fill(in_a_row(source), result, (1, source.size, 1), to_range)
+        return result
+    order, shape = _arrange(source, _reduced_axes(axis, source.ndim))
+    result = np.empty_like(source, dtype) if out is None else check_out(out, source.shape, dtype)
+    if source.size:
+        data, view = in_a_row(source.transpose(order)), result.transpose(order)
+        target = view if writable_in_a_row(view, data) else np.empty(view.shape, dtype)
+        _fill(data, target, shape, to_range)
+        if target is not view:
+            view[...] = target
+    return result
+
+
+def normalize(image: ArrayLike, *, axis: Axis = None, out: Array | None = None) -> Array:
+    """Stretch the minimum to exactly 0 and the maximum to exactly 1. A constant image gives 0.5.
+
+    `axis` is that of `statistics`.
+
+    Examples
+    --------
+    >>> normalize(np.array([[10, 20, 50]], np.uint8))
+    array([[0.  , 0.25, 1.  ]], dtype=float32)
+    """
+    return _rescaled(image, axis, out, to_range=True)
+
+
+def standardize(image: ArrayLike, *, axis: Axis = None, out: Array | None = None) -> Array:
+    """Shift and scale to mean 0 and variance 1. A constant image gives 0.
+
+    `axis` is that of `statistics`.
+
+    Examples
+    --------
+    >>> standardize(np.array([[1, 1], [5, 5]], np.uint8))
+    array([[-1., -1.],
+           [ 1.,  1.]], dtype=float32)
+    """
+    return _rescaled(image, axis, out, to_range=False)

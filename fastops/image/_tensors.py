@@ -1,0 +1,80 @@
+"""Images as the input of a neural network."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._filtering.borders import real_number
+from fastops._filtering.execution import Array
+from fastops._kernels.drivers import rescale
+from fastops.image._arguments import FLOAT32, as_pixels, check_out, in_a_row, writable_in_a_row
+
+_LARGEST_CENTRE = 1e30  # which float32 can still subtract from a pixel
+
+
+def _per_channel(value: ArrayLike, channels: int, argument: str) -> list[float]:
+    array = np.asarray(value)
+    if array.dtype.kind not in "iuf":
+        raise TypeError(f"{argument} must hold real numbers, not {value!r}")
+    if array.size not in (1, channels):
+        raise ValueError(f"{argument} has {array.size} values, but the images have {channels} channels")
+    values: list[float] = array.ravel().tolist()
+    if not all(map(math.isfinite, values)):
+        raise ValueError(f"{argument} must be finite, not {value!r}")
+    return values * channels if array.size == 1 else values
+
+
+def _coefficients(means: list[float], stds: list[float], scale: float) -> list[list[float]]:
+    """Centres, scales and biases. The mean is subtracted before scaling, where it cancels exactly."""
+    if 0 in stds:
+        raise ValueError(f"std must not be 0, but is {stds}")
+    if not math.isfinite(scale):
+        raise ValueError(f"scale must be finite, not {scale}")
+    scales, zeros = [scale / std for std in stds], [0.0] * len(stds)
+    if all(abs(mean) < _LARGEST_CENTRE * abs(scale) for mean in means):
+        return [[mean / scale for mean in means], scales, zeros]
+    return [zeros, scales, [-mean / std for mean, std in zip(means, stds, strict=True)]]
+
+
+def to_tensor(
+    images: ArrayLike,
+    *,
+    mean: ArrayLike,
+    std: ArrayLike,
+    scale: float = 1 / 255,
+    layout: str = "NCHW",
+    out: Array | None = None,
+) -> Array:
+    """``(images * scale - mean) / std`` as a 4-D float32 array, in one pass.
+
+    Parameters
+    ----------
+    images : (H, W), (H, W, C) or (N, H, W, C) array
+    mean, std : float, or one per channel
+    layout : "NCHW" or "NHWC"
+        The order of the result's axes.
+
+    Examples
+    --------
+    >>> to_tensor(np.array([[[0, 255]]], np.uint8), mean=0.5, std=[0.5, 0.25]).tolist()
+    [[[[-1.0]], [[2.0]]]]
+    """
+    source = as_pixels(images, "images")
+    if not 2 <= source.ndim <= 4:
+        raise ValueError(f"images has shape {source.shape}, not (H, W), (H, W, C) or (N, H, W, C)")
+    if not isinstance(layout, str) or layout.upper() not in ("NCHW", "NHWC"):
+        raise ValueError(f"layout must be 'NCHW' or 'NHWC', not {layout!r}")
+    split = layout.upper() == "NCHW"
+    count, height, width, channels = source.shape if source.ndim == 4 else (1, *source.shape, 1)[:4]
+    means, stds = _per_channel(mean, channels, "mean"), _per_channel(std, channels, "std")
+    coefficients = _coefficients(means, stds, real_number(scale, "scale"))
+    shape = (count, channels, height, width) if split else (count, height, width, channels)
+    result = np.empty(shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
+    if source.size:
+        data = in_a_row(source)
+        target = result if out is None or writable_in_a_row(result, data) else np.empty(shape, FLOAT32)
+        rescale.rescale(data, target, (count, height * width, channels), coefficients, split=split)
+        if target is not result:
+            result[...] = target
+    return result

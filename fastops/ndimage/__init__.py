@@ -1,0 +1,48 @@
+"""Linear filters with the signatures and results of `scipy.ndimage`.
+
+Integer and boolean results are bit-identical to SciPy's, so they are truncated and wrap around; for
+rounded, saturated images use `fastops.image`. docs/operators.md lists the few deliberate differences.
+
+Every filter shares these arguments:
+
+output : array or dtype, optional
+    Where the result goes, or its dtype; by default the input's. It may be, or overlap, the input.
+mode : str, or one per filtered axis where the filter is separable
+    How the input continues past its edge, here for ``a b c``: "reflect" or "grid-mirror" (``c b a``),
+    "mirror" (``b a``), "nearest" (``c c c``), "wrap" or "grid-wrap" (``a b c``), and "constant" or
+    "grid-constant" (`cval`).
+origin : int, or one per filtered axis
+    Shifts the window; a positive value shifts a correlation's window towards lower indices.
+axes : sequence of int, optional
+    The axes to filter; by default all.
+"""
+
+from fastops.ndimage._correlation import convolve, convolve1d, correlate, correlate1d
+from fastops.ndimage._derivatives import (
+    gaussian_gradient_magnitude,
+    gaussian_laplace,
+    generic_gradient_magnitude,
+    generic_laplace,
+    laplace,
+    prewitt,
+    sobel,
+)
+from fastops.ndimage._smoothing import gaussian_filter, gaussian_filter1d, uniform_filter, uniform_filter1d
+
+__all__ = [
+    "convolve",
+    "convolve1d",
+    "correlate",
+    "correlate1d",
+    "gaussian_filter",
+    "gaussian_filter1d",
+    "gaussian_gradient_magnitude",
+    "gaussian_laplace",
+    "generic_gradient_magnitude",
+    "generic_laplace",
+    "laplace",
+    "prewitt",
+    "sobel",
+    "uniform_filter",
+    "uniform_filter1d",
+]

@@ -1,0 +1,58 @@
+"""Complex arrays and weights, filtered through their real and imaginary parts."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastops._filtering.borders import real_number
+from fastops._filtering.execution import Array, Pass, detached, run_passes
+
+RealFilter = Callable[[Array, Array, float], None]  # source, target, cval
+
+
+def _parts(cval: Any) -> tuple[float, float]:
+    if isinstance(cval, complex | np.complexfloating | np.ndarray):
+        return real_number(cval.real, "cval"), real_number(cval.imag, "cval")
+    return real_number(cval, "cval"), 0.0
+
+
+def _as_pairs(array: Array) -> Array:
+    return array[..., np.newaxis].view(array.real.dtype)
+
+
+def with_real_weights(apply: RealFilter, input: Array, output: Array, cval: Any) -> None:
+    """`apply` must take arrays with an extra, unfiltered, last axis too."""
+    if input.dtype.kind != "c":
+        apply(input, output, real_number(cval, "cval"))
+        return
+    real, imaginary = _parts(cval)
+    input = detached(input, output)
+    if real == imaginary and input.ndim < 32:  # both parts at once, as two channels
+        apply(_as_pairs(input), _as_pairs(output), real)
+    else:
+        apply(input.real, output.real, real)
+        apply(input.imag, output.imag, imaginary)
+
+
+def with_complex_weights(real: RealFilter, imaginary: RealFilter, input: Array, output: Array, cval: Any) -> None:
+    parts = _parts(cval)
+    if np.may_share_memory(input, output):
+        input = input.copy("K")
+    real(input.real, output.real, parts[0])
+    imaginary(input.real, output.imag, parts[0])
+    if input.dtype.kind == "c":
+        term = np.empty_like(output.real)
+        with np.errstate(all="ignore"):
+            imaginary(input.imag, term, parts[1])
+            np.subtract(output.real, term, out=output.real)
+            real(input.imag, term, parts[1])
+            np.add(output.imag, term, out=output.imag)
+
+
+def apply_passes(input: Array, output: Array, passes: list[Pass], cval: Any) -> Array:
+    if input.dtype.kind != "c":
+        run_passes(input, output, passes, real_number(cval, "cval"))
+    else:
+        with_real_weights(lambda a, b, value: run_passes(a, b, passes, value), input, output, cval)
+    return output

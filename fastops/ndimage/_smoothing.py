@@ -1,0 +1,197 @@
+"""Gaussian and box filters."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._filtering.borders import border_mode, real_number
+from fastops._filtering.execution import Array, Pass
+from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_line, gaussian_radius
+from fastops._kernels.drivers.lines import Line
+from fastops.ndimage._arguments import (
+    Axes,
+    Modes,
+    Output,
+    as_axes,
+    as_axis,
+    as_input,
+    as_integer,
+    as_modes,
+    as_origin,
+    as_output,
+    per_axis,
+)
+from fastops.ndimage._complex import apply_passes
+
+_SMALLEST_SIGMA = 1e-15
+
+
+def _gaussian(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any) -> Line:
+    width = real_number(sigma, "sigma")
+    if not 1e-150 < abs(width) < math.inf:
+        raise ValueError(f"sigma must be positive and finite, not {sigma}")
+    if radius is None:
+        radius = gaussian_radius(width, real_number(truncate, "truncate"), target.shape[axis])
+    elif isinstance(radius, Integral) and int(radius) >= 0:
+        check_window(2 * int(radius) + 1, target.shape[axis], "radius", radius)
+    else:
+        raise ValueError(f"Radius must be a nonnegative integer, but radius is {radius!r}")
+    order = as_integer(order, "order") if order != 0 else 0
+    if not 0 <= order <= HIGHEST_ORDER:
+        raise ValueError(f"order must be non-negative and at most {HIGHEST_ORDER}, not {order}")
+    if isinstance(sigma, np.ndarray):
+        sigma = sigma[()]
+    sigma = sigma if isinstance(sigma, np.float32) else width  # SciPy squares a float32 as a float32
+    return gaussian_line(sigma, order, int(radius), target.dtype.kind in "biu")
+
+
+def gaussian_passes(
+    target: Array,
+    sigma: Any,
+    order: Any,
+    mode: Modes,
+    truncate: float = 4.0,
+    radius: Any = None,
+    axes: Axes = None,
+) -> list[Pass]:
+    chosen = as_axes(axes, target.ndim)
+    count = len(chosen)
+    sigmas, orders = per_axis(sigma, count, "sigma"), per_axis(order, count, "order")
+    radii, modes = per_axis(radius, count, "radius"), as_modes(mode, count)
+    return [
+        (axis, _gaussian(target, axis, sigmas[i], orders[i], truncate, radii[i]), 0, modes[i])
+        for i, axis in enumerate(chosen)
+        if not real_number(sigmas[i], "sigma") <= _SMALLEST_SIGMA
+    ]
+
+
+def gaussian_filter1d(
+    input: ArrayLike,
+    sigma: float,
+    axis: int = -1,
+    order: int = 0,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | None = None,
+) -> Array:
+    """`gaussian_filter` along one axis.
+
+    Examples
+    --------
+    >>> gaussian_filter1d([0.0, 0.0, 1.0, 0.0, 0.0], 1).round(2)
+    array([0.06, 0.24, 0.4 , 0.24, 0.06])
+    """
+    source = as_input(input)
+    target = as_output(output, source, promote=True)
+    axis = as_axis(axis, source.ndim)
+    line = _gaussian(target, axis, sigma, order, truncate, radius)
+    return apply_passes(source, target, [(axis, line, 0, border_mode(mode, RuntimeError))], cval)
+
+
+def gaussian_filter(
+    input: ArrayLike,
+    sigma: float | Sequence[float],
+    order: int | Sequence[int] = 0,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    truncate: float = 4.0,
+    *,
+    radius: int | Sequence[int | None] | None = None,
+    axes: Axes = None,
+) -> Array:
+    """Convolve with a Gaussian, or with one of its derivatives.
+
+    Parameters
+    ----------
+    sigma : float, or one per filtered axis
+        The standard deviation in pixels. An axis with 0 is left alone.
+    order : int, or one per filtered axis
+        How often to differentiate.
+    truncate : float
+        The window reaches ``int(truncate * sigma + 0.5)`` pixels to either side.
+    radius : int, or one per filtered axis, optional
+        That reach, given directly.
+
+    See `fastops.ndimage` for the shared arguments.
+
+    Examples
+    --------
+    >>> gaussian_filter([[0.0, 0.0, 0.0], [0.0, 9.0, 0.0]], 1).round(1)
+    array([[0.9, 1.3, 0.9],
+           [1.7, 2.4, 1.7]])
+    """
+    source = as_input(input)
+    target = as_output(output, source)
+    passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes)
+    return apply_passes(source, target, passes, cval)
+
+
+def _box(source: Array, axis: int, size: int, origin: Any, mode: int) -> Pass:
+    check_window(size, source.shape[axis], "size", size)
+    return axis, Line(size), as_origin(origin, size), mode
+
+
+def uniform_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: complex = 0.0,
+    origin: int = 0,
+) -> Array:
+    """`uniform_filter` along one axis.
+
+    Examples
+    --------
+    >>> uniform_filter1d([0.0, 0.0, 3.0, 0.0, 0.0], 3)
+    array([0., 1., 1., 1., 0.])
+    """
+    source = as_input(input)
+    axis = as_axis(axis, source.ndim)
+    if real_number(size, "size") < 1:
+        raise RuntimeError(f"incorrect filter size: size must be at least 1, not {size}")
+    target = as_output(output, source, promote=True)
+    box = _box(source, axis, as_integer(size, "size"), origin, border_mode(mode, RuntimeError))
+    return apply_passes(source, target, [box], cval)
+
+
+def uniform_filter(
+    input: ArrayLike,
+    size: int | Sequence[int] = 3,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    origin: int | Sequence[int] = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The mean of a box of `size` pixels along each filtered axis.
+
+    A NaN, an infinity or a huge value affects only the boxes that hold it. See `fastops.ndimage` for the
+    shared arguments.
+
+    Examples
+    --------
+    >>> uniform_filter([1.0, float("nan"), 1.0, 1.0, 1.0], 3)
+    array([nan, nan, nan,  1.,  1.])
+    """
+    source = as_input(input)
+    target = as_output(output, source, promote=True)
+    chosen = as_axes(axes, source.ndim)
+    sizes = [real_number(one, "size") for one in per_axis(size, len(chosen), "size")]
+    origins, modes = per_axis(origin, len(chosen), "origin"), as_modes(mode, len(chosen))
+    if not all(map(math.isfinite, sizes)):
+        raise ValueError(f"size must be finite, not {size}")
+    passes = [
+        _box(source, axis, int(sizes[i]), origins[i], modes[i]) for i, axis in enumerate(chosen) if sizes[i] > 1
+    ]
+    return apply_passes(source, target, passes, cval)

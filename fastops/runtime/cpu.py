@@ -1,0 +1,96 @@
+"""What the CPU offers and the OS lets a program use."""
+
+import os
+from collections.abc import Callable
+from functools import cache
+
+from fastops.runtime import _cpuid
+
+_EBX, _ECX, _EDX = 1, 2, 3
+_EXTENDED = 0x8000_0000
+# XCR0 bits: SSE and the upper YMM halves; then also the masks, upper ZMM halves and ZMM16 to 31.
+_YMM, _ZMM = 0x06, 0xE6
+
+# name: (leaf, register, bit, the state that the OS must save)
+_X86_FEATURES = {
+    "sse2": (1, _EDX, 26, 0),
+    "sse3": (1, _ECX, 0, 0),
+    "ssse3": (1, _ECX, 9, 0),
+    "fma": (1, _ECX, 12, _YMM),
+    "cx16": (1, _ECX, 13, 0),
+    "sse4.1": (1, _ECX, 19, 0),
+    "sse4.2": (1, _ECX, 20, 0),
+    "movbe": (1, _ECX, 22, 0),
+    "popcnt": (1, _ECX, 23, 0),
+    "osxsave": (1, _ECX, 27, 0),
+    "avx": (1, _ECX, 28, _YMM),
+    "f16c": (1, _ECX, 29, _YMM),
+    "bmi1": (7, _EBX, 3, 0),
+    "avx2": (7, _EBX, 5, _YMM),
+    "bmi2": (7, _EBX, 8, 0),
+    "avx512f": (7, _EBX, 16, _ZMM),
+    "avx512dq": (7, _EBX, 17, _ZMM),
+    "avx512cd": (7, _EBX, 28, _ZMM),
+    "avx512bw": (7, _EBX, 30, _ZMM),
+    "avx512vl": (7, _EBX, 31, _ZMM),
+    "lahf": (_EXTENDED + 1, _ECX, 0, 0),
+    "lzcnt": (_EXTENDED + 1, _ECX, 5, 0),
+}
+
+
+def x86_features(
+    cpuid: Callable[[int, int], tuple[int, int, int, int]], xcr0: Callable[[], int]
+) -> frozenset[str]:
+    """The usable features, as a pure function of register values."""
+    # A leaf past the highest one answers with another leaf's bits on Intel CPUs.
+    leaves = {
+        leaf: cpuid(leaf, 0) if leaf <= cpuid(leaf & _EXTENDED, 0)[0] else (0, 0, 0, 0)
+        for leaf in (1, 7, _EXTENDED + 1)
+    }
+    present = {
+        name: state
+        for name, (leaf, register, bit, state) in _X86_FEATURES.items()
+        if leaves[leaf][register] >> bit & 1
+    }
+    saved = xcr0() if "osxsave" in present else 0
+    return frozenset(name for name, state in present.items() if saved & state == state)
+
+
+@cache
+def cpu_features() -> frozenset[str]:
+    """The instruction-set features that tiers depend on and that this CPU and OS both support."""
+    if _cpuid.ARCHITECTURE == "x86_64":
+        return x86_features(_cpuid.cpuid, _cpuid.xcr0)
+    return frozenset({"neon"} if _cpuid.ARCHITECTURE == "aarch64" else ())
+
+
+def read_system_file(path: str) -> str:
+    """The text of a file in /proc or /sys; empty on a system that does not offer it."""
+    try:
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read().strip()
+    except OSError:
+        return ""
+
+
+@cache
+def cpu_model() -> str:
+    """The CPU's name, with the numbers that tell generations sold under one name apart."""
+    if _cpuid.ARCHITECTURE == "x86_64":
+        words = [word for leaf in (2, 3, 4) for word in _cpuid.cpuid(_EXTENDED + leaf, 0)]
+        brand = b"".join(word.to_bytes(4, "little") for word in words).decode("latin-1").strip("\0 ")
+        return f"{brand} (signature {_cpuid.cpuid(1, 0)[0]:#x})"
+    import platform
+
+    identity = read_system_file("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1")
+    return f"{platform.machine()} (MIDR {identity})" if identity else platform.machine()
+
+
+def cache_sizes(folder: str = "/sys/devices/system/cpu/cpu0/cache") -> dict[str, int]:
+    """Bytes of each data cache ("L1", "L2", ...) of the first CPU; empty where the OS does not say."""
+    sizes = {}
+    for entry in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+        level, kind, size = (read_system_file(f"{folder}/{entry}/{key}") for key in ("level", "type", "size"))
+        if kind in ("Data", "Unified") and size.endswith("K"):
+            sizes[f"L{level}"] = int(size[:-1]) * 1024
+    return sizes

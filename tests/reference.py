@@ -1,0 +1,103 @@
+"""Filters as a padded array and a plain sum, and inputs to try them on."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+MODES = ["reflect", "mirror", "nearest", "wrap", "constant"]
+ROOT = Path(__file__).parent.parent
+_PADDING = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
+
+
+def correlation(array, weights, mode="reflect", cval=0.0, origin=0):
+    """In float64; `weights` has an axis for each of the array's, and its zeros are skipped."""
+    weights = np.asarray(weights, float)
+    origins = np.broadcast_to(origin, weights.ndim)
+    widths = [(n // 2 + o, (n - 1) // 2 - o) for n, o in zip(weights.shape, origins, strict=True)]
+    array = np.asarray(array, float)
+    if mode == "constant":
+        padded = np.pad(array, widths, constant_values=cval)
+    else:
+        padded = array
+        for axis, width in enumerate(widths):
+            indices = np.pad(np.arange(array.shape[axis]), width, _PADDING[mode])
+            padded = padded.take(indices, axis)
+    total = np.zeros(array.shape)
+    with np.errstate(all="ignore"):
+        for index in zip(*np.nonzero(weights), strict=True):
+            window = tuple(slice(i, i + n) for i, n in zip(index, array.shape, strict=True))
+            total += weights[index] * padded[window]
+    return total
+
+
+def along(weights, axis, ndim):
+    return np.reshape(weights, [-1 if i == axis else 1 for i in range(ndim)])
+
+
+def separable(array, lines, mode="reflect", cval=0.0):
+    for axis, weights in enumerate(lines):
+        array = correlation(array, along(weights, axis, np.ndim(array)), mode, cval)
+    return array
+
+
+def bell(sigma):
+    radius = int(4 * sigma + 0.5)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / sigma) ** 2)
+    return weights / weights.sum()
+
+
+def noise(shape, dtype, seed=0):
+    """Values over the whole range of narrow integers, and of both signs where the type has them."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if dtype.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return np.asarray(rng.integers(max(limits.min, -(2**20)), min(limits.max, 2**20) + 1, shape), dtype)
+    values = rng.uniform(-100, 100, shape)
+    return np.asarray(values + 1j * rng.uniform(-100, 100, shape) if dtype.kind == "c" else values, dtype)
+
+
+def _unaligned(array):
+    return np.ndarray(array.shape, array.dtype, np.zeros(array.nbytes + 1, np.uint8).data, 1)
+
+
+def _spaced(array, step):
+    room = np.zeros([abs(step) * n for n in array.shape], array.dtype)
+    return room[(*[slice(None, None, step)] * array.ndim, ...)]
+
+
+LAYOUTS = {
+    "C": lambda array: np.empty(array.shape, array.dtype),
+    "Fortran": lambda array: np.empty(array.shape, array.dtype, order="F"),
+    "reversed": lambda array: _spaced(array, -1),
+    "strided": lambda array: _spaced(array, 2),
+    "cropped": lambda array: _spaced(array, 2).base[(*map(slice, array.shape), ...)],
+    "swapped": lambda array: np.empty(array.shape, array.dtype.newbyteorder()),
+    "unaligned": _unaligned,
+}
+
+
+def laid_out(array, layout):
+    """The same values in another arrangement of memory."""
+    result = LAYOUTS[layout](array)
+    result[...] = array
+    return result
+
+
+def python(code, *, env=None, before=(), check=True):
+    """Run `code` in a new interpreter, with `env` added to a clean environment."""
+    clean = {k: v for k, v in os.environ.items() if not k.endswith(("_NUM_THREADS", "FASTOPS_TIER"))}
+    done = subprocess.run(
+        [*before, sys.executable, "-c", code],
+        env=clean | (env or {}),
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert not check or done.returncode == 0, done.stderr
+    return done
