@@ -5,6 +5,7 @@ from fastops._kernels.micro.convert cimport ConvertKernels, Type
 from fastops._kernels.micro.linear cimport LinearKernels
 from fastops._kernels.micro.moments cimport MomentKernels
 from fastops._kernels.micro.rescale cimport RescaleKernels
+from fastops._kernels.micro.stencil cimport StencilKernels
 
 
 cdef enum:
@@ -22,6 +23,7 @@ cdef struct View:
 cdef struct Context:
     ConvertKernels* convert
     LinearKernels* linear
+    StencilKernels* stencil
     BoxKernels* box
     MomentKernels* moments
     RescaleKernels* rescale

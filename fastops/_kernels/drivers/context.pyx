@@ -55,6 +55,7 @@ cdef int open_context(Context* context) except -1:
         kernels = Loaded()
         kernels.context.convert = <ConvertKernels*> table_of(tier, "convert")
         kernels.context.linear = <LinearKernels*> table_of(tier, "linear")
+        kernels.context.stencil = <StencilKernels*> table_of(tier, "stencil")
         kernels.context.box = <BoxKernels*> table_of(tier, "box")
         kernels.context.moments = <MomentKernels*> table_of(tier, "moments")
         kernels.context.rescale = <RescaleKernels*> table_of(tier, "rescale")

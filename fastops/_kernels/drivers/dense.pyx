@@ -10,7 +10,8 @@ from fastops._kernels.drivers.context cimport (
 )
 from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
 from fastops._kernels.micro.convert cimport F32, F64
-from fastops._kernels.micro.linear cimport Stencil, Taps
+from fastops._kernels.micro.linear cimport Taps
+from fastops._kernels.micro.stencil cimport Stencil
 
 cnp.import_array()
 
@@ -31,7 +32,7 @@ cdef struct Job:
 
 cdef void stencil_step(Strip* strip) noexcept nogil:
     cdef Job* job = <Job*> strip.walk.job
-    strip.walk.context.linear.dense[job.wide](strip.rows, &job.stencil, strip.out, strip.count)
+    strip.walk.context.stencil.dense[job.wide](strip.rows, &job.stencil, strip.out, strip.count, strip.ahead)
 
 
 cdef void list_step(Strip* strip) noexcept nogil:

@@ -20,7 +20,7 @@ cdef void step(Strip* strip) noexcept nogil:
         for k in range(3):
             rows[k] = <char*> strip.rows[i + k] + channels * walk.reader.work_size
             out[k] = strip.out[k * BLOCK + i]
-        walk.context.linear.sobel[walk.work == F64](rows, channels, out, strip.count)
+        walk.context.stencil.sobel[walk.work == F64](rows, channels, out, strip.count, &strip.ahead[i])
 
 
 cdef void sobel_core(

@@ -21,7 +21,7 @@ cdef inline Groups divide(
     cdef Py_ssize_t width = divide_up(inner, tiles)
     while tiles == 1 and inner * fold < least_width and 2 * fold <= length:
         fold *= 2
-    parts = max(1, min(length * width * size >> 17, length >> 8, 64 // (outer * tiles)))
+    parts = max(1, min(length * width * size >> 19, length >> 8, 64 // (outer * tiles)))
     cdef Py_ssize_t part_length = round_up(divide_up(length, parts), 8 * fold)
     return Groups(
         outer, length, inner, fold, divide_up(inner, width), width, divide_up(length, part_length), part_length

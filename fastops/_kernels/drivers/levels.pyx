@@ -40,8 +40,8 @@ cdef void step(Strip* strip) noexcept nogil:
             box.slide[<int> job.levels](sums, strip.rows[i], strip.spare + ZEROS * walk.pitch, strip.span)
     for i in range(strip.height):
         box.slide[<int> job.levels](sums, strip.rows[i + job.height], strip.rows[i], strip.span)
-        n = sum_windows(strip, box.add[lanes], sums, walk.spare_size, job.width, sums + PARTS * walk.pitch)
-        box.mean_levels[<int> job.levels](strip.pointers, n, &job.divisor, strip.out[i], strip.count)
+        n = sum_windows(strip, box.add_four[lanes], sums, walk.spare_size, job.width, sums + PARTS * walk.pitch)
+        box.mean_levels[<int> job.levels](strip.pointers, n, &job.divisor, strip.out[i], strip.count, strip.ahead[i])
 
 
 cdef void plan_walk(
@@ -54,7 +54,7 @@ cdef void plan_walk(
     job.levels = U16_IN_I32 if source.kind == U16 else U8_IN_U16 if area <= LARGEST_U16_AREA else U8_IN_I32
     while 2 << shift < area:
         shift += 1
-    job.divisor = Divisor(area, 0, 0, ((<long long> 1 << 16 + shift) + area - 1) // area, shift)
+    job.divisor = Divisor(area, 1.0 / area, 0, ((<long long> 1 << 16 + shift) + area - 1) // area, shift)
     walk.roles.y.window.before += 1
     begin(walk, context, source, target, source.kind)
     walk.job, walk.step = job, step

@@ -1,10 +1,11 @@
 from fastops._kernels.drivers.strips cimport Strip
-from fastops._kernels.micro.box cimport AddRows, Divisor
+from fastops._kernels.micro.ahead cimport Ahead
+from fastops._kernels.micro.box cimport AddFour, Divisor
 from fastops._kernels.micro.linear cimport Taps
 
 
 cdef enum:
-    DIRECT_BOX = 7  # up to this size a box simply adds its rows or pixels
+    DIRECT_BOX = 7  # up to this size a box along a row simply adds its pixels
     SUM_POINTERS = 64  # that sum_windows can return: three per level, and the last level's
 
 cdef struct Filter:  # a filter along one axis, in one arithmetic
@@ -23,11 +24,11 @@ cdef Filter filter_of(Line line, bint wide, bint exact) noexcept
 cdef double cost_of(Filter* filter) noexcept nogil
 cdef Py_ssize_t levels_of(Py_ssize_t size) noexcept nogil
 cdef Py_ssize_t sum_windows(
-    Strip* strip, AddRows add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
+    Strip* strip, AddFour add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
 ) noexcept nogil
-cdef void along_row(Strip* strip, Filter* filter, char* first, void* out, char* levels) noexcept nogil
+cdef void along_row(Strip* strip, Filter* filter, char* first, void* out, char* levels, Ahead ahead) noexcept nogil
 cdef void down_columns(
-    Strip* strip, Filter* filter, void** rows, void** out, Py_ssize_t count, char* prefix
+    Strip* strip, Filter* filter, void** rows, void** out, Py_ssize_t count, char* groups
 ) noexcept nogil
 
 
@@ -35,6 +36,6 @@ cdef inline bint is_box(Filter* filter) noexcept nogil:
     return filter.taps.weights == NULL
 
 
-cdef inline bint rewrites_rows(Filter* filter) noexcept nogil:
-    """Whether down_columns changes its source rows, and writes whole vectors to its outputs."""
-    return is_box(filter) and filter.taps.count > DIRECT_BOX
+cdef inline Py_ssize_t groups_of(Py_ssize_t size) noexcept nogil:
+    """The scratch rows that down_columns keeps for a box. It needs six pointers more than that."""
+    return (size - 3) // 4 if size >= 11 else 0

@@ -3,17 +3,18 @@
 cimport numpy as cnp
 from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport fabs, fma, nextafter, nextafterf
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
+from fastops._kernels.drivers.strips cimport nothing
 from fastops._kernels.micro.box cimport BoxKernels
 from fastops._kernels.micro.convert cimport F32, F64
+from fastops._kernels.micro.linear cimport BLOCK
 
 cnp.import_array()
 
-# Every float32 addition may err by 2**-24 of the total. These keep the worst case below 1e-5.
 cdef enum:
-    LONGEST_FLOAT32_LINE = 301  # folded, so half as many additions
-    LONGEST_FLOAT32_BOX = 160
+    # Every float32 addition may err by 2**-24 of the total. Folded, this many keep the worst case below 1e-5.
+    LONGEST_FLOAT32_LINE = 301
 
 
 cdef class Line:
@@ -45,7 +46,7 @@ cdef void set_box(Line line) noexcept:
     line.filters[0].divisor = Divisor(n, narrow, 1 / n - narrow, 0, 0)
     line.filters[1].divisor = Divisor(n, high, fma(-high, n, 1) / n, 0, 0)
     line.gain = n
-    line.fits_float32 = line.size <= LONGEST_FLOAT32_BOX
+    line.fits_float32 = True
 
 
 cdef int set_weights(Line line, weights) except -1:
@@ -88,7 +89,7 @@ cdef Py_ssize_t levels_of(Py_ssize_t size) noexcept nogil:
 
 
 cdef Py_ssize_t sum_windows(
-    Strip* strip, AddRows add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
+    Strip* strip, AddFour add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
 ) noexcept nogil:
     """List in strip.pointers a few rows that add up to the sums of `size` neighbouring pixels.
 
@@ -105,7 +106,7 @@ cdef Py_ssize_t sum_windows(
             quarters[j] = first + j * step * element
         size //= 4
         step *= 4
-        add(quarters, 4, levels, strip.count + (size - 1) * step)
+        add(quarters, levels, strip.count + (size - 1) * step)
         first = levels
         levels += strip.walk.pitch
     for j in range(size):
@@ -113,59 +114,51 @@ cdef Py_ssize_t sum_windows(
     return n + size
 
 
-cdef void along_row(Strip* strip, Filter* filter, char* first, void* out, char* levels) noexcept nogil:
+cdef void along_row(Strip* strip, Filter* filter, char* first, void* out, char* levels, Ahead ahead) noexcept nogil:
     """Filter strip.count elements; `first` is the left end of the first one's window."""
     cdef Py_ssize_t step = strip.walk.roles.channel.length, size = filter.taps.count, n, k
     cdef Py_ssize_t element = 8 if filter.wide else 4
     cdef BoxKernels* box = strip.walk.context.box
     if is_box(filter):
-        n = sum_windows(strip, box.add[<int> (F64 if filter.wide else F32)], first, element, size, levels)
-        box.mean[filter.wide](strip.pointers, n, &filter.divisor, out, strip.count)
+        n = sum_windows(strip, box.add_four[<int> (F64 if filter.wide else F32)], first, element, size, levels)
+        box.mean[filter.wide](strip.pointers, n, &filter.divisor, out, strip.count, ahead)
     elif filter.taps.symmetry:
-        strip.walk.context.linear.fold_row[filter.wide](first, step, &filter.taps, out, strip.count)
+        strip.walk.context.linear.fold_row[filter.wide](first, step, &filter.taps, out, strip.count, ahead)
     else:
         for k in range(size):
             strip.pointers[k] = first + (k - 1 if k else size - 1) * step * element
         strip.walk.context.linear.weighted_sum[filter.wide](strip.pointers, &filter.taps, out, strip.count)
 
 
-cdef void tall_box(
-    Strip* strip, Filter* filter, void** rows, void** out, Py_ssize_t count, char* prefix
+cdef void box_columns(
+    Strip* strip, Filter* filter, void** rows, void** out, Py_ssize_t count, char* groups
 ) noexcept nogil:
-    """Van Herk's method: a window is the end of one block of `size` rows and the start of the next.
-
-    The rows of the first block become its suffix sums, and `prefix` grows through the second. Blocks
-    start at multiples of `size` in the plane, not in the strip.
-    """
+    """The rows that all BLOCK windows share are taken four at a time, as sums kept from earlier steps."""
     cdef BoxKernels* box = strip.walk.context.box
-    cdef AddRows add = box.add[<int> (F64 if filter.wide else F32)]
-    cdef Py_ssize_t size = filter.taps.count, ahead, i, k
-    cdef void* pair[2]
-    for i in range(strip.height):
-        ahead = size - (strip.y + i) % size  # the rows left in the first block
-        if ahead == size or strip.fresh and i == 0:
-            for k in range(i + ahead - 2, i - 1, -1):
-                add(rows + k, 2, rows[k], count)
-            memset(prefix, 0, strip.walk.pitch)
-            for k in range(i + ahead, i + size - 1):
-                pair[:] = [prefix, rows[k]]
-                add(pair, 2, prefix, count)
-        if ahead == size:
-            box.mean[filter.wide](rows + i, 1, &filter.divisor, out[i], count)
-        else:
-            box.extend[filter.wide](prefix, rows[i + size - 1], rows[i], &filter.divisor, out[i], count)
+    cdef Py_ssize_t size = filter.taps.count, n = groups_of(size), slot, k
+    if n:
+        slot = strip.y // BLOCK % n
+        for k in range(n):
+            strip.pointers[3 + k] = groups + slot * strip.walk.pitch
+            slot = slot + 1 if slot + 1 < n else 0
+            if strip.fresh or k == n - 1:
+                box.add_four[<int> (F64 if filter.wide else F32)](rows + 3 + 4 * k, strip.pointers[3 + k], count)
+        memcpy(strip.pointers, rows, 3 * sizeof(void*))
+        memcpy(strip.pointers + 3 + n, rows + 3 + 4 * n, (size - 4 * n) * sizeof(void*))
+        rows = strip.pointers
+    box.mean_columns[filter.wide](rows, size - 3 - 3 * n, &filter.divisor, out, count)
 
 
 cdef void down_columns(
-    Strip* strip, Filter* filter, void** rows, void** out, Py_ssize_t count, char* prefix
+    Strip* strip, Filter* filter, void** rows, void** out, Py_ssize_t count, char* groups
 ) noexcept nogil:
     """Filter `count` columns into the strip's BLOCK outputs; rows[0] is the top of the first window."""
     cdef Py_ssize_t size = filter.taps.count, i
-    if rewrites_rows(filter):
-        tall_box(strip, filter, rows, out, count, prefix)
+    if is_box(filter) and size > 3:
+        box_columns(strip, filter, rows, out, count, groups)
     elif is_box(filter):
         for i in range(strip.height):
-            strip.walk.context.box.mean[filter.wide](rows + i, size, &filter.divisor, out[i], count)
+            strip.walk.context.box.mean[filter.wide](rows + i, size, &filter.divisor, out[i], count, nothing(strip))
     elif filter.taps.symmetry:
         strip.walk.context.linear.fold_columns[filter.wide](rows, &filter.taps, out, count)
     else:

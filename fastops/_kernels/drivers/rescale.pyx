@@ -74,7 +74,7 @@ cdef inline void emit(Job* job, int worker, char* source, Affine* by, Py_ssize_t
 cdef void interleaved(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Job* job = <Job*> argument
     cdef Groups* groups = &job.groups
-    cdef Piece piece = piece_of(groups, task)
+    cdef Piece piece = piece_of(groups, count_pieces(groups) - 1 - task)  # measured last, so still in cache
     cdef Py_ssize_t fold = groups.fold, size = size_of(job.source.kind), done = 0, at
     cdef Affine by = spread(job, worker, piece.group, piece.width, 1 if groups.inner == 1 else fold)
     if groups.inner == 1 and (job.source.kind != F64 or job.target.kind == F64):

@@ -13,8 +13,9 @@ cdef struct Tile:  # a range of pixels, widened by the horizontal window
     Py_ssize_t start, pixels  # the outputs
     Py_ssize_t first, inside  # the source pixels that exist
     Py_ssize_t left, right  # how many pixels lie beyond either edge
-    Py_ssize_t* borders  # the source pixel of each of those
-    bint constant, near  # near: all of them are among the pixels inside
+    # For each element of those, the element of the widened row that it repeats, which need not exist.
+    Py_ssize_t* borders
+    bint constant, near  # near: the borders can be made from the row itself
 
 cdef Port reader(Context* context, View* source, Roles* roles, Type work) noexcept nogil
 cdef Port writer(Context* context, View* target, Roles* roles, Type work, bint rounds) noexcept nogil

@@ -37,14 +37,17 @@ cdef Port writer(Context* context, View* target, Roles* roles, Type work, bint r
 
 cdef void place_tile(Tile* tile, Roles* roles, Py_ssize_t start, Py_ssize_t pixels) noexcept nogil:
     """Describe `pixels` outputs from `start` on. tile.borders must have room for a window."""
-    cdef Py_ssize_t low = start - roles.x.window.before, high = start + pixels + roles.x.window.after, i
+    cdef Py_ssize_t low = start - roles.x.window.before, high = start + pixels + roles.x.window.after
+    cdef Py_ssize_t channels = roles.channel.length, pixel, i, c
     tile.start, tile.pixels = start, pixels
     tile.left, tile.right = max(-low, 0), max(high - roles.x.length, 0)
     tile.first, tile.inside = low + tile.left, high - low - tile.left - tile.right
     tile.constant, tile.near = roles.x.window.mode == CONSTANT, True
-    for i in range(tile.left + tile.right):
-        tile.borders[i] = resolve(&roles.x, low + i + (0 if i < tile.left else tile.inside))
-        tile.near &= tile.first <= tile.borders[i] < tile.first + tile.inside
+    for i in range(0 if tile.constant else tile.left + tile.right):
+        pixel = resolve(&roles.x, low + i + (0 if i < tile.left else tile.inside))
+        tile.near &= tile.first <= pixel < tile.first + tile.inside
+        for c in range(channels):
+            tile.borders[i * channels + c] = (pixel - low) * channels + c
 
 
 cdef inline void copy_sized(
@@ -109,27 +112,44 @@ cdef void fill(char* row, Py_ssize_t count, Py_ssize_t size, double value) noexc
             (<uint8_t*> row)[i] = <uint8_t> value
 
 
+cdef inline void repeat_sized(Tile* tile, Py_ssize_t channels, char* row, size_t size) noexcept nogil:
+    cdef Py_ssize_t* borders = tile.borders
+    cdef Py_ssize_t left = tile.left * channels, total = left + tile.right * channels, i
+    cdef char* right = row + tile.inside * channels * size
+    for i in range(left):
+        memcpy(row + i * size, row + borders[i] * size, size)
+    for i in range(left, total):
+        memcpy(right + i * size, row + borders[i] * size, size)
+
+
 cdef void fill_borders(Port* port, Tile* tile, double cval, char* row) noexcept nogil:
-    cdef Py_ssize_t pixel = port.channels * port.work_size
-    fill(row, tile.left * port.channels, port.work_size, cval)
-    fill(row + (tile.left + tile.inside) * pixel, tile.right * port.channels, port.work_size, cval)
+    """Complete a widened row from its inside. The tile must be `near`."""
+    cdef Py_ssize_t size = port.work_size, channels = port.channels
+    if tile.constant:
+        fill(row, tile.left * channels, size, cval)
+        fill(row + (tile.left + tile.inside) * channels * size, tile.right * channels, size, cval)
+    elif size == 4:
+        repeat_sized(tile, channels, row, 4)
+    elif size == 8:
+        repeat_sized(tile, channels, row, 8)
+    elif size == 1:
+        repeat_sized(tile, channels, row, 1)
+    else:
+        repeat_sized(tile, channels, row, 2)
 
 
 cdef void read_row(Port* port, Tile* tile, char* source, double cval, char* raw, char* row) noexcept nogil:
     """Load the tile's part of the row at `source`, borders included. `raw` is a scratch row."""
-    cdef Py_ssize_t size = port.work_size, pixel = port.channels * size, i
-    cdef char* inside = row + tile.left * pixel
-    cdef char* border
-    read_pixels(port, source + tile.first * port.pixel_stride, tile.inside, raw, inside)
-    if tile.constant:
+    cdef Py_ssize_t pixel = port.channels * port.work_size, i, at
+    read_pixels(port, source + tile.first * port.pixel_stride, tile.inside, raw, row + tile.left * pixel)
+    if tile.near:
         fill_borders(port, tile, cval, row)
         return
     for i in range(tile.left + tile.right):
-        border = row + (i if i < tile.left else i + tile.inside) * pixel
-        if tile.near:
-            copy(border, size, inside + (tile.borders[i] - tile.first) * pixel, size, port.channels, size)
-        else:
-            read_pixels(port, source + tile.borders[i] * port.pixel_stride, 1, raw, border)
+        at = tile.first - tile.left + tile.borders[i * port.channels] // port.channels
+        read_pixels(
+            port, source + at * port.pixel_stride, 1, raw, row + (i if i < tile.left else i + tile.inside) * pixel
+        )
 
 
 cdef void write_row(Port* port, Tile* tile, char* row, char* raw, char* target) noexcept nogil:

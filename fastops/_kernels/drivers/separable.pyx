@@ -4,12 +4,12 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from fastops._kernels.drivers.axes cimport CONSTANT, Mode, Window, assign_pair, assign_roles
-from fastops._kernels.drivers.context cimport MOST_AXES, Context, View, check, open_context, view_pair
+from fastops._kernels.drivers.context cimport LINE, MOST_AXES, Context, View, check, open_context, view_pair
 from fastops._kernels.drivers.lines cimport (
-    SUM_POINTERS, Filter, Line, along_row, cost_of, down_columns, filter_of, is_box, levels_of, rewrites_rows,
+    SUM_POINTERS, Filter, Line, along_row, cost_of, down_columns, filter_of, groups_of, is_box, levels_of,
 )
 from fastops._kernels.drivers.rows cimport fill_borders
-from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
+from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, nothing, plan, run
 from fastops._kernels.micro.convert cimport ADD, F32, F64, HYPOT, Combination, ConvertKernels, Type
 from fastops._kernels.micro.linear cimport BLOCK
 
@@ -17,13 +17,14 @@ cnp.import_array()
 
 cdef enum:
     LARGEST_PAIR = 1 << 20  # the product of two windows that share a ring
-    TALLEST_BOX = 2048  # a taller one runs along rows, where its scratch memory is one row and not many
+    TALLEST_BOX = 512  # a taller one runs along rows, where its cost grows only as the logarithm
+    TALLEST_BORROWED = 9  # many rows at a stride of 2**n, unlike the ring's, would crowd a few cache sets
 
 cdef enum:  # the spare rows
     MIDDLE = 0  # BLOCK rows between the two passes
     TERMS = BLOCK  # BLOCK rows for each of two terms
-    PREFIX = 3 * BLOCK
-    NARROWED, LEVELS
+    NARROWED = 3 * BLOCK
+    GROUPS  # those of a vertical box, and then the levels of a horizontal one
 
 cdef struct Pass:
     Filter filter
@@ -37,12 +38,17 @@ cdef struct Term:  # either pass may be NULL
 cdef struct Job:
     Term terms[2]
     Combination combination
+    Py_ssize_t groups
     double cval
     bint wide, exact, rounds
 
 
 cdef inline char* spare(Strip* strip, Py_ssize_t row) noexcept nogil:
     return strip.spare + row * strip.walk.pitch
+
+
+cdef inline char* levels(Strip* strip) noexcept nogil:
+    return spare(strip, GROUPS + (<Job*> strip.walk.job).groups)
 
 
 cdef inline void quantize(Strip* strip, void* row, Py_ssize_t count) noexcept nogil:
@@ -54,6 +60,23 @@ cdef inline void quantize(Strip* strip, void* row, Py_ssize_t count) noexcept no
         convert.load[<int> kind][1](spare(strip, NARROWED), row, count)
 
 
+cdef void vertical_pass(Strip* strip, Filter* filter, void** rows, void** middle) noexcept nogil:
+    """Fill widened rows. The borders of borrowed rows are left to the caller."""
+    cdef Walk* walk = strip.walk
+    cdef Py_ssize_t channels = walk.roles.channel.length, k
+    cdef Py_ssize_t skip = strip.tile.left * channels * walk.reader.work_size
+    cdef void** insides = strip.pointers + walk.spare_pointers // 2
+    cdef void* targets[<int> BLOCK]
+    if not walk.borrows:
+        down_columns(strip, filter, rows, middle, strip.span, spare(strip, GROUPS))
+        return
+    for k in range(filter.taps.count + BLOCK - 1):
+        insides[k] = <char*> rows[k] + skip
+    for k in range(BLOCK):
+        targets[k] = <char*> middle[k] + skip
+    down_columns(strip, filter, insides, targets, strip.tile.inside * channels, spare(strip, GROUPS))
+
+
 cdef void compute(Strip* strip, Term* term, void** out) noexcept nogil:
     """One term, vertical pass first. Its windows may be smaller than the walk's."""
     cdef Walk* walk = strip.walk
@@ -62,12 +85,14 @@ cdef void compute(Strip* strip, Term* term, void** out) noexcept nogil:
     cdef void* middle[<int> BLOCK]
     if term.vertical != NULL:
         rows -= term.vertical.window.before
-        if term.horizontal == NULL and strip.span == strip.count and not walk.rewrites_rows:
-            down_columns(strip, &term.vertical.filter, rows, out, strip.count, NULL)
+        if term.horizontal == NULL and strip.span == strip.count:
+            down_columns(strip, &term.vertical.filter, rows, out, strip.count, spare(strip, GROUPS))
             return
         for i in range(BLOCK):
             middle[i] = spare(strip, MIDDLE + i)
-        down_columns(strip, &term.vertical.filter, rows, middle, strip.span, spare(strip, PREFIX))
+            if walk.borrows:  # aligned where the vertical pass starts to store
+                middle[i] = <char*> middle[i] + (-strip.tile.left * walk.reader.pixel_stride & LINE - 1)
+        vertical_pass(strip, &term.vertical.filter, rows, middle)
         rows = middle
     if term.horizontal != NULL:
         skip -= term.horizontal.window.before
@@ -78,9 +103,9 @@ cdef void compute(Strip* strip, Term* term, void** out) noexcept nogil:
             continue
         if term.vertical != NULL:
             quantize(strip, rows[i], strip.span)
-            if term.horizontal.window.mode == CONSTANT:
+            if walk.borrows or strip.tile.constant:
                 fill_borders(&walk.reader, &strip.tile, walk.cval, <char*> rows[i])
-        along_row(strip, &term.horizontal.filter, <char*> rows[i] + skip, out[i], spare(strip, LEVELS))
+        along_row(strip, &term.horizontal.filter, <char*> rows[i] + skip, out[i], levels(strip), strip.ahead[i])
 
 
 cdef void one_term(Strip* strip) noexcept nogil:
@@ -88,22 +113,13 @@ cdef void one_term(Strip* strip) noexcept nogil:
 
 
 cdef void horizontal_first(Strip* strip, char* row, char* out) noexcept nogil:
-    along_row(strip, &(<Job*> strip.walk.job).terms[0].horizontal.filter, row, out, spare(strip, LEVELS))
+    along_row(strip, &(<Job*> strip.walk.job).terms[0].horizontal.filter, row, out, levels(strip), nothing(strip))
     quantize(strip, out, strip.count)
 
 
 cdef void vertical_second(Strip* strip) noexcept nogil:
     cdef Filter* filter = &(<Job*> strip.walk.job).terms[0].vertical.filter
-    cdef void* middle[<int> BLOCK]
-    cdef Py_ssize_t i
-    if not strip.walk.rewrites_rows:
-        down_columns(strip, filter, strip.rows, strip.out, strip.count, NULL)
-        return
-    for i in range(BLOCK):
-        middle[i] = spare(strip, MIDDLE + i)
-    down_columns(strip, filter, strip.rows, middle, strip.count, spare(strip, PREFIX))
-    for i in range(strip.height):
-        memcpy(strip.out[i], middle[i], strip.count * strip.walk.reader.work_size)
+    down_columns(strip, filter, strip.rows, strip.out, strip.count, spare(strip, GROUPS))
 
 
 cdef void two_terms(Strip* strip) noexcept nogil:
@@ -131,17 +147,19 @@ cdef void enlist(Walk* walk, Term* term, Pass* one) noexcept nogil:
         walk.spare_rows += levels_of(size) if is_box(&one.filter) else 0
     else:
         term.vertical = one
-        walk.rewrites_rows = rewrites_rows(&one.filter)
-    if not is_box(&one.filter) and not one.filter.taps.symmetry:
-        walk.spare_pointers = max(walk.spare_pointers, size)
+        (<Job*> walk.job).groups = groups_of(size) if is_box(&one.filter) else 0
+        walk.spare_rows += (<Job*> walk.job).groups
+    if term.vertical == one or not is_box(&one.filter) and not one.filter.taps.symmetry:
+        walk.spare_pointers = max(walk.spare_pointers, 2 * (size + BLOCK))  # half of them for vertical_pass
     walk.cost += cost_of(&one.filter)
 
 
 cdef void set_up(Walk* walk, Context* context, View* source, View* target, Job* job) noexcept nogil:
     begin(walk, context, source, target, F64 if job.wide else F32)
     memset(job.terms, 0, sizeof(job.terms))
+    job.groups = 0
     walk.job, walk.cval, walk.rounds, walk.cost = job, job.cval, job.rounds, 0.1
-    walk.spare_rows, walk.spare_pointers = LEVELS, SUM_POINTERS
+    walk.spare_rows, walk.spare_pointers = GROUPS, SUM_POINTERS
 
 
 cdef inline bint too_tall(Pass* one) noexcept nogil:
@@ -153,6 +171,7 @@ cdef int plan_chain(
 ) noexcept nogil:
     """Plan a walk for the first one or two passes, and return how many it takes."""
     cdef Window windows[<int> MOST_AXES]
+    cdef Filter* vertical
     cdef bint pair = count > 1 and not too_tall(passes) and not too_tall(passes + 1) and (
         <double> passes[0].filter.taps.count * passes[1].filter.taps.count <= LARGEST_PAIR
     )
@@ -169,8 +188,12 @@ cdef int plan_chain(
     walk.step = one_term
     if pair:
         enlist(walk, job.terms, passes + 1)
-        if job.terms[0].horizontal == passes:
+        # The order shows only in the rounding, and in a constant that the first pass would have changed.
+        if job.terms[0].horizontal == passes and (job.exact or job.cval != 0):
             walk.prepare, walk.step = horizontal_first, vertical_second
+    if job.terms[0].vertical != NULL and walk.prepare == NULL:
+        vertical = &job.terms[0].vertical.filter
+        walk.borrows = is_box(vertical) or vertical.taps.count <= TALLEST_BORROWED
     plan(walk)
     return 1 + pair
 

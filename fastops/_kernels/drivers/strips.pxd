@@ -1,6 +1,7 @@
 from fastops._kernels.drivers.axes cimport Roles
 from fastops._kernels.drivers.context cimport Context, View
 from fastops._kernels.drivers.rows cimport Port, Tile
+from fastops._kernels.micro.ahead cimport Ahead
 from fastops._kernels.micro.convert cimport Type
 from fastops._kernels.micro.linear cimport BLOCK
 
@@ -18,6 +19,7 @@ cdef struct Strip:  # one worker's place in the array, and its memory
     bint fresh  # the step before this one was not the one above it
     Py_ssize_t count, span  # elements in an output row and in a source row; at least a vector
     void* out[<int> MOST_TARGETS * <int> BLOCK]  # BLOCK rows for each target
+    Ahead ahead[<int> BLOCK]  # what to fetch while making each output row
     char* spare  # walk.spare_rows rows, walk.pitch bytes apart, that keep their values between steps
     void** pointers  # walk.spare_pointers of them
     # The walker's own:
@@ -46,14 +48,16 @@ cdef struct Walk:
     double cval
     double cost  # a rough guess at the nanoseconds per output element
     bint rounds  # to integer targets, instead of truncating
-    bint rewrites_rows  # the step changes strip.rows
+    # The step can do without the borders of strip.rows. If `plan` leaves this set, they are the source's own
+    # rows: only the tile's inside, which is at least a vector, may be read, and the tile is `near`.
+    bint borrows
     int targets
     char* target_data[<int> MOST_TARGETS]  # arrays with the strides of `target`
     # Set by `plan`:
     Port reader, writer
     bint in_place, resident
     int threads
-    Py_ssize_t planes, slabs, tiles, tile_pixels, bands, band_rows, ring_rows, slab_step, pitch
+    Py_ssize_t planes, slabs, tiles, tile_pixels, bands, band_rows, ring_rows, stored_rows, slab_step, pitch
     # Set by `run`:
     Strip* strips
     char* halos
@@ -63,3 +67,8 @@ cdef void begin(Walk* walk, Context* context, View* source, View* target, Type w
 cdef void plan(Walk* walk) noexcept nogil
 cdef bint needs_copy(Walk* walk) noexcept nogil
 cdef void run(Walk* walk) noexcept nogil
+
+
+cdef inline Ahead nothing(Strip* strip) noexcept nogil:
+    """Fetches only what is in cache anyway."""
+    return Ahead(strip.results, strip.results, 0, 0)

@@ -9,7 +9,7 @@ No output may depend on where its strip begins: that keeps results the same for 
 
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.drivers.axes cimport Axis, resolve, size_of_window
+from fastops._kernels.drivers.axes cimport CONSTANT, WRAP, Axis, resolve, size_of_window
 from fastops._kernels.drivers.context cimport (
     LINE, MOST_AXES, allocate, divide_up, keep_going, release, round_up, threads_for,
 )
@@ -28,10 +28,12 @@ cdef extern from "<cstdlib>" nogil:
     int atoi(char*)
 
 cdef enum:
+    TILE_GRAIN = 16  # pixels; tiles start on multiples, so their stores are aligned alike
     LONGEST_IN_PLACE = 1 << 16  # elements in a row that cannot be cut into tiles
     LONGEST_STEP = 20_000_000  # nanoseconds, so that Ctrl-C is noticed
 
 cdef Py_ssize_t RING_BYTES = atoi(getenv("RING")) if getenv("RING") else 192 << 10
+cdef int PF = atoi(getenv("PF")) if getenv("PF") else 3
 cdef Py_ssize_t ROW_BYTES = atoi(getenv("ROW")) if getenv("ROW") else 16 << 10
 
 
@@ -64,21 +66,28 @@ cdef void plan(Walk* walk) noexcept nogil:
 
     # A plane no taller than the ring is loaded whole, with each border row a pointer to its original.
     walk.ring_rows = tall + BLOCK - 1
-    walk.resident = height <= walk.ring_rows and not walk.rewrites_rows
+    walk.resident = height <= walk.ring_rows
     walk.slab_step = height + walk.ring_rows if walk.resident else 2 * walk.ring_rows
     if walk.resident:
         walk.ring_rows = height + 1
 
-    pixels = min(RING_BYTES // (walk.ring_rows * walk.slabs * size_of(walk.work)), ROW_BYTES // size)
+    # Borrowed rows get their borders from their own tile, which must be wide enough, and cannot wrap around.
+    walk.borrows &= walk.reader.packed and walk.reader.convert == NULL and not (walk.in_place or walk.resident)
+    walk.borrows &= width * channels >= 8 * LINE and width >= wide and (wide == 1 or roles.x.window.mode != WRAP)
+    walk.borrows &= wide <= 1024 and getenv("NOB") == NULL
+    walk.stored_rows = 1 if walk.borrows else walk.ring_rows * walk.slabs
+
+    pixels = min(RING_BYTES // ((walk.stored_rows + walk.spare_rows // 2) * size_of(walk.work)), ROW_BYTES // size)
     pixels = max(pixels // channels, 4 * (wide - 1))  # neighbouring tiles each load the window
     pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (walk.cost * BLOCK * channels)))
     if walk.resident:
         pixels = min(pixels, divide_up(width, divide_up(walk.threads, walk.planes)))
     if walk.in_place and wide > 1 and not needs_copy(walk):
         pixels = width
-    pixels = round_up(divide_up(width, divide_up(width, max(pixels, LINE // channels + 1))), 16)
-    walk.tile_pixels = min(pixels, width)
-    walk.tiles = divide_up(width, pixels)
+    if walk.borrows:
+        pixels = max(pixels, 4 * wide, 4 * LINE // channels)
+    walk.tiles = divide_up(width, max(pixels, LINE // channels, 2 * TILE_GRAIN))
+    walk.tile_pixels = min(divide_up(width, walk.tiles) + TILE_GRAIN, width)
 
     # Spare tasks even out the threads' loads, and short bands keep a row of tiles on the same pages.
     # Every band loads its window anew, though, and in place it must save it too.
@@ -92,7 +101,7 @@ cdef void plan(Walk* walk) noexcept nogil:
     # An odd number of cache lines spreads a column over all of the cache's sets.
     size = max(size, size_of(walk.result))
     pixels = max(walk.tile_pixels * channels, least_count(walk)) + (wide - 1) * channels
-    walk.pitch = (divide_up((pixels + least_count(walk)) * size, LINE) | 1) * LINE
+    walk.pitch = (divide_up((pixels + least_count(walk)) * size + LINE, LINE) | 1) * LINE
 
 
 cdef bint needs_copy(Walk* walk) noexcept nogil:
@@ -105,17 +114,23 @@ cdef bint needs_copy(Walk* walk) noexcept nogil:
     ))
 
 
+cdef inline Py_ssize_t tile_start(Walk* walk, Py_ssize_t tile) noexcept nogil:
+    """Tiles are nearly equal: none, not even the last, is a sliver."""
+    cdef Py_ssize_t width = walk.roles.x.length, start = tile * (width // walk.tiles) + min(tile, width % walk.tiles)
+    return width if tile == walk.tiles else start // TILE_GRAIN * TILE_GRAIN
+
+
 cdef Py_ssize_t enter(Strip* strip, Py_ssize_t task) noexcept nogil:
     """Point the strip at a task's tile and source planes. Returns the target plane's offset."""
     cdef Walk* walk = strip.walk
     cdef Roles* roles = &walk.roles
-    cdef Py_ssize_t start = task % walk.tiles * walk.tile_pixels, plane = task // (walk.tiles * walk.bands)
+    cdef Py_ssize_t start = tile_start(walk, task % walk.tiles), plane = task // (walk.tiles * walk.bands)
     cdef Py_ssize_t offset = 0, slab, rest, size, at
     cdef Py_ssize_t index[<int> MOST_AXES]
     cdef Axis* axis
     cdef int i
     if strip.tile.start != start or strip.tile.pixels == 0:
-        place_tile(&strip.tile, roles, start, min(walk.tile_pixels, roles.x.length - start))
+        place_tile(&strip.tile, roles, start, tile_start(walk, task % walk.tiles + 1) - start)
         strip.count = max(strip.tile.pixels * roles.channel.length, least_count(walk))
         strip.span = strip.count + (size_of_window(&roles.x.window) - 1) * roles.channel.length
     for i in range(roles.outer_count - 1, -1, -1):
@@ -140,7 +155,6 @@ cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) no
     """Load row `y` of a slab's plane, or the constant if either does not exist."""
     cdef Walk* walk = strip.walk
     cdef char* plane = strip.planes[slab]
-    cdef Py_ssize_t used
     if y < 0 or plane == NULL:
         fill(row, strip.span, walk.reader.work_size, walk.cval)
     elif walk.prepare == NULL:
@@ -148,10 +162,6 @@ cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) no
     else:
         read_row(&walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, strip.results)
         walk.prepare(strip, strip.results, row)
-    if walk.rewrites_rows:  # whole vectors are summed in place, so stale lanes would grow until they overflow
-        used = strip.tile.pixels + (size_of_window(&walk.roles.x.window) - 1 if walk.prepare == NULL else 0)
-        used *= walk.reader.channels * walk.reader.work_size
-        memset(row + used, 0, min(2 * LINE, walk.pitch - used))
 
 
 cdef inline char* halo_row(Strip* strip, Py_ssize_t task, Py_ssize_t k) noexcept nogil:
@@ -177,6 +187,24 @@ cdef void save_halo(void* argument, Py_ssize_t task, int worker) noexcept nogil:
         load(strip, 0, resolve(axis, (top if k < before else bottom) + k - before), halo_row(strip, task, k))
 
 
+cdef inline void look_ahead(Strip* strip, Py_ssize_t offset) noexcept nogil:
+    """Each output row fetches a source row of the next step, and the target row after its own."""
+    cdef Walk* walk = strip.walk
+    cdef Axis* axis = &walk.roles.y
+    cdef char* plane = strip.planes[walk.slabs - 1]
+    cdef Py_ssize_t offset_in_row = strip.tile.start * walk.writer.pixel_stride, i, y
+    for i in range(BLOCK):
+        strip.ahead[i] = nothing(strip)
+        y = strip.y + i + BLOCK + axis.window.after
+        if walk.reader.packed and plane != NULL and y < axis.length and PF & 1:
+            strip.ahead[i].source = plane + y * axis.source + strip.tile.first * walk.reader.pixel_stride
+            strip.ahead[i].source_size = walk.reader.size
+        y = strip.y + i + 1
+        if walk.writer.packed and y < axis.length and PF & 2:
+            strip.ahead[i].target = walk.target.data + offset + y * axis.target + offset_in_row
+            strip.ahead[i].target_size = walk.writer.size
+
+
 cdef inline bint advance(Strip* strip, Py_ssize_t offset) noexcept nogil:
     """Make and store the strip's next output rows. False if the call was cancelled."""
     cdef Walk* walk = strip.walk
@@ -191,6 +219,7 @@ cdef inline bint advance(Strip* strip, Py_ssize_t offset) noexcept nogil:
                 strip.out[t * BLOCK + i] = row + strip.tile.start * port.pixel_stride
             else:
                 strip.out[t * BLOCK + i] = strip.results + (t * BLOCK + i) * walk.pitch
+    look_ahead(strip, offset)
     walk.step(strip)
     for t in range(0 if direct else walk.targets):
         for i in range(strip.height):
@@ -217,6 +246,12 @@ cdef void walk_resident(Strip* strip, Py_ssize_t offset) noexcept nogil:
             return
 
 
+cdef inline void rotate(Strip* strip) noexcept nogil:
+    strip.rows += BLOCK
+    if strip.rows >= strip.table + strip.walk.ring_rows:
+        strip.rows -= strip.walk.ring_rows
+
+
 cdef void walk_band(Strip* strip, Py_ssize_t task, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
     cdef Walk* walk = strip.walk
     cdef Axis* axis = &walk.roles.y
@@ -235,9 +270,29 @@ cdef void walk_band(Strip* strip, Py_ssize_t task, Py_ssize_t bottom, Py_ssize_t
             slot = slot + 1 if slot + 1 < walk.ring_rows else 0
         if not advance(strip, offset):
             return
-        strip.rows += BLOCK
-        if strip.rows >= strip.table + walk.ring_rows:
-            strip.rows -= walk.ring_rows
+        rotate(strip)
+
+
+cdef void walk_borrowed(Strip* strip, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
+    """The rows stay in the source, and the table points at them."""
+    cdef Walk* walk = strip.walk
+    cdef Axis* axis = &walk.roles.y
+    cdef Py_ssize_t y = strip.y - axis.window.before, slot = 0, at
+    cdef char* origin = strip.planes[0] + (strip.tile.first - strip.tile.left) * walk.reader.pixel_stride
+    strip.rows = strip.table
+    if axis.window.mode == CONSTANT:
+        load(strip, 0, -1, strip.ring)
+    while strip.y < bottom:
+        strip.height = min(<Py_ssize_t> BLOCK, bottom - strip.y)
+        while y < strip.y + BLOCK + axis.window.after:
+            at = resolve(axis, y)
+            strip.table[slot] = strip.ring if at < 0 else origin + at * axis.source
+            strip.table[slot + walk.ring_rows] = strip.table[slot]
+            y += 1
+            slot = slot + 1 if slot + 1 < walk.ring_rows else 0
+        if not advance(strip, offset):
+            return
+        rotate(strip)
 
 
 cdef void do_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
@@ -255,6 +310,8 @@ cdef void do_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     strip.fresh = True
     if walk.resident:
         walk_resident(strip, enter(strip, task))
+    elif walk.borrows:
+        walk_borrowed(strip, bottom, enter(strip, task))
     else:
         walk_band(strip, task, bottom, enter(strip, task))
     strip.raised |= fetestexcept(watched)
@@ -268,12 +325,12 @@ cdef bint equip(Walk* walk, Strip* strip) noexcept nogil:
     strip.walk = walk
     strip.ring = allocate(
         walk.context,
-        (<double> walk.slabs * walk.ring_rows + walk.targets * BLOCK + walk.spare_rows) * walk.pitch + raw
-        + (<double> walk.slabs * (walk.slab_step + 1) + walk.spare_pointers + wide) * sizeof(void*),
+        (<double> walk.stored_rows + walk.targets * BLOCK + walk.spare_rows) * walk.pitch + raw
+        + (<double> walk.slabs * (walk.slab_step + 1) + walk.spare_pointers + wide * roles.channel.length) * sizeof(void*),
     )
     if strip.ring == NULL:
         return False
-    strip.results = strip.ring + walk.slabs * walk.ring_rows * walk.pitch
+    strip.results = strip.ring + walk.stored_rows * walk.pitch
     strip.spare = strip.results + walk.targets * BLOCK * walk.pitch
     strip.raw = strip.spare + walk.spare_rows * walk.pitch
     strip.table = <void**> (strip.raw + raw)
@@ -281,7 +338,7 @@ cdef bint equip(Walk* walk, Strip* strip) noexcept nogil:
     strip.planes = <char**> (strip.pointers + walk.spare_pointers)
     strip.tile.borders = <Py_ssize_t*> (strip.planes + walk.slabs)
     # The ring is listed twice, so that any window of it is one run of pointers.
-    for k in range(walk.slab_step):
+    for k in range(0 if walk.borrows else walk.slab_step):
         slot = resolve(&roles.y, k - roles.y.window.before) + 1 if walk.resident else k % walk.ring_rows
         for slab in range(walk.slabs):
             strip.table[slab * walk.slab_step + k] = strip.ring + (slab * walk.ring_rows + slot) * walk.pitch

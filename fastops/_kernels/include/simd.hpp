@@ -43,8 +43,6 @@ constexpr int REGISTERS = 16, HAS_FMA = 0;
 
 template <class A, class B> constexpr bool same = std::is_same_v<std::remove_const_t<A>, B>;
 
-FASTOPS_INLINE void prefetch(const void* p) { __builtin_prefetch(p); }
-
 #ifdef FASTOPS_SCALAR
 
 template <class T> using Vec = T;
@@ -63,6 +61,14 @@ FASTOPS_INLINE float vfloat(i32 v) { return static_cast<float>(v); }
 FASTOPS_INLINE i32 vround(float v) { return static_cast<i32>((v + 12582912.0f) - 12582912.0f); }
 FASTOPS_INLINE u16 vmulhi(u16 a, u16 b) { return static_cast<u16>(std::uint32_t{a} * b >> 16); }
 FASTOPS_INLINE i32 vdot(u16 a, u16 b) { return a * b; }
+FASTOPS_INLINE u16 vload_pairs(const void* p) {
+    u16 pair;
+    std::memcpy(&pair, p, 2);
+    return pair;
+}
+template <class D> FASTOPS_INLINE void vstore_levels(D* p, const i32* v) {
+    for (int i = 0; i < 4; ++i) p[i] = static_cast<D>(vmin(vmax(v[i], 0), i32{D(-1)}));
+}
 template <class T> FASTOPS_INLINE T vand(T a, T b) { return a & b; }
 template <class T> FASTOPS_INLINE T vcap(T v, T top) { return v > top ? top : v; }
 template <class T> FASTOPS_INLINE T vkeep_nan(T v, T otherwise) { return v != v ? v : otherwise; }
@@ -80,7 +86,9 @@ template <class T> FASTOPS_INLINE Vec<T> vmin(Vec<T> a, Vec<T> b) { return xsimd
 template <class T> FASTOPS_INLINE Vec<T> vmax(Vec<T> a, Vec<T> b) { return xsimd::max(a, b); }
 FASTOPS_INLINE Vec<float> vfloat(Vec<i32> v) { return xsimd::batch_cast<float>(v); }
 template <class T> FASTOPS_INLINE Vec<T> vand(Vec<T> a, Vec<T> b) { return a & b; }
-template <class T> FASTOPS_INLINE Vec<T> vcap(Vec<T> v, Vec<T> top) { return xsimd::select(v > top, top, v); }
+FASTOPS_INLINE Vec<u16> vload_pairs(const void* p) {
+    return xsimd::bitwise_cast<u16>(vload(static_cast<const u8*>(p)));
+}
 template <class T> FASTOPS_INLINE Vec<T> vkeep_nan(Vec<T> v, Vec<T> otherwise) {
     return xsimd::select(v == v, otherwise, v);
 }
@@ -103,6 +111,15 @@ FASTOPS_INLINE void narrow(u8* p, Vec<i32> v) {
     const std::uint32_t bytes = vget_lane_u32(vreinterpret_u32_u8(vmovn_u16(vcombine_u16(words, words))), 0);
     std::memcpy(p, &bytes, 4);
 }
+FASTOPS_INLINE void vstore_levels(u16* p, const Vec<i32>* v) {
+    for (int i = 0; i < 4; i += 2) vst1q_u16(p + 4 * i, vqmovun_high_s32(vqmovun_s32(v[i]), v[i + 1]));
+}
+FASTOPS_INLINE void vstore_levels(u8* p, const Vec<i32>* v) {
+    const uint16x8_t low = vqmovun_high_s32(vqmovun_s32(v[0]), v[1]);
+    vst1q_u8(p, vqmovn_high_u16(vqmovn_u16(low), vqmovun_high_s32(vqmovun_s32(v[2]), v[3])));
+}
+FASTOPS_INLINE Vec<float> vcap(Vec<float> v, Vec<float> top) { return vminq_f32(top, v); }
+FASTOPS_INLINE Vec<double> vcap(Vec<double> v, Vec<double> top) { return vminq_f64(top, v); }
 FASTOPS_INLINE Vec<i32> vround(Vec<float> v) { return vcvtnq_s32_f32(v); }
 FASTOPS_INLINE Vec<u16> vmulhi(Vec<u16> a, Vec<u16> b) {
     const uint32x4_t low = vmull_u16(vget_low_u16(a), vget_low_u16(b)), high = vmull_high_u16(a, b);
@@ -139,6 +156,19 @@ FASTOPS_INLINE Vec<double> widen(const u16* p, double) {
 FASTOPS_INLINE void narrow(u8* p, Vec<u16> v) { store_low(p, _mm512_cvtepi16_epi8(v), 32); }
 FASTOPS_INLINE void narrow(u8* p, Vec<i32> v) { store_low(p, _mm512_cvtepi32_epi8(v), 16); }
 FASTOPS_INLINE void narrow(u16* p, Vec<i32> v) { store_low(p, _mm512_cvtepi32_epi16(v), 32); }
+// The packs work within each 128 bits, and a permutation puts their pieces back in order.
+FASTOPS_INLINE void vstore_levels(u16* p, const Vec<i32>* v) {
+    const __m512i order = _mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7);
+    for (int i = 0; i < 4; i += 2)
+        _mm512_storeu_si512(p + 16 * i, _mm512_permutexvar_epi64(order, _mm512_packus_epi32(v[i], v[i + 1])));
+}
+FASTOPS_INLINE void vstore_levels(u8* p, const Vec<i32>* v) {
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+    const __m512i bytes = _mm512_packus_epi16(_mm512_packs_epi32(v[0], v[1]), _mm512_packs_epi32(v[2], v[3]));
+    _mm512_storeu_si512(p, _mm512_permutexvar_epi32(order, bytes));
+}
+FASTOPS_INLINE Vec<float> vcap(Vec<float> v, Vec<float> top) { return _mm512_min_ps(top, v); }
+FASTOPS_INLINE Vec<double> vcap(Vec<double> v, Vec<double> top) { return _mm512_min_pd(top, v); }
 FASTOPS_INLINE Vec<i32> vround(Vec<float> v) { return _mm512_cvtps_epi32(v); }
 FASTOPS_INLINE Vec<u16> vmulhi(Vec<u16> a, Vec<u16> b) { return _mm512_mulhi_epu16(a, b); }
 FASTOPS_INLINE Vec<i32> vdot(Vec<u16> a, Vec<u16> b) { return _mm512_madd_epi16(a, b); }
@@ -163,6 +193,17 @@ FASTOPS_INLINE void narrow(u8* p, Vec<u16> v) {
 }
 FASTOPS_INLINE void narrow(u8* p, Vec<i32> v) { store_low(p, _mm_packus_epi16(pack_words(v), pack_words(v)), 8); }
 FASTOPS_INLINE void narrow(u16* p, Vec<i32> v) { store_low(p, pack_words(v), 16); }
+// The packs work within each 128 bits, and a permutation puts their pieces back in order.
+FASTOPS_INLINE void vstore_levels(u16* p, const Vec<i32>* v) {
+    for (int i = 0; i < 4; i += 2)
+        vstore(p + 8 * i, Vec<u16>(_mm256_permute4x64_epi64(_mm256_packus_epi32(v[i], v[i + 1]), 0xD8)));
+}
+FASTOPS_INLINE void vstore_levels(u8* p, const Vec<i32>* v) {
+    const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(v[0], v[1]), _mm256_packs_epi32(v[2], v[3]));
+    vstore(p, Vec<u8>(_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))));
+}
+FASTOPS_INLINE Vec<float> vcap(Vec<float> v, Vec<float> top) { return _mm256_min_ps(top, v); }
+FASTOPS_INLINE Vec<double> vcap(Vec<double> v, Vec<double> top) { return _mm256_min_pd(top, v); }
 FASTOPS_INLINE Vec<i32> vround(Vec<float> v) { return _mm256_cvtps_epi32(v); }
 FASTOPS_INLINE Vec<u16> vmulhi(Vec<u16> a, Vec<u16> b) { return _mm256_mulhi_epu16(a, b); }
 FASTOPS_INLINE Vec<i32> vdot(Vec<u16> a, Vec<u16> b) { return _mm256_madd_epi16(a, b); }
@@ -186,6 +227,15 @@ FASTOPS_INLINE void narrow(u16* p, Vec<i32> v) {  // SSE2 packs only signed word
     const __m128i extended = _mm_srai_epi32(_mm_slli_epi32(v, 16), 16);
     store_low(p, _mm_packs_epi32(extended, extended), 8);
 }
+FASTOPS_INLINE void vstore_levels(u16* p, const Vec<i32>* v) {  // saturates as signed, about the midpoint
+    for (int i = 0; i < 4; i += 2)
+        vstore(p + 4 * i, Vec<u16>(_mm_packs_epi32(v[i] - 32768, v[i + 1] - 32768)) ^ Vec<u16>(32768));
+}
+FASTOPS_INLINE void vstore_levels(u8* p, const Vec<i32>* v) {
+    vstore(p, Vec<u8>(_mm_packus_epi16(_mm_packs_epi32(v[0], v[1]), _mm_packs_epi32(v[2], v[3]))));
+}
+FASTOPS_INLINE Vec<float> vcap(Vec<float> v, Vec<float> top) { return _mm_min_ps(top, v); }
+FASTOPS_INLINE Vec<double> vcap(Vec<double> v, Vec<double> top) { return _mm_min_pd(top, v); }
 FASTOPS_INLINE Vec<i32> vround(Vec<float> v) { return _mm_cvtps_epi32(v); }
 FASTOPS_INLINE Vec<u16> vmulhi(Vec<u16> a, Vec<u16> b) { return _mm_mulhi_epu16(a, b); }
 FASTOPS_INLINE Vec<i32> vdot(Vec<u16> a, Vec<u16> b) { return _mm_madd_epi16(a, b); }

@@ -1,7 +1,7 @@
 # Call the templates without brackets: Cython deduces their arguments, fused types included.
 # No load or store needs alignment. On the scalar tier Vec[T] is simply T.
 
-from libc.stdint cimport int32_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 
 
 cdef extern from "simd.hpp" namespace "simd" nogil:
@@ -25,7 +25,8 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     Vec[T] vsqrt[T](Vec[T] value)
     Vec[T] vmin[T](Vec[T] a, Vec[T] b)  # with a NaN, vmin and vmax may return either argument
     Vec[T] vmax[T](Vec[T] a, Vec[T] b)
-    Vec[T] vcap[T](Vec[T] value, Vec[T] top)  # the smaller of the two, but a NaN value stays
+    Vec[float] vcap(Vec[float] value, Vec[float] top)  # the smaller of the two, but a NaN value stays
+    Vec[double] vcap(Vec[double] value, Vec[double] top)
     Vec[T] vkeep_nan[T](Vec[T] value, Vec[T] otherwise)  # `value` where it is NaN
     Vec[T] vand[T](Vec[T] a, Vec[T] b)  # a named function, as Cython would take operator& for address-of
 
@@ -33,11 +34,14 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     Vec[T] vload_as[S, T](S* source, T any_value)
     # Stores uint16 lanes as uint8, or int32 lanes as uint8 or uint16. The values must fit.
     void vstore_as[D, T](D* target, Vec[T] value)
+    # Stores four vectors as uint8 or uint16, saturating values within 2**30 of zero.
+    void vstore_levels(uint8_t* target, Vec[int32_t]* four)
+    void vstore_levels(uint16_t* target, Vec[int32_t]* four)
+    # Loads bytes of any type and alignment as 16-bit lanes.
+    Vec[uint16_t] vload_pairs(void* source)
 
     Vec[float] vfloat(Vec[int32_t] value)
     Vec[int32_t] vround(Vec[float] value)  # to nearest, ties to even, for values below 2**22
     Vec[uint16_t] vmulhi(Vec[uint16_t] a, Vec[uint16_t] b)  # a * b >> 16
     # The products of lanes below 2**15, spread over the result's lanes with at most two in each.
     Vec[int32_t] vdot(Vec[uint16_t] a, Vec[uint16_t] b)
-
-    void prefetch(void* address)  # a hint: any address will do

@@ -1,3 +1,4 @@
+from fastops._kernels.micro.ahead cimport Ahead
 from fastops._kernels.micro.convert cimport TYPES
 
 
@@ -10,16 +11,16 @@ cdef struct Divisor:
     double high, low
     int multiplier, shift  # uint16 lanes: x / value = x * multiplier >> (16 + shift) for x below 2**15
 
-ctypedef void (*AddRows)(void** rows, Py_ssize_t n, void* out, Py_ssize_t count) noexcept nogil
-ctypedef void (*MeanRows)(void** rows, Py_ssize_t n, Divisor* by, void* out, Py_ssize_t count) noexcept nogil
-ctypedef void (*Extend)(
-    void* prefix, void* row, void* suffix, Divisor* by, void* out, Py_ssize_t count
+ctypedef void (*AddFour)(void** rows, void* out, Py_ssize_t count) noexcept nogil
+ctypedef void (*MeanRows)(
+    void** rows, Py_ssize_t n, Divisor* by, void* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil
+ctypedef void (*MeanColumns)(void** rows, Py_ssize_t n, Divisor* by, void** out, Py_ssize_t count) noexcept nogil
 ctypedef void (*Slide)(void* sums, void* entering, void* leaving, Py_ssize_t count) noexcept nogil
 
 cdef struct BoxKernels:
-    AddRows add[<int> TYPES]  # U16, I32, F32 and F64
+    AddFour add_four[<int> TYPES]  # U16, I32, F32 and F64
     MeanRows mean[2]  # float32 and float64
-    Extend extend[2]
+    MeanColumns mean_columns[2]
     MeanRows mean_levels[<int> LEVELS]
     Slide slide[<int> LEVELS]

@@ -1,6 +1,6 @@
 """Unweighted sums and means of rows. Floats are only ever added, so nothing outlives its window.
 
-Kernels that update a row in place round their count up to whole vectors, and are for scratch rows only.
+Unless stated, a count is at least one vector and no output overlaps an input.
 """
 
 from cpython.pycapsule cimport PyCapsule_New
@@ -8,8 +8,9 @@ from cython cimport floating
 from libc.stdint cimport int32_t, uint8_t, uint16_t
 
 from simd cimport (
-    HAS_FMA, Vec, lanes, splat, vfloat, vfma, vload, vload_as, vmulhi, vround, vstore, vstore_as,
+    HAS_FMA, Vec, lanes, splat, vfloat, vfma, vload, vload_as, vmulhi, vround, vstore, vstore_as, vstore_levels,
 )
+from fastops._kernels.micro.ahead cimport fetch_both
 from fastops._kernels.micro.convert cimport F32, F64, I32, U16
 
 ctypedef fused lane:
@@ -25,29 +26,36 @@ ctypedef fused pixel:
     double
 
 cdef enum:
-    VECTORS = 4
+    VECTORS = 8
 
 
-cdef inline void sum_block(Vec[lane]* total, lane** rows, Py_ssize_t n, Py_ssize_t x, int vectors) noexcept nogil:
+cdef inline void sum_block(
+    Vec[lane]* total, lane** rows, Py_ssize_t n, Py_ssize_t x, int vectors
+) noexcept nogil:
     cdef Py_ssize_t width = lanes(<lane> 0), j, k
+    cdef lane* row = rows[0] + x
     for j in range(vectors):
-        total[j] = vload(rows[0] + x + j * width)
+        total[j] = vload(row + j * width)
     for k in range(1, n):
+        row = rows[k] + x
         for j in range(vectors):
-            total[j] = total[j] + vload(rows[k] + x + j * width)
+            total[j] = total[j] + vload(row + j * width)
 
 
-cdef void add(lane** rows, Py_ssize_t n, lane* out, Py_ssize_t count) noexcept nogil:
-    """out[x] = sum of rows[k][x], for count rounded up. A row may overlap `out` if it starts at or after it."""
+cdef void add_four(lane** rows, lane* out, Py_ssize_t count) noexcept nogil:
+    """out[x] = sum of four rows[k][x]."""
     cdef Py_ssize_t width = lanes(<lane> 0), x = 0, j
-    cdef Vec[lane] total[VECTORS]
-    while x + VECTORS * width <= count:
-        sum_block(total, rows, n, x, VECTORS)
-        for j in range(VECTORS):
+    cdef lane* four[4]
+    cdef Vec[lane] total[4]
+    four[:] = [rows[0], rows[1], rows[2], rows[3]]
+    while x + 4 * width <= count:
+        sum_block(total, &four[0], 4, x, 4)
+        for j in range(4):
             vstore(out + x + j * width, total[j])
-        x += VECTORS * width
+        x += 4 * width
     while x < count:
-        sum_block(total, rows, n, x, 1)
+        x = min(x, count - width)
+        sum_block(total, &four[0], 4, x, 1)
         vstore(out + x, total[0])
         x += width
 
@@ -58,7 +66,7 @@ cdef inline void store_mean(pixel* out, Vec[lane] total, Divisor* by, lane* _) n
         total = vmulhi(total, splat(<lane> by.multiplier))
         vstore_as(out, total >> by.shift)
     elif lane is int32_t and (pixel is uint8_t or pixel is uint16_t):
-        vstore_as(out, vround(vfloat(total) * splat(<float> (1 / by.value))))
+        vstore_as(out, vround(vfloat(total) * splat(<float> by.high)))
     elif (lane is float and pixel is float) or (lane is double and pixel is double):
         # Two parts of the reciprocal give exact quotients exactly: the mean of 49 ones is 1.
         if HAS_FMA and by.high != 0:
@@ -67,15 +75,24 @@ cdef inline void store_mean(pixel* out, Vec[lane] total, Divisor* by, lane* _) n
             vstore(out, total / splat(<lane> by.value))
 
 
-cdef void mean(lane** rows, Py_ssize_t n, Divisor* divisor, pixel* out, Py_ssize_t count) noexcept nogil:
-    """out[x] = sum of rows[k][x] / divisor, integers rounded to nearest. At least a vector; no overlap."""
+cdef void mean(
+    lane** rows, Py_ssize_t n, Divisor* divisor, pixel* out, Py_ssize_t count, Ahead ahead
+) noexcept nogil:
+    """out[x] = sum of rows[k][x] / divisor, integers rounded to nearest."""
     cdef Py_ssize_t width = lanes(<lane> 0), x = 0, j
     cdef Divisor by = divisor[0]  # a copy that no store can alias stays in registers
     cdef Vec[lane] total[VECTORS]
     while x + VECTORS * width <= count:
+        fetch_both(&ahead, x, VECTORS * width * sizeof(pixel))
         sum_block(total, rows, n, x, VECTORS)
-        for j in range(VECTORS):
-            store_mean(out + x + j * width, total[j], &by, <lane*> NULL)
+        if lane is int32_t and (pixel is uint8_t or pixel is uint16_t):
+            for j in range(VECTORS):
+                total[j] = vround(vfloat(total[j]) * splat(<float> by.high))
+            for j in range(0, VECTORS, 4):
+                vstore_levels(out + x + j * width, &total[j])
+        else:
+            for j in range(VECTORS):
+                store_mean(out + x + j * width, total[j], &by, <lane*> NULL)
         x += VECTORS * width
     while x < count:
         x = min(x, count - width)
@@ -84,22 +101,46 @@ cdef void mean(lane** rows, Py_ssize_t n, Divisor* divisor, pixel* out, Py_ssize
         x += width
 
 
-cdef void extend(
-    floating* prefix, floating* row, floating* suffix, Divisor* divisor, floating* out, Py_ssize_t count
+cdef inline void column_block(
+    floating** rows, Py_ssize_t n, Divisor* by, floating** out, Py_ssize_t x, int vectors
 ) noexcept nogil:
-    """prefix[x] += row[x], then out[x] = (suffix[x] + prefix[x]) / divisor, for count rounded up."""
+    cdef Py_ssize_t width = lanes(<floating> 0), j, at
+    cdef Vec[floating] shared[VECTORS]
+    cdef Vec[floating] two, one, below
+    sum_block(shared, rows + 3, n, x, vectors)
+    for j in range(vectors):
+        at = x + j * width
+        two = shared[j] + vload(rows[2] + at)
+        one = two + vload(rows[1] + at)
+        store_mean(out[0] + at, one + vload(rows[0] + at), by, <floating*> NULL)
+        below = vload(rows[n + 3] + at)
+        store_mean(out[1] + at, one + below, by, <floating*> NULL)
+        below = below + vload(rows[n + 4] + at)
+        store_mean(out[2] + at, two + below, by, <floating*> NULL)
+        store_mean(out[3] + at, shared[j] + (below + vload(rows[n + 5] + at)), by, <floating*> NULL)
+
+
+cdef void mean_columns(
+    floating** rows, Py_ssize_t n, Divisor* divisor, floating** out, Py_ssize_t count
+) noexcept nogil:
+    """out[i][x] = sum of rows[i + k][x] for k < n + 3, / divisor, for four rows i.
+
+    The n > 0 rows from rows[3] on are in all four windows, and are added up once.
+    """
     cdef Py_ssize_t width = lanes(<floating> 0), x = 0
     cdef Divisor by = divisor[0]
-    cdef Vec[floating] total
+    cdef floating* targets[4]
+    targets[:] = [out[0], out[1], out[2], out[3]]
+    while x + VECTORS * width <= count:
+        column_block(rows, n, &by, &targets[0], x, VECTORS)
+        x += VECTORS * width
     while x < count:
-        total = vload(prefix + x) + vload(row + x)
-        vstore(prefix + x, total)
-        store_mean(out + x, vload(suffix + x) + total, &by, prefix)
+        column_block(rows, n, &by, &targets[0], min(x, count - width), 1)
         x += width
 
 
 cdef void slide(lane* sums, pixel* entering, pixel* leaving, Py_ssize_t count) noexcept nogil:
-    """sums[x] += entering[x] - leaving[x], for count rounded up. Integers only, where it is exact."""
+    """sums[x] += entering[x] - leaving[x], for count rounded up to whole vectors. Integers only."""
     cdef lane zero = 0
     cdef Py_ssize_t width = lanes(zero), x = 0
     if (pixel is uint8_t or pixel is uint16_t) and (lane is uint16_t or lane is int32_t):
@@ -109,12 +150,12 @@ cdef void slide(lane* sums, pixel* entering, pixel* leaving, Py_ssize_t count) n
 
 
 cdef BoxKernels table
-table.add[<int> U16] = <AddRows> add[uint16_t]
-table.add[<int> I32] = <AddRows> add[int32_t]
-table.add[<int> F32] = <AddRows> add[float]
-table.add[<int> F64] = <AddRows> add[double]
+table.add_four[<int> U16] = <AddFour> add_four[uint16_t]
+table.add_four[<int> I32] = <AddFour> add_four[int32_t]
+table.add_four[<int> F32] = <AddFour> add_four[float]
+table.add_four[<int> F64] = <AddFour> add_four[double]
 table.mean[:] = [<MeanRows> mean[float, float], <MeanRows> mean[double, double]]
-table.extend[:] = [<Extend> extend[float], <Extend> extend[double]]
+table.mean_columns[:] = [<MeanColumns> mean_columns[float], <MeanColumns> mean_columns[double]]
 table.mean_levels[:] = [
     <MeanRows> mean[uint16_t, uint8_t], <MeanRows> mean[int32_t, uint8_t], <MeanRows> mean[int32_t, uint16_t]
 ]

@@ -8,7 +8,7 @@ from cython cimport floating
 from libc.math cimport sqrt, sqrtf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from simd cimport lanes, splat, vload, vload_as, vmax, vmin, vround, vstore, vstore_as
+from simd cimport Vec, lanes, vload, vload_as, vround, vstore, vstore_levels
 
 ctypedef fused number:
     uint8_t
@@ -45,11 +45,15 @@ cdef inline void cast(double value, number* out) noexcept nogil:
 
 cdef void load(number* source, floating* out, Py_ssize_t count) noexcept nogil:
     cdef floating zero = 0
-    cdef Py_ssize_t width = lanes(zero), x = 0
+    cdef Py_ssize_t width = lanes(zero), x = 0, j
     if number is uint8_t or number is uint16_t or (number is float and floating is float) or (
         number is double and floating is double
     ):
         if count >= width:
+            while x + 4 * width <= count:
+                for j in range(4):
+                    vstore(out + x + j * width, vload_as(source + x + j * width, zero))
+                x += 4 * width
             while x + width < count:
                 vstore(out + x, vload_as(source + x, zero))
                 x += width
@@ -66,16 +70,19 @@ cdef void truncate(floating* source, number* out, Py_ssize_t count) noexcept nog
 
 
 cdef void round_levels(floating* source, level* out, Py_ssize_t count) noexcept nogil:
-    """Round to nearest, ties to even, and saturate. A float32 source holds no NaN; in float64 it gives 0."""
+    """Round to nearest, ties to even, and saturate. float32 must be below 2**22; a float64 NaN gives 0."""
     cdef floating zero = 0, top = <level> -1
     cdef double value, shifter = 6755399441055744.0  # 1.5 * 2**52 leaves no room for a fraction
-    cdef Py_ssize_t width = lanes(zero), x = 0
+    cdef Py_ssize_t width = lanes(zero), x = 0, j
+    cdef Vec[int32_t] rounded[4]
     if floating is float:
-        if count >= width:
+        if count >= 4 * width:
             while x < count:
-                x = min(x, count - width)
-                vstore_as(out + x, vround(vmin(vmax(vload(source + x), splat(zero)), splat(top))))
-                x += width
+                x = min(x, count - 4 * width)
+                for j in range(4):
+                    rounded[j] = vround(vload(source + x + j * width))
+                vstore_levels(out + x, rounded)
+                x += 4 * width
             return
     for x in range(count):
         value = source[x] if source[x] > 0 else 0

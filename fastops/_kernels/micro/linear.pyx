@@ -1,4 +1,4 @@
-"""Weighted sums of rows.
+"""Weighted sums of rows, for filters along one axis.
 
 Each kernel has an inline `*_block` that fills `vectors` vectors, with every choice passed as a constant.
 Wide blocks cover the row, then single vectors, the last of which overlaps its neighbour: no scalar tail.
@@ -6,15 +6,14 @@ Wide blocks cover the row, then single vectors, the last of which overlaps its n
 
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
+from simd cimport REGISTERS, Vec, lanes, splat, vfma, vload, vstore
 
-from simd cimport REGISTERS, Vec, lanes, splat, vfma, vload, vsqrt, vstore
+from fastops._kernels.micro.ahead cimport fetch_both
 
 cdef enum:
     ROW_VECTORS = 8  # two multiply-add units with four cycles of latency
     COLUMN_VECTORS = REGISTERS // 16  # each takes 3 * BLOCK registers
-    DENSE_VECTORS = 2 + REGISTERS // 16  # each takes BLOCK + 1 registers
-    # A float32 sum of n equal terms can drift by n * 2**-25, so long sums are added up in parts.
-    PART = 96
+    SHORT_RADIUS = 4
 
 
 cdef inline void accumulate(
@@ -89,11 +88,13 @@ cdef inline void row_block(
 
 
 cdef inline void row_all(
-    floating* first, Py_ssize_t step, Taps* taps, floating* out, Py_ssize_t count, bint odd, bint exact
+    floating* first, Py_ssize_t step, Taps* taps, floating* out, Py_ssize_t count, Ahead* ahead,
+    bint odd, bint exact,
 ) noexcept nogil:
     cdef floating* weights = <floating*> taps.weights
     cdef Py_ssize_t width = lanes(<floating> 0), radius = taps.count >> 1, x = 0
     while x + ROW_VECTORS * width <= count:
+        fetch_both(ahead, x, ROW_VECTORS * width * sizeof(floating))
         row_block(first + x, step, weights, radius, out + x, ROW_VECTORS, odd, exact)
         x += ROW_VECTORS * width
     while x < count:
@@ -102,20 +103,22 @@ cdef inline void row_all(
         x += width
 
 
-cdef void fold_row(floating* first, Py_ssize_t step, Taps* taps, floating* out, Py_ssize_t count) noexcept nogil:
+cdef void fold_row(
+    floating* first, Py_ssize_t step, Taps* taps, floating* out, Py_ssize_t count, Ahead ahead
+) noexcept nogil:
     """out[x] = sum of weights[k] * first[x + k * step]: the centre, then pairs from the outside in.
 
     Reads only the first half of the weights.
     """
     if floating is double and taps.exact:
         if taps.symmetry < 0:
-            row_all(first, step, taps, out, count, True, True)
+            row_all(first, step, taps, out, count, &ahead, True, True)
         else:
-            row_all(first, step, taps, out, count, False, True)
+            row_all(first, step, taps, out, count, &ahead, False, True)
     elif taps.symmetry < 0:
-        row_all(first, step, taps, out, count, True, False)
+        row_all(first, step, taps, out, count, &ahead, True, False)
     else:
-        row_all(first, step, taps, out, count, False, False)
+        row_all(first, step, taps, out, count, &ahead, False, False)
 
 
 cdef inline void column_block(
@@ -153,10 +156,10 @@ cdef inline void column_block(
 
 
 cdef inline void column_all(
-    floating** rows, Taps* taps, floating** out, Py_ssize_t count, bint odd, bint exact
+    floating** rows, floating* weights, Py_ssize_t radius, floating** out, Py_ssize_t count,
+    bint odd, bint exact,
 ) noexcept nogil:
-    cdef floating* weights = <floating*> taps.weights
-    cdef Py_ssize_t width = lanes(<floating> 0), radius = taps.count >> 1, x = 0
+    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
     while x + COLUMN_VECTORS * width <= count:
         column_block(rows, weights, radius, out, x, COLUMN_VECTORS, odd, exact)
         x += COLUMN_VECTORS * width
@@ -165,129 +168,51 @@ cdef inline void column_all(
         x += width
 
 
+cdef inline void short_columns(
+    floating** rows, floating* weights, int radius, floating** out, Py_ssize_t count, bint odd
+) noexcept nogil:
+    """With a constant radius the taps unroll, and local copies, which no store can alias, stay in registers."""
+    cdef floating* sources[2 * SHORT_RADIUS + BLOCK]
+    cdef floating* targets[<int> BLOCK]
+    cdef floating near[SHORT_RADIUS + 1]
+    cdef int k
+    for k in range(2 * radius + BLOCK):
+        sources[k] = rows[k]
+    for k in range(BLOCK):
+        targets[k] = out[k]
+    for k in range(radius + 1):
+        near[k] = weights[k]
+    column_all(&sources[0], &near[0], radius, &targets[0], count, odd, False)
+
+
 cdef void fold_columns(floating** rows, Taps* taps, floating** out, Py_ssize_t count) noexcept nogil:
     """out[i][x] = sum of weights[k] * rows[i + k][x] for BLOCK rows i, in fold_row's order."""
+    cdef floating* weights = <floating*> taps.weights
+    cdef Py_ssize_t radius = taps.count >> 1
     if floating is double and taps.exact:
         if taps.symmetry < 0:
-            column_all(rows, taps, out, count, True, True)
+            column_all(rows, weights, radius, out, count, True, True)
         else:
-            column_all(rows, taps, out, count, False, True)
+            column_all(rows, weights, radius, out, count, False, True)
     elif taps.symmetry < 0:
-        column_all(rows, taps, out, count, True, False)
+        if radius == 1:
+            short_columns(rows, weights, 1, out, count, True)
+        else:
+            column_all(rows, weights, radius, out, count, True, False)
+    elif radius == 1:
+        short_columns(rows, weights, 1, out, count, False)
+    elif radius == 2:
+        short_columns(rows, weights, 2, out, count, False)
+    elif radius == 3:
+        short_columns(rows, weights, 3, out, count, False)
+    elif radius == SHORT_RADIUS:
+        short_columns(rows, weights, SHORT_RADIUS, out, count, False)
     else:
-        column_all(rows, taps, out, count, False, False)
-
-
-cdef inline void dense_row(
-    Vec[floating]* total, floating* row, Py_ssize_t step, floating* weights, Py_ssize_t taps,
-    int first, int last, int vectors, bint exact,
-) noexcept nogil:
-    """Add one input row to output rows first..last. Output i takes the kernel row i above `weights`."""
-    cdef Py_ssize_t width = lanes(<floating> 0), i, j, k
-    cdef Vec[floating] value[DENSE_VECTORS]
-    for k in range(taps):
-        for j in range(vectors):
-            value[j] = vload(row + j * width)
-        for i in range(first, last + 1):
-            for j in range(vectors):
-                accumulate(&total[i * DENSE_VECTORS + j], weights[k - i * taps], value[j], exact)
-        row += step
-
-
-cdef inline void dense_block(
-    floating** rows, Stencil* stencil, floating** out, Py_ssize_t x, int vectors, bint exact
-) noexcept nogil:
-    cdef floating zero = 0
-    cdef floating* weights = <floating*> stencil.weights
-    cdef Py_ssize_t height = stencil.height, taps = stencil.width, step = stencil.step
-    cdef Py_ssize_t width = lanes(zero), terms = 0, _slab, y, i, j
-    cdef bint parts = False
-    cdef Vec[floating] total[BLOCK * DENSE_VECTORS]
-    for i in range(BLOCK * DENSE_VECTORS):
-        total[i] = splat(zero)
-    for _slab in range(stencil.slabs):
-        # The first and last three rows reach only some outputs. Padding the kernel with zeros
-        # instead would let a NaN escape its window.
-        dense_row(total, rows[0] + x, step, weights, taps, 0, 0, vectors, exact)
-        dense_row(total, rows[1] + x, step, weights + taps, taps, 0, 1, vectors, exact)
-        dense_row(total, rows[2] + x, step, weights + 2 * taps, taps, 0, 2, vectors, exact)
-        terms += 3 * taps
-        for y in range(3, height + 1):
-            if floating is float and terms >= PART:
-                for i in range(BLOCK):
-                    for j in range(vectors):
-                        flush(&total[i * DENSE_VECTORS + j], out[i] + x + j * width, parts)
-                terms, parts = 0, True
-            if y == height:
-                break
-            dense_row(total, rows[y] + x, step, weights + y * taps, taps, 0, 3, vectors, exact)
-            terms += taps
-        rows += height
-        weights += height * taps
-        dense_row(total, rows[0] + x, step, weights, taps, 1, 3, vectors, exact)
-        dense_row(total, rows[1] + x, step, weights + taps, taps, 2, 3, vectors, exact)
-        dense_row(total, rows[2] + x, step, weights + 2 * taps, taps, 3, 3, vectors, exact)
-        rows += stencil.slab_step - height
-    for i in range(BLOCK):
-        for j in range(vectors):
-            flush(&total[i * DENSE_VECTORS + j], out[i] + x + j * width, parts)
-
-
-cdef inline void flush(Vec[floating]* total, floating* out, bint add) noexcept nogil:
-    vstore(out, total[0] + vload(out) if add else total[0])
-    total[0] = splat(<floating> 0)
-
-
-cdef inline void dense_all(
-    floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, bint exact
-) noexcept nogil:
-    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
-    while x + DENSE_VECTORS * width <= count:
-        dense_block(rows, stencil, out, x, DENSE_VECTORS, exact)
-        x += DENSE_VECTORS * width
-    while x < count:
-        dense_block(rows, stencil, out, min(x, count - width), 1, exact)
-        x += width
-
-
-cdef void dense(floating** rows, Stencil* stencil, floating** out, Py_ssize_t count) noexcept nogil:
-    """out[i][x] = sum of weights[s][y][k] * rows[s][i + y][x + k * step] for BLOCK rows i, in raster order.
-
-    Each slab s has height + BLOCK - 1 rows, and height is at least 3. A loaded vector feeds BLOCK outputs.
-    """
-    if floating is double and stencil.exact:
-        dense_all(rows, stencil, out, count, True)
-    else:
-        dense_all(rows, stencil, out, count, False)
-
-
-cdef void sobel(floating** rows, Py_ssize_t step, floating** out, Py_ssize_t count) noexcept nogil:
-    """out[0], out[1] and out[2] = gx, gy and their magnitude, from three rows with a pixel on either side."""
-    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
-    cdef floating* above = rows[0]
-    cdef floating* middle = rows[1]
-    cdef floating* below = rows[2]
-    cdef floating* across = out[0]
-    cdef floating* down = out[1]
-    cdef floating* magnitude = out[2]
-    cdef Vec[floating] two = splat(<floating> 2), falling, rising, gx, gy
-    while x < count:
-        x = min(x, count - width)
-        # Differences come first: they are exact for close values, however large.
-        falling = vload(below + x + step) - vload(above + x - step)
-        rising = vload(above + x + step) - vload(below + x - step)
-        gx = vfma(two, vload(middle + x + step) - vload(middle + x - step), falling + rising)
-        gy = vfma(two, vload(below + x) - vload(above + x), falling - rising)
-        vstore(across + x, gx)
-        vstore(down + x, gy)
-        vstore(magnitude + x, vsqrt(vfma(gx, gx, gy * gy)))
-        x += width
+        column_all(rows, weights, radius, out, count, False, False)
 
 
 cdef LinearKernels table
 table.weighted_sum[:] = [<WeightedSum> weighted_sum[float], <WeightedSum> weighted_sum[double]]
 table.fold_row[:] = [<FoldRow> fold_row[float], <FoldRow> fold_row[double]]
 table.fold_columns[:] = [<FoldColumns> fold_columns[float], <FoldColumns> fold_columns[double]]
-table.dense[:] = [<Dense> dense[float], <Dense> dense[double]]
-table.sobel[:] = [<Sobel> sobel[float], <Sobel> sobel[double]]
 KERNELS = PyCapsule_New(&table, "linear", NULL)

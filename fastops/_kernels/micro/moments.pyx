@@ -6,8 +6,11 @@ The running values stay in memory and take ROWS rows per visit, so the input is 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, uint8_t, uint16_t
-from simd cimport Vec, lanes, splat, vand, vdot, vfma, vkeep_nan, vload, vload_as, vmax, vmin, vstore
+from simd cimport (
+    Vec, lanes, splat, vand, vdot, vfma, vkeep_nan, vload, vload_as, vload_pairs, vmax, vmin, vstore,
+)
 
+from fastops._kernels.micro.ahead cimport fetch
 from fastops._kernels.micro.convert cimport F32, F64, U8, U16
 
 ctypedef fused pixel:
@@ -22,7 +25,14 @@ ctypedef fused level:
 
 cdef enum:
     ROWS = 8
+    AHEAD = 8192  # bytes
     MOST_LANES = 16  # of int32
+
+
+cdef inline void look_ahead(pixel* place, Py_ssize_t width, bint contiguous) noexcept nogil:
+    """The hardware does not see that the rows of a contiguous block are one stream."""
+    if contiguous:
+        fetch(<char*> place, AHEAD, 1, ROWS * width * sizeof(pixel))
 
 
 cdef inline void extreme_rows(
@@ -33,12 +43,13 @@ cdef inline void extreme_rows(
     cdef pixel one
     while x + width <= count:
         low, high = vload(lowest + x), vload(highest + x)
-        nans = low
+        nans = low * low
+        look_ahead(first + x * ROWS, width, count == stride)
         for y in range(rows):
             value = vload(first + y * stride + x)
             low, high = vmin(low, value), vmax(high, value)
             if pixel is float or pixel is double:
-                nans = vkeep_nan(value, nans)
+                nans = vfma(value, value, nans)  # squares cannot cancel, so only a NaN makes a NaN
         if pixel is float or pixel is double:
             low = vkeep_nan(nans, low)
         vstore(lowest + x, low)
@@ -69,6 +80,7 @@ cdef inline void moment_rows(
     cdef Vec[double] centre, total, power, value
     while x + width <= count:
         centre, total, power = vload(shift + x), vload(sums + x), vload(squares + x)
+        look_ahead(first + x * ROWS, width, count == stride)
         for y in range(rows):
             value = vload_as(first + y * stride + x, zero) - centre
             total, power = total + value, vfma(value, value, power)
@@ -95,31 +107,33 @@ cdef void moments(pixel* first, Block* block, double* shift, double* sums, doubl
 cdef void level_sums(level* source, Py_ssize_t count, uint64_t* totals) noexcept nogil:
     """Add the sum of the values to totals[0] and that of their squares to totals[1], exactly.
 
-    A uint16 is taken as 256 * high + low, as vdot multiplies only small numbers.
+    Each 16 bits are taken apart, as vdot multiplies only small numbers: two uint8, or 256 * high + low.
     """
-    cdef uint16_t zero = 0
-    cdef Py_ssize_t width = lanes(zero), x = 0, i, j
-    cdef Vec[uint16_t] low, high, ones = splat(<uint16_t> 1)
-    cdef Vec[int32_t] parts[5]
+    cdef Py_ssize_t width = lanes(<uint16_t> 0) * 2 // sizeof(level), x = 0, stop, i, j
+    cdef Vec[uint16_t] low, high, lows, highs, ones = splat(<uint16_t> 1)
+    cdef Vec[int32_t] parts[5]  # the sums of low, high, low * low, high * high and low * high
     cdef int32_t spilled[MOST_LANES]
-    cdef uint64_t[5] factors = [1, 1, 256, 2 * 256, 256 * 256]
+    cdef uint64_t high_unit = 256 if level is uint16_t else 1
+    cdef uint64_t[5] factors = [1, high_unit, 1, high_unit * high_unit, 2 * high_unit]
     for i in range(5):
         parts[i] = splat(<int32_t> 0)
     while x + width <= count:
-        low = vload_as(source + x, zero)
-        if level is uint16_t:
-            high = low >> 8
-            low = vand(low, splat(<uint16_t> 255))
-            parts[2] = parts[2] + vdot(high, ones)
-            parts[3] = parts[3] + vdot(high, low)
-            parts[4] = parts[4] + vdot(high, high)
-        parts[0] = parts[0] + vdot(low, ones)
-        parts[1] = parts[1] + vdot(low, low)
-        x += width
-    for i in range(5 if level is uint16_t else 2):
+        lows = highs = splat(<uint16_t> 0)
+        stop = min(count, x + 128 * width)  # 128 * 255 < 2**15
+        while x + width <= stop:
+            low = vload_pairs(source + x)
+            fetch(<char*> (source + x), AHEAD, 1, 1)
+            high, low = low >> 8, vand(low, splat(<uint16_t> 255))
+            lows, highs = lows + low, highs + high
+            parts[2], parts[3] = parts[2] + vdot(low, low), parts[3] + vdot(high, high)
+            if level is uint16_t:
+                parts[4] = parts[4] + vdot(low, high)
+            x += width
+        parts[0], parts[1] = parts[0] + vdot(lows, ones), parts[1] + vdot(highs, ones)
+    for i in range(5 if level is uint16_t else 4):
         vstore(&spilled[0], parts[i])
         for j in range(lanes(<int32_t> 0)):
-            totals[i != 0 and i != 2] += factors[i] * spilled[j]
+            totals[i > 1] += factors[i] * spilled[j]
     while x < count:
         totals[0] += source[x]
         totals[1] += <uint64_t> source[x] * source[x]

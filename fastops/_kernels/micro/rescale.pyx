@@ -6,6 +6,7 @@ from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 from simd cimport Vec, lanes, splat, vcap, vfma, vload, vload_as, vstore
 
+from fastops._kernels.micro.ahead cimport fetch
 from fastops._kernels.micro.convert cimport F32, F64, U8, U16
 
 ctypedef fused pixel:
@@ -16,6 +17,7 @@ ctypedef fused pixel:
 
 cdef enum:
     MOST_LANES = 16
+    AHEAD = 512  # elements
 
 
 cdef inline void whole_vectors(
@@ -29,6 +31,7 @@ cdef inline void whole_vectors(
     cdef Vec[floating] top = splat(<floating> by.top)
     if floating is double or pixel is not double:
         for i in range(count // width):
+            fetch(<char*> source, i * width + AHEAD, sizeof(pixel), 1)
             if not uniform:
                 centre = vload(<floating*> by.centre + x + i * width)
                 scale = vload(<floating*> by.scale + x + i * width)

@@ -1,0 +1,22 @@
+# Passes over scratch rows touch no new memory, and the passes that do have too little arithmetic to hide
+# the wait. So the former fetch, as they go, the rows that the latter will want.
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(void* address)  # a hint: any address will do
+
+cdef struct Ahead:
+    char* source
+    char* target
+    Py_ssize_t source_size, target_size  # bytes per element
+
+
+cdef inline void fetch(char* row, Py_ssize_t x, Py_ssize_t size, Py_ssize_t span) noexcept nogil:
+    """Fetch a constant `span` of bytes from element x on."""
+    cdef Py_ssize_t line
+    for line in range(0, span, 64):
+        prefetch(<void*> (<size_t> row + x * size + line))
+
+
+cdef inline void fetch_both(Ahead* ahead, Py_ssize_t x, Py_ssize_t span) noexcept nogil:
+    fetch(ahead.source, x, ahead.source_size, span)
+    fetch(ahead.target, x, ahead.target_size, span)

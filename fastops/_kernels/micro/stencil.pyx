@@ -1,0 +1,193 @@
+"""Weighted sums over a window in two or more dimensions. A loaded vector feeds up to BLOCK output rows."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from cython cimport floating
+from simd cimport REGISTERS, Vec, lanes, splat, vfma, vload, vsqrt, vstore
+
+from fastops._kernels.micro.ahead cimport fetch
+from fastops._kernels.micro.linear cimport BLOCK, PART
+
+cdef enum:
+    VECTORS = 2 + REGISTERS // 16  # each takes BLOCK + 1 registers
+
+
+cdef inline void add_tap(
+    Vec[floating]* total, floating* source, floating* weight, Py_ssize_t taps,
+    int first, int last, int vectors, bint exact,
+) noexcept nogil:
+    """Add one pixel of a row to outputs first..last. Output i takes the weight i rows above `weight`."""
+    cdef Py_ssize_t width = lanes(<floating> 0), i, j
+    cdef Vec[floating] value[VECTORS]
+    cdef Vec[floating] factor
+    for j in range(vectors):
+        value[j] = vload(source + j * width)
+    for i in range(first, last + 1):
+        factor = splat(weight[-i * taps])
+        for j in range(vectors):
+            if exact:
+                total[i * VECTORS + j] = total[i * VECTORS + j] + factor * value[j]
+            else:
+                total[i * VECTORS + j] = vfma(factor, value[j], total[i * VECTORS + j])
+
+
+cdef inline void add_row(
+    Vec[floating]* total, floating* row, floating* weights, Py_ssize_t taps, Py_ssize_t step,
+    int first, int last, int vectors, bint exact,
+) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(taps):
+        add_tap(total, row + k * step, weights + k, taps, first, last, vectors, exact)
+
+
+cdef inline void add_ends(
+    Vec[floating]* total, floating** rows, Py_ssize_t x, floating* weights, Py_ssize_t height,
+    Py_ssize_t taps, Py_ssize_t step, int y, int vectors, bint exact,
+) noexcept nogil:
+    """Row y < BLOCK - 1 reaches only the first outputs, and row height + y only the others.
+
+    Together they keep every accumulator busy. Zero weights in their place would let a NaN escape its window.
+    """
+    cdef floating* above = rows[y] + x
+    cdef floating* below = rows[height + y] + x
+    cdef Py_ssize_t k
+    for k in range(taps):
+        add_tap(total, above + k * step, weights + y * taps + k, taps, 0, y, vectors, exact)
+        if not exact:
+            add_tap(total, below + k * step, weights + (height + y) * taps + k, taps, y + 1, 3, vectors, exact)
+
+
+cdef inline void flush(Vec[floating]* total, floating** out, Py_ssize_t x, int vectors, bint add) noexcept nogil:
+    cdef Py_ssize_t width = lanes(<floating> 0), i, j
+    cdef floating* row
+    for i in range(BLOCK):
+        row = out[i] + x
+        for j in range(vectors):
+            if add:
+                total[i * VECTORS + j] = total[i * VECTORS + j] + vload(row + j * width)
+            vstore(row + j * width, total[i * VECTORS + j])
+            total[i * VECTORS + j] = splat(<floating> 0)
+
+
+cdef inline void dense_block(
+    floating** rows, Stencil stencil, floating** out, Py_ssize_t x, int vectors
+) noexcept nogil:
+    cdef floating* weights = <floating*> stencil.weights
+    cdef Py_ssize_t height = stencil.height, taps = stencil.width, step = stencil.step, terms = 0, _slab, y
+    cdef bint parts = False, exact = stencil.exact
+    cdef Vec[floating] total[BLOCK * VECTORS]
+    for y in range(BLOCK * VECTORS):
+        total[y] = splat(<floating> 0)
+    for _slab in range(stencil.slabs):
+        add_ends(total, rows, x, weights, height, taps, step, 0, vectors, exact)
+        add_ends(total, rows, x, weights, height, taps, step, 1, vectors, exact)
+        add_ends(total, rows, x, weights, height, taps, step, 2, vectors, exact)
+        terms += 3 * taps
+        for y in range(3, height + 1):
+            if floating is float and terms >= PART:
+                flush(total, out, x, vectors, parts)
+                terms, parts = 0, True
+            if y < height:
+                add_row(total, rows[y] + x, weights + y * taps, taps, step, 0, 3, vectors, exact)
+                terms += taps
+        weights += height * taps
+        if exact:
+            add_row(total, rows[height] + x, weights, taps, step, 1, 3, vectors, exact)
+            add_row(total, rows[height + 1] + x, weights + taps, taps, step, 2, 3, vectors, exact)
+            add_row(total, rows[height + 2] + x, weights + 2 * taps, taps, step, 3, 3, vectors, exact)
+        rows += stencil.slab_step
+    flush(total, out, x, vectors, parts)
+
+
+cdef inline void dense_all(
+    floating** rows, Stencil stencil, floating** out, Py_ssize_t count, Ahead* ahead, bint exact
+) noexcept nogil:
+    cdef Py_ssize_t width = lanes(<floating> 0), x = 0, i
+    stencil.exact = exact
+    while x + VECTORS * width <= count:
+        for i in range(BLOCK):
+            fetch(ahead[i].source, x, ahead[i].source_size, VECTORS * width * sizeof(floating))
+        dense_block(rows, stencil, out, x, VECTORS)
+        x += VECTORS * width
+    while x < count:
+        dense_block(rows, stencil, out, min(x, count - width), 1)
+        x += width
+
+
+cdef inline void three_by_three(
+    floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil:
+    """Nine taps are too few to pay for loops, but few enough to keep their weights in registers."""
+    cdef Py_ssize_t width = lanes(<floating> 0), step = stencil.step, size = ahead.source_size, x, y, i, k
+    cdef Vec[floating] weights[9]
+    cdef Vec[floating] total[2]
+    cdef Vec[floating] value
+    cdef floating* sources[4]
+    cdef floating* targets[2]
+    cdef char* later[2]
+    cdef int _pair
+    for k in range(9):
+        weights[k] = splat((<floating*> stencil.weights)[k])
+    for _pair in range(BLOCK // 2):
+        sources[:] = [rows[0], rows[1], rows[2], rows[3]]
+        targets[:] = [out[0], out[1]]
+        later[:] = [ahead[0].source, ahead[1].source]
+        x = 0
+        while x < count:
+            x = min(x, count - width)
+            for y in range(4):
+                for k in range(3):
+                    value = vload(sources[y] + x + k * step)
+                    for i in range(max(0, y - 2), min(y, 1) + 1):
+                        if y == i and k == 0:
+                            total[i] = weights[0] * value
+                        else:
+                            total[i] = vfma(weights[3 * (y - i) + k], value, total[i])
+            for i in range(2):
+                fetch(later[i], x, size, 1)
+                vstore(targets[i] + x, total[i])
+            x += width
+        rows, out, ahead = rows + 2, out + 2, ahead + 2
+
+
+cdef void dense(floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead) noexcept nogil:
+    """out[i][x] = sum of weights[s][y][k] * rows[s][i + y][x + k * step] for BLOCK rows i.
+
+    Each slab s has height + BLOCK - 1 rows, and height is at least 3. Exact sums are in raster order.
+    """
+    if floating is double and stencil.exact:
+        dense_all(rows, stencil[0], out, count, ahead, True)
+    elif stencil.slabs == 1 and stencil.height == stencil.width == 3:
+        three_by_three(rows, stencil, out, count, ahead)
+    else:
+        dense_all(rows, stencil[0], out, count, ahead, False)
+
+
+cdef void sobel(floating** rows, Py_ssize_t step, floating** out, Py_ssize_t count, Ahead* ahead) noexcept nogil:
+    """out[0], out[1] and out[2] = gx, gy and their magnitude, from three rows with a pixel on either side."""
+    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
+    cdef Ahead later = ahead[0]
+    cdef floating* above = rows[0]
+    cdef floating* middle = rows[1]
+    cdef floating* below = rows[2]
+    cdef floating* across = out[0]
+    cdef floating* down = out[1]
+    cdef floating* magnitude = out[2]
+    cdef Vec[floating] two = splat(<floating> 2), falling, rising, gx, gy
+    while x < count:
+        x = min(x, count - width)
+        fetch(later.source, x, later.source_size, 1)
+        # Differences come first: they are exact for close values, however large.
+        falling = vload(below + x + step) - vload(above + x - step)
+        rising = vload(above + x + step) - vload(below + x - step)
+        gx = vfma(two, vload(middle + x + step) - vload(middle + x - step), falling + rising)
+        gy = vfma(two, vload(below + x) - vload(above + x), falling - rising)
+        vstore(across + x, gx)
+        vstore(down + x, gy)
+        vstore(magnitude + x, vsqrt(vfma(gx, gx, gy * gy)))
+        x += width
+
+
+cdef StencilKernels table
+table.dense[:] = [<Dense> dense[float], <Dense> dense[double]]
+table.sobel[:] = [<Sobel> sobel[float], <Sobel> sobel[double]]
+KERNELS = PyCapsule_New(&table, "stencil", NULL)
