@@ -84,7 +84,11 @@ def extensions() -> list[Extension]:
                 module.name.replace(".micro.", f".{tier.name}."),
                 [*baseline, *tier.flags],
                 include_dirs=[str(KERNELS / "include"), xsimd_include_dir()],
-                define_macros=[*MICRO_MACROS, ("FASTOPS_TIER", tier.name), (f"FASTOPS_{tier.name.upper()}", "1")],
+                define_macros=[
+                    *MICRO_MACROS,
+                    ("FASTOPS_TIER", tier.name),
+                    (f"FASTOPS_{tier.name.upper()}", "1"),
+                ],
             )
             for tier in tiers
         ]
@@ -93,6 +97,11 @@ def extensions() -> list[Extension]:
 
 class BuildTiers(build_ext):
     """Compiles in parallel, with a folder of objects per module, since tiers share their sources."""
+
+    def run(self) -> None:
+        if self.inplace:  # an editable install would otherwise start afresh in a temporary folder
+            self.build_lib, self.build_temp = "build/inplace", f"build/objects.{self.plat_name}"
+        super().run()
 
     def build_extensions(self) -> None:
         with ThreadPoolExecutor(self.parallel or JOBS) as pool:

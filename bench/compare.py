@@ -51,9 +51,15 @@ def filters(a: Any) -> Iterator[Case]:
         kind, value = name.split()[0], ours.args[1]
         if kind == "gaussian":
             size = 2 * int(4 * value + 0.5) + 1
-            blur, peer = partial(image.gaussian_blur, a, value), partial(cv2.GaussianBlur, a, (size, size), value)
+            blur, peer = (
+                partial(image.gaussian_blur, a, value),
+                partial(cv2.GaussianBlur, a, (size, size), value),
+            )
         elif kind == "convolve":
-            blur, peer = partial(image.convolve, a, value), partial(cv2.filter2D, a, -1, np.flip(value).copy())
+            blur, peer = (
+                partial(image.convolve, a, value),
+                partial(cv2.filter2D, a, -1, np.flip(value).copy()),
+            )
         elif kind == "box":
             blur, peer = partial(image.box_blur, a, value), partial(cv2.blur, a, (value, value))
         elif a.dtype.kind == "f":

@@ -22,9 +22,7 @@ _LEVELS_ROOM = 2.0**19  # float32 keeps five bits below the grey level in sums u
 
 def same_memory(a: Array, b: Array) -> bool:
     """Whether each element of `a` lies exactly on that of `b`."""
-    return a is b or (
-        a.strides == b.strides and a.itemsize == b.itemsize and a.ctypes.data == b.ctypes.data
-    )
+    return a is b or (a.strides == b.strides and a.itemsize == b.itemsize and a.ctypes.data == b.ctypes.data)
 
 
 def detached(source: Array, target: Array) -> Array:

@@ -64,4 +64,6 @@ def in_a_row(array: Array) -> Array:
 def writable_in_a_row(out: Array, source: Array) -> bool:
     """Whether the rescaling driver can fill `out` directly while it reads `source`."""
     flags = out.flags
-    return flags.c_contiguous and flags.aligned and out.dtype.isnative and not np.may_share_memory(out, source)
+    return (
+        flags.c_contiguous and flags.aligned and out.dtype.isnative and not np.may_share_memory(out, source)
+    )

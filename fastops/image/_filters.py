@@ -141,7 +141,9 @@ def box_blur(
     target = filter_output(source, dtype, out)
     is_level = cval.is_integer() and 0 <= cval < 256**source.itemsize
     if target.dtype.kind == "u" and is_level and 1 < height * width <= levels.LARGEST_AREA:
-        levels.box(source if out is None else detached(source, target), target, height, width, code, int(cval))
+        levels.box(
+            source if out is None else detached(source, target), target, height, width, code, int(cval)
+        )
     else:
         passes = [(axis, Line(n), 0, code) for axis, n in enumerate(sizes) if n > 1]
         run_passes(source, target, passes, cval, rounds=True)

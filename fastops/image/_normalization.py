@@ -37,7 +37,7 @@ def _reduced_axes(axis: Axis, ndim: int) -> list[int]:
     if axis is None:
         return list(range(ndim))
     try:
-        given = [operator.index(one) for one in (axis if np.iterable(axis) else [axis])]  # type: ignore
+        given = [operator.index(one) for one in (axis if np.iterable(axis) else [axis])]
     except TypeError:
         raise TypeError(f"axis must be None, an integer or a tuple of integers, not {axis!r}") from None
     for one in given:

@@ -14,6 +14,8 @@ _LARGEST_CENTRE = 1e30  # which float32 can still subtract from a pixel
 
 
 def _per_channel(value: ArrayLike, channels: int, argument: str) -> list[float]:
+    if type(value) is float and math.isfinite(value):
+        return [value] * channels
     array = np.asarray(value)
     if array.dtype.kind not in "iuf":
         raise TypeError(f"{argument} must hold real numbers, not {value!r}")

@@ -116,9 +116,9 @@ def as_modes(mode: Modes, count: int) -> list[int]:
 def as_origin(origin: Any, size: int, flipped: bool = False) -> int:
     """The origin of a correlation. A convolution's weights are `flipped`, and their origin with them."""
     given = as_integer(origin, "origin")
-    origin = -given - (size % 2 == 0) if flipped else given
-    if not -(size // 2) <= origin <= (size - 1) // 2:
+    shift = -given - (size % 2 == 0) if flipped else given
+    if not -(size // 2) <= shift <= (size - 1) // 2:
         raise ValueError(
             f"invalid origin {given}: a window of {size} allows {-(size // 2)} to {(size - 1) // 2}"
         )
-    return origin
+    return shift

@@ -35,7 +35,9 @@ def with_real_weights(apply: RealFilter, input: Array, output: Array, cval: Any)
         apply(input.imag, output.imag, imaginary)
 
 
-def with_complex_weights(real: RealFilter, imaginary: RealFilter, input: Array, output: Array, cval: Any) -> None:
+def with_complex_weights(
+    real: RealFilter, imaginary: RealFilter, input: Array, output: Array, cval: Any
+) -> None:
     parts = _parts(cval)
     if np.may_share_memory(input, output):
         input = input.copy("K")

@@ -36,7 +36,9 @@ def _as_weights(weights: ArrayLike, input: Array, cval: Any, flipped: bool) -> A
     return np.asarray(array.conj()) if array.dtype.kind == "c" else array
 
 
-def _apply(make: Callable[[Array], RealFilter], weights: Array, input: Array, output: Array, cval: Any) -> Array:
+def _apply(
+    make: Callable[[Array], RealFilter], weights: Array, input: Array, output: Array, cval: Any
+) -> Array:
     if weights.dtype.kind == "c":
         with_complex_weights(make(weights.real), make(weights.imag), input, output, cval)
     else:
@@ -45,7 +47,14 @@ def _apply(make: Callable[[Array], RealFilter], weights: Array, input: Array, ou
 
 
 def _along_axis(
-    input: Array, weights: ArrayLike, axis: int, output: Output, mode: str, cval: Any, origin: int, flipped: bool
+    input: Array,
+    weights: ArrayLike,
+    axis: int,
+    output: Output,
+    mode: str,
+    cval: Any,
+    origin: int,
+    flipped: bool,
 ) -> Array:
     kernel = _as_weights(weights, input, cval, flipped)
     target = as_output(output, input, kernel.dtype.kind == "c", promote=True)
@@ -62,7 +71,14 @@ def _along_axis(
 
 
 def _over_axes(
-    input: Array, weights: ArrayLike, output: Output, mode: str, cval: Any, origin: Any, axes: Axes, flipped: bool
+    input: Array,
+    weights: ArrayLike,
+    output: Output,
+    mode: str,
+    cval: Any,
+    origin: Any,
+    axes: Axes,
+    flipped: bool,
 ) -> Array:
     kernel = _as_weights(weights, input, cval, flipped)
     target = as_output(output, input, kernel.dtype.kind == "c", promote=True)

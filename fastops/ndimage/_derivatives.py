@@ -106,7 +106,12 @@ def _sum_chains(terms: list[list[Pass]], source: Array, target: Array, cval: Any
 
 
 def laplace(
-    input: ArrayLike, output: Output = None, mode: Modes = "reflect", cval: complex = 0.0, *, axes: Axes = None
+    input: ArrayLike,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: complex = 0.0,
+    *,
+    axes: Axes = None,
 ) -> Array:
     """The sum of the second differences, [1, -2, 1], along the filtered axes.
 

@@ -192,6 +192,8 @@ def uniform_filter(
     if not all(map(math.isfinite, sizes)):
         raise ValueError(f"size must be finite, not {size}")
     passes = [
-        _box(source, axis, int(sizes[i]), origins[i], modes[i]) for i, axis in enumerate(chosen) if sizes[i] > 1
+        _box(source, axis, int(sizes[i]), origins[i], modes[i])
+        for i, axis in enumerate(chosen)
+        if sizes[i] > 1
     ]
     return apply_passes(source, target, passes, cval)

@@ -76,15 +76,14 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
         assert result.dtype == expected.dtype
     if output is not source:
         np.testing.assert_array_equal(source, array)
-    running_sum = name.startswith("uniform") and (
-        array.dtype.kind in "fc" or expected.dtype.kind == "f"
-    )
+    running_sum = name.startswith("uniform") and (array.dtype.kind in "fc" or expected.dtype.kind == "f")
     if running_sum and expected.dtype.kind in "iu":
         return  # SciPy's residue decides which way a whole number is truncated
     if expected.dtype.kind in "biu":
-        np.testing.assert_array_equal(result.view(np.uint8) if result.dtype == bool else result, (
-            expected.view(np.uint8) if result.dtype == bool else expected
-        ))
+        np.testing.assert_array_equal(
+            result.view(np.uint8) if result.dtype == bool else result,
+            (expected.view(np.uint8) if result.dtype == bool else expected),
+        )
     elif array.dtype.kind in "biu" and not running_sum and not is_complex:
         np.testing.assert_array_equal(result, expected)
     else:

@@ -36,7 +36,8 @@ cdef void sort_axes(View* source, View* target, Window* windows, Roles* roles) n
             )):
                 axes[j] = axes[j - 1]
                 j -= 1
-            axes[j] = Axis(source.shape[i], source.strides[i], target.strides[i], windows[i], i)
+            axes[j].length, axes[j].window, axes[j].index = source.shape[i], windows[i], i
+            axes[j].source, axes[j].target = source.strides[i], target.strides[i]
             roles.outer_count += 1
     for i in range(roles.outer_count - 1, 0, -1):
         inner = axes[i]

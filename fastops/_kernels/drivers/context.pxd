@@ -33,7 +33,9 @@ cdef struct Context:
     bint cancelled, out_of_memory
 
 cdef int view_pair(ndarray source, ndarray target, View* reading, View* writing) except -1
-cdef int view_groups(ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner) except -1
+cdef int view_groups(
+    ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner
+) except -1
 cdef int open_context(Context* context) except -1
 cdef int check(Context* context) except -1
 cdef bint keep_going(Context* context, int worker) noexcept nogil

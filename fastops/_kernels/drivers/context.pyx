@@ -143,7 +143,9 @@ cdef int view_pair(ndarray source, ndarray target, View* reading, View* writing)
     return cnp.PyArray_SIZE(source) != 0
 
 
-cdef int view_groups(ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner) except -1:
+cdef int view_groups(
+    ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner
+) except -1:
     """View an array that will be read as (outer, length, inner) pixels in a row."""
     view_of(array, view)
     if not cnp.PyArray_ISCARRAY_RO(array) or not 0 < cnp.PyArray_SIZE(array) == outer * length * inner:

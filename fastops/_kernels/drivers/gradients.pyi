@@ -2,4 +2,6 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-def sobel(source: NDArray[Any], targets: tuple[NDArray[Any], ...], mode: int, cval: float, wide: bool) -> bool: ...
+def sobel(
+    source: NDArray[Any], targets: tuple[NDArray[Any], ...], mode: int, cval: float, wide: bool
+) -> bool: ...

@@ -23,9 +23,8 @@ cdef inline Groups divide(
         fold *= 2
     parts = max(1, min(length * width * size >> 19, length >> 8, 64 // (outer * tiles)))
     cdef Py_ssize_t part_length = round_up(divide_up(length, parts), 8 * fold)
-    return Groups(
-        outer, length, inner, fold, divide_up(inner, width), width, divide_up(length, part_length), part_length
-    )
+    tiles, parts = divide_up(inner, width), divide_up(length, part_length)
+    return Groups(outer, length, inner, fold, tiles, width, parts, part_length)
 
 
 cdef inline Py_ssize_t count_pieces(Groups* groups) noexcept nogil:

@@ -4,4 +4,6 @@ from numpy.typing import NDArray
 
 LARGEST_AREA: int
 
-def box(source: NDArray[Any], target: NDArray[Any], height: int, width: int, mode: int, cval: int) -> None: ...
+def box(
+    source: NDArray[Any], target: NDArray[Any], height: int, width: int, mode: int, cval: int
+) -> None: ...

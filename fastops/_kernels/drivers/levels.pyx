@@ -40,8 +40,12 @@ cdef void step(Strip* strip) noexcept nogil:
             box.slide[<int> job.levels](sums, strip.rows[i], strip.spare + ZEROS * walk.pitch, strip.span)
     for i in range(strip.height):
         box.slide[<int> job.levels](sums, strip.rows[i + job.height], strip.rows[i], strip.span)
-        n = sum_windows(strip, box.add_four[lanes], sums, walk.spare_size, job.width, sums + PARTS * walk.pitch)
-        box.mean_levels[<int> job.levels](strip.pointers, n, &job.divisor, strip.out[i], strip.count, strip.ahead[i])
+        n = sum_windows(
+            strip, box.add_four[lanes], sums, walk.spare_size, job.width, sums + PARTS * walk.pitch
+        )
+        box.mean_levels[<int> job.levels](
+            strip.pointers, n, &job.divisor, strip.out[i], strip.count, strip.ahead[i]
+        )
 
 
 cdef void plan_walk(

@@ -26,7 +26,9 @@ cdef Py_ssize_t levels_of(Py_ssize_t size) noexcept nogil
 cdef Py_ssize_t sum_windows(
     Strip* strip, AddFour add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
 ) noexcept nogil
-cdef void along_row(Strip* strip, Filter* filter, char* first, void* out, char* levels, Ahead ahead) noexcept nogil
+cdef void along_row(
+    Strip* strip, Filter* filter, char* first, void* out, char* levels, Ahead ahead
+) noexcept nogil
 cdef void down_columns(
     Strip* strip, Filter* filter, void** rows, void** out, Py_ssize_t count, char* groups
 ) noexcept nogil

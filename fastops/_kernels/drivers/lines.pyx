@@ -114,13 +114,17 @@ cdef Py_ssize_t sum_windows(
     return n + size
 
 
-cdef void along_row(Strip* strip, Filter* filter, char* first, void* out, char* levels, Ahead ahead) noexcept nogil:
+cdef void along_row(
+    Strip* strip, Filter* filter, char* first, void* out, char* levels, Ahead ahead
+) noexcept nogil:
     """Filter strip.count elements; `first` is the left end of the first one's window."""
     cdef Py_ssize_t step = strip.walk.roles.channel.length, size = filter.taps.count, n, k
     cdef Py_ssize_t element = 8 if filter.wide else 4
     cdef BoxKernels* box = strip.walk.context.box
     if is_box(filter):
-        n = sum_windows(strip, box.add_four[<int> (F64 if filter.wide else F32)], first, element, size, levels)
+        n = sum_windows(
+            strip, box.add_four[<int> (F64 if filter.wide else F32)], first, element, size, levels
+        )
         box.mean[filter.wide](strip.pointers, n, &filter.divisor, out, strip.count, ahead)
     elif filter.taps.symmetry:
         strip.walk.context.linear.fold_row[filter.wide](first, step, &filter.taps, out, strip.count, ahead)
@@ -142,7 +146,9 @@ cdef void box_columns(
             strip.pointers[3 + k] = groups + slot * strip.walk.pitch
             slot = slot + 1 if slot + 1 < n else 0
             if strip.fresh or k == n - 1:
-                box.add_four[<int> (F64 if filter.wide else F32)](rows + 3 + 4 * k, strip.pointers[3 + k], count)
+                box.add_four[<int> (F64 if filter.wide else F32)](
+                    rows + 3 + 4 * k, strip.pointers[3 + k], count
+                )
         memcpy(strip.pointers, rows, 3 * sizeof(void*))
         memcpy(strip.pointers + 3 + n, rows + 3 + 4 * n, (size - 4 * n) * sizeof(void*))
         rows = strip.pointers
@@ -154,11 +160,13 @@ cdef void down_columns(
 ) noexcept nogil:
     """Filter `count` columns into the strip's BLOCK outputs; rows[0] is the top of the first window."""
     cdef Py_ssize_t size = filter.taps.count, i
-    if is_box(filter) and size > 3:
+    if is_box(filter) and size >= 3:
         box_columns(strip, filter, rows, out, count, groups)
     elif is_box(filter):
         for i in range(strip.height):
-            strip.walk.context.box.mean[filter.wide](rows + i, size, &filter.divisor, out[i], count, nothing(strip))
+            strip.walk.context.box.mean[filter.wide](
+                rows + i, size, &filter.divisor, out[i], count, nothing(strip)
+            )
     elif filter.taps.symmetry:
         strip.walk.context.linear.fold_columns[filter.wide](rows, &filter.taps, out, count)
     else:

@@ -23,6 +23,7 @@ cdef enum:  # the rows of a result, and of a worker's scratch memory
 
 cdef enum:
     FOLDED_WIDTH = 128
+    BLOCK_BYTES = MOST_LEVELS // 2
 
 cdef double FARTHEST_SHIFT = 1000  # in variances, squared distance: ten bits of the variance are lost
 
@@ -60,7 +61,9 @@ cdef void add_levels(Job* job, char* first, Py_ssize_t count, double* scratch) n
 cdef void visit(Job* job, char* first, Block* block, double* scratch) noexcept nogil:
     cdef Py_ssize_t pitch = job.pitch
     if job.extremes:
-        job.kernels.extremes[<int> job.kind](first, block, scratch + LOWEST * pitch, scratch + HIGHEST * pitch)
+        job.kernels.extremes[<int> job.kind](
+            first, block, scratch + LOWEST * pitch, scratch + HIGHEST * pitch
+        )
     if job.moments and sums_levels(job):
         add_levels(job, first, block.rows * block.count, scratch)
     elif job.moments:
@@ -78,8 +81,8 @@ cdef void survey(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Groups* groups = &job.groups
     cdef Piece piece = piece_of(groups, task)
     cdef Py_ssize_t size = size_of(job.kind), pitch = job.pitch, total = groups.outer * groups.inner
-    cdef Py_ssize_t fold = groups.fold if piece.length >= groups.fold else 1, rows = piece.length // fold, x, i
-    cdef Py_ssize_t summed = 1 if sums_levels(job) else fold
+    cdef Py_ssize_t fold = groups.fold if piece.length >= groups.fold else 1, x, i
+    cdef Py_ssize_t rows = piece.length // fold, summed = 1 if sums_levels(job) else fold
     cdef double* scratch = job.scratch + worker * ROWS * pitch
     cdef double* out = job.partial + piece.part * 4 * total + piece.group
     cdef char* first = job.data + piece.offset * size
@@ -93,7 +96,7 @@ cdef void survey(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     for x in range(summed * piece.width):
         scratch[SUMS * pitch + x] = scratch[SQUARES * pitch + x] = 0
     while rows:  # in blocks that the second kernel finds in the first-level cache
-        block.rows = min(rows, round_up(MOST_LEVELS // (block.count * size) + 1, 8) - 8 or 8)
+        block.rows = min(rows, round_up(BLOCK_BYTES // (block.count * size) + 1, 8) - 8 or 8)
         visit(job, first, &block, scratch)
         first += block.rows * block.stride * size
         rows -= block.rows
@@ -180,8 +183,10 @@ def measure(cnp.ndarray source, tuple shape, bint extremes, bint moments):
     cdef double* rows = <double*> result.data
     cdef double spread, limit = 1e140 if view.kind == F64 else 1e30
     job.data, job.kind, job.extremes, job.moments = view.data, view.kind, extremes, moments
-    job.groups = divide(outer, length, inner, FOLDED_WIDTH, size_of(view.kind))
     open_context(&context)
+    cdef Py_ssize_t size = size_of(view.kind)
+    cdef Py_ssize_t width = context.moments.column_bytes // size if inner == 1 else FOLDED_WIDTH
+    job.groups = divide(outer, length, inner, width, size)
     with nogil:
         measure_core(&context, &job, rows)
     check(&context)

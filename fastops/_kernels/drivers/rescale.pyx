@@ -38,7 +38,8 @@ cdef inline char* row_of(Job* job, int worker, int row) noexcept nogil:
 cdef Affine spread(Job* job, int worker, Py_ssize_t group, Py_ssize_t width, Py_ssize_t fold) noexcept nogil:
     """Write out the coefficients of `width` groups, `fold` times over."""
     cdef Affine by = Affine(
-        row_of(job, worker, CENTRES), row_of(job, worker, SCALES), row_of(job, worker, BIASES), job.top, False
+        row_of(job, worker, CENTRES), row_of(job, worker, SCALES), row_of(job, worker, BIASES), job.top,
+        width * fold == 1, NULL,
     )
     cdef double centre, scale, bias
     cdef Py_ssize_t x, g, i
@@ -57,11 +58,12 @@ cdef Affine spread(Job* job, int worker, Py_ssize_t group, Py_ssize_t width, Py_
             (<float*> by.centre)[i * width + x] = <float> centre
             (<float*> by.scale)[i * width + x] = <float> scale
             (<float*> by.bias)[i * width + x] = <float> bias
-    by.uniform = width * fold == 1
     return by
 
 
-cdef inline void emit(Job* job, int worker, char* source, Affine* by, Py_ssize_t at, Py_ssize_t count) noexcept nogil:
+cdef inline void emit(
+    Job* job, int worker, char* source, Affine* by, Py_ssize_t at, Py_ssize_t count
+) noexcept nogil:
     """Rescale `count` elements into the target, from its element `at` on."""
     cdef char* out = job.target.data + at * size_of(job.target.kind)
     if job.source.kind == F64 and job.target.kind == F32:
@@ -93,14 +95,14 @@ cdef void planar(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Py_ssize_t image = task // runs, start = task % runs * job.plane_pixels
     cdef Py_ssize_t pixels = min(job.plane_pixels, groups.length - start)
     cdef void** planes = <void**> row_of(job, worker, PLANES)
+    cdef char* source = job.source.data + (image * groups.length + start) * channels * size
     cdef Affine by
     for c in range(channels):
         planes[c] = <char*> (planes + round_up(channels, LINE)) + c * job.plane_pixels * size
-    job.context.convert.split[<int> job.source.kind](
-        job.source.data + (image * groups.length + start) * channels * size, planes, channels, pixels
-    )
+    job.context.convert.split[<int> job.source.kind](source, planes, channels, pixels)
     for c in range(channels):
         by = spread(job, worker, c, 1, 1)
+        by.later = source + (channels + c) * pixels * size
         emit(job, worker, <char*> planes[c], &by, (image * channels + c) * groups.length + start, pixels)
 
 

@@ -24,3 +24,8 @@ cdef void read_row(Port* port, Tile* tile, char* source, double cval, char* raw,
 cdef void write_row(Port* port, Tile* tile, char* row, char* raw, char* target) noexcept nogil
 cdef void fill(char* row, Py_ssize_t count, Py_ssize_t size, double value) noexcept nogil
 cdef void fill_borders(Port* port, Tile* tile, double cval, char* row) noexcept nogil
+
+
+cdef inline bint as_it_is(Port* port) noexcept nogil:
+    """Whether a kernel can work on the array's own rows."""
+    return port.packed and port.convert == NULL

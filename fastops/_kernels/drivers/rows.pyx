@@ -140,16 +140,15 @@ cdef void fill_borders(Port* port, Tile* tile, double cval, char* row) noexcept 
 
 cdef void read_row(Port* port, Tile* tile, char* source, double cval, char* raw, char* row) noexcept nogil:
     """Load the tile's part of the row at `source`, borders included. `raw` is a scratch row."""
-    cdef Py_ssize_t pixel = port.channels * port.work_size, i, at
+    cdef Py_ssize_t pixel = port.channels * port.work_size, i, at, place
     read_pixels(port, source + tile.first * port.pixel_stride, tile.inside, raw, row + tile.left * pixel)
     if tile.near:
         fill_borders(port, tile, cval, row)
         return
     for i in range(tile.left + tile.right):
         at = tile.first - tile.left + tile.borders[i * port.channels] // port.channels
-        read_pixels(
-            port, source + at * port.pixel_stride, 1, raw, row + (i if i < tile.left else i + tile.inside) * pixel
-        )
+        place = i if i < tile.left else i + tile.inside
+        read_pixels(port, source + at * port.pixel_stride, 1, raw, row + place * pixel)
 
 
 cdef void write_row(Port* port, Tile* tile, char* row, char* raw, char* target) noexcept nogil:

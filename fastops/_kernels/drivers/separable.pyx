@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.drivers.axes cimport CONSTANT, Mode, Window, assign_pair, assign_roles
+from fastops._kernels.drivers.axes cimport Mode, Window, assign_pair, assign_roles
 from fastops._kernels.drivers.context cimport LINE, MOST_AXES, Context, View, check, open_context, view_pair
 from fastops._kernels.drivers.lines cimport (
     SUM_POINTERS, Filter, Line, along_row, cost_of, down_columns, filter_of, groups_of, is_box, levels_of,
@@ -105,7 +105,9 @@ cdef void compute(Strip* strip, Term* term, void** out) noexcept nogil:
             quantize(strip, rows[i], strip.span)
             if walk.borrows or strip.tile.constant:
                 fill_borders(&walk.reader, &strip.tile, walk.cval, <char*> rows[i])
-        along_row(strip, &term.horizontal.filter, <char*> rows[i] + skip, out[i], levels(strip), strip.ahead[i])
+        along_row(
+            strip, &term.horizontal.filter, <char*> rows[i] + skip, out[i], levels(strip), strip.ahead[i]
+        )
 
 
 cdef void one_term(Strip* strip) noexcept nogil:
@@ -113,7 +115,9 @@ cdef void one_term(Strip* strip) noexcept nogil:
 
 
 cdef void horizontal_first(Strip* strip, char* row, char* out) noexcept nogil:
-    along_row(strip, &(<Job*> strip.walk.job).terms[0].horizontal.filter, row, out, levels(strip), nothing(strip))
+    along_row(
+        strip, &(<Job*> strip.walk.job).terms[0].horizontal.filter, row, out, levels(strip), nothing(strip)
+    )
     quantize(strip, out, strip.count)
 
 
@@ -243,7 +247,9 @@ cdef int unpack(list given, int ndim, Job* job, Pass* passes) except -1:
     return len(given)
 
 
-def chain(cnp.ndarray source, cnp.ndarray target, list passes, double cval, bint wide, bint exact, bint rounds):
+def chain(
+    cnp.ndarray source, cnp.ndarray target, list passes, double cval, bint wide, bint exact, bint rounds
+):
     """Apply each (axis, line, origin, mode) in turn, no axis twice. Returns whether anything overflowed."""
     cdef Context context
     cdef View reading, writing
@@ -269,7 +275,9 @@ def chain(cnp.ndarray source, cnp.ndarray target, list passes, double cval, bint
     return overflowed
 
 
-def combine(cnp.ndarray source, cnp.ndarray target, list passes, bint hypot, double cval, bint wide, bint exact):
+def combine(
+    cnp.ndarray source, cnp.ndarray target, list passes, bint hypot, double cval, bint wide, bint exact
+):
     """Add, or take the hypotenuse of, two terms over the same two axes, in the target's type.
 
     The first half of `passes` makes one term and the second half the other. Returns whether anything

@@ -13,7 +13,7 @@ from fastops._kernels.drivers.axes cimport CONSTANT, WRAP, Axis, resolve, size_o
 from fastops._kernels.drivers.context cimport (
     LINE, MOST_AXES, allocate, divide_up, keep_going, release, round_up, threads_for,
 )
-from fastops._kernels.drivers.rows cimport fill, place_tile, read_row, reader, write_row, writer
+from fastops._kernels.drivers.rows cimport as_it_is, fill, place_tile, read_row, reader, write_row, writer
 from fastops._kernels.micro.convert cimport size_of
 from fastops.runtime._pool cimport parallel_for
 
@@ -23,18 +23,12 @@ cdef extern from "<cfenv>" nogil:
     int feclearexcept(int flags)
     int fetestexcept(int flags)
 
-cdef extern from "<cstdlib>" nogil:
-    char* getenv(char*)
-    int atoi(char*)
-
 cdef enum:
     TILE_GRAIN = 16  # pixels; tiles start on multiples, so their stores are aligned alike
     LONGEST_IN_PLACE = 1 << 16  # elements in a row that cannot be cut into tiles
     LONGEST_STEP = 20_000_000  # nanoseconds, so that Ctrl-C is noticed
-
-cdef Py_ssize_t RING_BYTES = atoi(getenv("RING")) if getenv("RING") else 192 << 10
-cdef int PF = atoi(getenv("PF")) if getenv("PF") else 3
-cdef Py_ssize_t ROW_BYTES = atoi(getenv("ROW")) if getenv("ROW") else 16 << 10
+    RING_BYTES = 512 << 10  # about a second-level cache
+    ROW_BYTES = 64 << 10  # long rows stream from memory best
 
 
 cdef void begin(Walk* walk, Context* context, View* source, View* target, Type work) noexcept nogil:
@@ -72,13 +66,14 @@ cdef void plan(Walk* walk) noexcept nogil:
         walk.ring_rows = height + 1
 
     # Borrowed rows get their borders from their own tile, which must be wide enough, and cannot wrap around.
-    walk.borrows &= walk.reader.packed and walk.reader.convert == NULL and not (walk.in_place or walk.resident)
-    walk.borrows &= width * channels >= 8 * LINE and width >= wide and (wide == 1 or roles.x.window.mode != WRAP)
-    walk.borrows &= wide <= 1024 and getenv("NOB") == NULL
+    walk.borrows &= as_it_is(&walk.reader) and not (walk.in_place or walk.resident)
+    walk.borrows &= width * channels >= 8 * LINE and wide <= min(width, 1024)
+    walk.borrows &= wide == 1 or roles.x.window.mode != WRAP
     walk.stored_rows = 1 if walk.borrows else walk.ring_rows * walk.slabs
 
-    pixels = min(RING_BYTES // ((walk.stored_rows + walk.spare_rows // 2) * size_of(walk.work)), ROW_BYTES // size)
-    pixels = max(pixels // channels, 4 * (wide - 1))  # neighbouring tiles each load the window
+    pixels = RING_BYTES // ((walk.stored_rows + walk.spare_rows // 2) * size_of(walk.work))
+    pixels = min(pixels, ROW_BYTES // size) // channels
+    pixels = max(pixels, 4 * (wide - 1))  # neighbouring tiles each load the window
     pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (walk.cost * BLOCK * channels)))
     if walk.resident:
         pixels = min(pixels, divide_up(width, divide_up(walk.threads, walk.planes)))
@@ -116,7 +111,8 @@ cdef bint needs_copy(Walk* walk) noexcept nogil:
 
 cdef inline Py_ssize_t tile_start(Walk* walk, Py_ssize_t tile) noexcept nogil:
     """Tiles are nearly equal: none, not even the last, is a sliver."""
-    cdef Py_ssize_t width = walk.roles.x.length, start = tile * (width // walk.tiles) + min(tile, width % walk.tiles)
+    cdef Py_ssize_t width = walk.roles.x.length
+    cdef Py_ssize_t start = tile * (width // walk.tiles) + min(tile, width % walk.tiles)
     return width if tile == walk.tiles else start // TILE_GRAIN * TILE_GRAIN
 
 
@@ -160,7 +156,9 @@ cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) no
     elif walk.prepare == NULL:
         read_row(&walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, row)
     else:
-        read_row(&walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, strip.results)
+        read_row(
+            &walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, strip.results
+        )
         walk.prepare(strip, strip.results, row)
 
 
@@ -196,11 +194,11 @@ cdef inline void look_ahead(Strip* strip, Py_ssize_t offset) noexcept nogil:
     for i in range(BLOCK):
         strip.ahead[i] = nothing(strip)
         y = strip.y + i + BLOCK + axis.window.after
-        if walk.reader.packed and plane != NULL and y < axis.length and PF & 1:
+        if walk.reader.packed and plane != NULL and y < axis.length:
             strip.ahead[i].source = plane + y * axis.source + strip.tile.first * walk.reader.pixel_stride
             strip.ahead[i].source_size = walk.reader.size
         y = strip.y + i + 1
-        if walk.writer.packed and y < axis.length and PF & 2:
+        if walk.writer.packed and y < axis.length:
             strip.ahead[i].target = walk.target.data + offset + y * axis.target + offset_in_row
             strip.ahead[i].target_size = walk.writer.size
 
@@ -209,7 +207,7 @@ cdef inline bint advance(Strip* strip, Py_ssize_t offset) noexcept nogil:
     """Make and store the strip's next output rows. False if the call was cancelled."""
     cdef Walk* walk = strip.walk
     cdef Port* port = &walk.writer
-    cdef bint direct = port.packed and port.convert == NULL and strip.count == strip.tile.pixels * port.channels
+    cdef bint direct = as_it_is(port) and strip.count == strip.tile.pixels * port.channels
     cdef Py_ssize_t t, i
     cdef char* row
     for t in range(walk.targets):
@@ -322,12 +320,11 @@ cdef bint equip(Walk* walk, Strip* strip) noexcept nogil:
     cdef Roles* roles = &walk.roles
     cdef Py_ssize_t wide = size_of_window(&roles.x.window), slab, k, slot
     cdef Py_ssize_t raw = round_up((walk.tile_pixels + wide) * roles.channel.length * sizeof(double), LINE)
+    cdef double rows = <double> walk.stored_rows + walk.targets * BLOCK + walk.spare_rows
+    cdef double pointers = <double> walk.slabs * (walk.slab_step + 1) + walk.spare_pointers
+    pointers += wide * roles.channel.length
     strip.walk = walk
-    strip.ring = allocate(
-        walk.context,
-        (<double> walk.stored_rows + walk.targets * BLOCK + walk.spare_rows) * walk.pitch + raw
-        + (<double> walk.slabs * (walk.slab_step + 1) + walk.spare_pointers + wide * roles.channel.length) * sizeof(void*),
-    )
+    strip.ring = allocate(walk.context, rows * walk.pitch + raw + pointers * sizeof(void*))
     if strip.ring == NULL:
         return False
     strip.results = strip.ring + walk.stored_rows * walk.pitch

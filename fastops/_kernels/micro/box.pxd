@@ -15,7 +15,9 @@ ctypedef void (*AddFour)(void** rows, void* out, Py_ssize_t count) noexcept nogi
 ctypedef void (*MeanRows)(
     void** rows, Py_ssize_t n, Divisor* by, void* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil
-ctypedef void (*MeanColumns)(void** rows, Py_ssize_t n, Divisor* by, void** out, Py_ssize_t count) noexcept nogil
+ctypedef void (*MeanColumns)(
+    void** rows, Py_ssize_t n, Divisor* by, void** out, Py_ssize_t count
+) noexcept nogil
 ctypedef void (*Slide)(void* sums, void* entering, void* leaving, Py_ssize_t count) noexcept nogil
 
 cdef struct BoxKernels:

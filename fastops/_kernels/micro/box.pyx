@@ -8,7 +8,8 @@ from cython cimport floating
 from libc.stdint cimport int32_t, uint8_t, uint16_t
 
 from simd cimport (
-    HAS_FMA, Vec, lanes, splat, vfloat, vfma, vload, vload_as, vmulhi, vround, vstore, vstore_as, vstore_levels,
+    HAS_FMA, Vec, lanes, splat, vfloat, vfma, vload, vload_as, vmulhi, vround, vstore, vstore_as,
+    vstore_levels,
 )
 from fastops._kernels.micro.ahead cimport fetch_both
 from fastops._kernels.micro.convert cimport F32, F64, I32, U16
@@ -107,17 +108,19 @@ cdef inline void column_block(
     cdef Py_ssize_t width = lanes(<floating> 0), j, at
     cdef Vec[floating] shared[VECTORS]
     cdef Vec[floating] two, one, below
-    sum_block(shared, rows + 3, n, x, vectors)
+    if n:
+        sum_block(shared, rows + 3, n, x, vectors)
     for j in range(vectors):
         at = x + j * width
-        two = shared[j] + vload(rows[2] + at)
+        two = shared[j] + vload(rows[2] + at) if n else vload(rows[2] + at)
         one = two + vload(rows[1] + at)
         store_mean(out[0] + at, one + vload(rows[0] + at), by, <floating*> NULL)
         below = vload(rows[n + 3] + at)
         store_mean(out[1] + at, one + below, by, <floating*> NULL)
         below = below + vload(rows[n + 4] + at)
         store_mean(out[2] + at, two + below, by, <floating*> NULL)
-        store_mean(out[3] + at, shared[j] + (below + vload(rows[n + 5] + at)), by, <floating*> NULL)
+        below = below + vload(rows[n + 5] + at)
+        store_mean(out[3] + at, shared[j] + below if n else below, by, <floating*> NULL)
 
 
 cdef void mean_columns(
@@ -125,12 +128,18 @@ cdef void mean_columns(
 ) noexcept nogil:
     """out[i][x] = sum of rows[i + k][x] for k < n + 3, / divisor, for four rows i.
 
-    The n > 0 rows from rows[3] on are in all four windows, and are added up once.
+    The n rows from rows[3] on are in all four windows, and are added up once.
     """
     cdef Py_ssize_t width = lanes(<floating> 0), x = 0
     cdef Divisor by = divisor[0]
     cdef floating* targets[4]
+    cdef floating* six[6]
     targets[:] = [out[0], out[1], out[2], out[3]]
+    if n == 0:
+        six[:] = [rows[0], rows[1], rows[2], rows[3], rows[4], rows[5]]
+        while x < count:
+            column_block(&six[0], 0, &by, &targets[0], min(x, count - width), 1)
+            x += width
     while x + VECTORS * width <= count:
         column_block(rows, n, &by, &targets[0], x, VECTORS)
         x += VECTORS * width

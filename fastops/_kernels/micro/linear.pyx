@@ -48,7 +48,9 @@ cdef inline void sum_block(
         start = stop
 
 
-cdef inline void sum_all(floating** rows, Taps* taps, floating* out, Py_ssize_t count, bint exact) noexcept nogil:
+cdef inline void sum_all(
+    floating** rows, Taps* taps, floating* out, Py_ssize_t count, bint exact
+) noexcept nogil:
     cdef floating* weights = <floating*> taps.weights
     cdef Py_ssize_t width = lanes(<floating> 0), n = taps.count, x = 0
     while x + ROW_VECTORS * width <= count:
@@ -171,7 +173,7 @@ cdef inline void column_all(
 cdef inline void short_columns(
     floating** rows, floating* weights, int radius, floating** out, Py_ssize_t count, bint odd
 ) noexcept nogil:
-    """With a constant radius the taps unroll, and local copies, which no store can alias, stay in registers."""
+    """With a constant radius the taps unroll, and local copies, safe from aliasing, stay in registers."""
     cdef floating* sources[2 * SHORT_RADIUS + BLOCK]
     cdef floating* targets[<int> BLOCK]
     cdef floating near[SHORT_RADIUS + 1]

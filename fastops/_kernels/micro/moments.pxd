@@ -10,10 +10,13 @@ cdef struct Block:  # `rows` rows of `count` elements, `stride` elements apart; 
     Py_ssize_t rows, count, stride
 
 ctypedef void (*Extremes)(void* first, Block* block, void* lowest, void* highest) noexcept nogil
-ctypedef void (*Moments)(void* first, Block* block, double* shift, double* sums, double* squares) noexcept nogil
+ctypedef void (*Moments)(
+    void* first, Block* block, double* shift, double* sums, double* squares
+) noexcept nogil
 ctypedef void (*LevelSums)(void* source, Py_ssize_t count, uint64_t* totals) noexcept nogil
 
 cdef struct MomentKernels:  # for U8, U16, F32 and F64
     Extremes extremes[<int> TYPES]
     Moments moments[<int> TYPES]
     LevelSums level_sums[<int> TYPES]  # U8 and U16 only
+    Py_ssize_t column_bytes  # contiguous rows of this length are read in the order of the memory

@@ -7,6 +7,7 @@ cdef struct Affine:  # min((x - centre) * scale + bias, top), in the type of the
     void* bias
     double top
     bint uniform  # one set of coefficients for the whole row, rather than one per element
+    char* later  # as many pixels to fetch meanwhile, or NULL
 
 ctypedef void (*Rescale)(void* source, Affine* by, void* out, Py_ssize_t count) noexcept nogil
 

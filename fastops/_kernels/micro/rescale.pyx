@@ -17,26 +17,30 @@ ctypedef fused pixel:
 
 cdef enum:
     MOST_LANES = 16
-    AHEAD = 512  # elements
+    VECTORS = 8
 
 
 cdef inline void whole_vectors(
-    pixel* source, Affine by, floating* out, Py_ssize_t x, Py_ssize_t count, bint uniform
+    pixel* source, Affine by, floating* out, Py_ssize_t x, Py_ssize_t count, int vectors, bint uniform
 ) noexcept nogil:
+    """`count` is a multiple of `vectors` vectors, and the coefficients start at their element `x`."""
     cdef floating zero = 0
-    cdef Py_ssize_t width = lanes(zero), i
+    cdef Py_ssize_t width = lanes(zero), i = 0, _
     cdef Vec[floating] centre = splat((<floating*> by.centre)[0])
     cdef Vec[floating] scale = splat((<floating*> by.scale)[0])
     cdef Vec[floating] bias = splat((<floating*> by.bias)[0])
     cdef Vec[floating] top = splat(<floating> by.top)
     if floating is double or pixel is not double:
-        for i in range(count // width):
-            fetch(<char*> source, i * width + AHEAD, sizeof(pixel), 1)
-            if not uniform:
-                centre = vload(<floating*> by.centre + x + i * width)
-                scale = vload(<floating*> by.scale + x + i * width)
-                bias = vload(<floating*> by.bias + x + i * width)
-            vstore(out + i * width, vcap(vfma(vload_as(source + i * width, zero) - centre, scale, bias), top))
+        while i < count:
+            if vectors > 1 and by.later != NULL:
+                fetch(by.later, i, sizeof(pixel), vectors * width * sizeof(pixel))
+            for _ in range(vectors):
+                if not uniform:
+                    centre = vload(<floating*> by.centre + x + i)
+                    scale = vload(<floating*> by.scale + x + i)
+                    bias = vload(<floating*> by.bias + x + i)
+                vstore(out + i, vcap(vfma(vload_as(source + i, zero) - centre, scale, bias), top))
+                i += width
 
 
 cdef inline void few(pixel* source, Affine* by, floating* out, Py_ssize_t x, Py_ssize_t count) noexcept nogil:
@@ -46,7 +50,7 @@ cdef inline void few(pixel* source, Affine* by, floating* out, Py_ssize_t x, Py_
     if count:
         memset(pixels, 0, sizeof(pixels))
         memcpy(pixels, source + x, count * sizeof(pixel))
-        whole_vectors(&pixels[0], by[0], &results[0], x, lanes(<floating> 0), by.uniform)
+        whole_vectors(&pixels[0], by[0], &results[0], x, lanes(<floating> 0), 1, by.uniform)
         memcpy(out + x, results, count * sizeof(floating))
 
 
@@ -55,13 +59,14 @@ cdef void rescale(pixel* source, Affine* by, floating* out, Py_ssize_t count) no
     cdef Py_ssize_t width = lanes(<floating> 0)
     # A store that straddles two cache lines costs double, and NumPy aligns arrays to 16 bytes only.
     cdef Py_ssize_t head = min(count, <Py_ssize_t> (-<size_t> out // sizeof(floating) % width))
-    cdef Py_ssize_t body = (count - head) // width * width
+    cdef Py_ssize_t x = count - (count - head) % (VECTORS * width), tail = count - (count - x) % width
     few(source, by, out, 0, head)
     if by.uniform:
-        whole_vectors(source + head, by[0], out + head, head, body, True)
+        whole_vectors(source + head, by[0], out + head, head, x - head, VECTORS, True)
     else:
-        whole_vectors(source + head, by[0], out + head, head, body, False)
-    few(source, by, out, head + body, count - head - body)
+        whole_vectors(source + head, by[0], out + head, head, x - head, VECTORS, False)
+    whole_vectors(source + x, by[0], out + x, x, tail - x, 1, by.uniform)
+    few(source, by, out, tail, count - tail)
 
 
 cdef RescaleKernels table

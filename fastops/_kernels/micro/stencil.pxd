@@ -9,8 +9,12 @@ cdef struct Stencil:
     Py_ssize_t step  # elements from one pixel to the next
     bint exact
 
-ctypedef void (*Dense)(void** rows, Stencil* stencil, void** out, Py_ssize_t count, Ahead* ahead) noexcept nogil
-ctypedef void (*Sobel)(void** rows, Py_ssize_t step, void** out, Py_ssize_t count, Ahead* ahead) noexcept nogil
+ctypedef void (*Dense)(
+    void** rows, Stencil* stencil, void** out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil
+ctypedef void (*Sobel)(
+    void** rows, Py_ssize_t step, void** out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil
 
 # `ahead` has an entry for each output row. The tables are indexed by the arithmetic, as in linear.pxd.
 cdef struct StencilKernels:

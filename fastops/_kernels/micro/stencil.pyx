@@ -53,10 +53,14 @@ cdef inline void add_ends(
     for k in range(taps):
         add_tap(total, above + k * step, weights + y * taps + k, taps, 0, y, vectors, exact)
         if not exact:
-            add_tap(total, below + k * step, weights + (height + y) * taps + k, taps, y + 1, 3, vectors, exact)
+            add_tap(
+                total, below + k * step, weights + (height + y) * taps + k, taps, y + 1, 3, vectors, exact
+            )
 
 
-cdef inline void flush(Vec[floating]* total, floating** out, Py_ssize_t x, int vectors, bint add) noexcept nogil:
+cdef inline void flush(
+    Vec[floating]* total, floating** out, Py_ssize_t x, int vectors, bint add
+) noexcept nogil:
     cdef Py_ssize_t width = lanes(<floating> 0), i, j
     cdef floating* row
     for i in range(BLOCK):
@@ -113,14 +117,25 @@ cdef inline void dense_all(
         x += width
 
 
+cdef inline void three_taps(
+    Vec[floating]* total, Vec[floating]* weights, Vec[floating]* values, bint starts
+) noexcept nogil:
+    total[0] = weights[0] * values[0] if starts else vfma(weights[0], values[0], total[0])
+    total[0] = vfma(weights[2], values[2], vfma(weights[1], values[1], total[0]))
+
+
+cdef inline void three_pixels(Vec[floating]* values, floating* first, Py_ssize_t step) noexcept nogil:
+    values[0], values[1], values[2] = vload(first), vload(first + step), vload(first + 2 * step)
+
+
 cdef inline void three_by_three(
     floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil:
     """Nine taps are too few to pay for loops, but few enough to keep their weights in registers."""
-    cdef Py_ssize_t width = lanes(<floating> 0), step = stencil.step, size = ahead.source_size, x, y, i, k
+    cdef Py_ssize_t width = lanes(<floating> 0), step = stencil.step, size = ahead.source_size, x, k
     cdef Vec[floating] weights[9]
-    cdef Vec[floating] total[2]
-    cdef Vec[floating] value
+    cdef Vec[floating] values[3]
+    cdef Vec[floating] upper, lower
     cdef floating* sources[4]
     cdef floating* targets[2]
     cdef char* later[2]
@@ -134,22 +149,27 @@ cdef inline void three_by_three(
         x = 0
         while x < count:
             x = min(x, count - width)
-            for y in range(4):
-                for k in range(3):
-                    value = vload(sources[y] + x + k * step)
-                    for i in range(max(0, y - 2), min(y, 1) + 1):
-                        if y == i and k == 0:
-                            total[i] = weights[0] * value
-                        else:
-                            total[i] = vfma(weights[3 * (y - i) + k], value, total[i])
-            for i in range(2):
-                fetch(later[i], x, size, 1)
-                vstore(targets[i] + x, total[i])
+            fetch(later[0], x, size, 1)
+            fetch(later[1], x, size, 1)
+            three_pixels(&values[0], sources[0] + x, step)
+            three_taps[floating](&upper, &weights[0], &values[0], True)
+            three_pixels(&values[0], sources[1] + x, step)
+            three_taps[floating](&upper, &weights[3], &values[0], False)
+            three_taps[floating](&lower, &weights[0], &values[0], True)
+            three_pixels(&values[0], sources[2] + x, step)
+            three_taps[floating](&upper, &weights[6], &values[0], False)
+            three_taps[floating](&lower, &weights[3], &values[0], False)
+            three_pixels(&values[0], sources[3] + x, step)
+            three_taps[floating](&lower, &weights[6], &values[0], False)
+            vstore(targets[0] + x, upper)
+            vstore(targets[1] + x, lower)
             x += width
         rows, out, ahead = rows + 2, out + 2, ahead + 2
 
 
-cdef void dense(floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead) noexcept nogil:
+cdef void dense(
+    floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil:
     """out[i][x] = sum of weights[s][y][k] * rows[s][i + y][x + k * step] for BLOCK rows i.
 
     Each slab s has height + BLOCK - 1 rows, and height is at least 3. Exact sums are in raster order.
@@ -162,7 +182,9 @@ cdef void dense(floating** rows, Stencil* stencil, floating** out, Py_ssize_t co
         dense_all(rows, stencil[0], out, count, ahead, False)
 
 
-cdef void sobel(floating** rows, Py_ssize_t step, floating** out, Py_ssize_t count, Ahead* ahead) noexcept nogil:
+cdef void sobel(
+    floating** rows, Py_ssize_t step, floating** out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil:
     """out[0], out[1] and out[2] = gx, gy and their magnitude, from three rows with a pixel on either side."""
     cdef Py_ssize_t width = lanes(<floating> 0), x = 0
     cdef Ahead later = ahead[0]

@@ -1,0 +1,60 @@
+# Every target sets up what it needs in .venv. Only `emulate`, `test-all` and `nightly` need system packages.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n auto
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: build demo test test-all emulate lint nightly clean
+.PRECIOUS: .venv/%.installed
+
+build: .venv/fastops.linked
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+# make demo IMAGE=photo.jpg
+demo: build .venv/demo.installed
+	$(BIN)/python examples/edges.py $${IMAGE:+-- "$$IMAGE"}
+
+test: build .venv/test.installed
+	$(PYTEST) -m "not peer and not slow"
+
+# Everything that `make test` leaves out.
+test-all: build .venv/test.installed .venv/peers.installed
+	$(PYTEST) -m "peer or slow"
+	$(MAKE) emulate
+
+emulate: build .venv/test.installed
+	wheelhouse-config/emulate.sh aarch64 max neon
+	wheelhouse-config/emulate.sh x86_64 Nehalem sse2
+	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2
+
+lint: .venv/lint.installed .venv/test.installed .venv/peers.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check --quiet .
+	$(BIN)/cython-lint $$(find fastops -name '*.pyx' -o -name '*.pxd')
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+nightly: build .venv/test.installed .venv/peers.installed
+	HYPOTHESIS_PROFILE=nightly $(PYTEST)
+	HYPOTHESIS_PROFILE=quick $(MAKE) emulate
+
+clean:
+	rm -rf build
+	find fastops -name '*.so' -delete
+
+.venv/pip.ready:
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fastops needs Python 3.11 or later")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	@touch $@
+
+.venv/%.installed: pyproject.toml .venv/pip.ready
+	$(BIN)/python -m pip install --quiet --group $*
+	@touch $@
+
+.venv/fastops.linked: .venv/build.installed
+	@echo "Compiling the kernels for every tier; the first time takes a minute or two."
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	@touch $@
