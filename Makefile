@@ -56,5 +56,5 @@ clean:
 
 .venv/fastops.linked: .venv/build.installed
 	@echo "Compiling the kernels for every tier; the first time takes a minute or two."
-	$(BIN)/python -m pip install --quiet --no-build-isolation --editable .
+	PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-build-isolation --editable .
 	@touch $@

@@ -58,7 +58,10 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
     is_complex = complex_weights or array.dtype.kind == "c"
     cvals = [0.0, 3.0, -7.25] + [2 - 5j] * (array.dtype.kind == "c")
     arguments["cval"] = draw(st.sampled_from(cvals))
-    dtype = draw(st.one_of(st.none(), st.sampled_from(["c8", "c16"] if is_complex else REAL)))
+    outputs = ["c8", "c16"] if is_complex else REAL
+    if name.startswith("uniform") and array.dtype.kind == "f":
+        outputs = ["f4", "f8"]  # the residue of SciPy's running sum decides how a whole number is truncated
+    dtype = draw(st.one_of(st.none(), st.sampled_from(outputs)))
     with np.errstate(all="ignore"):
         expected = getattr(scipy.ndimage, name)(array, output=dtype, **arguments)
     source = laid_out(array, draw(st.sampled_from(list(LAYOUTS))))
@@ -77,13 +80,8 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
     if output is not source:
         np.testing.assert_array_equal(source, array)
     running_sum = name.startswith("uniform") and (array.dtype.kind in "fc" or expected.dtype.kind == "f")
-    if running_sum and expected.dtype.kind in "iu":
-        return  # SciPy's residue decides which way a whole number is truncated
     if expected.dtype.kind in "biu":
-        np.testing.assert_array_equal(
-            result.view(np.uint8) if result.dtype == bool else result,
-            (expected.view(np.uint8) if result.dtype == bool else expected),
-        )
+        np.testing.assert_array_equal(*(a.view("u1") if a.dtype == bool else a for a in (result, expected)))
     elif array.dtype.kind in "biu" and not running_sum and not is_complex:
         np.testing.assert_array_equal(result, expected)
     else:

@@ -1,0 +1,122 @@
+"""Inputs on which established libraries have gone wrong, and the quirks of SciPy's that programs rely on."""
+
+import numpy as np
+import pytest
+from numpy import inf, nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastops import ndimage
+from tests.reference import MODES, along, correlation, noise
+
+pytestmark = pytest.mark.usefixtures("tier")
+
+SQUARE_FILTERS = {
+    "box": lambda a, n, **options: ndimage.uniform_filter(a, n, **options),
+    "gaussian": lambda a, n, **options: ndimage.gaussian_filter(a, n, radius=n // 2, **options),
+    "dense": lambda a, n, **options: ndimage.correlate(a, np.full((n, n), 1 / n**2), **options),
+}
+
+
+@pytest.mark.parametrize("name", SQUARE_FILTERS)
+@pytest.mark.parametrize("size", [3, 5, 17])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("intruder", [nan, inf, 1e20])
+def test_an_intruder_stays_in_its_window(name, size, dtype, intruder):
+    array = np.ones((50, 150), dtype)
+    array[21, 70] = intruder
+    window = np.zeros(array.shape, bool)
+    window[21 - size // 2 : 22 + size // 2, 70 - size // 2 : 71 + size // 2] = True
+    result = SQUARE_FILTERS[name](array, size)
+    assert_allclose(result[~window], 1, rtol=1e-5)
+    if np.isfinite(intruder):
+        assert (result[window] > 1e15).all()
+    else:
+        assert_array_equal(result[window], intruder)
+
+
+def test_a_box_leaves_no_residue():
+    assert_array_equal(ndimage.uniform_filter([1, nan, 1, 1, 1, 1], 3), [nan, nan, nan, 1, 1, 1])
+    assert ndimage.uniform_filter([0.1, 0.7, 0.2, 0, 0, 0, 0], 3)[4:].tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_mean_of_ones_is_one(dtype):
+    for size in range(2, 110):
+        assert (ndimage.uniform_filter(np.ones((3, 20), dtype), size) == 1).all()
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("shape", [(1, 1), (2, 1), (1, 3), (3, 2)])
+def test_a_window_far_longer_than_the_array(mode, shape):
+    array, weights = noise(shape, float), noise((17, 20), float)
+    options = {"mode": mode, "cval": 2.0}
+    assert_allclose(ndimage.correlate(array, weights, **options), correlation(array, weights, **options))
+    for axis in range(2):
+        expected = correlation(array, along(weights[0], axis, 2), **options)
+        assert_allclose(ndimage.correlate1d(array, weights[0], axis, **options), expected)
+    assert ndimage.correlate([1.0, 2], np.ones(17)).tolist() == [25, 26]
+
+
+@pytest.mark.parametrize("correlate", [ndimage.correlate1d, ndimage.correlate])
+def test_tiny_weights_count(correlate):
+    assert correlate([0, 0, 1.0], [1e-17, 0, 3e-17], mode="constant").tolist() == [0, 3e-17, 0]
+    assert_allclose(correlate(np.float32([0, 1e30]), [1e-50, 1e-60]), [0, 1e-30], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", SQUARE_FILTERS)
+@pytest.mark.parametrize("in_place", [False, True])
+def test_float32_sums_do_not_overflow_next_to_a_no_data_value(name, in_place):
+    array = np.full((20, 70), np.finfo("f4").min / 1.001, "f4")
+    expected = array.copy()
+    assert_allclose(SQUARE_FILTERS[name](array, 5, output=array if in_place else None), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("size", [(1, 20_001), (91, 91), (3, 301)])
+def test_long_float32_sums_do_not_drift(size):
+    array = np.full((4, 40), 0.7, "f4")
+    assert_allclose(ndimage.correlate(array, np.full(size, 1 / np.prod(size))), 0.7, rtol=1e-5)
+    assert_allclose(ndimage.correlate1d(array, np.full(size[1], 1 / size[1])), 0.7, rtol=1e-5)
+
+
+OVERLAPS = {
+    "shifted": lambda memory: (memory[:-1, :-1], memory[1:, 1:]),
+    "flipped": lambda memory: (memory, memory[::-1]),
+    "transposed": lambda memory: (memory, memory.T),
+    "reinterpreted": lambda memory: (memory, memory.view("i8")),
+}
+
+
+@pytest.mark.parametrize("overlap", OVERLAPS)
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, out: ndimage.gaussian_filter(a, 1, output=out),
+        lambda a, out: ndimage.convolve(a, np.ones((3, 3)), output=out),
+        lambda a, out: ndimage.laplace(a, out),
+        lambda a, out: ndimage.generic_gradient_magnitude(a, ndimage.sobel, out),
+    ],
+)
+def test_overlap_behaves_as_if_the_input_were_copied(overlap, function):
+    source, output = OVERLAPS[overlap](noise((40, 40), float))
+    expected = function(source.copy(), output.dtype)
+    assert_allclose(function(source, output), expected, rtol=0, atol=1e-10)
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (5, 0), ()])
+def test_empty_and_zero_dimensional_arrays(shape):
+    array = np.ones(shape)
+    results = [
+        ndimage.gaussian_filter(array, 1),
+        ndimage.uniform_filter(array),
+        ndimage.laplace(array),
+        ndimage.correlate(array, np.ones((3,) * len(shape))),
+    ]
+    for result in results:
+        assert_array_equal(result, array, strict=True)
+
+
+def test_scipys_quirks_are_kept():
+    assert (ndimage.gaussian_filter(np.full(30, 27, np.uint8), 3) == 26).all()
+    assert ndimage.sobel(np.uint8([0, 0, 200, 200, 0, 0])).tolist() == [0, 200, 200, 56, 56, 0]
+    assert_array_equal(ndimage.correlate([1, nan, 1], [1, 0, 1]), [nan, 2, nan])
+    assert_array_equal(ndimage.correlate1d([1, nan, 1], [1, 0, 1]), [nan, nan, nan])

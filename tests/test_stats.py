@@ -1,0 +1,59 @@
+import itertools
+import json
+from dataclasses import replace
+
+import pytest
+
+import fastops
+from fastops import SimdPerformanceStats, stats
+
+needs_simd = pytest.mark.skipif(fastops.active_tier() == "scalar", reason="there is nothing to measure")
+
+
+@needs_simd
+def test_speedups_are_medians_of_scalar_over_active(monkeypatch):
+    seen = []
+
+    def scripted(contenders, _):
+        for contender in contenders:
+            with contender.setting():
+                contender.call()
+                seen.append((fastops.active_tier(), fastops.get_num_threads()))
+        return ([scalar, 1, 3, 1, 1, 2] for scalar in itertools.cycle([100, 4, 6]))
+
+    monkeypatch.setattr(stats, "interleave", scripted)
+    monkeypatch.setattr(stats, "_BUDGET_SECONDS", 0)
+    found = SimdPerformanceStats.measure()
+    assert seen == [("scalar", 1), (fastops.active_tier(), 1)] * 3
+    assert found == SimdPerformanceStats(fastops.active_tier(), 6, 3, 0.5, spread_convolution=48)
+    assert found.simd_available
+    assert str(found).splitlines()[1].split() == ["convolution", "6.00x", "48.00"]
+
+
+@needs_simd
+@pytest.mark.native
+def test_estimate_measures_once_and_measure_always():
+    first = SimdPerformanceStats.estimate()
+    with fastops.use_threads(5):
+        assert SimdPerformanceStats.estimate() == first
+    second = SimdPerformanceStats.measure()
+    assert first != second == SimdPerformanceStats.estimate()
+
+
+def test_the_scalar_tier_has_no_speedup():
+    with fastops.use_tier("scalar"):
+        found = SimdPerformanceStats.estimate()
+    assert not found.simd_available
+    assert found.expected_speedup_gradients == 1
+
+
+@pytest.mark.parametrize("figure", [2.5, 0, -1, float("nan"), 10**400, "fast", None])
+def test_a_stored_figure_is_used_only_if_it_is_one(cache_dir, figure):
+    with fastops.use_tier("scalar"):
+        measured = SimdPerformanceStats.measure()
+        (path,) = cache_dir.iterdir()
+        stored = json.loads(path.read_text())
+        stored["data"]["expected_speedup_gradients"] = figure
+        path.write_text(json.dumps(stored))
+        expected = replace(measured, expected_speedup_gradients=2.5) if figure == 2.5 else measured
+        assert SimdPerformanceStats.estimate() == expected
