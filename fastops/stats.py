@@ -25,7 +25,7 @@ _SAMPLE_SECONDS = 3e-4
 _LEAST_ROUNDS = 3
 _KERNEL = np.arange(1, 26).reshape(5, 5) / 325
 
-# Each takes an image and three arrays to write to. Fresh ones would cost page faults, which no tier speeds up.
+# Each takes an image and three arrays to fill. Fresh ones would cost page faults, which no tier speeds up.
 _WORKLOADS: dict[str, Callable[[Any, Any], object]] = {
     "convolution": lambda pixels, out: image.convolve(pixels, _KERNEL, out=out[0]),
     "gradients": lambda pixels, out: gradients.sobel(pixels, out, REFLECT, 0.0, False),

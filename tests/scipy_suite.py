@@ -1,8 +1,9 @@
 """A pytest plugin that runs the installed SciPy's ndimage tests against fastops, on the active tier.
 
-    python -m pytest -p tests.scipy_suite -c /dev/null --pyargs scipy.ndimage.tests.test_filters
+    python -m pytest -p tests.scipy_suite --pyargs scipy.ndimage.tests.test_filters
 
-It fails the run unless every one of our functions was called.
+Start it outside the checkout, with that on PYTHONPATH. It fails the run unless every one of our
+functions was called.
 """
 
 import functools

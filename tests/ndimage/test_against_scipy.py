@@ -1,18 +1,22 @@
 """Random calls, at odd and realistic sizes, give SciPy's results: to the bit where integers are involved."""
 
+import platform
+
 import numpy as np
 import pytest
 import scipy.ndimage
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import _nd_image
 
 import fastops
 from fastops import ndimage
 from tests.reference import LAYOUTS, MODES, laid_out, noise
 
-pytestmark = pytest.mark.usefixtures("tier")
+pytestmark = pytest.mark.usefixtures("tier", "wrapping_scipy")
 
-REAL = ["f4", "f8", "u1", "u2", "i2", "i1", "i4", "u4", "i8", "u8"]
+X86 = platform.machine() in ("x86_64", "AMD64")
+REAL = ["f4", "f8", "u1", "u2", "i2", "i1", "i4", "u4", "i8", *["u8"] * X86]
 modes = st.sampled_from([*MODES, "grid-mirror", "grid-wrap", "grid-constant"])
 short, medium = st.integers(1, 9), st.integers(1, 70)
 shapes = st.one_of(
@@ -23,6 +27,24 @@ shapes = st.one_of(
     st.tuples(short, short, short, short),
     st.sampled_from([(240, 321), (130, 1031, 3), (37, 4500), (3000, 3)]),
 )
+
+
+@pytest.fixture
+def wrapping_scipy(monkeypatch):
+    """C leaves casts of negative floats to unsigned undefined. Make SciPy's wrap, as they do on x86-64."""
+
+    def wrapping(function):
+        def call(source, weights, axis, output, *rest):
+            if output.dtype.kind not in "ub":
+                return function(source, weights, axis, output, *rest)
+            signed = np.empty(output.shape, np.int64)
+            function(source, weights, axis, signed, *rest)
+            (output.view("u1") if output.dtype == bool else output)[...] = signed
+
+        return call
+
+    for name in () if X86 else ("correlate1d", "uniform_filter1d"):
+        monkeypatch.setattr(_nd_image, name, wrapping(getattr(_nd_image, name)))
 
 
 def one_or_each(values, count):
@@ -62,6 +84,8 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
     if name.startswith("uniform") and array.dtype.kind == "f":
         outputs = ["f4", "f8"]  # the residue of SciPy's running sum decides how a whole number is truncated
     dtype = draw(st.one_of(st.none(), st.sampled_from(outputs)))
+    if not X86 and array.dtype.kind == "f" and dtype in ("u1", "u2", "u4"):
+        array = np.asarray(np.abs(array))  # a filter of no axes is one of NumPy's casts
     with np.errstate(all="ignore"):
         expected = getattr(scipy.ndimage, name)(array, output=dtype, **arguments)
     source = laid_out(array, draw(st.sampled_from(list(LAYOUTS))))
