@@ -37,3 +37,11 @@ def cache_dir(tmp_path_factory, monkeypatch, request):
     folder = tmp_path_factory.getbasetemp() / "caches" / f"{abs(hash(request.node.nodeid)):x}"
     monkeypatch.setenv("FASTOPS_CACHE_DIR", str(folder))
     return folder
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Stops the clock. Calling the fixture moves it on by so many seconds."""
+    now = [0.0]
+    monkeypatch.setattr("time.perf_counter", lambda: now[0])
+    return lambda seconds: now.__setitem__(0, now[0] + seconds)

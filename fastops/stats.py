@@ -15,8 +15,8 @@ from fastops._kernels.drivers import gradients
 from fastops.runtime import store
 from fastops.runtime.table import format_table
 from fastops.runtime.threads import use_threads
-from fastops.runtime.tiers import Tier, active_tier, use_tier
-from fastops.runtime.timing import Contender, interleave
+from fastops.runtime.tiers import Tier, active_tier, on_tier
+from fastops.runtime.timing import interleave, sampler
 
 _SUBJECT = "simd-speedups"
 _SHAPE = (128, 512)  # stays in the second-level cache, so it is the arithmetic that is timed
@@ -38,13 +38,13 @@ def _speedups(tier: Tier) -> dict[str, float]:
     deadline = time.perf_counter() + _BUDGET_SECONDS
     pixels = np.sin(np.arange(math.prod(_SHAPE), dtype=np.float32)).reshape(_SHAPE)
     out = tuple(np.empty_like(pixels) for _ in range(3))
-    contenders = [
-        Contender(partial(operator, pixels, out), partial(use_tier, one))
+    samplers = [
+        sampler(on_tier(one, partial(operator, pixels, out)), _SAMPLE_SECONDS)
         for operator in _WORKLOADS.values()
         for one in (Tier.SCALAR, tier)
     ]
     rounds = []
-    for times in interleave(contenders, _SAMPLE_SECONDS):
+    for times in interleave(samplers):
         rounds.append(times)
         if len(rounds) >= _LEAST_ROUNDS and time.perf_counter() > deadline:
             break
@@ -66,7 +66,8 @@ class SimdPerformanceStats:
 
     Examples
     --------
-    >>> with use_tier("scalar"):
+    >>> import fastops
+    >>> with fastops.use_tier("scalar"):
     ...     print(SimdPerformanceStats.estimate())
     operation      scalar over scalar  spread
     convolution                 1.00x    0.00

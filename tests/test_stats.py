@@ -14,14 +14,13 @@ needs_simd = pytest.mark.skipif(fastops.active_tier() == "scalar", reason="there
 def test_speedups_are_medians_of_scalar_over_active(monkeypatch):
     seen = []
 
-    def scripted(contenders, _):
-        for contender in contenders:
-            with contender.setting():
-                contender.call()
-                seen.append((fastops.active_tier(), fastops.get_num_threads()))
-        return ([scalar, 1, 3, 1, 1, 2] for scalar in itertools.cycle([100, 4, 6]))
+    def spy(*_):
+        seen.append((fastops.active_tier(), fastops.get_num_threads()))
 
-    monkeypatch.setattr(stats, "interleave", scripted)
+    rounds = ([scalar, 1, 3, 1, 1, 2] for scalar in itertools.cycle([100, 4, 6]))
+    monkeypatch.setattr(stats, "_WORKLOADS", dict.fromkeys(stats._WORKLOADS, spy))
+    monkeypatch.setattr(stats, "sampler", lambda call, _: call())
+    monkeypatch.setattr(stats, "interleave", lambda _: rounds)
     monkeypatch.setattr(stats, "_BUDGET_SECONDS", 0)
     found = SimdPerformanceStats.measure()
     assert seen == [("scalar", 1), (fastops.active_tier(), 1)] * 3

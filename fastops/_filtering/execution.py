@@ -25,9 +25,14 @@ def same_memory(a: Array, b: Array) -> bool:
     return a is b or (a.strides == b.strides and a.itemsize == b.itemsize and a.ctypes.data == b.ctypes.data)
 
 
+def overlap(a: Array, b: Array) -> bool:
+    """False for views that only interleave, such as two channels of an image, if that is quick to prove."""
+    return np.may_share_memory(a, b, max_work=1000)  # type: ignore[arg-type]
+
+
 def detached(source: Array, target: Array) -> Array:
     """`source`, copied unless it is either apart from `target` or the very same memory."""
-    if np.may_share_memory(source, target) and not same_memory(source, target):
+    if overlap(source, target) and not same_memory(source, target):
         return source.copy("K")
     return source
 
@@ -52,7 +57,7 @@ def _run(
     The call is then repeated in float64 or, if that cannot be done because it is in place, foreseen.
     """
     given, wanted = source.dtype, target.dtype
-    shared = np.may_share_memory(source, target)
+    shared = overlap(source, target)
     if shared:
         source = detached(source, target)
     if not rounds and not given.kind == wanted.kind == "f":

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._filtering.borders import CONSTANT, border_mode, real_number
-from fastops._filtering.execution import Array, detached, run_dense, run_passes
+from fastops._filtering.execution import Array, Pass, detached, run_dense, run_passes
 from fastops._filtering.windows import check_window, gaussian_line, gaussian_radius
 from fastops._kernels.drivers import gradients, levels
 from fastops._kernels.drivers.lines import Line
@@ -74,6 +74,15 @@ def convolve(
     return target
 
 
+def _blur(source: Array, target: Array, passes: list[Pass], cval: float) -> None:
+    # Large windows keep their first pass in the target, which would saturate next to such a border.
+    if len(passes) == 2 and target.dtype.kind == "u" and not 0 <= cval <= 256**target.itemsize - 1:
+        between = np.empty_like(source, np.float64)
+        run_passes(source, between, passes[:1], cval, rounds=True)
+        source, passes = between, passes[1:]
+    run_passes(source, target, passes, cval, rounds=True)
+
+
 def gaussian_blur(
     image: ArrayLike,
     sigma: float | Sequence[float],
@@ -102,7 +111,7 @@ def gaussian_blur(
         if radius := gaussian_radius(width, 4.0, source.shape[axis]):
             passes.append((axis, gaussian_line(width, 0, radius, False), 0, code))
     target = filter_output(source, dtype, out)
-    run_passes(source, target, passes, cval, rounds=True)
+    _blur(source, target, passes, cval)
     return target
 
 
@@ -146,7 +155,7 @@ def box_blur(
         )
     else:
         passes = [(axis, Line(n), 0, code) for axis, n in enumerate(sizes) if n > 1]
-        run_passes(source, target, passes, cval, rounds=True)
+        _blur(source, target, passes, cval)
     return target
 
 

@@ -85,7 +85,7 @@ def _all_four(data: Array, shape: Shape) -> Array:
         with np.errstate(all="ignore"):
             found[2:] = np.ldexp(found[2:], exponents)
         found[:2] = moments.measure(data, shape, True, False)[0][:2]
-    return found
+    return found[:4]
 
 
 def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:

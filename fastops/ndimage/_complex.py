@@ -27,6 +27,7 @@ def with_real_weights(apply: RealFilter, input: Array, output: Array, cval: Any)
         apply(input, output, real_number(cval, "cval"))
         return
     real, imaginary = _parts(cval)
+    output = np.asarray(output)  # views of a matrix or a masked array follow other rules
     input = detached(input, output)
     if real == imaginary and input.ndim < 32:  # both parts at once, as two channels
         apply(_as_pairs(input), _as_pairs(output), real)
@@ -38,7 +39,7 @@ def with_real_weights(apply: RealFilter, input: Array, output: Array, cval: Any)
 def with_complex_weights(
     real: RealFilter, imaginary: RealFilter, input: Array, output: Array, cval: Any
 ) -> None:
-    parts = _parts(cval)
+    parts, output = _parts(cval), np.asarray(output)
     if np.may_share_memory(input, output):
         input = input.copy("K")
     real(input.real, output.real, parts[0])

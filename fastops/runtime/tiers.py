@@ -1,18 +1,18 @@
 """Which compilation of the micro-kernels runs."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from enum import StrEnum
-from functools import cache
+from contextvars import ContextVar, copy_context
+from functools import cache, partial
 from importlib.machinery import EXTENSION_SUFFIXES
 
 from fastops.runtime.cpu import cpu_features
+from fastops.runtime.names import Name
 from fastops.runtime.tier_table import REQUIREMENTS
 
 
-class Tier(StrEnum):
+class Tier(Name):
     """An instruction set that the kernels are compiled for. Names are accepted in any letter case."""
 
     SCALAR = scalar = "scalar"
@@ -20,10 +20,6 @@ class Tier(StrEnum):
     AVX2 = avx2 = "avx2"
     AVX512 = avx512 = "avx512"
     NEON = neon = "neon"
-
-    @classmethod
-    def _missing_(cls, value: object) -> "Tier | None":
-        return cls.__members__.get(value.strip().upper()) if isinstance(value, str) else None
 
 
 def supported_tiers(features: Iterable[str]) -> tuple[Tier, ...]:
@@ -86,3 +82,9 @@ def use_tier(tier: Tier | str) -> Iterator[Tier]:
         yield _active.get()
     finally:
         _active.reset(token)
+
+
+def on_tier(tier: Tier | str, call: Callable[[], object]) -> Callable[[], object]:
+    """`call`, bound to `tier` and the present thread count, with next to no cost per call."""
+    with use_tier(tier):
+        return partial(copy_context().run, call)

@@ -3,46 +3,50 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+
+Call = Callable[[], object]
 
 _MOST_REPEATS = 1 << 20
+_LONG_CALL = 5e-3  # seconds; beyond this, cold caches and sleeping threads hardly show
 
 
-@dataclass(frozen=True)
-class Contender:
-    """A call to time. `setting` makes the context that it runs in, such as a tier, outside the clock."""
-
-    call: Callable[[], object]
-    setting: Callable[[], AbstractContextManager[object]] = nullcontext
-
-    def seconds(self, repeats: int = 1) -> float:
-        """The mean time of `repeats` calls in a row."""
-        call, turns = self.call, range(repeats)
-        with self.setting():
-            start = time.perf_counter()
-            for _ in turns:
-                call()
-            return (time.perf_counter() - start) / repeats
-
-    def repeats_for(self, sample_seconds: float) -> int:
-        """Warm the call up, and find how many in a row last about `sample_seconds`."""
-        repeats = 1
-        self.seconds()
-        while (each := self.seconds(repeats)) * repeats < sample_seconds / 4 and repeats < _MOST_REPEATS:
-            repeats *= 4
-        return min(math.ceil(sample_seconds / max(each, 1e-9)), _MOST_REPEATS)
+def seconds(call: Call, repeats: int = 1) -> float:
+    """The mean time of `repeats` calls in a row."""
+    turns = range(repeats)
+    start = time.perf_counter()
+    for _ in turns:
+        call()
+    return max((time.perf_counter() - start) / repeats, 1e-12)
 
 
-def interleave(contenders: Sequence[Contender], sample_seconds: float) -> Iterator[list[float]]:
-    """Yield, for as long as asked, a round of one sample from each contender, in seconds per call.
+def sampler(call: Call, sample_seconds: float) -> Callable[[], float]:
+    """Warm `call` up, and return a function that takes one sample of it, in seconds per call.
 
-    A machine's speed drifts, so only times from the same round are comparable. Every other round runs
-    backwards, so that no contender always inherits the same neighbour's caches.
+    A short call runs once before the clock starts, and then often enough to fill `sample_seconds`.
     """
-    repeats = [contender.repeats_for(sample_seconds) for contender in contenders]
-    order = list(range(len(contenders)))
+    if seconds(call) > 10 * _LONG_CALL or (each := seconds(call)) > _LONG_CALL:
+        return lambda: seconds(call)
+    repeats = 1
+    while each * repeats < sample_seconds / 4 and repeats < _MOST_REPEATS:
+        repeats *= 4
+        each = seconds(call, repeats)
+    repeats = min(math.ceil(sample_seconds / each), _MOST_REPEATS)
+
+    def sample() -> float:
+        call()
+        return seconds(call, repeats)
+
+    return sample
+
+
+def interleave(samplers: Sequence[Callable[[], float]]) -> Iterator[list[float]]:
+    """Yield, for as long as asked, a round of one sample from each.
+
+    A machine's speed drifts, so times from the same round compare best. Every other round runs backwards,
+    so that nobody always comes first.
+    """
+    order = list(range(len(samplers)))
     while True:
-        times = {i: contenders[i].seconds(repeats[i]) for i in order}
-        yield [times[i] for i in range(len(contenders))]
+        times = {i: samplers[i]() for i in order}
+        yield [times[i] for i in range(len(samplers))]
         order.reverse()

@@ -172,3 +172,11 @@ def test_bad_arguments_are_named_and_nothing_is_written(call, error, message):
     with pytest.raises(error, match=message):
         call(out)
     assert (out == 77).all()
+
+
+@pytest.mark.parametrize("cval", [-100.0, 300.0, 9.0])
+def test_windows_too_large_to_share_a_pass(tier, cval):
+    stripes, border = np.tile(np.uint8([0, 255]), (300, 150)), {"mode": "constant", "cval": cval}
+    for blur, size in ((image.box_blur, 513), (image.gaussian_blur, 129)):
+        exact = blur(stripes, size, dtype="f8", **border).clip(0, 255)
+        np.testing.assert_allclose(blur(stripes, size, **border), exact, rtol=0, atol=1)

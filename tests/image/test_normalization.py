@@ -134,3 +134,13 @@ def test_empty_arrays():
 def test_a_bad_axis(axis, error, message):
     with pytest.raises(error, match=message):
         image.standardize(np.ones((3, 3)), axis=axis)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_normalizing_an_infinity_gives_what_numpy_does(tier, dtype):
+    np.testing.assert_array_equal(image.normalize(np.array([1, np.inf, 2], dtype)), [0, np.nan, 0])
+    assert np.isnan(image.normalize(np.array([1, -np.inf, 2], dtype))).all()
+
+
+def test_standardize_centres_on_a_mean_that_no_float64_holds(tier):
+    np.testing.assert_allclose(image.standardize([1e15, 1e15 + 1, 1e15 + 1]), np.array([-2, 1, 1]) / 2**0.5)

@@ -33,6 +33,16 @@ FILTERS = {
 }
 
 
+def peak_memory(call):
+    call()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def assert_close(result, exact):
     if result.dtype.kind == "u":
         np.testing.assert_allclose(result, exact.clip(0, np.iinfo(result.dtype).max), rtol=0, atol=0.6)
@@ -109,10 +119,22 @@ def test_scratch_memory_is_a_few_rows_per_thread(operator, dtype, in_place):
     pixels = np.ones((4000, 500), dtype)
     out = pixels if in_place else np.empty_like(pixels)
     with fastops.use_threads(2):
-        operator(pixels, out)
-        tracemalloc.start()
-        operator(pixels, out)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_memory(lambda: operator(pixels, out))
     row = pixels.shape[1] * 8
     assert row < peak < 2 * 80 * row
+
+
+@pytest.mark.native
+@pytest.mark.parametrize(
+    ("shape", "operator", "mebibytes"),
+    [
+        ((700, 1500, 3), lambda a: image.gaussian_blur(a, 100, out=a), 4),
+        ((1000, 1000, 2), lambda a: ndimage.gaussian_filter(a[..., 0], 1, output=a[..., 1]), 1),
+        ((20_000, 30), lambda a: ndimage.uniform_filter1d(a, 10_000, axis=0, output=a), 8),
+    ],
+)
+def test_scratch_memory_in_awkward_cases(shape, operator, mebibytes):
+    pixels = np.ones(shape, np.float32)
+    with fastops.use_threads(1):
+        assert peak_memory(lambda: operator(pixels)) < mebibytes << 20
+    np.testing.assert_allclose(pixels, 1, rtol=1e-5)

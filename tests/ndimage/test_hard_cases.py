@@ -120,3 +120,11 @@ def test_scipys_quirks_are_kept():
     assert ndimage.sobel(np.uint8([0, 0, 200, 200, 0, 0])).tolist() == [0, 200, 200, 56, 56, 0]
     assert_array_equal(ndimage.correlate([1, nan, 1], [1, 0, 1]), [nan, 2, nan])
     assert_array_equal(ndimage.correlate1d([1, nan, 1], [1, 0, 1]), [nan, nan, nan])
+
+
+@pytest.mark.parametrize("weights", [[[1, 2, 3]], [[1j, 2, 3]]])
+def test_a_complex_output_may_be_a_subclass(weights):
+    array = noise((6, 7), complex)
+    output = np.ma.array(np.zeros_like(array), mask=np.eye(6, 7))
+    assert ndimage.correlate(array, weights, output) is output
+    assert_array_equal(output.data, ndimage.correlate(array, weights))

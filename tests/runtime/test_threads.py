@@ -97,13 +97,17 @@ print(same, os.waitpid(child, 0)[1])
 
 
 @pytest.mark.native
-def test_ctrl_c_ends_a_long_call_and_the_pool_lives_on():
-    code = """
+@pytest.mark.parametrize(
+    ("width", "call"),
+    [(3000, "correlate(b, np.ones((301, 301)), out)"), (40, "uniform_filter1d(b, 2**20, 1, out)")],
+)
+def test_ctrl_c_ends_a_long_call_and_the_pool_lives_on(width, call):
+    code = f"""
 signal.signal(signal.SIGALRM, signal.default_int_handler)
-out = np.zeros((3000, 3000))
+b, out = np.ones((3000, {width})), np.zeros((3000, {width}))
 signal.setitimer(signal.ITIMER_REAL, 0.3)
 try:
-    fastops.ndimage.correlate(np.ones_like(out), np.ones((301, 301)), out)
+    fastops.ndimage.{call}
 except KeyboardInterrupt:
     print(out.all(), np.allclose(gaussian_filter(np.ones_like(a), 2), 1))
 """

@@ -1,33 +1,27 @@
 import itertools
-import time
-from contextlib import contextmanager
+from unittest.mock import Mock
 
-import pytest
-
-from fastops.runtime.timing import Contender, interleave
+from fastops.runtime.timing import interleave, sampler
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    """A clock that moves only when told to."""
-    now = [0.0]
-    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
-    return lambda seconds: now.__setitem__(0, now[0] + seconds)
+def test_a_short_call_is_repeated_after_one_untimed_call(clock):
+    costs = iter([])
+    call = Mock(side_effect=lambda: clock(next(costs, 2**-20)))
+    sample = sampler(call, 2**-10)
+    call.reset_mock()
+    costs = iter([1.0])
+    assert sample() == 2**-20
+    assert call.call_count == 1 + 1024
 
 
-def test_short_calls_are_repeated_and_the_setting_is_not_timed(clock):
-    @contextmanager
-    def slow_setting():
-        clock(5)
-        yield
-
-    contender = Contender(lambda: clock(2**-20), slow_setting)
-    assert contender.repeats_for(2**-10) == 1024
-    assert contender.seconds(7) == 2**-20
+def test_a_long_call_runs_once_to_warm_up_and_once_per_sample(clock):
+    call = Mock(side_effect=lambda: clock(1))
+    assert sampler(call, 1e-3)() == 1
+    assert call.call_count == 2
 
 
-def test_rounds_alternate_their_order(clock):
+def test_rounds_alternate_their_order():
     order = []
-    contenders = [Contender(lambda n=n: (order.append(n), clock(n))) for n in (1, 2, 3)]
-    assert list(itertools.islice(interleave(contenders, 0.5), 2)) == [[1, 2, 3]] * 2
-    assert order[-6:] == [1, 2, 3, 3, 2, 1]
+    samplers = [lambda n=n: order.append(n) or n for n in (1, 2, 3)]
+    assert list(itertools.islice(interleave(samplers), 2)) == [[1, 2, 3]] * 2
+    assert order == [1, 2, 3, 3, 2, 1]

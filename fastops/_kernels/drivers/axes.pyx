@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 cdef enum:
     MOST_CHANNELS = 31  # a longer unfiltered last axis makes a row by itself
+    WIDEST_WINDOW = 1 << 14  # elements; beyond it channels go one by one, as every scratch row holds a window
     SHORT_ROW = 16  # below this, gathering a long strided axis beats the cost of starting each row
 
 
@@ -58,8 +59,11 @@ cdef void assign_roles(View* source, View* target, Window* windows, int along, R
     cdef bint channels
     sort_axes(source, target, windows, roles)
     last = roles.outer_count - 1
-    channels = last > 0 and not axes[last].window.filtered and axes[last].length <= MOST_CHANNELS
+    channels = last > 0 and not axes[last].window.filtered and (
+        axes[last].length <= MOST_CHANNELS or 0 <= along == axes[last - 1].index
+    )
     x = last - channels
+    channels = channels and <double> size_of_window(&axes[x].window) * axes[last].length <= WIDEST_WINDOW
     if along >= 0:
         for i in range(roles.outer_count):
             if axes[i].index == along and i != x:

@@ -4,6 +4,7 @@ from fastops._kernels.micro.box cimport BoxKernels
 from fastops._kernels.micro.convert cimport ConvertKernels, Type
 from fastops._kernels.micro.linear cimport LinearKernels
 from fastops._kernels.micro.moments cimport MomentKernels
+from fastops._kernels.micro.peak cimport PeakKernels
 from fastops._kernels.micro.rescale cimport RescaleKernels
 from fastops._kernels.micro.stencil cimport StencilKernels
 
@@ -27,6 +28,7 @@ cdef struct Context:
     BoxKernels* box
     MomentKernels* moments
     RescaleKernels* rescale
+    PeakKernels* peak
     int threads
     bint (*interrupted)() noexcept nogil  # asked now and then on the caller's thread
     double next_poll

@@ -59,6 +59,7 @@ cdef int open_context(Context* context) except -1:
         kernels.context.box = <BoxKernels*> table_of(tier, "box")
         kernels.context.moments = <MomentKernels*> table_of(tier, "moments")
         kernels.context.rescale = <RescaleKernels*> table_of(tier, "rescale")
+        kernels.context.peak = <PeakKernels*> table_of(tier, "peak")
         kernels.context.interrupted = signalled
         loaded[tier] = kernels
     context[0] = kernels.context

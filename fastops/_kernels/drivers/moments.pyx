@@ -132,6 +132,7 @@ cdef bint merge(Job* job, double* result) noexcept nogil:
         variance = variance / job.groups.length - offset * offset
         result[g], result[total + g] = low, high if low == low else NAN
         result[2 * total + g] = job.shifts[g] + offset
+        result[4 * total + g] = offset - (result[2 * total + g] - job.shifts[g])
         result[3 * total + g] = 0 if variance < 0 else sqrt(variance)
         if offset * offset > FARTHEST_SHIFT * variance:
             job.shifts[g] += offset
@@ -167,10 +168,11 @@ cdef void measure_core(Context* context, Job* job, double* result) noexcept nogi
 
 
 def measure(cnp.ndarray source, tuple shape, bint extremes, bint moments):
-    """The rows min, max, mean and std for `source` seen as (outer, length, inner), and a doubt.
+    """The rows min, max, mean, std and the mean's rounding error, and a doubt.
 
-    Rows that were not asked for are meaningless. The doubt is that some spread is so large or small, or
-    not a number, that the arithmetic here or in `rescale` may have left its range.
+    `shape` is (outer, length, inner). Rows that were not asked for are meaningless. The doubt is that some
+    spread is so large or small, or not a number, that the arithmetic here or in `rescale` may have left its
+    range.
     """
     cdef Context context
     cdef View view
@@ -178,7 +180,7 @@ def measure(cnp.ndarray source, tuple shape, bint extremes, bint moments):
     cdef Py_ssize_t outer, length, inner, g
     outer, length, inner = shape
     view_groups(source, &view, outer, length, inner)
-    cdef cnp.npy_intp[2] dimensions = [4, outer * inner]
+    cdef cnp.npy_intp[2] dimensions = [5, outer * inner]
     cdef cnp.ndarray result = cnp.PyArray_EMPTY(2, dimensions, cnp.NPY_DOUBLE, 0)
     cdef double* rows = <double*> result.data
     cdef double spread, limit = 1e140 if view.kind == F64 else 1e30

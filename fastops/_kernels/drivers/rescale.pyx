@@ -150,7 +150,7 @@ def rescale(
 
 
 cdef cnp.ndarray new_coefficients(cnp.ndarray statistics):
-    if statistics.ndim != 2 or statistics.shape[0] != 4 or cnp.PyArray_TYPE(statistics) != cnp.NPY_DOUBLE:
+    if statistics.ndim != 2 or statistics.shape[0] != 5 or cnp.PyArray_TYPE(statistics) != cnp.NPY_DOUBLE:
         raise ValueError("the statistics are not those of `measure`")
     cdef cnp.npy_intp[2] dimensions = [3, statistics.shape[1]]
     return cnp.PyArray_ZEROS(2, dimensions, cnp.NPY_DOUBLE, 0)
@@ -168,7 +168,7 @@ def to_unit_range(cnp.ndarray statistics, bint wide):
         if span == 0:
             out[2 * n + g] = 0.5
         elif wide:
-            out[n + g] = 1 / span if span * (1 / span) >= 1 else nextafter(1 / span, INFINITY)
+            out[n + g] = nextafter(1 / span, INFINITY) if span * (1 / span) < 1 else 1 / span
         else:
             span = <float> span
             out[n + g] = <float> (1 / span)
@@ -184,4 +184,5 @@ def to_unit_variance(cnp.ndarray statistics):
     cdef Py_ssize_t n = statistics.shape[1], g
     for g in range(n):
         out[g], out[n + g] = given[2 * n + g], 0 if given[3 * n + g] == 0 else 1 / given[3 * n + g]
+        out[2 * n + g] = -given[4 * n + g] * out[n + g]
     return result

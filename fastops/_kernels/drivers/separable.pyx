@@ -3,7 +3,7 @@
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.drivers.axes cimport Mode, Window, assign_pair, assign_roles
+from fastops._kernels.drivers.axes cimport Mode, Roles, Window, assign_pair, assign_roles, size_of_window
 from fastops._kernels.drivers.context cimport LINE, MOST_AXES, Context, View, check, open_context, view_pair
 from fastops._kernels.drivers.lines cimport (
     SUM_POINTERS, Filter, Line, along_row, cost_of, down_columns, filter_of, groups_of, is_box, levels_of,
@@ -17,6 +17,7 @@ cnp.import_array()
 
 cdef enum:
     LARGEST_PAIR = 1 << 20  # the product of two windows that share a ring
+    LARGEST_RING = 3 << 19  # bytes; two walks, each within the second-level cache, beat one with more
     TALLEST_BOX = 512  # a taller one runs along rows, where its cost grows only as the logarithm
     TALLEST_BORROWED = 9  # many rows at a stride of 2**n, unlike the ring's, would crowd a few cache sets
 
@@ -170,6 +171,13 @@ cdef inline bint too_tall(Pass* one) noexcept nogil:
     return is_box(&one.filter) and one.filter.taps.count > TALLEST_BOX
 
 
+cdef double least_ring(Roles* roles, Filter* filter) noexcept nogil:
+    """The bytes that a vertical pass goes over, in tiles of the least width that pays: four windows."""
+    cdef double rows = min(size_of_window(&roles.y.window), roles.y.length) / (4.0 if is_box(filter) else 1.0)
+    cdef double wide = size_of_window(&roles.x.window)
+    return rows * (wide + min(4 * wide, <double> roles.x.length)) * roles.channel.length * (4 << filter.wide)
+
+
 cdef int plan_chain(
     Walk* walk, Context* context, View* source, View* target, Job* job, Pass* passes, int count
 ) noexcept nogil:
@@ -184,6 +192,7 @@ cdef int plan_chain(
     if pair:
         windows[passes[1].axis] = passes[1].window
         pair = assign_pair(source, target, windows, passes[1].axis if job.rounds else -1, &walk.roles)
+        pair = pair and least_ring(&walk.roles, &passes[0].filter) <= LARGEST_RING
         memset(&windows[passes[1].axis], 0, sizeof(Window))
     if not pair:
         assign_roles(source, target, windows, passes[0].axis if too_tall(passes) else -1, &walk.roles)

@@ -56,7 +56,7 @@ cdef void plan(Walk* walk) noexcept nogil:
     for i in range(roles.outer_count):
         walk.planes *= roles.outer[i].length
         walk.slabs *= size_of_window(&roles.outer[i].window)
-    walk.threads = threads_for(walk.context, walk.cost * walk.planes * height * width * channels)
+    walk.threads = threads_for(walk.context, walk.cost * walk.planes * height * (width + wide) * channels)
 
     # A plane no taller than the ring is loaded whole, with each border row a pointer to its original.
     walk.ring_rows = tall + BLOCK - 1
@@ -73,7 +73,7 @@ cdef void plan(Walk* walk) noexcept nogil:
 
     pixels = RING_BYTES // ((walk.stored_rows + walk.spare_rows // 2) * size_of(walk.work))
     pixels = min(pixels, ROW_BYTES // size) // channels
-    pixels = max(pixels, 4 * (wide - 1))  # neighbouring tiles each load the window
+    pixels = max(pixels, min(4 * (wide - 1), wide + ROW_BYTES))  # neighbouring tiles each load the window
     pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (walk.cost * BLOCK * channels)))
     if walk.resident:
         pixels = min(pixels, divide_up(width, divide_up(walk.threads, walk.planes)))
@@ -225,7 +225,7 @@ cdef inline bint advance(Strip* strip, Py_ssize_t offset) noexcept nogil:
             write_row(port, &strip.tile, <char*> strip.out[t * BLOCK + i], strip.raw, row)
     strip.fresh = False
     strip.y += BLOCK
-    strip.unpolled += walk.cost * strip.height * strip.count
+    strip.unpolled += walk.cost * strip.height * strip.span
     if strip.unpolled < 1e6:
         return True
     strip.unpolled = 0

@@ -1,0 +1,20 @@
+"""String enums whose names are accepted in any letter case."""
+
+from enum import StrEnum
+from typing import Self
+
+
+class Name(StrEnum):
+    @classmethod
+    def _missing_(cls, value: object) -> Self | None:
+        return (
+            cls.__members__.get(value.strip().upper().replace("-", "_")) if isinstance(value, str) else None
+        )
+
+    @classmethod
+    def parse(cls, value: str, argument: str) -> Self:
+        """The member, or a ValueError that names `argument` and the choices."""
+        try:
+            return cls(value)
+        except ValueError:
+            raise ValueError(f"{argument} is {value!r}, not one of {', '.join(cls)}") from None
