@@ -23,6 +23,7 @@ __all__ = [
     "get_num_threads",
     "image",
     "ndimage",
+    "runner",
     "set_num_threads",
     "show_config",
     "use_threads",
@@ -30,13 +31,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from fastops import image, ndimage
+    from fastops import image, ndimage, runner
     from fastops.stats import SimdPerformanceStats
 else:
 
     def __getattr__(name: str) -> Any:
         """Load the operators on first use, which keeps `import fastops` quick."""
-        if name in ("image", "ndimage"):
+        if name in ("image", "ndimage", "runner"):
             return import_module(f"fastops.{name}")
         if name == "SimdPerformanceStats":
             return import_module("fastops.stats").SimdPerformanceStats

@@ -1,10 +1,16 @@
-"""The `fastops` command. Each module here adds one command's arguments and prints its results."""
+"""The `fastops` command. Each module here adds one command's arguments and prints its results.
+
+The exit status is 0 for success, 1 for a failed case or a regression, 2 for wrong usage and 130 after Ctrl-C.
+"""
 
 import argparse
+import os
+import sys
 from collections.abc import Sequence
 
 from fastops._version import __version__
-from fastops.cli import info
+from fastops.cli import bench, bench_model, compare, info, report
+from fastops.cli.console import INTERRUPTED, say
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -12,7 +18,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fastops", description="SIMD operators for NumPy arrays.")
     parser.add_argument("--version", action="version", version=f"fastops {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    info.add_command(commands)
+    for module in (info, bench, bench_model, compare, report):
+        name = module.__name__.rpartition(".")[2].replace("_", "-")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
     options = parser.parse_args(argv)
-    status: int = options.run(options)
-    return status
+    try:
+        status: int = options.run(options)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, ImportError, OSError) as error:
+        say(f"error: {error}")
+        return 2
+    except KeyboardInterrupt:
+        return INTERRUPTED

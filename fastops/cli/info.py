@@ -1,23 +1,19 @@
-"""fastops info"""
+"""Show the CPU, its caches, the tiers, the threads and the measured SIMD speedups."""
 
 import argparse
 import json
 from dataclasses import asdict
-from typing import Any
 
 from fastops.runtime.report import config, show_config
 from fastops.stats import SimdPerformanceStats
 
 
-def add_command(commands: "argparse._SubParsersAction[Any]") -> None:
-    summary = "show the CPU, its caches, the tiers, the threads and the measured SIMD speedups"
-    parser = commands.add_parser("info", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--measure", action="store_true", help="measure again, replacing the stored speedups")
-    parser.set_defaults(run=_run)
 
 
-def _run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace) -> int:
     stats = SimdPerformanceStats.measure() if options.measure else SimdPerformanceStats.estimate()
     if options.json:
         speedups = {"simd_available": stats.simd_available, **asdict(stats)}

@@ -1,0 +1,39 @@
+"""Backends that translate each operator into another library's calls."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from fastops.runner.cases import Case
+from fastops.runtime.timing import Call
+
+
+class Adapters:
+    """The method `ndimage_sobel` prepares "ndimage/sobel". An argument that it lacks is unsupported."""
+
+    def prepare(self, case: Case, inputs: tuple[Any, ...]) -> Call | None:
+        adapter = getattr(self, case.op.replace("/", "_"), None) if "/" in case.op else None
+        if adapter is None:
+            return None
+        try:
+            inspect.signature(adapter).bind(*inputs, **case.keywords)
+        except TypeError:
+            return None
+        call: Call | None = adapter(*inputs, **case.keywords)
+        return call
+
+
+def is_planar(array: Any, axes: Any) -> bool:
+    """Whether the filter is over the rows and columns of an image."""
+    return tuple(range(array.ndim) if axes is None else axes) == (0, 1) and array.ndim <= 3
+
+
+@contextmanager
+def thread_count(n: int, get: Callable[[], int], put: Callable[[int], object]) -> Iterator[None]:
+    before = get()
+    put(n)
+    try:
+        yield
+    finally:
+        put(before)

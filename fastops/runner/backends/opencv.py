@@ -1,0 +1,93 @@
+"""OpenCV's calls for the same outputs, with the same windows and border."""
+
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastops.runner.backends.adapters import Adapters, is_planar, thread_count
+from fastops.runtime.extras import require
+from fastops.runtime.timing import Call
+
+
+def _suits(array: Any, axes: Any) -> bool:
+    """ndimage truncates and wraps integers, which OpenCV never does."""
+    return array.dtype.kind == "f" and is_planar(array, axes)
+
+
+class OpenCVBackend(Adapters):
+    name = "opencv"
+
+    def __init__(self) -> None:
+        self.cv = require("cv2", "the backend opencv", "peers")
+        self.packages = {"opencv": self.cv.__version__}
+
+    def use_threads(self, n: int) -> AbstractContextManager[None]:
+        return thread_count(n, self.cv.getNumThreads, self.cv.setNumThreads)
+
+    def _filter(self, function: Any, *arguments: Any) -> "partial[Any]":
+        return partial(function, *arguments, borderType=self.cv.BORDER_REFLECT)
+
+    def _depth(self, image: Any) -> Any:
+        return self.cv.CV_64F if image.itemsize == 8 else self.cv.CV_32F
+
+    def image_gaussian_blur(self, image: Any, sigma: float) -> Call | None:
+        if np.ndim(sigma):
+            return None
+        return self._filter(self.cv.GaussianBlur, image, (2 * int(4 * sigma + 0.5) + 1,) * 2, sigma)
+
+    def image_convolve(self, image: Any, kernel: Any) -> Call:
+        anchor = tuple((n - 1) // 2 for n in kernel.shape[::-1])
+        return partial(self._filter(self.cv.filter2D, image, -1, np.flip(kernel).copy()), anchor=anchor)
+
+    def image_box_blur(self, image: Any, size: int) -> Call | None:
+        return None if np.ndim(size) else self._filter(self.cv.blur, image, (size, size))
+
+    def ndimage_gaussian_filter(self, input: Any, sigma: float, axes: Any = None) -> Call | None:
+        return self.image_gaussian_blur(input, sigma) if _suits(input, axes) else None
+
+    def ndimage_convolve(self, input: Any, weights: Any, axes: Any = None) -> Call | None:
+        return self.image_convolve(input, weights) if _suits(input, axes) else None
+
+    def ndimage_correlate(self, input: Any, weights: Any, axes: Any = None) -> Call | None:
+        return self._filter(self.cv.filter2D, input, -1, weights) if _suits(input, axes) else None
+
+    def ndimage_uniform_filter(self, input: Any, size: int = 3, axes: Any = None) -> Call | None:
+        return self.image_box_blur(input, size) if _suits(input, axes) else None
+
+    def ndimage_sobel(self, input: Any, axis: int = -1) -> Call | None:
+        return self._filter(self.cv.Sobel, input, -1, axis % 2, 1 - axis % 2) if _suits(input, None) else None
+
+    def ndimage_laplace(self, input: Any) -> Call | None:
+        return self._filter(self.cv.Laplacian, input, -1) if _suits(input, None) else None
+
+    def image_sobel_gradients(self, image: Any) -> Call:
+        sobel = self._filter(self.cv.Sobel, image, self._depth(image))
+
+        def call() -> object:
+            gx, gy = sobel(1, 0), sobel(0, 1)
+            return gx, gy, self.cv.magnitude(gx, gy)
+
+        return call
+
+    def image_statistics(self, image: Any) -> Call:
+        cv, flat = self.cv, image.reshape(len(image), -1)
+        return lambda: (*cv.minMaxLoc(flat)[:2], *(value.item() for value in cv.meanStdDev(flat)))
+
+    def image_normalize(self, image: Any) -> Call:
+        return partial(self.cv.normalize, image, None, 0, 1, self.cv.NORM_MINMAX, self._depth(image))
+
+    def image_standardize(self, image: Any) -> Call:
+        cv, flat, depth = self.cv, image.reshape(len(image), -1), self._depth(image)
+
+        def call() -> object:
+            mean, std = (value.item() for value in cv.meanStdDev(flat))
+            return cv.addWeighted(image, 1 / std, image, 0, -mean / std, dtype=depth)
+
+        return call
+
+    def image_to_tensor(self, images: Any, mean: Any, std: Any) -> Call | None:
+        if np.ndim(mean) or np.ndim(std) or images.ndim > 3 or images.dtype not in (np.uint8, np.float32):
+            return None
+        return partial(self.cv.dnn.blobFromImage, images, 1 / 255 / std, mean=(255 * mean,) * 4)

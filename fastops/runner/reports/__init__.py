@@ -1,0 +1,1 @@
+"""Results for people. `tables` decides what is said; `text`, `markdown` and `page` only how it looks."""

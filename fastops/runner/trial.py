@@ -1,0 +1,208 @@
+"""One case on all backends: checks their results, and gathers interleaved samples over several visits."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastops.runner import instruments
+from fastops.runner.backends import Backend
+from fastops.runner.backends.plain import NumpyBackend
+from fastops.runner.cases import Case, Work
+from fastops.runner.checking import difference, leaves
+from fastops.runner.config import FrameworkConfig, Instrument
+from fastops.runner.errors import describe
+from fastops.runner.intervals import Series
+from fastops.runner.results import CaseResult, Status
+from fastops.runner.yardstick import yardstick
+from fastops.runtime.timing import Call, interleave, sampler
+
+_SAMPLE_SECONDS = 3e-4  # short enough to fit between the disturbances of a shared machine
+_LEAST_ROUNDS = 3
+
+
+class WrongResult(Exception):
+    pass
+
+
+@dataclass
+class _Entry:
+    """A backend's part in the trial."""
+
+    backend: Backend
+    status: Status = Status.PASSED
+    samples: list[float] = field(default_factory=list)
+    counters: dict[str, float] = field(default_factory=dict)
+    unavailable: dict[str, str] = field(default_factory=dict)
+    checked_against: str = ""
+    error: str = ""
+
+
+def _bytes_in(value: Any) -> int:
+    return sum(leaf.nbytes for leaf in leaves(value) if leaf.ndim and leaf.dtype != object)
+
+
+class Trial:
+    """`on_failure` is told the name of each backend that fails, and why."""
+
+    def __init__(
+        self,
+        id: int,
+        case: Case,
+        backends: Mapping[str, Backend],
+        config: FrameworkConfig,
+        on_failure: Callable[["Trial", str, BaseException], None],
+    ) -> None:
+        self.id, self.case, self.config, self.on_failure = id, case, config, on_failure
+        self.entries = {name: _Entry(backend) for name, backend in backends.items()}
+        self.work = case.work
+        self.yardstick: list[float] = []
+        self.visits: list[int] = []
+        self.seconds = 0.0  # spent on samples
+        self.checked = self.remeasured = False
+
+    def running(self) -> list[str]:
+        return [name for name, entry in self.entries.items() if entry.status == Status.PASSED]
+
+    @contextmanager
+    def guard(self, *names: str, stage: str = "") -> Iterator[None]:
+        """An exception fails these backends, and no others."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            for name in names:
+                entry = self.entries[name]
+                entry.status, entry.error = Status.FAILED, stage + describe(error)
+                self.on_failure(self, name, error)
+
+    def _prepare(self) -> dict[str, Call]:
+        """Each backend gets inputs of its own, so that one that works in place spoils nothing."""
+        calls = {}
+        for name in self.running():
+            with self.guard(name):
+                call = self.entries[name].backend.prepare(self.case, self.case.inputs(self.config.seed))
+                if call is None:
+                    self.entries[name].status = Status.UNSUPPORTED
+                else:
+                    calls[name] = call
+        return calls
+
+    def _check(self, calls: Mapping[str, Call]) -> None:
+        case, source, right, read = self.case, "", None, 0
+        with self.guard(*calls, stage="in the reference: "):
+            inputs = case.inputs(self.config.seed)
+            read = sum(one.nbytes for one in inputs if isinstance(one, np.ndarray))
+            reference = (
+                partial(case.reference, *inputs) if case.reference else NumpyBackend().prepare(case, inputs)
+            )
+            if reference is not None:
+                source, right = "reference", reference()
+        for name in self.running():
+            with self.guard(name):
+                found = calls[name]()
+                self.work = self.work or Work(read + _bytes_in(found))
+                if not source and found is None:
+                    continue
+                if not source:
+                    # A copy, since the backend may hand out the same buffer again.
+                    source, right = name, tuple(leaf.copy() for leaf in leaves(found))
+                    continue
+                self.entries[name].checked_against = source
+                if wrong := difference(found, right, case.rtol, case.atol):
+                    raise WrongResult(f"compared with {source}, {wrong}")
+
+    def _sampler(self, name: str, call: Call) -> Callable[[], float]:
+        sample = None
+
+        def guarded() -> float:
+            nonlocal sample
+            if self.entries[name].status == Status.PASSED:
+                with self.guard(name):
+                    sample = sample or sampler(call, _SAMPLE_SECONDS)
+                    return sample()
+            return 0.0
+
+        return guarded
+
+    def visit(self, rounds: int, fill: bool = False) -> None:
+        """Take `rounds` samples of each backend on fresh inputs.
+
+        They replace any earlier ones. With `fill` they are added instead, slow calls stop at the time budget,
+        and inputs that were costly to make are used for longer.
+        """
+        start = time.perf_counter()
+        calls = self._prepare()
+        setup = min(time.perf_counter() - start, self.config.time_budget_sec / 2)
+        if calls and not self.checked:
+            self._check(calls)
+        self.checked = True
+        names = self.running()
+        samplers = [*(self._sampler(name, calls[name]) for name in names), yardstick]
+        taken: list[list[float]] = []
+        start, spent, budget = time.perf_counter(), 0.0, self.config.time_budget_sec
+        try:
+            for times in interleave(samplers) if names else ():
+                taken.append(times)
+                spent = time.perf_counter() - start
+                enough = len(taken) >= rounds and (not fill or spent >= setup)
+                late = fill and spent >= budget and len(self.yardstick) + len(taken) >= _LEAST_ROUNDS
+                if enough or late or not self.running():
+                    break
+        except KeyboardInterrupt:
+            if not fill and self.visits:  # the earlier measurement is complete, and this one is not
+                taken.clear()
+            raise
+        finally:
+            self.seconds += spent
+            self._keep(names, taken, replace=not fill)
+
+    def _keep(self, names: list[str], rounds: list[list[float]], replace: bool) -> None:
+        if rounds:
+            columns: list[list[Any]] = [
+                *(self.entries[name].samples for name in names),
+                self.yardstick,
+                self.visits,
+            ]
+            for column, values in zip(columns, [*zip(*rounds, strict=True), [len(rounds)]], strict=True):
+                column[0 if replace else len(column) :] = values
+
+    def series(self, name: str) -> Series:
+        return Series(self.entries[name].samples, self.yardstick, self.visits)
+
+    def configure(self, validate: Callable[[Case], None]) -> None:
+        with self.guard(*self.entries):
+            validate(self.case)
+            for entry in self.entries.values():
+                entry.status = Status.CONFIGURED
+
+    def read_instruments(self) -> None:
+        wanted = [Instrument(one) for one in self.config.instruments if one != Instrument.WALL_CLOCK]
+        for name, call in self._prepare().items() if wanted and self.visits else ():
+            with self.guard(name):
+                call()
+                entry = self.entries[name]
+                entry.counters, entry.unavailable = instruments.read(wanted, call, self.series(name).median)
+
+    def results(self) -> Iterator[CaseResult]:
+        """Nothing for a backend that the run did not get to."""
+        for name, entry in self.entries.items():
+            result = partial(
+                CaseResult, self.case.name, name, entry.status, id=self.id, group=self.case.group
+            )
+            if entry.status != Status.PASSED:
+                yield result(error=entry.error)
+            elif count := min(len(entry.samples), sum(self.visits)):
+                yield result(
+                    samples=tuple(entry.samples[:count]),
+                    counters=entry.counters,
+                    unavailable=entry.unavailable,
+                    yardstick=tuple(self.yardstick[:count]),
+                    visits=tuple(self.visits),
+                    work=self.work,
+                    checked_against=entry.checked_against,
+                    remeasured=self.remeasured,
+                )
