@@ -45,3 +45,11 @@ def clock(monkeypatch):
     now = [0.0]
     monkeypatch.setattr("time.perf_counter", lambda: now[0])
     return lambda seconds: now.__setitem__(0, now[0] + seconds)
+
+
+@pytest.fixture
+def known_limits(monkeypatch):
+    """Spares a run the measurement of the machine's limits."""
+    from tests.toys import LIMITS
+
+    monkeypatch.setattr("fastops.runner.framework.measure_limits", lambda threads: LIMITS)

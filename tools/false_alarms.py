@@ -1,8 +1,8 @@
 """Counts how often `compare` cries wolf on this machine, and how often it catches a planted 20% slowdown.
 
 Each trial is a whole precommit run in a new process. It times fastops twice over, and a few cases a third
-time on a backend that is 20% slower. The run before it is its baseline, as with `bench --baseline`; the comparisons
-with later runs show how two stored files fare without that second look.
+time on a backend that is 20% slower. The run before it is its baseline, as with `bench --baseline`; the
+comparisons with later runs show how two stored files fare without that second look.
 """
 
 import argparse
@@ -82,7 +82,8 @@ def main() -> None:
         for number in range(options.runs + 1):
             subprocess.run([sys.executable, *sys.argv, "--trial", str(number), folder], check=True)
         reports = [Report.load(Path(folder, f"{number}.json")) for number in range(options.runs + 1)]
-    alarms, catches = defaultdict(list), defaultdict(list)
+    alarms: dict[str, list[bool]] = defaultdict(list)
+    catches: dict[str, list[bool]] = defaultdict(list)
     for number, report in enumerate(reports):
         own = report.only("fastops")
         pairs = {"within a run": [(own, report.only("fastops#2"))]}

@@ -118,7 +118,7 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
 def _fill(data: Array, target: Array, shape: Shape, to_range: bool) -> None:
     data, found, _ = _measure(data, shape, to_range, not to_range)
     if to_range:
-        rescale.rescale(data, target, shape, rescale.to_unit_range(found, data.itemsize == 8), 1.0)
+        rescale.rescale(data, target, shape, *rescale.to_unit_range(found, data.itemsize == 8))
     else:
         rescale.rescale(data, target, shape, rescale.to_unit_variance(found))
 

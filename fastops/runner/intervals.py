@@ -16,6 +16,7 @@ _LEAST_VISITS = 4
 _BETWEEN_RUNS, _BETWEEN_VISITS = 0.015, 0.03
 # A call's time goes as yardstick ** slope. This is what is assumed of the slope before the samples speak.
 _SLOPE, _SLOPE_DOUBT = 0.7, 0.4
+_YARDSTICK_NOISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,13 @@ def paired(times: Series, baseline: Series) -> Ratio:
     return _trimmed_mean(_units(np.log(times.samples) - np.log(baseline.samples), times.visits))
 
 
+def _pace(series: Series) -> Any:
+    """The yardstick without its own noise, which would pass for evidence that it does not matter."""
+    logs = _units(np.log(series.yardstick), series.visits)
+    reliability = 1 - _YARDSTICK_NOISE**2 / max(logs.var(), _YARDSTICK_NOISE**2)
+    return logs.mean() + reliability * (logs - logs.mean())
+
+
 def unpaired(times: Series, baseline: Series) -> Ratio:
     """For separate runs: the ratio at equal yardstick times, by Huber's robust regression.
 
@@ -92,7 +100,7 @@ def unpaired(times: Series, baseline: Series) -> Ratio:
     y = np.concatenate(logs)
     pace = np.zeros(len(y))
     if all(len(one.yardstick) for one in both):
-        pace = np.concatenate([_units(np.log(one.yardstick), one.visits) for one in both])
+        pace = np.concatenate([_pace(one) for one in both])
         pace -= pace.mean()
     design = np.column_stack([np.ones(len(y)), np.arange(len(y)) < len(logs[0]), pace])
     y, weights, scale = y - _SLOPE * pace, np.ones(len(y)), 0.05

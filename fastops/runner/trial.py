@@ -62,7 +62,7 @@ class Trial:
         self.work = case.work
         self.yardstick: list[float] = []
         self.visits: list[int] = []
-        self.seconds = 0.0  # spent on samples
+        self.seconds = 0.0  # spent on inputs and samples
         self.checked = self.remeasured = False
 
     def running(self) -> list[str]:
@@ -157,7 +157,7 @@ class Trial:
                 taken.clear()
             raise
         finally:
-            self.seconds += spent
+            self.seconds += spent + setup
             self._keep(names, taken, replace=not fill)
 
     def _keep(self, names: list[str], rounds: list[list[float]], replace: bool) -> None:

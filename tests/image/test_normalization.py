@@ -144,3 +144,17 @@ def test_normalizing_an_infinity_gives_what_numpy_does(tier, dtype):
 
 def test_standardize_centres_on_a_mean_that_no_float64_holds(tier):
     np.testing.assert_allclose(image.standardize([1e15, 1e15 + 1, 1e15 + 1]), np.array([-2, 1, 1]) / 2**0.5)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize("late", [0, -1])
+def test_the_search_for_extremes_ends_only_at_both_ends_of_the_type(tier, dtype, late):
+    top = np.iinfo(dtype).max
+    pixels = noise((2, 700_000), dtype).clip(1, top - 1)
+    pixels[0, :2] = (top, 1) if late == 0 else (0, 1)
+    pixels[0, -1] = 0 if late == 0 else top
+    for axis in (None, 1):
+        np.testing.assert_allclose(image.normalize(pixels, axis=axis), scaled(pixels, axis, True), atol=2e-7)
+    pixels[0, :2] = 0, top
+    for axis in (None, 1):
+        np.testing.assert_allclose(image.normalize(pixels, axis=axis), scaled(pixels, axis, True), atol=2e-7)

@@ -9,6 +9,14 @@ from fastops._kernels.micro.rescale cimport RescaleKernels
 from fastops._kernels.micro.stencil cimport StencilKernels
 
 
+cdef extern from *:
+    """
+    #define load_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
+    #define raise_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
+    """
+    bint load_flag(bint* flag) nogil
+    void raise_flag(bint* flag) nogil
+
 cdef enum:
     MOST_AXES = 64  # NumPy's limit
     LINE = 64  # bytes in a cache line, and in the widest vector

@@ -17,14 +17,6 @@ cdef extern from "Python.h":
     int pending_signals "PyErr_CheckSignals"()
     void* PyMem_RawCalloc(size_t count, size_t size) nogil
 
-cdef extern from *:
-    """
-    #define load_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
-    #define raise_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
-    """
-    bint load_flag(bint* flag) nogil
-    void raise_flag(bint* flag) nogil
-
 cnp.import_array()
 
 cdef double POLL_SECONDS = 0.1  # taking the GIL back can cost a switch interval, 5 ms

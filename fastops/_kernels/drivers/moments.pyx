@@ -9,7 +9,8 @@ from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from fastops._kernels.drivers.context cimport (
-    LINE, Context, View, allocate, check, open_context, release, round_up, threads_for, view_groups,
+    LINE, Context, View, allocate, check, load_flag, open_context, raise_flag, release, round_up, threads_for,
+    view_groups,
 )
 from fastops._kernels.drivers.groups cimport Groups, Piece, count_pieces, divide, piece_of
 from fastops._kernels.micro.convert cimport F32, F64, U8, U16, Type, size_of
@@ -27,12 +28,17 @@ cdef enum:
 
 cdef double FARTHEST_SHIFT = 1000  # in variances, squared distance: ten bits of the variance are lost
 
+ctypedef fused level:
+    uint8_t
+    uint16_t
+
 cdef struct Job:
     MomentKernels* kernels
     char* data
     Type kind
     Groups groups
     bint extremes, moments
+    bint spanned  # the extremes are known, whatever the rest of the array holds
     double* shifts  # one per group
     double* partial  # [part][4][group]
     double* scratch  # [worker][ROWS][pitch]
@@ -76,6 +82,24 @@ cdef inline bint sums_levels(Job* job) noexcept nogil:
     return job.groups.inner == 1 and (job.kind == U8 or job.kind == U16)
 
 
+cdef inline bint spans(level* lowest, level* highest, Py_ssize_t count) noexcept nogil:
+    cdef level low = <level> -1, high = 0
+    cdef Py_ssize_t x
+    for x in range(count):
+        low, high = min(low, lowest[x]), max(high, highest[x])
+    return low == 0 and high == <level> -1
+
+
+cdef bint spans_its_type(Job* job, double* scratch, Py_ssize_t count) noexcept nogil:
+    """Whether all that is wanted has been found: pure black and pure white, as most photographs have."""
+    cdef double* highest = scratch + HIGHEST * job.pitch
+    if job.moments or not sums_levels(job) or job.groups.outer > 1:
+        return False
+    if job.kind == U8:
+        return spans(<uint8_t*> scratch, <uint8_t*> highest, count)
+    return spans(<uint16_t*> scratch, <uint16_t*> highest, count)
+
+
 cdef void survey(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Job* job = <Job*> argument
     cdef Groups* groups = &job.groups
@@ -88,6 +112,7 @@ cdef void survey(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef char* first = job.data + piece.offset * size
     cdef Block block = Block(0, piece.width * fold, groups.inner * fold)
     cdef double low, high, sums, squares
+    cdef size_t visits = 0
     memcpy(scratch + LOWEST * pitch, first, block.count * size)
     memcpy(scratch + HIGHEST * pitch, first, block.count * size)
     for i in range(summed):
@@ -95,11 +120,14 @@ cdef void survey(void* argument, Py_ssize_t task, int worker) noexcept nogil:
             scratch[SHIFTS * pitch + i * piece.width + x] = job.shifts[piece.group + x]
     for x in range(summed * piece.width):
         scratch[SUMS * pitch + x] = scratch[SQUARES * pitch + x] = 0
-    while rows:  # in blocks that the second kernel finds in the first-level cache
+    while rows and not load_flag(&job.spanned):  # in blocks that the second kernel finds in cache
         block.rows = min(rows, round_up(BLOCK_BYTES // (block.count * size) + 1, 8) - 8 or 8)
         visit(job, first, &block, scratch)
         first += block.rows * block.stride * size
         rows -= block.rows
+        visits += 1
+        if visits % 8 == 1 and spans_its_type(job, scratch, block.count):
+            raise_flag(&job.spanned)
     block.rows, block.count = 1, piece.length % fold * piece.width
     visit(job, first, &block, scratch)
     for x in range(piece.width):
@@ -185,6 +213,7 @@ def measure(cnp.ndarray source, tuple shape, bint extremes, bint moments):
     cdef double* rows = <double*> result.data
     cdef double spread, limit = 1e140 if view.kind == F64 else 1e30
     job.data, job.kind, job.extremes, job.moments = view.data, view.kind, extremes, moments
+    job.spanned = False
     open_context(&context)
     cdef Py_ssize_t size = size_of(view.kind)
     cdef Py_ssize_t width = context.moments.column_bytes // size if inner == 1 else FOLDED_WIDTH

@@ -157,12 +157,12 @@ cdef cnp.ndarray new_coefficients(cnp.ndarray statistics):
 
 
 def to_unit_range(cnp.ndarray statistics, bint wide):
-    """Coefficients that take each minimum to 0 and, capped at 1, each maximum to exactly 1."""
+    """Coefficients that take each minimum to 0 and each maximum to exactly 1, and the cap that they need."""
     cdef cnp.ndarray result = new_coefficients(statistics)
     cdef double* given = <double*> statistics.data
     cdef double* out = <double*> result.data
     cdef Py_ssize_t n = statistics.shape[1], g
-    cdef double span
+    cdef double span, top = INFINITY
     for g in range(n):
         out[g], span = given[g], given[n + g] - given[g]
         if span == 0:
@@ -174,7 +174,9 @@ def to_unit_range(cnp.ndarray statistics, bint wide):
             out[n + g] = <float> (1 / span)
             if <float> (span * out[n + g]) < 1:
                 out[n + g] = nextafterf(<float> out[n + g], INFINITY)
-    return result
+        if (span * out[n + g] if wide else <float> (span * out[n + g])) > 1:
+            top = 1
+    return result, top
 
 
 def to_unit_variance(cnp.ndarray statistics):

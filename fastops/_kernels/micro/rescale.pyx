@@ -2,6 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
+from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memcpy, memset
 from simd cimport Vec, lanes, splat, vcap, vfma, vload, vload_as, vstore
@@ -29,7 +30,7 @@ cdef inline void whole_vectors(
     cdef Vec[floating] centre = splat((<floating*> by.centre)[0])
     cdef Vec[floating] scale = splat((<floating*> by.scale)[0])
     cdef Vec[floating] bias = splat((<floating*> by.bias)[0])
-    cdef Vec[floating] top = splat(<floating> by.top)
+    cdef Vec[floating] top = splat(<floating> by.top), value
     if floating is double or pixel is not double:
         while i < count:
             if vectors > 1 and by.later != NULL:
@@ -39,7 +40,8 @@ cdef inline void whole_vectors(
                     centre = vload(<floating*> by.centre + x + i)
                     scale = vload(<floating*> by.scale + x + i)
                     bias = vload(<floating*> by.bias + x + i)
-                vstore(out + i, vcap(vfma(vload_as(source + i, zero) - centre, scale, bias), top))
+                value = vfma(vload_as(source + i, zero) - centre, scale, bias)
+                vstore(out + i, vcap(value, top) if by.top < INFINITY else value)
                 i += width
 
 
@@ -61,7 +63,10 @@ cdef void rescale(pixel* source, Affine* by, floating* out, Py_ssize_t count) no
     cdef Py_ssize_t head = min(count, <Py_ssize_t> (-<size_t> out // sizeof(floating) % width))
     cdef Py_ssize_t x = count - (count - head) % (VECTORS * width), tail = count - (count - x) % width
     few(source, by, out, 0, head)
-    if by.uniform:
+    cdef Affine uncapped = Affine(by.centre, by.scale, by.bias, INFINITY, True, by.later)
+    if by.uniform and by.top == INFINITY:
+        whole_vectors(source + head, uncapped, out + head, head, x - head, VECTORS, True)
+    elif by.uniform:
         whole_vectors(source + head, by[0], out + head, head, x - head, VECTORS, True)
     else:
         whole_vectors(source + head, by[0], out + head, head, x - head, VECTORS, False)

@@ -1,7 +1,10 @@
 """What runs a whole model."""
 
+import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from queue import SimpleQueue
 from typing import Any, Protocol
 
 import numpy as np
@@ -62,6 +65,22 @@ class OnnxRuntimeBackend:
         self.session = None
 
 
+class _Stream:
+    """The streamer to which transformers' `generate`, on another thread, hands each token."""
+
+    def __init__(self) -> None:
+        self.queue: SimpleQueue[int | None] = SimpleQueue()
+        self.abandoned = False
+
+    def put(self, tokens: Any) -> None:
+        if self.abandoned:
+            raise CancelledError
+        self.queue.put(int(tokens.flatten()[-1]))
+
+    def end(self) -> None:
+        """The queue is ended when `generate` has returned, since it may also fail."""
+
+
 class TransformersBackend:
     """A causal language model of Hugging Face's, by name or folder, decoded greedily on the CPU."""
 
@@ -75,34 +94,40 @@ class TransformersBackend:
         self.loaders = transformers.AutoTokenizer, transformers.AutoModelForCausalLM
         self.tokenizer: Any = None
         self.model: Any = None
+        self.worker = ThreadPoolExecutor(1)
+        transformers.logging.disable_progress_bar()
         self.threads_before = self.torch.get_num_threads()
 
     def load_model(self, path: str) -> None:
         self.threads_before = self.torch.get_num_threads()
         self.torch.set_num_threads(get_num_threads())
+        self.worker = ThreadPoolExecutor(
+            1, initializer=self.torch.set_num_threads, initargs=(get_num_threads(),)
+        )
         self.tokenizer, self.model = (
             one.from_pretrained(path, trust_remote_code=False) for one in self.loaders
         )
 
     def generate(self, prompt: str, max_new_tokens: int) -> Iterator[int]:
-        tokens, cache = self.tokenizer(prompt, return_tensors="pt").input_ids, None
-        room = getattr(self.model.config, "max_position_embeddings", None)
-        if tokens.numel() == 0:
+        inputs = self.tokenizer(prompt, return_tensors="pt", return_token_type_ids=False)
+        length, room = inputs.input_ids.numel(), getattr(self.model.config, "max_position_embeddings", None)
+        if length == 0:
             raise ValueError(f"the prompt {prompt!r} has no tokens")
-        if room is not None and tokens.numel() + max_new_tokens > room + 1:
-            raise ValueError(
-                f"a prompt of {tokens.numel()} tokens and max_new_tokens exceed the model's {room}"
-            )
-        ends = np.ravel(self.model.generation_config.eos_token_id).tolist()
-        for _ in range(max_new_tokens):
-            with self.torch.inference_mode():
-                output = self.model(input_ids=tokens, past_key_values=cache, use_cache=True)
-            tokens, cache = output.logits[:, -1:].argmax(-1), output.past_key_values
-            yield int(tokens)
-            if int(tokens) in ends:
-                return
+        if room is not None and length + max_new_tokens > room:
+            raise ValueError(f"a prompt of {length} tokens and max_new_tokens exceed the model's {room}")
+        stream = _Stream()
+        options = {"max_new_tokens": max_new_tokens, "do_sample": False, "num_beams": 1, "streamer": stream}
+        work = self.worker.submit(self.model.generate, **inputs, **options)
+        work.add_done_callback(lambda _: stream.queue.put(None))
+        try:
+            yield from itertools.islice(iter(stream.queue.get, None), 1, None)  # the prompt comes first
+            work.result()
+        finally:
+            stream.abandoned = True
+            wait([work])
 
     def unload(self) -> None:
+        self.worker.shutdown()
         self.tokenizer = self.model = None
         self.torch.set_num_threads(self.threads_before)
 

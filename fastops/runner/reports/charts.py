@@ -85,8 +85,8 @@ def speedups(report: Report) -> str | None:
         axes.set_yticks(range(len(groups)), [_label(one.name) for one in groups])
         axes.set_ylim(len(groups) - 0.4, -0.6)
         axes.axvline(1, color="#1c2430", linewidth=1)
-        axes.set_xlabel("bar: geometric mean; dots: single cases")
-        axes.figure.suptitle(printable(f"Speedup of {report.backends[0]}: {tables.heading(report)}")[:110])
+        axes.set_xlabel(_label(f"speedup of {report.backends[0]}") + " (bar: geometric mean; dots: cases)")
+        axes.figure.suptitle(printable(tables.heading(report))[:110])
         _legend(axes, handles)
         return _svg(axes)
 

@@ -87,7 +87,7 @@ def cases(report: Report) -> Table:
     names = list(dict.fromkeys(name for one in report.results for name in (*one.counters, *one.unavailable)))
     speedups, rows = report.speedups(), []
     header = ["id", "case", "backend", "time", "rate", "share"]
-    header += [f"speedup of {report.backends[0]}"] * bool(speedups) + [
+    header += [f"speedup of {''.join(report.backends[:1])}"] * bool(speedups) + [
         name.replace("_", " ") for name in names
     ]
     for results in report.by_case():
@@ -186,7 +186,8 @@ def environment_of(results: Results) -> Environment:
 
 def heading(results: Results) -> str:
     found = environment_of(results)
-    return f"{found.threads} thread{'s' * (found.threads != 1)}, tier {found.tier}, {found.machine.cpu}"
+    threads = f"{found.threads} thread{'s' * (found.threads != 1)}"
+    return f"{', '.join(results.backends)}: {threads}, tier {found.tier}, {found.machine.cpu}"
 
 
 def circumstances(results: Results) -> list[str]:

@@ -1,0 +1,120 @@
+"""The built-in cases and backends."""
+
+import inspect
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastops
+from fastops.runner import Case, Framework, FrameworkConfig
+from fastops.runner.backends import find_backend
+from fastops.runner.checking import difference
+from tests.reference import ROOT
+
+pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]
+
+
+def cases(mode):
+    return Framework(FrameworkConfig(mode=mode)).list_cases()
+
+
+@pytest.mark.parametrize("mode", ["precommit", "nightly"])
+def test_every_operator_has_a_case(mode):
+    modules = {"ndimage": fastops.ndimage, "image": fastops.image}
+    operators = {
+        f"{prefix}/{name}"
+        for prefix, module in modules.items()
+        for name, _ in inspect.getmembers(module, inspect.isfunction)
+    }
+    assert {case.op for case in cases(mode)} == operators
+
+
+def test_names_and_inputs_are_stable():
+    (case,) = Framework(
+        FrameworkConfig(name_filter="filter@shape=1080x1920:dtype=float32:sigma=2$")
+    ).list_cases()
+    assert case.name == "ndimage/gaussian_filter@shape=1080x1920:dtype=float32:sigma=2"
+    (pixels,) = case.inputs()
+    assert (pixels.shape, pixels.dtype) == ((1080, 1920), np.float32)
+    assert case.work.bytes == 2 * pixels.nbytes
+
+
+def test_the_whole_catalogue_configures():
+    assert {one.status for one in Framework(FrameworkConfig(configure_only=True)).run().results} == {
+        "configured"
+    }
+
+
+@pytest.mark.parametrize(
+    ("backend", "least"),
+    [
+        *((f"fastops:{tier}", 41) for tier in fastops.available_tiers()),
+        ("scipy", 26),
+        pytest.param("opencv", 28, marks=pytest.mark.peer),
+        pytest.param("torch", 15, marks=pytest.mark.peer),
+    ],
+)
+def test_each_backend_agrees_with_the_reference(backend, least):
+    report = Framework(FrameworkConfig(mode="precommit")).run(backend)
+    assert [(one.case, one.error) for one in report.failures] == []
+    assert sum(one.checked_against == "reference" for one in report.results) >= least
+
+
+def test_the_reference_notices_one_wrong_value_in_every_case():
+    for case in cases("precommit"):
+        right = find_backend("numpy").prepare(case, case.inputs())()
+        parts = [np.array(part) for part in (right if isinstance(right, tuple | list) else [right])]
+        assert not difference(tuple(parts), right, case.rtol, case.atol)
+        last = parts[-1].reshape(-1)
+        last[-1:] += 10 if last.dtype.kind == "u" else 1e-3 * np.abs(last).max()
+        assert difference(tuple(parts), right, case.rtol, case.atol), case.name
+
+
+def test_a_tier_backend_runs_on_its_tier(monkeypatch):
+    monkeypatch.setattr(fastops.ndimage, "sobel", fastops.active_tier)
+    case = Case("ndimage/sobel", {}, lambda rng: (), mode="all")
+    for tier in fastops.available_tiers():
+        assert find_backend(f"fastops:{tier.upper()}").prepare(case, ())() == tier
+
+
+def test_an_argument_that_a_peer_would_ignore_is_unsupported():
+    case = Case("ndimage/sobel", {"mode": "wrap"}, lambda rng: rng.random((9, 9)), mode="all")
+    results = Framework(FrameworkConfig(), [case]).run("fastops", "numpy", "scipy").results
+    assert [one.status for one in results] == ["passed", "unsupported", "passed"]
+    assert results[2].checked_against == "fastops"
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(
+    ("name", "count"), [("opencv", "cv.getNumThreads"), ("torch", "torch.get_num_threads")]
+)
+def test_peers_take_the_thread_count(name, count):
+    backend = find_backend(name)
+    module, function = count.split(".")
+    threads = getattr(getattr(backend, module), function)
+    before = threads()
+    with backend.use_threads(before + 1):
+        assert threads() == before + 1
+    assert threads() == before
+
+
+@pytest.mark.peer
+def test_asv_sees_and_runs_the_catalogue(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))  # where asv describes the machine
+
+    def asv(*arguments):
+        done = subprocess.run(
+            [sys.executable, "-m", "asv", *arguments], cwd=ROOT, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    asv("machine", "--yes")
+    asv("check", "--python=same")
+    table = asv("run", "--python=same", "--quick", "--dry-run", "--bench", "Precommit")
+    for case in cases("precommit"):
+        assert case.name in table
+    assert "failed" not in table
+    assert "n/a" not in table
