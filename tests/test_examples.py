@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 import fastops
+from fastops.cli import main
 from tests.reference import ROOT
 
 pytestmark = pytest.mark.native
@@ -32,3 +34,19 @@ def test_the_demo_names_a_file_that_is_no_picture(tmp_path):
     assert done.returncode == 2
     assert "notes.png" in done.stderr
     assert not (tmp_path / "edges.png").exists()
+
+
+def code_blocks(page):
+    return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_readmes_example_runs():
+    (code,), names = code_blocks("README.md"), {}
+    exec(code, names)
+    assert names["batch"].shape == (1, 3, 1080, 1920)
+
+
+def test_the_manuals_plugin_passes(tmp_path, known_limits):
+    (code,) = (block for block in code_blocks("docs/benchmarking.md") if "BACKENDS" in block)
+    (tmp_path / "mine.py").write_text(code)
+    assert main(["bench", f"--plugin={tmp_path / 'mine.py'}", "--filter=^mine", "--iterations=2"]) == 0

@@ -104,6 +104,8 @@ def run(options: argparse.Namespace) -> int:
         return 0
     check_writable(options.json, "--json")
     baseline = options.baseline and Report.load(options.baseline)
+    if baseline and options.json and options.json.exists() and options.json.samefile(options.baseline):
+        raise ValueError(f"--json is {options.json}, which would overwrite the baseline")
     with use_tier(options.tier), progress_bar() as progress:
         report = framework.run(*options.backend, baseline=baseline, progress=progress)
     if not report.interrupted and all(one.status == Status.UNSUPPORTED for one in report.results):

@@ -57,9 +57,11 @@ def run(options: argparse.Namespace) -> int:
     counts = options.max_new_tokens, options.warmup, options.iterations, options.seed
     config = BenchmarkConfig(options.model, options.prompt, inputs, *counts)
     backends = options.backend or ["transformers" if options.prompt else "onnxruntime"]
+    if "onnxruntime" in map(str.lower, backends) and not Path(options.model).is_file():
+        raise ValueError(f"the model {options.model!r} is not a file; for a language model, give --prompt")
     with use_threads(options.threads), progress_bar() as progress:
         report = run_apart(config, backends, options.plugin, progress)
-    if options.json and any(one.runs for one in report.results):
+    if options.json and any(one.runs or one.error for one in report.results):
         report.save(options.json)
     print(results_as_text(report, sys.stdout.isatty()))
     return INTERRUPTED if report.results[0].interrupted else int(any(one.error for one in report.results))

@@ -58,7 +58,8 @@ class Case:
         else the first backend that supports the case.
     rtol, atol : float
         A result may be off by `atol` plus `rtol` times the largest right value. `rtol` is for floats only: by
-        default 1e-10 for float64 and 1e-5 for float32.
+        default 1e-10 for float64, 1e-5 for float32 and 2e-3 for float16, and then a result may not be
+        narrower than both the reference and the first input array.
     group : str
         Reports summarize the cases of one group together; by default those of one operator.
 

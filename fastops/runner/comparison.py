@@ -78,6 +78,8 @@ Pair = tuple[str, str, Series, Series | None]  # case, backend, the baseline's t
 
 def _case_pairs(baseline: Report, candidate: Report, warnings: list[str]) -> Iterator[Pair]:
     before, new = counterparts(baseline, candidate.backends), 0
+    if len(baseline.backends) == len(candidate.backends) == 1 and baseline.backends != candidate.backends:
+        warnings.append(f"the backends differ: {baseline.backends[0]} and {candidate.backends[0]}")
     for result in candidate.results:
         if result.status == Status.FAILED:
             before.pop((result.case, result.backend), None)

@@ -53,6 +53,8 @@ def _execute(file: str) -> Mapping[str, Any]:
     spec = importlib.util.spec_from_loader(loader.name, loader)
     assert spec is not None
     module = sys.modules[loader.name] = importlib.util.module_from_spec(spec)
+    if (folder := os.path.dirname(os.path.abspath(file))) not in sys.path:
+        sys.path.append(folder)  # for the modules beside it
     # From the source: bytecode is dated to the second, and a file may be edited between two quick runs.
     exec(loader.source_to_code(loader.get_data(file), file), vars(module))
     return vars(module)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from fastops.runner import instruments
 from fastops.runner.backends import Backend
 from fastops.runner.backends.plain import NumpyBackend
 from fastops.runner.cases import Case, Work
-from fastops.runner.checking import difference, leaves
+from fastops.runner.checking import difference, leaves, precision, snapshot
 from fastops.runner.config import FrameworkConfig, Instrument
 from fastops.runner.errors import describe
 from fastops.runner.intervals import Series
@@ -40,6 +40,11 @@ class _Entry:
     unavailable: dict[str, str] = field(default_factory=dict)
     checked_against: str = ""
     error: str = ""
+
+
+class _Prepared(NamedTuple):
+    call: Call
+    inputs: tuple[Any, ...]
 
 
 def _bytes_in(value: Any) -> int:
@@ -79,41 +84,47 @@ class Trial:
                 entry.status, entry.error = Status.FAILED, stage + describe(error)
                 self.on_failure(self, name, error)
 
-    def _prepare(self) -> dict[str, Call]:
+    def _prepare(self) -> dict[str, _Prepared]:
         """Each backend gets inputs of its own, so that one that works in place spoils nothing."""
-        calls = {}
+        prepared = {}
         for name in self.running():
             with self.guard(name):
-                call = self.entries[name].backend.prepare(self.case, self.case.inputs(self.config.seed))
+                inputs = self.case.inputs(self.config.seed)
+                call = self.entries[name].backend.prepare(self.case, inputs)
                 if call is None:
                     self.entries[name].status = Status.UNSUPPORTED
                 else:
-                    calls[name] = call
-        return calls
+                    prepared[name] = _Prepared(call, inputs)
+        return prepared
 
-    def _check(self, calls: Mapping[str, Call]) -> None:
-        case, source, right, read = self.case, "", None, 0
-        with self.guard(*calls, stage="in the reference: "):
-            inputs = case.inputs(self.config.seed)
-            read = sum(one.nbytes for one in inputs if isinstance(one, np.ndarray))
-            reference = (
-                partial(case.reference, *inputs) if case.reference else NumpyBackend().prepare(case, inputs)
-            )
-            if reference is not None:
-                source, right = "reference", reference()
+    def _reference(self) -> tuple[Any, ...] | None:
+        case, inputs = self.case, self.case.inputs(self.config.seed)
+        call = partial(case.reference, *inputs) if case.reference else NumpyBackend().prepare(case, inputs)
+        if call is None:
+            return None
+        if (right := call()) is None:
+            raise ValueError("it returned None")
+        return snapshot(right)
+
+    def _check(self, prepared: Mapping[str, _Prepared]) -> None:
+        case, source, right = self.case, "reference", None
+        with self.guard(*prepared, stage="in the reference: "):
+            right = self._reference()
         for name in self.running():
+            call, inputs = prepared[name]
             with self.guard(name):
-                found = calls[name]()
-                self.work = self.work or Work(read + _bytes_in(found))
-                if not source and found is None:
-                    continue
-                if not source:
-                    # A copy, since the backend may hand out the same buffer again.
-                    source, right = name, tuple(leaf.copy() for leaf in leaves(found))
+                found, arrays = call(), [one for one in inputs if isinstance(one, np.ndarray)]
+                self.work = self.work or Work(_bytes_in(arrays) + _bytes_in(found))
+                if right is None:
+                    source, right = name, None if found is None else snapshot(found)
                     continue
                 self.entries[name].checked_against = source
-                if wrong := difference(found, right, case.rtol, case.atol):
+                judge = partial(difference, right=right, rtol=case.rtol, atol=case.atol)
+                if wrong := judge(found, input_bits=precision(arrays[0]) if arrays else 0):
                     raise WrongResult(f"compared with {source}, {wrong}")
+                # The timed calls are later ones. They must agree too, unless the backend works in place.
+                if (wrong := judge(call())) and not difference(inputs, case.inputs(self.config.seed), 0):
+                    raise WrongResult(f"on a second call, compared with {source}, {wrong}")
 
     def _sampler(self, name: str, call: Call) -> Callable[[], float]:
         sample = None
@@ -141,7 +152,7 @@ class Trial:
             self._check(calls)
         self.checked = True
         names = self.running()
-        samplers = [*(self._sampler(name, calls[name]) for name in names), yardstick]
+        samplers = [*(self._sampler(name, calls[name].call) for name in names), yardstick]
         taken: list[list[float]] = []
         start, spent, budget = time.perf_counter(), 0.0, self.config.time_budget_sec
         try:
@@ -181,7 +192,7 @@ class Trial:
 
     def read_instruments(self) -> None:
         wanted = [Instrument(one) for one in self.config.instruments if one != Instrument.WALL_CLOCK]
-        for name, call in self._prepare().items() if wanted and self.visits else ():
+        for name, (call, _) in self._prepare().items() if wanted and self.visits else ():
             with self.guard(name):
                 call()
                 entry = self.entries[name]

@@ -129,6 +129,7 @@ def test_report(capsys, folder):
         ("bench --json absent/out.json", "not a writable folder"),
         ("bench --json .", "not a regular file"),
         ("bench --baseline cut.json", "cut.json is damaged"),
+        ("bench --baseline old.json --json old.json", "would overwrite the baseline"),
         ("bench --plugin absent.py", "absent.py failed to load"),
         ("bench --plugin broken.py", "SyntaxError"),
         ("bench --plugin empty.py", "neither CASES nor BACKENDS"),

@@ -95,6 +95,7 @@ def test_ctrl_c_keeps_the_finished_iterations_and_unloads(events):
         ("--backend=c", "backend is 'c'"),
         ("--backend=a --plugin=mine.py", "needs prompts"),
         ("--inputs=mine.py", "no file of numpy.savez"),
+        ("--backend=onnxruntime", "'m' is not a file"),
         ("--iterations=0", "measurement_iterations"),
     ],
 )
@@ -118,9 +119,9 @@ def test_onnxruntime(capsys):
     noise, own = map(BenchmarkResults.load, ("noise.json", "own.json"))
     assert (noise.backend_name, len(noise.runs), noise.environment.threads) == ("onnxruntime", 10, 1)
     assert noise.workload != own.workload
-    assert main(["bench-model", "m.onnx", "--inputs=bad.npz"]) == 1
-    assert main(["bench-model", "absent.onnx"]) == 1
-    assert "'absent.onnx' is not a file" in capsys.readouterr().out
+    assert main(["bench-model", "m.onnx", "--inputs=bad.npz", "--json=own.json"]) == 1
+    assert BenchmarkResults.load("own.json").error
+    assert "unchecked" in capsys.readouterr().out
 
 
 @pytest.mark.peer

@@ -102,7 +102,7 @@ def test_samples_are_per_call_interleaved_and_after_warm_up(clock):
 
     def costing(name, seconds):
         def function(x):
-            clock(seconds if order.count(name) > 1 else 9)
+            clock(seconds if order.count(name) > 2 else 9)
             order.append(name)
             return 2 * x
 
@@ -159,6 +159,7 @@ def test_a_case_that_looks_slower_than_a_peer_is_measured_again(clock):
         (lambda x: np.where(x == x.max(), np.nan, 2 * x), "1 of 8 values differ"),
         (lambda x: 2 * x[None], "its shape is (1, 8), not (8,)"),
         (lambda x: (2 * x, x), "it has 2 parts, not 1"),
+        (lambda x: np.float32(2 * x), "its dtype is float32"),
         (lambda x: None, "its shape is ()"),
         (lambda x: 1 // 0, "ZeroDivisionError"),
         (lambda x: sys.exit(3), "SystemExit: 3"),
@@ -174,7 +175,7 @@ def test_a_wrong_or_failing_backend_gets_no_time_and_the_run_goes_on(function, m
 
 def test_a_backend_that_fails_in_the_middle_of_the_samples(clock):
     calls = itertools.count()
-    flaky = Toy("flaky", lambda x: clock(1) or (2 * x if next(calls) < 4 else x[99]))
+    flaky = Toy("flaky", lambda x: clock(1) or (2 * x if next(calls) < 5 else x[99]))
     bad, good = run(flaky, Toy(function=lambda x: clock(1) or 2 * x), num_iterations=6).results
     assert (bad.status, bad.samples, len(good.samples)) == ("failed", (), 6)
 
@@ -222,7 +223,7 @@ def test_ctrl_c_keeps_what_was_measured(clock, iterations):
 
     def function(x):
         clock(1)
-        if next(calls) == (11 if iterations else 9):
+        if next(calls) == (13 if iterations else 11):
             raise KeyboardInterrupt
         return 2 * x
 
@@ -235,7 +236,7 @@ def test_ctrl_c_keeps_what_was_measured(clock, iterations):
 def test_cooldown(monkeypatch, delay, pauses):
     slept = []
     monkeypatch.setattr(time, "sleep", slept.append)
-    run(cases=[case(0), case(1)], cooldown_sec=delay)
+    run(cases=[case(0), case(1)], cooldown_sec=delay, num_iterations=None, time_budget_sec=0.05)
     assert slept == pauses
 
 
@@ -256,9 +257,9 @@ def test_configure_only_validates_without_inputs():
     backend.name = "mock"
     params = [{"axis": 0}, {"sigma": 1}, {"dtype": "float33"}, {"shape": (-1, 2)}]
     cases = [Case("ndimage/sobel", one, make, mode="all") for one in params]
-    cases += [Case("ndimage/sobol", {}, make, mode="all"), Case("toy", {}, lambda: 0, mode="all")]
+    cases += [Case("toy", {}, lambda: 0, mode="all")]
     results = run(backend, cases=cases, configure_only=True).results
-    assert [one.status for one in results] == ["configured"] + ["failed"] * 5
+    assert [one.status for one in results] == ["configured"] + ["failed"] * 4
     assert not make.called
     assert not backend.prepare.called
 
@@ -299,3 +300,48 @@ def test_an_entry_point_adds_cases_and_backends(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(os.fspath(tmp_path))
     (result,) = Framework(FrameworkConfig(name_filter="^my/")).run("Right").results
     assert (result.backend, result.status) == ("right", "passed")
+
+
+def test_a_backend_that_is_right_only_the_first_time():
+    total = np.zeros(8)
+    (result,) = run(Toy(function=lambda x: np.add(total, 2 * x, out=total))).results
+    assert "on a second call" in result.error
+
+
+def test_the_reference_is_safe_from_the_backend_and_must_return_something():
+    shared = np.ones(8)
+    cases = [
+        Case("toy", {}, lambda rng: shared, mode="all", reference=lambda x: x),
+        case(reference=np.ndarray.sort),
+    ]
+    assert len(run(Toy(function=lambda x: np.multiply(x, 0, out=x)), cases=cases).failures) == 2
+
+
+def test_results_of_other_kinds():
+    def fails(found, right):
+        return bool(run(Toy(function=lambda x: found), cases=[case(reference=lambda x: right)]).failures)
+
+    assert not fails({"a": 1j, "b": np.nan}, {"b": np.nan, "a": 1j + 1e-13})
+    assert fails({"a": 1}, {"x": 1})
+    assert fails(np.int64([2**62]), np.int64([2**62 + 1]))
+    assert fails(np.array([np.inf, 1]), np.array([np.inf, 2]))
+
+
+def test_an_operator_that_fastops_lacks_is_unsupported():
+    mine = Case("image/my_filter", {}, lambda rng: 1, mode="all")
+    assert [one.status for one in run("fastops", Toy(), cases=[mine]).results] == ["unsupported", "passed"]
+
+
+def test_a_plugins_own_cases_have_its_first_backend_as_their_subject(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "beside_the_plugin.py").write_text(PLUGIN)
+    (tmp_path / "mine.py").write_text("from beside_the_plugin import *")
+    report = Framework(FrameworkConfig(plugins=tmp_path / "mine.py", name_filter="^my")).run()
+    assert report.backends == ("right", "also wrong")
+
+
+def test_a_use_threads_that_is_no_context_manager():
+    backend = Toy()
+    backend.use_threads = lambda n: None
+    with pytest.raises(ValueError, match="use_threads of toy failed"):
+        run(backend)

@@ -9,10 +9,16 @@ from fastops.runtime.extras import require
 from fastops.runtime.tiers import active_tier, on_tier, use_tier
 from fastops.runtime.timing import Call
 
-MODULES = ("ndimage", "image")
+MODULES = {"fastops": ("ndimage", "image"), "scipy": ("ndimage",)}
 
 
-def _bind(package: str, case: Case, inputs: tuple[Any, ...]) -> "partial[Any]":
+def supports(case: Case, package: str = "fastops") -> bool:
+    module, _, name = case.op.partition("/")
+    return module in MODULES[package] and hasattr(import_module(f"{package}.{module}"), name)
+
+
+def operator_of(case: Case, package: str = "fastops") -> "partial[Any]":
+    """The function of a supported case, with the case's keywords."""
     module_name, _, name = case.op.partition("/")
     module = import_module(f"{package}.{module_name}")
     # The generic filters take another of the module's functions, which a case gives by name.
@@ -20,12 +26,7 @@ def _bind(package: str, case: Case, inputs: tuple[Any, ...]) -> "partial[Any]":
         key: getattr(module, value) if key.startswith("derivative") and isinstance(value, str) else value
         for key, value in case.keywords.items()
     }
-    return partial(getattr(module, name), *inputs, **keywords)
-
-
-def own_operator(case: Case) -> "partial[Any] | None":
-    """fastops' function with the case's keywords, if the case is for one of its modules."""
-    return _bind("fastops", case, ()) if case.op.partition("/")[0] in MODULES else None
+    return partial(getattr(module, name), **keywords)
 
 
 class FastopsBackend:
@@ -34,8 +35,7 @@ class FastopsBackend:
             self.name = "fastops" if tier is None else f"fastops:{self.tier}"
 
     def prepare(self, case: Case, inputs: tuple[Any, ...]) -> Call | None:
-        operator = own_operator(case)
-        return None if operator is None else on_tier(self.tier, partial(operator, *inputs))
+        return on_tier(self.tier, partial(operator_of(case), *inputs)) if supports(case) else None
 
 
 class ScipyBackend:
@@ -45,4 +45,4 @@ class ScipyBackend:
         self.packages = {"scipy": require("scipy", "the backend scipy", "peers").__version__}
 
     def prepare(self, case: Case, inputs: tuple[Any, ...]) -> Call | None:
-        return _bind("scipy", case, inputs) if case.op.startswith("ndimage/") else None
+        return partial(operator_of(case, "scipy"), *inputs) if supports(case, "scipy") else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from fastops.runner.backends import unique_names
-from fastops.runner.checking import difference, leaves
+from fastops.runner.checking import difference, snapshot
 from fastops.runner.environment import Environment
 from fastops.runner.errors import describe
 from fastops.runner.models.backends import find_backend
@@ -32,10 +32,11 @@ def _serve(pipe: Any, config: BenchmarkConfig, name: str, plugins: Sequence[str]
             pipe.send((str(error), None))
             return
         pipe.send(("", backend.name))
-        pipe.recv()
+        compared = pipe.recv()
         try:
             with loaded(config, backend) as session:
-                pipe.send(("", (session.results(), tuple(leaves(session.iterate())))))
+                output = snapshot(session.iterate()) if compared else ()
+                pipe.send(("", (session.results(), output)))
                 while request := pipe.recv():
                     iteration, lead_in = request
                     if lead_in:  # wakes the threads and refills the caches
@@ -66,7 +67,9 @@ class _Child:
         except (EOFError, OSError):
             self.process.join(_UNLOAD_SECONDS)
             self.error = f"the backend's process ended with status {self.process.exitcode}"
-            return None
+        except Exception as error:  # an output that only the backend's process can unpickle
+            self.error = f"its output must be arrays, numbers or text, to be compared: {describe(error)}"
+        return None
 
     def ask(self, request: object) -> Any:
         """None if the backend has failed, now or before."""
@@ -87,7 +90,7 @@ def _load_and_check(children: list[_Child]) -> None:
     """One after another, so that each has the machine to itself. The first output is the reference."""
     reference = None
     for child in children:
-        if answer := child.ask("load"):
+        if answer := child.ask(len(children) > 1):
             child.latest, output = answer
             reference = reference or (child.latest.backend_name, output)
             if wrong := difference(output, reference[1], _RTOL):

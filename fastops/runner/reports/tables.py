@@ -211,6 +211,8 @@ def remarks(results: Results) -> Iterator[str]:
     """What the tables have no room for, and a reader must not miss."""
     if isinstance(results, ModelReport):
         yield from (f"FAILED on {one.backend_name}: {one.error}" for one in results.results if one.error)
+        if sum(bool(one.runs) for one in results.results) == 1:
+            yield "The output is unchecked: no second backend agreed with it."
         interrupted = any(one.interrupted for one in results.results)
     else:
         reasons = dict.fromkeys(pair for one in results.results for pair in one.unavailable.items())
