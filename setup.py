@@ -23,6 +23,7 @@ JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.
 
 # Contraction is off because integer results must match SciPy's unfused sums; kernels fuse explicitly.
 FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
+FLAGS += ["-Wno-psabi"]  # notes on an old ABI change, for functions of xsimd that are never called
 # Micro-kernels pass block sizes as constant arguments. Their arrays of vectors become registers
 # only if every `cdef inline` is really inlined.
 MICRO_MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]

@@ -106,6 +106,13 @@ class Trial:
             raise ValueError("it returned None")
         return snapshot(right)
 
+    def _works_in_place(self, name: str) -> bool:
+        inputs = self.case.inputs(self.config.seed)
+        before = snapshot(inputs)
+        if call := self.entries[name].backend.prepare(self.case, inputs):
+            call()
+        return bool(difference(inputs, before, rtol=0))
+
     def _check(self, prepared: Mapping[str, _Prepared]) -> None:
         case, source, right = self.case, "reference", None
         with self.guard(*prepared, stage="in the reference: "):
@@ -123,7 +130,7 @@ class Trial:
                 if wrong := judge(found, input_bits=precision(arrays[0]) if arrays else 0):
                     raise WrongResult(f"compared with {source}, {wrong}")
                 # The timed calls are later ones. They must agree too, unless the backend works in place.
-                if (wrong := judge(call())) and not difference(inputs, case.inputs(self.config.seed), 0):
+                if (wrong := judge(call())) and not self._works_in_place(name):
                     raise WrongResult(f"on a second call, compared with {source}, {wrong}")
 
     def _sampler(self, name: str, call: Call) -> Callable[[], float]:
