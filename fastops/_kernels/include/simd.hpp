@@ -252,6 +252,8 @@ template <class D, class T> FASTOPS_INLINE void vstore_as(D* p, Vec<T> v) { narr
 
 #endif  // FASTOPS_SCALAR
 
+constexpr int FLOATS = lanes(0.0f);
+
 }  // namespace fastops::FASTOPS_TIER
 
 namespace simd = fastops::FASTOPS_TIER;

@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, uint8_t, uint16_t
 cdef extern from "simd.hpp" namespace "simd" nogil:
     enum:
         REGISTERS  # how many vectors the CPU can hold
+        FLOATS  # how many float32 a vector holds
         HAS_FMA  # whether vfma rounds only once
 
     cdef cppclass Vec[T]:

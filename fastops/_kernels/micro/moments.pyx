@@ -7,7 +7,8 @@ from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, uint8_t, uint16_t
 from simd cimport (
-    HAS_FMA, Vec, lanes, splat, vand, vdot, vfma, vkeep_nan, vload, vload_as, vload_pairs, vmax, vmin, vstore,
+    FLOATS, HAS_FMA, Vec, lanes, splat, vand, vdot, vfma, vkeep_nan, vload, vload_as, vload_pairs, vmax, vmin,
+    vstore,
 )
 
 from fastops._kernels.micro.ahead cimport fetch
@@ -24,7 +25,7 @@ ctypedef fused level:
     uint16_t
 
 cdef enum:
-    VECTORS = 4
+    VECTORS = 4 >> FLOATS // 16  # two cache lines at most: longer bursts of prefetches slow the stream down
     AHEAD = 8192  # bytes
     MOST_LANES = 16  # of int32
 
@@ -48,8 +49,9 @@ cdef inline void extreme_columns(
         if pixel is float or pixel is double:
             nans[j] = low[j] * low[j]
     for y in range(block.rows):
-        fetch(later, y, vectors * width * sizeof(pixel), vectors * width * sizeof(pixel))
         for j in range(vectors):
+            if j * width * sizeof(pixel) % 64 == 0:
+                fetch(later, y * vectors + j, width * sizeof(pixel), 1)
             value = vload(first + y * stride + x + j * width)
             low[j], high[j] = vmin(low[j], value), vmax(high[j], value)
             if pixel is float or pixel is double:
