@@ -3,6 +3,7 @@
 #
 # Fails unless fastops chooses TIER there by itself. Needs Debian, qemu-user, `make build` and, for a foreign
 # architecture, its g++. That architecture's Python and wheels are unpacked under build/, not installed.
+# If OPENBLAS_CORETYPE forces instructions on NumPy that the CPU lacks, only the choice of tier is checked.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 architecture=$1 cpu=$2 tier=$3
@@ -61,5 +62,9 @@ unset FASTOPS_TIER PYTHONDONTWRITEBYTECODE
 chosen=$("${emulated[@]}" -c 'import fastops; print(fastops.active_tier())' 2> >(grep -v "TCG doesn't" >&2))
 echo "$architecture ($cpu) chose $chosen"
 [[ $chosen == "$tier" ]]
+if [[ -n ${OPENBLAS_CORETYPE:-} ]] && ! (ulimit -c 0; "${emulated[@]}" -c 'import numpy'; exit) 2>/dev/null; then
+    echo "SKIPPED the tests: with OPENBLAS_CORETYPE=$OPENBLAS_CORETYPE, NumPy does not load on this CPU"
+    exit
+fi
 HYPOTHESIS_PROFILE=${HYPOTHESIS_PROFILE:-emulated} "${emulated[@]}" -m pytest -q --tier "$tier" \
     -m "not (native or peer or slow)" "$@" 2> >(grep -v "TCG doesn't" >&2)
