@@ -54,6 +54,7 @@ def translate(sources: list[Path]) -> list[Extension]:
 def configure(module: Extension, name: str, flags: list[str], **options: list) -> Extension:
     code = Path(module.sources[0]).read_text(encoding="utf-8")
     headers = [str(path) for path in Path("fastops").rglob("*.hpp") if path.name in code]
+    headers += [str(KERNELS / "include/simd.hpp")] * (".micro." in module.name)
     return Extension(
         name,
         module.sources,

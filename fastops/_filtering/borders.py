@@ -1,7 +1,5 @@
 """How an array continues past its edges."""
 
-from typing import Any
-
 # The values are those of Mode in _kernels/drivers/axes.pxd.
 REFLECT, MIRROR, NEAREST, WRAP, CONSTANT = range(5)
 
@@ -22,16 +20,3 @@ def border_mode(mode: object, error: type[Exception]) -> int:
     if code is None:
         raise error(f"boundary mode not supported: mode is {mode!r}, not one of {', '.join(_MODES)}")
     return code
-
-
-def real_number(value: Any, argument: str) -> float:
-    if type(value) is float:
-        return value
-    try:
-        if not isinstance(value, str | bytes | complex):
-            return float(value)
-    except (TypeError, ValueError):
-        pass
-    except OverflowError:
-        raise ValueError(f"{argument} is too large for a float") from None
-    raise TypeError(f"{argument} must be a real number, not {value!r}")

@@ -5,29 +5,18 @@ involves integers is computed exactly as SciPy does.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastops._arrays import Array, overlap, same_memory
 from fastops._kernels.drivers import dense, separable
 from fastops._kernels.drivers.lines import Line
 
-Array = NDArray[Any]
 Pass = tuple[int, Line, int, int]  # axis, line, origin, mode
 
 _FLOAT32_ROOM = 1e38
 _LEVELS_ROOM = 2.0**19  # float32 keeps five bits below the grey level in sums up to this
-
-
-def same_memory(a: Array, b: Array) -> bool:
-    """Whether each element of `a` lies exactly on that of `b`."""
-    return a is b or (a.strides == b.strides and a.itemsize == b.itemsize and a.ctypes.data == b.ctypes.data)
-
-
-def overlap(a: Array, b: Array) -> bool:
-    """False for views that only interleave, such as two channels of an image, if that is quick to prove."""
-    return np.may_share_memory(a, b, max_work=1000)  # type: ignore[arg-type]
 
 
 def detached(source: Array, target: Array) -> Array:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._filtering.borders import CONSTANT, border_mode, real_number
-from fastops._filtering.execution import Array, Pass, detached, run_dense, run_passes
+from fastops._arrays import Array, real_number
+from fastops._filtering.borders import CONSTANT, border_mode
+from fastops._filtering.execution import Pass, detached, run_dense, run_passes
 from fastops._filtering.windows import check_window, gaussian_line, gaussian_radius
 from fastops._kernels.drivers import gradients, levels
 from fastops._kernels.drivers.lines import Line

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._filtering.execution import Array
+from fastops._arrays import Array, check_out, in_a_row, writable_in_a_row
 from fastops._kernels.drivers import moments, rescale
-from fastops.image._arguments import as_pixels, check_out, float_dtype, in_a_row, writable_in_a_row
+from fastops.image._arguments import as_pixels, float_dtype
 
 Axis = int | Sequence[int] | None
 Shape = tuple[int, int, int]  # outer, reduced, inner
@@ -134,7 +134,7 @@ def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -
     result = np.empty_like(source, dtype) if out is None else check_out(out, source.shape, dtype)
     if source.size:
         data, view = in_a_row(source.transpose(order)), result.transpose(order)
-        target = view if writable_in_a_row(view, data) else np.empty(view.shape, dtype)
+        target = view if writable_in_a_row(view, dtype, data) else np.empty(view.shape, dtype)
         _fill(data, target, shape, to_range)
         if target is not view:
             view[...] = target

@@ -5,10 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._filtering.borders import real_number
-from fastops._filtering.execution import Array
+from fastops._arrays import FLOAT32, Array, check_out, in_a_row, real_number, writable_in_a_row
 from fastops._kernels.drivers import rescale
-from fastops.image._arguments import FLOAT32, as_pixels, check_out, in_a_row, writable_in_a_row
+from fastops.image._arguments import as_pixels
 
 _LARGEST_CENTRE = 1e30  # which float32 can still subtract from a pixel
 
@@ -75,7 +74,9 @@ def to_tensor(
     result = np.empty(shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
     if source.size:
         data = in_a_row(source)
-        target = result if out is None or writable_in_a_row(result, data) else np.empty(shape, FLOAT32)
+        target = (
+            result if out is None or writable_in_a_row(result, FLOAT32, data) else np.empty(shape, FLOAT32)
+        )
         rescale.rescale(data, target, (count, height * width, channels), coefficients, split=split)
         if target is not result:
             result[...] = target

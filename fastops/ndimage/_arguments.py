@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from fastops._arrays import Array
 from fastops._filtering.borders import border_mode
-from fastops._filtering.execution import Array
 
 Output = Array | DTypeLike | None
 Modes = str | Sequence[str]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastops._filtering.borders import real_number
-from fastops._filtering.execution import Array, Pass, detached, run_passes
+from fastops._arrays import Array, real_number
+from fastops._filtering.execution import Pass, detached, run_passes
 
 RealFilter = Callable[[Array, Array, float], None]  # source, target, cval
 

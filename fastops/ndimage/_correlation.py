@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastops._arrays import Array
 from fastops._filtering.borders import border_mode
-from fastops._filtering.execution import Array, run_dense, run_passes
+from fastops._filtering.execution import run_dense, run_passes
 from fastops._filtering.windows import negligible, weighted_line
 from fastops.ndimage._arguments import (
     Axes,

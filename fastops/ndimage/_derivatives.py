@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._filtering.borders import real_number
-from fastops._filtering.execution import Array, Pass, run_two_terms
+from fastops._arrays import Array, real_number
+from fastops._filtering.execution import Pass, run_two_terms
 from fastops._kernels.drivers.lines import Line
 from fastops.ndimage._arguments import (
     Axes,

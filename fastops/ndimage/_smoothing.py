@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._filtering.borders import border_mode, real_number
-from fastops._filtering.execution import Array, Pass
+from fastops._arrays import Array, real_number
+from fastops._filtering.borders import border_mode
+from fastops._filtering.execution import Pass
 from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_line, gaussian_radius
 from fastops._kernels.drivers.lines import Line
 from fastops.ndimage._arguments import (

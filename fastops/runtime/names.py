@@ -15,6 +15,8 @@ class Name(StrEnum):
     def parse(cls, value: str, argument: str) -> Self:
         """The member, or a ValueError that names `argument` and the choices."""
         try:
+            if isinstance(value, str) and value in cls._value2member_map_:  # several times quicker
+                return cls._value2member_map_[value]  # type: ignore[return-value]
             return cls(value)
         except ValueError:
             raise ValueError(f"{argument} is {value!r}, not one of {', '.join(cls)}") from None

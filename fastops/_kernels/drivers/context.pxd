@@ -1,12 +1,20 @@
 from numpy cimport ndarray
 
+from fastops._kernels.micro.activation cimport ActivationKernels
+from fastops._kernels.micro.arithmetic cimport ArithmeticKernels
 from fastops._kernels.micro.box cimport BoxKernels
 from fastops._kernels.micro.convert cimport ConvertKernels, Type
+from fastops._kernels.micro.gemm cimport GemmKernels
 from fastops._kernels.micro.linear cimport LinearKernels
 from fastops._kernels.micro.moments cimport MomentKernels
+from fastops._kernels.micro.norm cimport NormKernels
 from fastops._kernels.micro.peak cimport PeakKernels
 from fastops._kernels.micro.rescale cimport RescaleKernels
+from fastops._kernels.micro.softmax cimport SoftmaxKernels
 from fastops._kernels.micro.stencil cimport StencilKernels
+from fastops._kernels.micro.taps cimport TapKernels
+from fastops._kernels.micro.transpose cimport TransposeKernels
+from fastops._kernels.micro.winograd cimport WinogradKernels
 
 
 cdef extern from *:
@@ -37,6 +45,14 @@ cdef struct Context:
     MomentKernels* moments
     RescaleKernels* rescale
     PeakKernels* peak
+    ActivationKernels* activation
+    ArithmeticKernels* arithmetic
+    GemmKernels* gemm
+    NormKernels* norm
+    SoftmaxKernels* softmax
+    TapKernels* taps
+    TransposeKernels* transpose
+    WinogradKernels* winograd
     int threads
     bint (*interrupted)() noexcept nogil  # asked now and then on the caller's thread
     double next_poll
@@ -46,11 +62,13 @@ cdef int view_pair(ndarray source, ndarray target, View* reading, View* writing)
 cdef int view_groups(
     ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner
 ) except -1
+cdef float* floats_of(ndarray array, Py_ssize_t count) except? NULL
 cdef int open_context(Context* context) except -1
 cdef int check(Context* context) except -1
 cdef bint keep_going(Context* context, int worker) noexcept nogil
 cdef int threads_for(Context* context, double nanoseconds) noexcept nogil
 cdef char* allocate(Context* context, double size) noexcept nogil
+cdef char* reserve(Context* context, double size) noexcept nogil
 cdef void release(char* memory) noexcept nogil
 
 

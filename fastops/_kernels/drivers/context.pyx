@@ -1,7 +1,7 @@
 """What a driver's nogil core is given: array views, a tier's kernels, threads, memory and Ctrl-C."""
 
 cimport numpy as cnp
-from cpython.mem cimport PyMem_RawFree
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pycapsule cimport PyCapsule_GetPointer
 
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, TYPES, U8, U16, U32, U64, size_of
@@ -52,6 +52,14 @@ cdef int open_context(Context* context) except -1:
         kernels.context.moments = <MomentKernels*> table_of(tier, "moments")
         kernels.context.rescale = <RescaleKernels*> table_of(tier, "rescale")
         kernels.context.peak = <PeakKernels*> table_of(tier, "peak")
+        kernels.context.activation = <ActivationKernels*> table_of(tier, "activation")
+        kernels.context.arithmetic = <ArithmeticKernels*> table_of(tier, "arithmetic")
+        kernels.context.gemm = <GemmKernels*> table_of(tier, "gemm")
+        kernels.context.norm = <NormKernels*> table_of(tier, "norm")
+        kernels.context.softmax = <SoftmaxKernels*> table_of(tier, "softmax")
+        kernels.context.taps = <TapKernels*> table_of(tier, "taps")
+        kernels.context.transpose = <TransposeKernels*> table_of(tier, "transpose")
+        kernels.context.winograd = <WinogradKernels*> table_of(tier, "winograd")
         kernels.context.interrupted = signalled
         loaded[tier] = kernels
     context[0] = kernels.context
@@ -83,18 +91,26 @@ cdef int threads_for(Context* context, double nanoseconds) noexcept nogil:
     return <int> max(1.0, min(<double> context.threads, nanoseconds / NANOSECONDS_PER_THREAD))
 
 
-cdef char* allocate(Context* context, double size) noexcept nogil:
-    """Zeroed memory that starts on a cache line and that tracemalloc sees; NULL if there is none.
+cdef char* reserve(Context* context, double size) noexcept nogil:
+    """Memory that starts on a cache line and that tracemalloc sees; NULL if there is none.
 
     The size is a double so that a product of lengths cannot wrap around.
     """
-    cdef char* block = <char*> PyMem_RawCalloc(<size_t> size + LINE, 1) if size < 2.0 ** 52 else NULL
+    return on_a_line(context, PyMem_RawMalloc(<size_t> size + LINE) if size < 2.0 ** 52 else NULL)
+
+
+cdef char* allocate(Context* context, double size) noexcept nogil:
+    """As `reserve`, but zeroed."""
+    return on_a_line(context, PyMem_RawCalloc(<size_t> size + LINE, 1) if size < 2.0 ** 52 else NULL)
+
+
+cdef char* on_a_line(Context* context, void* block) noexcept nogil:
     if block == NULL:
         context.out_of_memory = True
         return NULL
     cdef int offset = LINE - <size_t> block % LINE
-    block[offset - 1] = offset
-    return block + offset
+    (<char*> block)[offset - 1] = offset
+    return <char*> block + offset
 
 
 cdef void release(char* memory) noexcept nogil:
@@ -146,3 +162,14 @@ cdef int view_groups(
     if view.kind != U8 and view.kind != U16 and view.kind != F32 and view.kind != F64:
         raise TypeError(f"no kernel takes {array.dtype}")
     return 0
+
+
+cdef float* floats_of(ndarray array, Py_ssize_t count) except? NULL:
+    """The data of `count` float32 in a row; NULL for None."""
+    if array is None:
+        return NULL
+    if cnp.PyArray_TYPE(array) != cnp.NPY_FLOAT or not cnp.PyArray_ISCARRAY_RO(array):
+        raise ValueError("the array must be float32, contiguous and native")
+    if cnp.PyArray_SIZE(array) != count:
+        raise ValueError(f"the array has {cnp.PyArray_SIZE(array)} elements, not {count}")
+    return <float*> cnp.PyArray_DATA(array)

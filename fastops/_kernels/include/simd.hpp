@@ -1,4 +1,4 @@
-// Vectors for the micro-kernels: the only file that knows an instruction set.
+// Vectors for the micro-kernels. Only this folder knows an instruction set.
 //
 // The build defines FASTOPS_TIER as the tier's name and FASTOPS_<NAME> as 1. Everything lives in a
 // namespace of that name, so no two tiers share a symbol. xsimd supplies the types and arithmetic;
@@ -12,6 +12,7 @@
 #include <type_traits>
 #if defined(FASTOPS_AVX512) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // GCC 12 warns inside its own intrinsics
+#pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 #ifndef FASTOPS_SCALAR
 #include <xsimd/xsimd.hpp>
@@ -72,6 +73,21 @@ template <class D> FASTOPS_INLINE void vstore_levels(D* p, const i32* v) {
 template <class T> FASTOPS_INLINE T vand(T a, T b) { return a & b; }
 template <class T> FASTOPS_INLINE T vcap(T v, T top) { return v > top ? top : v; }
 template <class T> FASTOPS_INLINE T vkeep_nan(T v, T otherwise) { return v != v ? v : otherwise; }
+FASTOPS_INLINE float vlift(float v, float bottom) { return v < bottom ? bottom : v; }
+FASTOPS_INLINE float vabs(float v) { return std::fabs(v); }
+FASTOPS_INLINE float vcopysign(float v, float sign) { return std::copysign(v, sign); }
+FASTOPS_INLINE float vif_below(float a, float b, float yes, float no) { return a < b ? yes : no; }
+FASTOPS_INLINE float vsum(float v) { return v; }
+FASTOPS_INLINE float vlargest(float v) { return v; }
+FASTOPS_INLINE float vexponent(float v) {
+    std::uint32_t bits;
+    std::memcpy(&bits, &v, 4);
+    bits <<= 23;
+    std::memcpy(&v, &bits, 4);
+    return v;
+}
+FASTOPS_INLINE float vload_some(const float* p, std::ptrdiff_t, float) { return *p; }
+FASTOPS_INLINE void vstore_some(float* p, float v, std::ptrdiff_t) { *p = v; }
 
 #else
 
@@ -92,6 +108,66 @@ FASTOPS_INLINE Vec<u16> vload_pairs(const void* p) {
 template <class T> FASTOPS_INLINE Vec<T> vkeep_nan(Vec<T> v, Vec<T> otherwise) {
     return xsimd::select(v == v, otherwise, v);
 }
+FASTOPS_INLINE Vec<float> vabs(Vec<float> v) { return xsimd::abs(v); }
+FASTOPS_INLINE Vec<float> vcopysign(Vec<float> v, Vec<float> sign) { return xsimd::copysign(v, sign); }
+FASTOPS_INLINE Vec<float> vif_below(Vec<float> a, Vec<float> b, Vec<float> yes, Vec<float> no) {
+    return xsimd::select(a < b, yes, no);
+}
+FASTOPS_INLINE float vsum(Vec<float> v) { return xsimd::reduce_add(v); }
+FASTOPS_INLINE Vec<float> vexponent(Vec<float> v) {
+    return xsimd::bitwise_cast<float>(xsimd::bitwise_cast<i32>(v) << 23);
+}
+
+#if defined(FASTOPS_AVX512)
+
+FASTOPS_INLINE Vec<float> vlift(Vec<float> v, Vec<float> bottom) { return _mm512_max_ps(bottom, v); }
+FASTOPS_INLINE float vlargest(Vec<float> v) { return _mm512_reduce_max_ps(v); }
+FASTOPS_INLINE Vec<float> vload_some(const float* p, std::ptrdiff_t n, Vec<float> rest) {
+    return _mm512_mask_loadu_ps(rest, static_cast<__mmask16>((1u << n) - 1), p);
+}
+FASTOPS_INLINE void vstore_some(float* p, Vec<float> v, std::ptrdiff_t n) {
+    _mm512_mask_storeu_ps(p, static_cast<__mmask16>((1u << n) - 1), v);
+}
+
+#else  // through memory: only AVX2 has masked moves besides, and its stores are slow on AMD
+
+template <int Piece> FASTOPS_INLINE void copy_bits(float* to, const float* from, std::ptrdiff_t n) {
+    if (n & Piece) std::memcpy(to + (n & -2 * Piece), from + (n & -2 * Piece), Piece * sizeof(float));
+    if constexpr (Piece > 1) copy_bits<Piece / 2>(to, from, n);
+}
+FASTOPS_INLINE Vec<float> vload_some(const float* p, std::ptrdiff_t n, Vec<float> rest) {
+    if (n == lanes(0.0f)) return vload(p);
+    float all[lanes(0.0f)];
+    vstore(all, rest);
+    copy_bits<lanes(0.0f) / 2>(all, p, n);
+    return vload(all);
+}
+FASTOPS_INLINE void vstore_some(float* p, Vec<float> v, std::ptrdiff_t n) {
+    if (n == lanes(0.0f)) return vstore(p, v);
+    float all[lanes(0.0f)];
+    vstore(all, v);
+    copy_bits<lanes(0.0f) / 2>(p, all, n);
+}
+#if defined(FASTOPS_NEON)
+FASTOPS_INLINE Vec<float> vlift(Vec<float> v, Vec<float> bottom) { return vmaxq_f32(bottom, v); }
+FASTOPS_INLINE float vlargest(Vec<float> v) { return vmaxvq_f32(v); }
+#else
+FASTOPS_INLINE float largest_of_four(__m128 v) {
+    v = _mm_max_ps(v, _mm_movehl_ps(v, v));
+    return _mm_cvtss_f32(_mm_max_ss(v, _mm_shuffle_ps(v, v, 1)));
+}
+#if defined(FASTOPS_AVX2)
+FASTOPS_INLINE Vec<float> vlift(Vec<float> v, Vec<float> bottom) { return _mm256_max_ps(bottom, v); }
+FASTOPS_INLINE float vlargest(Vec<float> v) {
+    return largest_of_four(_mm_max_ps(_mm256_castps256_ps128(v), _mm256_extractf128_ps(v, 1)));
+}
+#else
+FASTOPS_INLINE Vec<float> vlift(Vec<float> v, Vec<float> bottom) { return _mm_max_ps(bottom, v); }
+FASTOPS_INLINE float vlargest(Vec<float> v) { return largest_of_four(v); }
+#endif
+#endif
+
+#endif
 
 #if defined(FASTOPS_NEON)
 

@@ -46,3 +46,14 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     Vec[uint16_t] vmulhi(Vec[uint16_t] a, Vec[uint16_t] b)  # a * b >> 16
     # The products of lanes below 2**15, spread over the result's lanes with at most two in each.
     Vec[int32_t] vdot(Vec[uint16_t] a, Vec[uint16_t] b)
+
+    Vec[float] vlift(Vec[float] value, Vec[float] bottom)  # the larger of the two, but a NaN value stays
+    Vec[float] vabs(Vec[float] value)
+    Vec[float] vcopysign(Vec[float] value, Vec[float] sign)
+    Vec[float] vif_below(Vec[float] a, Vec[float] b, Vec[float] yes, Vec[float] no)  # yes if a < b else no
+    Vec[float] vexponent(Vec[float] value)  # the lowest bits of `value`, moved into the exponent
+    float vsum(Vec[float] value)  # over the lanes
+    float vlargest(Vec[float] value)
+    # Only the first `count` lanes, from 1 to FLOATS, touch memory. A load takes the others from `rest`.
+    Vec[float] vload_some(float* source, Py_ssize_t count, Vec[float] rest)
+    void vstore_some(float* target, Vec[float] value, Py_ssize_t count)

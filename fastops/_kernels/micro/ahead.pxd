@@ -2,7 +2,11 @@
 # the wait. So the former fetch, as they go, the rows that the latter will want.
 
 cdef extern from * nogil:
+    """
+    #define prefetch_far(address) __builtin_prefetch(address, 0, 2)
+    """
     void prefetch "__builtin_prefetch"(void* address)  # a hint: any address will do
+    void prefetch_far(void* address)  # only as far as the second-level cache
 
 cdef struct Ahead:
     char* source

@@ -1,0 +1,100 @@
+"""Checks the numbers and outputs that every family of operators takes."""
+
+import operator
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastops._kernels.drivers.outputs import aligned_empty
+
+Array = NDArray[Any]
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+def real_number(value: Any, argument: str) -> float:
+    if type(value) is float:
+        return value
+    try:
+        if not isinstance(value, str | bytes | complex):
+            return float(value)
+    except (TypeError, ValueError):
+        pass
+    except OverflowError:
+        raise ValueError(f"{argument} is too large for a float") from None
+    raise TypeError(f"{argument} must be a real number, not {value!r}")
+
+
+def whole_number(value: Any, argument: str, least: int, most: int = sys.maxsize) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{argument} must be an integer, not {value!r}") from None
+    if not least <= number <= most:
+        limit = f"at least {least}" if number < least else f"at most {most}"
+        raise ValueError(f"{argument} is {number}, but it must be {limit}")
+    return number
+
+
+def whole_numbers(values: Any, argument: str, least: int, most: int = sys.maxsize) -> tuple[int, ...]:
+    if not isinstance(values, Iterable):
+        raise TypeError(f"{argument} must be a sequence of integers, not {values!r}")
+    return tuple(whole_number(value, f"{argument}[{i}]", least, most) for i, value in enumerate(values))
+
+
+def same_memory(a: Array, b: Array) -> bool:
+    """Whether each element of `a` lies exactly on that of `b`."""
+    return a is b or (
+        (a.shape, a.strides, a.itemsize) == (b.shape, b.strides, b.itemsize)
+        and a.ctypes.data == b.ctypes.data
+    )
+
+
+def overlap(a: Array, b: Array) -> bool:
+    """False for views that only interleave, such as two channels of an image, if that is quick to prove."""
+    return np.may_share_memory(a, b, max_work=1000)  # type: ignore[arg-type]
+
+
+def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    if not isinstance(out, np.ndarray):
+        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+    if out.dtype.newbyteorder("=") != dtype.newbyteorder("="):
+        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {dtype.name}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    return out
+
+
+def in_a_row(array: Array) -> Array:
+    """`array`, copied unless it is C-contiguous, aligned and in native byte order."""
+    flags = array.flags
+    if flags.c_contiguous and flags.aligned and array.dtype.isnative:
+        return array
+    return np.array(array, dtype=array.dtype.char, order="C")
+
+
+def writable_in_a_row(out: Array, dtype: np.dtype[Any], *sources: Array | None) -> bool:
+    """Whether a driver can fill `out` directly while it reads `sources`."""
+    if not (out.flags.c_contiguous and out.flags.aligned and out.dtype == dtype):
+        return False
+    return not any(source is not None and np.may_share_memory(out, source) for source in sources)
+
+
+def output_for(
+    out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any], *sources: Array | None
+) -> Array:
+    """`out` if a driver can fill it, or else a new array; `deliver` takes either."""
+    if out is not None and writable_in_a_row(check_out(out, shape, dtype), dtype, *sources):
+        return np.asarray(out)
+    return aligned_empty(shape, dtype)
+
+
+def deliver(result: Array, out: Array | None) -> Array:
+    if out is None or out is result:
+        return result
+    out[...] = result
+    return out

@@ -1,0 +1,135 @@
+"""Operators that treat each channel alone: batch normalization and the global average."""
+
+cimport numpy as cnp
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from fastops._kernels.drivers.context cimport (
+    Context, allocate, check, divide_up, floats_of, open_context, release,
+)
+from fastops._kernels.drivers.ranges cimport for_ranges
+from fastops._kernels.drivers.spread cimport CHUNK, CHUNK_ROWS
+from fastops._kernels.micro.norm cimport Line, NormKernels
+
+cnp.import_array()
+
+cdef enum:
+    COLUMNS = 256  # averaged together
+
+cdef struct Job:
+    NormKernels* kernels
+    float* source
+    float* out
+    Py_ssize_t count, channels, pixels
+    float* centres
+    float* scales
+    float* biases
+
+
+cdef void scale_planes(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    cdef Py_ssize_t c = start % job.channels, plane
+    for plane in range(start, end):
+        job.kernels.scale_row(
+            job.source + plane * job.pixels, job.pixels, Line(job.centres[c], job.scales[c], job.biases[c]),
+            NULL, NULL, job.out + plane * job.pixels,
+        )
+        c = c + 1 if c + 1 < job.channels else 0
+
+
+cdef void scale_pixels(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    job.kernels.scale_columns(
+        job.source + start * job.channels, end - start, job.channels, job.channels, job.centres, job.scales,
+        job.biases, job.out + start * job.channels,
+    )
+
+
+def batch_norm(
+    cnp.ndarray source not None, cnp.ndarray means not None, cnp.ndarray variances not None,
+    cnp.ndarray weights, cnp.ndarray biases, cnp.ndarray out not None, tuple shape not None, double epsilon,
+    bint interleaved,
+):
+    """`shape` is (images, channels, pixels), none of them 0."""
+    cdef Context context
+    cdef Job job
+    cdef Py_ssize_t c
+    open_context(&context)
+    job.kernels, (job.count, job.channels, job.pixels) = context.norm, shape
+    job.source = floats_of(source, job.count * job.channels * job.pixels)
+    job.out = floats_of(out, job.count * job.channels * job.pixels)
+    job.centres, job.biases = floats_of(means, job.channels), floats_of(biases, job.channels)
+    cdef float* variance = floats_of(variances, job.channels)
+    cdef float* weight = floats_of(weights, job.channels)
+    job.scales = <float*> allocate(&context, 2 * job.channels * sizeof(float))
+    check(&context)
+    with nogil:
+        for c in range(job.channels):
+            job.scales[c] = <float> ((weight[c] if weight != NULL else 1) / sqrt(variance[c] + epsilon))
+        if job.biases == NULL:
+            job.biases = job.scales + job.channels
+        if interleaved or job.pixels == 1:
+            for_ranges(&context, scale_pixels, &job, job.count * job.pixels, 1 + 0.1 * job.channels)
+        else:
+            for_ranges(&context, scale_planes, &job, job.count * job.channels, 3 + 0.1 * job.pixels)
+    release(<char*> job.scales)
+    check(&context)
+
+
+cdef void average_planes(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    cdef Py_ssize_t plane, done
+    cdef double total, share = 1.0 / job.pixels
+    for plane in range(start, end):
+        total, done = 0, 0
+        while done < job.pixels:
+            total += job.kernels.sum_row(
+                job.source + plane * job.pixels + done, min(job.pixels - done, CHUNK), 0
+            ).plain
+            done += CHUNK
+        job.out[plane] = <float> (total * share)
+
+
+cdef void average_columns(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    cdef float zeros[COLUMNS]
+    cdef float plain[COLUMNS]
+    cdef float squares[COLUMNS]
+    cdef double totals[COLUMNS]
+    cdef double share = 1.0 / job.pixels
+    cdef Py_ssize_t parts = divide_up(job.channels, COLUMNS), item, image, first, width, done, x
+    memset(zeros, 0, sizeof(zeros))
+    for item in range(start, end):
+        image, first = item // parts, item % parts * COLUMNS
+        width = min(job.channels - first, COLUMNS)
+        memset(totals, 0, width * sizeof(double))
+        done = 0
+        while done < job.pixels:
+            job.kernels.sum_columns(
+                job.source + (image * job.pixels + done) * job.channels + first,
+                min(job.pixels - done, CHUNK_ROWS), job.channels, width, zeros, plain, squares,
+            )
+            for x in range(width):
+                totals[x] += plain[x]
+            done += CHUNK_ROWS
+        for x in range(width):
+            job.out[image * job.channels + first + x] = <float> (totals[x] * share)
+
+
+def average(cnp.ndarray source not None, cnp.ndarray out not None, tuple shape not None, bint interleaved):
+    """`shape` is (images, channels, pixels), none of them 0."""
+    cdef Context context
+    cdef Job job
+    open_context(&context)
+    job.kernels, (job.count, job.channels, job.pixels) = context.norm, shape
+    job.source = floats_of(source, job.count * job.channels * job.pixels)
+    job.out = floats_of(out, job.count * job.channels)
+    with nogil:
+        if interleaved:
+            for_ranges(
+                &context, average_columns, &job, job.count * divide_up(job.channels, COLUMNS),
+                0.05 * job.pixels * min(job.channels, COLUMNS),
+            )
+        else:
+            for_ranges(&context, average_planes, &job, job.count * job.channels, 5 + 0.05 * job.pixels)
+    check(&context)

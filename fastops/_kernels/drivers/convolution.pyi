@@ -1,0 +1,17 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+_Array = NDArray[Any]
+
+def convolve(
+    source: _Array,
+    weights: _Array,
+    bias: _Array | None,
+    residual: _Array | None,
+    activation: tuple[int, float],
+    out: _Array,
+    axes: tuple[tuple[int, ...], tuple[int, ...]],
+    groups: int,
+    channels_last: bool,
+) -> None: ...

@@ -1,0 +1,144 @@
+"""Matrix products of arrays, and the packing of weights."""
+
+cimport numpy as cnp
+
+from fastops._kernels.drivers.context cimport Context, check, divide_up, floats_of, open_context
+from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish
+from fastops._kernels.drivers.outputs cimport new_array
+from fastops._kernels.drivers.product cimport (
+    Block, Product, Steps, multiply, pack_columns, pack_rows, packed_size, panel_for, point_at_rows,
+)
+from fastops._kernels.drivers.ranges cimport for_ranges
+
+cnp.import_array()
+
+cdef enum:
+    DOTS_AT_ONCE = 8  # rows of the matrix that stay in cache while each vector passes
+
+cdef struct Dots:
+    Context* context
+    float* matrix
+    float* vectors
+    float* bias
+    float* out
+    Py_ssize_t count, rows, depth
+    Epilogue epilogue
+
+
+cdef Py_ssize_t step_of(cnp.ndarray array, int axis) noexcept:
+    """In elements; 0 along an axis that is broadcast. `axis` counts from the end."""
+    axis += cnp.PyArray_NDIM(array)
+    return 0 if axis < 0 or cnp.PyArray_DIM(array, axis) == 1 else cnp.PyArray_STRIDE(array, axis) // 4
+
+
+cdef void describe(
+    Product* product, Context* context, cnp.ndarray left, cnp.ndarray right, cnp.ndarray out
+) noexcept:
+    cdef int ndim = cnp.PyArray_NDIM(out), axis
+    product.context, product.point = context, point_at_rows
+    product.rows, product.columns = cnp.PyArray_DIM(out, ndim - 2), cnp.PyArray_DIM(out, ndim - 1)
+    product.runs, product.depth = 1, cnp.PyArray_DIM(left, cnp.PyArray_NDIM(left) - 1)
+    product.left, product.left_step = <float*> cnp.PyArray_DATA(left), step_of(left, -2)
+    product.right = <float*> cnp.PyArray_DATA(right)
+    product.out, product.out_step = <float*> cnp.PyArray_DATA(out), product.columns
+    product.residual = NULL
+    product.bias_by_row, product.batch_axes = False, ndim - 2
+    for axis in range(-ndim, -2):
+        product.batch[ndim + axis] = Steps(
+            cnp.PyArray_DIM(out, ndim + axis), step_of(left, axis), step_of(right, axis), step_of(out, axis),
+            0,
+        )
+
+
+def by_matrix(
+    cnp.ndarray left not None, cnp.ndarray right not None, cnp.ndarray bias, tuple activation,
+    cnp.ndarray out not None,
+):
+    """out = activation(left @ right + bias), broadcasting, for aligned float32 matrices of matching shapes.
+
+    The rows of `left` are contiguous, as are either the rows or the columns of `right`, and all of `out`.
+    """
+    cdef Context context
+    cdef Product product
+    open_context(&context)
+    describe(&product, &context, left, right, out)
+    product.bias, product.epilogue = floats_of(bias, product.columns), epilogue_of(activation, True)
+    if product.columns == 1 or step_of(right, -1) == 1:
+        product.pack, product.right_step = pack_rows, step_of(right, -2)
+    else:
+        product.pack, product.right_step = pack_columns, step_of(right, -1)
+    with nogil:
+        multiply(&product)
+    check(&context)
+
+
+def by_packed(
+    cnp.ndarray left not None, cnp.ndarray packed not None, cnp.ndarray bias, tuple activation,
+    cnp.ndarray out not None,
+):
+    """As `by_matrix`, for one matrix and what `pack` returned on this tier."""
+    cdef Context context
+    cdef Product product
+    open_context(&context)
+    describe(&product, &context, left, packed, out)
+    floats_of(packed, packed_size(&context, product.depth, product.columns))
+    product.bias, product.epilogue = floats_of(bias, product.columns), epilogue_of(activation, True)
+    product.pack = NULL
+    with nogil:
+        multiply(&product)
+    check(&context)
+
+
+def pack(cnp.ndarray weights not None):
+    """Contiguous (groups, columns, depth) weights as (groups, panels, depth, columns of a panel)."""
+    cdef Context context
+    cdef Product product
+    cdef Block block
+    cdef Py_ssize_t groups, group
+    open_context(&context)
+    groups, block.columns, block.depth = (<object> weights).shape
+    block.right, block.offset, block.first_column = floats_of(weights, cnp.PyArray_SIZE(weights)), 0, 0
+    product.context, product.right_step = &context, block.depth
+    product.panel = panel_for(&context, block.columns)
+    cdef cnp.npy_intp[4] shape = [groups, divide_up(block.columns, product.panel), block.depth, product.panel]
+    cdef cnp.ndarray packed = new_array(4, shape, weights.descr)
+    cdef float* target = <float*> cnp.PyArray_DATA(packed)
+    with nogil:
+        for group in range(groups):
+            pack_columns(&product, &block, target + group * shape[1] * shape[2] * shape[3])
+            block.right += block.columns * block.depth
+    return packed
+
+
+cdef void some_dots(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    cdef Dots* job = <Dots*> argument
+    cdef Py_ssize_t first = start * DOTS_AT_ONCE, stop = min(end * DOTS_AT_ONCE, job.rows), y = first, v
+    while y < stop:
+        for v in range(job.count):
+            job.context.gemm.dots(
+                job.matrix + y * job.depth, min(DOTS_AT_ONCE, stop - y), job.depth,
+                job.vectors + v * job.depth, job.out + v * job.rows + y,
+            )
+        y += DOTS_AT_ONCE
+    for v in range(job.count):
+        finish(job.context, &job.epilogue, job.out + v * job.rows, job.bias, first, stop - first)
+
+
+def by_vectors(
+    cnp.ndarray vectors not None, cnp.ndarray matrix not None, cnp.ndarray bias, tuple activation,
+    cnp.ndarray out not None,
+):
+    """out = activation(vectors @ matrix.T + bias), for a few vectors. All are contiguous."""
+    cdef Context context
+    cdef Dots job
+    open_context(&context)
+    job.context, job.epilogue = &context, epilogue_of(activation, False)
+    job.count, (job.rows, job.depth) = len(vectors), (<object> matrix).shape
+    job.matrix = floats_of(matrix, job.rows * job.depth)
+    job.vectors = floats_of(vectors, job.count * job.depth)
+    job.bias, job.out = floats_of(bias, job.rows), floats_of(out, job.count * job.rows)
+    with nogil:
+        for_ranges(
+            &context, some_dots, &job, divide_up(job.rows, DOTS_AT_ONCE), 0.1 * DOTS_AT_ONCE * job.depth
+        )
+    check(&context)

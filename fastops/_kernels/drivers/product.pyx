@@ -1,0 +1,224 @@
+"""The loops around the matrix tile, shared by matmul, linear layers and convolution.
+
+A block of the right matrix is packed into panels and stays in the second-level cache. Strips of six rows of
+the left matrix pass over it, read where they lie through a table of pointers: that is what lets a convolution
+go without an im2col buffer. How the sums are split depends on the shapes only, never on the threads.
+"""
+
+from libc.string cimport memset
+
+from fastops._kernels.drivers.context cimport (
+    LINE, divide_up, keep_going, release, reserve, round_up, threads_for,
+)
+from fastops._kernels.drivers.epilogue cimport finish, no_clamp
+from fastops._kernels.micro.activation cimport IDENTITY
+from fastops._kernels.micro.gemm cimport ROWS, SLACK, Strip
+from fastops.runtime._pool cimport parallel_for
+
+cdef enum:
+    DEPTH = 512  # of a block: a strip this long is 12 KB, and stays in the first-level cache
+    SHALLOW = 16  # for a matrix that is read in place, each of whose rows is a stream to the prefetcher
+    BLOCK = 64 * 1024  # floats
+    WIDEST = 1024  # columns of a block; at most SPARE
+    ROWS_IF_PACKED = 288  # for one task: their outputs stay in cache from one block to the next
+    ROWS_TO_PACK = 2048  # here each task packs for itself
+
+cdef struct Plan:
+    Product* product
+    Py_ssize_t runs, depth, columns, rows  # at most, in one block or task
+    Py_ssize_t across, down  # tasks for one product
+    bint in_place
+    float* scratch
+    Py_ssize_t scratch_step
+
+
+cdef inline Py_ssize_t even_share(Py_ssize_t total, Py_ssize_t most) noexcept nogil:
+    """The size of the fewest equal parts of at most `most`."""
+    return divide_up(total, divide_up(total, most)) if total > 0 else 1
+
+
+cdef double nanoseconds_for(Context* context, double multiplications) noexcept nogil:
+    return multiplications / (6 * context.gemm.lanes)
+
+
+cdef Py_ssize_t panel_for(Context* context, Py_ssize_t columns) noexcept nogil:
+    cdef Py_ssize_t lanes = context.gemm.lanes
+    return lanes * even_share(divide_up(columns, lanes), context.gemm.widest_panel // lanes)
+
+
+cdef Py_ssize_t packed_size(Context* context, Py_ssize_t depth, Py_ssize_t columns) noexcept nogil:
+    """A packed matrix is laid out as [panel][depth][column]."""
+    return depth * round_up(columns, panel_for(context, columns))
+
+
+cdef Py_ssize_t point_at_rows(Product* product, Block* block, Py_ssize_t row, Strip* strip) noexcept nogil:
+    cdef Py_ssize_t r
+    strip.next_shift = strip.rows * product.left_step
+    for r in range(strip.rows):
+        strip.left[r] = block.left + (row + r) * product.left_step + block.offset
+    return product.rows
+
+
+cdef void pack_rows(Product* product, Block* block, float* target) noexcept nogil:
+    product.context.gemm.pack(
+        block.right + block.offset * product.right_step + block.first_column, product.right_step, block.depth,
+        block.columns, target, product.panel, block.depth * product.panel,
+    )
+
+
+cdef void pack_columns(Product* product, Block* block, float* target) noexcept nogil:
+    """For a right matrix that is stored transposed."""
+    cdef Py_ssize_t panel = product.panel, x = 0, width
+    while x < block.columns:
+        width = min(panel, block.columns - x)
+        if width < panel:
+            memset(target, 0, block.depth * panel * sizeof(float))
+        product.context.transpose.by_size[4](
+            block.right + (block.first_column + x) * product.right_step + block.offset, product.right_step,
+            target, panel, width, block.depth,
+        )
+        x, target = x + panel, target + block.depth * panel
+
+
+cdef Py_ssize_t place_right(Plan* plan, Block* block, Strip* strip) noexcept nogil:
+    """Returns how many bytes further on the next block lies, if it is worth fetching."""
+    cdef Product* product = plan.product
+    cdef Py_ssize_t whole = product.runs * product.depth, panel = product.panel
+    cdef Py_ssize_t start = block.first_run * product.depth + block.offset, depth = block.runs * block.depth
+    strip.panel = strip.right_step = panel
+    if product.pack == NULL:
+        strip.right = block.right + block.first_column * whole + start * panel
+        strip.panel_step = whole * panel
+        return 4 * (depth * panel if start + depth < whole else plan.columns * whole - start * panel)
+    # The tile reads whole vectors, so in place it needs some of the matrix to lie beyond the block.
+    if plan.in_place and (whole - start - depth) * product.right_step >= product.context.gemm.lanes:
+        strip.right = block.right + start * product.right_step + block.first_column
+        strip.right_step, strip.panel_step = product.right_step, panel
+    else:
+        strip.right, strip.panel_step = block.spare + SPARE, depth * panel
+        product.pack(product, block, strip.right)
+    return 0
+
+
+cdef void multiply_strips(Product* product, Strip* strip, Py_ssize_t count, bint last) noexcept nogil:
+    cdef Py_ssize_t step = strip.next_shift, i, r
+    for i in range(count):
+        strip.shift, strip.next_shift = i * step, (i + 1) * step
+        product.context.gemm.multiply(strip)
+        for r in range(strip.rows if last and product.epilogue.rest.curve != IDENTITY else 0):
+            finish(product.context, &product.epilogue, strip.out, NULL, r * strip.out_step, strip.columns)
+        strip.out += strip.rows * strip.out_step
+        if strip.addend != NULL:
+            strip.addend += strip.rows * strip.out_step
+        if strip.row_bias != NULL:
+            strip.row_bias += strip.rows
+
+
+cdef void pass_over(
+    Plan* plan, Block* block, Py_ssize_t row, Py_ssize_t end, Py_ssize_t out_at, Py_ssize_t bias_at
+) noexcept nogil:
+    """Multiply one block by the rows from `row` to `end`."""
+    cdef Product* product = plan.product
+    cdef bint first = block.first_run == 0 and block.offset == 0
+    cdef bint last = block.first_run + block.runs == product.runs
+    last &= block.offset + block.depth == product.depth
+    cdef float* table[MOST_RUNS * ROWS + SLACK]
+    cdef Strip strip
+    cdef Py_ssize_t ahead = place_right(plan, block, &strip), strips = divide_up(end - row, ROWS)
+    cdef Py_ssize_t i = 0, count, r, at
+    strip.left, strip.runs, strip.depth = table, block.runs, block.depth
+    strip.columns, strip.out_step = block.columns, product.out_step
+    strip.clamp = product.epilogue.clamp if last else no_clamp()
+    strip.row_bias = strip.column_bias = strip.addend = NULL
+    if first and product.bias != NULL and not product.bias_by_row:
+        strip.column_bias = product.bias + bias_at + block.first_column
+    for r in range(SLACK):
+        table[block.runs * ROWS + r] = block.left
+    while i < strips:
+        # Only the last few strips are short, and none by much: a tile of one or two rows is slow.
+        strip.rows = ROWS if strips - i > 3 else divide_up(end - row, strips - i)
+        # A strip fetches one line for each row of a panel.
+        strip.ahead = ahead + i * LINE if ahead and i * LINE < 4 * product.panel else 0
+        at = out_at + row * product.out_step + block.first_column
+        strip.out = product.out + at
+        if not first:
+            strip.addend = strip.out
+        elif product.residual != NULL:
+            strip.addend = product.residual + at
+        if first and product.bias != NULL and product.bias_by_row:
+            strip.row_bias = product.bias + bias_at + row
+        count = product.point(product, block, row, &strip)
+        count = 1 if strip.ahead else max(min(count, strips - i - 3), 1)
+        multiply_strips(product, &strip, count, last)
+        row, i = row + count * strip.rows, i + count
+
+
+cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
+    cdef Plan* plan = <Plan*> argument
+    cdef Product* product = plan.product
+    cdef Py_ssize_t row = task // plan.across % plan.down * plan.rows
+    cdef Py_ssize_t end = min(row + plan.rows, product.rows)
+    cdef Py_ssize_t index = task // (plan.across * plan.down), out_at = 0, bias_at = 0, i
+    cdef Steps* steps
+    cdef Block block
+    cdef int axis
+    block.left, block.right = product.left, product.right
+    for axis in range(product.batch_axes - 1, -1, -1):
+        steps = &product.batch[axis]
+        i, index = index % steps.count, index // steps.count
+        block.left, block.right = block.left + i * steps.left, block.right + i * steps.right
+        out_at, bias_at = out_at + i * steps.out, bias_at + i * steps.bias
+    block.first_column = task % plan.across * plan.columns
+    block.columns = min(plan.columns, product.columns - block.first_column)
+    block.spare = plan.scratch + worker * plan.scratch_step
+    block.first_run = block.offset = 0
+    while block.first_run < product.runs and keep_going(product.context, worker):
+        block.runs = min(plan.runs, product.runs - block.first_run)
+        block.depth = min(plan.depth, product.depth - block.offset)
+        pass_over(plan, &block, row, end, out_at, bias_at)
+        block.offset += block.depth
+        if block.offset == product.depth:
+            block.first_run, block.offset = block.first_run + block.runs, 0
+
+
+cdef void divide(Plan* plan, Py_ssize_t products, int threads) noexcept nogil:
+    """Choose the blocks, and then cut them further until the threads get equal shares."""
+    cdef Product* product = plan.product
+    cdef Py_ssize_t panels = divide_up(product.columns, product.panel), strips = divide_up(product.rows, ROWS)
+    plan.in_place = product.pack == pack_rows and product.rows <= ROWS
+    plan.depth = even_share(product.depth, SHALLOW if plan.in_place else DEPTH)
+    plan.runs = even_share(product.runs, min(DEPTH // plan.depth, MOST_RUNS))
+    cdef Py_ssize_t widest = min(WIDEST, BLOCK // (plan.runs * plan.depth))
+    cdef Py_ssize_t across = divide_up(panels, max(widest // product.panel, 1))
+    cdef Py_ssize_t down = divide_up(product.rows, ROWS_IF_PACKED if product.pack == NULL else ROWS_TO_PACK)
+    while products * across * down % threads != 0 and products * across * down < 8 * threads:
+        if across < panels and (product.pack != NULL or product.columns > product.rows):
+            across += 1
+        elif down < strips:
+            down += 1
+        else:
+            break
+    plan.columns, plan.rows = divide_up(panels, across) * product.panel, divide_up(strips, down) * ROWS
+    plan.across, plan.down = divide_up(product.columns, plan.columns), divide_up(product.rows, plan.rows)
+
+
+cdef void multiply(Product* product) noexcept nogil:
+    """`out` overlaps nothing. With `pack` there is only one run."""
+    cdef Context* context = product.context
+    cdef Py_ssize_t products = 1
+    cdef int axis
+    for axis in range(product.batch_axes):
+        products *= product.batch[axis].count
+    if products == 0 or product.rows == 0 or product.columns == 0:
+        return
+    # Reading the right matrix takes about as long as multiplying a dozen rows by it.
+    cdef double work = (product.rows + 12.0) * products * product.columns * product.runs * product.depth
+    cdef int threads = threads_for(context, nanoseconds_for(context, work))
+    cdef Plan plan
+    plan.product, product.panel = product, panel_for(context, product.columns)
+    divide(&plan, products, threads)
+    plan.scratch_step = SPARE + (0 if product.pack == NULL else round_up(plan.depth * plan.columns, LINE))
+    plan.scratch = <float*> reserve(context, threads * plan.scratch_step * sizeof(float))
+    if plan.scratch != NULL:
+        parallel_for(run_task, &plan, products * plan.down * plan.across, threads)
+    release(<char*> plan.scratch)

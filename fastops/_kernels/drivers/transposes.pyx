@@ -1,0 +1,77 @@
+"""Transposes a batch of matrices, in blocks that fit the cache."""
+
+cimport numpy as cnp
+from libc.string cimport memcpy
+
+from fastops._kernels.drivers.context cimport LINE, Context, check, divide_up, open_context, round_up
+from fastops._kernels.drivers.ranges cimport for_ranges
+from fastops._kernels.micro.transpose cimport CLASH, Transpose
+
+cnp.import_array()
+
+cdef enum:
+    BLOCK = 16 * 1024  # bytes
+    TALL = 128  # rows
+    STAGED_BYTES = 256  # of a row
+
+cdef struct Job:
+    Transpose transpose
+    char* source
+    char* target
+    Py_ssize_t size, rows, columns
+    Py_ssize_t height, width, down, across  # of a block, and blocks in one matrix
+    bint staged
+
+
+cdef void some_blocks(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    cdef char stage[TALL * (STAGED_BYTES + LINE) + LINE]
+    cdef char* lined_up = stage + -<size_t> stage % LINE
+    cdef char* source
+    cdef Py_ssize_t item, first, y, x, height, width, step, row
+    for item in range(start, end):
+        first = item // (job.down * job.across) * job.rows * job.columns
+        y, x = item % job.down * job.height, item // job.down % job.across * job.width
+        height, width = min(job.height, job.rows - y), min(job.width, job.columns - x)
+        source, step = job.source + (first + y * job.columns + x) * job.size, job.columns
+        if job.staged:
+            for row in range(height):
+                memcpy(lined_up + row * (STAGED_BYTES + LINE), source + row * step * job.size, STAGED_BYTES)
+            source, step = lined_up, (STAGED_BYTES + LINE) // job.size
+        first += x * job.rows + y
+        job.transpose(source, step, job.target + first * job.size, job.rows, height, width)
+
+
+cdef inline Py_ssize_t side_for(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit) noexcept nogil:
+    return min(length, round_up(divide_up(length, divide_up(length, most)), unit))
+
+
+def transpose(cnp.ndarray source not None, cnp.ndarray target not None, tuple shape not None):
+    """`source` is read as `shape`, (matrices, rows, columns), none of them 0. The two do not overlap."""
+    cdef Context context
+    cdef Job job
+    cdef Py_ssize_t count
+    open_context(&context)
+    (count, job.rows, job.columns), job.size = shape, cnp.PyArray_ITEMSIZE(source)
+    if job.size not in (1, 2, 4, 8) or cnp.PyArray_SIZE(source) != count * job.rows * job.columns or not (
+        cnp.PyArray_IS_C_CONTIGUOUS(source) and cnp.PyArray_IS_C_CONTIGUOUS(target)
+        and cnp.PyArray_NBYTES(source) == cnp.PyArray_NBYTES(target)
+    ):
+        raise ValueError("the arrays must be contiguous, of the size given and of 1, 2, 4 or 8 bytes")
+    job.transpose = context.transpose.by_size[job.size]
+    job.source, job.target = <char*> cnp.PyArray_DATA(source), <char*> cnp.PyArray_DATA(target)
+    cdef Py_ssize_t unit = LINE // job.size, area = BLOCK // job.size
+    # A block reads few rows at a time, unless those that it writes clash: then it writes few.
+    cdef bint clash = job.rows * job.size % CLASH == 0
+    cdef Py_ssize_t most = max(TALL if clash else unit, area // job.columns)
+    job.height = side_for(job.rows, most, unit) if job.rows > 64 else job.rows
+    job.width = side_for(job.columns, max(unit, area // job.height), unit)
+    # If the rows of both would clash, no order of squares is good, so the source's are first moved apart.
+    job.staged = clash and job.columns * job.size % CLASH == 0
+    if job.staged:
+        job.height, job.width = TALL, STAGED_BYTES // job.size
+    job.down, job.across = divide_up(job.rows, job.height), divide_up(job.columns, job.width)
+    cdef double nanoseconds = 0.04 * job.height * job.width * job.size
+    with nogil:
+        for_ranges(&context, some_blocks, &job, count * job.down * job.across, nanoseconds)
+    check(&context)

@@ -1,0 +1,60 @@
+"""Arithmetic and comparison of two rows. The loops are simple enough for the compiler to vectorize."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from cython cimport floating
+from libc.stdint cimport uint8_t
+
+
+cdef inline void row(
+    Operator how, floating* a, bint a_moves, floating* b, bint b_moves, void* out, Py_ssize_t count
+) noexcept nogil:
+    cdef floating left = a[0], right = b[0]
+    cdef Py_ssize_t x
+    for x in range(count):
+        left, right = a[x] if a_moves else left, b[x] if b_moves else right
+        if how == ADD:
+            (<floating*> out)[x] = left + right
+        elif how == SUBTRACT:
+            (<floating*> out)[x] = left - right
+        elif how == MULTIPLY:
+            (<floating*> out)[x] = left * right
+        elif how == DIVIDE:
+            (<floating*> out)[x] = left / right
+        elif how == EQUAL:
+            (<uint8_t*> out)[x] = left == right
+        else:
+            (<uint8_t*> out)[x] = left != right
+
+
+cdef inline void by_steps(
+    Operator how, floating* a, Py_ssize_t a_step, floating* b, Py_ssize_t b_step, void* out, Py_ssize_t count
+) noexcept nogil:
+    if a_step == 0:
+        row(how, a, False, b, True, out, count)
+    elif b_step == 0:
+        row(how, a, True, b, False, out, count)
+    else:
+        row(how, a, True, b, True, out, count)
+
+
+cdef void combine(
+    Operator how, floating* a, Py_ssize_t a_step, floating* b, Py_ssize_t b_step, void* out, Py_ssize_t count
+) noexcept nogil:
+    """Any operator but POWER, and any count from 1. `out` may be `a` or `b`."""
+    if how == ADD:
+        by_steps(ADD, a, a_step, b, b_step, out, count)
+    elif how == SUBTRACT:
+        by_steps(SUBTRACT, a, a_step, b, b_step, out, count)
+    elif how == MULTIPLY:
+        by_steps(MULTIPLY, a, a_step, b, b_step, out, count)
+    elif how == DIVIDE:
+        by_steps(DIVIDE, a, a_step, b, b_step, out, count)
+    elif how == EQUAL:
+        by_steps(EQUAL, a, a_step, b, b_step, out, count)
+    else:
+        by_steps(NOT_EQUAL, a, a_step, b, b_step, out, count)
+
+
+cdef ArithmeticKernels table
+table.combine[0], table.combine[1] = <Combine> combine[float], <Combine> combine[double]
+KERNELS = PyCapsule_New(&table, "arithmetic", NULL)

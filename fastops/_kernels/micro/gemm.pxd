@@ -1,0 +1,32 @@
+from fastops._kernels.micro.activation cimport Clamp
+
+
+cdef enum:
+    ROWS = 6  # of the left matrix that one tile multiplies
+    SLACK = 2  # pointers after the last piece of Strip.left, which are only prefetched from
+
+cdef struct Strip:  # out = clamp(left @ right + biases + addend), for up to ROWS rows
+    # Row r of the left matrix lies in `runs` pieces of `depth` values, at left[run * ROWS + r] + shift.
+    float** left
+    Py_ssize_t runs, depth, shift, next_shift  # the rows at `next_shift` are fetched
+    # The right matrix is in panels of `panel` columns: whole vectors, all of which can be read.
+    float* right
+    Py_ssize_t right_step, panel, panel_step
+    Py_ssize_t ahead  # while reading the right matrix, fetch what lies this many bytes further on
+    float* out
+    Py_ssize_t rows, columns, out_step
+    float* row_bias  # these three may be NULL
+    float* column_bias
+    float* addend  # laid out as `out`, and may be `out`
+    Clamp clamp
+
+cdef struct GemmKernels:
+    Py_ssize_t lanes, widest_panel
+    void (*multiply)(Strip* strip) noexcept nogil
+    void (*pack)(
+        float* source, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t columns, float* target, Py_ssize_t panel,
+        Py_ssize_t panel_step,
+    ) noexcept nogil
+    void (*dots)(
+        float* matrix, Py_ssize_t rows, Py_ssize_t depth, float* vector, float* out
+    ) noexcept nogil

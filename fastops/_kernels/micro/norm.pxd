@@ -1,0 +1,19 @@
+cdef struct Sums:  # of values less some centre, and of their squares
+    float plain, squares
+
+cdef struct Line:  # (x - centre) * scale + bias
+    float centre, scale, bias
+
+cdef struct NormKernels:
+    Sums (*sum_row)(float* source, Py_ssize_t count, float centre) noexcept nogil
+    void (*sum_columns)(
+        float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* centres, float* plain,
+        float* squares,
+    ) noexcept nogil
+    void (*scale_row)(
+        float* source, Py_ssize_t count, Line line, float* weights, float* biases, float* out
+    ) noexcept nogil
+    void (*scale_columns)(
+        float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* centres, float* scales,
+        float* biases, float* out,
+    ) noexcept nogil

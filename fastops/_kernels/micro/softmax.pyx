@@ -1,0 +1,155 @@
+"""Softmax and its logarithm: the largest value, the exponentials of the rest less it, and their share."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY, logf
+from simd cimport FLOATS, Vec, vlargest, vload, vmax, vstore, vsum
+
+from fastops._kernels.micro.ahead cimport prefetch
+from fastops._kernels.micro.curves cimport exp_of_negative
+from fastops._kernels.micro.parts cimport every, load, load_or, store
+
+cdef enum:
+    VECTORS = 4
+    MOST_LANES = 16
+    CHUNK = 64  # terms summed in float32 before they go into a float64, which bounds the rounding error
+    TOGETHER = 4  # rows that go through each pass together, so that their reductions overlap
+    LONG_ROW = 1024  # beyond this, several rows would not stay in the first-level cache
+
+
+cdef inline float largest_in_row(float* source, Py_ssize_t count) noexcept nogil:
+    """A NaN may be passed over; it spoils the sum anyway."""
+    cdef Vec[float] top[VECTORS]
+    cdef Py_ssize_t x = 0, j
+    for j in range(VECTORS):
+        top[j] = every(-INFINITY)
+    while x + VECTORS * FLOATS <= count:
+        for j in range(VECTORS):
+            top[j] = vmax(top[j], vload(source + x + j * FLOATS))
+        x += VECTORS * FLOATS
+    top[0] = vmax(vmax(top[0], top[1]), vmax(top[2], top[3]))
+    while x < count:
+        top[0] = vmax(top[0], load_or(source + x, min(count - x, <int> FLOATS), top[0]))
+        x += FLOATS
+    return vlargest(top[0])
+
+
+cdef inline Vec[float] term(
+    float* source, Py_ssize_t count, Vec[float] top, bint log, float* out
+) noexcept nogil:
+    cdef Vec[float] value = exp_of_negative(load_or(source, count, every(-INFINITY)) - top)
+    if not log:
+        store(out, value, count)
+    return value
+
+
+cdef inline float sum_row(
+    float* source, Py_ssize_t count, float top, bint log, float* out, Py_ssize_t ahead
+) noexcept nogil:
+    cdef Py_ssize_t whole = count - count % <int> FLOATS, x = 0, end
+    cdef double total = 0
+    cdef Vec[float] part
+    while x < count:
+        end, part = min(whole, x + CHUNK * FLOATS), every(0)
+        while x < end:
+            prefetch(<void*> (<size_t> (source + x) + ahead))
+            prefetch(<void*> (<size_t> (out + x) + ahead))
+            part = part + term(source + x, FLOATS, every(top), log, out + x)
+            x += FLOATS
+        if x == whole < count:
+            part, x = part + term(source + x, count - x, every(top), log, out + x), count
+        total += vsum(part)
+    return total
+
+
+cdef inline void finish(
+    float* source, Py_ssize_t count, Vec[float] top, Vec[float] factor, bint log, float* out
+) noexcept nogil:
+    """`factor` is the logarithm or the reciprocal of the sum. Adding it to a large `top` would lose it."""
+    if log:
+        store(out, load(source, count) - top - factor, count)
+    else:
+        store(out, load(out, count) * factor, count)
+
+
+cdef inline void some_rows(
+    float* source, Py_ssize_t rows, Py_ssize_t count, bint log, float* out
+) noexcept nogil:
+    cdef float top[TOGETHER]
+    cdef float factor[TOGETHER]
+    cdef Py_ssize_t ahead = min(rows * count, 4 * LONG_ROW) * sizeof(float), y, x, end
+    for y in range(rows):
+        top[y] = largest_in_row(source + y * count, count)
+    for y in range(rows):
+        factor[y] = sum_row(source + y * count, count, top[y], log, out + y * count, ahead)
+    for y in range(rows):
+        factor[y] = logf(factor[y]) if log else 1 / factor[y]
+    for y in range(rows):
+        x, end = y * count, (y + 1) * count
+        while x + <int> FLOATS <= end:
+            finish(source + x, FLOATS, every(top[y]), every(factor[y]), log, out + x)
+            x += FLOATS
+        if x < end:
+            finish(source + x, end - x, every(top[y]), every(factor[y]), log, out + x)
+
+
+cdef void along_rows(float* source, Py_ssize_t rows, Py_ssize_t count, bint log, float* out) noexcept nogil:
+    """Each row of a contiguous matrix. `out` may be `source`."""
+    cdef Py_ssize_t y = 0, together = TOGETHER if count <= LONG_ROW else 1
+    while y < rows:
+        if log:
+            some_rows(source + y * count, min(together, rows - y), count, True, out + y * count)
+        else:
+            some_rows(source + y * count, min(together, rows - y), count, False, out + y * count)
+        y += together
+
+
+cdef inline void some_columns(
+    float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t count, bint log, float* out, int vectors
+) noexcept nogil:
+    cdef Vec[float] top[VECTORS]
+    cdef Vec[float] part[VECTORS]
+    cdef float spilled[VECTORS * MOST_LANES]
+    cdef double total[VECTORS * MOST_LANES]
+    cdef Py_ssize_t y, j, at
+    for j in range(vectors):
+        top[j], part[j] = every(-INFINITY), every(0)
+    for j in range(vectors * FLOATS):
+        total[j] = 0
+    for y in range(rows):
+        for j in range(vectors):
+            top[j] = vmax(top[j], load(source + y * step + j * FLOATS, count))
+    for y in range(rows):
+        for j in range(vectors):
+            at = y * step + j * FLOATS
+            prefetch(<void*> (<size_t> (source + at) + VECTORS * FLOATS * sizeof(float)))
+            prefetch(<void*> (<size_t> (out + at) + VECTORS * FLOATS * sizeof(float)))
+            part[j] = part[j] + term(source + at, count, top[j], log, out + at)
+        if y % CHUNK == CHUNK - 1 or y == rows - 1:
+            for j in range(vectors):
+                vstore(&spilled[j * FLOATS], part[j])
+                part[j] = every(0)
+            for j in range(vectors * FLOATS):
+                total[j] += spilled[j]
+    for j in range(vectors * FLOATS):
+        spilled[j] = logf(total[j]) if log else 1 / <float> total[j]
+    for y in range(rows):
+        for j in range(vectors):
+            at = y * step + j * FLOATS
+            finish(source + at, count, top[j], vload(&spilled[j * FLOATS]), log, out + at)
+
+
+cdef void down_columns(
+    float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, bint log, float* out
+) noexcept nogil:
+    """Each of the first `columns` columns. `out` has the same step, and may be `source`."""
+    cdef Py_ssize_t x = 0
+    while x + VECTORS * FLOATS <= columns:
+        some_columns(source + x, rows, step, FLOATS, log, out + x, VECTORS)
+        x += VECTORS * FLOATS
+    while x < columns:
+        some_columns(source + x, rows, step, min(columns - x, <int> FLOATS), log, out + x, 1)
+        x += FLOATS
+
+
+cdef SoftmaxKernels table = SoftmaxKernels(along_rows, down_columns)
+KERNELS = PyCapsule_New(&table, "softmax", NULL)

@@ -1,0 +1,27 @@
+from fastops._kernels.micro.activation cimport Clamp
+
+
+cdef enum Reduction:  # in the order of fastops.nn._windows
+    WEIGHTED, LARGEST, MEAN
+
+cdef struct Fetch:  # memory to fetch in order, as the outputs are made
+    float* source  # NULL for none
+    float* out
+    Py_ssize_t share  # floats of the source for each output
+
+cdef struct Taps:  # a run of pixels in one row, each a reduction of rows x columns taps, channel by channel
+    Py_ssize_t pixels, channels, rows, columns
+    float* source  # the first tap of the first pixel
+    Py_ssize_t pixel_step, row_step, column_step
+    float* out  # its pixels follow each other
+    float* weights  # WEIGHTED: of the first tap; laid out as [row][column][channel]
+    Py_ssize_t weight_row_step
+    float* bias  # WEIGHTED: may be NULL
+    Clamp clamp  # WEIGHTED
+    float scale  # MEAN
+    Py_ssize_t width, stride, before  # only for `slide`
+    Fetch fetch
+
+cdef struct TapKernels:
+    void (*reduce[3])(Taps* taps) noexcept nogil
+    void (*slide)(Taps* taps) noexcept nogil
