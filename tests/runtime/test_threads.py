@@ -99,15 +99,20 @@ print(same, os.waitpid(child, 0)[1])
 @pytest.mark.native
 @pytest.mark.parametrize(
     ("width", "call"),
-    [(3000, "correlate(b, np.ones((301, 301)), out)"), (40, "uniform_filter1d(b, 2**20, 1, out)")],
+    [
+        (3000, "ndimage.correlate(b, np.ones((301, 301)), out)"),
+        (40, "ndimage.uniform_filter1d(b, 2**20, 1, out)"),
+        (3000, "nn.matmul(wide, wide.T, out=(out := np.zeros((3000, 3000), 'f4')))"),
+    ],
 )
 def test_ctrl_c_ends_a_long_call_and_the_pool_lives_on(width, call):
     code = f"""
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 b, out = np.ones((3000, {width})), np.zeros((3000, {width}))
+wide = np.broadcast_to(np.ones(10**6, "f4"), (3000, 10**6))
 signal.setitimer(signal.ITIMER_REAL, 0.3)
 try:
-    fastops.ndimage.{call}
+    fastops.{call}
 except KeyboardInterrupt:
     print(out.all(), np.allclose(gaussian_filter(np.ones_like(a), 2), 1))
 """

@@ -1,0 +1,94 @@
+"""Threaded arithmetic and comparison in float32 and float64, with NumPy's broadcasting and results.
+
+The operands' dtypes must promote to float32 or float64; a Python number takes the other operand's. Unlike
+NumPy, these functions never warn of overflow or division by zero, and they return a 0-d array for two
+numbers.
+
+Examples
+--------
+>>> add(np.float32([[1], [2]]), np.float32([10, 20]))
+array([[11., 21.],
+       [12., 22.]], dtype=float32)
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, overlap, same_memory
+from fastops._kernels.drivers.binary import combine
+
+__all__ = ["add", "divide", "equal", "multiply", "not_equal", "power", "subtract"]
+
+# The values are those of Operator in _kernels/micro/arithmetic.pxd.
+_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _EQUAL, _NOT_EQUAL, _POWER = range(7)
+_NUMBERS = (float, int)
+
+
+def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
+    left, right = np.asarray(a), np.asarray(b)
+    dtype = left.dtype
+    if dtype is not right.dtype or (dtype is not FLOAT32 and dtype is not FLOAT64):
+        left, right, dtype = _promote(a, b, left, right)
+    if out is not None:
+        check_out(out, _broadcast(left, right), np.dtype(bool) if how in (_EQUAL, _NOT_EQUAL) else dtype)
+        left, right = (x.copy() if overlap(x, out) and not same_memory(x, out) else x for x in (left, right))
+    try:
+        return combine(how, left, right, dtype, out)
+    except ValueError:
+        _broadcast(left, right)
+        raise
+
+
+def _promote(a: ArrayLike, b: ArrayLike, left: Array, right: Array) -> tuple[Array, Array, np.dtype]:
+    """`left` and `right` are `a` and `b` as arrays, which forget that a Python number has no dtype."""
+    weak_a, weak_b = type(a) in _NUMBERS, type(b) in _NUMBERS
+    real = (weak_a or left.dtype.kind in "biuf") and (weak_b or right.dtype.kind in "biuf")
+    dtype = np.result_type(a if weak_a else left, b if weak_b else right) if real else None
+    if dtype is None or dtype.char not in "fd":
+        raise TypeError(
+            f"a has dtype {left.dtype} and b has dtype {right.dtype}, which do not make float32 or float64; "
+            "convert them with .astype(np.float32)"
+        )
+    return np.asarray(a, dtype) if weak_a else left, np.asarray(b, dtype) if weak_b else right, dtype
+
+
+def _broadcast(a: Array, b: Array) -> tuple[int, ...]:
+    try:
+        return np.broadcast(a, b).shape
+    except ValueError:
+        raise ValueError(f"a has shape {a.shape} and b has shape {b.shape}, which do not broadcast") from None
+
+
+def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a + b"""
+    return _apply(_ADD, a, b, out)
+
+
+def subtract(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a - b"""
+    return _apply(_SUBTRACT, a, b, out)
+
+
+def multiply(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a * b"""
+    return _apply(_MULTIPLY, a, b, out)
+
+
+def divide(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a / b"""
+    return _apply(_DIVIDE, a, b, out)
+
+
+def power(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a ** b"""
+    return _apply(_POWER, a, b, out)
+
+
+def equal(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a == b, as booleans"""
+    return _apply(_EQUAL, a, b, out)
+
+
+def not_equal(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a != b, as booleans"""
+    return _apply(_NOT_EQUAL, a, b, out)

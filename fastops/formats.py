@@ -1,0 +1,127 @@
+"""The orders in which a tensor's axes can lie, and conversion between them.
+
+`fastops.layout` exports these names too. They live here because the operators need them.
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, deliver, output_for, whole_numbers
+from fastops._kernels.drivers.transposes import transpose
+from fastops.runtime.names import Name
+
+__all__ = ["DataLayout", "convert_layout", "infer_layout"]
+
+
+class DataLayout(Name):
+    """N is the batch and C the channels; L, H, W and D are length, height, width and depth.
+
+    Examples
+    --------
+    >>> DataLayout.NCHW.to_permutation("nhwc")
+    (0, 2, 3, 1)
+    """
+
+    NCL = "NCL"
+    NLC = "NLC"
+    NCHW = "NCHW"
+    NHWC = "NHWC"
+    NCDHW = "NCDHW"
+    NDHWC = "NDHWC"
+
+    @property
+    def ndim(self) -> int:
+        return len(self)
+
+    @property
+    def channel_axis(self) -> int:
+        return self.index("C")
+
+    @property
+    def is_channels_first(self) -> bool:
+        return self[1] == "C"
+
+    def to_permutation(self, target: "DataLayout | str") -> tuple[int, ...]:
+        """The argument of `transpose` that takes an array from this layout to `target`."""
+        return _PERMUTATIONS[self, same_rank(self, target, "target")]
+
+
+_PERMUTATIONS = {(a, b): tuple(map(a.index, b)) for a in DataLayout for b in DataLayout if len(a) == len(b)}
+
+
+def same_rank(source: DataLayout, target: DataLayout | str, argument: str) -> DataLayout:
+    target = DataLayout.parse(target, argument)
+    if len(target) != len(source):
+        raise ValueError(
+            f"{argument} is {target}, with {len(target)} axes, but {source} has {len(source)}: "
+            "there is no conversion between ranks"
+        )
+    return target
+
+
+def layouts_of_rank(ndim: int) -> tuple[DataLayout, DataLayout]:
+    """Channels first, and channels last."""
+    first, last = (layout for layout in DataLayout if layout.ndim == ndim)
+    return first, last
+
+
+def checked_shape(shape: Sequence[int], least: int = 0, most: int = sys.maxsize) -> tuple[int, ...]:
+    lengths = whole_numbers(shape, "shape", least, most)
+    if not 3 <= len(lengths) <= 5:
+        raise ValueError(f"shape is {lengths}, but layouts have 3, 4 or 5 axes")
+    return lengths
+
+
+def convert_layout(
+    x: ArrayLike, source: DataLayout | str, target: DataLayout | str, *, out: Array | None = None
+) -> Array:
+    """A contiguous copy of `x`, whose axes are `source`, with its axes as `target`.
+
+    Contiguous arrays with elements of 1, 2, 4 or 8 bytes go through SIMD transposes; NumPy copies the rest.
+
+    Examples
+    --------
+    >>> convert_layout([[[1, 2, 3], [4, 5, 6]]], "NCL", "NLC").tolist()
+    [[[1, 4], [2, 5], [3, 6]]]
+    """
+    x, source = np.asarray(x), DataLayout.parse(source, "source")
+    target, shape, size = same_rank(source, target, "target"), x.shape, x.itemsize
+    if len(shape) != len(source):
+        raise ValueError(f"x has shape {shape}, but {source} has {len(source)} axes")
+    if x.dtype.hasobject:
+        raise TypeError(f"x has dtype {x.dtype}, which holds objects, not values")
+    moved = x.transpose(_PERMUTATIONS[source, target])
+    result = output_for(out, moved.shape, x.dtype, x)
+    if moved.flags.c_contiguous or not x.flags.c_contiguous or size not in (1, 2, 4, 8):
+        result[...] = moved
+    else:
+        rows = shape[1] if source[1] == "C" else math.prod(shape[1:-1])
+        transpose(x, result, (shape[0], rows, x.size // (shape[0] * rows)))
+    return deliver(result, out)
+
+
+def infer_layout(shape: Sequence[int]) -> DataLayout:
+    """Guess the layout of an array from its shape.
+
+    Two signs count: an axis of at most four is probably the channels, and equal axes are probably space.
+    With no sign, or signs for both layouts, this raises ValueError.
+
+    Examples
+    --------
+    >>> print(infer_layout((8, 480, 640, 3)), infer_layout((1, 64, 56, 56)))
+    NHWC NCHW
+    """
+    lengths = checked_shape(shape)
+    first, last = layouts_of_rank(len(lengths))
+    likely = [
+        layout
+        for layout, channels, space in ((first, lengths[1], lengths[2:]), (last, lengths[-1], lengths[1:-1]))
+        if channels <= 4 or (len(space) > 1 and len(set(space)) == 1)
+    ]
+    if len(likely) != 1:
+        raise ValueError(f"shape {lengths} is ambiguous: it could be {first} or {last}, so name the layout")
+    return likely[0]

@@ -1,0 +1,59 @@
+"""Neural-network operators for inference, in float32, with PyTorch's arguments and results.
+
+Arrays of any other dtype are refused; lists and Python numbers are converted. Weights are in PyTorch's order.
+The operators share these arguments:
+
+layout : DataLayout or str
+    The input's axes, such as "NCHW" or "NHWC". The output has the same.
+activation : Activation or str, optional
+    A layer computes `activation(product + bias + residual)` while the result is still in cache.
+padding : int, (int, int) or ((int, int), (int, int))
+    One number, one per axis, or (before, after) per axis.
+out : array, optional
+    Where the result goes. It may be, or overlap, an input.
+"""
+
+from fastops.nn._activations import (
+    Activation,
+    gelu,
+    hardswish,
+    leaky_relu,
+    log_softmax,
+    relu,
+    relu6,
+    sigmoid,
+    silu,
+    softmax,
+    tanh,
+)
+from fastops.nn._convolution import Algorithm, Conv2d, conv2d
+from fastops.nn._matrices import Linear, linear, matmul
+from fastops.nn._norms import batch_norm, group_norm, layer_norm, rms_norm
+from fastops.nn._pooling import avg_pool2d, global_avg_pool, max_pool2d
+
+__all__ = [
+    "Activation",
+    "Algorithm",
+    "Conv2d",
+    "Linear",
+    "avg_pool2d",
+    "batch_norm",
+    "conv2d",
+    "gelu",
+    "global_avg_pool",
+    "group_norm",
+    "hardswish",
+    "layer_norm",
+    "leaky_relu",
+    "linear",
+    "log_softmax",
+    "matmul",
+    "max_pool2d",
+    "relu",
+    "relu6",
+    "rms_norm",
+    "sigmoid",
+    "silu",
+    "softmax",
+    "tanh",
+]

@@ -1,0 +1,123 @@
+"""Activation functions and softmax."""
+
+import math
+
+from numpy.typing import ArrayLike
+
+from fastops._arrays import FLOAT32, Array, deliver, output_for, real_number, same_memory, whole_number
+from fastops._kernels.drivers import curves
+from fastops.nn._arguments import as_tensor
+from fastops.runtime.names import Name
+
+Curve = tuple[int, float]  # as the drivers take it: a Curve of _kernels/micro/activation.pxd, and a slope
+
+
+class Activation(Name):
+    """What a layer can apply to its result: the functions of these names, with their defaults."""
+
+    IDENTITY = "identity"
+    RELU = "relu"
+    RELU6 = "relu6"
+    LEAKY_RELU = "leaky_relu"
+    SIGMOID = "sigmoid"
+    TANH = "tanh"
+    SILU = "silu"
+    HARDSWISH = "hardswish"
+    GELU = "gelu"
+    GELU_TANH = "gelu_tanh"
+
+
+_CURVES: dict[str, Curve] = {name: (code, 0.01) for code, name in enumerate(Activation)}
+
+
+def curve_of(activation: Activation | str | None) -> Curve:
+    return _CURVES["identity" if activation is None else Activation.parse(activation, "activation")]
+
+
+def _output(x: Array, out: Array | None) -> Array:
+    """These drivers can work in place."""
+    if isinstance(out, type(x)) and same_memory(x, out):
+        return output_for(out, x.shape, FLOAT32)
+    return output_for(out, x.shape, FLOAT32, x)
+
+
+def _activate(x: ArrayLike, curve: Curve, out: Array | None) -> Array:
+    x = as_tensor(x, "x")
+    result = _output(x, out)
+    curves.activate(x, curve, result)
+    return deliver(result, out)
+
+
+def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """max(x, 0). A NaN stays, as in all of these.
+
+    Examples
+    --------
+    >>> relu([-1, 2])
+    array([0., 2.], dtype=float32)
+    """
+    return _activate(x, _CURVES["relu"], out)
+
+
+def relu6(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """min(max(x, 0), 6)"""
+    return _activate(x, _CURVES["relu6"], out)
+
+
+def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, out: Array | None = None) -> Array:
+    """x where it is positive, and negative_slope * x elsewhere."""
+    return _activate(x, (_CURVES["leaky_relu"][0], real_number(negative_slope, "negative_slope")), out)
+
+
+def sigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """1 / (1 + exp(-x))"""
+    return _activate(x, _CURVES["sigmoid"], out)
+
+
+def tanh(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """The hyperbolic tangent."""
+    return _activate(x, _CURVES["tanh"], out)
+
+
+def silu(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """x * sigmoid(x)"""
+    return _activate(x, _CURVES["silu"], out)
+
+
+def hardswish(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """x * relu6(x + 3) / 6"""
+    return _activate(x, _CURVES["hardswish"], out)
+
+
+def gelu(x: ArrayLike, *, approximate: str = "none", out: Array | None = None) -> Array:
+    """x times the normal distribution function of x, or with `approximate="tanh"` its usual stand-in."""
+    form = approximate.lower() if isinstance(approximate, str) else None
+    if form not in ("none", "tanh"):
+        raise ValueError(f"approximate is {approximate!r}, not 'none' or 'tanh'")
+    return _activate(x, _CURVES["gelu" if form == "none" else "gelu_tanh"], out)
+
+
+def _softmax(x: ArrayLike, axis: int, log: bool, out: Array | None) -> Array:
+    x = as_tensor(x, "x")
+    shape = x.shape or (1,)
+    axis = whole_number(axis, "axis", -len(shape), len(shape) - 1) % len(shape)
+    result = _output(x, out)
+    if x.size:
+        curves.softmax(x, result, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])), log)
+    return deliver(result, out)
+
+
+def softmax(x: ArrayLike, axis: int = -1, *, out: Array | None = None) -> Array:
+    """exp(x) / sum(exp(x)) along `axis`, with no overflow.
+
+    Examples
+    --------
+    >>> softmax([1e8, 1e8, -float("inf")])
+    array([0.5, 0.5, 0. ], dtype=float32)
+    """
+    return _softmax(x, axis, False, out)
+
+
+def log_softmax(x: ArrayLike, axis: int = -1, *, out: Array | None = None) -> Array:
+    """The logarithm of `softmax`, accurate where that would round to 0."""
+    return _softmax(x, axis, True, out)

@@ -1,0 +1,65 @@
+"""Checks tensors, their layouts and their parameters."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import FLOAT32, Array, in_a_row
+from fastops.formats import DataLayout
+
+_CHANNELS_LAST = {DataLayout.NCHW: False, DataLayout.NHWC: True}
+
+
+def as_float32(value: ArrayLike, argument: str) -> Array:
+    """With any strides."""
+    array = np.asarray(value)
+    if array.dtype is FLOAT32:
+        return array
+    if array.dtype.char == "f" or (array.dtype.kind in "iuf" and type(value) in (list, tuple, int, float)):
+        return array.astype(FLOAT32)
+    raise TypeError(f"{argument} has dtype {array.dtype}, not float32; convert it with .astype(np.float32)")
+
+
+def as_tensor(value: ArrayLike, argument: str) -> Array:
+    """Contiguous."""
+    return in_a_row(as_float32(value, argument))
+
+
+def one_each(value: ArrayLike, argument: str, count: int, what: str) -> Array:
+    array = as_tensor(value, argument)
+    if array.shape != (count,):
+        raise ValueError(f"{argument} has shape {array.shape}, not ({count},): one value for each {what}")
+    return array
+
+
+def optional(value: ArrayLike | None, argument: str, count: int, what: str) -> Array | None:
+    return None if value is None else one_each(value, argument, count, what)
+
+
+def kept(array: Array) -> Array:
+    """A layer's own copy: its packed weights could not follow a change to the caller's."""
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:
+    """A batch of images or one alone, and whether the channels are last."""
+    array, layout = as_tensor(x, "x"), DataLayout.parse(layout, "layout")
+    if layout not in _CHANNELS_LAST:
+        raise ValueError(f"layout is {layout}, not NCHW or NHWC")
+    if not 3 <= array.ndim <= 4:
+        raise ValueError(f"x has shape {array.shape}, not ({', '.join(layout)}) or ({', '.join(layout[1:])})")
+    return array, _CHANNELS_LAST[layout]
+
+
+def as_channels(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, tuple[int, int, int], bool]:
+    """A tensor in any layout, its (images, channels, pixels), and whether the channels are last."""
+    array, layout = as_tensor(x, "x"), DataLayout.parse(layout, "layout")
+    shape = array.shape
+    if len(shape) not in (2, len(layout)):
+        raise ValueError(f"x has shape {shape}, but layout is {layout}, which has {len(layout)} axes")
+    if layout[1] == "C":
+        return array, (shape[0], shape[1], math.prod(shape[2:])), False
+    return array, (shape[0], shape[-1], math.prod(shape[1:-1])), True

@@ -1,0 +1,100 @@
+"""Where the windows of a convolution or pooling lie."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastops._arrays import whole_number
+
+# The values are those of Reduction in _kernels/micro/taps.pxd.
+WEIGHTED, LARGEST, MEAN = range(3)
+LONGEST = 2**30  # so that the product of two lengths fits 64 bits
+
+Pair = int | Sequence[int]
+Padding = int | str | Sequence[int | Sequence[int]]
+
+
+class Window(NamedTuple):
+    """Along one axis."""
+
+    size: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+
+    @property
+    def reach(self) -> int:
+        return (self.size - 1) * self.dilation + 1
+
+
+class Axis(NamedTuple):
+    """As in _kernels/drivers/sliding.pxd."""
+
+    size: int
+    out: int
+    window: int
+    stride: int
+    dilation: int
+    before: int
+    after: int
+
+
+def _two(value: Any, argument: str) -> tuple[Any, Any]:
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    if not isinstance(value, tuple | list):
+        return value, value
+    if not 1 <= len(value) <= 2:
+        raise ValueError(f"{argument} is {value!r}, but it takes one value or two")
+    return value[0], value[-1]
+
+
+def pair(value: Any, argument: str, least: int = 1) -> tuple[int, int]:
+    if type(value) is int and least <= value <= LONGEST:
+        return value, value
+    first, second = _two(value, argument)
+    return whole_number(first, argument, least, LONGEST), whole_number(second, argument, least, LONGEST)
+
+
+def windows(size: tuple[int, int], stride: Pair, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
+    strides, dilations = pair(stride, "stride"), pair(dilation, "dilation")
+    if not isinstance(padding, str):
+        pads = [pair(pad, "padding", 0) for pad in _two(padding, "padding")]
+    elif padding.lower() == "valid":
+        pads = [(0, 0)] * 2
+    elif padding.lower() != "same":
+        raise ValueError(f"padding is {padding!r}, not numbers, 'valid' or 'same'")
+    elif strides != (1, 1):
+        raise ValueError(f"padding 'same' needs a stride of 1, not {stride}")
+    else:
+        totals = [(length - 1) * step for length, step in zip(size, dilations, strict=True)]
+        pads = [(total // 2, total - total // 2) for total in totals]
+    return (
+        Window(size[0], strides[0], dilations[0], *pads[0]),
+        Window(size[1], strides[1], dilations[1], *pads[1]),
+    )
+
+
+def _slide(window: Window, size: int, name: str, ceil_mode: bool) -> Axis:
+    room = size + window.before + window.after - window.reach + (window.stride - 1 if ceil_mode else 0)
+    if room < 0 or size == 0:
+        raise ValueError(
+            f"x has a {name} of {size}, with padding of {window.before} and {window.after}: "
+            f"too little for a window that spans {window.reach}"
+        )
+    out = room // window.stride + 1
+    if ceil_mode and (out - 1) * window.stride >= size + window.before:  # it would hold only padding
+        out -= 1
+    return Axis(size, out, *window)
+
+
+@lru_cache(maxsize=1024)
+def slide(
+    along: tuple[Window, Window], shape: tuple[int, ...], last: bool, filters: int, ceil_mode: bool = False
+) -> tuple[tuple[Axis, Axis], tuple[int, ...]]:
+    """The two axes of images of this shape, and the shape of the output."""
+    height, width = shape[-3:-1] if last else shape[-2:]
+    y, x = _slide(along[0], height, "height", ceil_mode), _slide(along[1], width, "width", ceil_mode)
+    return (y, x), (*shape[:-3], *((y.out, x.out, filters) if last else (filters, y.out, x.out)))

@@ -1,0 +1,112 @@
+"""Pooling."""
+
+from functools import lru_cache
+
+from numpy.typing import ArrayLike
+
+from fastops._arrays import FLOAT32, Array, deliver, output_for, whole_number
+from fastops._kernels.drivers import channels
+from fastops._kernels.drivers.windows import reduce_windows
+from fastops.formats import DataLayout
+from fastops.nn._arguments import as_channels, as_images
+from fastops.nn._geometry import LARGEST, LONGEST, MEAN, Padding, Pair, Window, pair, slide, windows
+
+
+def _windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
+    if type(size) is type(dilation) is type(padding) is int and (stride is None or type(stride) is int):
+        return _remembered_windows(size, stride, dilation, padding)
+    return _new_windows(size, stride, dilation, padding)
+
+
+def _new_windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
+    along = windows(pair(size, "size"), size if stride is None else stride, dilation, padding)
+    for window in along:
+        if 2 * max(window.before, window.after) > window.reach:
+            raise ValueError(f"padding is {padding}, more than half of a window that spans {window.reach}")
+    return along
+
+
+_remembered_windows = lru_cache(maxsize=256)(_new_windows)
+
+
+def _pool(
+    reduction: int,
+    x: ArrayLike,
+    along: tuple[Window, Window],
+    ceil_mode: bool,
+    layout: DataLayout | str,
+    out: Array | None,
+    count_padding: bool = False,
+    divisor: int = 0,
+) -> Array:
+    x, last = as_images(x, layout)
+    axes, shape = slide(along, x.shape, last, x.shape[-1 if last else -3], bool(ceil_mode))
+    result = output_for(out, shape, FLOAT32, x)
+    if result.size:
+        source, target = (x, result) if x.ndim == 4 else (x[None], result[None])
+        reduce_windows(reduction, source, target, axes, last, count_padding=count_padding, divisor=divisor)
+    return deliver(result, out)
+
+
+def max_pool2d(
+    x: ArrayLike,
+    size: Pair,
+    *,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    ceil_mode: bool = False,
+    layout: DataLayout | str = "NCHW",
+    out: Array | None = None,
+) -> Array:
+    """The largest value in each window, or NaN if it holds one.
+
+    `stride` is `size` unless given. With `ceil_mode` a last window may hang over the end, provided that it
+    starts before the padding there.
+
+    Examples
+    --------
+    >>> max_pool2d([[[[1, 2, 3]]]], (1, 2), padding=(0, 1), ceil_mode=True)
+    array([[[[1., 3.]]]], dtype=float32)
+    """
+    return _pool(LARGEST, x, _windows(size, stride, dilation, padding), ceil_mode, layout, out)
+
+
+def avg_pool2d(
+    x: ArrayLike,
+    size: Pair,
+    *,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    layout: DataLayout | str = "NCHW",
+    out: Array | None = None,
+) -> Array:
+    """The mean of each window, placed as in `max_pool2d`.
+
+    Padding counts as zeros unless `count_include_pad` is false. `divisor_override` replaces the count.
+    """
+    divisor = 0
+    if divisor_override is not None:
+        divisor = whole_number(divisor_override, "divisor_override", -LONGEST, LONGEST)
+        if divisor == 0:
+            raise ValueError("divisor_override is 0")
+    along = _windows(size, stride, 1, padding)
+    return _pool(MEAN, x, along, ceil_mode, layout, out, bool(count_include_pad), divisor)
+
+
+def global_avg_pool(x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Array | None = None) -> Array:
+    """The mean of each channel of each image. The spatial axes stay, with length 1.
+
+    `layout` is any `DataLayout`.
+    """
+    x, shape, last = as_channels(x, layout)
+    if shape[2] == 0:
+        raise ValueError(f"x has shape {x.shape}, with no pixels to average")
+    ones = (1,) * (x.ndim - 2)
+    result = output_for(out, (shape[0], *ones, shape[1]) if last else (*shape[:2], *ones), FLOAT32, x)
+    if x.size:
+        channels.average(x, result, shape, last)
+    return deliver(result, out)
