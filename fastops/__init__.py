@@ -1,7 +1,9 @@
 """SIMD convolution, gradients and normalization for NumPy arrays.
 
 `fastops.ndimage` has SciPy's interface and results; `fastops.image` rounds and saturates as imaging
-libraries do. The names here choose and report the instruction set (the tier) and the thread count.
+libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neural networks, and
+`fastops.layout` chooses their layouts. The names here choose and report the instruction set (the tier) and
+the thread count.
 """
 
 from importlib import import_module
@@ -20,9 +22,12 @@ __all__ = [
     "active_tier",
     "available_tiers",
     "cpu_features",
+    "elementwise",
     "get_num_threads",
     "image",
+    "layout",
     "ndimage",
+    "nn",
     "runner",
     "set_num_threads",
     "show_config",
@@ -31,13 +36,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from fastops import image, ndimage, runner
+    from fastops import elementwise, image, layout, ndimage, nn, runner
     from fastops.stats import SimdPerformanceStats
 else:
 
     def __getattr__(name: str) -> Any:
         """Load the operators on first use, which keeps `import fastops` quick."""
-        if name in ("image", "ndimage", "runner"):
+        if name in ("elementwise", "image", "layout", "ndimage", "nn", "runner"):
             return import_module(f"fastops.{name}")
         if name == "SimdPerformanceStats":
             return import_module("fastops.stats").SimdPerformanceStats

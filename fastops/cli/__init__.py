@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from fastops._version import __version__
-from fastops.cli import bench, bench_model, compare, info, report
+from fastops.cli import bench, bench_model, calibrate, compare, info, report
 from fastops.cli.console import INTERRUPTED, say
 
 
@@ -19,7 +19,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="fastops", description="SIMD operators for NumPy arrays.")
     parser.add_argument("--version", action="version", version=f"fastops {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (info, bench, bench_model, compare, report):
+    for module in (info, calibrate, bench, bench_model, compare, report):
         name = module.__name__.rpartition(".")[2].replace("_", "-")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)
