@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q -n auto
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo test test-all emulate lint nightly performance clean
+.PHONY: build demo test test-all emulate lint nightly performance network-performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -41,15 +41,24 @@ nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=quick $(MAKE) emulate
 	$(BIN)/python tools/false_alarms.py
 
-# About half an hour, on an otherwise idle machine.
+# About half an hour and a quarter of one, on an otherwise idle machine.
 BENCH := $(BIN)/fastops bench --mode nightly --time-budget 0.4 --backend fastops
 performance: build .venv/test.installed .venv/peers.installed
-	$(BENCH) --backend opencv --threads 1 --json build/opencv-1.json >/dev/null
-	$(BENCH) --backend opencv --threads 2 --json build/opencv-2.json >/dev/null
+	$(BENCH) --backend opencv --filter '^(nd)?image' --threads 1 --json build/opencv-1.json >/dev/null
+	$(BENCH) --backend opencv --filter '^(nd)?image' --threads 2 --json build/opencv-2.json >/dev/null
 	$(BENCH) --backend scipy --filter '^ndimage(?!.*window=(15|21|31))' --json build/scipy.json >/dev/null
 	$(BENCH) --backend numpy --filter standardize --json build/numpy.json >/dev/null
 	$(BIN)/fastops report $(patsubst %,build/%.json,opencv-1 opencv-2 scipy numpy) --summary \
-		--title "Performance (make performance)" --output docs/performance.md --chart docs/speedups.svg
+		--title "Performance on images (make performance)" --output docs/performance.md --chart docs/speedups.svg
+
+network-performance: build .venv/test.installed .venv/peers.installed
+	for n in 1 2; do \
+		$(BENCH) --backend torch --filter '^nn' --threads $$n --json build/torch-$$n.json >/dev/null && \
+		$(BENCH) --backend numpy --filter 'matmul|^elementwise|^layout' --threads $$n --json build/numpy-$$n.json \
+			>/dev/null || exit; \
+	done
+	$(BIN)/fastops report $(patsubst %,build/%.json,torch-1 torch-2 numpy-1 numpy-2) --summary \
+		--title "Performance on networks (make network-performance)" --output docs/network-performance.md
 
 clean:
 	rm -rf build

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastops.runner import intervals
 from fastops.runner.backends import Backend
-from fastops.runner.backends.same_interface import operator_of, supports
+from fastops.runner.backends.same_interface import LAYERS, operator_of, supports
 from fastops.runner.cases import Case
 from fastops.runner.comparison import THRESHOLD, counterparts, time_ratio
 from fastops.runner.config import FrameworkConfig, LogLevel
@@ -52,6 +52,8 @@ def _validate(case: Case) -> None:
     inspect.signature(case.make_inputs).bind(None)
     if supports(case):
         operator = operator_of(case)
+        if case.op in LAYERS:  # it is the call that takes this
+            operator.keywords.pop("layout", None)
         inspect.signature(operator.func).bind_partial(**operator.keywords)
         np.broadcast_to(np.zeros((), case.params.get("dtype")), case.params.get("shape", ()))
 

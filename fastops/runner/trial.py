@@ -17,8 +17,10 @@ from fastops.runner.checking import difference, leaves, precision, snapshot
 from fastops.runner.config import FrameworkConfig, Instrument
 from fastops.runner.errors import describe
 from fastops.runner.intervals import Series
+from fastops.runner.quiet import wait_for_quiet
 from fastops.runner.results import CaseResult, Status
 from fastops.runner.yardstick import yardstick
+from fastops.runtime.threads import get_num_threads
 from fastops.runtime.timing import Call, interleave, sampler
 
 _SAMPLE_SECONDS = 3e-4  # short enough to fit between the disturbances of a shared machine
@@ -139,6 +141,8 @@ class Trial:
         def guarded() -> float:
             nonlocal sample
             if self.entries[name].status == Status.PASSED:
+                if get_num_threads() > 1 and len(self.running()) > 1:
+                    wait_for_quiet()
                 with self.guard(name):
                     sample = sample or sampler(call, _SAMPLE_SECONDS)
                     return sample()

@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -22,12 +23,13 @@ def cases(mode):
 
 @pytest.mark.parametrize("mode", ["precommit", "nightly"])
 def test_every_operator_has_a_case(mode):
-    modules = {"ndimage": fastops.ndimage, "image": fastops.image}
+    modules = {name: getattr(fastops, name) for name in ("ndimage", "image", "nn", "elementwise")}
     operators = {
         f"{prefix}/{name}"
         for prefix, module in modules.items()
         for name, _ in inspect.getmembers(module, inspect.isfunction)
-    }
+        if name in module.__all__
+    } | {"nn/Conv2d", "nn/Linear", "layout/convert_layout"}
     assert {case.op for case in cases(mode)} == operators
 
 
@@ -50,10 +52,10 @@ def test_the_whole_catalogue_configures():
 @pytest.mark.parametrize(
     ("backend", "least"),
     [
-        *((f"fastops:{tier}", 41) for tier in fastops.available_tiers()),
+        *((f"fastops:{tier}", 73) for tier in fastops.available_tiers()),
         ("scipy", 26),
         pytest.param("opencv", 28, marks=pytest.mark.peer),
-        pytest.param("torch", 15, marks=pytest.mark.peer),
+        pytest.param("torch", 47, marks=pytest.mark.peer),
     ],
 )
 def test_each_backend_agrees_with_the_reference(backend, least):
@@ -68,7 +70,10 @@ def test_the_reference_notices_one_wrong_value_in_every_case():
         parts = [np.array(part) for part in (right if isinstance(right, tuple | list) else [right])]
         assert not difference(tuple(parts), right, case.rtol, case.atol)
         last = parts[-1].reshape(-1)
-        last[-1:] += 10 if last.dtype.kind == "u" else 1e-3 * np.abs(last).max()
+        if last.dtype == bool:
+            last[-1] = not last[-1]
+        else:
+            last[-1:] += 10 if last.dtype.kind == "u" else 1e-3 * np.abs(last).max()
         assert difference(tuple(parts), right, case.rtol, case.atol), case.name
 
 
@@ -98,6 +103,17 @@ def test_peers_take_the_thread_count(name, count):
     with backend.use_threads(before + 1):
         assert threads() == before + 1
     assert threads() == before
+
+
+def test_numpy_multiplies_matrices_only_on_the_threads_asked_for(monkeypatch):
+    threadpool_info = import_module("threadpoolctl").threadpool_info  # emulated runs do not have it
+    backend, (case,) = find_backend("numpy"), [one for one in cases("precommit") if one.op == "nn/matmul"]
+    with backend.use_threads(1):
+        assert {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"} == {1}
+        assert backend.prepare(case, case.inputs()) is not None
+    monkeypatch.setitem(sys.modules, "threadpoolctl", None)
+    with backend.use_threads(1):
+        assert backend.prepare(case, case.inputs()) is None
 
 
 @pytest.mark.peer

@@ -3,10 +3,13 @@
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from typing import Any
 
 from fastops.runner.cases import Case
-from fastops.runtime.timing import Call
+from fastops.runner.quiet import wait_for_quiet
+from fastops.runtime.timing import Call, interleave, seconds
 
 
 class Adapters:
@@ -22,6 +25,14 @@ class Adapters:
             return None
         call: Call | None = adapter(*inputs, **case.keywords)
         return call
+
+
+def quickest(*calls: Call) -> Call:
+    """Of several ways to one result, such as one in each layout."""
+    wait_for_quiet()
+    rounds = islice(interleave([partial(seconds, call) for call in calls]), 1, 6)  # the first warms up
+    times = [min(column) for column in zip(*rounds, strict=True)]
+    return calls[times.index(min(times))]
 
 
 def is_planar(array: Any, axes: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.adapters import Adapters
+from fastops.runner.backends.plain_networks import NumpyNetworks
 from fastops.runtime.timing import Call
 
 Line = tuple[int, Any]  # an axis and its weights
@@ -89,7 +89,7 @@ def _rounded(image: Any, compute: Callable[[Any], Any]) -> Call:
     return call
 
 
-class NumpyBackend(Adapters):
+class NumpyBackend(NumpyNetworks):
     name = "numpy"
 
     def ndimage_correlate(self, input: Any, weights: Any, axes: Any = None) -> Call:

@@ -4,12 +4,15 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from fastops.formats import convert_layout
+from fastops.runner.backends.adapters import quickest
 from fastops.runner.cases import Case
 from fastops.runtime.extras import require
 from fastops.runtime.tiers import active_tier, on_tier, use_tier
 from fastops.runtime.timing import Call
 
-MODULES = {"fastops": ("ndimage", "image"), "scipy": ("ndimage",)}
+MODULES = {"fastops": ("ndimage", "image", "nn", "elementwise", "layout"), "scipy": ("ndimage",)}
+LAYERS = ("nn/Conv2d", "nn/Linear")  # made from all inputs but the first, before the clock starts
 
 
 def supports(case: Case, package: str = "fastops") -> bool:
@@ -35,7 +38,17 @@ class FastopsBackend:
             self.name = "fastops" if tier is None else f"fastops:{self.tier}"
 
     def prepare(self, case: Case, inputs: tuple[Any, ...]) -> Call | None:
-        return on_tier(self.tier, partial(operator_of(case), *inputs)) if supports(case) else None
+        if not supports(case):
+            return None
+        operator = operator_of(case)
+        layout = {"layout": operator.keywords.pop("layout")} if "layout" in operator.keywords else {}
+        if case.op in LAYERS:
+            operator, inputs = operator(*inputs[1:]), inputs[:1]
+        if layout.get("layout") != "best":
+            return on_tier(self.tier, partial(operator, *inputs, **layout))
+        last = partial(operator, convert_layout(inputs[0], "NCHW", "NHWC"), *inputs[1:], layout="NHWC")
+        calls = partial(operator, *inputs), lambda: last().transpose(0, 3, 1, 2)
+        return quickest(*(on_tier(self.tier, call) for call in calls))
 
 
 class ScipyBackend:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.adapters import Adapters, is_planar, thread_count
+from fastops.runner.backends.adapters import is_planar, thread_count
 from fastops.runner.backends.plain import bell
+from fastops.runner.backends.torch_networks import TorchNetworks
 from fastops.runtime.extras import require
 from fastops.runtime.timing import Call
 
 
-class TorchBackend(Adapters):
+class TorchBackend(TorchNetworks):
     name = "torch"
 
     def __init__(self) -> None:
