@@ -41,7 +41,7 @@ nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=quick $(MAKE) emulate
 	$(BIN)/python tools/false_alarms.py
 
-# About half an hour and a quarter of one, on an otherwise idle machine.
+# About half an hour and five minutes, on an otherwise idle machine.
 BENCH := $(BIN)/fastops bench --mode nightly --time-budget 0.4 --backend fastops
 performance: build .venv/test.installed .venv/peers.installed
 	$(BENCH) --backend opencv --filter '^(nd)?image' --threads 1 --json build/opencv-1.json >/dev/null

@@ -91,7 +91,7 @@ def _product(
 def _convolution(mode: DatasetMode, group: str, op: str, images: int, layer: Layer) -> Case:
     channels, side, filters, window, stride, groups = layer
     shapes = (images, channels, side, side), (filters, channels // groups, window, window), (filters,)
-    group += ", 3x3 stride 1" if layer[3:] == (3, 1, 1) else ""
+    group += ", 3x3 stride 1" if layer[3:] == (3, 1, 1) else ", others" if "ResNet" in group else ""
     out, depth = images * filters * (side // stride) ** 2, math.prod(shapes[1][1:])
     return _product(
         mode, group, op, shapes, out, depth, stride=stride, padding=window // 2, groups=groups, layout="best"

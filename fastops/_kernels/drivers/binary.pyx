@@ -11,7 +11,6 @@ from numpy cimport npy_intp, npy_uint32
 from fastops._kernels.drivers.context cimport (
     Context, allocate, check, divide_up, open_context, release, threads_for,
 )
-from fastops._kernels.drivers.outputs cimport new_array
 from fastops._kernels.drivers.ranges cimport for_ranges
 from fastops._kernels.micro.arithmetic cimport EQUAL, NOT_EQUAL, POWER, Combine, Operator
 
@@ -177,8 +176,8 @@ def combine(
     job.context, job.how, job.size, job.out_size = &context, <Operator> how, kind.itemsize, result.itemsize
     job.combine, job.numpy = context.arithmetic.combine[job.size // 8], inner_loops[how][job.size // 8]
     if lies_as(a, model, kind) and lies_as(b, model, kind) and (out is None or lies_as(out, model, result)):
-        if out is None:
-            out = new_array(cnp.PyArray_NDIM(model), cnp.PyArray_DIMS(model), result)
+        if out is None:  # placed like the operands: stores just ahead of the loads would stall them
+            out = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(model), cnp.PyArray_DIMS(model), result.type_num, 0)
         job.count = cnp.PyArray_SIZE(model)
         job.data = [cnp.PyArray_BYTES(a), cnp.PyArray_BYTES(b), cnp.PyArray_BYTES(out)]
         job.steps = [job.size * (cnp.PyArray_NDIM(a) > 0), job.size * (cnp.PyArray_NDIM(b) > 0), job.out_size]

@@ -20,7 +20,7 @@ cdef extern from "Python.h":
 cnp.import_array()
 
 cdef double POLL_SECONDS = 0.1  # taking the GIL back can cost a switch interval, 5 ms
-cdef double NANOSECONDS_PER_THREAD = 20e3  # several times what it costs to hand work over
+cdef double NANOSECONDS_PER_THREAD = 10e3  # several times what it costs to hand work over
 
 
 cdef class Loaded:

@@ -135,7 +135,10 @@ cdef void some_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worke
 
 cdef void run(Job* job, Py_ssize_t count, bint channels_last) noexcept nogil:
     cdef double taps = <double> min(job.y.window, job.y.size) * min(job.x.window, job.x.size)
-    cdef double per_row = job.x.out * (0.06 + 0.015 * taps)  # nanoseconds, for one channel
+    # Nanoseconds, for one channel.
+    cdef double per_row = job.x.out * (0.04 + 0.015 * taps) + 0.04 * job.x.size * min(
+        job.y.stride, job.y.window
+    )
     job.whole = whole_windows(&job.x)
     job.slides = job.reduction == WEIGHTED and job.x.window == 3 <= job.x.size and job.x.dilation == 1
     job.slides &= job.x.stride <= 2 and job.x.before <= 1 and job.x.after <= 1

@@ -5,7 +5,7 @@ from cython cimport floating
 from libc.stdint cimport uint8_t
 
 
-cdef inline void row(
+cdef inline void piece(
     Operator how, floating* a, bint a_moves, floating* b, bint b_moves, void* out, Py_ssize_t count
 ) noexcept nogil:
     cdef floating left = a[0], right = b[0]
@@ -24,6 +24,19 @@ cdef inline void row(
             (<uint8_t*> out)[x] = left == right
         else:
             (<uint8_t*> out)[x] = left != right
+
+
+cdef inline void row(
+    Operator how, floating* a, bint a_moves, floating* b, bint b_moves, void* out, Py_ssize_t count
+) noexcept nogil:
+    """A first piece brings the stores, or for a comparison the loads, to the start of a cache line."""
+    cdef Py_ssize_t size = 1 if how == EQUAL or how == NOT_EQUAL else sizeof(floating), head = 0
+    if count > 256:
+        head = -(<size_t> a if size == 1 else <size_t> out) % 64 // sizeof(floating)
+        piece(how, a, a_moves, b, b_moves, out, head)
+    piece(
+        how, a + head * a_moves, a_moves, b + head * b_moves, b_moves, <char*> out + head * size, count - head
+    )
 
 
 cdef inline void by_steps(
