@@ -85,3 +85,7 @@ def test_outputs():
 def test_errors(a, b, out, error, message):
     with pytest.raises(error, match=message):
         elementwise.add(a, b, out=out)
+
+
+def test_a_number_beyond_float32_is_infinite_without_a_warning():
+    assert elementwise.add(np.float32([1]), 1e300) == np.inf

@@ -17,7 +17,7 @@ def as_float32(value: ArrayLike, argument: str) -> Array:
     if array.dtype is FLOAT32:
         return array
     if array.dtype.char == "f" or (array.dtype.kind in "iuf" and type(value) in (list, tuple, int, float)):
-        return array.astype(FLOAT32)
+        return array.astype(FLOAT32, copy=False)
     raise TypeError(f"{argument} has dtype {array.dtype}, not float32; convert it with .astype(np.float32)")
 
 
@@ -45,8 +45,8 @@ def kept(array: Array) -> Array:
 
 
 def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:
-    """A batch of images or one alone, and whether the channels are last."""
-    array, layout = as_tensor(x, "x"), DataLayout.parse(layout, "layout")
+    """A batch of images or one alone, with any strides, and whether the channels are last."""
+    array, layout = as_float32(x, "x"), DataLayout.parse(layout, "layout")
     if layout not in _CHANNELS_LAST:
         raise ValueError(f"layout is {layout}, not NCHW or NHWC")
     if not 3 <= array.ndim <= 4:

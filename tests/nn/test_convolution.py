@@ -194,3 +194,10 @@ def test_there_is_no_im2col_buffer(layout):
 def test_errors(change, error, message):
     with pytest.raises(error, match=message):
         nn.conv2d(**{"x": normal(1, 4, 5, 5), "weight": normal(6, 4, 3, 3), **change})
+
+
+def test_winograd_overflows_only_where_the_result_does(tier):
+    x, weight = np.ones((1, 16, 12, 12), np.float32), np.full((40, 16, 3, 3), 100, np.float32)
+    x[0, 0, 6, 6], weight[0] = 1e36, 1
+    found, right = (nn.conv2d(x, weight, algorithm=name) for name in ("winograd", "direct"))
+    np.testing.assert_array_equal(found, right)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import fastops
 from fastops import nn
+from fastops.nn._arguments import as_float32
 from tests.nn.exact import CURVES, assert_close, blank, fenced, normal
 
 lengths = st.integers(0, 20) | st.sampled_from([31, 32, 33, 47, 49, 63, 64, 65, 97, 130])
@@ -103,3 +106,12 @@ def test_in_place():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_a_long_sum_of_like_terms_in_a_few_rows(tier):
+    check(np.full((2, 100_000), 0.1, np.float32), np.ones((100_000, 8), np.float32))
+
+
+def test_unpickled_weights_are_not_copied():
+    weight = pickle.loads(pickle.dumps(normal(3, 4)))
+    assert np.shares_memory(as_float32(weight, "weight"), weight)

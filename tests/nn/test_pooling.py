@@ -88,3 +88,14 @@ def test_global_average_of_many_and_of_infinity(tier, layout):
 def test_errors(call, message):
     with pytest.raises(ValueError, match=message):
         call(normal(1, 2, 4, 4))
+
+
+def test_a_huge_window_costs_no_more_than_the_image():
+    x = np.ones((1, 128, 128, 128), np.float32)
+    assert nn.max_pool2d(x, 2**30, ceil_mode=True, layout="NHWC").shape == (1, 1, 1, 128)
+
+
+def test_the_mean_of_many_like_values(tier):
+    assert nn.avg_pool2d(np.full((1, 1, 224, 224), 0.1, np.float32), 224).item() == pytest.approx(
+        0.1, rel=1e-5
+    )

@@ -185,7 +185,7 @@ cdef void divide(Plan* plan, Py_ssize_t products, int threads) noexcept nogil:
     """Choose the blocks, and then cut them further until the threads get equal shares."""
     cdef Product* product = plan.product
     cdef Py_ssize_t panels = divide_up(product.columns, product.panel), strips = divide_up(product.rows, ROWS)
-    plan.in_place = product.pack == pack_rows and product.rows <= ROWS
+    plan.in_place = product.pack == pack_rows and product.rows <= ROWS and product.depth <= DEPTH * SHALLOW
     plan.depth = even_share(product.depth, SHALLOW if plan.in_place else DEPTH)
     plan.runs = even_share(product.runs, min(DEPTH // plan.depth, MOST_RUNS))
     cdef Py_ssize_t widest = min(WIDEST, BLOCK // (plan.runs * plan.depth))

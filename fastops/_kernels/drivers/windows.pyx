@@ -143,7 +143,9 @@ cdef void run(Job* job, Py_ssize_t count, bint channels_last) noexcept nogil:
     job.slides = job.reduction == WEIGHTED and job.x.window == 3 <= job.x.size and job.x.dilation == 1
     job.slides &= job.x.stride <= 2 and job.x.before <= 1 and job.x.after <= 1
     job.streams = channels_last and count * job.y.size * job.x.size * job.channels > NEAR
-    job.streams &= job.y.dilation == 1 and job.y.stride <= job.y.window and job.x.stride <= job.x.window
+    job.streams &= job.y.dilation == 1 and job.y.stride <= min(job.y.window, 4) and job.x.stride <= min(
+        job.x.window, 4
+    )
     if channels_last:
         for_ranges(job.context, some_rows, job, count * job.y.out, per_row * max(job.channels, PLANES))
         return

@@ -101,20 +101,17 @@ cdef void transform_back(
     cdef Corner corner = corner_of(job, tile)
     cdef Py_ssize_t at = ((corner.image * job.y.out + corner.y) * job.x.out + corner.x) * job.filters + first
     cdef Py_ssize_t i, j
-    cdef float witness = 0
-    for i in range(job.points if first == 0 else 0):  # an infinity or NaN in the tile reaches every filter
-        witness += sums[i * job.sum_step]
-    if not isfinite(witness):
-        raise_flag(&job.spoiled)
     for i in range(job.side):
         for j in range(job.side):
             pixels[i * job.side + j] = unwanted
             if corner.y + i < job.y.out and corner.x + j < job.x.out:
                 pixels[i * job.side + j] = job.out + at + (i * job.x.out + j) * job.filters
-    job.context.winograd.from_points(
+    cdef float witness = job.context.winograd.from_points(
         job.side, sums, job.sum_step, filters, job.bias + first if job.bias != NULL else NULL,
         job.epilogue.clamp, pixels,
     )
+    if not isfinite(witness):
+        raise_flag(&job.spoiled)
     for i in range(job.side * job.side):
         if pixels[i] != unwanted:
             finish(job.context, &job.epilogue, job.out, job.residual, pixels[i] - job.out, filters)
@@ -168,7 +165,7 @@ def convolve(
     cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, cnp.ndarray residual,
     tuple activation, cnp.ndarray out not None, axes, int side,
 ):
-    """Returns False, with `out` unfinished, if the method would spread an infinity or NaN over a tile."""
+    """Returns False, with `out` unfinished, if the method overflows or would spread an infinity or NaN."""
     cdef Context context
     cdef Job job
     open_context(&context)

@@ -29,13 +29,14 @@ cdef inline void block(
 ) noexcept nogil:
     """One vector of channels. With `pixel_step` a constant number of column steps, pixels share loads."""
     cdef Vec[float] total[PIXELS]
+    cdef Vec[float] above[PIXELS]  # MEAN: rows are summed apart, which bounds the rounding error
     cdef Vec[float] value = every(-INFINITY if reduction == LARGEST else 0), weight
     cdef float* source = taps.source + x * pixel_step + c
     cdef Py_ssize_t p, row, column
     if reduction == WEIGHTED and taps.bias != NULL:
         value = load(taps.bias + c, count)
     for p in range(pixels):
-        total[p] = value
+        total[p] = above[p] = value
     for row in range(taps.rows):
         for column in range(columns):
             if reduction == WEIGHTED:
@@ -48,12 +49,14 @@ cdef inline void block(
                     total[p] = vkeep_nan(value, vlift(total[p], value))
                 else:
                     total[p] = total[p] + value
+        for p in range(pixels if reduction == MEAN else 0):
+            above[p], total[p] = above[p] + total[p], every(0)
         source += taps.row_step
     for p in range(pixels):
         if reduction == WEIGHTED:
             total[p] = clamp(total[p], taps.clamp.low, taps.clamp.high)
         elif reduction == MEAN:
-            total[p] = total[p] * every(taps.scale)
+            total[p] = above[p] * every(taps.scale)
         store(taps.out + (x + p) * taps.channels + c, total[p], count)
 
 

@@ -6,7 +6,7 @@ cdef struct WinogradKernels:  # `side` is that of an output tile, 2 or 4
     void (*to_points)(
         int side, float** pixels, Py_ssize_t channels, float* out, Py_ssize_t step
     ) noexcept nogil
-    void (*from_points)(
+    float (*from_points)(
         int side, float* points, Py_ssize_t step, Py_ssize_t channels, float* bias, Clamp clamp,
         float** pixels,
     ) noexcept nogil

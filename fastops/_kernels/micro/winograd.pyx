@@ -1,7 +1,7 @@
 """Winograd's transforms for 3x3 convolution, over the channels of one tile."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from simd cimport FLOATS, Vec, vfma, vstore
+from simd cimport FLOATS, Vec, vfma, vstore, vsum
 
 from fastops._kernels.micro.parts cimport clamp, every, load, store
 
@@ -81,14 +81,14 @@ cdef void to_points(
         all_to_points(pixels, channels, out, step, 2)
 
 
-cdef inline void vector_from_points(
+cdef inline Vec[float] vector_from_points(
     float* points, Py_ssize_t step, Py_ssize_t c, Py_ssize_t count, float* bias, Clamp limits, float** pixels,
     int side,
 ) noexcept nogil:
     cdef Vec[float] half[6][4]
     cdef Vec[float] given[6]
     cdef Vec[float] found[4]
-    cdef Vec[float] offset = every(0)
+    cdef Vec[float] offset = every(0), witness = every(0)
     cdef int n = side + 2, y, x
     if bias != NULL:
         offset = load(bias + c, count)
@@ -101,28 +101,31 @@ cdef inline void vector_from_points(
             given[x] = half[x][y]
         backward(given, found, side)
         for x in range(side):
+            witness = witness + found[x]
             store(pixels[y * side + x] + c, clamp(found[x] + offset, limits.low, limits.high), count)
+    return witness
 
 
-cdef inline void all_from_points(
+cdef inline float all_from_points(
     float* points, Py_ssize_t step, Py_ssize_t channels, float* bias, Clamp limits, float** pixels, int side
 ) noexcept nogil:
     cdef Py_ssize_t c = 0
+    cdef Vec[float] witness = every(0)
     while c + <int> FLOATS <= channels:
-        vector_from_points(points, step, c, FLOATS, bias, limits, pixels, side)
+        witness = witness + vector_from_points(points, step, c, FLOATS, bias, limits, pixels, side)
         c += FLOATS
     if c < channels:
-        vector_from_points(points, step, c, channels - c, bias, limits, pixels, side)
+        witness = witness + vector_from_points(points, step, c, channels - c, bias, limits, pixels, side)
+    return vsum(witness)
 
 
-cdef void from_points(
+cdef float from_points(
     int side, float* points, Py_ssize_t step, Py_ssize_t channels, float* bias, Clamp limits, float** pixels
 ) noexcept nogil:
-    """From (side + 2)**2 points to side**2 pixels. `bias` may be NULL."""
+    """From (side + 2)**2 points to side**2 pixels. `bias` may be NULL. Returns their sum without it."""
     if side == 4:
-        all_from_points(points, step, channels, bias, limits, pixels, 4)
-    else:
-        all_from_points(points, step, channels, bias, limits, pixels, 2)
+        return all_from_points(points, step, channels, bias, limits, pixels, 4)
+    return all_from_points(points, step, channels, bias, limits, pixels, 2)
 
 
 cdef WinogradKernels table = WinogradKernels(A, B, to_points, from_points)
