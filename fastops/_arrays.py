@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from fastops._kernels.drivers.outputs import aligned_empty
 
@@ -98,3 +98,8 @@ def deliver(result: Array, out: Array | None) -> Array:
         return result
     out[...] = result
     return out
+
+
+def stand_in(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """A read-only array that takes no memory, for code that looks only at shapes and dtypes."""
+    return np.broadcast_to(np.zeros((), dtype), shape)

@@ -11,6 +11,8 @@ array([[11., 21.],
        [12., 22.]], dtype=float32)
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -28,19 +30,20 @@ def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
     left, right = np.asarray(a), np.asarray(b)
     dtype = left.dtype
     if dtype is not right.dtype or (dtype is not FLOAT32 and dtype is not FLOAT64):
-        left, right, dtype = _promote(a, b, left, right)
+        left, right, dtype = promoted(a, b)
     if out is not None:
-        check_out(out, _broadcast(left, right), np.dtype(bool) if how in (_EQUAL, _NOT_EQUAL) else dtype)
+        check_out(out, broadcast_shape(left, right), np.dtype(bool) if how in (_EQUAL, _NOT_EQUAL) else dtype)
         left, right = (x.copy() if overlap(x, out) and not same_memory(x, out) else x for x in (left, right))
     try:
         return combine(how, left, right, dtype, out)
     except ValueError:
-        _broadcast(left, right)
+        broadcast_shape(left, right)
         raise
 
 
-def _promote(a: ArrayLike, b: ArrayLike, left: Array, right: Array) -> tuple[Array, Array, np.dtype]:
-    """`left` and `right` are `a` and `b` as arrays, which forget that a Python number has no dtype."""
+def promoted(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array, np.dtype]:
+    """Both as arrays, and the dtype to compute in."""
+    left, right = np.asarray(a), np.asarray(b)
     weak_a, weak_b = type(a) in _NUMBERS, type(b) in _NUMBERS
     real = (weak_a or left.dtype.kind in "biuf") and (weak_b or right.dtype.kind in "biuf")
     dtype = np.result_type(a if weak_a else left, b if weak_b else right) if real else None
@@ -49,10 +52,17 @@ def _promote(a: ArrayLike, b: ArrayLike, left: Array, right: Array) -> tuple[Arr
             f"a has dtype {left.dtype} and b has dtype {right.dtype}, which do not make float32 or float64; "
             "convert them with .astype(np.float32)"
         )
-    return np.asarray(a, dtype) if weak_a else left, np.asarray(b, dtype) if weak_b else right, dtype
+    return _number(a, dtype) if weak_a else left, _number(b, dtype) if weak_b else right, dtype
 
 
-def _broadcast(a: Array, b: Array) -> tuple[int, ...]:
+def _number(value: Any, dtype: np.dtype) -> Array:
+    if abs(value) < 3e38:
+        return np.asarray(value, dtype)
+    with np.errstate(over="ignore"):
+        return np.asarray(value, dtype)
+
+
+def broadcast_shape(a: Array, b: Array) -> tuple[int, ...]:
     try:
         return np.broadcast(a, b).shape
     except ValueError:

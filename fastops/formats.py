@@ -6,15 +6,16 @@
 import math
 import sys
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, deliver, output_for, whole_numbers
-from fastops._kernels.drivers.transposes import transpose
+from fastops._kernels.drivers import transposes
 from fastops.runtime.names import Name
 
-__all__ = ["DataLayout", "convert_layout", "infer_layout"]
+__all__ = ["DataLayout", "convert_layout", "infer_layout", "transpose"]
 
 
 class DataLayout(Name):
@@ -72,7 +73,7 @@ def layouts_of_rank(ndim: int) -> tuple[DataLayout, DataLayout]:
 def checked_shape(shape: Sequence[int], least: int = 0, most: int = sys.maxsize) -> tuple[int, ...]:
     lengths = whole_numbers(shape, "shape", least, most)
     if not 3 <= len(lengths) <= 5:
-        raise ValueError(f"shape is {lengths}, but layouts have 3, 4 or 5 axes")
+        raise ValueError(f"shape is {lengths}, but layouts have 3, 4 or 5 axes; give a matrix as (N, C, 1)")
     return lengths
 
 
@@ -89,19 +90,48 @@ def convert_layout(
     [[[1, 4], [2, 5], [3, 6]]]
     """
     x, source = np.asarray(x), DataLayout.parse(source, "source")
-    target, shape, size = same_rank(source, target, "target"), x.shape, x.itemsize
+    target, shape = same_rank(source, target, "target"), x.shape
     if len(shape) != len(source):
         raise ValueError(f"x has shape {shape}, but {source} has {len(source)} axes")
+    return _moved(x, _PERMUTATIONS[source, target], out)
+
+
+def permutation(x: Array, axes: Sequence[int] | None) -> tuple[int, ...]:
+    """`axes` as np.transpose takes them, made positive."""
+    if axes is None:
+        return tuple(range(x.ndim))[::-1]
+    order = tuple(axis % x.ndim for axis in whole_numbers(axes, "axes", -x.ndim, x.ndim - 1))
+    if sorted(order) != list(range(x.ndim)):
+        raise ValueError(f"axes is {axes}, but it must name each of the {x.ndim} axes of x once")
+    return order
+
+
+@lru_cache(maxsize=256)
+def swapped_runs(order: tuple[int, ...]) -> tuple[int, int] | None:
+    """If the permutation only exchanges the last two runs of axes, where each of them starts."""
+    first = next((i for i, axis in enumerate(order) if axis != i), None)
+    if first is None or order[first:] != (*range(order[first], len(order)), *range(first, order[first])):
+        return None
+    return first, order[first]
+
+
+def _moved(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
     if x.dtype.hasobject:
         raise TypeError(f"x has dtype {x.dtype}, which holds objects, not values")
-    moved = x.transpose(_PERMUTATIONS[source, target])
+    moved, runs, shape = x.transpose(order), swapped_runs(order), x.shape
     result = output_for(out, moved.shape, x.dtype, x)
-    if moved.flags.c_contiguous or not x.flags.c_contiguous or size not in (1, 2, 4, 8):
+    if runs is None or moved.flags.c_contiguous or not x.flags.c_contiguous or x.itemsize not in (1, 2, 4, 8):
         result[...] = moved
     else:
-        rows = shape[1] if source[1] == "C" else math.prod(shape[1:-1])
-        transpose(x, result, (shape[0], rows, x.size // (shape[0] * rows)))
+        a, b = runs
+        transposes.transpose(x, result, (math.prod(shape[:a]), math.prod(shape[a:b]), math.prod(shape[b:])))
     return deliver(result, out)
+
+
+def transpose(x: ArrayLike, axes: Sequence[int] | None = None, *, out: Array | None = None) -> Array:
+    """A contiguous copy of np.transpose(x, axes). SIMD serves an exchange of the last two runs of axes."""
+    x = np.asarray(x)
+    return _moved(x, permutation(x, axes), out)
 
 
 def infer_layout(shape: Sequence[int]) -> DataLayout:

@@ -15,8 +15,8 @@ from fastops._kernels.drivers.lines import Line
 
 Pass = tuple[int, Line, int, int]  # axis, line, origin, mode
 
-_FLOAT32_ROOM = 1e38
-_LEVELS_ROOM = 2.0**19  # float32 keeps five bits below the grey level in sums up to this
+FLOAT32_ROOM = 1e38
+LEVELS_ROOM = 2.0**19  # float32 keeps five bits below the grey level in sums up to this
 
 
 def detached(source: Array, target: Array) -> Array:
@@ -52,10 +52,10 @@ def _run(
     if not rounds and not given.kind == wanted.kind == "f":
         return driver(source, True, True) is not None
     if wanted.kind == "f":
-        narrow = given.itemsize <= 4 and wanted.itemsize == 4 and gain * (abs(cval) + 1) < _FLOAT32_ROOM
-        narrow = narrow and not (shared and _too_large(source, _FLOAT32_ROOM / gain))
+        narrow = given.itemsize <= 4 and wanted.itemsize == 4 and gain * (abs(cval) + 1) < FLOAT32_ROOM
+        narrow = narrow and not (shared and _too_large(source, FLOAT32_ROOM / gain))
     else:
-        narrow = gain * (abs(cval) + 256**given.itemsize) <= _LEVELS_ROOM
+        narrow = gain * (abs(cval) + 256**given.itemsize) <= LEVELS_ROOM
     overflowed = driver(source, not narrow, False)
     if overflowed and narrow and not shared:
         driver(source, True, False)

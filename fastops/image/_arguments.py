@@ -29,11 +29,16 @@ def float_dtype(image: Array) -> np.dtype[Any]:
     return FLOAT64 if image.itemsize == 8 else FLOAT32
 
 
-def filter_output(image: Array, dtype: DTypeLike | None, out: Array | None) -> Array:
+def filter_dtype(image: Array, dtype: DTypeLike | None) -> np.dtype[Any]:
     try:
         wanted = np.dtype(image.dtype.char if dtype is None else dtype)
     except TypeError:
         raise TypeError(f"dtype is {dtype!r}, which is not a dtype") from None
     if wanted.char not in ("f", "d", image.dtype.char):
         raise TypeError(f"dtype must be float32, float64 or the image's own, not {wanted}")
+    return wanted
+
+
+def filter_output(image: Array, dtype: DTypeLike | None, out: Array | None) -> Array:
+    wanted = filter_dtype(image, dtype)
     return np.empty(image.shape, wanted) if out is None else check_out(out, image.shape, wanted)

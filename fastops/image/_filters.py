@@ -29,7 +29,7 @@ class Gradients:
         return iter((self.gx, self.gy, self.magnitude))
 
 
-def _border(mode: str, cval: float) -> tuple[int, float]:
+def border(mode: str, cval: float) -> tuple[int, float]:
     code, value = border_mode(mode, ValueError), real_number(cval, "cval")
     return code, value if code == CONSTANT else 0.0
 
@@ -41,6 +41,26 @@ def _both_axes(value: Any, argument: str) -> tuple[Any, ...]:
     if len(values) != 2:
         raise ValueError(f"{argument} has {len(values)} values; give one, or (vertical, horizontal)")
     return values
+
+
+def as_kernel(kernel: ArrayLike) -> Array:
+    weights = np.asarray(kernel)
+    if weights.dtype.kind not in "biuf":
+        raise TypeError(f"kernel must hold real numbers, not {weights.dtype}")
+    if weights.ndim != 2 or weights.size == 0:
+        raise ValueError(f"kernel has shape {weights.shape}; it must be 2-D and not empty")
+    return weights
+
+
+def gaussian_radii(sigma: float | Sequence[float], shape: Sequence[int]) -> list[tuple[float, int]]:
+    """The sigma and the radius, down and across."""
+    found = []
+    for axis, given in enumerate(_both_axes(sigma, "sigma")):
+        width = real_number(given, "sigma")
+        if not width >= 0:
+            raise ValueError(f"sigma must be 0 or more, not {given}")
+        found.append((width, gaussian_radius(width, 4.0, shape[axis])))
+    return found
 
 
 def convolve(
@@ -61,13 +81,8 @@ def convolve(
     >>> convolve(np.array([[0, 100, 0]], np.uint8), [[-1, 2, 3]])
     array([[  0, 200, 255]], dtype=uint8)
     """
-    source = as_image(image)
-    weights = np.asarray(kernel)
-    if weights.dtype.kind not in "biuf":
-        raise TypeError(f"kernel must hold real numbers, not {weights.dtype}")
-    if weights.ndim != 2 or weights.size == 0:
-        raise ValueError(f"kernel has shape {weights.shape}; it must be 2-D and not empty")
-    code, cval = _border(mode, cval)
+    source, weights = as_image(image), as_kernel(kernel)
+    code, cval = border(mode, cval)
     target = filter_output(source, dtype, out)
     height, width = weights.shape
     flipped = weights[::-1, ::-1].astype(np.float64, order="C").reshape((height, width, 1)[: source.ndim])
@@ -103,13 +118,10 @@ def gaussian_blur(
     array([[ 6, 24, 40, 24,  6]], dtype=uint8)
     """
     source = as_image(image)
-    code, cval = _border(mode, cval)
+    code, cval = border(mode, cval)
     passes = []
-    for axis, given in enumerate(_both_axes(sigma, "sigma")):
-        width = real_number(given, "sigma")
-        if not width >= 0:
-            raise ValueError(f"sigma must be 0 or more, not {given}")
-        if radius := gaussian_radius(width, 4.0, source.shape[axis]):
+    for axis, (width, radius) in enumerate(gaussian_radii(sigma, source.shape)):
+        if radius:
             passes.append((axis, gaussian_line(width, 0, radius, False), 0, code))
     target = filter_output(source, dtype, out)
     _blur(source, target, passes, cval)
@@ -146,7 +158,7 @@ def box_blur(
     array([[ 0, 67, 67, 67,  0]], dtype=uint8)
     """
     source = as_image(image)
-    code, cval = _border(mode, cval)
+    code, cval = border(mode, cval)
     height, width = sizes = tuple(map(_box_size, _both_axes(size, "size"), source.shape))
     target = filter_output(source, dtype, out)
     is_level = cval.is_integer() and 0 <= cval < 256**source.itemsize
@@ -172,7 +184,7 @@ def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.
     (array([[  0., -36., -36.,   0.]], dtype=float32), array([[ 0., 36., 36.,  0.]], dtype=float32))
     """
     source = as_image(image)
-    code, cval = _border(mode, cval)
+    code, cval = border(mode, cval)
     dtype = float_dtype(source)
     gx, gy, magnitude = targets = tuple([np.empty(source.shape, dtype) for _ in range(3)])
     # Squares leave a type's range long before the magnitude does.

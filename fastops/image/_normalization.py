@@ -33,7 +33,7 @@ class Statistics:
         return iter((self.min, self.max, self.mean, self.std))
 
 
-def _reduced_axes(axis: Axis, ndim: int) -> list[int]:
+def reduced_axes(axis: Axis, ndim: int) -> list[int]:
     if axis is None:
         return list(range(ndim))
     try:
@@ -101,7 +101,7 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
     source = as_pixels(image)
     if axis is None and source.flags.c_contiguous and source.size:
         return Statistics(*_all_four(in_a_row(source), (1, source.size, 1)).ravel().tolist())
-    reduced = _reduced_axes(axis, source.ndim)
+    reduced = reduced_axes(axis, source.ndim)
     order, shape = _arrange(source, reduced)
     if shape[1] == 0:
         raise ValueError(f"image has shape {source.shape}: there are no pixels to take statistics of")
@@ -130,7 +130,7 @@ def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -
         result = np.empty(source.shape, dtype)
         _fill(in_a_row(source), result, (1, source.size, 1), to_range)
         return result
-    order, shape = _arrange(source, _reduced_axes(axis, source.ndim))
+    order, shape = _arrange(source, reduced_axes(axis, source.ndim))
     result = np.empty_like(source, dtype) if out is None else check_out(out, source.shape, dtype)
     if source.size:
         data, view = in_a_row(source.transpose(order)), result.transpose(order)

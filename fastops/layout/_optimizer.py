@@ -9,6 +9,7 @@ from fastops.layout import _calibration
 from fastops.layout._calibration import Calibration, conversion_seconds, operation_seconds
 from fastops.layout._operations import Operation, OperationType, tensor_shape
 from fastops.layout._search import LayoutPlan, cheapest_plan
+from fastops.runtime.ladders import Progress, no_progress
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import Tier, active_tier
 
@@ -46,9 +47,9 @@ class LayoutOptimizer:
     def __init__(self) -> None:
         self._calibrations: dict[tuple[str, Tier, int], Calibration] = {}
 
-    def calibrate(self) -> None:
+    def calibrate(self, progress: Progress = no_progress) -> None:
         """Measure the CPU again, and replace its stored calibration."""
-        self._calibrations["cpu", active_tier(), get_num_threads()] = _calibration.measure()
+        self._calibrations["cpu", active_tier(), get_num_threads()] = _calibration.measure(progress=progress)
 
     def _calibration(self, device: str, argument: str = "device") -> Calibration:
         if not isinstance(device, str):
@@ -79,14 +80,19 @@ class LayoutOptimizer:
         )
 
     def conversion_cost(
-        self, source: DataLayout | str, target: DataLayout | str, *, shape: Sequence[int] | None = None
+        self,
+        source: DataLayout | str,
+        target: DataLayout | str,
+        *,
+        shape: Sequence[int] | None = None,
+        device: str = "cpu",
     ) -> float:
-        """How long `convert_layout` takes; 0 if the layouts are the same."""
+        """How long `convert_layout`, or a device's transpose, takes; 0 if the layouts are the same."""
         source = DataLayout.parse(source, "source")
         target, shape = same_rank(source, target, "target"), _shape_for(source, shape)
         if source is target:
             return 0.0
-        return conversion_seconds(self._calibration("cpu"), shape, target.is_channels_first)
+        return conversion_seconds(self._calibration(device), shape, target.is_channels_first)
 
     def should_convert(
         self,

@@ -14,16 +14,10 @@ from fastops import elementwise, nn
 from fastops._arrays import Array
 from fastops.formats import convert_layout
 from fastops.layout._operations import Operation, OperationType
+from fastops.runtime.ladders import Load
 from fastops.runtime.timing import Call
 
 Prepare = Callable[[Operation, Array, str], Call]  # from an input and the name of its layout
-
-
-class Load(NamedTuple):
-    kind: str
-    channels: float
-    values: float  # the mean of those read and those written, which decides the cache level
-    work: float  # what the time is proportional to, within a kind
 
 
 class Kind(NamedTuple):
@@ -116,7 +110,9 @@ def load_of(step: Operation) -> Load:
         kind = _kind_of_convolution(step)
         if kind != "depthwise":
             across = math.sqrt(channels * step.output_shape[1]) / step.groups
-            return Load(kind, across, values, outputs * taps * channels / step.groups)
+            depth, filters = taps * channels / step.groups, step.output_shape[1]
+            # Fetching a weight takes about as long as ten multiplications by it.
+            return Load(kind, across, values, (outputs + 10 * filters) * depth)
     elif step.op_type is OperationType.NORMALIZATION:
         kind = "group norm" if step.groups > 1 else "batch norm"
     # A tap is read from the first-level cache, several times quicker than a value is fetched or stored.

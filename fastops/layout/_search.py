@@ -1,12 +1,13 @@
-"""The cheapest layouts for a chain, as a shortest path, and the plan that tells of it."""
+"""The cheapest layouts for a chain, and the plan that tells of them."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise
 
 from fastops.formats import DataLayout
 from fastops.layout._operations import Operation
+from fastops.runtime.paths import shortest_path
 from fastops.runtime.table import format_table
 
 Costs = Mapping[DataLayout, float]
@@ -83,31 +84,13 @@ def cheapest_plan(
     start: DataLayout,
     end: DataLayout | None,
 ) -> LayoutPlan:
-    """`running[i]` is step i's cost in each layout, and `leaving[i]` that of converting from each before it.
-
-    The output counts as one more step, which is free in the layouts that are allowed and impossible in the
-    rest.
-    """
-    layouts = list(leaving[0])
-    running = [*running, {layout: 0 if end in (None, layout) else math.inf for layout in layouts}]
-
-    def move(i: int, source: DataLayout, target: DataLayout) -> float:
-        return running[i][target] + (0 if source is target else leaving[i][source])
-
-    behind: list[Costs] = [{layout: 0 if layout is start else math.inf for layout in layouts}]
-    ahead: list[Costs] = [dict.fromkeys(layouts, 0.0)]
-    for i, j in enumerate(reversed(range(len(running)))):
-        behind.append({b: min(behind[-1][a] + move(i, a, b) for a in layouts) for b in layouts})
-        ahead.append({a: min(move(j, a, b) + ahead[-1][b] for b in layouts) for a in layouts})
-    ahead.reverse()
-
-    total, here, chosen, conversions, margins = ahead[0][start], start, [], [], []
-    for i in range(len(running)):
-        there = min((move(i, here, b) + ahead[i + 1][b], b is not here, b) for b in layouts)[2]
-        if there is not here:
-            conversions.append(Conversion(i, here, there, leaving[i][here]))
-        others = [(a, b) for a, b in product(layouts, layouts) if (a is b) != (there is here)]
-        margins.append(max(min(behind[i][a] + move(i, a, b) + ahead[i + 1][b] for a, b in others) - total, 0))
-        chosen.append(here := there)
-    costs = tuple(running[i][layout] for i, layout in enumerate(chosen[:-1]))
-    return LayoutPlan(tuple(operations), tuple(chosen[:-1]), costs, tuple(conversions), total, tuple(margins))
+    """The arguments after the first are those of `shortest_path`."""
+    path = shortest_path(running, leaving, start, end)
+    conversions = tuple(
+        Conversion(i, here, there, leaving[i][here])
+        for i, (here, there) in enumerate(pairwise([start, *path.states]))
+        if here is not there
+    )
+    layouts = path.states[:-1]
+    costs = tuple(running[i][layout] for i, layout in enumerate(layouts))
+    return LayoutPlan(tuple(operations), layouts, costs, conversions, path.total, path.margins)

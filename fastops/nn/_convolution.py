@@ -1,14 +1,16 @@
 """Two-dimensional convolution: checks a layer, chooses its algorithm and keeps its packed weights."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, Array, deliver, output_for, whole_number
+from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
 from fastops._kernels.drivers import convolution, matrices, winograd
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import DataLayout, convert_layout
 from fastops.nn._activations import Activation, curve_of
-from fastops.nn._arguments import as_images, as_tensor, kept, optional
+from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
 from fastops.nn._geometry import WEIGHTED, Axis, Padding, Pair, slide, windows
 from fastops.nn._winograd import best_side, transformed
 from fastops.runtime.names import Name
@@ -79,6 +81,19 @@ class Conv2d:
         layout: DataLayout | str = "NCHW",
         out: Array | None = None,
     ) -> Array:
+        x, residual, last, axes, shape = self._checked(x, residual, layout)
+        x, residual = in_a_row(x), None if residual is None else in_a_row(residual)
+        result = output_for(out, shape, FLOAT32, x, residual, self._weight, self._bias)
+        if x.ndim == 3:
+            self._run(x[None], None if residual is None else residual[None], result[None], axes, last)
+        elif len(x):
+            self._run(x, residual, result, axes, last)
+        return deliver(result, out)
+
+    def _checked(
+        self, x: ArrayLike, residual: ArrayLike | None, layout: DataLayout | str
+    ) -> tuple[Array, Array | None, bool, tuple[Axis, Axis], tuple[int, ...]]:
+        """The two as arrays, whether the channels are last, the axes and the result's shape."""
         x, last = as_images(x, layout)
         channels, wanted = x.shape[-1 if last else -3], self._weight.shape[1] * self._groups
         if channels != wanted:
@@ -87,15 +102,10 @@ class Conv2d:
                 f"{self._weight.shape} with groups={self._groups} takes {wanted}"
             )
         axes, shape = slide(self._windows, x.shape, last, len(self._weight))
-        residual = None if residual is None else as_tensor(residual, "residual")
+        residual = None if residual is None else as_float32(residual, "residual")
         if residual is not None and residual.shape != shape:
             raise ValueError(f"residual has shape {residual.shape}, but the result has shape {shape}")
-        result = output_for(out, shape, FLOAT32, x, residual, self._weight, self._bias)
-        if x.ndim == 3:
-            self._run(x[None], None if residual is None else residual[None], result[None], axes, last)
-        elif len(x):
-            self._run(x, residual, result, axes, last)
-        return deliver(result, out)
+        return x, residual, last, axes, shape
 
     def _run(self, x: Array, residual: Array | None, out: Array, axes: tuple[Axis, Axis], last: bool) -> None:
         filters = len(self._weight)
@@ -156,6 +166,32 @@ class Conv2d:
 
 class _UsedOnce(Conv2d):
     _reused = False
+
+
+def describe_convolution(
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    residual: ArrayLike | None = None,
+    layout: DataLayout | str = "NCHW",
+    **options: Any,
+) -> tuple[Array, Array, tuple[tuple[str, Array], ...], dict[str, Any], tuple[int, ...]]:
+    """Check a call of `conv2d`. Returns x, the weight, other arrays, the options and the result's shape."""
+    layer = _UsedOnce(weight, bias, **options)
+    x, residual, last, (down, across), shape = layer._checked(x, residual, layout)
+    named = tuple(
+        (name, one) for name, one in (("bias", layer._bias), ("residual", residual)) if one is not None
+    )
+    options = {
+        "stride": (down.stride, across.stride),
+        "padding": ((down.before, down.after), (across.before, across.after)),
+        "dilation": (down.dilation, across.dilation),
+        "groups": layer._groups,
+        "activation": list(Activation)[layer._curve[0]].value,
+        "layout": "NHWC" if last else "NCHW",
+    }
+    return x, layer._weight, named, options, shape
 
 
 def conv2d(

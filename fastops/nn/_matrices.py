@@ -43,15 +43,8 @@ def _multiply(left: Array, right: Array, bias: Array | None, curve: Curve, out: 
     return matrices.by_matrix(left, right, bias, curve, out)
 
 
-def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a @ b, with NumPy's broadcasting. Transposed and sliced matrices are read in place.
-
-    Examples
-    --------
-    >>> matmul([[1, 2], [3, 4]], [1, 1])
-    array([3., 7.], dtype=float32)
-    """
-    a, b = as_float32(a, "a"), as_float32(b, "b")
+def product_shape(a: Array, b: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """That of the batch, and the whole."""
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError(f"a has shape {a.shape} and b has shape {b.shape}, but each needs an axis")
     left, right = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
@@ -68,7 +61,21 @@ def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
             raise ValueError(
                 f"a has shape {a.shape} and b has shape {b.shape}, which do not broadcast"
             ) from None
-    result = output_for(out, batch + a.shape[-2:-1] + b.shape[1:][-1:], FLOAT32, a, b)
+    return batch, batch + a.shape[-2:-1] + b.shape[1:][-1:]
+
+
+def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
+    """a @ b, with NumPy's broadcasting. A transposed `b`, and slices of whole rows, are not copied.
+
+    Examples
+    --------
+    >>> matmul([[1, 2], [3, 4]], [1, 1])
+    array([3., 7.], dtype=float32)
+    """
+    a, b = as_float32(a, "a"), as_float32(b, "b")
+    batch, shape = product_shape(a, b)
+    left, right = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
+    result = output_for(out, shape, FLOAT32, a, b)
     _multiply(left, right, None, _NO_CURVE, result.reshape(*batch, left.shape[-2], right.shape[-1]))
     return deliver(result, out)
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, Array, deliver, output_for, whole_number
+from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
 from fastops._kernels.drivers import channels
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import DataLayout
@@ -43,6 +43,7 @@ def _pool(
     axes, shape = slide(along, x.shape, last, x.shape[-1 if last else -3], bool(ceil_mode))
     result = output_for(out, shape, FLOAT32, x)
     if result.size:
+        x = in_a_row(x)
         source, target = (x, result) if x.ndim == 4 else (x[None], result[None])
         reduce_windows(reduction, source, target, axes, last, count_padding=count_padding, divisor=divisor)
     return deliver(result, out)
