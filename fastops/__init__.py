@@ -2,8 +2,8 @@
 
 `fastops.ndimage` has SciPy's interface and results; `fastops.image` rounds and saturates as imaging
 libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neural networks, and
-`fastops.layout` chooses their layouts. The names here choose and report the instruction set (the tier) and
-the thread count.
+`fastops.layout` chooses their layouts. `fastops.planner` hands work to an accelerator where that pays. The
+names here choose and report the instruction set (the tier) and the thread count.
 """
 
 from importlib import import_module
@@ -28,6 +28,7 @@ __all__ = [
     "layout",
     "ndimage",
     "nn",
+    "planner",
     "runner",
     "set_num_threads",
     "show_config",
@@ -36,13 +37,13 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from fastops import elementwise, image, layout, ndimage, nn, runner
+    from fastops import elementwise, image, layout, ndimage, nn, planner, runner
     from fastops.stats import SimdPerformanceStats
 else:
 
     def __getattr__(name: str) -> Any:
         """Load the operators on first use, which keeps `import fastops` quick."""
-        if name in ("elementwise", "image", "layout", "ndimage", "nn", "runner"):
+        if name in ("elementwise", "image", "layout", "ndimage", "nn", "planner", "runner"):
             return import_module(f"fastops.{name}")
         if name == "SimdPerformanceStats":
             return import_module("fastops.stats").SimdPerformanceStats

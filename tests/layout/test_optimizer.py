@@ -10,7 +10,6 @@ import fastops
 from fastops.cli import main
 from fastops.layout import DataLayout, LayoutOptimizer, Operation, OperationType, _calibration
 from fastops.layout._search import cheapest_plan
-from fastops.runtime import store
 
 pytestmark = pytest.mark.native
 FIRST, LAST = DataLayout.NCHW, DataLayout.NHWC
@@ -23,7 +22,7 @@ def machine(monkeypatch):
     """A made-up machine, with nanoseconds for each input value in the two layouts. Records what is timed."""
     rates = {"conversion": (1, 2), "depthwise": (1.4, 1), "reduction": (1, 9), "3x3": (90, 50), "timed": []}
 
-    def time(name, step, _):
+    def time(name, step, *_):
         rates["timed"].append(name)
         return [rate * 1e-9 * math.prod(step.shape) for rate in rates.get(name, (1, 1))]
 
@@ -128,7 +127,7 @@ def test_calibration_is_stored_by_threads_and_renewed_if_damaged(machine, cache_
 
 def test_a_calibrated_device_has_its_own_answers(machine):
     machine["3x3"] = 1, 5
-    store.save("layout", _calibration.measure(), "card")
+    _calibration.measure("Card")
     machine["3x3"] = 5, 1
     optimizer = LayoutOptimizer()
     optimizer.calibrate()
@@ -136,7 +135,7 @@ def test_a_calibrated_device_has_its_own_answers(machine):
 
 
 def test_the_command_measures_for_real(capsys, monkeypatch):
-    assert main(["calibrate", "--threads", "1"]) == 0
+    assert main(["calibrate", "--threads", "1", "--cpu-only"]) == 0
     assert "conversion to the other layout" in capsys.readouterr().out
     monkeypatch.delattr(_calibration, "measure")
     with fastops.use_threads(1):

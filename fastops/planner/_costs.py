@@ -1,0 +1,131 @@
+"""Times the probes on the CPU and on a device, stores the times, and estimates a job's from them.
+
+The stored data is {"cpu" or "device": {kind: [[number, values, work, seconds], ...]}}; see `Load`. The device
+also has the kinds "upload" and "download", whose values are bytes.
+"""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array, stand_in
+from fastops.planner._interface import AccelerateBackend
+from fastops.planner._jobs import OPERATORS, Job, describe
+from fastops.planner._probes import PROBES, Probe
+from fastops.planner._running import lacking
+from fastops.runtime import store
+from fastops.runtime.ladders import Ladders, Load, Progress, Sample, climb, steady_times
+
+_SIZES = (2**8, 2**12, 2**14, 2**16, 2**18, 2**20, 2**22)
+_BYTES = (2**8, *(2**power for power in range(14, 25, 2)), 3 * 2**24)
+_BUDGET = 5.0  # seconds
+_LONGEST_CALL = 0.02
+_TRANSFERS = ("upload", "download")
+
+
+class Costs:
+    def __init__(self, data: Any) -> None:
+        """Raises ValueError, TypeError or LookupError unless `data` is a calibration."""
+        self._cpu = {kind: Ladders(data["cpu"][kind]) for kind in set(map(_kind_of, PROBES))}
+        self._device = {kind: Ladders(rows) for kind, rows in dict(data["device"]).items()}
+        self._upload, self._download = (self._device[kind] for kind in _TRANSFERS)
+
+    def knows(self, job: Job) -> bool:
+        return job.load.kind in self._device
+
+    def on_cpu(self, job: Job) -> float:
+        load = job.cpu_load or job.load
+        return self._cpu[load.kind].seconds(load)
+
+    def on_device(self, job: Job) -> float:
+        """With the launch, and without transfers."""
+        return self._device[job.load.kind].seconds(job.load)
+
+    def launch(self, job: Job) -> float:
+        return self._device[job.load.kind].least
+
+    def upload(self, arrays: Iterable[Array]) -> float:
+        return sum([self._upload.seconds(Load("upload", 1, one.nbytes, one.nbytes)) for one in arrays])
+
+    def download(self, job: Job) -> float:
+        return job.results * self._download.seconds(Load("download", 1, job.result_bytes, job.result_bytes))
+
+
+def sketch(probe: Probe, size: int) -> Job:
+    """A probe's job, on arrays that take no memory."""
+    return describe(probe.op, *probe.arguments(stand_in, size))
+
+
+@cache
+def _kind_of(probe: Probe) -> str:
+    return sketch(probe, _SIZES[-1]).load.kind
+
+
+class _Inputs:
+    """Slices of one long array for each dtype: making them afresh would take longer than the probes."""
+
+    def __init__(self) -> None:
+        self._values: dict[str, Array] = {}
+        self._end = 0
+
+    def __call__(self, shape: tuple[int, ...], dtype: str) -> Array:
+        if dtype not in self._values:
+            self._values[dtype] = np.resize(np.linspace(1, 3, 1009).astype(dtype), 9 * _SIZES[-1] // 4)
+        values, size = self._values[dtype], math.prod(shape)
+        self._end = self._end + size if self._end + size <= len(values) else size
+        return values[self._end - size : self._end].reshape(shape)
+
+
+def finished(backend: AccelerateBackend, call: Callable[[], object]) -> Callable[[], object]:
+    """`call`, and then the wait for the device."""
+
+    def call_and_wait() -> object:
+        result = call()
+        backend.synchronize()
+        return result
+
+    return call_and_wait
+
+
+def measure(backend: AccelerateBackend, progress: Progress) -> Costs:
+    """On the active tier and thread count. Stores the result."""
+    make, info = _Inputs(), backend.device_info()
+
+    def time(ladder: tuple[str, Probe | str], size: int) -> list[float]:
+        side, probe = ladder
+        if isinstance(probe, str):
+            array = np.ones(size // 4, np.float32)
+            call = partial(backend.upload, array)
+            return steady_times(
+                [finished(backend, call if probe == "upload" else partial(backend.download, call()))]
+            )
+        args, kwargs = probe.arguments(make, size)
+        if side == "cpu":
+            return steady_times([partial(OPERATORS[probe.op].on_cpu, *args, **kwargs)])
+        job = describe(probe.op, args, kwargs)
+        arrays = map(backend.upload, job.arrays)
+        return steady_times([finished(backend, partial(backend.execute, probe.op, *arrays, **job.options))])
+
+    ladders: dict[tuple[str, Probe | str], tuple[int, ...]] = {
+        ("device", kind): _BYTES for kind in _TRANSFERS
+    }
+    for probe in PROBES:
+        ladders["cpu", probe] = _SIZES
+        if lacking(backend, probe.op, sketch(probe, _SIZES[0])) is None:
+            ladders["device", probe] = _SIZES
+    data: dict[str, dict[str, list[Sample]]] = {"cpu": {}, "device": {}}
+    for ((side, what), size), (seconds,) in climb(ladders, time, _BUDGET, _LONGEST_CALL, progress).items():
+        if isinstance(what, str):
+            kind, sample = what, Sample(1, size, size, seconds)
+        else:
+            kind, sample = _kind_of(what), Sample(what.number, *sketch(what, size).load[2:], seconds)
+        data[side].setdefault(kind, []).append(sample)
+    store.save("planner", data, info.name)
+    return Costs(data)
+
+
+def stored(name: str) -> Costs | None:
+    return store.load("planner", Costs, name)

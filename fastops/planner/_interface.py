@@ -1,0 +1,65 @@
+"""What the planner asks of a device, and what it answers."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops.runtime.names import Name
+
+
+class ExecutionTarget(Name):
+    """GPU stands for the planner's device, of whatever kind."""
+
+    CPU = "cpu"
+    GPU = "gpu"
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    """`kind` is "gpu", "cpu" or "accelerator". Calibrations are stored under `name`."""
+
+    kind: str
+    name: str
+    vendor: str
+    memory_bytes: int
+
+
+@runtime_checkable
+class AccelerateBackend(Protocol):
+    """A device. Its arrays are objects of its own choice, which nothing changes once they are made.
+
+    Any method may raise: MemoryError if the device is full, and anything else if it has failed.
+    """
+
+    def device_info(self) -> DeviceInfo: ...
+
+    def supports(self, op: str, dtype: np.dtype[Any]) -> bool:
+        """Asked for the dtype of each array that `op` reads, and for that of its arithmetic."""
+
+    def upload(self, array: Array) -> Any:
+        """A copy of an array that is contiguous, native and not empty."""
+
+    def download(self, array: Any) -> Array:
+        """Waits for `array` to be computed."""
+
+    def execute(self, op: str, *arrays: Any, **options: Any) -> Any:
+        """Start `op`, and return its result on the device; for sobel_gradients, a tuple of three."""
+
+    def synchronize(self) -> None:
+        """Wait for all that was started."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Where a call runs and why. `device_seconds` includes the transfers.
+
+    Both estimates are None if the device is out of the question, since nothing then needs measuring.
+    """
+
+    op: str
+    target: ExecutionTarget
+    reason: str
+    cpu_seconds: float | None = None
+    device_seconds: float | None = None

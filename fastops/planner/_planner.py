@@ -1,0 +1,203 @@
+"""Decides where a call runs, and runs it."""
+
+from collections import deque
+from collections.abc import Hashable, Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import check_out, deliver
+from fastops.planner._chains import Plan, Step
+from fastops.planner._costs import sketch
+from fastops.planner._device import MARGIN, NO_BACKEND, Device, bytes_for, milliseconds
+from fastops.planner._interface import AccelerateBackend, Decision, ExecutionTarget
+from fastops.planner._jobs import BINARY, LIKE, OPERATORS, Job, describe, operation_name
+from fastops.planner._probes import PROBES
+from fastops.planner._running import Resident, fetch, residents, start, to_upload
+from fastops.planner.backends import WHAT_TO_INSTALL, available_backends
+from fastops.runtime.ladders import Progress, no_progress
+from fastops.runtime.threads import get_num_threads
+from fastops.runtime.tiers import active_tier
+
+CPU, GPU = ExecutionTarget.CPU, ExecutionTarget.GPU
+_KEPT, _REMEMBERED = 128, 4096  # decisions
+_ARRAYS_ONLY = (*BINARY, "matmul")  # in the others an array can be a setting, whose values matter
+_PLAIN = (int, float, str, bool, type(None))
+
+
+class Planner:
+    """Runs each call on the CPU or on `backend`, whichever is quicker by calibration.
+
+    Operations go by name, with the arguments of fastops' operators of those names. The first decision that
+    needs costs calibrates, unless a calibration is stored for this device, tier and thread count.
+
+    Examples
+    --------
+    >>> planner = Planner()
+    >>> planner.run("add", np.float32([1, 2]), 10)
+    array([11., 12.], dtype=float32)
+    >>> planner.decisions[-1].reason
+    'there is no backend'
+    """
+
+    def __init__(self, backend: AccelerateBackend | None = None) -> None:
+        if backend is not None and (isinstance(backend, type) or not isinstance(backend, AccelerateBackend)):
+            raise TypeError(
+                f"backend must be None or an AccelerateBackend such as OpenCLBackend(), not {backend!r}"
+            )
+        self._backend, self._device = backend, None if backend is None else Device(backend)
+        self._decisions: deque[Decision] = deque(maxlen=_KEPT)
+        self._remembered: dict[Hashable, Decision] = {}
+
+    @classmethod
+    def auto(cls) -> Self:
+        """With the first of `available_backends()`, if there is any."""
+        return cls(next(iter(available_backends()), None))
+
+    def device(self) -> AccelerateBackend | None:
+        return self._backend
+
+    @property
+    def decisions(self) -> tuple[Decision, ...]:
+        """The last 128, oldest first."""
+        return tuple(self._decisions)
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether decisions on this tier and thread count need no new measurement."""
+        return self._device is None or self._device.stored_costs() is not None
+
+    def calibrate(self, progress: Progress = no_progress) -> None:
+        """Measure the CPU and the device again, and give a device that has failed another chance.
+
+        `progress` is called with the share that is done and a few words.
+        """
+        if self._device is not None:
+            self._device.calibrate(progress)
+
+    def keep(self, array: ArrayLike) -> Resident:
+        """A copy of `array` that any call takes in its place, and that is uploaded only once."""
+        return Resident(array, self._backend)
+
+    def choose_elem_add(self, a: ArrayLike, b: ArrayLike) -> ExecutionTarget:
+        return self._choose("add", (a, b), {}).target
+
+    def choose(self, op: str, /, *args: Any, **kwargs: Any) -> Decision:
+        """Where `run` would run this call."""
+        return self._choose(op, args, kwargs)
+
+    def run(self, op: str, /, *args: Any, target: ExecutionTarget | str | None = None, **kwargs: Any) -> Any:
+        """The result of the CPU's operator `op`, from wherever it is quicker or else from `target`.
+
+        If the device fails or is full, this warns and does the work on the CPU.
+        """
+        decision = self._choose(op, args, kwargs) if target is None else self._force(op, args, kwargs, target)
+        op, device = decision.op, self._device
+        if decision.target is GPU and device is not None:
+            job, kept = _job(op, args, kwargs), residents(self._backend, (*args, *kwargs.values()))
+            try:
+                result = fetch(device.backend, job, start(device.backend, op, job, kept))
+            except Exception as error:  # whatever a driver raises
+                self._decisions.append(Decision(op, CPU, device.failed(error, bytes_for(job))))
+            else:
+                return deliver(result, kwargs.get("out"))
+        return OPERATORS[op].on_cpu(*args, **kwargs)
+
+    def plan(self, steps: Iterable[Step], example: ArrayLike) -> Plan:
+        """Place a chain as a whole, for inputs of the shape and dtype of `example`."""
+        return Plan(self._device, steps, example)
+
+    def break_even(self) -> dict[str, int | None]:
+        """About how many values the device needs in order to win a typical float32 call of each operation.
+
+        None if it wins at no size up to 2**28.
+        """
+        found = {}
+        for op in OPERATORS:
+            probe = next(probe for probe in PROBES if probe.op == LIKE.get(op, op))
+            jobs = (sketch(probe, int(2 ** (half / 2))) for half in range(12, 57))
+            wins = (job.arrays[0].size for job in jobs if self._decide(op, job, {}).target is GPU)
+            found[op] = next(wins, None)
+        return found
+
+    def _choose(self, op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Decision:
+        """Calls that look alike get the decision of the first."""
+        changes = self._device.changes if self._device else 0
+        key: list[Any] = [op, changes, active_tier(), get_num_threads(), *kwargs]
+        for value in (*args, *kwargs.values()) if kwargs else args:
+            if type(value) is np.ndarray and (op in _ARRAYS_ONLY or (value.size > 8 and op != "convolve")):
+                key.append((value.shape, value.dtype))
+            else:
+                key.append(self._looks(op, value, value is (args[0] if args else kwargs.get("image"))))
+        try:
+            decision = self._remembered[tuple(key)]
+        except (KeyError, TypeError):
+            op = operation_name(op)
+            decision = self._decide(
+                op, _job(op, args, kwargs), residents(self._backend, (*args, *kwargs.values()))
+            )
+            if len(self._remembered) >= _REMEMBERED:
+                self._remembered.clear()
+            self._remembered[tuple(key)] = decision
+        self._decisions.append(decision)
+        return decision
+
+    def _looks(self, op: str, value: Any, first: bool) -> object:
+        """All that a decision can depend on."""
+        kind = type(value)
+        if kind in _PLAIN:
+            return kind if op in BINARY and op != "power" else (kind, value)
+        if kind in (tuple, list) and len(value) <= 8 and op not in _ARRAYS_ONLY:
+            return (kind, *[self._looks(op, one, False) for one in value])
+        if isinstance(value, type | np.dtype | str):
+            return value
+        array = np.asarray(value)
+        small = not first and op not in _ARRAYS_ONLY and array.size <= (2**14 if op == "convolve" else 8)
+        resident = kind is Resident and value.lives_on(self._backend)
+        return kind, resident, array.shape, array.dtype, array.tobytes() if small else None
+
+    def _decide(self, op: str, job: Job, kept: dict[int, Resident]) -> Decision:
+        costs = NO_BACKEND if self._device is None else self._device.costs_for(op, job)
+        if isinstance(costs, str):
+            return Decision(op, CPU, costs)
+        cpu, launch, running = costs.on_cpu(job), costs.launch(job), costs.on_device(job)
+        upload, download = costs.upload(to_upload(job.inputs, kept)), costs.download(job)
+        device = upload + running + download
+        target = GPU if device * MARGIN < cpu else CPU
+        verdict = (
+            "the device is quicker"
+            if target is GPU
+            else "the CPU is quicker"
+            if cpu < device
+            else "a near tie"
+        )
+        reason = (
+            f"{verdict}: {milliseconds(cpu)} on the CPU, {milliseconds(device)} on the device (launch "
+            f"{launch * 1e3:.3f}, upload {upload * 1e3:.3f}, compute {(running - launch) * 1e3:.3f}, "
+            f"download {download * 1e3:.3f})"
+        )
+        return Decision(op, target, reason, cpu, device)
+
+    def _force(
+        self, op: str, args: tuple[Any, ...], kwargs: dict[str, Any], target: ExecutionTarget | str
+    ) -> Decision:
+        op, target = operation_name(op), ExecutionTarget.parse(target, "target")
+        if target is GPU and self._device is None:
+            raise ValueError(
+                f"target is gpu, but there is no backend; Planner.auto() looks for one. {WHAT_TO_INSTALL}"
+            )
+        if target is GPU and self._device and (why := self._device.unfit(op, _job(op, args, kwargs))):
+            raise ValueError(f"target is gpu, but {why}")
+        decision = Decision(op, target, "the caller named the target")
+        self._decisions.append(decision)
+        return decision
+
+
+def _job(op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Job:
+    if "out" not in kwargs or op == "sobel_gradients":
+        return describe(op, args, kwargs)
+    job = describe(op, args, {name: value for name, value in kwargs.items() if name != "out"})
+    if kwargs["out"] is not None:
+        check_out(kwargs["out"], job.shape, job.dtype)
+    return job

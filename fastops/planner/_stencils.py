@@ -1,0 +1,50 @@
+"""What any device needs in order to filter an image with the CPU's accuracy."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import FLOAT32, FLOAT64, Array
+from fastops._filtering.execution import FLOAT32_ROOM, LEVELS_ROOM
+
+MODES = ("reflect", "mirror", "nearest", "wrap", "constant")  # by the codes of _filtering.borders
+
+
+def arithmetic_for(
+    source: np.dtype[Any], target: np.dtype[Any], kernel: Array | None, cval: float
+) -> np.dtype[Any]:
+    """float32 if that is accurate enough. Without a kernel, the weights are those of an average."""
+    gain = smallest = 1.0
+    if kernel is not None and (sizes := np.abs(kernel[kernel != 0])).size:
+        gain, smallest = sum(sizes.tolist()), float(sizes.min())
+    narrow = max(source.itemsize, target.itemsize) <= 4 and abs(cval) < FLOAT32_ROOM
+    if target.kind == "u":
+        narrow = narrow and gain * (abs(cval) + 256**source.itemsize) <= LEVELS_ROOM
+    return FLOAT32 if narrow and gain < 1e15 and smallest > 1e-15 else FLOAT64
+
+
+def taps_of(weights: Array) -> tuple[Array, Array, Array, float]:
+    """The rows, columns and values of the weights that are not zero, and a factor for their sum.
+
+    The values are divided by a power of two, so that no partial sum overflows where the result would not.
+    """
+    rows, columns = np.nonzero(weights) if weights.any() else (np.zeros(0, int),) * 2
+    values = weights[rows, columns]
+    gain = sum(np.abs(values).tolist())
+    factor = 2.0 ** math.frexp(gain)[1] if 1.001 < gain < 1e300 else 1.0
+    return rows, columns, values / factor, factor
+
+
+def border_indices(length: int, window: int, mode: str) -> Array:
+    """For each place along a padded axis, the index that it copies; -1 for the constant."""
+    at = np.arange(-((window - 1) // 2), length + window // 2, dtype=np.int64)
+    if mode == "constant":
+        return np.where((at >= 0) & (at < length), at, -1)
+    if mode == "nearest":
+        return at.clip(0, length - 1)
+    if mode == "wrap":
+        return at % length
+    period = 2 * length if mode == "reflect" else max(2 * length - 2, 1)
+    at %= period
+    return np.where(at < length, at, period - (mode == "reflect") - at)

@@ -1,0 +1,24 @@
+"""The devices that fastops can use."""
+
+from contextlib import suppress
+
+from fastops.planner._interface import AccelerateBackend
+from fastops.planner.backends.opencl import OpenCLBackend, opencl_devices
+from fastops.planner.backends.torch import TorchBackend, torch_devices
+
+__all__ = ["WHAT_TO_INSTALL", "OpenCLBackend", "TorchBackend", "available_backends"]
+
+WHAT_TO_INSTALL = (
+    "OpenCL devices need a driver and the extra 'opencl' of fastops-simd; PyTorch's GPUs, the extra 'torch'."
+)
+
+
+def available_backends() -> list[AccelerateBackend]:
+    """One for each device that opens: PyTorch's GPUs, then OpenCL's, and last any CPU that OpenCL offers."""
+    found: list[AccelerateBackend] = []
+    for backend, devices in ((TorchBackend, torch_devices), (OpenCLBackend, opencl_devices)):
+        with suppress(ImportError, OSError):
+            for device in devices():
+                with suppress(Exception):  # a broken driver must not hide the other devices
+                    found.append(backend(device))
+    return found

@@ -1,0 +1,115 @@
+"""One OpenCL device's memory and queue, and the programs in `kernels`, compiled on first use."""
+
+import math
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastops._arrays import Array
+
+_SLACK = 128  # bytes after an array, so that its last vector can be loaded whole
+_GROUP = 64  # work-items. PoCL would compile a kernel again for each size that it chose itself.
+_TYPES = {
+    "?": "uchar",
+    "B": "uchar",
+    "H": "ushort",
+    "f": "float",
+    "d": "double",
+    "I": "uint",
+    "L": "ulong",
+    "Q": "ulong",
+}
+
+
+class Buffer(NamedTuple):
+    """A contiguous array on the device."""
+
+    memory: Any
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+class Queue:
+    def __init__(self, cl: Any, device: Any) -> None:
+        self._cl, self._device, self._context = cl, device, cl.Context([device])
+        self._queue, self._process, self._lock = cl.CommandQueue(self._context), os.getpid(), threading.Lock()
+        self._programs: dict[tuple[object, ...], dict[str, Any]] = {}
+        self.lanes = min(max(device.preferred_vector_width_float, 4), 16)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        """A kernel's arguments are shared by all threads, hence the lock."""
+        if os.getpid() != self._process:
+            raise RuntimeError("OpenCL does not survive a fork; start processes with 'spawn'")
+        try:
+            with self._lock:
+                yield
+        except self._cl.MemoryError as error:
+            raise MemoryError(str(error)) from None
+
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
+        size = math.prod(shape) * dtype.itemsize + _SLACK
+        if size > self._device.max_mem_alloc_size:
+            raise MemoryError(f"an array of {size} bytes is more than the device allows in one piece")
+        with self._guarded():
+            return Buffer(self._cl.Buffer(self._context, self._cl.mem_flags.READ_WRITE, size), shape, dtype)
+
+    def upload(self, array: Array) -> Buffer:
+        buffer = self.empty(array.shape, array.dtype)
+        with self._guarded():
+            self._cl.enqueue_copy(self._queue, buffer.memory, array)
+        return buffer
+
+    def download(self, buffer: Buffer) -> Array:
+        array = np.empty(buffer.shape, buffer.dtype)
+        with self._guarded():
+            self._cl.enqueue_copy(self._queue, array, buffer.memory)
+        return array
+
+    def finish(self) -> None:
+        with self._guarded():
+            self._queue.finish()
+
+    def _compile(self, file: str, macros: dict[str, Any]) -> dict[str, Any]:
+        folder = files("fastops.planner.backends") / "kernels"
+        source = "".join((folder / f"{name}.cl").read_text("utf-8") for name in ("vectors", file))
+        options = [f"-DLANES={self.lanes}"]
+        for name, value in macros.items():
+            options.append(f"-D{name}={_TYPES[value.char] if isinstance(value, np.dtype) else value}")
+        if self._device.single_fp_config & self._cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        with warnings.catch_warnings(action="ignore", category=self._cl.CompilerWarning):
+            program = self._cl.Program(self._context, source).build(options)
+        return {kernel.function_name: kernel for kernel in program.all_kernels()}
+
+    def launch(self, name: str, macros: dict[str, Any], items: int, *arguments: Any) -> None:
+        """Start the kernel "file.function", whose first argument is `items`.
+
+        An int is passed as a long, a float as the macro T, and a NumPy array as a small buffer of its own.
+        """
+        file, function = name.split(".")
+        flags, values = self._cl.mem_flags.READ_ONLY | self._cl.mem_flags.COPY_HOST_PTR, []
+        with self._guarded():
+            if (key := (file, *macros.items())) not in self._programs:
+                self._programs[key] = self._compile(file, macros)
+            for value in (items, *arguments):
+                if isinstance(value, Buffer):
+                    value = value.memory
+                elif isinstance(value, np.ndarray):
+                    value = self._cl.Buffer(self._context, flags, hostbuf=value) if value.size else None
+                elif value is not None:
+                    value = macros["T"].type(value) if isinstance(value, float) else np.int64(value)
+                values.append(value)
+            kernel, group = self._programs[key][function], min(_GROUP, self._device.max_work_group_size)
+            kernel.set_args(*values)
+            self._cl.enqueue_nd_range_kernel(self._queue, kernel, (-(-items // group) * group,), (group,))

@@ -1,0 +1,150 @@
+"""Real backends: OpenCL's devices, PyTorch's GPUs, and PyTorch's CPU in their stead."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from fastops import image
+from fastops.cli import main
+from fastops.layout import DataLayout, LayoutOptimizer
+from fastops.planner import OpenCLBackend, Planner, Step, TorchBackend, available_backends, conformance
+from fastops.planner._jobs import OPERATORS
+from tests.planner.simulated import Held, Simulated
+
+X = np.random.default_rng(0).random((200, 300), np.float32)
+peer = pytest.mark.peer
+
+
+@pytest.fixture(scope="module")
+def backends():
+    found = available_backends()
+    assert any(isinstance(one, OpenCLBackend) for one in found), "install an OpenCL driver, such as PoCL"
+    return [*found, TorchBackend("cpu")]
+
+
+@peer
+@pytest.mark.parametrize("op", OPERATORS)
+def test_conformance(backends, op):
+    for backend in backends:
+        supported = [conformance.check(backend, case) for case in conformance.cases() if case.op == op]
+        assert all(supported) if backend.supports(op, np.dtype(float)) else any(supported)
+
+
+@peer
+@pytest.mark.parametrize("lanes", [4, 8])
+def test_conformance_with_the_narrower_vectors_of_other_devices(lanes):
+    backend = OpenCLBackend()
+    backend._queue.lanes = lanes
+    conformance.check_backend(backend)
+
+
+@pytest.mark.parametrize("op", OPERATORS)
+def test_the_suite_notices_one_wrong_value(op):
+    class Faulty(Simulated):
+        def execute(self, name, *arrays, **options):
+            result = super().execute(name, *arrays, **options)
+            last = (result if isinstance(result, Held) else result[-1]).array.reshape(-1)[-1:]
+            last[...] = ~last if last.dtype.kind != "f" else last * 1.001 + 0.01
+            return result
+
+    others = set(OPERATORS) - {op}
+    unsupported = conformance.check_backend(Simulated(lacks=others))
+    assert {name.partition("(")[0] for name in unsupported} == others
+    with pytest.raises(AssertionError, match=op):
+        conformance.check_backend(Faulty(lacks=others))
+
+
+def test_a_backend_that_supports_nothing_does_not_conform():
+    with pytest.raises(AssertionError, match="no case"):
+        conformance.check_backend(Simulated(lacks=OPERATORS))
+
+
+@peer
+def test_threads_share_a_backend(backends):
+    for backend in backends:
+        planner = Planner(backend)
+        with ThreadPoolExecutor(4) as pool:
+            sums = pool.map(lambda i, planner=planner: planner.run("add", X, i, target="gpu"), range(100))
+            assert all(np.array_equal(found, X + i) for i, found in enumerate(sums))
+
+
+@peer
+def test_too_large_an_array_is_a_memory_error(backends):
+    for backend in backends:
+        column, row = (backend.upload(np.ones(shape, np.float32)) for shape in ((2**23, 1), 2**23))
+        with pytest.raises(MemoryError):
+            backend.execute("add", column, row)
+        assert backend.download(backend.execute("add", row, row))[-1] == 2
+
+
+@peer
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+@pytest.mark.parametrize("backend", ["OpenCLBackend()", "TorchBackend('cpu')"])
+def test_a_forked_child_falls_back(backend):
+    code = f"""
+import os, signal
+import numpy as np
+from fastops.planner import *
+planner, x = Planner({backend}), np.ones(10**6)
+planner.run("add", x, x, target="gpu")
+if os.fork() == 0:
+    signal.alarm(60)
+    print(planner.run("add", x, x, target="gpu")[0], flush=True)
+    os._exit(0)
+os.wait()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert done.stdout == "2.0\n"
+    assert "does not survive a fork" in done.stderr
+
+
+@peer
+def test_calibrating_and_then_planning_for_real(backends, capsys):
+    def devices():
+        assert main(["info", "--json"]) == 0
+        return json.loads(capsys.readouterr().out)["devices"]
+
+    name = backends[0].device_info().name
+    assert (devices()[0]["name"], devices()[0]["break_even"]) == (name, None)
+    assert main(["calibrate"]) == 0
+    assert "break-even" in capsys.readouterr().out
+    assert set(devices()[0]["break_even"]) == set(OPERATORS)
+    assert LayoutOptimizer().preferred_layout(name, "convolution") in (DataLayout.NCHW, DataLayout.NHWC)
+    planner = Planner.auto()
+    assert planner.calibrated
+    for case in conformance.cases():
+        if backends[0].supports(case.op, np.dtype(float)):
+            assert planner.choose(case.op, *case.args, **case.kwargs).device_seconds > 0, case
+    plan = planner.plan([Step("gaussian_blur", 3), Step("matmul", X.T), Step("normalize")], X)
+    np.testing.assert_allclose(plan(X), image.normalize(image.gaussian_blur(X, 3) @ X.T), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("make", "extra"), [(OpenCLBackend, "opencl"), (lambda: TorchBackend("cuda"), "torch")]
+)
+def test_a_missing_package_names_its_extra(monkeypatch, make, extra):
+    for module in ("pyopencl", "torch"):
+        monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=f"extra '{extra}'"):
+        make()
+    assert available_backends() == []
+
+
+@peer
+def test_a_missing_device_names_what_there_is(monkeypatch, backends):
+    with pytest.raises(ValueError, match=r"device is 'cuda:99'.*has only cpu"):
+        TorchBackend("cuda:99")
+    with pytest.raises(ValueError, match=r"device is 99, but the OpenCL devices are 0: "):
+        OpenCLBackend(99)
+    info = OpenCLBackend().device_info()
+    assert (
+        OpenCLBackend(info.name).device_info() == OpenCLBackend(info.name[:6].upper()).device_info() == info
+    )
+    monkeypatch.setattr("pyopencl.get_platforms", list)
+    with pytest.raises(OSError, match="install the driver"):
+        OpenCLBackend()
