@@ -73,8 +73,9 @@ def trials(planner: Planner, verbose: bool) -> Iterator[tuple[bool, bool, bool, 
             args, kwargs = arguments(size)
             run = partial(planner.run, op, *args, **kwargs)
             calls = [partial(OPERATORS[op].on_cpu, *args, **kwargs), partial(run, target="gpu"), run]
-            rounds = islice(interleave([sampler(call, 1e-3) for call in calls]), 15 if longest < 0.01 else 5)
-            cpu, device, planned = np.median(list(rounds), axis=0)
+            # The least of each: a call that follows the device's finds its memory out of cache.
+            rounds = islice(interleave([sampler(call, 1e-3) for call in calls]), 16 if longest < 0.01 else 6)
+            cpu, device, planned = np.min(list(rounds), axis=0)
             best, simple = min(cpu, device), device if args[0].size >= THRESHOLD else cpu
             allowed = 1.1 * best + 10e-6
             if verbose and planned > allowed:

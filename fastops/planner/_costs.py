@@ -7,6 +7,7 @@ also has the kinds "upload" and "download", whose values are bytes.
 import math
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from fastops.runtime.ladders import Ladders, Load, Progress, Sample, climb, stea
 
 _SIZES = (2**8, 2**12, 2**14, 2**16, 2**18, 2**20, 2**22)
 _BYTES = (2**8, *(2**power for power in range(14, 25, 2)), 3 * 2**24)
-_BUDGET = 5.0  # seconds
+_BUDGET = 4.6  # seconds
 _LONGEST_CALL = 0.02
 _TRANSFERS = ("upload", "download")
 
@@ -79,7 +80,7 @@ class _Inputs:
         return values[self._end - size : self._end].reshape(shape)
 
 
-def finished(backend: AccelerateBackend, call: Callable[[], object]) -> Callable[[], object]:
+def _finished(backend: AccelerateBackend, call: Callable[[], object]) -> Callable[[], object]:
     """`call`, and then the wait for the device."""
 
     def call_and_wait() -> object:
@@ -90,40 +91,43 @@ def finished(backend: AccelerateBackend, call: Callable[[], object]) -> Callable
     return call_and_wait
 
 
+def ready(backend: AccelerateBackend, op: str, job: Job) -> Callable[[], object]:
+    """A call that runs a job whose arrays are on the device already, and waits for it."""
+    return _finished(backend, partial(backend.execute, op, *map(backend.upload, job.arrays), **job.options))
+
+
 def measure(backend: AccelerateBackend, progress: Progress) -> Costs:
     """On the active tier and thread count. Stores the result."""
-    make, info = _Inputs(), backend.device_info()
+    make = _Inputs()
 
-    def time(ladder: tuple[str, Probe | str], size: int) -> list[float]:
+    def time_transfer(kind: str, size: int) -> list[float]:
+        upload = partial(backend.upload, np.ones(size // 4, np.float32))
+        return steady_times(
+            [_finished(backend, upload if kind == "upload" else partial(backend.download, upload()))]
+        )
+
+    def time_probe(ladder: tuple[str, Probe], size: int) -> list[float]:
         side, probe = ladder
-        if isinstance(probe, str):
-            array = np.ones(size // 4, np.float32)
-            call = partial(backend.upload, array)
-            return steady_times(
-                [finished(backend, call if probe == "upload" else partial(backend.download, call()))]
-            )
         args, kwargs = probe.arguments(make, size)
         if side == "cpu":
             return steady_times([partial(OPERATORS[probe.op].on_cpu, *args, **kwargs)])
-        job = describe(probe.op, args, kwargs)
-        arrays = map(backend.upload, job.arrays)
-        return steady_times([finished(backend, partial(backend.execute, probe.op, *arrays, **job.options))])
+        return steady_times([ready(backend, probe.op, describe(probe.op, args, kwargs))])
 
-    ladders: dict[tuple[str, Probe | str], tuple[int, ...]] = {
-        ("device", kind): _BYTES for kind in _TRANSFERS
+    data: dict[str, dict[str, list[Sample]]] = {"cpu": {}, "device": {kind: [] for kind in _TRANSFERS}}
+    transfers = climb(dict.fromkeys(_TRANSFERS, _BYTES), time_transfer, _BUDGET / 8, 3 * _LONGEST_CALL)
+    for (kind, size), (seconds,) in transfers.items():
+        data["device"][kind].append(Sample(1, size, size, seconds))
+    ladders = {
+        (side, probe): _SIZES
+        for probe, side in product(PROBES, data)
+        if side == "cpu" or lacking(backend, probe.op, sketch(probe, _SIZES[0])) is None
     }
-    for probe in PROBES:
-        ladders["cpu", probe] = _SIZES
-        if lacking(backend, probe.op, sketch(probe, _SIZES[0])) is None:
-            ladders["device", probe] = _SIZES
-    data: dict[str, dict[str, list[Sample]]] = {"cpu": {}, "device": {}}
-    for ((side, what), size), (seconds,) in climb(ladders, time, _BUDGET, _LONGEST_CALL, progress).items():
-        if isinstance(what, str):
-            kind, sample = what, Sample(1, size, size, seconds)
-        else:
-            kind, sample = _kind_of(what), Sample(what.number, *sketch(what, size).load[2:], seconds)
-        data[side].setdefault(kind, []).append(sample)
-    store.save("planner", data, info.name)
+    for ((side, probe), size), (seconds,) in climb(
+        ladders, time_probe, _BUDGET, _LONGEST_CALL, progress
+    ).items():
+        sample = Sample(probe.number, *sketch(probe, size).load[2:], seconds)
+        data[side].setdefault(_kind_of(probe), []).append(sample)
+    store.save("planner", data, backend.device_info().name)
     return Costs(data)
 
 

@@ -1,13 +1,12 @@
 """Calibrates `LayoutOptimizer` for a device, with the nearest of the operations that a backend has."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
 from fastops.layout import Operation, _calibration
-from fastops.planner._costs import finished
+from fastops.planner._costs import ready
 from fastops.planner._interface import AccelerateBackend
 from fastops.planner._jobs import describe
 from fastops.runtime.ladders import Progress
@@ -43,10 +42,7 @@ def measure_layouts(backend: AccelerateBackend, progress: Progress) -> None:
 
     def prepare(kind: str, step: Operation, x: Array, layout: str) -> Call:
         op, args, kwargs = _nearest(kind, step, x, layout)
-        job = describe(op, args, kwargs)
-        return finished(
-            backend, partial(backend.execute, op, *map(backend.upload, job.arrays), **job.options)
-        )
+        return ready(backend, op, describe(op, args, kwargs))
 
     if all(backend.supports(op, FLOAT32) for op in _NEEDED):
         _calibration.measure(backend.device_info().name, prepare, progress, _BUDGET)

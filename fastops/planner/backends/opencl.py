@@ -182,11 +182,11 @@ class OpenCLBackend(Filters):
         self, image: Buffer, window: Sequence[int], mode: str, cval: float, dtype: np.dtype[Any]
     ) -> Buffer:
         rows, columns = (border_indices(n, size, mode) for n, size in zip(image.shape, window, strict=False))
-        channels = math.prod(image.shape[2:])
+        channels, before = math.prod(image.shape[2:]), (window[1] - 1) // 2
         out = self._queue.empty((len(rows), len(columns) * channels), dtype)
         self._queue.launch(
             "pad.pad", {"T": dtype, "A": image.dtype, "OUT": dtype}, len(rows) * self._vectors(out.shape[1]),
-            out, image, rows, columns, (window[1] - 1) // 2, image.shape[1], len(columns), channels, float(cval),
+            out, image, rows, columns, before, image.shape[1], len(columns), channels, float(cval),
         )  # fmt: skip
         return out
 

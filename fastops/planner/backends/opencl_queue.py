@@ -6,6 +6,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.resources import files
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ import numpy as np
 from fastops._arrays import Array
 
 _SLACK = 128  # bytes after an array, so that its last vector can be loaded whole
+_IDLE_SHARE = 1 / 8  # of the memory, kept for reuse
 _GROUP = 64  # work-items. PoCL would compile a kernel again for each size that it chose itself.
 _TYPES = {
     "?": "uchar",
@@ -44,6 +46,9 @@ class Queue:
         self._cl, self._device, self._context = cl, device, cl.Context([device])
         self._queue, self._process, self._lock = cl.CommandQueue(self._context), os.getpid(), threading.Lock()
         self._programs: dict[tuple[object, ...], dict[str, Any]] = {}
+        # Fresh memory costs more than most kernels. The queue runs in order, so a freed block is safe to use.
+        tools = import_module("pyopencl.tools")
+        self._pool = tools.MemoryPool(tools.ImmediateAllocator(self._queue))
         self.lanes = min(max(device.preferred_vector_width_float, 4), 16)
 
     @contextmanager
@@ -62,7 +67,10 @@ class Queue:
         if size > self._device.max_mem_alloc_size:
             raise MemoryError(f"an array of {size} bytes is more than the device allows in one piece")
         with self._guarded():
-            return Buffer(self._cl.Buffer(self._context, self._cl.mem_flags.READ_WRITE, size), shape, dtype)
+            idle = self._pool.managed_bytes - self._pool.active_bytes
+            if idle > self._device.global_mem_size * _IDLE_SHARE:
+                self._pool.free_held()
+            return Buffer(self._pool.allocate(size), shape, dtype)
 
     def upload(self, array: Array) -> Buffer:
         buffer = self.empty(array.shape, array.dtype)
