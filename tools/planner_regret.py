@@ -19,7 +19,7 @@ from fastops.planner._jobs import BINARY, OPERATORS
 from fastops.runtime.timing import interleave, sampler
 
 THRESHOLD = 65_536  # values from which the simple rule offloads
-MOST_VALUES = 2**27  # for memory's sake
+MOST_VALUES = 2**26  # for memory's sake
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
@@ -100,11 +100,14 @@ def report(backend: AccelerateBackend | None, tier: str, threads: int, verbose: 
         took = timeit.timeit(planner.calibrate, number=1)
         wins, ours, simple, *ratios = np.array(list(trials(planner, verbose))).T
         x = noise(300, 400)
-        decision = min(timeit.repeat(lambda: planner.choose("add", x, x), number=1000)) / 1000
+        again = min(timeit.repeat(lambda: planner.choose("add", x, x), number=1000)) / 1000
+        unseen = (x.ravel()[:size] for size in np.random.default_rng(0).permutation(x.size - 1) + 1)
+        arrays = list(islice(unseen, 2000))
+        new = timeit.timeit(lambda: [planner.choose("add", one, one) for one in arrays], number=1) / 2000
     cells = [
         f"{tier}, {threads}",
         f"{took:.1f} s",
-        f"{decision * 1e6:.1f} µs",
+        f"{again * 1e6:.1f}, {new * 1e6:.0f} µs",
         f"{len(wins)}",
         f"{wins.sum():.0f}",
     ]
@@ -126,9 +129,7 @@ def main() -> None:
     if backend is None:
         parser.error("there is no device")
     print(f"{backend.device_info().name}\n")
-    print(
-        "| CPU tier, threads | calibration | a decision | cases | device wins | planner | fixed threshold |"
-    )
+    print("| tier, threads | calibration | decision: seen, new | cases | device wins | planner | threshold |")
     print("|---|---|---|---|---|---|---|")
     for tier, threads in (("scalar", 1), (fastops.active_tier(), fastops.get_num_threads())):
         print(report(backend, tier, threads, options.verbose), flush=True)

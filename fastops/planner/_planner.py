@@ -23,6 +23,7 @@ from fastops.runtime.tiers import active_tier
 CPU, GPU = ExecutionTarget.CPU, ExecutionTarget.GPU
 _KEPT, _REMEMBERED = 128, 4096  # decisions
 _ARRAYS_ONLY = (*BINARY, "matmul")  # in the others an array can be a setting, whose values matter
+_CLEARLY = 1.3  # a CPU that is this much quicker is also quicker at about the same size
 _PLAIN = (int, float, str, bool, type(None))
 
 
@@ -122,24 +123,31 @@ class Planner:
         return found
 
     def _choose(self, op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Decision:
-        """Calls that look alike get the decision of the first."""
+        """Calls that look alike get the decision of the first, which takes thirty times as long to make."""
+        if type(op) is not str or op not in OPERATORS:
+            op = operation_name(op)
         changes = self._device.changes if self._device else 0
         key: list[Any] = [op, changes, active_tier(), get_num_threads(), *kwargs]
+        first = args[0] if args else kwargs.get("image")
         for value in (*args, *kwargs.values()) if kwargs else args:
-            if type(value) is np.ndarray and (op in _ARRAYS_ONLY or (value.size > 8 and op != "convolve")):
+            if type(value) is np.ndarray and (
+                op in _ARRAYS_ONLY or value is first or (value.size > 8 and op != "convolve")
+            ):
                 key.append((value.shape, value.dtype))
             else:
-                key.append(self._looks(op, value, value is (args[0] if args else kwargs.get("image"))))
-        try:
-            decision = self._remembered[tuple(key)]
-        except (KeyError, TypeError):
-            op = operation_name(op)
-            decision = self._decide(
-                op, _job(op, args, kwargs), residents(self._backend, (*args, *kwargs.values()))
-            )
+                key.append(self._looks(op, value, value is first))
+        exact = tuple(key)
+        if (decision := self._remembered.get(exact)) is None:
             if len(self._remembered) >= _REMEMBERED:
                 self._remembered.clear()
-            self._remembered[tuple(key)] = decision
+            rough = exact if op == "conv2d" else _roughly(key)
+            if (decision := self._remembered.get(rough)) is None:
+                kept = residents(self._backend, (*args, *kwargs.values()))
+                decision = self._decide(op, _job(op, args, kwargs), kept)
+                cpu, device = decision.cpu_seconds or 0, decision.device_seconds or 0
+                if self._device is None or cpu * _CLEARLY < device:
+                    self._remembered[rough] = decision
+            self._remembered[exact] = decision
         self._decisions.append(decision)
         return decision
 
@@ -150,7 +158,7 @@ class Planner:
             return kind if op in BINARY and op != "power" else (kind, value)
         if kind in (tuple, list) and len(value) <= 8 and op not in _ARRAYS_ONLY:
             return (kind, *[self._looks(op, one, False) for one in value])
-        if isinstance(value, type | np.dtype | str):
+        if kind is not np.ndarray and isinstance(value, type | np.dtype | str):
             return value
         array = np.asarray(value)
         small = not first and op not in _ARRAYS_ONLY and array.size <= (2**14 if op == "convolve" else 8)
@@ -192,6 +200,20 @@ class Planner:
         decision = Decision(op, target, "the caller named the target")
         self._decisions.append(decision)
         return decision
+
+
+def _roughly(key: list[Any]) -> Hashable:
+    """With axes' lengths cut to five bits. Which of them are equal is kept, as that decides what fits."""
+    rough: list[Any] = [None]
+    seen: dict[int, int] = {}
+    for part in key:
+        if type(part) is tuple and type(part[0]) is tuple:
+            for length in part[0]:
+                cut = max(length.bit_length() - 5, 0)
+                rough += length >> cut << cut, seen.setdefault(length, len(seen))
+            part = part[1]
+        rough.append(part)
+    return tuple(rough)
 
 
 def _job(op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Job:

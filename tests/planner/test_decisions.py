@@ -105,6 +105,19 @@ def test_a_remembered_decision_serves_only_calls_that_cost_the_same():
             assert (before.target, planner.choose("matmul", X, X).target) == (GPU, CPU)
 
 
+def test_a_clear_win_for_the_cpu_also_serves_shapes_that_are_about_the_same():
+    planner = planner_with()
+    first = planner.choose("add", X[:500], X[:500])
+    assert planner.choose("add", X[:501], X[:501]) is first
+    assert planner.choose("add", X[:470], X[:470]).cpu_seconds < first.cpu_seconds
+    with pytest.raises(ValueError, match="broadcast"):
+        planner.choose("add", X[:500], X[:501])
+    close = planner_with(device=1, transfer=1e-6, launch=1e-9)
+    assert (
+        close.choose("add", X[:500], X[:500]).cpu_seconds < close.choose("add", X[:501], X[:501]).cpu_seconds
+    )
+
+
 def test_the_last_128_decisions_are_kept():
     planner = Planner()
     for op in ["add"] * 10 + ["divide"] * 127 + ["power"]:
