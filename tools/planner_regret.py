@@ -5,6 +5,7 @@ Shapes and arguments differ from calibration's. Sizes grow from 100 values until
 
 import argparse
 import math
+import time
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,11 +15,12 @@ from typing import Any
 import numpy as np
 
 import fastops
-from fastops.planner import AccelerateBackend, Planner, TorchBackend
+from fastops.planner import AccelerateBackend, ExecutionTarget, Planner, TorchBackend
 from fastops.planner._jobs import BINARY, OPERATORS
-from fastops.runtime.timing import interleave, sampler
+from fastops.runtime.timing import Call, interleave, sampler
 
 THRESHOLD = 65_536  # values from which the simple rule offloads
+SLACK = 10e-6  # seconds
 MOST_VALUES = 2**26  # for memory's sake
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -65,32 +67,45 @@ def families() -> Iterator[tuple[str, Callable[[int], Arguments]]]:
     yield "conv2d", partial(layer, channels=40, weight=(40, 1, 3, 3), groups=40)
 
 
-def trials(planner: Planner, verbose: bool) -> Iterator[tuple[bool, bool, bool, float, float]]:
-    """Whether the device won; whether planner and threshold were close enough; their ratios to the best."""
+def close(seconds: float, best: float) -> bool:
+    return seconds <= 1.1 * best + SLACK
+
+
+def least_times(calls: list[Call], chosen: int) -> list[float]:
+    """Of the CPU, the device and `run`.
+
+    `run` does the same work as the side that it chose. While those two disagree, either way, the machine may
+    have disturbed one, so sampling goes on for a few seconds.
+    """
+    least, start = np.full(3, np.inf), time.perf_counter()
+    for i, times in enumerate(interleave([sampler(call, 1e-3) for call in calls]), 1):
+        least = np.minimum(least, times)
+        agree = close(least[2], least[chosen]) and close(least[chosen], least[2])
+        if i >= (12 if least.max() < 0.01 else 4) and (
+            agree or (i >= 12 and time.perf_counter() > start + 2)
+        ):
+            break
+    return list(least)
+
+
+def trials(planner: Planner, verbose: bool) -> Iterator[tuple[float, ...]]:
+    """The times of the CPU, the device, `run`, the side that it chose, and the side the threshold chooses."""
     for op, arguments in families():
         size, longest = 100, 0.0
         while size <= MOST_VALUES and longest < 0.5:
             args, kwargs = arguments(size)
-            run = partial(planner.run, op, *args, **kwargs)
-            calls = [partial(OPERATORS[op].on_cpu, *args, **kwargs), partial(run, target="gpu"), run]
-            # The least of each: a call that follows the device's finds its memory out of cache.
-            rounds = islice(interleave([sampler(call, 1e-3) for call in calls]), 16 if longest < 0.01 else 6)
-            cpu, device, planned = np.min(list(rounds), axis=0)
-            best, simple = min(cpu, device), device if args[0].size >= THRESHOLD else cpu
-            allowed = 1.1 * best + 10e-6
-            if verbose and planned > allowed:
-                print(
-                    f"{op} {args[0].shape}: {cpu * 1e3:.3f}, {device * 1e3:.3f}, {planned * 1e3:.3f} ms;",
-                    planner.choose(op, *args, **kwargs).reason,
-                )
-            yield (
-                device < cpu,
-                planned <= allowed,
-                simple <= allowed,
-                planned / (best + 10e-6),
-                simple / (best + 10e-6),
-            )
-            size, longest = size * 3, max(cpu, device)
+            run, decision = partial(planner.run, op, *args, **kwargs), planner.choose(op, *args, **kwargs)
+            calls: list[Call] = [
+                partial(OPERATORS[op].on_cpu, *args, **kwargs),
+                partial(run, target="gpu"),
+                run,
+            ]
+            chosen = int(decision.target is ExecutionTarget.GPU)
+            times = least_times(calls, chosen)
+            if verbose and not close(times[2], min(times[:2])):
+                print(op, args[0].shape, *(f"{one * 1e3:.3f}" for one in times), "ms;", decision.reason)
+            yield *times, times[chosen], times[args[0].size >= THRESHOLD]
+            size, longest = size * 3, max(times)
 
 
 def report(backend: AccelerateBackend | None, tier: str, threads: int, verbose: bool) -> str:
@@ -98,23 +113,18 @@ def report(backend: AccelerateBackend | None, tier: str, threads: int, verbose: 
         planner = Planner(backend)
         planner.calibrate()  # once for the kernels to be compiled
         took = timeit.timeit(planner.calibrate, number=1)
-        wins, ours, simple, *ratios = np.array(list(trials(planner, verbose))).T
+        cpu, device, *rules = np.array(list(trials(planner, verbose))).T
         x = noise(300, 400)
         again = min(timeit.repeat(lambda: planner.choose("add", x, x), number=1000)) / 1000
         unseen = (x.ravel()[:size] for size in np.random.default_rng(0).permutation(x.size - 1) + 1)
         arrays = list(islice(unseen, 2000))
         new = timeit.timeit(lambda: [planner.choose("add", one, one) for one in arrays], number=1) / 2000
-    cells = [
-        f"{tier}, {threads}",
-        f"{took:.1f} s",
-        f"{again * 1e6:.1f}, {new * 1e6:.0f} µs",
-        f"{len(wins)}",
-        f"{wins.sum():.0f}",
-    ]
-    cells += [
-        f"{hits.mean():.1%}, worst {ratio.max():.1f}x"
-        for hits, ratio in zip((ours, simple), ratios, strict=True)
-    ]
+    best = np.minimum(cpu, device)
+    cells = [f"{tier}, {threads}", f"{took:.1f} s", f"{again * 1e6:.1f}, {new * 1e6:.0f} µs"]
+    cells.append(f"{(device < cpu).sum()} of {len(best)}")
+    for times in rules:
+        share, worst = np.mean(list(map(close, times, best))), (times / (best + SLACK)).max()
+        cells.append(f"{share:.1%}, worst {worst:.1f}x")
     return f"| {' | '.join(cells)} |"
 
 
@@ -129,7 +139,9 @@ def main() -> None:
     if backend is None:
         parser.error("there is no device")
     print(f"{backend.device_info().name}\n")
-    print("| tier, threads | calibration | decision: seen, new | cases | device wins | planner | threshold |")
+    print(
+        "| tier, threads | calibration | decision: seen, new | device wins | `run` | its choice | threshold |"
+    )
     print("|---|---|---|---|---|---|---|")
     for tier, threads in (("scalar", 1), (fastops.active_tier(), fastops.get_num_threads())):
         print(report(backend, tier, threads, options.verbose), flush=True)

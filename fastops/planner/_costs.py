@@ -22,7 +22,7 @@ from fastops.runtime.ladders import Ladders, Load, Progress, Sample, climb, stea
 
 _SIZES = (2**8, 2**12, 2**14, 2**16, 2**18, 2**20, 2**22)
 _BYTES = (2**8, *(2**power for power in range(14, 25, 2)), 3 * 2**24)
-_BUDGET = 4.6  # seconds
+_BUDGET = 6.0  # seconds
 _LONGEST_CALL = 0.02
 _TRANSFERS = ("upload", "download")
 

@@ -22,9 +22,10 @@ from fastops.runtime.tiers import active_tier
 
 CPU, GPU = ExecutionTarget.CPU, ExecutionTarget.GPU
 _KEPT, _REMEMBERED = 128, 4096  # decisions
-_ARRAYS_ONLY = (*BINARY, "matmul")  # in the others an array can be a setting, whose values matter
+_ARRAYS_ONLY = {*BINARY, "matmul"}  # in the others an array can be a setting, whose values matter
+_ANY_NUMBER = {*BINARY} - {"power"}  # whose cost does not depend on a number's value
 _CLEARLY = 1.3  # a CPU that is this much quicker is also quicker at about the same size
-_PLAIN = (int, float, str, bool, type(None))
+_PLAIN = frozenset({int, float, str, bool, type(None)})
 
 
 class Planner:
@@ -134,6 +135,8 @@ class Planner:
                 op in _ARRAYS_ONLY or value is first or (value.size > 8 and op != "convolve")
             ):
                 key.append((value.shape, value.dtype))
+            elif type(value) in _PLAIN:
+                key.append(type(value) if op in _ANY_NUMBER else (type(value), value))
             else:
                 key.append(self._looks(op, value, value is first))
         exact = tuple(key)
@@ -155,8 +158,10 @@ class Planner:
         """All that a decision can depend on."""
         kind = type(value)
         if kind in _PLAIN:
-            return kind if op in BINARY and op != "power" else (kind, value)
-        if kind in (tuple, list) and len(value) <= 8 and op not in _ARRAYS_ONLY:
+            return kind, value
+        if (kind is tuple or kind is list) and len(value) <= 8 and op not in _ARRAYS_ONLY:
+            if _PLAIN.issuperset(kinds := tuple(map(type, value))):
+                return kind, kinds, tuple(value)
             return (kind, *[self._looks(op, one, False) for one in value])
         if kind is not np.ndarray and isinstance(value, type | np.dtype | str):
             return value

@@ -16,6 +16,7 @@ Progress = Callable[[float, str], None]  # takes the share that is done, and a f
 
 _VISITS = 3  # to each rung, if time allows, so that no brief disturbance spoils one
 _VISIT_SECONDS = 0.001
+_LEAST_GROWING = 0.25  # of the time at a ladder's top; a smaller share would be lost in the call's noise
 _CHEAP = 2**14  # up to this size a time is mostly that of the call, and foretells nothing
 
 
@@ -122,15 +123,18 @@ class Ladders:
     def seconds(self, load: Load, batch: int = 0) -> float:
         """Interpolate, in logarithms, first along each ladder and then between them.
 
-        Past the top of a ladder the rate stays the same, and below its foot the time does. With `batch`, the
-        load is that many times `number` planes, and its rate is no better than that of planes of the same
-        size.
+        Below the foot of a ladder the time stays the same. Past its top the rate does, less the cost of the
+        call, which is paid only once. With `batch`, the load is that many times `number` planes, and its rate
+        is no better than that of planes of the same size.
         """
         if load.work == 0:
             return self.least
         size, number, rates = math.log(load.values), math.log(load.number), []
         for own, (values, whole, beyond_the_call) in zip(self._numbers, self._ladders, strict=True):
             rate = _between(size, values, whole) + max(values[0] - size, 0)
+            if size > values[-1]:
+                growing = max(math.exp(beyond_the_call[-1] - whole[-1]), _LEAST_GROWING)
+                rate += math.log(growing + (1 - growing) * math.exp(values[-1] - size))
             if batch:
                 rate = max(
                     rate, _between(size + min(own - number, 0) - math.log(batch), values, beyond_the_call)

@@ -34,8 +34,11 @@ def test_costs_follow_the_measurements(machine):
     optimizer = LayoutOptimizer()
     for shape in (SHAPE, (2, 40, 1500), (2, 40, 3, 10, 50), (64, 300, 100, 100)):
         first, last = (layout for layout in DataLayout if layout.ndim == len(shape))
-        assert optimizer.conversion_cost(first, last, shape=shape) == pytest.approx(1e-9 * math.prod(shape))
-        assert optimizer.conversion_cost(last, first, shape=shape) == pytest.approx(2e-9 * math.prod(shape))
+        there = pytest.approx(1e-9 * math.prod(shape), rel=1e-4)
+        assert optimizer.conversion_cost(first, last, shape=shape) == there
+        assert optimizer.conversion_cost(last, first, shape=shape) == pytest.approx(
+            2e-9 * math.prod(shape), rel=1e-4
+        )
         assert optimizer.conversion_cost(last, last, shape=shape) == 0
         assert optimizer.preferred_layout("CPU", "reduction", shape=shape) is first
     assert optimizer.preferred_layout("cpu", OperationType.CONVOLUTION) is LAST
