@@ -111,6 +111,13 @@ def test_results_saturate(tier):
         assert not image.convolve(row, [[-weight]]).any()
 
 
+def test_a_line_of_no_data_leaves_the_gradient_along_it_exact(tier):
+    slope = np.tile(np.arange(40, dtype="f4"), (3, 1))
+    slope[0] = -1e15
+    assert image.sobel_gradients(slope).gx[1, 1:-1].tolist() == [6] * 38
+    assert image.sobel_gradients(slope.T).gy[1:-1, 1].tolist() == [6] * 38
+
+
 def test_gradients_keep_their_sign(tier):
     found = image.sobel_gradients(np.array([[0, 0, 200, 200, 0, 0]], np.uint8))
     assert found.gx.tolist() == [[0, 800, 800, -800, -800, 0]]

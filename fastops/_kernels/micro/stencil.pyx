@@ -194,15 +194,17 @@ cdef void sobel(
     cdef floating* across = out[0]
     cdef floating* down = out[1]
     cdef floating* magnitude = out[2]
-    cdef Vec[floating] two = splat(<floating> 2), falling, rising, gx, gy
+    cdef Vec[floating] two = splat(<floating> 2), north_west, north_east, south_west, south_east, gx, gy
     while x < count:
         x = min(x, count - width)
         fetch(later.source, x, later.source_size, 1)
         # Differences come first: they are exact for close values, however large.
-        falling = vload(below + x + step) - vload(above + x - step)
-        rising = vload(above + x + step) - vload(below + x - step)
-        gx = vfma(two, vload(middle + x + step) - vload(middle + x - step), falling + rising)
-        gy = vfma(two, vload(below + x) - vload(above + x), falling - rising)
+        north_west, north_east = vload(above + x - step), vload(above + x + step)
+        south_west, south_east = vload(below + x - step), vload(below + x + step)
+        gx = (north_east - north_west) + (south_east - south_west)
+        gy = (south_west - north_west) + (south_east - north_east)
+        gx = vfma(two, vload(middle + x + step) - vload(middle + x - step), gx)
+        gy = vfma(two, vload(below + x) - vload(above + x), gy)
         vstore(across + x, gx)
         vstore(down + x, gy)
         vstore(magnitude + x, vsqrt(vfma(gx, gx, gy * gy)))
