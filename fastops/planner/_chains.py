@@ -1,7 +1,8 @@
 """Places a sequence of operations as a whole, so that what lies between them can stay on the device."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, in_a_row, stand_in
 from fastops.planner._device import MARGIN, NO_BACKEND, Device, bytes_for, milliseconds
-from fastops.planner._interface import ExecutionTarget
+from fastops.planner._interface import Decision, ExecutionTarget
 from fastops.planner._jobs import OPERATORS, Job, describe, operation_name
 from fastops.planner._running import Resident, fetch, residents, start, to_upload
 from fastops.runtime.paths import shortest_path
@@ -20,6 +21,7 @@ from fastops.runtime.tiers import active_tier
 
 CPU, GPU = ExecutionTarget.CPU, ExecutionTarget.GPU
 _REMEMBERED = 64  # shapes of input
+_OPERANDS = ("b", "kernel", "weight", "bias", "residual")
 
 
 class Step:
@@ -64,42 +66,60 @@ class Plan:
     change of tier or thread count, the chain is placed anew.
     """
 
-    def __init__(self, device: Device | None, steps: Iterable[Step], example: ArrayLike) -> None:
+    def __init__(
+        self,
+        device: Device | None,
+        steps: Iterable[Step],
+        example: ArrayLike,
+        record: Callable[[Decision], None],
+    ) -> None:
         if not isinstance(steps, Iterable):
             raise TypeError(f"steps must be a sequence of Step, not {steps!r}")
-        self._device, self._backend = device, device.backend if device else None
+        self._device, self._backend, self._record = device, device.backend if device else None, record
         self._steps = [self._own(i, step) for i, step in enumerate(steps)]
         if not self._steps:
             raise ValueError("steps is empty")
         values = [value for step in self._steps for value in (*step.args, *step.kwargs.values())]
-        self._kept, example = residents(self._backend, values), np.asarray(example)
-        self._example = stand_in(example.shape, example.dtype)
+        self._kept, array = residents(self._backend, values), np.asarray(example)
+        self._example = stand_in(array.shape, array.dtype), bool(residents(self._backend, [example]))
         self._routes: dict[Hashable, _Route] = {}
-        self._route(self._example)
+        self._route(*self._example)
 
     def _own(self, i: int, step: Step) -> Step:
         if not isinstance(step, Step):
             raise TypeError(f"steps[{i}] must be a Step, not {step!r}")
 
-        def own(value: Any) -> Any:
-            return Resident(value, self._backend) if isinstance(value, np.ndarray) and value.ndim else value
+        def own(value: Any, operand: bool) -> Any:
+            if isinstance(value, list | tuple):
+                return deepcopy(value)
+            if isinstance(
+                value, Resident | str | np.generic | int | float | type | np.dtype | Iterator | None
+            ):
+                return value
+            return Resident(value, self._backend) if operand else np.array(value)
 
-        operands = ("b", "kernel", "weight", "bias", "residual")
-        kwargs = {name: own(value) if name in operands else value for name, value in step.kwargs.items()}
-        args = step.args if step.op in ("transpose", "gaussian_blur") else map(own, step.args)
+        kwargs = {name: own(value, name in _OPERANDS) for name, value in step.kwargs.items()}
+        args = [own(value, step.op not in ("transpose", "gaussian_blur")) for value in step.args]
         return Step(step.op, *args, **kwargs)
 
     @property
     def placements(self) -> tuple[Placement, ...]:
         """For the example."""
-        return self._route(self._example).placements
+        return self._route(*self._example).placements
 
-    def _route(self, x: Array) -> _Route:
-        key = x.shape, x.dtype, active_tier(), get_num_threads(), self._device and self._device.changes
+    def _route(self, x: Array, resident: bool) -> _Route:
+        key = (
+            x.shape,
+            x.dtype,
+            resident,
+            active_tier(),
+            get_num_threads(),
+            self._device and self._device.changes,
+        )
         if (route := self._routes.get(key)) is None:
             if len(self._routes) >= _REMEMBERED:
                 self._routes.clear()
-            route = self._routes[key] = self._place(self._jobs(stand_in(x.shape, x.dtype)))
+            route = self._routes[key] = self._place(self._jobs(stand_in(x.shape, x.dtype)), resident)
         return route
 
     def _jobs(self, x: Array) -> list[Job]:
@@ -115,7 +135,7 @@ class Plan:
             x = stand_in(jobs[-1].shape, jobs[-1].dtype)
         return jobs
 
-    def _place(self, jobs: list[Job]) -> _Route:
+    def _place(self, jobs: list[Job], resident: bool) -> _Route:
         held, device = sum(one.array.nbytes for one in self._kept.values()), self._device
         answers = [
             NO_BACKEND if device is None else device.costs_for(step.op, job, held - self._held_by(job))
@@ -137,6 +157,8 @@ class Plan:
             leaving.append({CPU: costs.upload(job.arrays[:1]), GPU: download})
             download = costs.download(job)
         leaving.append({CPU: math.inf, GPU: download})
+        if resident:
+            leaving[0][CPU] = 0
         path = shortest_path(
             [{CPU: one[CPU], GPU: one[GPU] * MARGIN} for one in running],
             [{side: seconds * MARGIN for side, seconds in one.items()} for one in leaving],
@@ -160,31 +182,33 @@ class Plan:
     def __call__(self, x: ArrayLike) -> Any:
         """If the device fails or is full, this warns and repeats on the CPU what was lost."""
         value: Any = np.asarray(x)
-        route, device, done = self._route(value), self._device, 0
+        kept = x if isinstance(x, Resident) and x.lives_on(self._backend) else None
+        route, device, done = self._route(value, kept is not None), self._device, 0
         while done < len(self._steps):
             end = done
             while device and end < len(self._steps) and route.placements[end].target is GPU:
                 end += 1
             if device and end > done:
                 try:
-                    value, done = self._on_device(device, value, route.jobs, range(done, end)), end
+                    there = kept.on_device() if kept and not done else device.backend.upload(in_a_row(value))
+                    value, done = self._on_device(device, there, route.jobs, range(done, end)), end
                     continue
                 except Exception as error:  # whatever a driver raises
-                    device.failed(error, max(map(bytes_for, route.jobs[done:end])))
+                    why = device.failed(error, max(map(bytes_for, route.jobs[done:end])))
+                    self._record(Decision(self._steps[done].op, CPU, why))
                     device = None
             step, done = self._steps[done], done + 1
             value = OPERATORS[step.op].on_cpu(value, *step.args, **step.kwargs)
         return value
 
-    def _on_device(self, device: Device, x: Array, jobs: list[Job], steps: range) -> Any:
-        value = device.backend.upload(in_a_row(x))
+    def _on_device(self, device: Device, value: Any, jobs: list[Job], steps: range) -> Any:
         for i in steps:
             value = start(device.backend, self._steps[i].op, jobs[i], self._kept, value)
         return fetch(device.backend, jobs[steps[-1]], value)
 
     def explain(self) -> str:
         """Print each step's place, both estimates and the transfer before it. Also returns the text."""
-        route, total = self._route(self._example), 0.0
+        route, total = self._route(*self._example), 0.0
         rows = [("step", "input", "place", "CPU ms", "device ms", "")]
         for i, (job, one) in enumerate(zip(route.jobs, route.placements, strict=True)):
             times = [

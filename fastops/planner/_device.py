@@ -20,14 +20,14 @@ class Device:
     def __init__(self, backend: AccelerateBackend) -> None:
         self.backend, self.info = backend, backend.device_info()
         self.changes = 0  # counts the events after which earlier decisions no longer hold
-        self._room, self._failure = float(self.info.memory_bytes), ""
+        self._room, self.failure = float(self.info.memory_bytes), ""
         self._costs: dict[tuple[Tier, int], Costs] = {}
 
     def calibrate(self, progress: Progress) -> Costs:
         costs = _costs.measure(self.backend, lambda done, text: progress(0.7 * done, text))
         measure_layouts(self.backend, lambda done, _: progress(0.7 + 0.3 * done, "layouts"))
         self._costs[active_tier(), get_num_threads()] = costs
-        self._room, self._failure, self.changes = self.info.memory_bytes, "", self.changes + 1
+        self._room, self.failure, self.changes = self.info.memory_bytes, "", self.changes + 1
         return costs
 
     def stored_costs(self) -> Costs | None:
@@ -54,13 +54,13 @@ class Device:
 
     def costs_for(self, op: str, job: Job, besides: int = 0) -> Costs | str:
         """The costs, measured now if need be; or why the device is out of the question."""
-        if why := self._failure or self.unfit(op, job, besides) or self._too_large(job, besides, self._room):
+        if why := self.failure or self.unfit(op, job, besides) or self._too_large(job, besides, self._room):
             return why
         try:
             costs = self.stored_costs() or self.calibrate(no_progress)
         except Exception as error:  # whatever a driver raises
             self.failed(error, 0)
-            return self._failure
+            return self.failure
         return costs if costs.knows(job) else f"{self.info.name} could not be calibrated for {job.load.kind}"
 
     def failed(self, error: Exception, needed: float) -> str:
@@ -69,8 +69,8 @@ class Device:
             self._room = min(self._room, needed / 2)
             text = f"{self.info.name} ran out of memory; it now gets at most {self._room / 1e6:,.1f} MB"
         else:
-            self._failure = f"{self.info.name} failed ({type(error).__name__}: {error})"
-            text = f"{self._failure}; all work now runs on the CPU"
+            self.failure = f"{self.info.name} failed ({type(error).__name__}: {error})"
+            text = f"{self.failure}; all work now runs on the CPU"
         self.changes += 1
         warnings.warn(text, RuntimeWarning, stacklevel=3)
         return text

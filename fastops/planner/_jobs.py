@@ -5,7 +5,7 @@ Describing looks at shapes and dtypes only, and raises the operator's own errors
 
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -198,6 +198,9 @@ def operation_name(op: str) -> str:
 
 
 def describe(op: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Job:
+    for value in (*args, *kwargs.values()):
+        if isinstance(value, Iterator):
+            raise TypeError(f"{op}: the planner reads arguments twice, so {value!r} must be a tuple or list")
     try:
         return OPERATORS[op].describe(*args, **kwargs)
     except TypeError:

@@ -108,7 +108,7 @@ class Planner:
 
     def plan(self, steps: Iterable[Step], example: ArrayLike) -> Plan:
         """Place a chain as a whole, for inputs of the shape and dtype of `example`."""
-        return Plan(self._device, steps, example)
+        return Plan(self._device, steps, example, self._decisions.append)
 
     def break_even(self) -> dict[str, int | None]:
         """About how many values the device needs in order to win a typical float32 call of each operation.
@@ -139,6 +139,8 @@ class Planner:
                 key.append(type(value) if op in _ANY_NUMBER else (type(value), value))
             else:
                 key.append(self._looks(op, value, value is first))
+        if len(args) > 1 and args[1] is first:  # one upload
+            key.append(None)
         exact = tuple(key)
         if (decision := self._remembered.get(exact)) is None:
             if len(self._remembered) >= _REMEMBERED:
@@ -202,7 +204,8 @@ class Planner:
             )
         if target is GPU and self._device and (why := self._device.unfit(op, _job(op, args, kwargs))):
             raise ValueError(f"target is gpu, but {why}")
-        decision = Decision(op, target, "the caller named the target")
+        failure = self._device.failure if target is GPU and self._device else ""
+        decision = Decision(op, CPU if failure else target, failure or "the caller named the target")
         self._decisions.append(decision)
         return decision
 

@@ -56,7 +56,7 @@ def lacking(backend: AccelerateBackend, op: str, job: Job) -> np.dtype[Any] | No
 
 
 def to_upload(arrays: Sequence[Array], there: Mapping[int, object]) -> list[Array]:
-    return [array for array in arrays if id(array) not in there]
+    return [*{id(array): array for array in arrays if id(array) not in there}.values()]
 
 
 def start(

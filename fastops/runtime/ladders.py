@@ -4,6 +4,7 @@ import math
 import time
 from bisect import bisect
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby, islice
 from statistics import median, median_low
@@ -94,7 +95,8 @@ def climb(
                 below[key] = size, math.inf
     for key, size in [*visits] * (_VISITS - 1):
         if spent < budget:
-            take(key, size)
+            with suppress(MemoryError):
+                take(key, size)
     return {rung: [median_low(one) for one in zip(*times, strict=True)] for rung, times in visits.items()}
 
 

@@ -74,6 +74,13 @@ def test_threads_share_a_backend(backends):
 
 
 @peer
+def test_an_axis_of_length_one_may_have_any_stride(backends):
+    for backend in backends:
+        for x in (X[:1][::-1], X[:1, 0][::-1], np.zeros(1, "f4,u1")["f0"]):
+            np.testing.assert_array_equal(Planner(backend).run("add", x, 1, target="gpu"), x + 1)
+
+
+@peer
 def test_too_large_an_array_is_a_memory_error(backends):
     for backend in backends:
         column, row = (backend.upload(np.ones(shape, np.float32)) for shape in ((2**23, 1), 2**23))
@@ -95,11 +102,15 @@ planner.run("add", x, x, target="gpu")
 if os.fork() == 0:
     signal.alarm(60)
     print(planner.run("add", x, x, target="gpu")[0], flush=True)
+    try:
+        {backend}
+    except RuntimeError:
+        print("refused", Planner.auto().run("add", x[:9], 1, target="cpu")[0], flush=True)
     os._exit(0)
 os.wait()
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert done.stdout == "2.0\n"
+    assert done.stdout == "2.0\nrefused 2.0\n"
     assert "does not survive a fork" in done.stderr
 
 

@@ -32,6 +32,25 @@ def test_a_chain_pays_where_no_step_does(capsys):
     assert lines[-1] == "total 0.528 ms; on the CPU alone 0.786 ms"
 
 
+def test_a_plan_owns_every_argument():
+    kernel, sigma, scale = [[1.0, 0], [0, 0]], np.ones(2), np.array(2, "f")
+    steps = [Step("convolve", kernel), Step("gaussian_blur", sigma), Step("multiply", scale)]
+    plan = Planner().plan([*steps, Step("add", memoryview(scale))], X)
+    before = plan(X)
+    kernel[0][0] = sigma[0] = scale[...] = 3
+    np.testing.assert_array_equal(plan(X), before)
+
+
+def test_a_resident_input_is_uploaded_once():
+    store_costs(transfer=0.15)
+    planner = Planner(Simulated())
+    kept = planner.keep(X)
+    plan = planner.plan([Step("normalize")], kept)
+    assert (targets(plan), targets(planner.plan([Step("normalize")], X))) == ([GPU], [CPU])
+    np.testing.assert_array_equal([plan(kept), plan(kept)], [plan(X)] * 2)
+    assert planner.device().log == ["upload", *["normalize", "download"] * 2]
+
+
 @pytest.mark.parametrize(("rate", "middle"), [(2, GPU), (4, CPU)])
 def test_a_slow_step_stays_on_the_device_unless_leaving_is_cheaper(rate, middle):
     store_costs(normalize=rate)
@@ -73,12 +92,13 @@ def test_another_input_is_placed_anew():
 def test_a_failure_in_the_middle_costs_one_warning(where):
     store_costs()
     backend, steps = Simulated(), [Step("gaussian_blur", 3), Step("convolve", np.eye(5)), Step("standardize")]
-    plan, right = Planner(backend).plan(steps, X), Planner().plan(steps, X)(X)
+    plan, right = (planner := Planner(backend)).plan(steps, X), Planner().plan(steps, X)(X)
     backend.fault, backend.fault_at = RuntimeError("lost"), where
     with pytest.warns(RuntimeWarning, match="lost") as caught:
         found = plan(X)
     np.testing.assert_array_equal([found, plan(X)], [right, right])
     assert (len(caught), targets(plan)) == (1, [CPU] * 3)
+    assert "lost" in planner.decisions[-1].reason
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,26 @@ def test_a_clear_win_for_the_cpu_also_serves_shapes_that_are_about_the_same():
     )
 
 
+def test_an_array_given_twice_is_uploaded_once():
+    planner = planner_with()
+    assert "upload 0.210" in planner.choose("add", X, X).reason
+    assert "upload 0.419" in planner.choose("add", X, X + 1).reason
+
+
+def test_a_failed_device_is_left_alone_even_by_name():
+    planner = planner_with()
+    planner.device().fault, planner.device().fault_at = RuntimeError("lost"), "upload"
+    with pytest.warns(RuntimeWarning, match="lost"):
+        planner.run("add", X, 1, target="gpu")
+    np.testing.assert_array_equal(planner.run("add", X, 1, target="gpu"), X + 1)
+    assert planner.device().log == ["upload"]
+
+
+def test_an_iterator_is_refused():
+    with pytest.raises(TypeError, match="tuple or list"):
+        Planner().run("transpose", X, reversed(range(2)))
+
+
 def test_the_last_128_decisions_are_kept():
     planner = Planner()
     for op in ["add"] * 10 + ["divide"] * 127 + ["power"]:

@@ -17,7 +17,7 @@ def available_backends() -> list[AccelerateBackend]:
     """One for each device that opens: PyTorch's GPUs, then OpenCL's, and last any CPU that OpenCL offers."""
     found: list[AccelerateBackend] = []
     for backend, devices in ((TorchBackend, torch_devices), (OpenCLBackend, opencl_devices)):
-        with suppress(ImportError, OSError):
+        with suppress(ImportError, OSError, RuntimeError):
             for device in devices():
                 with suppress(Exception):  # a broken driver must not hide the other devices
                     found.append(backend(device))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastops.planner._jobs import BINARY, COMPARISONS, OPERATORS
 from fastops.planner._running import DEVICE_TYPES
 from fastops.planner._stencils import arithmetic_for, border_indices, taps_of
 from fastops.planner.backends.filters import Filters
+from fastops.planner.backends.forks import claim
 from fastops.planner.backends.opencl_queue import Buffer, Queue
 from fastops.runtime.extras import require
 
@@ -25,11 +27,11 @@ Pair = tuple[int, int]
 def opencl_devices() -> list[Any]:
     """GPUs first, and CPUs last."""
     cl, devices = require("pyopencl", "OpenCLBackend", "opencl"), []
-    try:
+    claim("OpenCL")
+    with suppress(cl.Error):  # as when no driver is installed
         for platform in cl.get_platforms():
-            devices += platform.get_devices()
-    except cl.Error:  # as when no driver is installed
-        pass
+            with suppress(cl.Error):  # a broken driver must not hide the others
+                devices += platform.get_devices()
     return sorted(devices, key=lambda one: (not one.type & cl.device_type.GPU, one.type & cl.device_type.CPU))
 
 

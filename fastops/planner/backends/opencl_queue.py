@@ -1,7 +1,6 @@
 """One OpenCL device's memory and queue, and the programs in `kernels`, compiled on first use."""
 
 import math
-import os
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,10 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops._arrays import Array
+from fastops.planner.backends.forks import claim
 
 _SLACK = 128  # bytes after an array, so that its last vector can be loaded whole
 _IDLE_SHARE = 1 / 8  # of the memory, kept for reuse
 _GROUP = 64  # work-items. PoCL would compile a kernel again for each size that it chose itself.
+_FULL = ("MEM_OBJECT_ALLOCATION_FAILURE", "OUT_OF_RESOURCES", "OUT_OF_HOST_MEMORY", "INVALID_BUFFER_SIZE")
 _TYPES = {
     "?": "uchar",
     "B": "uchar",
@@ -43,8 +44,9 @@ class Buffer(NamedTuple):
 
 class Queue:
     def __init__(self, cl: Any, device: Any) -> None:
+        claim("OpenCL")
         self._cl, self._device, self._context = cl, device, cl.Context([device])
-        self._queue, self._process, self._lock = cl.CommandQueue(self._context), os.getpid(), threading.Lock()
+        self._queue, self._lock = cl.CommandQueue(self._context), threading.Lock()
         self._programs: dict[tuple[object, ...], dict[str, Any]] = {}
         # Fresh memory costs more than most kernels. The queue runs in order, so a freed block is safe to use.
         tools = import_module("pyopencl.tools")
@@ -54,13 +56,15 @@ class Queue:
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         """A kernel's arguments are shared by all threads, hence the lock."""
-        if os.getpid() != self._process:
-            raise RuntimeError("OpenCL does not survive a fork; start processes with 'spawn'")
+        claim("OpenCL")
         try:
             with self._lock:
                 yield
-        except self._cl.MemoryError as error:
-            raise MemoryError(str(error)) from None
+        except self._cl.Error as error:
+            # Drivers report a full device in several ways, and a pool's block can pass the largest size.
+            if any(name in str(error) for name in _FULL):
+                raise MemoryError(str(error)) from None
+            raise
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
         size = math.prod(shape) * dtype.itemsize + _SLACK

@@ -14,10 +14,12 @@ from fastops.planner._jobs import BINARY, OPERATORS
 from fastops.planner._running import DEVICE_TYPES
 from fastops.planner._stencils import arithmetic_for, border_indices, taps_of
 from fastops.planner.backends.filters import Filters
+from fastops.planner.backends.forks import claim
 from fastops.runtime.cpu import cpu_model
 from fastops.runtime.extras import require
 
 _FUNCTIONS = {"power": "pow", "equal": "eq"}
+_FULL = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")  # the last from cuBLAS and cuDNN
 Pair = tuple[int, int]
 
 
@@ -33,6 +35,7 @@ class TorchBackend(Filters):
 
     def __init__(self, device: Any) -> None:
         self._torch = torch = require("torch", "TorchBackend", "torch")
+        claim("PyTorch")
         name = str(device).strip().lower()
         if name == "cuda" and torch.cuda.is_available():
             name = f"cuda:{torch.cuda.current_device()}"
@@ -42,7 +45,7 @@ class TorchBackend(Filters):
                 f"device is {device!r}, but PyTorch {torch.__version__} has only {', '.join(choices)} here; "
                 "a GPU needs its driver, and a build of PyTorch for CUDA, ROCm or macOS"
             )
-        self._device, self._process = torch.device(name), os.getpid()
+        self._device = torch.device(name)
         self._types = {np.dtype(letter): getattr(torch, np.dtype(letter).name) for letter in DEVICE_TYPES}
         self._dtypes = {theirs: ours for ours, theirs in self._types.items()}
 
@@ -65,18 +68,19 @@ class TorchBackend(Filters):
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        if os.getpid() != self._process:
-            raise RuntimeError("PyTorch does not survive a fork; start processes with 'spawn'")
+        claim("PyTorch")
         try:
             yield
         except RuntimeError as error:
-            if "out of memory" in str(error) or "can't allocate memory" in str(error):
+            if any(words in str(error) for words in _FULL):
                 raise MemoryError(str(error)) from None
             raise
 
     def upload(self, array: Array) -> Any:
         with self._guarded():
-            return self._torch.asarray(array, device=self._device, copy=True)
+            # PyTorch refuses the strides that an axis of length 1 can have in a contiguous array.
+            plain = np.ndarray(array.shape, array.dtype, np.ascontiguousarray(array).data)
+            return self._torch.asarray(plain, device=self._device, copy=True)
 
     def download(self, array: Any) -> Array:
         with self._guarded():
