@@ -5,12 +5,14 @@ from libc.string cimport memcpy
 
 from fastops._kernels.drivers.context cimport LINE, Context, check, divide_up, open_context, round_up
 from fastops._kernels.drivers.ranges cimport for_ranges
+from fastops._kernels.micro.ahead cimport fetch_block
 from fastops._kernels.micro.transpose cimport CLASH, Transpose
 
 cnp.import_array()
 
 cdef enum:
     BLOCK = 16 * 1024  # bytes
+    DISTANT = 4 * 1024 * 1024  # bytes, from which an array is taken to be out of the near caches
     TALL = 128  # rows
     STAGED_BYTES = 256  # of a row
 
@@ -20,7 +22,7 @@ cdef struct Job:
     char* target
     Py_ssize_t size, rows, columns
     Py_ssize_t height, width, down, across  # of a block, and blocks in one matrix
-    bint staged
+    bint staged, distant
 
 
 cdef void some_blocks(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
@@ -28,18 +30,22 @@ cdef void some_blocks(void* argument, Py_ssize_t start, Py_ssize_t end, int _wor
     cdef char stage[TALL * (STAGED_BYTES + LINE) + LINE]
     cdef char* lined_up = stage + -<size_t> stage % LINE
     cdef char* source
+    cdef char* target
     cdef Py_ssize_t item, first, y, x, height, width, step, row
     for item in range(start, end):
         first = item // (job.down * job.across) * job.rows * job.columns
         y, x = item % job.down * job.height, item // job.down % job.across * job.width
         height, width = min(job.height, job.rows - y), min(job.width, job.columns - x)
         source, step = job.source + (first + y * job.columns + x) * job.size, job.columns
+        target = job.target + (first + x * job.rows + y) * job.size
+        if job.distant:  # a block has more rows than the hardware's prefetcher follows
+            fetch_block(target, job.rows * job.size, width, height * job.size)
+            fetch_block(source, step * job.size, height, width * job.size)
         if job.staged:
             for row in range(height):
                 memcpy(lined_up + row * (STAGED_BYTES + LINE), source + row * step * job.size, STAGED_BYTES)
             source, step = lined_up, (STAGED_BYTES + LINE) // job.size
-        first += x * job.rows + y
-        job.transpose(source, step, job.target + first * job.size, job.rows, height, width)
+        job.transpose(source, step, target, job.rows, height, width)
 
 
 cdef inline Py_ssize_t side_for(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit) noexcept nogil:
@@ -70,6 +76,7 @@ def transpose(cnp.ndarray source not None, cnp.ndarray target not None, tuple sh
     job.staged = clash and job.columns * job.size % CLASH == 0
     if job.staged:
         job.height, job.width = TALL, STAGED_BYTES // job.size
+    job.distant = cnp.PyArray_NBYTES(source) >= DISTANT and min(job.rows, job.columns) >= unit
     job.down, job.across = divide_up(job.rows, job.height), divide_up(job.columns, job.width)
     cdef double nanoseconds = 0.04 * job.height * job.width * job.size
     with nogil:

@@ -4,9 +4,11 @@
 cdef extern from * nogil:
     """
     #define prefetch_far(address) __builtin_prefetch(address, 0, 2)
+    #define keep_loop() __asm__ volatile("")
     """
     void prefetch "__builtin_prefetch"(void* address)  # a hint: any address will do
     void prefetch_far(void* address)  # only as far as the second-level cache
+    void keep_loop()  # GCC deletes a loop that only prefetches
 
 cdef struct Ahead:
     char* source
@@ -19,6 +21,15 @@ cdef inline void fetch(char* row, Py_ssize_t x, Py_ssize_t size, Py_ssize_t span
     cdef Py_ssize_t line
     for line in range(0, span, 64):
         prefetch(<void*> (<size_t> row + x * size + line))
+
+
+cdef inline void fetch_block(char* start, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t size) noexcept nogil:
+    """Fetch `size` bytes of each row, in the order of memory."""
+    cdef Py_ssize_t row, x
+    for row in range(rows):
+        for x in range(0, size + 63, 64):
+            prefetch_far(start + row * step + min(x, size - 1))
+            keep_loop()
 
 
 cdef inline void fetch_both(Ahead* ahead, Py_ssize_t x, Py_ssize_t span) noexcept nogil:
