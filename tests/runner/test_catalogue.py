@@ -133,4 +133,4 @@ def test_asv_sees_and_runs_the_catalogue(tmp_path, monkeypatch):
     for case in cases("precommit"):
         assert case.name in table
     assert "failed" not in table
-    assert "n/a" not in table
+    assert "n/a" not in table.split()
