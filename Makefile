@@ -6,7 +6,7 @@ PYTEST := $(BIN)/python -m pytest -q -n auto
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo test test-all emulate lint nightly performance network-performance clean
+.PHONY: build demo test test-all emulate emulate-neon emulate-x86 lint nightly performance network-performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -25,9 +25,15 @@ test-all: build .venv/test.installed .venv/peers.installed
 	$(MAKE) emulate
 
 emulate: build .venv/test.installed
+	$(MAKE) -j2 --output-sync emulate-neon emulate-x86
+
+emulate-neon:
 	wheelhouse-config/emulate.sh aarch64 max neon
+
+# The second CPU has AVX, but its system does not allow it. It runs the same code as the first.
+emulate-x86:
 	wheelhouse-config/emulate.sh x86_64 Nehalem sse2
-	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2
+	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2 tests/runtime fastops
 
 lint: .venv/lint.installed .venv/test.installed .venv/peers.installed
 	$(BIN)/ruff check .
