@@ -30,10 +30,12 @@ emulate: build .venv/test.installed
 emulate-neon:
 	wheelhouse-config/emulate.sh aarch64 max neon
 
-# The second CPU has AVX, but its system does not allow it. It runs the same code as the first.
+# The second CPU has AVX, but its system does not allow it. It runs the same code as the first, so only
+# `make nightly` repeats every test on it.
+SECOND_CPU_TESTS := tests/runtime fastops
 emulate-x86:
 	wheelhouse-config/emulate.sh x86_64 Nehalem sse2
-	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2 tests/runtime fastops
+	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2 $(SECOND_CPU_TESTS)
 
 lint: .venv/lint.installed .venv/test.installed .venv/peers.installed
 	$(BIN)/ruff check .
@@ -44,7 +46,7 @@ lint: .venv/lint.installed .venv/test.installed .venv/peers.installed
 
 nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
-	HYPOTHESIS_PROFILE=quick $(MAKE) emulate
+	HYPOTHESIS_PROFILE=quick $(MAKE) emulate SECOND_CPU_TESTS=
 	$(BIN)/python tools/false_alarms.py
 
 # About half an hour and five minutes, on an otherwise idle machine.
