@@ -5,6 +5,7 @@ import pytest
 
 import fastops
 from fastops import image, nn
+from fastops.cli import main
 from fastops.layout import LayoutOptimizer
 from fastops.planner import ExecutionTarget, Planner, _costs, _layouts, _planner
 from tests.planner.simulated import Simulated, store_costs
@@ -195,6 +196,16 @@ def test_a_result_of_the_wrong_shape_is_a_failure(monkeypatch):
         assert planner_with().run("add", X, 1, target=GPU).shape == X.shape
 
 
+@pytest.mark.native
+def test_info_gives_each_break_even_size_or_none(monkeypatch, capsys):
+    sizes = planner_with(launch=1e-3, transfer=0.025, divide=1).break_even()
+    monkeypatch.setattr("fastops.cli.info.available_backends", lambda: [Simulated()])
+    assert main(["info"]) == 0
+    rows = [line.split() for line in capsys.readouterr().out.partition("Simulated Card: gpu")[2].splitlines()]
+    assert ["divide", "none"] in rows
+    assert ["add", f"{sizes['add']:,}"] in rows
+
+
 def test_break_even_sizes():
     sizes = planner_with(launch=1e-3, transfer=0.025, divide=1).break_even()
     assert sizes["divide"] is None
@@ -221,6 +232,33 @@ def test_calibration_happens_once_is_stored_and_serves_layouts(monkeypatch, cach
     del stored["data"]["device"]["upload"]
     path.write_text(json.dumps(stored))
     assert [measures(), measures()] == [True, False]
+
+
+@pytest.mark.native
+def test_calibrating_waits_for_the_device_shows_progress_and_forgives_a_failure(monkeypatch, clock):
+    class Queued(Simulated):
+        """Each operation takes a millisecond, which passes only when someone waits."""
+
+        waiting = 0
+
+        def execute(self, op, *arrays, **options):
+            self.waiting += 1
+            return super().execute(op, *arrays, **options)
+
+        def synchronize(self):
+            clock(1e-3 * self.waiting)
+            self.waiting = 0
+
+    monkeypatch.setattr(_costs, "_BYTES", _costs._BYTES[:1])
+    monkeypatch.setattr(_costs, "_BUDGET", 0.01)
+    monkeypatch.setattr(_layouts, "_BUDGET", 0.01)
+    planner, shares = Planner(Queued()), []
+    planner.device().fault, planner.device().fault_at = RuntimeError("lost"), "upload"
+    with pytest.warns(RuntimeWarning, match="lost"):
+        planner.run("add", X, 1, target="gpu")
+    planner.calibrate(lambda done, _: shares.append(done))
+    assert "launch 1.000" in planner.choose("add", X[0], 1).reason
+    assert (shares[0], shares[-1]) == (0, pytest.approx(1))
 
 
 def test_a_failure_during_calibration_costs_one_warning():
