@@ -46,11 +46,11 @@ def weighted_line(weights: NDArray[np.float64], to_integers: bool) -> Line:
     return Line(size, weights, symmetry)
 
 
-def _gaussian(sigma: Any, order: int, radius: int, to_integers: bool) -> Line:
+def gaussian_weights(sigma: Any, order: int, radius: int) -> NDArray[np.float64]:
     # Integer results must equal SciPy's, so every rounding here is the one its weights go through.
     variance = sigma * sigma
     offsets = np.arange(-radius, radius + 1, dtype=np.float64)
-    weights = np.exp(-0.5 / variance * offsets**2)
+    weights: NDArray[np.float64] = np.exp(-0.5 / variance * offsets**2)
     weights /= weights.sum()
     if order:
         # The derivative of p(x) * bell(x) is (p'(x) - x * p(x) / variance) * bell(x).
@@ -63,7 +63,11 @@ def _gaussian(sigma: Any, order: int, radius: int, to_integers: bool) -> Line:
             polynomial = differentiate.dot(polynomial)
         monomials = np.vander(offsets, order + 1, increasing=True)
         weights *= monomials.dot(polynomial)
-    return weighted_line(weights[::-1], to_integers)
+    return weights[::-1]
+
+
+def _gaussian(sigma: Any, order: int, radius: int, to_integers: bool) -> Line:
+    return weighted_line(gaussian_weights(sigma, order, radius), to_integers)
 
 
 _cached_gaussian = lru_cache(maxsize=128, typed=True)(_gaussian)

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -12,6 +12,7 @@ from fastops.runner.comparison import Comparison
 from fastops.runner.reports import tables
 from fastops.runner.reports.document import printable
 from fastops.runner.reports.text import as_text
+from fastops.runtime.progress import Progress, no_progress
 
 INTERRUPTED = 130
 _REFRESH_SECONDS = 0.2
@@ -41,10 +42,10 @@ def show_comparison(comparison: Comparison) -> int:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float, str], None]]:
+def progress_bar() -> Iterator[Progress]:
     """In a terminal, with rich. It is drawn between samples, never by a thread that would disturb them."""
     if not (sys.stderr.isatty() and find_spec("rich")):
-        yield lambda *_: None
+        yield no_progress
         return
     from rich import console, progress, table
 

@@ -13,16 +13,8 @@ from fastops._arrays import FLOAT32, Array
 from fastops.layout._operations import Operation
 from fastops.layout._probes import KINDS, conversion_load, load_of
 from fastops.runtime import store
-from fastops.runtime.ladders import (
-    Ladders,
-    Load,
-    Progress,
-    Sample,
-    climb,
-    no_progress,
-    side_for,
-    steady_times,
-)
+from fastops.runtime.ladders import Ladders, Load, Sample, climb, side_for, steady_times
+from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.timing import Call
 
 LAYOUTS = ("NCHW", "NHWC")

@@ -9,7 +9,7 @@ from fastops.layout import _calibration
 from fastops.layout._calibration import Calibration, conversion_seconds, operation_seconds
 from fastops.layout._operations import Operation, OperationType, tensor_shape
 from fastops.layout._search import LayoutPlan, cheapest_plan
-from fastops.runtime.ladders import Progress, no_progress
+from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import Tier, active_tier
 

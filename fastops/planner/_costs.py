@@ -18,11 +18,12 @@ from fastops.planner._jobs import OPERATORS, Job, describe
 from fastops.planner._probes import PROBES, Probe
 from fastops.planner._running import lacking
 from fastops.runtime import store
-from fastops.runtime.ladders import Ladders, Load, Progress, Sample, climb, steady_times
+from fastops.runtime.ladders import Ladders, Load, Sample, climb, steady_times
+from fastops.runtime.progress import Progress
 
 _SIZES = (2**8, 2**12, 2**14, 2**16, 2**18, 2**20, 2**22)
 _BYTES = (2**8, *(2**power for power in range(14, 25, 2)), 3 * 2**24)
-_BUDGET = 6.0  # seconds
+_BUDGET = 4.6  # seconds; with the transfers and both sides' layouts, `fastops calibrate` must stay under ten
 _LONGEST_CALL = 0.02
 _TRANSFERS = ("upload", "download")
 

@@ -9,7 +9,7 @@ from fastops.layout import Operation, _calibration
 from fastops.planner._costs import ready
 from fastops.planner._interface import AccelerateBackend
 from fastops.planner._jobs import describe
-from fastops.runtime.ladders import Progress
+from fastops.runtime.progress import Progress
 from fastops.runtime.timing import Call
 
 _BUDGET = 1.5  # seconds

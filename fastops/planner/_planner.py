@@ -16,7 +16,7 @@ from fastops.planner._jobs import BINARY, LIKE, OPERATORS, Job, describe, operat
 from fastops.planner._probes import PROBES
 from fastops.planner._running import Resident, fetch, residents, start, to_upload
 from fastops.planner.backends import WHAT_TO_INSTALL, available_backends
-from fastops.runtime.ladders import Progress, no_progress
+from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier
 

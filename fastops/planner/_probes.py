@@ -20,8 +20,8 @@ class Probe(NamedTuple):
     arguments: Callable[[Make, int], Arguments]
 
 
-def _square(dtype: str, make: Make, size: int, *args: Any, **kwargs: Any) -> Arguments:
-    return (make((side_for(size),) * 2, dtype), *args), kwargs
+def _square(dtype: str, make: Make, size: int, **kwargs: Any) -> Arguments:
+    return (make((side_for(size),) * 2, dtype),), kwargs
 
 
 def _pair(dtype: str, make: Make, size: int) -> Arguments:

@@ -29,7 +29,7 @@ def taps_of(weights: Array) -> tuple[Array, Array, Array, float]:
 
     The values are divided by a power of two, so that no partial sum overflows where the result would not.
     """
-    rows, columns = np.nonzero(weights) if weights.any() else (np.zeros(0, int),) * 2
+    rows, columns = np.nonzero(weights)
     values = weights[rows, columns]
     gain = sum(np.abs(values).tolist())
     factor = 2.0 ** math.frexp(gain)[1] if 1.001 < gain < 1e300 else 1.0

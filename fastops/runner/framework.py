@@ -14,7 +14,8 @@ from fastops.runner.errors import describe
 from fastops.runner.ids import parse_ids
 from fastops.runner.plugins import load_plugins
 from fastops.runner.results import Report
-from fastops.runner.schedule import Progress, Schedule, logging_shown
+from fastops.runner.schedule import Schedule, logging_shown
+from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads, use_threads
 
 
@@ -54,7 +55,7 @@ class Framework:
         raise ValueError(f"none of the {len(self.cases)} cases matches mode {config.mode}{given}")
 
     def run(
-        self, *backends: Backend | str, baseline: Report | None = None, progress: Progress = lambda *_: None
+        self, *backends: Backend | str, baseline: Report | None = None, progress: Progress = no_progress
     ) -> Report:
         """Check and time the selected cases. Speedups are those of the first backend over the others.
 

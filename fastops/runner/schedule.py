@@ -6,7 +6,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 import numpy as np
@@ -21,8 +21,7 @@ from fastops.runner.environment import Environment
 from fastops.runner.limits import measure_limits
 from fastops.runner.results import Report, Status
 from fastops.runner.trial import Trial
-
-Progress = Callable[[float, str], object]  # the share of the run that is done, and what is being run
+from fastops.runtime.progress import Progress
 
 _LOGGER = logging.getLogger("fastops.runner")
 _SEVERITY = {LogLevel.CONFIG: logging.INFO, LogLevel.TESTS: logging.INFO, LogLevel.ERRORS: logging.ERROR}

@@ -10,10 +10,10 @@ from itertools import groupby, islice
 from statistics import median, median_low
 from typing import NamedTuple, TypeVar
 
+from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.timing import Call, interleave, seconds
 
 Key = TypeVar("Key", bound=Hashable)
-Progress = Callable[[float, str], None]  # takes the share that is done, and a few words
 
 _VISITS = 3  # to each rung, if time allows, so that no brief disturbance spoils one
 _VISIT_SECONDS = 0.001
@@ -35,10 +35,6 @@ class Sample(NamedTuple):
     values: float
     work: float
     seconds: float
-
-
-def no_progress(done: float, text: str) -> None:
-    pass
 
 
 def side_for(area: float) -> int:

@@ -1,7 +1,7 @@
 from fastops._kernels.micro.activation cimport Clamp
 
 
-cdef enum Reduction:  # in the order of fastops.nn._windows
+cdef enum Reduction:  # in the order of fastops.nn._geometry
     WEIGHTED, LARGEST, MEAN
 
 cdef struct Fetch:  # memory to fetch in order, as the outputs are made

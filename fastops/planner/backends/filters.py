@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._arrays import Array
+from fastops._filtering.windows import gaussian_weights
 from fastops.image._filters import gaussian_radii
 from fastops.planner._stencils import arithmetic_for
 
@@ -49,11 +50,9 @@ class Filters(ABC):
     ) -> Any:
         dtype = np.dtype(dtype or self._dtype(image))
         arithmetic = arithmetic_for(self._dtype(image), dtype, None, cval)
-        down, across = (_bell(*each) for each in gaussian_radii(sigma, image.shape))
+        down, across = (
+            gaussian_weights(width, 0, radius) if radius else np.ones(1)
+            for width, radius in gaussian_radii(sigma, image.shape)
+        )
         between = self._correlate(image, down[:, None], mode, cval, arithmetic, arithmetic)
         return self._correlate(between, across[None], mode, cval, arithmetic, dtype)
-
-
-def _bell(sigma: float, radius: int) -> Array:
-    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / (sigma if radius else 1)) ** 2)
-    return np.asarray(weights / weights.sum())

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array, in_a_row
+from fastops.image._normalization import reduced_axes
 from fastops.nn import Activation
+from fastops.nn._geometry import slide, windows
 from fastops.planner._interface import DeviceInfo
 from fastops.planner._jobs import BINARY, COMPARISONS, OPERATORS
 from fastops.planner._running import DEVICE_TYPES
@@ -153,26 +155,11 @@ class OpenCLBackend(Filters):
         layout: str = "NCHW",
     ) -> Buffer:
         last, (filters, channels, *window) = layout == "NHWC", weight.shape
-        sizes, axes = x.shape[-3:-1] if last else x.shape[-2:], []
-        for size, taps, step, gap, (before, after) in zip(
-            sizes, window, stride, dilation, padding, strict=True
-        ):
-            axes += [
-                size,
-                (size + before + after - (taps - 1) * gap - 1) // step + 1,
-                taps,
-                step,
-                gap,
-                before,
-            ]
-        shape = (axes[1], axes[7], filters) if last else (filters, axes[1], axes[7])
-        out = self._queue.empty(x.shape[:-3] + shape, FLOAT32)
-        items = (
-            math.prod(x.shape[:-3])
-            * -(-axes[1] * axes[7] // _ROWS)
-            * groups
-            * self._vectors(filters // groups)
+        axes, shape = slide(
+            windows((window[0], window[1]), stride, dilation, padding), x.shape, last, filters
         )
+        out, pixels = self._queue.empty(shape, FLOAT32), axes[0].out * axes[1].out
+        items = math.prod(x.shape[:-3]) * -(-pixels // _ROWS) * groups * self._vectors(filters // groups)
         self._queue.launch(
             "products.conv2d", _PRODUCTS, items, np.array(axes, np.int64), out, x,
             self._transpose(weight, (2, 3, 1, 0)), bias, residual, groups, channels, filters // groups, last,
@@ -226,7 +213,7 @@ class OpenCLBackend(Filters):
     def _rescale(self, image: Buffer, axis: Any, stages: int, constant: float) -> Buffer:
         """The kernels take rows, so the reduced axes go last, and come back afterwards."""
         axes = range(len(image.shape))
-        reduced = list(axes) if axis is None else [axes[i] for i in np.array(axis, int).flat]
+        reduced = reduced_axes(axis, len(axes))
         order = sorted(axes, key=reduced.__contains__)
         rows = image if order == list(axes) else self._transpose(image, order)
         dtype, length = (

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array
+from fastops.image._normalization import reduced_axes
 from fastops.planner._interface import DeviceInfo
 from fastops.planner._jobs import BINARY, OPERATORS
 from fastops.planner._running import DEVICE_TYPES
@@ -152,9 +153,8 @@ class TorchBackend(Filters):
 
     def _tamed(self, image: Any, axis: Any) -> tuple[Any, Any, Any, tuple[int, ...]]:
         """The image and its extremes, times a power of two that keeps squares in range; and the axes."""
-        axes = tuple(np.arange(image.ndim)[slice(None) if axis is None else np.array(axis, int)].flat)
         x = (image if image.is_floating_point() else image.float()).unsqueeze(-1)
-        axes = (*map(int, axes), image.ndim)  # to PyTorch, no axes would mean all
+        axes = (*reduced_axes(axis, image.ndim), image.ndim)  # to PyTorch, no axes would mean all
         low, high = x.amin(axes, keepdim=True), x.amax(axes, keepdim=True)
         peak = self._torch.maximum(-low, high)
         most = 1000 if x.element_size() == 8 else 120

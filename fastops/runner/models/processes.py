@@ -2,7 +2,7 @@
 
 import multiprocessing
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ from fastops.runner.models.backends import find_backend
 from fastops.runner.models.results import BenchmarkResults, ModelReport, Run
 from fastops.runner.models.runner import BenchmarkConfig, loaded
 from fastops.runner.plugins import load_plugins
+from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads, use_threads
 
 _SETTLE_SECONDS = 0.05  # for the spinning threads of the backend whose turn has ended
@@ -101,7 +102,7 @@ def run_apart(
     config: BenchmarkConfig,
     backends: Sequence[str],
     plugins: Sequence[str] = (),
-    progress: Callable[[float, str], object] = lambda *_: None,
+    progress: Progress = no_progress,
 ) -> ModelReport:
     """All models stay loaded until the end. A backend that is unknown or unsuitable is a ValueError."""
     environment, interrupted = Environment.capture(), False

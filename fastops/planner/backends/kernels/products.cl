@@ -41,8 +41,8 @@ INLINE V activate(V x, long curve) {
     }
 }
 
-typedef struct {
-    long size, out, window, stride, dilation, before;
+typedef struct {  // as in nn/_geometry.py
+    long size, out, window, stride, dilation, before, after;
 } Axis;
 
 // The rows are pixels and the lanes are filters. `weights` are laid out as [row][column][channel][filter].
