@@ -23,7 +23,7 @@ from fastops.runtime.progress import Progress
 
 _SIZES = (2**8, 2**12, 2**14, 2**16, 2**18, 2**20, 2**22)
 _BYTES = (2**8, *(2**power for power in range(14, 25, 2)), 3 * 2**24)
-_BUDGET = 4.6  # seconds; with the transfers and both sides' layouts, `fastops calibrate` must stay under ten
+_BUDGET = 4.6  # seconds; the transfers and the layouts add some three more
 _LONGEST_CALL = 0.02
 _TRANSFERS = ("upload", "download")
 
