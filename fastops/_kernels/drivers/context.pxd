@@ -19,8 +19,13 @@ from fastops._kernels.micro.winograd cimport WinogradKernels
 
 cdef extern from *:
     """
+    #if defined(__GNUC__) || defined(__clang__)
     #define load_flag(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
     #define raise_flag(flag) __atomic_store_n(flag, 1, __ATOMIC_RELAXED)
+    #else  /* MSVC's volatile accesses of an int are atomic */
+    #define load_flag(flag) (*static_cast<volatile int*>(flag))
+    #define raise_flag(flag) (*static_cast<volatile int*>(flag) = 1)
+    #endif
     """
     bint load_flag(bint* flag) nogil
     void raise_flag(bint* flag) nogil
@@ -63,7 +68,9 @@ cdef int view_groups(
     ndarray array, View* view, Py_ssize_t outer, Py_ssize_t length, Py_ssize_t inner
 ) except -1
 cdef float* floats_of(ndarray array, Py_ssize_t count) except? NULL
+cdef int view_of(ndarray array, View* view) except -1
 cdef int open_context(Context* context) except -1
+cdef void* kernels_of(str family) except NULL
 cdef int check(Context* context) except -1
 cdef bint keep_going(Context* context, int worker) noexcept nogil
 cdef int threads_for(Context* context, double nanoseconds) noexcept nogil

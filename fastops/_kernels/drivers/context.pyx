@@ -27,12 +27,20 @@ cdef class Loaded:
     cdef Context context
 
 
+cdef dict capsules = {}
 cdef dict loaded = {}
 
 
 cdef void* table_of(tier, str family) except NULL:
-    module = import_module(f"fastops._kernels.{tier}.{family}")
-    return PyCapsule_GetPointer(module.KERNELS, family.encode())
+    capsule = capsules.get((tier, family))
+    if capsule is None:
+        capsule = capsules[tier, family] = import_module(f"fastops._kernels.{tier}.{family}").KERNELS
+    return PyCapsule_GetPointer(capsule, family.encode())
+
+
+cdef void* kernels_of(str family) except NULL:
+    """The active tier's table for a family that is not in `Context`, loaded on first use."""
+    return table_of(active_tier(), family)
 
 
 cdef bint signalled() noexcept with gil:
