@@ -14,6 +14,12 @@ from fastops.runner.config import DatasetMode, check_real
 _DESCRIPTIVE = ("shape", "dtype", "window")
 
 
+class Label(str):
+    """A parameter's value that only describes the inputs: it goes into the name, but not to the operator."""
+
+    __slots__ = ()
+
+
 @dataclass(frozen=True)
 class Work:
     """The bytes that one call must read and write, and its floating-point operations.
@@ -98,8 +104,12 @@ class Case:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """The parameters other than shape, dtype and window."""
-        return {key: value for key, value in self.params.items() if key not in _DESCRIPTIVE}
+        """The parameters other than shape, dtype, window and those whose value is a `Label`."""
+        return {
+            key: value
+            for key, value in self.params.items()
+            if key not in _DESCRIPTIVE and not isinstance(value, Label)
+        }
 
     def inputs(self, seed: int = 0) -> tuple[Any, ...]:
         """New inputs, which depend on `seed` and the name alone."""
