@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 import fastops
-from fastops.planner import AccelerateBackend, ExecutionTarget, Planner, TorchBackend
+from fastops.planner import AccelerateBackend, ExecutionTarget, OpenCLBackend, Planner, TorchBackend
 from fastops.planner._jobs import BINARY, OPERATORS
 from fastops.runtime.timing import Call, interleave, sampler
 
@@ -130,12 +130,16 @@ def report(backend: AccelerateBackend | None, tier: str, threads: int, verbose: 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--torch", metavar="DEVICE", help="a device of PyTorch's, instead of the first one found"
-    )
+    devices = parser.add_mutually_exclusive_group()
+    devices.add_argument("--torch", metavar="DEVICE", help="a device of PyTorch's, not the first one found")
+    devices.add_argument("--opencl", metavar="DEVICE", help="one of OpenCL's, by index or a part of its name")
     parser.add_argument("--verbose", action="store_true", help="also print each miss")
     options = parser.parse_args()
-    backend = TorchBackend(options.torch) if options.torch else Planner.auto().device()
+    backend: AccelerateBackend | None
+    if options.opencl:
+        backend = OpenCLBackend(options.opencl)
+    else:
+        backend = TorchBackend(options.torch) if options.torch else Planner.auto().device()
     if backend is None:
         parser.error("there is no device")
     print(f"{backend.device_info().name}\n")

@@ -42,14 +42,16 @@ class Device:
             return f"{self.info.name} does not support {op} in {dtype}"
         if job.result_bytes == 0 or not all([array.size for array in job.inputs]):
             return "an array is empty"
+        if (allowed := self.info.largest_array_bytes) is not None:
+            largest = max(job.result_bytes, job.padded_bytes, *[array.nbytes for array in job.inputs])
+            if largest > allowed:
+                return f"it needs an array of {_megabytes(largest)}; the device allows {_megabytes(allowed)}"
         return self._too_large(job, besides, self.info.memory_bytes)
 
     def _too_large(self, job: Job, besides: int, room: float) -> str:
         needed = bytes_for(job) + besides
         return (
-            f"it needs {needed / 1e6:,.1f} MB, and the device has {room / 1e6:,.1f} MB"
-            if needed > room
-            else ""
+            f"it needs {_megabytes(needed)}, and the device has {_megabytes(room)}" if needed > room else ""
         )
 
     def costs_for(self, op: str, job: Job, besides: int = 0) -> Costs | str:
@@ -67,7 +69,7 @@ class Device:
         """Warn, see to it that the same does not happen again, and return the warning."""
         if isinstance(error, MemoryError) and needed:
             self._room = min(self._room, needed / 2)
-            text = f"{self.info.name} ran out of memory; it now gets at most {self._room / 1e6:,.1f} MB"
+            text = f"{self.info.name} ran out of memory; it now gets at most {_megabytes(self._room)}"
         else:
             self.failure = f"{self.info.name} failed ({type(error).__name__}: {error})"
             text = f"{self.failure}; all work now runs on the CPU"
@@ -78,6 +80,10 @@ class Device:
 
 def bytes_for(job: Job) -> float:
     return sum([array.nbytes for array in job.inputs]) + job.scratch + job.results * job.result_bytes
+
+
+def _megabytes(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB"
 
 
 def milliseconds(seconds: float) -> str:

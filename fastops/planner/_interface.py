@@ -18,12 +18,16 @@ class ExecutionTarget(Name):
 
 @dataclass(frozen=True)
 class DeviceInfo:
-    """`kind` is "gpu", "cpu" or "accelerator". Calibrations are stored under `name`."""
+    """`kind` is "gpu", "cpu" or "accelerator". Calibrations are stored under `name`.
+
+    `largest_array_bytes` is None if one array may fill the memory.
+    """
 
     kind: str
     name: str
     vendor: str
     memory_bytes: int
+    largest_array_bytes: int | None = None
 
 
 @runtime_checkable

@@ -43,6 +43,7 @@ class Job(NamedTuple):
     results: int = 1
     named: tuple[tuple[str, Array], ...] = ()  # arrays that go by keyword
     cpu_load: Load | None = None  # if the CPU has a short cut
+    padded_bytes: int = 0  # of a filter's image with its border, which is a part of the scratch
 
     @property
     def inputs(self) -> tuple[Array, ...]:
@@ -104,9 +105,8 @@ def _filter(
     padded = max((height + h) * (width + w) for h, w in windows) * math.prod(source.shape[2:])
     load = Load(f"{op} {name}", max(taps, 1), source.size, source.size * (taps + 8))
     options |= {"mode": MODES[code], "cval": cval, "dtype": dtype}
-    return Job(
-        (source,), options, source.shape, dtype, wide, load, (padded + 2 * source.size) * wide.itemsize
-    )
+    scratch, padded_bytes = (padded + 2 * source.size) * wide.itemsize, padded * wide.itemsize
+    return Job((source,), options, source.shape, dtype, wide, load, scratch, padded_bytes=padded_bytes)
 
 
 def _convolve(

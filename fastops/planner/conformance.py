@@ -71,6 +71,7 @@ def _matrices() -> Iterator[Case]:
         ((2, 1, 9, 7), (3, 7, 18)), ((7,), (3, 7, 2)), ((3, 9, 1), (1, 5)), ((2, 20_000), (20_000, 3)),
     ]:  # fmt: skip
         yield Case("matmul", (_noise("f", *a) + 1, _noise("f", *b) + 1))
+    yield Case("matmul", (_noise("f", 128, 192), _noise("f", 192, 64)))  # of a size that suits TF32 units
     for dtype in "?BHfd":
         yield Case("transpose", (_noise(dtype, 37, 70),), tolerance=0)
     for axes in (None, (0, 2, 3, 1), (0, 1, 2, 3), (-1, 1, 0, 2)):
@@ -121,6 +122,7 @@ def _rescalings() -> Iterator[Case]:
         for axis in ((0, 1), -1, (0, 2), 1, ()):
             yield Case(op, (_noise("f", 9, 37, 3),), {"axis": axis})
         yield Case(op, (_noise("f", 1_000_003) + 1000,))
+        yield Case(op, (_noise("f", 2, 300_007) + np.float32([[5], [-90]]),), {"axis": 1})
         for row, dtype in product(hard, "fd"):
             yield Case(op, (np.array(row * 7, dtype),))
 
@@ -138,6 +140,8 @@ def _convolutions() -> Iterator[Case]:
             "conv2d", (x, _noise("f", *weight), _noise("f", weight[0])), {**options, "layout": layout}, 1e-4
         )
         yield Case("conv2d", (x[0], _noise("f", *weight)), {**options, "layout": layout}, 1e-4)
+    for layout in ("NCHW", "NHWC"):  # of a size that suits TF32 units
+        yield Case("conv2d", (_noise("f", 32, 32, 32), _noise("f", 64, 32, 3, 3)), {"layout": layout}, 1e-4)
     for activation in Activation:
         options = {"activation": activation, "residual": _noise("f", 1, 20, 4, 5)}
         yield Case("conv2d", (_noise("f", 1, 64, 4, 5), _noise("f", 20, 64, 1, 1) / 3), options)

@@ -18,11 +18,12 @@ class Held:
 class Simulated:
     """`log` lists the transfers and operations. `fault` is raised by the next one named `fault_at`."""
 
-    def __init__(self, memory=10**10, lacks=()):
-        self.memory, self.lacks, self.log, self.fault, self.fault_at = memory, lacks, [], None, None
+    def __init__(self, memory=10**10, lacks=(), largest=None):
+        self.memory, self.lacks, self.largest = memory, lacks, largest
+        self.log, self.fault, self.fault_at = [], None, None
 
     def device_info(self):
-        return DeviceInfo("gpu", "Simulated Card", "nobody", self.memory)
+        return DeviceInfo("gpu", "Simulated Card", "nobody", self.memory, self.largest)
 
     def supports(self, op, dtype):
         return op not in self.lacks and dtype.name not in self.lacks

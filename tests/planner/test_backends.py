@@ -59,6 +59,19 @@ def test_the_suite_notices_one_wrong_value(op):
         conformance.check_backend(Faulty(lacks=others))
 
 
+@pytest.mark.parametrize("op", ["matmul", "conv2d"])
+def test_the_suite_notices_tf32_that_is_used_only_on_whole_tiles(op):
+    class Rounding(Simulated):
+        def execute(self, name, *arrays, **options):
+            if all(length % 32 == 0 for length in arrays[1].array.shape[:2]):
+                bits = [(held.array.view("u4") + 2**12) >> 13 << 13 for held in arrays]
+                arrays = [Held(each.view("f4")) for each in bits]
+            return super().execute(name, *arrays, **options)
+
+    with pytest.raises(AssertionError, match=op):
+        conformance.check_backend(Rounding(lacks=set(OPERATORS) - {op}))
+
+
 def test_a_backend_that_supports_nothing_does_not_conform():
     with pytest.raises(AssertionError, match="no case"):
         conformance.check_backend(Simulated(lacks=OPERATORS))
@@ -87,6 +100,33 @@ def test_too_large_an_array_is_a_memory_error(backends):
         with pytest.raises(MemoryError):
             backend.execute("add", column, row)
         assert backend.download(backend.execute("add", row, row))[-1] == 2
+
+
+@peer
+def test_opencl_is_not_offered_more_than_its_largest_array():
+    backend = OpenCLBackend()
+    largest, allowed = backend.device_info().largest_array_bytes, backend._device.max_mem_alloc_size
+    assert 0.9 * allowed < largest < allowed
+    x = np.broadcast_to(np.uint8(1), largest + 1)
+    assert "the device allows" in Planner(backend).choose("transpose", x).reason
+
+
+@peer
+def test_a_full_cuda_device_falls_back_and_recovers():
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available():
+        pytest.skip("needs CUDA")
+    planner, x = Planner(TorchBackend("cuda")), np.ones(2**25, np.float32)
+    torch.cuda.empty_cache()
+    room = torch.cuda.memory_reserved() + 1.5 * x.nbytes
+    torch.cuda.set_per_process_memory_fraction(room / planner.device().device_info().memory_bytes)
+    try:
+        with pytest.warns(RuntimeWarning, match="ran out of memory"):
+            assert (planner.run("add", x, 1, target="gpu") == 2).all()
+        np.testing.assert_array_equal(planner.run("add", X, 1, target="gpu"), X + 1)
+        assert planner.decisions[-1].target == "gpu"
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
 
 
 @peer

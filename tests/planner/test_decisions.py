@@ -71,6 +71,9 @@ def test_what_is_resident_is_uploaded_once_and_costs_nothing():
         (Simulated(lacks=["float64"]), ("convolve", X.astype("u2"), [[-900, 901]]), "convolve in float64"),
         (Simulated(), ("transpose", X.astype("i4")), "transpose in int32"),
         (Simulated(memory=3e6), ("add", X, X + 1), "needs 3.1 MB, and the device has 3.0 MB"),
+        (Simulated(largest=10**6), ("equal", X, 1), "an array of 1.0 MB; the device allows 1.0 MB"),
+        (Simulated(largest=10**6), ("matmul", X[:, :1], X[:1]), "an array of 1.0 MB"),
+        (Simulated(largest=X.nbytes), ("gaussian_blur", X, 16), "an array of 1.3 MB"),
         (Simulated(), ("matmul", X[:, :0], X[:0]), "empty"),
     ],
 )
@@ -81,6 +84,10 @@ def test_feasibility_comes_before_any_measurement(backend, call, reason):
     assert reason in decision.reason
     with pytest.raises(ValueError, match=reason):
         planner.run(*call, target=GPU)
+
+
+def test_the_largest_array_limits_each_array_and_not_their_sum():
+    assert planner_with(Simulated(largest=X.nbytes)).choose("matmul", X, X + 1).target is GPU
 
 
 def test_a_remembered_decision_serves_only_calls_that_cost_the_same():

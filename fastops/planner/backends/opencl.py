@@ -23,6 +23,7 @@ from fastops.runtime.extras import require
 _ROWS = 8  # of a product, for one work-item
 _PRODUCTS = {"T": FLOAT32, "OUT": FLOAT32, "ROWS": _ROWS}
 _PART = 64  # vectors that one work-item sums
+_FOLD = 256  # of those sums that one work-item merges
 Pair = tuple[int, int]
 
 
@@ -86,7 +87,9 @@ class OpenCLBackend(Filters):
     def device_info(self) -> DeviceInfo:
         device, types = self._device, self._cl.device_type
         kind = "gpu" if device.type & types.GPU else "cpu" if device.type & types.CPU else "accelerator"
-        return DeviceInfo(kind, _name(device), device.vendor.strip(), device.global_mem_size)
+        return DeviceInfo(
+            kind, _name(device), device.vendor.strip(), device.global_mem_size, self._queue.largest
+        )
 
     def supports(self, op: str, dtype: np.dtype[Any]) -> bool:
         return op in OPERATORS and np.dtype(dtype).char in self._types
@@ -223,14 +226,19 @@ class OpenCLBackend(Filters):
         count, parts, queue = image.size // length, -(-self._vectors(length) // _PART), self._queue
         partials, frames = queue.empty((count, parts, 2), dtype), queue.empty((count, 4), dtype)
         macros, out = (
-            {"T": dtype, "A": image.dtype, "OUT": dtype, "PART": _PART},
+            {"T": dtype, "A": image.dtype, "OUT": dtype, "PART": _PART, "FOLD": _FOLD},
             queue.empty(rows.shape, dtype),
         )
         for stage in range(stages):
             queue.launch(
                 "rescale.gather", macros, count * parts, partials, rows, frames, length, parts, stage
             )
-            queue.launch("rescale.settle", macros, count, frames, partials, length, parts, stage)
+            sums = partials
+            while (many := sums.shape[1]) > _FOLD:
+                fewer = queue.empty((count, -(-many // _FOLD), 2), dtype)
+                queue.launch("rescale.fold", macros, fewer.size // 2, fewer, sums, many, stage)
+                sums = fewer
+            queue.launch("rescale.settle", macros, count, frames, sums, length, many, stage)
         queue.launch(
             "rescale.apply", macros, count * self._vectors(length), out, rows, frames, length, constant
         )

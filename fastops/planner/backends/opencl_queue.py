@@ -51,6 +51,9 @@ class Queue:
         # Fresh memory costs more than most kernels. The queue runs in order, so a freed block is safe to use.
         tools = import_module("pyopencl.tools")
         self._pool = tools.MemoryPool(tools.ImmediateAllocator(self._queue))
+        # The pool rounds sizes up to the end of their bin.
+        self.largest: int = self._pool.alloc_size(self._pool.bin_number(device.max_mem_alloc_size + 1) - 1)
+        self.largest -= _SLACK
         self.lanes = min(max(device.preferred_vector_width_float, 4), 16)
 
     @contextmanager
@@ -61,20 +64,20 @@ class Queue:
             with self._lock:
                 yield
         except self._cl.Error as error:
-            # Drivers report a full device in several ways, and a pool's block can pass the largest size.
+            # Drivers report a full device in several ways.
             if any(name in str(error) for name in _FULL):
                 raise MemoryError(str(error)) from None
             raise
 
     def empty(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Buffer:
-        size = math.prod(shape) * dtype.itemsize + _SLACK
-        if size > self._device.max_mem_alloc_size:
+        size = math.prod(shape) * dtype.itemsize
+        if size > self.largest:
             raise MemoryError(f"an array of {size} bytes is more than the device allows in one piece")
         with self._guarded():
             idle = self._pool.managed_bytes - self._pool.active_bytes
             if idle > self._device.global_mem_size * _IDLE_SHARE:
                 self._pool.free_held()
-            return Buffer(self._pool.allocate(size), shape, dtype)
+            return Buffer(self._pool.allocate(size + _SLACK), shape, dtype)
 
     def upload(self, array: Array) -> Buffer:
         buffer = self.empty(array.shape, array.dtype)

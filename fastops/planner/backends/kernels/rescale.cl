@@ -39,16 +39,27 @@ kernel void gather(long items, global Pair* partials, global const A* rows, glob
     partials[item] = found;
 }
 
-kernel void settle(long items, global Frame* frames, global const Pair* partials, long length, long parts,
-                   long stage) {
-    CLAIM(row);
-    partials += row * parts;
+INLINE Pair merge_all(global const Pair* partials, long parts, long stage) {
     Pair found = partials[0], lost = 0;
     for (long i = 1; i < parts; ++i) {
         const Pair next = partials[i] + lost, merged = merge(found, next, stage);
         if (stage > 0) lost = next - (merged - found);  // Kahan's compensation
         found = merged;
     }
+    return found;
+}
+
+// Merges FOLD partials into one: a GPU's single work-item would be slow over all those of a long row.
+kernel void fold(long items, global Pair* fewer, global const Pair* partials, long parts, long stage) {
+    CLAIM(item);
+    const long across = parts_of(parts, FOLD), first = item % across * FOLD;
+    fewer[item] = merge_all(partials + item / across * parts + first, min(parts - first, (long)FOLD), stage);
+}
+
+kernel void settle(long items, global Frame* frames, global const Pair* partials, long length, long parts,
+                   long stage) {
+    CLAIM(row);
+    const Pair found = merge_all(partials + row * parts, parts, stage);
     const T mean = found.x / length;
     if (stage == 0) {
         // A power of two that keeps differences and squares in range.
