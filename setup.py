@@ -6,11 +6,13 @@ _PYTHON_HOST_PLATFORM, the usual switch for cross-builds, selects the architectu
 
 import copy
 import os
+import platform
 import runpy
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy
 from Cython.Build import cythonize
@@ -19,15 +21,55 @@ from setuptools.command.build_ext import build_ext
 
 TIER_TABLE = "fastops/runtime/tier_table.py"
 KERNELS = Path("fastops/_kernels")
+HEADERS = sorted(path for pattern in ("*.h", "*.hpp") for path in Path("fastops").rglob(pattern))
 JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+DIRECTIVES = {"language_level": 3, "cdivision": True, "binding": False, "auto_pickle": False}
+
+
+class Dialect(NamedTuple):
+    """What a family of compilers is told on every tier. The tiers' own flags are in TIER_TABLE."""
+
+    compile: list[str]
+    link: list[str]
+    # Micro-kernels pass block sizes as constant arguments. Their arrays of vectors become registers
+    # only if every `cdef inline` is really inlined.
+    always_inline: str
+
 
 # Contraction is off because integer results must match SciPy's unfused sums; kernels fuse explicitly.
-FLAGS = ["-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"]
-FLAGS += ["-Wno-psabi"]  # notes on an old ABI change, for functions of xsimd that are never called
-# Micro-kernels pass block sizes as constant arguments. Their arrays of vectors become registers
-# only if every `cdef inline` is really inlined.
-MICRO_MACROS = [("CYTHON_INLINE", "inline __attribute__((always_inline))")]
-DIRECTIVES = {"language_level": 3, "cdivision": True, "binding": False, "auto_pickle": False}
+GCC_AND_CLANG = Dialect(
+    compile=[
+        *("-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"),
+        "-Werror=vla",  # MSVC has no variable-length arrays
+        "-Wno-unused-function",  # Clang's, on Cython's inline helpers
+        "-Wno-psabi",  # notes on an old ABI change, for functions of xsimd that are never called
+    ],
+    link=["-pthread"],
+    always_inline="inline __attribute__((always_inline))",
+)
+# /fp:precise does not contract since Visual Studio 2022; simd.hpp tells older versions not to.
+MSVC = Dialect(
+    compile=[
+        *("/std:c++17", "/O2", "/fp:precise", "/permissive-", "/utf-8"),
+        "/wd4068",  # `#pragma GCC unroll` is only a hint
+        # Otherwise std::mutex crashes where another package has loaded an older msvcp140.dll.
+        "/D_DISABLE_CONSTEXPR_MUTEX_CONSTRUCTOR",
+    ],
+    link=[],
+    always_inline="__forceinline",
+)
+
+
+def target_platform() -> str:
+    """The platform tag. A tier's flags suit one architecture, so a universal Python builds for its own."""
+    if sysconfig.get_platform().endswith("universal2"):
+        asked = os.environ.get("ARCHFLAGS", "").split()[1::2] or [platform.machine()]
+        if len(asked) > 1:
+            raise SystemExit("ARCHFLAGS names several architectures; build one wheel for each")
+        version = os.environ.setdefault("MACOSX_DEPLOYMENT_TARGET", "11.0")
+        os.environ["ARCHFLAGS"] = f"-arch {asked[0]}"
+        os.environ["_PYTHON_HOST_PLATFORM"] = f"macosx-{version}-{asked[0]}"
+    return sysconfig.get_platform()
 
 
 def xsimd_include_dir() -> str:
@@ -40,61 +82,71 @@ def xsimd_include_dir() -> str:
     return pythran.submodule_search_locations[0]
 
 
-def translate(sources: list[Path]) -> list[Extension]:
-    modules = [Extension(".".join(p.with_suffix("").parts), [str(p)], language="c++") for p in sources]
-    return cythonize(
-        modules,
+def module_name(source: Path) -> str:
+    return ".".join(source.with_suffix("").parts)
+
+
+def extensions(target: str) -> list[Extension]:
+    msvc = target.startswith("win")
+    dialect = MSVC if msvc else GCC_AND_CLANG
+    baseline, tiers = runpy.run_path(TIER_TABLE)["targets_for"](target)
+
+    def extension(name: str, source: Path, flags: tuple[str, ...], **options: list) -> Extension:
+        return Extension(
+            name,
+            [source.as_posix()],
+            language="c++",
+            extra_compile_args=[*dialect.compile, *baseline, *flags],
+            extra_link_args=dialect.link,
+            **options,
+        )
+
+    header_dirs = sorted({str(path.parent) for path in HEADERS})
+    compiled_once = [
+        extension(
+            module_name(source),
+            source,
+            (),
+            include_dirs=[*header_dirs, numpy.get_include()],
+            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+        )
+        for source in sorted([*Path("fastops/runtime").glob("*.pyx"), *KERNELS.glob("drivers/*.pyx")])
+    ]
+    return compiled_once + [
+        extension(
+            module_name(KERNELS / tier.name / source.name),
+            source,
+            tier.msvc_flags if msvc else tier.flags,
+            include_dirs=[str(KERNELS / "include"), xsimd_include_dir()],
+            define_macros=[
+                ("CYTHON_INLINE", dialect.always_inline),
+                ("FASTOPS_TIER", tier.name),
+                (f"FASTOPS_{tier.name.upper()}", "1"),
+            ],
+        )
+        for source in sorted(KERNELS.glob("micro/*.pyx"))
+        for tier in tiers
+    ]
+
+
+def translate(modules: list[Extension]) -> None:
+    """Replace each module's Cython source by C++. The tiers share one translation."""
+    sources = sorted({Path(module.sources[0]) for module in modules})
+    translated = cythonize(
+        [Extension(module_name(source), [str(source)], language="c++") for source in sources],
         build_dir="build/cython",
         include_path=[".", str(KERNELS / "include")],
         compiler_directives=DIRECTIVES,
+        nthreads=JOBS,
         quiet=True,
     )
-
-
-def configure(module: Extension, name: str, flags: list[str], **options: list) -> Extension:
-    code = Path(module.sources[0]).read_text(encoding="utf-8")
-    headers = [str(path) for path in Path("fastops").rglob("*.hpp") if path.name in code]
-    headers += [str(KERNELS / "include/simd.hpp")] * (".micro." in module.name)
-    return Extension(
-        name,
-        module.sources,
-        language="c++",
-        depends=[*headers, "setup.py", TIER_TABLE],
-        extra_compile_args=FLAGS + flags,
-        extra_link_args=["-pthread"],
-        **options,
-    )
-
-
-def extensions() -> list[Extension]:
-    baseline, tiers = runpy.run_path(TIER_TABLE)["targets_for"](sysconfig.get_platform())
-    compiled_once = sorted([*Path("fastops/runtime").glob("*.pyx"), *KERNELS.glob("drivers/*.pyx")])
-    modules = [
-        configure(
-            module,
-            module.name,
-            list(baseline),
-            include_dirs=["fastops/runtime", numpy.get_include()],
-            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
-        )
-        for module in translate(compiled_once)
-    ]
-    for module in translate(sorted(KERNELS.glob("micro/*.pyx"))):
-        modules += [
-            configure(
-                module,
-                module.name.replace(".micro.", f".{tier.name}."),
-                [*baseline, *tier.flags],
-                include_dirs=[str(KERNELS / "include"), xsimd_include_dir()],
-                define_macros=[
-                    *MICRO_MACROS,
-                    ("FASTOPS_TIER", tier.name),
-                    (f"FASTOPS_{tier.name.upper()}", "1"),
-                ],
-            )
-            for tier in tiers
-        ]
-    return modules
+    by_name = {module.name: module.sources for module in translated}
+    for module in modules:
+        source = Path(module.sources[0])
+        module.sources = by_name[module_name(source)]
+        code = Path(module.sources[0]).read_text(encoding="utf-8")
+        module.depends = ["setup.py", TIER_TABLE, *(str(path) for path in HEADERS if path.name in code)]
+        module.depends += [str(KERNELS / "include/simd.hpp")] * (source.parent.name == "micro")
 
 
 class BuildTiers(build_ext):
@@ -103,9 +155,12 @@ class BuildTiers(build_ext):
     def run(self) -> None:
         if self.inplace:  # an editable install would otherwise start afresh in a temporary folder
             self.build_lib, self.build_temp = "build/inplace", f"build/objects.{self.plat_name}"
+        translate(self.extensions)
         super().run()
 
     def build_extensions(self) -> None:
+        if not getattr(self.compiler, "initialized", True):  # MSVC would do it in every thread at once
+            self.compiler.initialize()
         with ThreadPoolExecutor(self.parallel or JOBS) as pool:
             list(pool.map(self.build_apart, self.extensions))
 
@@ -120,4 +175,5 @@ class BuildTiers(build_ext):
         super().copy_extensions_to_source()
 
 
-setup(ext_modules=extensions(), cmdclass={"build_ext": BuildTiers})
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(ext_modules=extensions(target_platform()), cmdclass={"build_ext": BuildTiers})

@@ -2,7 +2,14 @@
 
 cdef extern from *:
     """
-    #if defined(__x86_64__)
+    #if defined(_MSC_VER) && defined(_M_X64)
+    #include <intrin.h>
+    #define FASTOPS_ARCHITECTURE "x86_64"
+    static void read_cpuid(unsigned leaf, unsigned subleaf, unsigned* r) {
+        __cpuidex(reinterpret_cast<int*>(r), static_cast<int>(leaf), static_cast<int>(subleaf));
+    }
+    static unsigned read_xcr0() { return static_cast<unsigned>(_xgetbv(0)); }
+    #elif defined(__x86_64__)
     #include <cpuid.h>
     #define FASTOPS_ARCHITECTURE "x86_64"
     static void read_cpuid(unsigned leaf, unsigned subleaf, unsigned* r) {

@@ -10,15 +10,19 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
-#if defined(FASTOPS_AVX512) && !defined(__clang__)
+#ifdef _MSC_VER
+#pragma fp_contract(off)
+#define FASTOPS_INLINE __forceinline
+#else
+#define FASTOPS_INLINE inline __attribute__((always_inline))
+#endif
+#if defined(FASTOPS_AVX512) && defined(__GNUC__) && !defined(__clang__)
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // GCC 12 warns inside its own intrinsics
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
 #ifndef FASTOPS_SCALAR
 #include <xsimd/xsimd.hpp>
 #endif
-
-#define FASTOPS_INLINE inline __attribute__((always_inline))
 
 namespace fastops::FASTOPS_TIER {
 

@@ -3,10 +3,22 @@
 
 cdef extern from * nogil:
     """
+    #if defined(__GNUC__) || defined(__clang__)
+    #define prefetch_near(address) __builtin_prefetch(address)
     #define prefetch_far(address) __builtin_prefetch(address, 0, 2)
     #define keep_loop() __asm__ volatile("")
+    #elif defined(_M_X64)
+    #include <xmmintrin.h>
+    #define prefetch_near(address) _mm_prefetch((const char*) (address), _MM_HINT_T0)
+    #define prefetch_far(address) _mm_prefetch((const char*) (address), _MM_HINT_T1)
+    #define keep_loop() ((void) 0)
+    #else
+    #define prefetch_near(address) ((void) 0)
+    #define prefetch_far(address) ((void) 0)
+    #define keep_loop() ((void) 0)
+    #endif
     """
-    void prefetch "__builtin_prefetch"(void* address)  # a hint: any address will do
+    void prefetch "prefetch_near"(void* address)  # a hint: any address will do
     void prefetch_far(void* address)  # only as far as the second-level cache
     void keep_loop()  # GCC deletes a loop that only prefetches
 
