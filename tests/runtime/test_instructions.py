@@ -1,27 +1,63 @@
+"""An instruction beyond a module's tier would crash an older CPU."""
+
 import platform
 import re
+import shutil
 import subprocess
-import sysconfig
+import sys
 from pathlib import Path
 
 import pytest
 
 import fastops
+from tests.reference import ROOT
 
 pytestmark = [
     pytest.mark.native,
-    pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86-64 code"),
+    pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="reads x86-64 ELF"),
 ]
+PACKAGE = Path(fastops.__file__).parent
+
+V2 = ["haddps %xmm0,%xmm1", "pshufb %xmm0,%xmm1", "pminsd %xmm0,%xmm1", "pcmpgtq %xmm0,%xmm1"]
+V2 += ["popcnt %eax,%ecx", "cmpxchg16b (%rax)", "lahf"]
+V3 = ["vaddps %xmm0,%xmm1,%xmm2", "vpaddd %ymm0,%ymm1,%ymm2", "vfmadd231ps %xmm0,%xmm1,%xmm2", "xgetbv"]
+V3 += ["andn %eax,%ecx,%edx", "shlx %eax,%ecx,%edx", "lzcnt %eax,%ecx", "movbe (%rax),%ecx"]
+V4 = ["vaddps %zmm0,%zmm1,%zmm2", "vaddps %xmm16,%xmm1,%xmm2", "vpabsq %ymm0,%ymm1", "kmovw %k1,%eax"]
+NO_TIER = ["vpermb %zmm0,%zmm1,%zmm2", "vpopcntd %zmm0,%zmm1", "aesenc %xmm0,%xmm1", "adcx %eax,%ecx"]
+FORBIDDEN = {
+    **dict.fromkeys(["drivers", "scalar", "sse2"], V2 + V3 + V4 + NO_TIER),
+    "avx2": V4 + NO_TIER,
+    "avx512": NO_TIER,
+}
 
 
-def test_wide_instructions_stay_in_their_tiers():
-    """Anywhere else they would crash an older CPU."""
-    with_avx, with_avx512 = set(), set()
-    for module in Path(fastops.__file__).parent.rglob("*" + sysconfig.get_config_var("EXT_SUFFIX")):
-        code = subprocess.check_output(["objdump", "--disassemble", "--no-show-raw-insn", module], text=True)
-        if re.search(r":\tv[a-z]", code):
-            with_avx.add(module.parent.name)
-        if re.search(r"%zmm|%k[0-7]", code):
-            with_avx512.add(module.parent.name)
-    assert with_avx == {"avx2", "avx512"}
-    assert with_avx512 == {"avx512"}
+def complaints(folder):
+    command = [sys.executable, ROOT / "wheelhouse-config/instructions.py", folder]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == bool(done.stderr)
+    return done.stderr
+
+
+def test_every_module_stays_within_its_tier():
+    assert complaints(PACKAGE) == ""
+
+
+@pytest.mark.parametrize("folder", FORBIDDEN)
+def test_a_planted_instruction_is_found_where_it_does_not_belong(tmp_path, folder):
+    (tmp_path / folder).mkdir()
+    for number, line in enumerate([*V2, *V3, *V4, *NO_TIER, "tzcnt %eax,%ecx", "paddd %xmm0,%xmm1"]):
+        module = tmp_path / folder / f"{number}.so"
+        subprocess.run(["as", "-o", module], input=f"push %rax\n{line}\nret\n", text=True, check=True)
+    assert sorted(re.findall(r"goes beyond \w+: (.*)", complaints(tmp_path))) == sorted(FORBIDDEN[folder])
+
+
+@pytest.mark.parametrize(("wide", "narrow"), [("avx2", "sse2"), ("avx512", "avx2")])
+def test_a_wide_tier_really_uses_its_instructions(tmp_path, wide, narrow):
+    (tmp_path / narrow).mkdir()
+    for module in (PACKAGE / "_kernels" / wide).glob("gemm.*.so"):
+        shutil.copy(module, tmp_path / narrow)
+    assert f"goes beyond {narrow}" in complaints(tmp_path)
+
+
+def test_a_folder_without_modules_does_not_pass(tmp_path):
+    assert "holds no x86-64 module" in complaints(tmp_path)

@@ -1,0 +1,71 @@
+"""Fails if an x86-64 module holds an instruction beyond its tier: instructions.py FOLDER
+
+A module in a folder named after a tier may use that tier's features; any other may use only x86-64 v1.
+GNU as is the judge: each module's disassembly must assemble again for a CPU with just those features.
+"""
+
+import os
+import re
+import runpy
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+TIER_TABLE = Path(__file__).parent.parent / "fastops/runtime/tier_table.py"
+REQUIREMENTS: dict[str, frozenset[str]] = runpy.run_path(str(TIER_TABLE))["REQUIREMENTS"]
+ASSEMBLERS_NAMES = {"bmi1": "bmi", "osxsave": "xsave"}
+
+# Old CPUs run tzcnt as bsf, which is what compilers mean by it, and ignore endbr64 and these prefixes.
+HARMLESS = re.compile(r"tzcnt\b|endbr64|((data16|cs) +)*nop")
+IGNORED_PREFIX = re.compile(r"^((bnd|notrack|addr32|data16|rex\.W) +)+")
+
+
+def is_x86_64(module: Path) -> bool:
+    with module.open("rb") as file:
+        header = file.read(20)
+    return header[:4] == b"\x7fELF" and header[18:] == b"\x3e\0"
+
+
+def disassemble(module: Path) -> list[str]:
+    """The distinct instructions, in a form that assembles."""
+    command = ["objdump", "--disassemble", "--no-show-raw-insn", str(module)]
+    lines = set(re.findall(r"^ *[0-9a-f]+:\t([^#\n]*)", subprocess.check_output(command, text=True), re.M))
+    to_here = {re.sub(r"\b[0-9a-f]+ <.*", ".", line) for line in lines if not HARMLESS.match(line)}
+    return sorted({" ".join(IGNORED_PREFIX.sub("", line).split()) for line in to_here})
+
+
+def beyond(instructions: list[str], features: frozenset[str]) -> list[str]:
+    """Those that a CPU with only these features lacks."""
+    extensions = sorted(ASSEMBLERS_NAMES.get(name, name) for name in features - {"lahf"})
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(
+            ["as", "--64", "-march=" + "+".join(["generic64", *extensions]), "-o", f"{folder}/unused.o"],
+            input="\n".join(instructions) + "\n",
+            capture_output=True,
+            text=True,
+            env={"PATH": os.environ["PATH"]},  # messages in English
+        )
+    refused = [instructions[int(line) - 1] for line in re.findall(r":(\d+): Error:", done.stderr)]
+    if done.returncode and not refused:
+        raise RuntimeError(f"the assembler failed: {done.stderr}")
+    # The one feature that the assembler takes for granted.
+    return refused + [line for line in instructions if line in ("lahf", "sahf") and "lahf" not in features]
+
+
+def faults(folder: Path) -> list[str]:
+    """A line for each module below `folder` that goes beyond its tier."""
+    modules = sorted(filter(is_x86_64, folder.rglob("*.so")))
+    found = [] if modules else [f"{folder} holds no x86-64 module"]
+    for module in modules:
+        tier = module.parent.name if module.parent.name in REQUIREMENTS else "baseline"
+        wrong = beyond(disassemble(module), REQUIREMENTS.get(tier, frozenset()))
+        if module.name.startswith("_cpuid."):  # cpu.py calls it only if CPUID allows
+            wrong = [line for line in wrong if line != "xgetbv"]
+        if wrong:
+            found.append(f"{module.relative_to(folder)} goes beyond {tier}: {'; '.join(wrong[:3])}")
+    return found
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(Path(sys.argv[1]))) or None)
