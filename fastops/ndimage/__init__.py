@@ -17,6 +17,17 @@ axes : sequence of int, optional
     The axes to filter; by default all.
 """
 
+from fastops.ndimage._binary import (
+    binary_closing,
+    binary_dilation,
+    binary_erosion,
+    binary_fill_holes,
+    binary_hit_or_miss,
+    binary_opening,
+    binary_propagation,
+    generate_binary_structure,
+    iterate_structure,
+)
 from fastops.ndimage._correlation import convolve, convolve1d, correlate, correlate1d
 from fastops.ndimage._derivatives import (
     gaussian_gradient_magnitude,
@@ -30,6 +41,13 @@ from fastops.ndimage._derivatives import (
 from fastops.ndimage._smoothing import gaussian_filter, gaussian_filter1d, uniform_filter, uniform_filter1d
 
 __all__ = [
+    "binary_closing",
+    "binary_dilation",
+    "binary_erosion",
+    "binary_fill_holes",
+    "binary_hit_or_miss",
+    "binary_opening",
+    "binary_propagation",
     "convolve",
     "convolve1d",
     "correlate",
@@ -38,8 +56,10 @@ __all__ = [
     "gaussian_filter1d",
     "gaussian_gradient_magnitude",
     "gaussian_laplace",
+    "generate_binary_structure",
     "generic_gradient_magnitude",
     "generic_laplace",
+    "iterate_structure",
     "laplace",
     "prewitt",
     "sobel",

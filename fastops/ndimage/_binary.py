@@ -1,0 +1,344 @@
+"""Binary morphology."""
+
+from collections.abc import Sequence
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array
+from fastops._kernels.drivers.outputs import aligned_empty
+from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
+from fastops.ndimage._bitmaps import BOOL
+from fastops.ndimage._spreading import Window, spreaders
+
+Origin = int | Sequence[int]
+
+_ERODE, _DILATE = True, False  # whether a stage works on the inverse
+
+
+def generate_binary_structure(rank: int, connectivity: int) -> Array:
+    """The 3 x 3 x ... elements, over `rank` axes, that are off centre along at most `connectivity` of them.
+
+    Examples
+    --------
+    >>> generate_binary_structure(2, 1).astype(int)
+    array([[0, 1, 0],
+           [1, 1, 1],
+           [0, 1, 0]])
+    """
+    if rank < 1:
+        return np.array(True)
+    if as_integer(rank, "rank") > 20:
+        raise ValueError(f"rank is {rank}, but it must be at most 20: the structure has 3**rank elements")
+    return reduce(np.add.outer, [np.array([1, 0, 1], np.uint8)] * rank) <= min(max(connectivity, 1), rank)
+
+
+@cache
+def _cross(rank: int) -> Array:
+    return generate_binary_structure(rank, 1)
+
+
+def iterate_structure(
+    structure: ArrayLike, iterations: int, origin: Origin | None = None
+) -> Array | tuple[Array, list[int]]:
+    """The structure that does in one step what `structure` does in `iterations`; with its origin, if given.
+
+    For fewer than two iterations the result is a copy of `structure` alone, as in SciPy.
+
+    Examples
+    --------
+    >>> iterate_structure([1, 0, 1], 2, origin=1)
+    (array([ True, False,  True, False,  True]), [2])
+    """
+    given = np.asarray(structure)
+    if iterations < 2:
+        return given.copy()
+    more = as_integer(iterations, "iterations") - 1
+    grown = np.zeros([n + more * (n - 1) for n in given.shape], bool)
+    grown[tuple(slice(more * (n // 2), more * (n // 2) + n) for n in given.shape)] = given != 0
+    binary_dilation(grown, given, more, output=grown)
+    if origin is None:
+        return grown
+    return grown, [iterations * one for one in per_axis(origin, given.ndim, "origin")]
+
+
+def _as_pixels(values: ArrayLike, argument: str) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind == "c" and argument != "mask":
+        raise TypeError(f"Complex type not supported: {argument} has dtype {array.dtype}")
+    if array.dtype.kind not in "biuf":
+        raise RuntimeError(f"data type not supported: {argument} has dtype {array.dtype}; use a real type")
+    return array
+
+
+def _as_output(output: Output, source: Array) -> Array:
+    """As in SciPy, a dtype has no effect."""
+    if not isinstance(output, np.ndarray):
+        return aligned_empty(source.shape, BOOL)
+    if _as_pixels(output, "output").shape != source.shape:
+        raise RuntimeError(f"output shape not correct: output is {output.shape}, input {source.shape}")
+    if not output.flags.writeable:
+        raise ValueError("output array is read-only")
+    return output
+
+
+def _as_window(
+    structure: ArrayLike | None,
+    origin: Origin,
+    axes: Sequence[int],
+    ndim: int,
+    flipped: bool,
+    suffix: str = "",
+) -> Window:
+    """As in SciPy, the structure's axes are in the input's order, as are the origins if all are named."""
+    elements = _cross(len(axes)) if structure is None else np.asarray(structure, bool)
+    if elements.ndim != len(axes):
+        raise RuntimeError(
+            f"structure{suffix}.ndim ({elements.ndim}) must match len(axes) ({len(axes)}): "
+            "structure and input must have same dimensionality, unless `axes` names fewer"
+        )
+    if not elements.size:
+        raise RuntimeError(f"structure{suffix} must not be empty")
+    shape, centre = [1] * ndim, [0] * ndim
+    for axis, size in zip(sorted(axes), elements.shape, strict=True):
+        shape[axis] = size
+    origins = per_axis(origin, len(axes), f"origin{suffix}")
+    for axis, size, one in zip(
+        axes if len(axes) < ndim else range(ndim), elements.shape, origins, strict=True
+    ):
+        if flipped and size != shape[axis]:  # SciPy flips an origin by the parity of this other length
+            one = as_integer(one, f"origin{suffix}") + shape[axis] % 2 - size % 2
+        centre[axis] = shape[axis] // 2 + as_origin(one, shape[axis], flipped)
+    ordered = elements.ravel()[:: -1 if flipped else 1]
+    return Window((ordered != 0).tobytes(), tuple(shape), tuple(centre))
+
+
+def _apply(
+    stages: Sequence[bool],
+    input: ArrayLike,
+    structure: ArrayLike | None,
+    iterations: int,
+    mask: ArrayLike | None,
+    output: Output,
+    border_value: int,
+    origin: Origin,
+    axes: Axes,
+) -> Array:
+    """Erosions and dilations by turns."""
+    count, border = as_integer(iterations, "iterations"), as_integer(border_value, "border_value") != 0
+    source = _as_pixels(input, "input")
+    chosen = as_axes(axes, source.ndim)
+    windows = [_as_window(structure, origin, chosen, source.ndim, not inverse) for inverse in stages]
+    allowed = None if mask is None else _as_pixels(mask, "mask")
+    if allowed is not None and allowed.shape != source.shape:
+        raise RuntimeError(f"mask and input must have equal sizes, not {allowed.shape} and {source.shape}")
+    target = _as_output(output, source)
+    if not source.size:
+        return target
+    first, *others = spreaders(source.shape, *windows)
+    grid, padding = first.grid, border != stages[0]
+    bits = grid.pack(source, padding, invert=stages[0])
+    if count == 1 and allowed is None and not others:
+        bits = first.once(bits, padding)
+    else:
+        free = grid.inside() if allowed is None else grid.pack(allowed)
+        bits = first.repeat(bits, padding, free, count)
+        for second in others:
+            bits = second.repeat(np.invert(bits, out=bits), not padding, free, count)
+    grid.unpack(bits, target, invert=stages[-1])
+    return target
+
+
+def binary_erosion(
+    input: ArrayLike,
+    structure: ArrayLike | None = None,
+    iterations: int = 1,
+    mask: ArrayLike | None = None,
+    output: Output = None,
+    border_value: int = 0,
+    origin: Origin = 0,
+    brute_force: bool = False,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """True where every pixel under the structure is nonzero.
+
+    Parameters
+    ----------
+    input : array_like
+        Of any real dtype.
+    structure : array_like, optional
+        Its nonzero elements are the window; by default the centre and its nearest neighbours.
+    iterations : int
+        How often to erode. Below 1, until nothing changes; if that never happens, which needs a structure
+        without its centre, the call raises a RuntimeError.
+    mask : array_like, optional
+        Only its nonzero pixels may change.
+    output : array, optional
+        Where the result goes, as 0 and 1; by default a new boolean array. It may overlap the input or mask.
+    border_value : int
+        The pixels outside the input.
+    origin, axes
+        See `fastops.ndimage`.
+    brute_force : bool
+        Has no effect: in SciPy it chooses between two methods with the same result.
+
+    Examples
+    --------
+    >>> binary_erosion([0, 1, 1, 1, 0]).astype(int)
+    array([0, 0, 1, 0, 0])
+    """
+    return _apply([_ERODE], input, structure, iterations, mask, output, border_value, origin, axes)
+
+
+def binary_dilation(
+    input: ArrayLike,
+    structure: ArrayLike | None = None,
+    iterations: int = 1,
+    mask: ArrayLike | None = None,
+    output: Output = None,
+    border_value: int = 0,
+    origin: Origin = 0,
+    brute_force: bool = False,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """A copy of the structure around every nonzero pixel. The arguments are those of `binary_erosion`.
+
+    Examples
+    --------
+    >>> binary_dilation([0, 0, 1, 0, 0], [1, 1, 0]).astype(int)
+    array([0, 1, 1, 0, 0])
+    """
+    return _apply([_DILATE], input, structure, iterations, mask, output, border_value, origin, axes)
+
+
+def binary_opening(
+    input: ArrayLike,
+    structure: ArrayLike | None = None,
+    iterations: int = 1,
+    output: Output = None,
+    origin: Origin = 0,
+    mask: ArrayLike | None = None,
+    border_value: int = 0,
+    brute_force: bool = False,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The dilation of the erosion, which removes small objects. The arguments are those of `binary_erosion`.
+
+    Examples
+    --------
+    >>> binary_opening([1, 0, 1, 1, 1, 0]).astype(int)
+    array([0, 0, 1, 1, 1, 0])
+    """
+    return _apply([_ERODE, _DILATE], input, structure, iterations, mask, output, border_value, origin, axes)
+
+
+def binary_closing(
+    input: ArrayLike,
+    structure: ArrayLike | None = None,
+    iterations: int = 1,
+    output: Output = None,
+    origin: Origin = 0,
+    mask: ArrayLike | None = None,
+    border_value: int = 0,
+    brute_force: bool = False,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The erosion of the dilation, which fills small gaps. The arguments are those of `binary_erosion`.
+
+    Examples
+    --------
+    >>> binary_closing([0, 1, 0, 1, 0]).astype(int)
+    array([0, 1, 1, 1, 0])
+    """
+    return _apply([_DILATE, _ERODE], input, structure, iterations, mask, output, border_value, origin, axes)
+
+
+def binary_propagation(
+    input: ArrayLike,
+    structure: ArrayLike | None = None,
+    mask: ArrayLike | None = None,
+    output: Output = None,
+    border_value: int = 0,
+    origin: Origin = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """Dilates within `mask` until nothing changes. The arguments are those of `binary_erosion`.
+
+    Examples
+    --------
+    >>> binary_propagation([1, 0, 0, 0, 0], mask=[1, 1, 1, 0, 1]).astype(int)
+    array([1, 1, 1, 0, 0])
+    """
+    return _apply([_DILATE], input, structure, 0, mask, output, border_value, origin, axes)
+
+
+def binary_fill_holes(
+    input: ArrayLike,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    origin: Origin = 0,
+    *,
+    axes: Axes = None,
+) -> Any:
+    """True except at the zeros that the structure connects to the outside.
+
+    The arguments are those of `binary_erosion`. As in SciPy, the result is None if `output` is an array.
+
+    Examples
+    --------
+    >>> binary_fill_holes([0, 1, 0, 0, 1, 0]).astype(int)
+    array([0, 1, 1, 1, 1, 0])
+    """
+    source = np.asarray(input)
+    window = _as_window(structure, origin, as_axes(axes, source.ndim), source.ndim, flipped=True)
+    target = _as_output(output, source)
+    if source.size:
+        (spreader,) = spreaders(source.shape, window)
+        grid = spreader.grid
+        outside = grid.inside()
+        np.invert(outside, out=outside)
+        grid.unpack(spreader.repeat(outside, True, grid.pack(source, invert=True), 0), target, invert=True)
+    return None if target is output else target
+
+
+def binary_hit_or_miss(
+    input: ArrayLike,
+    structure1: ArrayLike | None = None,
+    structure2: ArrayLike | None = None,
+    output: Output = None,
+    origin1: Origin = 0,
+    origin2: Origin | None = None,
+    *,
+    axes: Axes = None,
+) -> Any:
+    """True where every pixel under `structure1` is nonzero, and every pixel under `structure2` is zero.
+
+    By default `structure2` is the inverse of `structure1`, and `origin2` is `origin1`. The other arguments
+    are those of `binary_erosion`. As in SciPy, the result is None if `output` is an array.
+
+    Examples
+    --------
+    >>> binary_hit_or_miss([0, 1, 0, 1, 1, 0], [0, 1, 0]).astype(int)
+    array([0, 1, 0, 0, 0, 0])
+    """
+    source = _as_pixels(input, "input")
+    chosen = as_axes(axes, source.ndim)
+    structure1 = _cross(len(chosen)) if structure1 is None else structure1
+    structure2 = np.logical_not(structure1) if structure2 is None else structure2
+    origin1 = per_axis(origin1, len(chosen), "origin1")
+    hits = _as_window(structure1, origin1, chosen, source.ndim, False, "1")
+    misses = _as_window(structure2, origin1 if origin2 is None else origin2, chosen, source.ndim, False, "2")
+    target = _as_output(output, source)
+    if source.size:
+        first, second = spreaders(source.shape, hits, misses)
+        bits = first.grid.pack(source)
+        spoilt = second.once(bits, False)
+        first.grid.unpack(first.once(np.invert(bits, out=bits), True, spoilt), target, invert=True)
+    return None if target is output else target

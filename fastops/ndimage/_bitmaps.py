@@ -1,0 +1,100 @@
+"""Boolean arrays as one line of bits, in which a neighbour is always the same number of bits away.
+
+Every axis is padded by as much as the structures reach, and the padding holds the border's value. A
+structure is then a list of offsets, whatever the number of dimensions.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops._kernels.drivers.bitmaps import BLOCK, convert
+from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.drivers.transposes import transpose
+
+Shape = tuple[int, ...]
+
+WORD, BOOL = np.dtype(np.uint64), np.dtype(bool)
+ONES = np.uint64(2**64 - 1)
+_SHORT_ROW = 32  # rows take whole words, so a longer axis is put in the place of a shorter last one
+
+
+def _blocks(bits: int) -> int:
+    """In words."""
+    return -(-bits // (64 * BLOCK)) * BLOCK
+
+
+def _transposed(pixels: Array, rows: int, target: Array | None = None) -> Array:
+    target = aligned_empty(pixels.shape, BOOL) if target is None else target
+    transpose(pixels, target, (1, rows, pixels.size // rows))
+    return target
+
+
+def _as_bytes(array: Array) -> Array:
+    """Contiguous, and 0 where `array` is."""
+    if array.itemsize > 1 or array.dtype.kind not in "biu":
+        array = np.asarray(array != 0 if array.dtype.kind == "f" else array.astype(bool))
+    if array.ndim == 2 and array.flags.f_contiguous and not array.flags.c_contiguous:
+        return _transposed(array.T, array.shape[1])
+    return np.ascontiguousarray(array)
+
+
+class Grid:
+    """Where the pixels of an array lie in a bitmap. `shape` has at least two axes, and none of length 0.
+
+    The rows are in the words from `start` to `end`. On both sides of those is room for every offset within
+    `reach`, and at the end for the length of a structure's row too. `pitches` are the strides in bits.
+    """
+
+    def __init__(self, shape: Shape, reach: Sequence[int]) -> None:
+        along = max(range(len(shape)), key=lambda axis: (min(shape[axis], _SHORT_ROW), axis))
+        self.along = along if math.prod(shape) > 4096 else len(shape) - 1
+        order = [*range(self.along + 1, len(shape)), *range(self.along + 1)]
+        self.rows = math.prod(shape[: self.along + 1])
+        self.shape = tuple(shape[axis] for axis in order)
+        self.turned = self.rows < math.prod(shape)
+        self.pitches, span = [1] * len(shape), -(-(shape[self.along] + reach[self.along]) // 64) * 64
+        for axis in order[-2::-1]:
+            self.pitches[axis], span = span, span * (shape[axis] + reach[axis])
+        self.start = _blocks(sum(n * pitch for n, pitch in zip(reach, self.pitches, strict=True)))
+        self.end = self.start + _blocks(shape[order[0]] * self.pitches[order[0]])
+        self.tail = _blocks(2 * reach[self.along] + 64)
+        self.size = self.end + self.start + self.tail
+        self._strides = (*(self.pitches[axis] // 8 for axis in order[:-1]), 8)
+
+    def new(self, value: bool | None = None) -> Array:
+        bits = aligned_empty((self.size,), WORD)
+        if value is not None:
+            bits.view(np.uint8).fill(255 * value)
+        return bits
+
+    def _words(self, bits: Array) -> Array:
+        shape = (*self.shape[:-1], -(-self.shape[-1] // 64))
+        return np.ndarray(shape, WORD, bits.data, 8 * self.start, self._strides)
+
+    def inside(self) -> Array:
+        """Ones at the pixels, and zeros in the padding."""
+        bits = self.new(False)
+        words = self._words(bits)
+        words[...] = ONES
+        words[..., -1] = ONES >> np.uint64(-self.shape[-1] % 64)
+        return bits
+
+    def pack(self, array: Array, padding: bool = False, invert: bool = False) -> Array:
+        pixels, bits = _as_bytes(array), self.new(padding)
+        if self.turned:
+            pixels = _transposed(pixels, self.rows)
+        convert(pixels.reshape(self.shape), self._words(bits), invert, True)
+        return bits
+
+    def unpack(self, bits: Array, output: Array, invert: bool = False) -> None:
+        direct = output.dtype.char in "?bB" and output.flags.c_contiguous
+        target = np.asarray(output) if direct else aligned_empty(output.shape, BOOL)
+        pixels = aligned_empty(self.shape, BOOL) if self.turned else target.reshape(self.shape)
+        convert(pixels, self._words(bits), invert, False)
+        if self.turned:
+            _transposed(pixels, pixels.size // self.rows, target)
+        if not direct:
+            output[...] = target

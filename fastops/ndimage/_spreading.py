@@ -1,0 +1,157 @@
+"""Spreads the ones of a bitmap by a structure: once, a number of times, or until nothing changes.
+
+That is a dilation. An erosion spreads the zeros, so it works on the inverse.
+"""
+
+import sys
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops._kernels.drivers.bitmaps import blend, flood, gather
+from fastops.ndimage._bitmaps import ONES, Grid, Shape
+
+_MOST_PASSES = 256  # beyond this many steps, only the words that change are visited
+
+
+class NeverSettles(RuntimeError):
+    """An iteration until nothing changes has entered a cycle."""
+
+
+class Window(NamedTuple):
+    """A structure in a form that can be hashed. The element at `centre` lies on the output's pixel."""
+
+    elements: bytes
+    shape: Shape
+    centre: Shape
+
+
+def _cover(length: int, piece: int) -> list[int]:
+    return [*range(0, length - piece, piece), length - piece]
+
+
+def _passes(chords: Array) -> list[tuple[bool, Array]]:
+    """Whether each pass makes a new table or adds to the result, and its offsets (Urbach and Wilkinson).
+
+    A bit of the table tells whether any of the next `piece` pixels is set, so a chord takes few terms.
+    """
+    passes, terms, piece = [], [np.empty(0, np.intp)], 1
+    for length in np.unique(chords[:, 1]).tolist():
+        firsts, each = chords[chords[:, 1] == length, 0], -(-length // piece)
+        while piece < length and (each > 3 or (len(firsts) - 1) * (each - 1) > 3):
+            longer = min(length, 4 * piece)
+            passes += [(False, np.concatenate(terms))] if len(terms) > 1 else []
+            passes.append((True, np.array(_cover(longer, piece), np.intp)))
+            terms, piece = terms[:1], longer
+        terms.append(np.add.outer(firsts, np.array(_cover(length, piece), np.intp)).ravel())
+    return [*passes, (False, np.concatenate(terms))]
+
+
+class Spreader:
+    """Sets each pixel to whether any pixel under the window is set."""
+
+    def __init__(self, grid: Grid, shape: Shape, window: Window) -> None:
+        whole = np.frombuffer(window.elements, bool).reshape(window.shape)
+        near = [slice(max(c - n + 1, 0), c + n) for c, n in zip(window.centre, shape, strict=True)]
+        part = whole[tuple(near)]
+        self.grid, self.centred = grid, bool(whole[window.centre])
+        self.overhangs = np.count_nonzero(part) < np.count_nonzero(whole)  # every pixel then sees the border
+        edges = np.diff(part, axis=grid.along, prepend=False, append=False)
+        pitches = [*np.delete(grid.pitches, grid.along), 1]
+        places = np.argwhere(np.moveaxis(edges, grid.along, -1)) @ pitches
+        places += np.dot([cut.start - c for cut, c in zip(near, window.centre, strict=True)], grid.pitches)
+        self.chords = np.column_stack([places[::2], places[1::2] - places[::2]]).astype(np.intp)
+        self.passes = _passes(self.chords)
+
+    def once(self, bits: Array, border: bool, onto: Array | None = None) -> Array:
+        """The padding holds `border`; the result's holds anything. The result may be added `onto` another."""
+        grid, table, add = self.grid, bits, onto is not None
+        result = grid.new() if onto is None else onto
+        if border and self.overhangs:
+            result.fill(ONES)
+            return result
+        for lengthens, offsets in self.passes:
+            if lengthens:
+                shorter, table = table, grid.new()
+                gather(shorter, offsets, table, 0, grid.size - grid.tail, False)
+            else:
+                gather(table, offsets, result, grid.start, grid.end, add)
+                add = True
+        return result
+
+    def repeat(self, bits: Array, border: bool, free: Array, count: int) -> Array:
+        """Only the `free` bits change. A `count` below 1 goes on until none does."""
+        lasting = not 1 <= count <= _MOST_PASSES
+        done, before, mark, marked = 0, bits, bits, 0
+        while count < 1 or done < count:
+            earlier, before, bits = before, bits, self.once(bits, border)
+            done += 1
+            if not blend(before, free, bits):
+                break
+            if not lasting:
+                continue
+            if self.centred:
+                return self._flood(before, bits, free, count - done if 0 < count < 64 * len(bits) else -1)
+            if done > 1 and not (earlier & ~bits).any():
+                return self._flood_by_turns(earlier, before, bits, free, count - done if count > 0 else -1)
+            if np.array_equal(bits, mark):  # Brent's search for a cycle
+                if count < 1:
+                    raise self._never_settles(done - marked)
+                count, lasting = done + (count - done) % (done - marked), False
+            elif done > 2 * marked:
+                mark, marked = bits, done
+        return bits
+
+    def _flood(self, before: Array, bits: Array, free: Array, steps: int) -> Array:
+        """With the centre in the window, ones stay, and only new ones can set others."""
+        dry = free & ~bits
+        flood(dry, before ^ bits, self.chords, steps)
+        dry ^= free
+        return np.bitwise_or(dry, bits, out=dry)
+
+    def _flood_by_turns(self, earlier: Array, before: Array, bits: Array, free: Array, steps: int) -> Array:
+        """Once a state holds that of two steps earlier, the odd and the even states each only gain ones.
+
+        They are laid end to end, and each floods the other.
+        """
+        states = np.stack([before, bits])
+        dry, fresh = np.zeros((2, 4, len(bits)), bits.dtype)
+        dry[1:3], fresh[2] = free & ~states, bits ^ earlier
+        across = np.array([64 * len(bits), 0], np.intp)
+        flood(
+            dry, fresh, np.concatenate([self.chords - across, self.chords + across]), min(steps, sys.maxsize)
+        )
+        states |= free ^ dry[1:3]
+        if steps < 0 and not np.array_equal(*states):
+            raise self._never_settles(2)
+        result: Array = states[(1 + steps) % 2]
+        return result
+
+    @staticmethod
+    def _never_settles(period: int) -> NeverSettles:
+        return NeverSettles(
+            f"the result never settles, but repeats every {period} iterations, because the element of "
+            "structure at its origin is false; set that element, or give a positive number of iterations"
+        )
+
+
+@lru_cache(maxsize=64)
+def _prepared(shape: Shape, *windows: Window) -> tuple[Spreader, ...]:
+    reach = [
+        min(n - 1, max(max(one.centre[axis], one.shape[axis] - 1 - one.centre[axis]) for one in windows))
+        for axis, n in enumerate(shape)
+    ]
+    grid = Grid(shape, reach)
+    return tuple(Spreader(grid, shape, window) for window in windows)
+
+
+def spreaders(shape: Shape, *windows: Window) -> tuple[Spreader, ...]:
+    """One for each window, all on the same grid."""
+    if missing := max(2 - len(shape), 0):
+        ones, zeros = (1,) * missing, (0,) * missing
+        shape = ones + shape
+        windows = tuple(Window(one.elements, ones + one.shape, zeros + one.centre) for one in windows)
+    small = all(len(window.elements) <= 2**15 for window in windows)
+    return (_prepared if small else _prepared.__wrapped__)(shape, *windows)
