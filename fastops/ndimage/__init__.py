@@ -1,7 +1,9 @@
-"""Linear filters with the signatures and results of `scipy.ndimage`.
+"""Filters and morphology with the signatures and results of `scipy.ndimage`.
 
 Integer and boolean results are bit-identical to SciPy's, so they are truncated and wrap around; for
 rounded, saturated images use `fastops.image`. docs/operators.md lists the few deliberate differences.
+`__all__` lists what fastops implements. Any other name of `scipy.ndimage` is SciPy's own, if that is
+installed, and `accelerate_scipy` puts our functions in the place of SciPy's; see docs/scipy.md.
 
 Every filter shares these arguments:
 
@@ -17,6 +19,10 @@ axes : sequence of int, optional
     The axes to filter; by default all.
 """
 
+import sys as _sys
+from typing import Any as _Any
+
+from fastops.ndimage import _scipy
 from fastops.ndimage._binary import (
     binary_closing,
     binary_dilation,
@@ -38,9 +44,11 @@ from fastops.ndimage._derivatives import (
     prewitt,
     sobel,
 )
+from fastops.ndimage._scipy import accelerate_scipy
 from fastops.ndimage._smoothing import gaussian_filter, gaussian_filter1d, uniform_filter, uniform_filter1d
 
 __all__ = [
+    "accelerate_scipy",
     "binary_closing",
     "binary_dilation",
     "binary_erosion",
@@ -66,3 +74,11 @@ __all__ = [
     "uniform_filter",
     "uniform_filter1d",
 ]
+
+
+def __getattr__(name: str) -> _Any:
+    return _scipy.scipy_attribute(name, _sys._getframe().f_back)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_scipy.scipy_names()})

@@ -142,7 +142,11 @@ def test_what_counts_as_zero():
 
 def test_a_mask_is_only_read_and_only_compared_with_zero():
     """From the second iteration on, SciPy casts it to int8, and writes to one that already is."""
-    for mask in (np.array([1, 0.5, 0.5, 0, 1]), np.array([1, 256, 256, 0, 1]), np.array([1, 1, 1, 0, 1], "i1")):
+    for mask in (
+        np.array([1, 0.5, 0.5, 0, 1]),
+        np.array([1, 256, 256, 0, 1]),
+        np.array([1, 1, 1, 0, 1], "i1"),
+    ):
         before, output = mask.copy(), np.empty(5)
         ndimage.binary_propagation([1, 0, 0, 0, 0], mask=mask, output=output)
         assert output.tolist() == [1, 1, 1, 0, 0]

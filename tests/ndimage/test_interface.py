@@ -12,7 +12,7 @@ from fastops import ndimage
 from tests.reference import ROOT, python
 
 
-@pytest.mark.parametrize("name", ndimage.__all__)
+@pytest.mark.parametrize("name", sorted(set(ndimage.__all__) - {"accelerate_scipy"}))
 def test_the_signature_is_scipys(name):
     ours, theirs = (
         [(p.name, p.kind, p.default) for p in inspect.signature(getattr(module, name)).parameters.values()]
@@ -33,7 +33,7 @@ def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.scipy_suite", "--pyargs"]
     done = subprocess.run(
-        [*command, "scipy.ndimage.tests.test_filters"],
+        [*command, "scipy.ndimage.tests.test_filters", "scipy.ndimage.tests.test_morphology"],
         cwd=tmp_path,
         capture_output=True,
         text=True,
