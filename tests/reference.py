@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,17 @@ def correlation(array, weights, mode="reflect", cval=0.0, origin=0):
             window = tuple(slice(i, i + n) for i, n in zip(index, array.shape, strict=True))
             total += weights[index] * padded[window]
     return total
+
+
+def windows(array, shape, mode="reflect", cval=0):
+    """A view with the window of each element on further axes."""
+    for axis, n in enumerate(shape):
+        widths = [(n // 2, (n - 1) // 2) if i == axis else (0, 0) for i in range(array.ndim)]
+        if mode == "constant":
+            array = np.pad(array, widths, constant_values=cval)
+        else:
+            array = array.take(np.pad(np.arange(array.shape[axis]), widths[axis], _PADDING[mode]), axis)
+    return np.lib.stride_tricks.sliding_window_view(array, shape)
 
 
 def along(weights, axis, ndim):
@@ -86,6 +98,16 @@ def laid_out(array, layout):
     result = LAYOUTS[layout](array)
     result[...] = array
     return result
+
+
+def peak_memory(call):
+    call()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def python(code, *, env=None, before=(), check=True):

@@ -107,6 +107,19 @@ def per_axis(value: Any, count: int, argument: str) -> list[Any]:
     return values
 
 
+def spread(
+    sizes: Sequence[int], origins: Sequence[Any], axes: Sequence[int], ndim: int
+) -> tuple[list[int], list[Any]]:
+    """The shape and origins of a window over `axes`, for all `ndim` axes.
+
+    As in SciPy, the window's axes stand for the chosen ones in ascending order, and so do the origins if all
+    are chosen.
+    """
+    size_of = dict(zip(sorted(axes), sizes, strict=True))
+    origin_of = dict(zip(axes if len(axes) < ndim else sorted(axes), origins, strict=True))
+    return [size_of.get(axis, 1) for axis in range(ndim)], [origin_of.get(axis, 0) for axis in range(ndim)]
+
+
 def as_modes(mode: Modes, count: int) -> list[int]:
     if isinstance(mode, str):
         return [border_mode(mode, RuntimeError)] * count

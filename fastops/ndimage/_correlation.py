@@ -19,6 +19,7 @@ from fastops.ndimage._arguments import (
     as_origin,
     as_output,
     per_axis,
+    spread,
 )
 from fastops.ndimage._complex import RealFilter, with_complex_weights, with_real_weights
 
@@ -93,13 +94,10 @@ def _over_axes(
     if not isinstance(mode, str) and np.iterable(mode):
         raise RuntimeError("A sequence of modes is not supported: these weights take one mode for all axes")
     code = border_mode(mode, RuntimeError)
-    # As in SciPy, the weights' axes stand for the chosen ones in ascending order, and so do the origins
-    # if all are chosen. The last entry is for the parts of a complex array.
-    shape, origins = [1] * (input.ndim + 1), [0] * (input.ndim + 1)
-    for axis, size in zip(sorted(chosen), kernel.shape, strict=True):
-        shape[axis] = size
-    for axis, one in zip(chosen if len(chosen) < input.ndim else sorted(chosen), given, strict=True):
-        origins[axis] = as_origin(one, shape[axis], flipped)
+    shape, given = spread(kernel.shape, given, chosen, input.ndim)
+    # The last entries are for the parts of a complex array.
+    origins = [*(as_origin(one, size, flipped) for one, size in zip(given, shape, strict=True)), 0]
+    shape.append(1)
 
     def make(part: Array) -> RealFilter:
         if target.dtype.kind in "biu":

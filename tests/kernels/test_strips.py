@@ -1,13 +1,11 @@
 """The seams between vectors, tiles, bands and threads leave no trace, and scratch memory stays small."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import fastops
 from fastops import image, ndimage
-from tests.reference import MODES, bell, correlation, noise, separable
+from tests.reference import MODES, bell, correlation, noise, peak_memory, separable
 
 KERNEL = noise((5, 5), float) / 1250
 SOBEL = np.outer([1, 2, 1], [-1, 0, 1])
@@ -31,16 +29,6 @@ FILTERS = {
     "5x5": (lambda a, **options: image.convolve(a, np.flip(KERNEL), **options), dense(KERNEL)),
     "sparse": (lambda a, **options: image.convolve(a, np.flip(SOBEL) / 8, **options), dense(SOBEL / 8)),
 }
-
-
-def peak_memory(call):
-    call()
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def assert_close(result, exact):

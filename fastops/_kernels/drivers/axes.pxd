@@ -21,6 +21,9 @@ cdef struct Roles:  # planes of rows of pixels of channels
 
 cdef void assign_roles(View* source, View* target, Window* windows, int along, Roles* roles) noexcept nogil
 cdef bint assign_pair(View* source, View* target, Window* windows, int fallback, Roles* roles) noexcept nogil
+cdef Py_ssize_t locate_plane(
+    Roles* roles, Py_ssize_t plane, char* source, Py_ssize_t slabs, char** planes
+) noexcept nogil
 
 
 cdef inline Py_ssize_t size_of_window(Window* window) noexcept nogil:

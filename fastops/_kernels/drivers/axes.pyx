@@ -93,3 +93,32 @@ cdef bint assign_pair(View* source, View* target, Window* windows, int fallback,
     if not roles.x.window.filtered and fallback >= 0:
         assign_roles(source, target, windows, fallback, roles)
     return roles.x.window.filtered
+
+
+cdef Py_ssize_t locate_plane(
+    Roles* roles, Py_ssize_t plane, char* source, Py_ssize_t slabs, char** planes
+) noexcept nogil:
+    """List the source planes, or slabs, in a target plane's window, with NULL for a plane of constants.
+
+    Returns the target plane's offset.
+    """
+    cdef Py_ssize_t offset = 0, slab, rest, size, at
+    cdef Py_ssize_t index[<int> MOST_AXES]
+    cdef Axis* axis
+    cdef int i
+    for i in range(roles.outer_count - 1, -1, -1):
+        index[i] = plane % roles.outer[i].length
+        plane //= roles.outer[i].length
+        offset += index[i] * roles.outer[i].target
+    for slab in range(slabs):
+        planes[slab], rest = source, slab
+        for i in range(roles.outer_count - 1, -1, -1):
+            axis = &roles.outer[i]
+            size = size_of_window(&axis.window)
+            at = resolve(axis, index[i] + rest % size - axis.window.before)
+            rest //= size
+            if at < 0:
+                planes[slab] = NULL
+                break
+            planes[slab] += at * axis.source
+    return offset

@@ -8,6 +8,7 @@ cdef struct Port:  # how the rows of one array become contiguous native rows, or
     Py_ssize_t size, work_size  # of an element in the array and in a scratch row
     bint swapped, packed  # packed: contiguous, aligned and in native byte order
     Convert convert  # NULL if both have the same type
+    Type work
 
 cdef struct Tile:  # a range of pixels, widened by the horizontal window
     Py_ssize_t start, pixels  # the outputs
@@ -22,7 +23,7 @@ cdef Port writer(Context* context, View* target, Roles* roles, Type work, bint r
 cdef void place_tile(Tile* tile, Roles* roles, Py_ssize_t start, Py_ssize_t pixels) noexcept nogil
 cdef void read_row(Port* port, Tile* tile, char* source, double cval, char* raw, char* row) noexcept nogil
 cdef void write_row(Port* port, Tile* tile, char* row, char* raw, char* target) noexcept nogil
-cdef void fill(char* row, Py_ssize_t count, Py_ssize_t size, double value) noexcept nogil
+cdef void fill(char* row, Py_ssize_t count, Type kind, double value) noexcept nogil
 cdef void fill_borders(Port* port, Tile* tile, double cval, char* row) noexcept nogil
 
 

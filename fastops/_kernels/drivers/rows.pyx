@@ -1,10 +1,10 @@
 """Moves single rows between an array and scratch memory: strides, byte order, type and borders."""
 
-from libc.stdint cimport uint8_t, uint16_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
 from fastops._kernels.drivers.axes cimport CONSTANT, resolve
-from fastops._kernels.micro.convert cimport F64, size_of
+from fastops._kernels.micro.convert cimport F32, F64, U16, U32, size_of
 
 
 cdef Port port_for(
@@ -14,7 +14,7 @@ cdef Port port_for(
     cdef bint packed = view.aligned and not view.swapped and pixel_stride == channels * size and (
         channels == 1 or channel_stride == size
     )
-    return Port(pixel_stride, channel_stride, channels, size, size_of(work), view.swapped, packed, NULL)
+    return Port(pixel_stride, channel_stride, channels, size, size_of(work), view.swapped, packed, NULL, work)
 
 
 cdef Port reader(Context* context, View* source, Roles* roles, Type work) noexcept nogil:
@@ -98,15 +98,17 @@ cdef void read_pixels(Port* port, char* source, Py_ssize_t pixels, char* raw, ch
         memcpy(row, source, count * size)
 
 
-cdef void fill(char* row, Py_ssize_t count, Py_ssize_t size, double value) noexcept nogil:
-    """Scratch rows have one type per size: uint8, uint16, float32 and float64."""
+cdef void fill(char* row, Py_ssize_t count, Type kind, double value) noexcept nogil:
+    """`kind` is U8, U16, U32, F32 or F64. Other types pass their bits as one of these."""
     cdef Py_ssize_t i
     for i in range(count):
-        if size == 8:
+        if kind == F64:
             (<double*> row)[i] = value
-        elif size == 4:
+        elif kind == F32:
             (<float*> row)[i] = <float> value
-        elif size == 2:
+        elif kind == U32:
+            (<uint32_t*> row)[i] = <uint32_t> value
+        elif kind == U16:
             (<uint16_t*> row)[i] = <uint16_t> value
         else:
             (<uint8_t*> row)[i] = <uint8_t> value
@@ -126,8 +128,8 @@ cdef void fill_borders(Port* port, Tile* tile, double cval, char* row) noexcept 
     """Complete a widened row from its inside. The tile must be `near`."""
     cdef Py_ssize_t size = port.work_size, channels = port.channels
     if tile.constant:
-        fill(row, tile.left * channels, size, cval)
-        fill(row + (tile.left + tile.inside) * channels * size, tile.right * channels, size, cval)
+        fill(row, tile.left * channels, port.work, cval)
+        fill(row + (tile.left + tile.inside) * channels * size, tile.right * channels, port.work, cval)
     elif size == 4:
         repeat_sized(tile, channels, row, 4)
     elif size == 8:

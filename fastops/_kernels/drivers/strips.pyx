@@ -9,9 +9,9 @@ No output may depend on where its strip begins: that keeps results the same for 
 
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.drivers.axes cimport CONSTANT, WRAP, Axis, resolve, size_of_window
+from fastops._kernels.drivers.axes cimport CONSTANT, WRAP, Axis, locate_plane, resolve, size_of_window
 from fastops._kernels.drivers.context cimport (
-    LINE, MOST_AXES, allocate, divide_up, keep_going, release, round_up, threads_for,
+    LINE, allocate, divide_up, keep_going, release, round_up, threads_for,
 )
 from fastops._kernels.drivers.rows cimport as_it_is, fill, place_tile, read_row, reader, write_row, writer
 from fastops._kernels.micro.convert cimport size_of
@@ -40,7 +40,7 @@ cdef void begin(Walk* walk, Context* context, View* source, View* target, Type w
 
 
 cdef Py_ssize_t least_count(Walk* walk) noexcept nogil:
-    return LINE // max(size_of(walk.work), 2)  # uint8 is summed in 16-bit lanes
+    return LINE // size_of(walk.work)
 
 
 cdef void plan(Walk* walk) noexcept nogil:
@@ -121,30 +121,11 @@ cdef Py_ssize_t enter(Strip* strip, Py_ssize_t task) noexcept nogil:
     cdef Walk* walk = strip.walk
     cdef Roles* roles = &walk.roles
     cdef Py_ssize_t start = tile_start(walk, task % walk.tiles), plane = task // (walk.tiles * walk.bands)
-    cdef Py_ssize_t offset = 0, slab, rest, size, at
-    cdef Py_ssize_t index[<int> MOST_AXES]
-    cdef Axis* axis
-    cdef int i
     if strip.tile.start != start or strip.tile.pixels == 0:
         place_tile(&strip.tile, roles, start, tile_start(walk, task % walk.tiles + 1) - start)
         strip.count = max(strip.tile.pixels * roles.channel.length, least_count(walk))
         strip.span = strip.count + (size_of_window(&roles.x.window) - 1) * roles.channel.length
-    for i in range(roles.outer_count - 1, -1, -1):
-        index[i] = plane % roles.outer[i].length
-        plane //= roles.outer[i].length
-        offset += index[i] * roles.outer[i].target
-    for slab in range(walk.slabs):
-        strip.planes[slab], rest = walk.source.data, slab
-        for i in range(roles.outer_count - 1, -1, -1):
-            axis = &roles.outer[i]
-            size = size_of_window(&axis.window)
-            at = resolve(axis, index[i] + rest % size - axis.window.before)
-            rest //= size
-            if at < 0:
-                strip.planes[slab] = NULL
-                break
-            strip.planes[slab] += at * axis.source
-    return offset
+    return locate_plane(roles, plane, walk.source.data, walk.slabs, strip.planes)
 
 
 cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) noexcept nogil:
@@ -152,7 +133,7 @@ cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) no
     cdef Walk* walk = strip.walk
     cdef char* plane = strip.planes[slab]
     if y < 0 or plane == NULL:
-        fill(row, strip.span, walk.reader.work_size, walk.cval)
+        fill(row, strip.span, walk.work, walk.cval)
     elif walk.prepare == NULL:
         read_row(&walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, row)
     else:

@@ -10,17 +10,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 
 from simd cimport Vec, lanes, vload, vload_as, vround, vstore, vstore_levels
 
-ctypedef fused number:
-    uint8_t
-    int8_t
-    uint16_t
-    int16_t
-    uint32_t
-    int32_t
-    uint64_t
-    int64_t
-    float
-    double
+from fastops._kernels.micro.numbers cimport number
 
 ctypedef fused level:
     uint8_t

@@ -1,0 +1,172 @@
+"""Runs minimum, maximum and rank filters: settles types and overlap, and picks the algorithm.
+
+The drivers copy values and never convert them, so a result of another dtype is cast afterwards.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import FLOAT64, Array, overlap
+from fastops._filtering.borders import CONSTANT
+from fastops._filtering.execution import detached, run_dense
+from fastops._kernels.drivers import extrema, networks, ranks
+
+Window = tuple[int, int, int]  # how far it reaches before and after its output, and the border mode
+
+ALONE: Window = (0, 0, CONSTANT)
+
+
+def _numbers(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.dtype(np.uint8 if dtype.kind == "b" else f"{dtype.kind}{dtype.itemsize}")
+
+
+def _limits(dtype: np.dtype[Any]) -> tuple[int, int]:
+    least = -(256**dtype.itemsize) // 2 if dtype.kind == "i" else 0
+    return least, least + 256**dtype.itemsize - 1
+
+
+def holds(dtype: np.dtype[Any], value: float) -> bool:
+    """Whether a cast of `value` keeps its place among the values of `dtype`."""
+    least, most = _limits(dtype)
+    return dtype.kind == "f" or least - 1 < value < most + 1
+
+
+def _cast(value: float, dtype: np.dtype[Any], wraps: bool = True) -> Array:
+    """As SciPy's casts truncate and wrap. Beyond 32 bits, where C leaves them undefined, this saturates."""
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return np.array(float(value)).astype(_numbers(dtype))
+    least, most = _limits(dtype)
+    if wraps and abs(value) < 2**31:
+        value = (int(value) - least) % (most - least + 1) + least
+    return np.array(0 if value != value else int(min(max(value, least), most)), _numbers(dtype))
+
+
+def store(result: Array, target: Array) -> None:
+    """Cast as SciPy does: floats are truncated, and integers and booleans wrap around."""
+    if result.dtype.kind == "f" and target.dtype.kind != "f":
+        run_dense(result, target, np.ones((1,) * result.ndim), [0] * result.ndim, CONSTANT, 0.0)
+        return
+    result, target = (one.view(np.uint8) if one.dtype.kind == "b" else one for one in (result, target))
+    with np.errstate(over="ignore"):
+        np.copyto(target, result, casting="unsafe")
+
+
+def _in_own_type(driver: Callable[[Array, Array], object], source: Array, target: Array) -> None:
+    if source.dtype == target.dtype or _numbers(source.dtype) == _numbers(target.dtype):
+        driver(detached(source, target), target)
+    else:
+        result = np.empty_like(target, _numbers(source.dtype), subok=False)
+        driver(source, result)
+        store(result, target)
+
+
+def _used(cval: float, windows: list[Window]) -> float:
+    return cval if any(mode == CONSTANT and before + after for before, after, mode in windows) else 0
+
+
+def extreme_of_box(
+    source: Array, target: Array, passes: dict[int, Window], cval: float, largest: bool
+) -> None:
+    """Filter along each axis in turn. As in SciPy, `cval` competes before it is cast to the target's type."""
+    if not passes:
+        np.copyto(target, source, casting="unsafe")
+        return
+    windows = [ALONE] * source.ndim
+    for axis, (before, after, mode) in passes.items():
+        reach = 2 * source.shape[axis] + 1  # beyond it no mode brings a new value
+        windows[axis] = min(before, reach), min(after, reach), mode
+    cval = _used(cval, windows)
+    constant = _cast(cval, source.dtype, wraps=False)
+    alike = source.dtype == target.dtype or _numbers(source.dtype) == _numbers(target.dtype)
+    if alike and (holds(source.dtype, cval) or (cval < 0 if largest else cval > 0)):
+        extrema.box(detached(source, target), target, windows, constant, largest)
+        return
+    # What is cast between the passes may change its order, so they go one by one.
+    first, *others = passes
+    if constant.item() != cval:
+        source, constant = source.astype(FLOAT64), _cast(cval, FLOAT64)
+    one = [window if axis == first else ALONE for axis, window in enumerate(windows)]
+    _in_own_type(lambda a, b: extrema.box(a, b, one, constant, largest), source, target)
+    if others:
+        extreme_of_box(target, target, {axis: passes[axis] for axis in others}, cval, largest)
+
+
+def extreme_of_footprint(
+    source: Array,
+    target: Array,
+    windows: list[Window],
+    cells: Array,
+    cval: float,
+    largest: bool,
+    heights: Array | None = None,
+) -> None:
+    """`heights` have the source's type, and are added to the values in it."""
+    constant = _cast(_used(cval, windows), source.dtype)
+
+    def driver(source: Array, target: Array) -> None:
+        extrema.over_footprint(source, target, windows, cells, heights, constant, largest)
+
+    _in_own_type(driver, source, target)
+
+
+def extreme_of_structure(
+    source: Array,
+    target: Array,
+    windows: list[Window],
+    cells: Array,
+    heights: Array,
+    cval: float,
+    largest: bool,
+) -> None:
+    """SciPy adds the first cell's height in float64, and the others in the input's type, which may wrap."""
+    kind, first = _numbers(source.dtype), np.unravel_index(cells.argmax(), cells.shape)
+    narrow, height = np.empty(heights.shape, kind), float(heights[first])
+    store(heights, narrow)
+    no_room_needed = kind == np.int64 or (kind.kind == "f" and kind.itemsize == target.itemsize)
+    if float(narrow[first]) == height and (
+        height == 0 or (no_room_needed and kind.kind == target.dtype.kind)
+    ):
+        extreme_of_footprint(source, target, windows, cells, cval, largest, narrow)
+        return
+    only, result = np.zeros_like(cells), np.empty(source.shape)
+    only[first] = True
+    extreme_of_footprint(source, result, windows, only, cval, largest)
+    with np.errstate(all="ignore"):
+        result += height
+    if (cells != only).any():
+        others = np.empty(source.shape, kind)
+        extreme_of_footprint(source, others, windows, cells != only, cval, largest, narrow)
+        (np.maximum if largest else np.minimum)(result, others, out=result)
+    store(result, target)
+
+
+def _suits_a_network(source: Array, cells: Array, count: int) -> bool:
+    """By a fixed estimate of the cycles for one output. The methods give the same result."""
+    if count > networks.LARGEST:
+        return False
+    network = 0.4 * count * math.log2(count) ** 2 / networks.lanes(source)
+    slabs = math.prod(sorted(cells.shape)[:-2])
+    if source.itemsize == 1 and count == cells.size and source.ndim > 1:
+        return network < 25 + 15 * slabs
+    return network < 60 + 50 * slabs + 3 * count / max(cells.shape)
+
+
+def rank_of_footprint(
+    source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int
+) -> None:
+    constant = _cast(_used(cval, windows), source.dtype)
+    method = networks if _suits_a_network(source, cells, int(np.count_nonzero(cells))) else ranks
+
+    def driver(source: Array, target: Array) -> None:
+        if overlap(source, target):
+            source = source.copy("K")
+        if method.select(source, target, windows, cells, constant, rank) or constant != constant:
+            largest = np.empty_like(source)  # it is NaN exactly where the window holds one
+            extrema.over_footprint(source, largest, windows, cells, None, constant, True)
+            np.copyto(target, largest, where=np.isnan(largest))
+
+    _in_own_type(driver, source, target)

@@ -1,0 +1,34 @@
+from fastops._kernels.drivers.axes cimport Roles, Window
+from fastops._kernels.drivers.context cimport Context
+from fastops._kernels.drivers.footprints cimport Footprint, Selection
+from fastops._kernels.drivers.rows cimport Port
+
+
+cdef struct Block:  # one worker's memory; each part starts on a cache line
+    Blocks* blocks
+    char* values  # slabs * rows * columns: all that the outputs' windows hold
+    char* results  # height rows of `columns` places, of which the first `width` are to be filled
+    char* room  # blocks.room bytes
+    int worker
+
+ctypedef void (*Solve)(Block* block) noexcept nogil
+
+cdef struct Blocks:
+    Context* context
+    Selection selection
+    Roles roles
+    Footprint footprint
+    # Set by `cut`:
+    Py_ssize_t height, width, rows, columns
+    # Set by the operator:
+    void* job
+    Solve solve
+    double room, cost  # cost: a rough guess at the nanoseconds per output
+    # Set by `run_blocks`:
+    Port reader, writer
+    Py_ssize_t down, across
+    Block* workers
+
+cdef void assign_planes(Blocks* blocks, Window* windows) noexcept nogil
+cdef void cut(Blocks* blocks, Py_ssize_t height, Py_ssize_t width) noexcept nogil
+cdef void run_blocks(Blocks* blocks) noexcept nogil

@@ -1,0 +1,12 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def select(
+    source: NDArray[Any],
+    target: NDArray[Any],
+    given: list[tuple[int, int, int]],
+    cells: NDArray[Any],
+    constant: NDArray[Any],
+    rank: int,
+) -> bool: ...

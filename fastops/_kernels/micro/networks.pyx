@@ -1,0 +1,119 @@
+"""Selection networks. Each lane finds one output from its own window, and shares no work with another."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from cython cimport floating
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from order cimport Comparator, sorting_network, vany_nan, vexchange, vmedian9, vmedian25
+from simd cimport Vec, lanes, vload, vstore
+
+from fastops._kernels.micro.ahead cimport fetch_both
+from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
+from fastops._kernels.micro.numbers cimport number
+
+ctypedef fused common:
+    uint8_t
+    uint16_t
+    int16_t
+    float
+    double
+
+
+cdef void select(
+    number** rows, Network* network, number* room, number* out, Py_ssize_t count, Ahead ahead
+) noexcept nogil:
+    """Runs any network, with two vectors on each wire."""
+    cdef Py_ssize_t width = lanes(<number> 0), x = 0, j, k
+    cdef Py_ssize_t at[2]
+    cdef uint16_t* step
+    cdef uint16_t* end = network.comparators + 2 * network.length
+    cdef number* low
+    cdef number* high
+    cdef Vec[number] a, b
+    while x < count:
+        at[0], at[1] = min(x, count - width), min(x + width, count - width)
+        fetch_both(&ahead, x, 2 * width * sizeof(number))
+        for k in range(network.wires):
+            for j in range(2):
+                vstore(room + (2 * k + j) * width, vload(rows[k] + at[j]))
+        step = network.comparators
+        while step != end:
+            low, high = room + 2 * width * step[0], room + 2 * width * step[1]
+            for j in range(2):
+                a, b = vload(low + j * width), vload(high + j * width)
+                vexchange(&a, &b)
+                vstore(low + j * width, a)
+                vstore(high + j * width, b)
+            step += 2
+        for j in range(2):
+            vstore(out + at[j], vload(room + (2 * network.result + j) * width))
+        x += 2 * width
+
+
+cdef inline void median_row(
+    common** rows, int wires, common* out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil:
+    cdef Py_ssize_t width = lanes(<common> 0), x = 0, k
+    cdef Vec[common] values[25]
+    cdef common* own[25]  # a store of bytes could change `rows`, for all that the compiler knows
+    for k in range(wires):
+        own[k] = rows[k]
+    while x < count:
+        x = min(x, count - width)
+        fetch_both(ahead, x, 1)
+        for k in range(9):
+            values[k] = vload(own[k] + x)
+        for k in range(9, wires):  # GCC unrolls no more than 16 rounds
+            values[k] = vload(own[k] + x)
+        vstore(out + x, vmedian9(&values[0]) if wires == 9 else vmedian25(&values[0]))
+        x += width
+
+
+cdef void median9(
+    common** rows, Network* _network, void* _room, common* out, Py_ssize_t count, Ahead ahead
+) noexcept nogil:
+    median_row(rows, 9, out, count, &ahead)
+
+
+cdef void median25(
+    common** rows, Network* _network, void* _room, common* out, Py_ssize_t count, Ahead ahead
+) noexcept nogil:
+    median_row(rows, 25, out, count, &ahead)
+
+
+cdef bint has_nan(floating* row, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
+    cdef bint found = False
+    while x < count:
+        found |= vany_nan(vload(row + min(x, count - width)), vload(row + min(x + width, count - width)))
+        x += 2 * width
+    return found
+
+
+cdef int list_comparators(int wires, uint16_t* comparators) noexcept nogil:
+    return sorting_network(wires, <Comparator*> comparators)
+
+
+cdef NetworkKernels table
+
+
+cdef void enter(Type kind, number zero) noexcept:
+    table.select[<int> kind], table.lanes[<int> kind] = <Select> select[number], lanes(zero)
+    if number in common:
+        table.median9[<int> kind] = <Select> median9[number]
+        table.median25[<int> kind] = <Select> median25[number]
+    if number in floating:
+        table.has_nan[<int> kind] = <HasNan> has_nan[number]
+
+
+enter[uint8_t](U8, 0)
+enter[int8_t](I8, 0)
+enter[uint16_t](U16, 0)
+enter[int16_t](I16, 0)
+enter[uint32_t](U32, 0)
+enter[int32_t](I32, 0)
+enter[uint64_t](U64, 0)
+enter[int64_t](I64, 0)
+enter[float](F32, 0)
+enter[double](F64, 0)
+table.sorting_network = list_comparators
+KERNELS = PyCapsule_New(&table, "networks", NULL)

@@ -1,0 +1,249 @@
+"""Grey morphology.
+
+The structuring element is a box of `size`, a flat `footprint`, or the heights in `structure`, which a
+footprint may cut to shape. Differences are taken in the result's own type, so unsigned ones wrap around.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, overlap
+from fastops.ndimage._arguments import Axes, Modes, Output, as_output
+from fastops.ndimage._neighbourhoods import Neighbourhood, Origins, Sizes, as_ordered, neighbourhood
+
+
+def _prepare(input: ArrayLike, *element: Any) -> tuple[Array, Neighbourhood]:
+    if all(given is None for given in element[:3]):
+        raise ValueError("size, footprint, or structure must be specified")
+    array = as_ordered(input)
+    return array, neighbourhood(array.ndim, *element)
+
+
+def _erode(array: Array, element: Neighbourhood, output: Output = None) -> Array:
+    return element.extreme(array, as_output(output, array), False)
+
+
+def _dilate(array: Array, element: Neighbourhood, output: Output = None) -> Array:
+    return element.reflected().extreme(array, as_output(output, array), True)
+
+
+def _kept(array: Array, output: Output) -> Array:
+    """`array`, or a copy if writing the output would change it."""
+    return array.copy("K") if isinstance(output, np.ndarray) and overlap(array, output) else array
+
+
+def _target(output: Output, array: Array, function: np.ufunc = np.subtract) -> Array:
+    """The output, once it is clear that NumPy can do the last step in it."""
+    target = as_output(output, array)
+    try:
+        function.resolve_dtypes((array.dtype, target.dtype, target.dtype))
+    except TypeError as error:
+        raise TypeError(
+            f"input of {array.dtype} and output of {target.dtype} have no difference: {error}"
+        ) from None
+    return target
+
+
+def _top_hat(array: Array, element: Neighbourhood, output: Output, white: bool) -> Array:
+    target = as_output(output, array)
+    difference = np.not_equal if array.dtype == target.dtype == bool else np.subtract
+    _target(target, array, difference)
+    array = _kept(array, target)
+    if white:
+        difference(array, _dilate(_erode(array, element), element, target), out=target)
+    else:
+        difference(_erode(_dilate(array, element), element, target), array, out=target)
+    return target
+
+
+def grey_erosion(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The minimum of each neighbour less its height.
+
+    Examples
+    --------
+    >>> grey_erosion([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [2, 2, 2, 2, 2, 2, 0, 0, 0, 5]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    return _erode(array, element, output)
+
+
+def grey_dilation(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The maximum of each neighbour plus its height, with the element reflected.
+
+    Examples
+    --------
+    >>> grey_dilation([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [2, 7, 7, 7, 5, 5, 5, 5, 5, 5]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    return _dilate(array, element, output)
+
+
+def grey_opening(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """An erosion and then a dilation, which remove peaks narrower than the element.
+
+    Examples
+    --------
+    >>> grey_opening([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [2, 2, 2, 2, 2, 2, 2, 0, 5, 5]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    return _dilate(_erode(array, element), element, output)
+
+
+def grey_closing(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """A dilation and then an erosion, which fill pits narrower than the element.
+
+    Examples
+    --------
+    >>> grey_closing([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [2, 2, 7, 5, 5, 5, 5, 5, 5, 5]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    return _erode(_dilate(array, element), element, output)
+
+
+def morphological_gradient(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The dilation less the erosion. As in SciPy, a dtype as `output` has no effect.
+
+    Examples
+    --------
+    >>> morphological_gradient([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [0, 5, 5, 5, 3, 3, 5, 5, 5, 0]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    target = _target(output if isinstance(output, np.ndarray) else None, array)
+    np.subtract(_dilate(array, element), _erode(array, element, target), out=target)
+    return target
+
+
+def morphological_laplace(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The dilation plus the erosion, less twice the input. A dtype as `output` has no effect.
+
+    Examples
+    --------
+    >>> morphological_laplace([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [0, 5, -5, 5, 3, -3, -5, 5, -5, 0]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    target = _target(output if isinstance(output, np.ndarray) else None, array)
+    array = _kept(array, target)
+    np.add(_dilate(array, element), _erode(array, element, target), out=target)
+    target -= array
+    target -= array
+    return target
+
+
+def white_tophat(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The input less its opening: the peaks narrower than the element.
+
+    Examples
+    --------
+    >>> white_tophat([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [0, 0, 5, 0, 0, 3, 3, 0, 0, 0]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    return _top_hat(array, element, output, True)
+
+
+def black_tophat(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    structure: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The closing less the input: the pits narrower than the element.
+
+    Examples
+    --------
+    >>> black_tophat([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
+    [0, 0, 0, 3, 3, 0, 0, 5, 0, 0]
+    """
+    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    return _top_hat(array, element, output, False)

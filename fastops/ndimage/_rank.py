@@ -1,0 +1,259 @@
+"""Minimum, maximum, median, rank and percentile filters.
+
+Each takes its window from `size`, a box with one length or one per axis, or from `footprint`, whose true
+elements select the neighbours. A window that holds a NaN gives NaN.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, real_number
+from fastops._filtering.borders import CONSTANT
+from fastops._filtering.ordering import holds, rank_of_footprint
+from fastops.ndimage._arguments import Axes, Modes, Output, as_axes, as_axis, as_integer, as_output, per_axis
+from fastops.ndimage._neighbourhoods import (
+    Neighbourhood,
+    Origins,
+    Sizes,
+    as_array,
+    as_cval,
+    as_ordered,
+    box,
+    check_cells,
+    irregular,
+    neighbourhood,
+    placed,
+    warn_if_both,
+    window_of,
+)
+
+
+def _along_axis(
+    input: ArrayLike, size: int, axis: int, output: Output, mode: str, cval: float, origin: int, largest: bool
+) -> Array:
+    array = as_ordered(input)
+    axis, size = as_axis(axis, array.ndim), as_integer(size, "size")
+    if size < 1:
+        raise RuntimeError(f"incorrect filter size: size must be at least 1, not {size}")
+    window = window_of(size, origin, mode)
+    windows = {axis: window} if size > 1 else {}
+    return Neighbourhood(windows, as_cval(cval)).extreme(array, as_output(output, array), largest)
+
+
+def minimum_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Array:
+    """The minimum of `size` neighbours along `axis`.
+
+    Examples
+    --------
+    >>> minimum_filter1d([3, 5, 1, 1, 9, 2], 3).tolist()
+    [3, 1, 1, 1, 1, 2]
+    """
+    return _along_axis(input, size, axis, output, mode, cval, origin, False)
+
+
+def maximum_filter1d(
+    input: ArrayLike,
+    size: int,
+    axis: int = -1,
+    output: Output = None,
+    mode: str = "reflect",
+    cval: float = 0.0,
+    origin: int = 0,
+) -> Array:
+    """The maximum of `size` neighbours along `axis`.
+
+    Examples
+    --------
+    >>> maximum_filter1d([3, 5, 1, 1, 9, 2], 3).tolist()
+    [5, 5, 5, 9, 9, 9]
+    """
+    return _along_axis(input, size, axis, output, mode, cval, origin, True)
+
+
+def minimum_filter(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The minimum over a box, in a time that hardly depends on its size, or over a footprint.
+
+    Examples
+    --------
+    >>> minimum_filter([3, 5, 1, 1, 9, 2], 3).tolist()
+    [3, 1, 1, 1, 1, 2]
+    """
+    array = as_ordered(input)
+    around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
+    return around.extreme(array, as_output(output, array), False)
+
+
+def maximum_filter(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The maximum over a box, in a time that hardly depends on its size, or over a footprint.
+
+    Examples
+    --------
+    >>> maximum_filter([3, 5, 1, 1, 9, 2], footprint=[1, 0, 1]).tolist()
+    [5, 3, 5, 9, 2, 9]
+    """
+    array = as_ordered(input)
+    around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
+    return around.extreme(array, as_output(output, array), True)
+
+
+def _cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
+    if footprint is not None:
+        return as_array(footprint, bool, "footprint")
+    if size is None:
+        raise RuntimeError("no footprint or filter size provided: give size or footprint")
+    shape = [as_integer(length, "size") for length in per_axis(size, count, "size")]
+    if min(shape, default=0) < 0:
+        raise ValueError(f"size must not be negative, but it is {size}")
+    check_cells(shape, "size")
+    return np.ones(shape, bool)
+
+
+def _ranked(
+    input: ArrayLike,
+    choose: Callable[[int], int],
+    size: Sizes,
+    footprint: ArrayLike | None,
+    output: Output,
+    mode: Any,
+    cval: float,
+    origin: Origins,
+    axes: Axes,
+) -> Array:
+    """`choose` gives the rank from the number of neighbours."""
+    warn_if_both(size, footprint)
+    array = np.asarray(input)
+    if array.dtype == np.float16 and array.ndim == 1:  # the one place where SciPy takes it
+        result = _ranked(array.astype(np.float32), choose, size, footprint, output, mode, cval, origin, axes)
+        return result.astype(np.float16) if output is None else result
+    array = as_ordered(array)
+    chosen = as_axes(axes, array.ndim)
+    cells, origins = placed(_cells(size, footprint, len(chosen)), chosen, array.ndim, origin)
+    count = int(np.count_nonzero(cells))
+    rank = choose(count)
+    if not -count <= rank < count:
+        raise RuntimeError(f"rank not within filter footprint size: rank is {rank}, of {count} neighbours")
+    rank, target = rank % count, as_output(output, array)
+    if rank in (0, count - 1) and count == cells.size:
+        modes = dict(zip(chosen, per_axis(mode, len(chosen), "mode"), strict=True))
+        everywhere = range(array.ndim)
+        around = box(everywhere, cells.shape, [modes.get(axis) for axis in everywhere], cval, origins)
+    else:
+        around = irregular(cells, origins, mode, cval)
+    if rank in (0, count - 1):
+        return around.extreme(array, target, rank > 0)
+    windows = list(around.windows.values())
+    if array.ndim == 1 and windows[0][2] == CONSTANT and not holds(array.dtype, around.cval):
+        array = array.astype(np.int64)  # SciPy ranks signals as int64, where this cval does not wrap
+    rank_of_footprint(array, target, windows, cells, around.cval, rank)
+    return target
+
+
+def rank_filter(
+    input: ArrayLike,
+    rank: int,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The neighbour that has `rank` others before it in sorted order; -1 is the largest.
+
+    Examples
+    --------
+    >>> rank_filter([3, 5, 1, 1, 9, 2], -2, 5).tolist()
+    [5, 3, 5, 5, 2, 9]
+    """
+    wanted = as_integer(rank, "rank")
+    return _ranked(input, lambda _: wanted, size, footprint, output, mode, cval, origin, axes)
+
+
+def median_filter(
+    input: ArrayLike,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The middle neighbour; of an even number, the upper of the two in the middle.
+
+    Examples
+    --------
+    >>> median_filter([3, 5, 1, 1, 9, 2], 3).tolist()
+    [3, 3, 1, 1, 2, 2]
+    """
+    return _ranked(input, lambda count: count // 2, size, footprint, output, mode, cval, origin, axes)
+
+
+def percentile_filter(
+    input: ArrayLike,
+    percentile: float,
+    size: Sizes = None,
+    footprint: ArrayLike | None = None,
+    output: Output = None,
+    mode: Modes = "reflect",
+    cval: float = 0.0,
+    origin: Origins = 0,
+    *,
+    axes: Axes = None,
+) -> Array:
+    """The neighbour at `percentile`, with no interpolation; -20 is the same as 80.
+
+    Examples
+    --------
+    >>> percentile_filter([3, 5, 1, 1, 9, 2], 70, 5).tolist()
+    [5, 3, 5, 5, 2, 9]
+    """
+    share = real_number(percentile, "percentile")
+    if not -100 <= share <= 100:
+        raise RuntimeError(f"invalid percentile {percentile}: it must be from -100 to 100")
+    share += 100 * (share < 0)
+    return _ranked(
+        input,
+        lambda count: min(int(count * share / 100), count - 1),
+        size,
+        footprint,
+        output,
+        mode,
+        cval,
+        origin,
+        axes,
+    )
