@@ -6,6 +6,7 @@ libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neura
 names here choose and report the instruction set (the tier) and the thread count.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ __all__ = [
     "available_tiers",
     "cpu_features",
     "elementwise",
+    "get_include",
     "get_num_threads",
     "image",
     "layout",
@@ -35,6 +37,12 @@ __all__ = [
     "use_threads",
     "use_tier",
 ]
+
+
+def get_include() -> str:
+    """The folder of `fastops.h`, for a C compiler's and Cython's include paths. See `fastops.capi`."""
+    return os.path.join(os.path.dirname(__file__), "capi")
+
 
 if TYPE_CHECKING:
     from fastops import elementwise, image, layout, ndimage, nn, planner, runner

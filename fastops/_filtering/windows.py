@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastops._kernels.drivers.lines import Line
+from fastops._kernels.drivers.lines import negligible as negligible
+from fastops._kernels.drivers.lines import weighted_line as weighted_line
 
 LONGEST_WINDOW = 2**20  # or 16 times the axis, if that is more
 HIGHEST_ORDER = 32
 _LONGEST_CACHED = 2048
-_EPSILON = float(np.finfo(np.float64).eps)
 
 
 def check_window(size: float, length: int, argument: str, value: object) -> None:
@@ -22,28 +23,6 @@ def check_window(size: float, length: int, argument: str, value: object) -> None
             f"{argument} is {value}, which makes a window longer than {limit}, "
             f"the limit for an axis of length {length}"
         )
-
-
-def negligible(weights: NDArray[np.float64], to_integers: bool) -> float:
-    """The size up to which a weight, or the difference of two, counts as zero.
-
-    SciPy takes machine epsilon whatever the weights' scale, which is wrong for tiny ones. Integer results
-    hang on the last bit of a sum, so for them the threshold is kept wherever it is harmless.
-    """
-    return min(_EPSILON, 1e-9 * float(np.abs(weights).max())) if to_integers else 0.0
-
-
-def weighted_line(weights: NDArray[np.float64], to_integers: bool) -> Line:
-    size, symmetry = len(weights), 0
-    if size % 2:
-        left, right = weights[: size // 2], weights[: size // 2 : -1]
-        tolerance = negligible(weights, to_integers)
-        with np.errstate(all="ignore"):
-            if (np.abs(left - right) <= tolerance).all():
-                symmetry = 1
-            elif (np.abs(left + right) <= tolerance).all():
-                symmetry = -1
-    return Line(size, weights, symmetry)
 
 
 def gaussian_weights(sigma: Any, order: int, radius: int) -> NDArray[np.float64]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from fastops.runtime import _fastops_threads as _process_wide
 from fastops.runtime.cpu import read_system_file
 
 MAX_THREADS = 1024
@@ -59,19 +60,18 @@ def _default_threads() -> int:
     return usable_cpus()
 
 
-_process_wide = _default_threads()
+_process_wide.put(_default_threads())
 _local = ContextVar("fastops.threads", default=0)
 
 
 def get_num_threads() -> int:
     """The most threads that an operator called here would use, the caller's included."""
-    return _local.get() or _process_wide
+    return _local.get() or _process_wide.get()
 
 
 def set_num_threads(n: int) -> None:
     """Set the thread count of the whole process. A `use_threads` block takes precedence."""
-    global _process_wide
-    _process_wide = _checked(n)
+    _process_wide.put(_checked(n))
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from fastops._kernels.drivers.axes cimport Axis, Mode, Window, assign_roles, siz
 from fastops._kernels.drivers.context cimport (
     MOST_AXES, Context, View, allocate, check, open_context, release, view_pair,
 )
+from fastops._kernels.drivers.copies cimport Held, detach, hold
 from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
 from fastops._kernels.micro.convert cimport F32, F64
 from fastops._kernels.micro.linear cimport Taps
@@ -123,6 +124,36 @@ cdef void execute(Walk* walk, Job* job, double* weights, Py_ssize_t* shape, Py_s
         release(<char*> job.places)
 
 
+cdef bint run_dense(
+    Context* context, View* source, View* target, double* weights, Window* windows, double cval,
+    bint wide, bint exact, bint rounds,
+) noexcept nogil:
+    """The core of `correlate`, for arrays that are not empty. The weights have the windows' shape."""
+    cdef Py_ssize_t shape[<int> MOST_AXES]
+    cdef Py_ssize_t size = 1
+    cdef Held given
+    cdef Walk walk
+    cdef Job job
+    cdef int i
+    for i in range(source.ndim):
+        shape[i] = size_of_window(&windows[i])
+        size *= shape[i]
+    job.wide = wide or exact
+    job.stencil.exact = job.taps.exact = exact
+    hold(&given, source)
+    while not (context.cancelled or context.out_of_memory):
+        assign_roles(&given.view, target, windows, -1, &walk.roles)
+        plan_walk(&walk, context, &given.view, target, &job, weights, size)
+        if needs_copy(&walk):
+            detach(context, &given, False)
+            continue
+        walk.cval, walk.rounds = cval, rounds
+        execute(&walk, &job, weights, shape, size)
+        release(given.memory)
+        return walk.overflowed
+    return False
+
+
 def correlate(
     cnp.ndarray source, cnp.ndarray target, weights, origins, int mode, double cval,
     bint wide, bint exact, bint rounds,
@@ -130,12 +161,11 @@ def correlate(
     """Weights that are zero are skipped. Returns whether anything overflowed."""
     cdef cnp.ndarray kernel = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
     cdef Py_ssize_t* shape = <Py_ssize_t*> cnp.PyArray_DIMS(kernel)
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(kernel), before
+    cdef Py_ssize_t before
     cdef Window windows[<int> MOST_AXES]
     cdef Context context
     cdef View reading, writing
-    cdef Walk walk
-    cdef Job job
+    cdef bint overflowed = False
     cdef int i
     if kernel.ndim != source.ndim:
         raise ValueError("the weights need one axis for each of the source's")
@@ -144,28 +174,25 @@ def correlate(
         if not 0 <= before < shape[i]:
             raise ValueError("an origin is out of range")
         windows[i] = Window(before, shape[i] - 1 - before, <Mode> mode, shape[i] > 1)
-    job.wide = wide or exact
-    job.stencil.exact = job.taps.exact = exact
     open_context(&context)
-    while view_pair(source, target, &reading, &writing):
-        assign_roles(&reading, &writing, windows, -1, &walk.roles)
-        plan_walk(&walk, &context, &reading, &writing, &job, <double*> kernel.data, size)
-        if needs_copy(&walk):
-            source = source.copy("K")
-            continue
-        walk.cval, walk.rounds = cval, rounds
+    if view_pair(source, target, &reading, &writing):
         with nogil:
-            execute(&walk, &job, <double*> kernel.data, shape, size)
+            overflowed = run_dense(
+                &context, &reading, &writing, <double*> kernel.data, windows, cval, wide, exact, rounds
+            )
         check(&context)
-        return walk.overflowed
-    return False
+    return overflowed
+
+
+cdef double gain_of(const double* weights, Py_ssize_t size) noexcept nogil:
+    cdef double total = 0
+    cdef Py_ssize_t k
+    for k in range(size):
+        total += fabs(weights[k])
+    return total
 
 
 def gain(weights):
     """The sum of the weights' magnitudes."""
     cdef cnp.ndarray kernel = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    cdef double total = 0
-    cdef Py_ssize_t k
-    for k in range(cnp.PyArray_SIZE(kernel)):
-        total += fabs((<double*> kernel.data)[k])
-    return total
+    return gain_of(<double*> kernel.data, cnp.PyArray_SIZE(kernel))

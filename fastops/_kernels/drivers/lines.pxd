@@ -13,14 +13,23 @@ cdef struct Filter:  # a filter along one axis, in one arithmetic
     Divisor divisor
     bint wide  # float64
 
+cdef struct Prepared:  # a line in both arithmetics
+    Filter filters[2]
+    double gain
+    bint fits_float32
+
 cdef class Line:
     cdef readonly Py_ssize_t size
-    cdef readonly double gain
-    cdef readonly bint fits_float32
-    cdef object arrays
-    cdef Filter filters[2]
+    cdef object memory
+    cdef Prepared prepared
 
-cdef Filter filter_of(Line line, bint wide, bint exact) noexcept
+cdef void prepare_box(Prepared* line, Py_ssize_t size) noexcept nogil
+cdef void prepare_weights(
+    Prepared* line, const double* weights, Py_ssize_t size, int symmetry, char* memory
+) noexcept nogil
+cdef double tolerance_of(const double* weights, Py_ssize_t size, bint to_integers) noexcept nogil
+cdef int symmetry_of(const double* weights, Py_ssize_t size, bint to_integers) noexcept nogil
+cdef Filter filter_of(Prepared* line, bint wide, bint exact) noexcept nogil
 cdef double cost_of(Filter* filter) noexcept nogil
 cdef Py_ssize_t levels_of(Py_ssize_t size) noexcept nogil
 cdef Py_ssize_t sum_windows(

@@ -1,9 +1,9 @@
 """One-dimensional filters, and how each runs along a strip's rows or down its columns."""
 
 cimport numpy as cnp
-from libc.float cimport FLT_MAX, FLT_MIN
+from libc.float cimport DBL_EPSILON, FLT_MAX, FLT_MIN
 from libc.math cimport fabs, fma, nextafter, nextafterf
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from fastops._kernels.drivers.strips cimport nothing
 from fastops._kernels.micro.box cimport BoxKernels
@@ -27,16 +27,36 @@ cdef class Line:
         if size < 1 or symmetry and size % 2 == 0 or weights is not None and weights.shape != (size,):
             raise ValueError(f"size {size} does not suit the weights")
         self.size = size
-        self.filters[0].taps = self.filters[1].taps = Taps(NULL, size, symmetry, False)
-        self.filters[1].wide = True
         if weights is None:
-            set_box(self)
-        else:
-            set_weights(self, weights)
+            prepare_box(&self.prepared, size)
+            return
+        cdef cnp.ndarray given = doubles(weights)
+        cdef cnp.npy_intp length = size + (size + 1) // 2
+        self.memory = cnp.PyArray_EMPTY(1, &length, cnp.NPY_DOUBLE, 0)
+        prepare_weights(&self.prepared, <double*> given.data, size, symmetry, (<cnp.ndarray> self.memory).data)
+
+    @property
+    def gain(self):
+        return self.prepared.gain
+
+    @property
+    def fits_float32(self):
+        return self.prepared.fits_float32
 
 
-cdef void set_box(Line line) noexcept:
-    cdef double n = line.size, high = 1 / n
+cdef cnp.ndarray doubles(weights):
+    return cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
+
+
+cdef void set_taps(Prepared* line, Py_ssize_t size, int symmetry) noexcept nogil:
+    memset(line, 0, sizeof(Prepared))
+    line.filters[0].taps = line.filters[1].taps = Taps(NULL, size, symmetry, False)
+    line.filters[1].wide = True
+
+
+cdef void prepare_box(Prepared* line, Py_ssize_t size) noexcept nogil:
+    set_taps(line, size, 0)
+    cdef double n = size, high = 1 / n
     cdef float narrow = <float> high
     # Rounding down keeps both parts positive, so an infinite sum stays infinite.
     if narrow * n >= 1:
@@ -49,28 +69,62 @@ cdef void set_box(Line line) noexcept:
     line.fits_float32 = True
 
 
-cdef int set_weights(Line line, weights) except -1:
-    cdef cnp.npy_intp size = line.size, k
-    cdef cnp.ndarray given = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    cdef cnp.ndarray wide = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
-    cdef cnp.ndarray narrow = cnp.PyArray_EMPTY(1, &size, cnp.NPY_FLOAT, 0)
-    cdef double weight
-    # Without symmetry SciPy starts its sum with the last weight.
-    cdef int turn = line.filters[0].taps.symmetry == 0
+cdef void prepare_weights(
+    Prepared* line, const double* weights, Py_ssize_t size, int symmetry, char* memory
+) noexcept nogil:
+    """The line keeps its weights in `memory`, which has 12 bytes for each."""
+    cdef double* wide = <double*> memory
+    cdef float* narrow = <float*> (wide + size)
+    cdef int turn = symmetry == 0  # without symmetry SciPy starts its sum with the last weight
+    cdef Py_ssize_t k
+    set_taps(line, size, symmetry)
     line.fits_float32 = size <= LONGEST_FLOAT32_LINE or turn  # unfolded sums are added up in parts
     for k in range(size):
-        weight = (<double*> given.data)[(k + size - turn) % size]
-        (<double*> wide.data)[k] = weight
-        (<float*> narrow.data)[k] = <float> weight
-        line.gain += fabs(weight)
-        line.fits_float32 &= weight == 0 or FLT_MIN <= fabs(weight) <= FLT_MAX
-    line.arrays = wide, narrow
-    line.filters[0].taps.weights, line.filters[1].taps.weights = narrow.data, wide.data
-    return 0
+        wide[k] = weights[(k + size - turn) % size]
+        narrow[k] = <float> wide[k]
+        line.gain += fabs(wide[k])
+        line.fits_float32 &= wide[k] == 0 or FLT_MIN <= fabs(wide[k]) <= FLT_MAX
+    line.filters[0].taps.weights, line.filters[1].taps.weights = narrow, wide
 
 
-cdef Filter filter_of(Line line, bint wide, bint exact) noexcept:
-    """The filter is valid for as long as `line` lives."""
+cdef double tolerance_of(const double* weights, Py_ssize_t size, bint to_integers) noexcept nogil:
+    """The size up to which a weight, or the difference of two, counts as zero.
+
+    SciPy takes machine epsilon whatever the weights' scale, which is wrong for tiny ones. Integer results
+    hang on the last bit of a sum, so for them the threshold is kept wherever it is harmless.
+    """
+    cdef double largest = 0
+    cdef Py_ssize_t k
+    for k in range(size if to_integers else 0):
+        largest = max(largest, fabs(weights[k]))
+    return min(DBL_EPSILON, 1e-9 * largest)
+
+
+cdef int symmetry_of(const double* weights, Py_ssize_t size, bint to_integers) noexcept nogil:
+    cdef double tolerance = tolerance_of(weights, size, to_integers)
+    cdef bint even = size % 2, odd = size % 2
+    cdef Py_ssize_t k
+    for k in range(size // 2):
+        even &= fabs(weights[k] - weights[size - 1 - k]) <= tolerance
+        odd &= fabs(weights[k] + weights[size - 1 - k]) <= tolerance
+    return 1 if even else -1 if odd else 0
+
+
+def negligible(weights, bint to_integers):
+    """See `tolerance_of`."""
+    cdef cnp.ndarray given = doubles(weights)
+    return tolerance_of(<double*> given.data, cnp.PyArray_SIZE(given), to_integers)
+
+
+def weighted_line(weights, bint to_integers):
+    """A line with whatever symmetry the weights have."""
+    cdef cnp.ndarray given = doubles(weights)
+    cdef Py_ssize_t size = cnp.PyArray_SIZE(given)
+    return Line(size, given, symmetry_of(<double*> given.data, size, to_integers))
+
+
+cdef Filter filter_of(Prepared* line, bint wide, bint exact) noexcept nogil:
+    """The filter is valid for as long as the line's weights."""
     cdef Filter filter = line.filters[wide]
     filter.taps.exact = exact
     if exact:

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 
-from fastops._kernels.drivers.context cimport Context, check, divide_up, floats_of, open_context
+from fastops._kernels.drivers.context cimport Context, View, check, divide_up, floats_of, open_context, view_of
 from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish
 from fastops._kernels.drivers.outputs cimport new_array
 from fastops._kernels.drivers.product cimport (
@@ -15,39 +15,45 @@ cnp.import_array()
 cdef enum:
     DOTS_AT_ONCE = 8  # rows of the matrix that stay in cache while each vector passes
 
-cdef struct Dots:
-    Context* context
-    float* matrix
-    float* vectors
-    float* bias
-    float* out
-    Py_ssize_t count, rows, depth
-    Epilogue epilogue
 
-
-cdef Py_ssize_t step_of(cnp.ndarray array, int axis) noexcept:
+cdef Py_ssize_t step_of(View* view, int axis) noexcept nogil:
     """In elements; 0 along an axis that is broadcast. `axis` counts from the end."""
-    axis += cnp.PyArray_NDIM(array)
-    return 0 if axis < 0 or cnp.PyArray_DIM(array, axis) == 1 else cnp.PyArray_STRIDE(array, axis) // 4
+    axis += view.ndim
+    return 0 if axis < 0 or view.shape[axis] == 1 else view.strides[axis] // 4
 
 
-cdef void describe(
-    Product* product, Context* context, cnp.ndarray left, cnp.ndarray right, cnp.ndarray out
-) noexcept:
-    cdef int ndim = cnp.PyArray_NDIM(out), axis
+cdef void describe(Product* product, Context* context, View* left, View* right, View* out) noexcept nogil:
+    cdef int ndim = out.ndim, axis
     product.context, product.point = context, point_at_rows
-    product.rows, product.columns = cnp.PyArray_DIM(out, ndim - 2), cnp.PyArray_DIM(out, ndim - 1)
-    product.runs, product.depth = 1, cnp.PyArray_DIM(left, cnp.PyArray_NDIM(left) - 1)
-    product.left, product.left_step = <float*> cnp.PyArray_DATA(left), step_of(left, -2)
-    product.right = <float*> cnp.PyArray_DATA(right)
-    product.out, product.out_step = <float*> cnp.PyArray_DATA(out), product.columns
+    product.rows, product.columns = out.shape[ndim - 2], out.shape[ndim - 1]
+    product.runs, product.depth = 1, left.shape[left.ndim - 1]
+    product.left, product.left_step = <float*> left.data, step_of(left, -2)
+    product.right = <float*> right.data
+    product.out, product.out_step = <float*> out.data, product.columns
     product.residual = NULL
     product.bias_by_row, product.batch_axes = False, ndim - 2
     for axis in range(-ndim, -2):
         product.batch[ndim + axis] = Steps(
-            cnp.PyArray_DIM(out, ndim + axis), step_of(left, axis), step_of(right, axis), step_of(out, axis),
-            0,
+            out.shape[ndim + axis], step_of(left, axis), step_of(right, axis), step_of(out, axis), 0
         )
+
+
+cdef void run_product(
+    Context* context, View* left, View* right, float* bias, Epilogue epilogue, View* out
+) noexcept nogil:
+    """The core of `by_matrix`."""
+    cdef Product product
+    describe(&product, context, left, right, out)
+    product.bias, product.epilogue = bias, epilogue
+    if product.columns == 1 or step_of(right, -1) == 1:
+        product.pack, product.right_step = pack_rows, step_of(right, -2)
+    else:
+        product.pack, product.right_step = pack_columns, step_of(right, -1)
+    multiply(&product)
+
+
+cdef int view_three(cnp.ndarray left, cnp.ndarray right, cnp.ndarray out, View* views) except -1:
+    return view_of(left, views) or view_of(right, views + 1) or view_of(out, views + 2)
 
 
 def by_matrix(
@@ -59,16 +65,13 @@ def by_matrix(
     The rows of `left` are contiguous, as are either the rows or the columns of `right`, and all of `out`.
     """
     cdef Context context
-    cdef Product product
+    cdef View views[3]
     open_context(&context)
-    describe(&product, &context, left, right, out)
-    product.bias, product.epilogue = floats_of(bias, product.columns), epilogue_of(activation, True)
-    if product.columns == 1 or step_of(right, -1) == 1:
-        product.pack, product.right_step = pack_rows, step_of(right, -2)
-    else:
-        product.pack, product.right_step = pack_columns, step_of(right, -1)
+    view_three(left, right, out, views)
+    cdef float* addend = floats_of(bias, views[2].shape[views[2].ndim - 1])
+    cdef Epilogue epilogue = epilogue_of(activation, True)
     with nogil:
-        multiply(&product)
+        run_product(&context, views, views + 1, addend, epilogue, views + 2)
     check(&context)
 
 
@@ -79,8 +82,10 @@ def by_packed(
     """As `by_matrix`, for one matrix and what `pack` returned on this tier."""
     cdef Context context
     cdef Product product
+    cdef View views[3]
     open_context(&context)
-    describe(&product, &context, left, packed, out)
+    view_three(left, packed, out, views)
+    describe(&product, &context, views, views + 1, views + 2)
     floats_of(packed, packed_size(&context, product.depth, product.columns))
     product.bias, product.epilogue = floats_of(bias, product.columns), epilogue_of(activation, True)
     product.pack = NULL
@@ -124,6 +129,10 @@ cdef void some_dots(void* argument, Py_ssize_t start, Py_ssize_t end, int _worke
         finish(job.context, &job.epilogue, job.out + v * job.rows, job.bias, first, stop - first)
 
 
+cdef void run_dots(Dots* job) noexcept nogil:
+    for_ranges(job.context, some_dots, job, divide_up(job.rows, DOTS_AT_ONCE), 0.1 * DOTS_AT_ONCE * job.depth)
+
+
 def by_vectors(
     cnp.ndarray vectors not None, cnp.ndarray matrix not None, cnp.ndarray bias, tuple activation,
     cnp.ndarray out not None,
@@ -138,7 +147,5 @@ def by_vectors(
     job.vectors = floats_of(vectors, job.count * job.depth)
     job.bias, job.out = floats_of(bias, job.rows), floats_of(out, job.count * job.rows)
     with nogil:
-        for_ranges(
-            &context, some_dots, &job, divide_up(job.rows, DOTS_AT_ONCE), 0.1 * DOTS_AT_ONCE * job.depth
-        )
+        run_dots(&job)
     check(&context)

@@ -4,7 +4,10 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from fastops._kernels.drivers.axes cimport Mode, Roles, Window, assign_pair, assign_roles, size_of_window
-from fastops._kernels.drivers.context cimport LINE, MOST_AXES, Context, View, check, open_context, view_pair
+from fastops._kernels.drivers.context cimport (
+    LINE, MOST_AXES, Context, View, check, open_context, release, view_pair,
+)
+from fastops._kernels.drivers.copies cimport Held, detach, hold
 from fastops._kernels.drivers.lines cimport (
     SUM_POINTERS, Filter, Line, along_row, cost_of, down_columns, filter_of, groups_of, is_box, levels_of,
 )
@@ -26,11 +29,6 @@ cdef enum:  # the spare rows
     TERMS = BLOCK  # BLOCK rows for each of two terms
     NARROWED = 3 * BLOCK
     GROUPS  # those of a vertical box, and then the levels of a horizontal one
-
-cdef struct Pass:
-    Filter filter
-    Window window
-    int axis
 
 cdef struct Term:  # either pass may be NULL
     Pass* vertical
@@ -241,7 +239,7 @@ cdef bint plan_terms(
     return True
 
 
-cdef int unpack(list given, int ndim, Job* job, Pass* passes) except -1:
+cdef int unpack(list given, int ndim, bint wide, bint exact, Pass* passes) except -1:
     cdef Line line
     cdef Py_ssize_t origin, before
     cdef int i, axis, mode
@@ -251,9 +249,35 @@ cdef int unpack(list given, int ndim, Job* job, Pass* passes) except -1:
         before = line.size // 2 + origin
         if not (0 <= axis < ndim and 0 <= before < line.size):
             raise ValueError("a pass has its axis or origin out of range")
-        passes[i].filter, passes[i].axis = filter_of(line, job.wide, job.exact), axis
+        passes[i].filter, passes[i].axis = filter_of(&line.prepared, wide, exact), axis
         passes[i].window = Window(before, line.size - 1 - before, <Mode> mode, True)
     return len(given)
+
+
+cdef bint run_chain(
+    Context* context, View* source, View* target, Pass* passes, int count, double cval, bint rounds
+) noexcept nogil:
+    """The core of `chain`, for passes of one arithmetic and arrays that are not empty."""
+    cdef Walk walk
+    cdef Job job
+    cdef Held copy
+    cdef int done = 0, taken
+    cdef bint overflowed = False
+    job.cval, job.wide, job.exact, job.rounds = cval, passes.filter.wide, passes.filter.taps.exact, rounds
+    copy.memory = NULL
+    while done < count and not (context.cancelled or context.out_of_memory):
+        taken = plan_chain(&walk, context, source, target, &job, passes + done, count - done)
+        if needs_copy(&walk):
+            hold(&copy, source)
+            detach(context, &copy, False)
+            source = &copy.view
+            continue
+        run(&walk)
+        release(copy.memory)
+        overflowed |= walk.overflowed
+        source, copy.memory = target, NULL
+        done += taken
+    return overflowed
 
 
 def chain(
@@ -262,25 +286,14 @@ def chain(
     """Apply each (axis, line, origin, mode) in turn, no axis twice. Returns whether anything overflowed."""
     cdef Context context
     cdef View reading, writing
-    cdef Walk walk
-    cdef Job job
     cdef Pass unpacked[<int> MOST_AXES]
-    cdef int done = 0, count, taken
+    cdef int count = unpack(passes, source.ndim, wide or exact, exact, unpacked)
     cdef bint overflowed = False
-    job.cval, job.wide, job.exact, job.rounds = cval, wide or exact, exact, rounds
-    count = unpack(passes, source.ndim, &job, unpacked)
     open_context(&context)
-    while done < count and view_pair(source, target, &reading, &writing):
-        taken = plan_chain(&walk, &context, &reading, &writing, &job, unpacked + done, count - done)
-        if needs_copy(&walk):
-            source = source.copy("K")
-            continue
+    if count and view_pair(source, target, &reading, &writing):
         with nogil:
-            run(&walk)
+            overflowed = run_chain(&context, &reading, &writing, unpacked, count, cval, rounds)
         check(&context)
-        overflowed |= walk.overflowed
-        source = target
-        done += taken
     return overflowed
 
 
@@ -299,7 +312,7 @@ def combine(
     cdef Pass unpacked[<int> MOST_AXES]
     job.cval, job.wide, job.exact, job.rounds = cval, wide or exact, exact, False
     job.combination = HYPOT if hypot else ADD
-    cdef int count = unpack(passes, source.ndim, &job, unpacked)
+    cdef int count = unpack(passes, source.ndim, job.wide, exact, unpacked)
     if count != 2 and (count != 4 or unpacked[0].axis != unpacked[2].axis):
         return None
     open_context(&context)

@@ -52,20 +52,14 @@ cdef inline Py_ssize_t side_for(Py_ssize_t length, Py_ssize_t most, Py_ssize_t u
     return min(length, round_up(divide_up(length, divide_up(length, most)), unit))
 
 
-def transpose(cnp.ndarray source not None, cnp.ndarray target not None, tuple shape not None):
-    """`source` is read as `shape`, (matrices, rows, columns), none of them 0. The two do not overlap."""
-    cdef Context context
+cdef void run_transposes(
+    Context* context, char* source, char* target, Py_ssize_t size, Py_ssize_t count, Py_ssize_t rows,
+    Py_ssize_t columns,
+) noexcept nogil:
+    """The core of `transpose`, for elements of `size` bytes."""
     cdef Job job
-    cdef Py_ssize_t count
-    open_context(&context)
-    (count, job.rows, job.columns), job.size = shape, cnp.PyArray_ITEMSIZE(source)
-    if job.size not in (1, 2, 4, 8) or cnp.PyArray_SIZE(source) != count * job.rows * job.columns or not (
-        cnp.PyArray_IS_C_CONTIGUOUS(source) and cnp.PyArray_IS_C_CONTIGUOUS(target)
-        and cnp.PyArray_NBYTES(source) == cnp.PyArray_NBYTES(target)
-    ):
-        raise ValueError("the arrays must be contiguous, of the size given and of 1, 2, 4 or 8 bytes")
-    job.transpose = context.transpose.by_size[job.size]
-    job.source, job.target = <char*> cnp.PyArray_DATA(source), <char*> cnp.PyArray_DATA(target)
+    job.transpose, job.source, job.target = context.transpose.by_size[size], source, target
+    job.size, job.rows, job.columns = size, rows, columns
     cdef Py_ssize_t unit = LINE // job.size, area = BLOCK // job.size
     # A block reads few rows at a time, unless those that it writes clash: then it writes few.
     cdef bint clash = job.rows * job.size % CLASH == 0
@@ -76,9 +70,23 @@ def transpose(cnp.ndarray source not None, cnp.ndarray target not None, tuple sh
     job.staged = clash and job.columns * job.size % CLASH == 0
     if job.staged:
         job.height, job.width = TALL, STAGED_BYTES // job.size
-    job.distant = cnp.PyArray_NBYTES(source) >= DISTANT and min(job.rows, job.columns) >= unit
+    job.distant = count * rows * columns * size >= DISTANT and min(job.rows, job.columns) >= unit
     job.down, job.across = divide_up(job.rows, job.height), divide_up(job.columns, job.width)
     cdef double nanoseconds = 0.04 * job.height * job.width * job.size
+    for_ranges(context, some_blocks, &job, count * job.down * job.across, nanoseconds)
+
+
+def transpose(cnp.ndarray source not None, cnp.ndarray target not None, tuple shape not None):
+    """`source` is read as `shape`, (matrices, rows, columns), none of them 0. The two do not overlap."""
+    cdef Context context
+    cdef Py_ssize_t count, rows, columns, size = cnp.PyArray_ITEMSIZE(source)
+    open_context(&context)
+    count, rows, columns = shape
+    if size not in (1, 2, 4, 8) or cnp.PyArray_SIZE(source) != count * rows * columns or not (
+        cnp.PyArray_IS_C_CONTIGUOUS(source) and cnp.PyArray_IS_C_CONTIGUOUS(target)
+        and cnp.PyArray_NBYTES(source) == cnp.PyArray_NBYTES(target)
+    ):
+        raise ValueError("the arrays must be contiguous, of the size given and of 1, 2, 4 or 8 bytes")
     with nogil:
-        for_ranges(&context, some_blocks, &job, count * job.down * job.across, nanoseconds)
+        run_transposes(&context, source.data, target.data, size, count, rows, columns)
     check(&context)

@@ -1,0 +1,2 @@
+TABLE: object
+VERSION: int

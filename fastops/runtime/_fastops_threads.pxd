@@ -1,0 +1,1 @@
+cdef int process_threads() noexcept nogil
