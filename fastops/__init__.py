@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fastops._version import __version__
+from fastops.runtime import _threadpoolctl
 from fastops.runtime.cpu import cpu_features
 from fastops.runtime.report import show_config
 from fastops.runtime.threads import get_num_threads, set_num_threads, use_threads
@@ -37,6 +38,8 @@ __all__ = [
     "use_threads",
     "use_tier",
 ]
+
+_threadpoolctl.announce()
 
 
 def get_include() -> str:

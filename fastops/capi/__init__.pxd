@@ -1,6 +1,6 @@
-# fastops.h, declared for Cython; its comments explain each name. Call fastops_import() when your module loads.
+# fastops.h, declared for Cython; its comments explain each name. Call fastops_import() as your module loads.
 
-cdef extern from "../capi/fastops.h":  # found from get_include(), and from the folders beside it
+cdef extern from "fastops.h":
     enum:
         FASTOPS_API_VERSION
 

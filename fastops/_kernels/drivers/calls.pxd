@@ -40,7 +40,7 @@ cdef inline int accept(const c.fastops_array* array, Held* held, bint written) n
         repeats |= length > 1 and -element < held.strides[i] < element
     held.memory = NULL
     held.view = View(
-        <char*> array.data, array.ndim, held.shape, held.strides, <Type> array.type, False,
+        <char*> array.data, array.ndim, &held.shape[0], &held.strides[0], <Type> array.type, False,
         low_bits % element == 0,
     )
     if is_empty(&held.view):

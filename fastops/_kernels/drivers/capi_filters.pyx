@@ -56,7 +56,7 @@ cdef Loop float64_loop(ufunc, str types) except *:
     return loop
 
 
-# Integer results hang on the last bit of the weights, so these come from NumPy's own loops, which need no GIL.
+# Integer results hang on the last bit of the weights, so they come from NumPy's loops, which need no GIL.
 cdef Loop EXP = float64_loop(np.exp, "d->d")
 cdef Loop ADD = float64_loop(np.add, "dd->d")
 

@@ -8,7 +8,8 @@ from fastops._kernels.micro.convert cimport size_of
 
 
 cdef void hold(Held* held, View* view) noexcept nogil:
-    held.view, held.memory = view[0], NULL
+    held.view = view[0]
+    held.memory = NULL
     held.view.shape = <Py_ssize_t*> memcpy(held.shape, view.shape, view.ndim * sizeof(Py_ssize_t))
     held.view.strides = <Py_ssize_t*> memcpy(held.strides, view.strides, view.ndim * sizeof(Py_ssize_t))
 

@@ -32,8 +32,9 @@ cdef class Line:
             return
         cdef cnp.ndarray given = doubles(weights)
         cdef cnp.npy_intp length = size + (size + 1) // 2
-        self.memory = cnp.PyArray_EMPTY(1, &length, cnp.NPY_DOUBLE, 0)
-        prepare_weights(&self.prepared, <double*> given.data, size, symmetry, (<cnp.ndarray> self.memory).data)
+        cdef cnp.ndarray memory = cnp.PyArray_EMPTY(1, &length, cnp.NPY_DOUBLE, 0)
+        self.memory = memory
+        prepare_weights(&self.prepared, <double*> given.data, size, symmetry, memory.data)
 
     @property
     def gain(self):

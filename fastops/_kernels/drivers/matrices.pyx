@@ -2,7 +2,9 @@
 
 cimport numpy as cnp
 
-from fastops._kernels.drivers.context cimport Context, View, check, divide_up, floats_of, open_context, view_of
+from fastops._kernels.drivers.context cimport (
+    Context, View, check, divide_up, floats_of, open_context, view_of,
+)
 from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish
 from fastops._kernels.drivers.outputs cimport new_array
 from fastops._kernels.drivers.product cimport (

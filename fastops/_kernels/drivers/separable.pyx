@@ -275,7 +275,8 @@ cdef bint run_chain(
         run(&walk)
         release(copy.memory)
         overflowed |= walk.overflowed
-        source, copy.memory = target, NULL
+        copy.memory = NULL
+        source = target
         done += taken
     return overflowed
 

@@ -1,2 +1,2 @@
-# Cython looks for `fastops.capi` on sys.path, where an editable install is not. This finds it from get_include().
+# An editable install is not on sys.path, where Cython looks. This lets it find fastops.capi in get_include().
 include "../__init__.pxd"

@@ -1,0 +1,80 @@
+"""Lets threadpoolctl see and set the process's thread count, whichever of the two is imported first.
+
+threadpoolctl has no entry points: a library must call its `register`. Importing it for that would take
+longer than importing fastops, so if it is not there yet, a finder waits for someone else to import it.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+from fastops._version import __version__
+from fastops.runtime import _fastops_threads
+from fastops.runtime.threads import MAX_THREADS
+
+_NAME = "threadpoolctl"
+
+
+def _register(threadpoolctl: Any) -> None:
+    if not hasattr(threadpoolctl, "register"):  # before 3.2
+        return
+
+    class Controller(threadpoolctl.LibController):  # type: ignore[misc]
+        user_api = internal_api = "fastops"
+        filename_prefixes = ("_fastops_threads",)
+
+        def get_num_threads(self) -> int:
+            """Not a `use_threads` block's: threadpoolctl sets what it read here when its own block ends."""
+            return _fastops_threads.get()
+
+        def set_num_threads(self, num_threads: int) -> None:
+            _fastops_threads.put(min(max(num_threads, 1), MAX_THREADS))
+
+        def get_version(self) -> str:
+            return __version__
+
+        def set_additional_attributes(self) -> None:
+            """Abstract in early versions."""
+
+    threadpoolctl.register(Controller)
+
+
+class _Loader:
+    """Stands in for threadpoolctl's loader until the module is run."""
+
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        _register(module)
+
+
+class _Finder:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != _NAME:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+def announce() -> None:
+    main = sys.modules.get("__main__")
+    if getattr(getattr(main, "__spec__", None), "name", None) == _NAME:  # python -m threadpoolctl
+        _register(main)
+    if module := sys.modules.get(_NAME):
+        _register(module)
+    else:
+        sys.meta_path.insert(0, _Finder())
