@@ -122,7 +122,7 @@ def _rescalings() -> Iterator[Case]:
         for axis in ((0, 1), -1, (0, 2), 1, ()):
             yield Case(op, (_noise("f", 9, 37, 3),), {"axis": axis})
         yield Case(op, (_noise("f", 1_000_003) + 1000,))
-        yield Case(op, (_noise("f", 2, 300_007) + np.float32([[5], [-90]]),), {"axis": 1})
+        yield Case(op, (_noise("f", 2, 300_007) + np.array([[5], [-90]], "f"),), {"axis": 1})
         for row, dtype in product(hard, "fd"):
             yield Case(op, (np.array(row * 7, dtype),))
 
