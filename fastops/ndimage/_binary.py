@@ -108,9 +108,11 @@ def _as_window(
     for axis, size, one in zip(
         axes if len(axes) < ndim else range(ndim), elements.shape, origins, strict=True
     ):
-        if flipped and size != shape[axis]:  # SciPy flips an origin by the parity of this other length
-            one = as_integer(one, f"origin{suffix}") + shape[axis] % 2 - size % 2
         centre[axis] = shape[axis] // 2 + as_origin(one, shape[axis], flipped)
+        if flipped:  # with unsorted axes, SciPy flips an origin by the parity of another axis's length
+            centre[axis] += size % 2 - shape[axis] % 2
+        if not 0 <= centre[axis] < shape[axis]:
+            raise ValueError(f"axes {tuple(axes)} move the origin out of the structure; sort them")
     ordered = elements.ravel()[:: -1 if flipped else 1]
     return Window((ordered != 0).tobytes(), tuple(shape), tuple(centre))
 

@@ -14,6 +14,8 @@ from fastops._kernels.drivers.bitmaps import blend, flood, gather
 from fastops.ndimage._bitmaps import ONES, Grid, Shape
 
 _MOST_PASSES = 256  # beyond this many steps, only the words that change are visited
+_MOST_CACHED = 2**15  # elements of a structure
+_grid = lru_cache(maxsize=64)(Grid)
 
 
 class NeverSettles(RuntimeError):
@@ -49,21 +51,31 @@ def _passes(chords: Array) -> list[tuple[bool, Array]]:
     return [*passes, (False, np.concatenate(terms))]
 
 
+class _Plan(NamedTuple):
+    chords: Array  # the first offset and the length of each run of elements
+    passes: list[tuple[bool, Array]]
+    centred: bool
+    overhangs: bool  # whether an element is so far off that it always lies outside the array
+
+
+@lru_cache(maxsize=64)
+def _plan(window: Window, reach: Shape, pitches: Shape, along: int) -> _Plan:
+    whole = np.frombuffer(window.elements, bool).reshape(window.shape)
+    near = [slice(max(c - n, 0), c + n + 1) for c, n in zip(window.centre, reach, strict=True)]
+    part = whole[tuple(near)]
+    edges = np.moveaxis(np.diff(part, axis=along, prepend=False, append=False), along, -1)
+    places = np.argwhere(edges) @ [*pitches[:along], *pitches[along + 1 :], 1]
+    places += np.dot([cut.start - c for cut, c in zip(near, window.centre, strict=True)], pitches)
+    chords = np.column_stack([places[::2], places[1::2] - places[::2]]).astype(np.intp)
+    return _Plan(chords, _passes(chords), whole[window.centre], bool(part.sum() < whole.sum()))
+
+
 class Spreader:
     """Sets each pixel to whether any pixel under the window is set."""
 
-    def __init__(self, grid: Grid, shape: Shape, window: Window) -> None:
-        whole = np.frombuffer(window.elements, bool).reshape(window.shape)
-        near = [slice(max(c - n + 1, 0), c + n) for c, n in zip(window.centre, shape, strict=True)]
-        part = whole[tuple(near)]
-        self.grid, self.centred = grid, bool(whole[window.centre])
-        self.overhangs = np.count_nonzero(part) < np.count_nonzero(whole)  # every pixel then sees the border
-        edges = np.diff(part, axis=grid.along, prepend=False, append=False)
-        pitches = [*np.delete(grid.pitches, grid.along), 1]
-        places = np.argwhere(np.moveaxis(edges, grid.along, -1)) @ pitches
-        places += np.dot([cut.start - c for cut, c in zip(near, window.centre, strict=True)], grid.pitches)
-        self.chords = np.column_stack([places[::2], places[1::2] - places[::2]]).astype(np.intp)
-        self.passes = _passes(self.chords)
+    def __init__(self, grid: Grid, plan: _Plan) -> None:
+        self.grid = grid
+        self.chords, self.passes, self.centred, self.overhangs = plan
 
     def once(self, bits: Array, border: bool, onto: Array | None = None) -> Array:
         """The padding holds `border`; the result's holds anything. The result may be added `onto` another."""
@@ -137,21 +149,14 @@ class Spreader:
         )
 
 
-@lru_cache(maxsize=64)
-def _prepared(shape: Shape, *windows: Window) -> tuple[Spreader, ...]:
-    reach = [
-        min(n - 1, max(max(one.centre[axis], one.shape[axis] - 1 - one.centre[axis]) for one in windows))
-        for axis, n in enumerate(shape)
-    ]
-    grid = Grid(shape, reach)
-    return tuple(Spreader(grid, shape, window) for window in windows)
-
-
-def spreaders(shape: Shape, *windows: Window) -> tuple[Spreader, ...]:
+def spreaders(shape: Shape, *windows: Window) -> list[Spreader]:
     """One for each window, all on the same grid."""
     if missing := max(2 - len(shape), 0):
         ones, zeros = (1,) * missing, (0,) * missing
         shape = ones + shape
         windows = tuple(Window(one.elements, ones + one.shape, zeros + one.centre) for one in windows)
-    small = all(len(window.elements) <= 2**15 for window in windows)
-    return (_prepared if small else _prepared.__wrapped__)(shape, *windows)
+    extents = [[max(c, n - 1 - c) for c, n in zip(one.centre, one.shape, strict=True)] for one in windows]
+    reach = tuple(min(n - 1, max(each)) for n, *each in zip(shape, *extents, strict=True))
+    grid = _grid(shape, reach)
+    plan = _plan if all(len(one.elements) <= _MOST_CACHED for one in windows) else _plan.__wrapped__
+    return [Spreader(grid, plan(one, reach, tuple(grid.pitches), grid.along)) for one in windows]

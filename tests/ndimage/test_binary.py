@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import ndimage
+from fastops._kernels.drivers.bitmaps import flood
 from tests.reference import LAYOUTS, laid_out
 
 ITERATING = ["binary_erosion", "binary_dilation", "binary_opening", "binary_closing"]
@@ -54,6 +55,8 @@ def calls(draw):
     brute_force = name == "binary_hit_or_miss" or (name in ITERATING and draw(st.booleans()))
     lengths = np.minimum(lengths, shape[ordered] * (3 if brute_force else 1))
     structure = rng.random(lengths) < rng.choice([0.1, 0.6, 0.95, 1])
+    if axes and len(axes) < ndim and lengths.min() <= 2:
+        axes.sort()  # or else the origin may leave the structure
     shortest = lengths if axes is None else np.full_like(lengths, max(lengths.min() - 1, 1))
     origin = rng.integers(-(shortest // 2), (shortest + 1) // 2) * (axes is None or lengths.min() > 2)
     keywords = {"axes": axes, "origin": origin.tolist()}
@@ -129,6 +132,13 @@ def test_any_output(name, layout):
         assert returned is (None if name in NAMES[-2:] else both)
         np.testing.assert_array_equal(both, right)
     assert getattr(ndimage, name)(pixels, output=float).dtype == bool
+
+
+def test_unsorted_axes_move_the_origin_as_in_scipy():
+    pixels = specks((9, 8, 7), 0.03)
+    agree("binary_dilation", pixels, np.ones((3, 4)), axes=(2, 0))
+    with pytest.raises(ValueError, match=r"axes \(2, 0\) move the origin"):
+        ndimage.binary_dilation(pixels, np.ones((1, 2)), axes=(2, 0))
 
 
 def test_what_counts_as_zero():
@@ -243,15 +253,15 @@ def test_memory_does_not_grow_with_the_square_of_the_structure():
 
 @pytest.mark.native
 def test_ctrl_c_ends_a_flood():
-    """Left alone, the call makes about 10**11 moves."""
-    start, corridor = winding(3001)
-    structure = np.pad(ball(1), 200)
-    structure[1:-1:2, :199:2] = True
-    timer = threading.Timer(0.3, signal.raise_signal, [signal.SIGINT])
+    """Left alone, it would make 10**10 moves on its way to the last dry word."""
+    dry, fresh = np.zeros((2, 2**17), np.uint64)
+    dry[2:-1] = fresh[1] = 1
+    chords = np.tile(np.intp([-64, 1]), (10**5, 1))
+    timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):
-        ndimage.binary_propagation(start, structure, corridor)
-    timer.join()
+        flood(dry, fresh, chords, -1)
+    assert dry[-2]
 
 
 A = np.ones((4, 5))

@@ -104,7 +104,7 @@ cdef inline uint64_t filled(uint64_t bits, uint64_t dry, bint up, bint down) noe
     cdef int i
     if up:  # a carry runs along the ones
         found |= dry & ~((dry | bits) + bits)
-    if down:
+    if down and dry & bits >> 1:
         for i in range(6):
             bits |= dry & bits >> (1 << i)
             dry &= dry >> (1 << i)
@@ -129,7 +129,11 @@ cdef bint advance(Flood* flood, Py_ssize_t visits) noexcept nogil:
             move = now.moves + k
             if bits & move.arriving:
                 other, moved = word + move.step, bits << move.left >> move.right
-                moved = (smeared(moved, move.up, True) | smeared(moved, move.down, False)) & now.dry[other]
+                if move.up == 1 and move.down == 1:
+                    moved |= moved << 1 | moved >> 1
+                elif move.up | move.down:
+                    moved = smeared(moved, move.up, True) | smeared(moved, move.down, False)
+                moved &= now.dry[other]
                 now.dry[other] ^= moved
                 waiting = now.next_fresh[other]
                 now.next_fresh[other] = waiting | moved
