@@ -161,6 +161,9 @@ work = {
     "convolve": lambda: skimage.filters.sobel(image),
     "uniform_filter": lambda: skimage.metrics.structural_similarity(image, image[::-1]),
     "binary_erosion": lambda: skimage.feature.canny(image, 2, mask=image > 20),
+    "median_filter": lambda: skimage.filters.median(image),
+    "grey_erosion": lambda: skimage.morphology.opening(image > 99, skimage.morphology.disk(3)),
+    "maximum_filter": lambda: skimage.feature.peak_local_max(image, 3),
     "gaussian_filter": lambda: skimage.transform.resize(image, (40, 50)),
 }
 if EARLY:
@@ -182,7 +185,7 @@ with ndimage.accelerate_scipy():
         assert name in reached, name
 reached.clear()
 for name, call in work.items():
-    np.testing.assert_allclose(found[name], call(), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(1.0 * found[name], 1.0 * call(), rtol=0, atol=1e-12)
 assert not reached
 assert skimage.filters.edges.convolve is scipy.ndimage.convolve is scipy.ndimage._filters.convolve
 """
