@@ -54,7 +54,7 @@ class OpenCVMorphology:
     ndimage_binary_opening = _binary("MORPH_OPEN")
     ndimage_binary_closing = _binary("MORPH_CLOSE")
 
-    def ndimage_median_filter(self, input: Any, size: Any, mode: str = "reflect") -> Call | None:
+    def ndimage_median_filter(self, input: Any, size: Any, *, mode: str = "reflect") -> Call | None:
         if mode != "nearest" or input.ndim != 2 or np.ndim(size) or size % 2 == 0:
             return None
         dtypes = "BHf" if size <= 5 else "B"
