@@ -23,6 +23,7 @@ __all__ = [
     "__version__",
     "active_tier",
     "available_tiers",
+    "capi",
     "cpu_features",
     "elementwise",
     "get_include",
@@ -48,13 +49,13 @@ def get_include() -> str:
 
 
 if TYPE_CHECKING:
-    from fastops import elementwise, image, layout, ndimage, nn, planner, runner
+    from fastops import capi, elementwise, image, layout, ndimage, nn, planner, runner
     from fastops.stats import SimdPerformanceStats
 else:
 
     def __getattr__(name: str) -> Any:
         """Load the operators on first use, which keeps `import fastops` quick."""
-        if name in ("elementwise", "image", "layout", "ndimage", "nn", "planner", "runner"):
+        if name in ("capi", "elementwise", "image", "layout", "ndimage", "nn", "planner", "runner"):
             return import_module(f"fastops.{name}")
         if name == "SimdPerformanceStats":
             return import_module("fastops.stats").SimdPerformanceStats

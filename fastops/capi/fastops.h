@@ -183,7 +183,7 @@ static inline int fastops_sobel(const fastops_array* source, const fastops_array
     return FASTOPS_CALL(sobel(source, target, axis, mode, cval, options));
 }
 
-/* nn.matmul: target = a @ b, for float32 matrices. Exchange a matrix's lengths and strides to transpose it. */
+/* nn.matmul: target = a @ b, for float32 matrices. To transpose one, swap its lengths and strides. */
 static inline int fastops_matmul(const fastops_array* a, const fastops_array* b, const fastops_array* target,
                                  const fastops_options* options) {
     return FASTOPS_CALL(matmul(a, b, target, options));

@@ -47,6 +47,10 @@ class LayoutOptimizer:
     def __init__(self) -> None:
         self._calibrations: dict[tuple[str, Tier, int], Calibration] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the calibrations, since it may be loaded on another machine."""
+        return {**vars(self), "_calibrations": {}}
+
     def calibrate(self, progress: Progress = no_progress) -> None:
         """Measure the CPU again, and replace its stored calibration."""
         self._calibrations["cpu", active_tier(), get_num_threads()] = _calibration.measure(progress=progress)

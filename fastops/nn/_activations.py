@@ -2,11 +2,21 @@
 
 import math
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, Array, deliver, output_for, real_number, same_memory, whole_number
+from fastops._arrays import (
+    FLOAT32,
+    Array,
+    check_out,
+    deliver,
+    output_for,
+    real_number,
+    same_memory,
+    whole_number,
+)
 from fastops._kernels.drivers import curves
-from fastops.nn._arguments import as_tensor
+from fastops.nn._arguments import as_float32
 from fastops.runtime.names import Name
 
 Curve = tuple[int, float]  # as the drivers take it: a Curve of _kernels/micro/activation.pxd, and a slope
@@ -34,16 +44,32 @@ def curve_of(activation: Activation | str | None) -> Curve:
     return _CURVES["identity" if activation is None else Activation.parse(activation, "activation")]
 
 
-def _output(x: Array, out: Array | None) -> Array:
-    """These drivers can work in place."""
-    if isinstance(out, type(x)) and same_memory(x, out):
-        return output_for(out, x.shape, FLOAT32)
-    return output_for(out, x.shape, FLOAT32, x)
+def _operands(x: Array, out: Array | None) -> tuple[Array, Array]:
+    """A contiguous source, and the result. The drivers can work in place, so a copy goes into the result."""
+    in_place = isinstance(out, np.ndarray) and same_memory(x, out)
+    result = output_for(out, x.shape, FLOAT32, None if in_place else x)
+    flags = x.flags
+    if flags.c_contiguous and flags.aligned and x.dtype.isnative:
+        return x, result
+    result[...] = x
+    return result, result
+
+
+def _memory_order(x: Array, out: Array) -> list[int] | None:
+    """The order of axes in which both are contiguous, if there is one and they are not so already."""
+    if x.flags.c_contiguous:
+        return None
+    order = sorted(range(x.ndim), key=lambda axis: -x.strides[axis])
+    both = x, check_out(out, x.shape, FLOAT32)
+    return order if all(one.transpose(order).flags.c_contiguous for one in both) else None
 
 
 def _activate(x: ArrayLike, curve: Curve, out: Array | None) -> Array:
-    x = as_tensor(x, "x")
-    result = _output(x, out)
+    x = as_float32(x, "x")
+    if out is not None and (order := _memory_order(x, out)):
+        _activate(x.transpose(order), curve, out.transpose(order))
+        return out
+    x, result = _operands(x, out)
     curves.activate(x, curve, result)
     return deliver(result, out)
 
@@ -98,10 +124,13 @@ def gelu(x: ArrayLike, *, approximate: str = "none", out: Array | None = None) -
 
 
 def _softmax(x: ArrayLike, axis: int, log: bool, out: Array | None) -> Array:
-    x = as_tensor(x, "x")
+    x = as_float32(x, "x")
     shape = x.shape or (1,)
     axis = whole_number(axis, "axis", -len(shape), len(shape) - 1) % len(shape)
-    result = _output(x, out)
+    if out is not None and (order := _memory_order(x, out)):
+        _softmax(x.transpose(order), order.index(axis), log, out.transpose(order))
+        return out
+    x, result = _operands(x, out)
     if x.size:
         curves.softmax(x, result, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])), log)
     return deliver(result, out)

@@ -55,8 +55,8 @@ def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:
 
 
 def as_channels(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, tuple[int, int, int], bool]:
-    """A tensor in any layout, its (images, channels, pixels), and whether the channels are last."""
-    array, layout = as_tensor(x, "x"), DataLayout.parse(layout, "layout")
+    """A tensor with any strides, its (images, channels, pixels), and whether the channels are last."""
+    array, layout = as_float32(x, "x"), DataLayout.parse(layout, "layout")
     shape = array.shape
     if len(shape) not in (2, len(layout)):
         raise ValueError(f"x has shape {shape}, but layout is {layout}, which has {len(layout)} axes")

@@ -12,6 +12,7 @@ from fastops.formats import DataLayout, convert_layout
 from fastops.nn._activations import Activation, curve_of
 from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
 from fastops.nn._geometry import WEIGHTED, Axis, Padding, Pair, slide, windows
+from fastops.nn._turning import turn_for
 from fastops.nn._winograd import best_side, transformed
 from fastops.runtime.names import Name
 from fastops.runtime.tiers import Tier, active_tier
@@ -73,6 +74,10 @@ class Conv2d:
             self._algorithm = Algorithm.DIRECT
         self._packs: dict[tuple[Tier, int], Array] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the packed weights, which the tier that loads it makes for itself."""
+        return {**vars(self), "_packs": {}}
+
     def __call__(
         self,
         x: ArrayLike,
@@ -82,6 +87,9 @@ class Conv2d:
         out: Array | None = None,
     ) -> Array:
         x, residual, last, axes, shape = self._checked(x, residual, layout)
+        if turn := turn_for(x, last):
+            added = None if residual is None else turn.there(residual)
+            return turn.run(lambda x, **rest: self(x, residual=added, **rest), x, shape, out)
         x, residual = in_a_row(x), None if residual is None else in_a_row(residual)
         result = output_for(out, shape, FLOAT32, x, residual, self._weight, self._bias)
         if x.ndim == 3:

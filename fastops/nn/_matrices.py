@@ -134,6 +134,10 @@ class Linear:
         self._curve = curve_of(activation)
         self._packed: dict[Tier, Array] = {}
 
+    def __getstate__(self) -> dict[str, object]:
+        """Without the packed weights, which the tier that loads it makes for itself."""
+        return {**vars(self), "_packed": {}}
+
     def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
         rows, products, result = _operands(x, self._weight, self._bias, out)
         if len(rows) <= 1 or self._weight.size == 0:

@@ -1,13 +1,15 @@
 """Normalizations. All subtract the mean before they scale, so a large mean costs no precision."""
 
 import math
+from functools import partial
 
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, Array, deliver, output_for, real_number, whole_number
+from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number, whole_number
 from fastops._kernels.drivers import channels, norms
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_tensor, one_each, optional
+from fastops.nn._turning import turn_for
 
 
 def _epsilon(eps: float) -> float:
@@ -33,6 +35,11 @@ def batch_norm(
     `layout` is any `DataLayout`. An `x` with two axes is (N, C).
     """
     x, shape, last = as_channels(x, layout)
+    if turn := turn_for(x, last, batched=True):
+        return turn.run(
+            partial(batch_norm, mean=mean, var=var, weight=weight, bias=bias, eps=eps), x, x.shape, out
+        )
+    x = in_a_row(x)
     mean, var = one_each(mean, "mean", shape[1], "channel"), one_each(var, "var", shape[1], "channel")
     weight, bias = (
         optional(weight, "weight", shape[1], "channel"),
@@ -59,7 +66,11 @@ def group_norm(
     `layout` is any `DataLayout`. An `x` with two axes is (N, C).
     """
     x, shape, last = as_channels(x, layout)
-    groups = whole_number(num_groups, "num_groups", 1)
+    if turn := turn_for(x, last, batched=True):
+        return turn.run(
+            partial(group_norm, num_groups=num_groups, weight=weight, bias=bias, eps=eps), x, x.shape, out
+        )
+    x, groups = in_a_row(x), whole_number(num_groups, "num_groups", 1)
     if shape[1] % groups:
         raise ValueError(f"num_groups is {groups}, which does not divide the {shape[1]} channels of x")
     weight, bias = (

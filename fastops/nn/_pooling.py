@@ -1,6 +1,6 @@
 """Pooling."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from numpy.typing import ArrayLike
 
@@ -10,6 +10,7 @@ from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_images
 from fastops.nn._geometry import LARGEST, LONGEST, MEAN, Padding, Pair, Window, pair, slide, windows
+from fastops.nn._turning import turn_for
 
 
 def _windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
@@ -41,6 +42,9 @@ def _pool(
 ) -> Array:
     x, last = as_images(x, layout)
     axes, shape = slide(along, x.shape, last, x.shape[-1 if last else -3], bool(ceil_mode))
+    if turn := turn_for(x, last):
+        options = {"ceil_mode": ceil_mode, "count_padding": count_padding, "divisor": divisor}
+        return turn.run(partial(_pool, reduction, along=along, **options), x, shape, out)
     result = output_for(out, shape, FLOAT32, x)
     if result.size:
         x = in_a_row(x)
@@ -108,6 +112,8 @@ def global_avg_pool(x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Arr
         raise ValueError(f"x has shape {x.shape}, with no pixels to average")
     ones = (1,) * (x.ndim - 2)
     result = output_for(out, (shape[0], *ones, shape[1]) if last else (*shape[:2], *ones), FLOAT32, x)
+    if turn := turn_for(x, last, batched=True):  # the result's memory is the same in both layouts
+        x, last = turn.there(x), not last
     if x.size:
-        channels.average(x, result, shape, last)
+        channels.average(in_a_row(x), result, shape, last)
     return deliver(result, out)

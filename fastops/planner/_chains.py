@@ -79,11 +79,23 @@ class Plan:
         self._steps = [self._own(i, step) for i, step in enumerate(steps)]
         if not self._steps:
             raise ValueError("steps is empty")
-        values = [value for step in self._steps for value in (*step.args, *step.kwargs.values())]
-        self._kept, array = residents(self._backend, values), np.asarray(example)
-        self._example = stand_in(array.shape, array.dtype), bool(residents(self._backend, [example]))
-        self._routes: dict[Hashable, _Route] = {}
+        array = np.asarray(example)
+        self._start(array.shape, array.dtype, bool(residents(self._backend, [example])))
         self._route(*self._example)
+
+    def _start(self, shape: tuple[int, ...], dtype: np.dtype[Any], resident: bool) -> None:
+        values = [value for step in self._steps for value in (*step.args, *step.kwargs.values())]
+        self._kept, self._example = residents(self._backend, values), (stand_in(shape, dtype), resident)
+        self._routes: dict[Hashable, _Route] = {}
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        """Without the places, which the process that loads it finds from its own costs."""
+        x, resident = self._example
+        return self._device, self._backend, self._record, self._steps, x.shape, x.dtype, resident
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._device, self._backend, self._record, self._steps = state[:4]
+        self._start(*state[4:])
 
     def _own(self, i: int, step: Step) -> Step:
         if not isinstance(step, Step):

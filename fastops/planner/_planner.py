@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import check_out, deliver
+from fastops.planner import _pickling  # noqa: F401 - registers itself
 from fastops.planner._chains import Plan, Step
 from fastops.planner._costs import sketch
 from fastops.planner._device import MARGIN, NO_BACKEND, Device, bytes_for, milliseconds
@@ -51,6 +52,9 @@ class Planner:
         self._backend, self._device = backend, None if backend is None else Device(backend)
         self._decisions: deque[Decision] = deque(maxlen=_KEPT)
         self._remembered: dict[Hashable, Decision] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_remembered": {}}
 
     @classmethod
     def auto(cls) -> Self:

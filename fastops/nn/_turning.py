@@ -1,0 +1,43 @@
+"""Works on a tensor in the layout of its memory, where that is not the layout of its axes.
+
+PyTorch's channels-last tensors are such: their shape is NCHW, but their memory NHWC.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fastops._arrays import FLOAT32, Array, check_out, output_for
+from fastops.formats import DataLayout, layouts_of_rank, transpose
+
+
+class Turn(NamedTuple):
+    layout: DataLayout  # of the memory
+    order: tuple[int, ...]
+    back: tuple[int, ...]
+
+    def there(self, array: Array) -> Array:
+        return array.transpose(self.order)
+
+    def run(
+        self, operator: Callable[..., Array], x: Array, shape: tuple[int, ...], out: Array | None
+    ) -> Array:
+        """A new result is contiguous, as any other. An `out` that lies as `x` does is written directly."""
+        result = output_for(None, shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
+        if self.there(result).flags.c_contiguous:
+            operator(self.there(x), layout=self.layout, out=self.there(result))
+            return result
+        return transpose(operator(self.there(x), layout=self.layout, out=None), self.back, out=result)
+
+
+def turn_for(x: Array, last: bool, batched: bool = False) -> Turn | None:
+    """None unless `x` is contiguous in the other layout alone. Unless `batched`, three axes are one image."""
+    if x.flags.c_contiguous or x.ndim < 3:
+        return None
+    alone = x.ndim == 3 and not batched
+    first, final = layouts_of_rank(x.ndim + alone)
+    given, other = (final, first) if last else (first, final)
+    order, back = (
+        tuple(axis - alone for axis in a.to_permutation(b)[alone:])
+        for a, b in ((given, other), (other, given))
+    )
+    return Turn(other, order, back) if x.transpose(order).flags.c_contiguous else None
