@@ -1,3 +1,4 @@
+# mypy: disable-error-code="import-untyped, no-untyped-call"
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 

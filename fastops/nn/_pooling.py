@@ -43,8 +43,8 @@ def _pool(
     x, last = as_images(x, layout)
     axes, shape = slide(along, x.shape, last, x.shape[-1 if last else -3], bool(ceil_mode))
     if turn := turn_for(x, last):
-        options = {"ceil_mode": ceil_mode, "count_padding": count_padding, "divisor": divisor}
-        return turn.run(partial(_pool, reduction, along=along, **options), x, shape, out)
+        pool = partial(_pool, reduction, along=along, ceil_mode=ceil_mode)
+        return turn.run(partial(pool, count_padding=count_padding, divisor=divisor), x, shape, out)
     result = output_for(out, shape, FLOAT32, x)
     if result.size:
         x = in_a_row(x)

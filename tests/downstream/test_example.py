@@ -4,10 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
 import fastops.capi
+from tests.downstream.table import C
 from tests.reference import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.slow]
@@ -87,3 +89,13 @@ def test_a_consumer_of_a_newer_table_is_not_imported(tmp_path):
             f"ImportError: this module was built for version {version + 1} of fastops' C interface, "
             f"but the installed fastops has version {version}: upgrade"
         ) in python(folder, "-c", f"import blobs.{module}").stderr
+
+
+@pytest.mark.parametrize("standard", ["-std=c99", "-std=c++11"])
+def test_the_header_is_standard_and_a_call_before_the_import_is_a_status(tmp_path, standard):
+    source = tmp_path / ("early.cpp" if "++" in standard else "early.c")
+    source.write_text('#include "fastops.h"\nint main(void) { return fastops_sobel(0, 0, 0, 0, 0, 0); }\n')
+    folders = [f"-I{fastops.get_include()}", "-isystem", sysconfig.get_path("include")]
+    flags = [standard, "-O1", "-Wall", "-Wextra", "-pedantic", "-Werror"]
+    subprocess.run(["cc", *flags, *folders, source, "-o", tmp_path / "early"], check=True)
+    assert subprocess.run([tmp_path / "early"]).returncode == C.NOT_IMPORTED

@@ -1,0 +1,3 @@
+from typing import Any
+
+def edges(image: Any, down: Any, across: Any, /) -> None: ...
