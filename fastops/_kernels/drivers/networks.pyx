@@ -43,7 +43,7 @@ cdef inline void* at(Strip* strip, Place* place, Py_ssize_t i, Py_ssize_t x) noe
     return <char*> strip.rows[place.row + i] + (place.offset + x) * strip.walk.reader.size
 
 
-cdef inline void select_at_edges(Strip* strip, void* room, size_t size) noexcept nogil:
+cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noexcept nogil:
     """Borrowed rows have no borders. The windows that cross one are gathered into the lanes of spare rows."""
     cdef Walk* walk = strip.walk
     cdef Job* job = <Job*> walk.job

@@ -53,6 +53,16 @@ template <class T> FASTOPS_INLINE bool vany_nan(Vec<T> a, Vec<T> b) { return xsi
 
 #endif
 
+template <class T> FASTOPS_INLINE Vec<T> vload_once(const T* p) {
+#if defined(__GNUC__) && (defined(FASTOPS_AVX2) || defined(FASTOPS_AVX512))
+    auto bits = vload(p).data;
+    __asm__("" : "+v"(bits));
+    return bits;
+#else
+    return vload(p);
+#endif
+}
+
 struct Comparator {
     u16 low, high;
 };

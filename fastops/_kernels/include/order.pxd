@@ -9,6 +9,8 @@ cdef extern from "order.hpp" namespace "simd" nogil:
     Vec[T] vadd_wrapping[T](Vec[T] a, Vec[T] b)
     bint vany_nan[T](Vec[T] a, Vec[T] b)
 
+    Vec[T] vload_once[T](T* source)  # GCC would repeat a plain load for each use, even across cache lines
+
     # With a NaN among their values these give any of them. They may reorder the values.
     V vmedian9[V](V* values)
     V vmedian25[V](V* values)

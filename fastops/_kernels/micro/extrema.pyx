@@ -2,7 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
-from order cimport vadd_wrapping, vextreme
+from order cimport vadd_wrapping, vextreme, vload_once
 from simd cimport Vec, lanes, splat, vload, vstore
 
 from fastops._kernels.micro.ahead cimport fetch_both
@@ -20,7 +20,7 @@ cdef inline void across_block(
     cdef Vec[number] best[UNROLL]
     cdef Vec[number] value
     for j in range(vectors):
-        best[j] = vload(rows[0] + x + j * width)
+        best[j] = vload_once(rows[0] + x + j * width)
         if heights != NULL:
             best[j] = vadd_wrapping(best[j], splat(heights[0]))
     for k in range(1, n):
@@ -37,10 +37,12 @@ cdef inline void across_row(
     number** rows, Py_ssize_t n, number* heights, bint largest, number* out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil:
     cdef Py_ssize_t width = lanes(<number> 0), x = -(<size_t> out // sizeof(number)) % <size_t> width
+    cdef bint fetching = ahead.source_size + ahead.target_size != 0
     if x != 0:  # the others are then stored aligned
         across_block(rows, n, heights, largest, out, 0, 1)
     while x + UNROLL * width <= count:
-        fetch_both(ahead, x, UNROLL * width * sizeof(number))
+        if fetching:
+            fetch_both(ahead, x, UNROLL * width * sizeof(number))
         across_block(rows, n, heights, largest, out, x, UNROLL)
         x += UNROLL * width
     while x < count:

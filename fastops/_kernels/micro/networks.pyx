@@ -3,10 +3,10 @@
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
-from order cimport Comparator, sorting_network, vany_nan, vexchange, vmedian9, vmedian25
+from order cimport Comparator, sorting_network, vany_nan, vexchange, vload_once, vmedian9, vmedian25
 from simd cimport Vec, lanes, vload, vstore
 
-from fastops._kernels.micro.ahead cimport fetch_both
+from fastops._kernels.micro.ahead cimport fetch_both, prefetch
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
 from fastops._kernels.micro.numbers cimport number
 
@@ -39,7 +39,7 @@ cdef void select(
         while step != end:
             low, high = room + 2 * width * step[0], room + 2 * width * step[1]
             for j in range(2):
-                a, b = vload(low + j * width), vload(high + j * width)
+                a, b = vload_once(low + j * width), vload_once(high + j * width)
                 vexchange(&a, &b)
                 vstore(low + j * width, a)
                 vstore(high + j * width, b)
@@ -52,20 +52,24 @@ cdef void select(
 cdef inline void median_row(
     common** rows, int wires, common* out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil:
-    cdef Py_ssize_t width = lanes(<common> 0), x = 0, k
+    cdef Py_ssize_t width = lanes(<common> 0), last = count - width, x = 0, k
+    cdef Py_ssize_t following = width - <size_t> rows[wires // 2] // sizeof(common) % width
     cdef Vec[common] values[25]
     cdef common* own[25]  # a store of bytes could change `rows`, for all that the compiler knows
     for k in range(wires):
         own[k] = rows[k]
-    while x < count:
-        x = min(x, count - width)
-        fetch_both(ahead, x, 1)
+    while True:
+        prefetch(<common*> ahead.source + x)
+        prefetch(<common*> ahead.target + x)
         for k in range(9):
-            values[k] = vload(own[k] + x)
+            values[k] = vload_once(own[k] + x)
         for k in range(9, wires):  # GCC unrolls no more than 16 rounds
-            values[k] = vload(own[k] + x)
+            values[k] = vload_once(own[k] + x)
         vstore(out + x, vmedian9(&values[0]) if wires == 9 else vmedian25(&values[0]))
-        x += width
+        if x == last:
+            return
+        x = min(following, last)  # after the first vector, a box's middle column is loaded aligned
+        following += width
 
 
 cdef void median9(
