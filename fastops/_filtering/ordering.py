@@ -5,6 +5,7 @@ The drivers copy values and never convert them, so a result of another dtype is 
 
 import math
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ Window = tuple[int, int, int]  # how far it reaches before and after its output,
 ALONE: Window = (0, 0, CONSTANT)
 
 
+@cache
 def _numbers(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.dtype(np.uint8 if dtype.kind == "b" else f"{dtype.kind}{dtype.itemsize}")
 
@@ -36,6 +38,8 @@ def holds(dtype: np.dtype[Any], value: float) -> bool:
 
 def _cast(value: float, dtype: np.dtype[Any], wraps: bool = True) -> Array:
     """As SciPy's casts truncate and wrap. Beyond 32 bits, where C leaves them undefined, this saturates."""
+    if value == 0:
+        return np.zeros((), _numbers(dtype))
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             return np.array(float(value)).astype(_numbers(dtype))
@@ -56,8 +60,8 @@ def store(result: Array, target: Array) -> None:
 
 
 def _in_own_type(driver: Callable[[Array, Array], object], source: Array, target: Array) -> None:
-    if source.dtype == target.dtype or _numbers(source.dtype) == _numbers(target.dtype):
-        driver(detached(source, target), target)
+    if _numbers(source.dtype) == _numbers(target.dtype):
+        driver(source, target)
     else:
         result = np.empty_like(target, _numbers(source.dtype), subok=False)
         driver(source, result)
@@ -81,7 +85,7 @@ def extreme_of_box(
         windows[axis] = min(before, reach), min(after, reach), mode
     cval = _used(cval, windows)
     constant = _cast(cval, source.dtype, wraps=False)
-    alike = source.dtype == target.dtype or _numbers(source.dtype) == _numbers(target.dtype)
+    alike = _numbers(source.dtype) == _numbers(target.dtype)
     if alike and (holds(source.dtype, cval) or (cval < 0 if largest else cval > 0)):
         extrema.box(detached(source, target), target, windows, constant, largest)
         return
@@ -90,7 +94,7 @@ def extreme_of_box(
     if constant.item() != cval:
         source, constant = source.astype(FLOAT64), _cast(cval, FLOAT64)
     one = [window if axis == first else ALONE for axis, window in enumerate(windows)]
-    _in_own_type(lambda a, b: extrema.box(a, b, one, constant, largest), source, target)
+    _in_own_type(lambda a, b: extrema.box(detached(a, b), b, one, constant, largest), source, target)
     if others:
         extreme_of_box(target, target, {axis: passes[axis] for axis in others}, cval, largest)
 
@@ -108,7 +112,7 @@ def extreme_of_footprint(
     constant = _cast(_used(cval, windows), source.dtype)
 
     def driver(source: Array, target: Array) -> None:
-        extrema.over_footprint(source, target, windows, cells, heights, constant, largest)
+        extrema.over_footprint(detached(source, target), target, windows, cells, heights, constant, largest)
 
     _in_own_type(driver, source, target)
 
@@ -150,9 +154,9 @@ def _suits_a_network(source: Array, cells: Array, count: int) -> bool:
         return False
     network = 0.4 * count * math.log2(count) ** 2 / networks.lanes(source)
     slabs = math.prod(sorted(cells.shape)[:-2])
-    if source.itemsize == 1 and count == cells.size and source.ndim > 1:
-        return network < 25 + 15 * slabs
-    return network < 60 + 50 * slabs + 3 * count / max(cells.shape)
+    if source.dtype.char in "B?" and count == cells.size and source.ndim > 1:
+        return network < 12 + 9 * slabs
+    return network < 25 + 35 * slabs + 2 * count / max(cells.shape)
 
 
 def rank_of_footprint(
@@ -164,7 +168,7 @@ def rank_of_footprint(
     def driver(source: Array, target: Array) -> None:
         if overlap(source, target):
             source = source.copy("K")
-        if method.select(source, target, windows, cells, constant, rank) or constant != constant:
+        if method.select(source, target, windows, cells, constant, rank) or math.isnan(constant):
             largest = np.empty_like(source)  # it is NaN exactly where the window holds one
             extrema.over_footprint(source, largest, windows, cells, None, constant, True)
             np.copyto(target, largest, where=np.isnan(largest))

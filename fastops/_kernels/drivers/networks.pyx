@@ -6,17 +6,18 @@ from libc.string cimport memcpy, memset
 
 from fastops._kernels.drivers.axes cimport Window, assign_roles
 from fastops._kernels.drivers.context cimport (
-    LINE, MOST_AXES, Context, View, check, kernels_of, load_flag, open_context, raise_flag, view_of,
+    LINE, MOST_AXES, Context, View, check, kernels_of, open_context, raise_flag, view_of,
 )
 from fastops._kernels.drivers.footprints cimport (
     Footprint, Selection, arranged, unpack_windows, view_footprint, view_selection,
 )
 from fastops._kernels.drivers.rows cimport Tile, fill
 from fastops._kernels.drivers.strips cimport Strip, Walk, begin, nothing, plan, run
+from fastops._kernels.micro.ahead cimport Ahead
 from fastops._kernels.micro.convert cimport size_of
 from fastops._kernels.micro.linear cimport BLOCK
 from fastops._kernels.micro.networks cimport (
-    MOST_COMPARATORS, MOST_WIRES, WIRE_BYTES, HasNan, Network, NetworkKernels, Select,
+    MOST_COMPARATORS, MOST_WIRES, WIRE_BYTES, Network, NetworkKernels, Select,
 )
 
 cnp.import_array()
@@ -32,15 +33,21 @@ cdef struct Place:  # of a cell among the strip's rows, in rows and elements
 
 cdef struct Job:
     Select select
-    HasNan has_nan
     Network network
-    Place places[<int> MOST_WIRES]
-    Place centre
+    Place places[<int> MOST_WIRES + 1]  # the last is the output's own, where every value is seen once
     bint found_nan
 
 
 cdef inline void* at(Strip* strip, Place* place, Py_ssize_t i, Py_ssize_t x) noexcept nogil:
     return <char*> strip.rows[place.row + i] + (place.offset + x) * strip.walk.reader.size
+
+
+cdef inline void run_network(
+    Strip* strip, void* room, void* out, Py_ssize_t count, Ahead ahead
+) noexcept nogil:
+    cdef Job* job = <Job*> strip.walk.job
+    if job.select(strip.pointers, &job.network, room, out, count, ahead):
+        raise_flag(&job.found_nan)
 
 
 cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noexcept nogil:
@@ -50,7 +57,7 @@ cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noex
     cdef Tile* tile = &strip.tile
     cdef Py_ssize_t channels = walk.roles.channel.length, left = tile.left * channels
     cdef Py_ssize_t both = left + tile.right * channels, inside = tile.inside * channels, k, e, i, x
-    cdef Py_ssize_t pitch = MOST_AT_EDGES * size, wires = job.network.wires
+    cdef Py_ssize_t pitch = MOST_AT_EDGES * size, wires = job.network.wires + 1
     cdef char* gathered = <char*> room + wires * WIRE_BYTES
     cdef char* results = gathered + wires * pitch
     cdef char* lane
@@ -66,7 +73,7 @@ cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noex
                 x = -1 if tile.constant else tile.borders[x if x < left else x - inside]
             for i in range(BLOCK if x >= 0 else 0):
                 memcpy(lane + (e * BLOCK + i) * size, <char*> rows[i] + x * size, size)
-    job.select(strip.pointers, &job.network, room, results, max(both * BLOCK, LINE // size), nothing(strip))
+    run_network(strip, room, results, max(both * BLOCK, LINE // size), nothing(strip))
     for e in range(both):
         x = e if e < left else strip.count - both + e
         for i in range(BLOCK):
@@ -75,20 +82,15 @@ cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noex
 
 cdef void step(Strip* strip) noexcept nogil:
     cdef Job* job = <Job*> strip.walk.job
-    cdef size_t after = <size_t> (strip.pointers + job.network.wires)
+    cdef size_t after = <size_t> (strip.pointers + job.network.wires + 1)
     cdef void* room = <void*> (after + -after % WIRE_BYTES)
     cdef Py_ssize_t channels = strip.walk.borrows * strip.walk.roles.channel.length, i, k
     cdef Py_ssize_t first = strip.tile.left * channels, size = strip.walk.reader.size
     cdef Py_ssize_t count = strip.count - first - strip.tile.right * channels
-    cdef char* out
     for i in range(strip.height):
-        for k in range(job.network.wires):
+        for k in range(job.network.wires + 1):
             strip.pointers[k] = at(strip, &job.places[k], i, first)
-        out = <char*> strip.out[i] + first * size
-        job.select(strip.pointers, &job.network, room, out, count, strip.ahead[i])
-        if job.has_nan != NULL and not load_flag(&job.found_nan):
-            if job.has_nan(at(strip, &job.centre, i, 0), strip.count):
-                raise_flag(&job.found_nan)
+        run_network(strip, room, <char*> strip.out[i] + first * size, count, strip.ahead[i])
     if count == strip.count:
         return
     if size == 1:
@@ -133,7 +135,8 @@ cdef void place_cells(Walk* walk, Footprint* footprint, Job* job) noexcept nogil
     for i in range(walk.roles.outer_count):
         window = &walk.roles.outer[i].window
         slab = slab * (window.before + window.after + 1) + window.before
-    job.centre = Place(slab * walk.slab_step + walk.roles.y.window.before, walk.roles.x.window.before * pixel)
+    row = slab * walk.slab_step + walk.roles.y.window.before
+    job.places[n] = Place(row, walk.roles.x.window.before * pixel)
 
 
 def lanes(cnp.ndarray array not None):
@@ -169,7 +172,7 @@ def select(
         raise ValueError("the rank is out of range, or the footprint too large for a network")
     job.network = Network(&comparators[0], kernels.sorting_network(wires, comparators), wires, rank)
     prune(&job.network)
-    job.has_nan, job.found_nan, job.select = kernels.has_nan[kind], False, kernels.select[kind]
+    job.found_nan, job.select = False, kernels.select[kind]
     if (wires == 9 or wires == 25) and rank == wires // 2 and kernels.median9[kind] != NULL:
         job.select = kernels.median9[kind] if wires == 9 else kernels.median25[kind]
     begin(&walk, &context, &selection.source, &selection.target, selection.source.kind)
@@ -178,7 +181,7 @@ def select(
         (footprint.width - 1) * walk.roles.channel.length * BLOCK <= MOST_AT_EDGES
     )
     cdef Py_ssize_t room = WIRE_BYTES + walk.borrows * MOST_AT_EDGES * size_of(walk.work)
-    walk.spare_pointers = wires + (wires + 1) * room // sizeof(void*)
+    walk.spare_pointers = wires + 1 + (wires + 2) * room // sizeof(void*)
     walk.cost = 0.05 * size_of(walk.work) + 0.7 * job.network.length / kernels.lanes[kind]
     plan(&walk)
     place_cells(&walk, &footprint, &job)

@@ -25,7 +25,7 @@ template <class T> FASTOPS_INLINE T vadd_wrapping(T a, T b) {
     if constexpr (std::is_integral_v<T>) return static_cast<T>(std::uint64_t(a) + std::uint64_t(b));
     else return a + b;
 }
-template <class T> FASTOPS_INLINE bool vany_nan(T a, T b) { return a != a || b != b; }
+template <class T> FASTOPS_INLINE bool vany_nan(T v) { return v != v; }
 
 #else
 
@@ -49,7 +49,7 @@ template <class T> FASTOPS_INLINE Vec<T> vextreme(Vec<T> a, Vec<T> b, bool large
 #endif
 }
 template <class T> FASTOPS_INLINE Vec<T> vadd_wrapping(Vec<T> a, Vec<T> b) { return a + b; }
-template <class T> FASTOPS_INLINE bool vany_nan(Vec<T> a, Vec<T> b) { return xsimd::any((a != a) | (b != b)); }
+template <class T> FASTOPS_INLINE bool vany_nan(Vec<T> v) { return xsimd::any(v != v); }
 
 #endif
 

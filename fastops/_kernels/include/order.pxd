@@ -7,7 +7,7 @@ cdef extern from "order.hpp" namespace "simd" nogil:
     # result does not depend on how a sequence is grouped as long as `earlier` comes from before `later`.
     Vec[T] vextreme[T](Vec[T] earlier, Vec[T] later, bint largest)
     Vec[T] vadd_wrapping[T](Vec[T] a, Vec[T] b)
-    bint vany_nan[T](Vec[T] a, Vec[T] b)
+    bint vany_nan[T](Vec[T] value)
 
     Vec[T] vload_once[T](T* source)  # GCC would repeat a plain load for each use, even across cache lines
 

@@ -14,15 +14,14 @@ cdef struct Network:
     Py_ssize_t length, wires, result
 
 # out[x] is one of the rows[k][x], and unspecified if they hold a NaN. `count` is at least one vector.
-ctypedef void (*Select)(
+# After the wires' rows comes one more. The result says whether that holds a NaN.
+ctypedef bint (*Select)(
     void** rows, Network* network, void* room, void* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil
-ctypedef bint (*HasNan)(void* row, Py_ssize_t count) noexcept nogil
 
 cdef struct NetworkKernels:
     Select select[<int> TYPES]  # `room` has WIRE_BYTES for each wire
     Select median9[<int> TYPES]  # these two need no network and no room, and are NULL for the rarer types
     Select median25[<int> TYPES]
-    HasNan has_nan[<int> TYPES]  # NULL for integers
     int (*sorting_network)(int wires, uint16_t* comparators) noexcept nogil  # returns its length
     Py_ssize_t lanes[<int> TYPES]

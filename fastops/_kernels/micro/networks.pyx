@@ -4,7 +4,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from order cimport Comparator, sorting_network, vany_nan, vexchange, vload_once, vmedian9, vmedian25
-from simd cimport Vec, lanes, vload, vstore
+from simd cimport Vec, lanes, splat, vkeep_nan, vload, vstore
 
 from fastops._kernels.micro.ahead cimport fetch_both, prefetch
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
@@ -18,7 +18,7 @@ ctypedef fused common:
     double
 
 
-cdef void select(
+cdef bint select(
     number** rows, Network* network, number* room, number* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
     """Runs any network, with two vectors on each wire."""
@@ -28,7 +28,7 @@ cdef void select(
     cdef uint16_t* end = network.comparators + 2 * network.length
     cdef number* low
     cdef number* high
-    cdef Vec[number] a, b
+    cdef Vec[number] a, b, watched = splat(<number> 0)
     while x < count:
         at[0], at[1] = min(x, count - width), min(x + width, count - width)
         fetch_both(&ahead, x, 2 * width * sizeof(number))
@@ -46,15 +46,19 @@ cdef void select(
             step += 2
         for j in range(2):
             vstore(out + at[j], vload(room + (2 * network.result + j) * width))
+            if number in floating:
+                watched = vkeep_nan(vload(rows[network.wires] + at[j]), watched)
         x += 2 * width
+    return vany_nan(watched)
 
 
-cdef inline void median_row(
+cdef inline bint median_row(
     common** rows, int wires, common* out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil:
     cdef Py_ssize_t width = lanes(<common> 0), last = count - width, x = 0, k
     cdef Py_ssize_t following = width - <size_t> rows[wires // 2] // sizeof(common) % width
     cdef Vec[common] values[25]
+    cdef Vec[common] watched = splat(<common> 0)
     cdef common* own[25]  # a store of bytes could change `rows`, for all that the compiler knows
     for k in range(wires):
         own[k] = rows[k]
@@ -66,31 +70,24 @@ cdef inline void median_row(
         for k in range(9, wires):  # GCC unrolls no more than 16 rounds
             values[k] = vload_once(own[k] + x)
         vstore(out + x, vmedian9(&values[0]) if wires == 9 else vmedian25(&values[0]))
+        if common in floating:
+            watched = vkeep_nan(vload(rows[wires] + x), watched)
         if x == last:
-            return
+            return vany_nan(watched)
         x = min(following, last)  # after the first vector, a box's middle column is loaded aligned
         following += width
 
 
-cdef void median9(
+cdef bint median9(
     common** rows, Network* _network, void* _room, common* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
-    median_row(rows, 9, out, count, &ahead)
+    return median_row(rows, 9, out, count, &ahead)
 
 
-cdef void median25(
+cdef bint median25(
     common** rows, Network* _network, void* _room, common* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
-    median_row(rows, 25, out, count, &ahead)
-
-
-cdef bint has_nan(floating* row, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
-    cdef bint found = False
-    while x < count:
-        found |= vany_nan(vload(row + min(x, count - width)), vload(row + min(x + width, count - width)))
-        x += 2 * width
-    return found
+    return median_row(rows, 25, out, count, &ahead)
 
 
 cdef int list_comparators(int wires, uint16_t* comparators) noexcept nogil:
@@ -105,8 +102,6 @@ cdef void enter(Type kind, number zero) noexcept:
     if number in common:
         table.median9[<int> kind] = <Select> median9[number]
         table.median25[<int> kind] = <Select> median25[number]
-    if number in floating:
-        table.has_nan[<int> kind] = <HasNan> has_nan[number]
 
 
 enter[uint8_t](U8, 0)
