@@ -10,6 +10,7 @@ import numpy as np
 
 from fastops.runner.cases import Case, Work
 from fastops.runner.config import DatasetMode
+from fastops.runner.morphology_cases import morphology_cases
 from fastops.runner.network_cases import network_cases
 
 Shape = tuple[int, ...]
@@ -138,4 +139,4 @@ def _nightly() -> Iterator[Case]:
 @cache
 def catalogue() -> tuple[Case, ...]:
     """Every built-in case, in the order of their ids."""
-    return (*_precommit(), *_nightly(), *network_cases())
+    return (*_precommit(), *_nightly(), *network_cases(), *morphology_cases())

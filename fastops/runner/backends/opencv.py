@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastops.runner.backends.adapters import Adapters, is_planar, thread_count
+from fastops.runner.backends.opencv_morphology import OpenCVMorphology
 from fastops.runtime.extras import require
 from fastops.runtime.timing import Call
 
@@ -16,7 +17,7 @@ def _suits(array: Any, axes: Any) -> bool:
     return array.dtype.kind == "f" and is_planar(array, axes)
 
 
-class OpenCVBackend(Adapters):
+class OpenCVBackend(Adapters, OpenCVMorphology):
     name = "opencv"
 
     def __init__(self) -> None:

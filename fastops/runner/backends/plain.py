@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastops.runner.backends.plain_morphology import NumpyMorphology
 from fastops.runner.backends.plain_networks import NumpyNetworks
 from fastops.runtime.timing import Call
 
@@ -89,7 +90,7 @@ def _rounded(image: Any, compute: Callable[[Any], Any]) -> Call:
     return call
 
 
-class NumpyBackend(NumpyNetworks):
+class NumpyBackend(NumpyNetworks, NumpyMorphology):
     name = "numpy"
 
     def ndimage_correlate(self, input: Any, weights: Any, axes: Any = None) -> Call:

@@ -17,7 +17,7 @@ LAYERS = ("nn/Conv2d", "nn/Linear")  # made from all inputs but the first, befor
 
 def supports(case: Case, package: str = "fastops") -> bool:
     module, _, name = case.op.partition("/")
-    return module in MODULES[package] and hasattr(import_module(f"{package}.{module}"), name)
+    return module in MODULES[package] and name in vars(import_module(f"{package}.{module}"))
 
 
 def operator_of(case: Case, package: str = "fastops") -> "partial[Any]":
