@@ -150,20 +150,20 @@ def extreme_of_structure(
 
 def _suits_a_network(source: Array, cells: Array, count: int) -> bool:
     """By a fixed estimate of the cycles for one output. The methods give the same result."""
-    if count > networks.LARGEST:
-        return False
+    if not 9 < count <= networks.LARGEST:
+        return count <= 9
     network = 0.4 * count * math.log2(count) ** 2 / networks.lanes(source)
     slabs = math.prod(sorted(cells.shape)[:-2])
     if source.dtype.char in "B?" and count == cells.size and source.ndim > 1:
         return network < 12 + 9 * slabs
-    return network < 25 + 35 * slabs + 2 * count / max(cells.shape)
+    return bool(network < 25 + 35 * slabs + 2 * count / max(cells.shape))
 
 
 def rank_of_footprint(
-    source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int
+    source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int, count: int
 ) -> None:
     constant = _cast(_used(cval, windows), source.dtype)
-    method = networks if _suits_a_network(source, cells, int(np.count_nonzero(cells))) else ranks
+    method = networks if _suits_a_network(source, cells, count) else ranks
 
     def driver(source: Array, target: Array) -> None:
         if overlap(source, target):

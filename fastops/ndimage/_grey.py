@@ -11,13 +11,21 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, overlap
 from fastops.ndimage._arguments import Axes, Modes, Output, as_output
-from fastops.ndimage._neighbourhoods import Neighbourhood, Origins, Sizes, as_ordered, neighbourhood
+from fastops.ndimage._neighbourhoods import (
+    Neighbourhood,
+    Origins,
+    Sizes,
+    as_ordered,
+    neighbourhood,
+    warn_if_both,
+)
 
 
 def _prepare(input: ArrayLike, *element: Any) -> tuple[Array, Neighbourhood]:
     if all(given is None for given in element[:3]):
         raise ValueError("size, footprint, or structure must be specified")
     array = as_ordered(input)
+    warn_if_both(element[0], element[1], 2)
     return array, neighbourhood(array.ndim, *element)
 
 

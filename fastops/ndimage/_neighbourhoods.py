@@ -3,8 +3,9 @@
 import math
 import operator
 import warnings
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +23,10 @@ from fastops.ndimage._arguments import Axes, Modes, as_axes, as_input, as_origin
 Sizes = int | Sequence[int] | None
 Origins = int | Sequence[int]
 
+Result = TypeVar("Result")
+
 MOST_CELLS = 2**26
+_PLAIN = frozenset({int, float, str, type(None)})
 
 
 class Neighbourhood(NamedTuple):
@@ -48,6 +52,12 @@ class Neighbourhood(NamedTuple):
             heights = self.heights if largest else np.asarray(-self.heights)
             extreme_of_structure(input, output, windows, self.cells, heights, self.cval, largest)
         return output
+
+
+def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Caches the calls that give only numbers and names. Checking them costs as much as a small filter."""
+    cached = lru_cache(maxsize=64, typed=True)(function)
+    return lambda *given: (cached if _PLAIN.issuperset(map(type, given)) else function)(*given)
 
 
 def as_ordered(input: ArrayLike) -> Array:
@@ -81,9 +91,9 @@ def check_cells(shape: Sequence[int], argument: str) -> None:
         )
 
 
-def warn_if_both(size: Sizes, footprint: ArrayLike | None) -> None:
+def warn_if_both(size: Sizes, footprint: ArrayLike | None, depth: int) -> None:
     if size is not None and footprint is not None:
-        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=4)
+        warnings.warn("ignoring size because footprint is set", UserWarning, stacklevel=depth + 2)
 
 
 def window_of(size: int, origin: Any, mode: Any) -> Window:
@@ -123,6 +133,7 @@ def irregular(cells: Array, origins: list[Any], mode: Modes, cval: Any) -> Neigh
     return Neighbourhood(dict(enumerate(windows)), as_cval(cval), cells)
 
 
+@remembered
 def neighbourhood(
     ndim: int,
     size: Sizes,
@@ -134,7 +145,6 @@ def neighbourhood(
     axes: Axes,
 ) -> Neighbourhood:
     """That of a minimum or a maximum."""
-    warn_if_both(size, footprint)
     chosen = as_axes(axes, ndim)
     heights = None if structure is None else as_array(structure, float, "structure")
     if footprint is not None:

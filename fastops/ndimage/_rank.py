@@ -4,7 +4,6 @@ Each takes its window from `size`, a box with one length or one per axis, or fro
 elements select the neighbours. A window that holds a NaN gives NaN.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,6 +25,7 @@ from fastops.ndimage._neighbourhoods import (
     irregular,
     neighbourhood,
     placed,
+    remembered,
     warn_if_both,
     window_of,
 )
@@ -100,6 +100,7 @@ def minimum_filter(
     [3, 1, 1, 1, 1, 2]
     """
     array = as_ordered(input)
+    warn_if_both(size, footprint, 1)
     around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
     return around.extreme(array, as_output(output, array), False)
 
@@ -123,6 +124,7 @@ def maximum_filter(
     [5, 3, 5, 9, 2, 9]
     """
     array = as_ordered(input)
+    warn_if_both(size, footprint, 1)
     around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
     return around.extreme(array, as_output(output, array), True)
 
@@ -136,47 +138,56 @@ def _cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
     if min(shape, default=0) < 0:
         raise ValueError(f"size must not be negative, but it is {size}")
     check_cells(shape, "size")
-    return np.ones(shape, bool)
+    return np.broadcast_to(True, shape)
+
+
+@remembered
+def _resolve(
+    ndim: int,
+    wanted: int | float,
+    size: Sizes,
+    footprint: ArrayLike | None,
+    mode: Modes,
+    cval: float,
+    origin: Origins,
+    axes: Axes,
+) -> tuple[Neighbourhood, int, int]:
+    """The neighbourhood, its number of members and the rank among them. A float is a percentile."""
+    chosen = as_axes(axes, ndim)
+    cells, origins = placed(_cells(size, footprint, len(chosen)), chosen, ndim, origin)
+    count = int(np.count_nonzero(cells))
+    rank = wanted if isinstance(wanted, int) else min(int(count * wanted / 100), count - 1)
+    if not -count <= rank < count:
+        raise RuntimeError(f"rank not within filter footprint size: rank is {rank}, of {count} neighbours")
+    rank %= count
+    if rank in (0, count - 1) and count == cells.size:
+        modes = dict(zip(chosen, per_axis(mode, len(chosen), "mode"), strict=True))
+        return box(range(ndim), cells.shape, list(map(modes.get, range(ndim))), cval, origins), count, rank
+    return irregular(cells, origins, mode, cval), count, rank
 
 
 def _ranked(
     input: ArrayLike,
-    choose: Callable[[int], int],
+    wanted: int | float,
     size: Sizes,
     footprint: ArrayLike | None,
     output: Output,
-    mode: Any,
-    cval: float,
-    origin: Origins,
-    axes: Axes,
+    *rest: Any,
 ) -> Array:
-    """`choose` gives the rank from the number of neighbours."""
-    warn_if_both(size, footprint)
+    warn_if_both(size, footprint, 2)
     array = np.asarray(input)
-    if array.dtype == np.float16 and array.ndim == 1:  # the one place where SciPy takes it
-        result = _ranked(array.astype(np.float32), choose, size, footprint, output, mode, cval, origin, axes)
-        return result.astype(np.float16) if output is None else result
-    array = as_ordered(array)
-    chosen = as_axes(axes, array.ndim)
-    cells, origins = placed(_cells(size, footprint, len(chosen)), chosen, array.ndim, origin)
-    count = int(np.count_nonzero(cells))
-    rank = choose(count)
-    if not -count <= rank < count:
-        raise RuntimeError(f"rank not within filter footprint size: rank is {rank}, of {count} neighbours")
-    rank, target = rank % count, as_output(output, array)
-    if rank in (0, count - 1) and count == cells.size:
-        modes = dict(zip(chosen, per_axis(mode, len(chosen), "mode"), strict=True))
-        everywhere = range(array.ndim)
-        around = box(everywhere, cells.shape, [modes.get(axis) for axis in everywhere], cval, origins)
+    halves = array.ndim == 1 and array.dtype == np.float16  # the one place where SciPy takes them
+    array = as_ordered(array.astype(np.float32) if halves else array)
+    around, count, rank = _resolve(array.ndim, wanted, size, footprint, *rest)
+    target = as_output(output, array)
+    if around.cells is None or rank in (0, count - 1):
+        around.extreme(array, target, rank > 0)
     else:
-        around = irregular(cells, origins, mode, cval)
-    if rank in (0, count - 1):
-        return around.extreme(array, target, rank > 0)
-    windows = list(around.windows.values())
-    if array.ndim == 1 and windows[0][2] == CONSTANT and not holds(array.dtype, around.cval):
-        array = array.astype(np.int64)  # SciPy ranks signals as int64, where this cval does not wrap
-    rank_of_footprint(array, target, windows, cells, around.cval, rank)
-    return target
+        windows = list(around.windows.values())
+        if array.ndim == 1 and windows[0][2] == CONSTANT and not holds(array.dtype, around.cval):
+            array = array.astype(np.int64)  # SciPy ranks signals as int64, where this cval does not wrap
+        rank_of_footprint(array, target, windows, around.cells, around.cval, rank, count)
+    return target.astype(np.float16) if halves and output is None else target
 
 
 def rank_filter(
@@ -199,7 +210,7 @@ def rank_filter(
     [5, 3, 5, 5, 2, 9]
     """
     wanted = as_integer(rank, "rank")
-    return _ranked(input, lambda _: wanted, size, footprint, output, mode, cval, origin, axes)
+    return _ranked(input, wanted, size, footprint, output, mode, cval, origin, axes)
 
 
 def median_filter(
@@ -220,7 +231,7 @@ def median_filter(
     >>> median_filter([3, 5, 1, 1, 9, 2], 3).tolist()
     [3, 3, 1, 1, 2, 2]
     """
-    return _ranked(input, lambda count: count // 2, size, footprint, output, mode, cval, origin, axes)
+    return _ranked(input, 50.0, size, footprint, output, mode, cval, origin, axes)
 
 
 def percentile_filter(
@@ -248,7 +259,7 @@ def percentile_filter(
     share += 100 * (share < 0)
     return _ranked(
         input,
-        lambda count: min(int(count * share / 100), count - 1),
+        share,
         size,
         footprint,
         output,

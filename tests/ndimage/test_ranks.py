@@ -311,7 +311,7 @@ def test_bad_arguments_are_named_and_nothing_is_written(name, arguments, error, 
     assert (arguments["output"] == 77).all()
 
 
-@pytest.mark.parametrize("name", ["minimum_filter", "median_filter"])
+@pytest.mark.parametrize("name", ["minimum_filter", "median_filter", "grey_opening"])
 def test_a_size_beside_a_footprint_is_pointed_out_to_the_caller(name):
     with pytest.warns(UserWarning, match="ignoring size") as caught:
         getattr(ndimage, name)([1, 2], 3, [1, 1])
