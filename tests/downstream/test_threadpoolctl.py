@@ -61,7 +61,7 @@ try:
 except ModuleNotFoundError as error:
     print(error)
 """
-    assert python("-S", "-c", code) == "No module named 'threadpoolctl'\n"
+    assert python("-E", "-S", "-c", code) == "No module named 'threadpoolctl'\n"
 
 
 def test_a_limit_reaches_c_callers_and_yields_to_use_threads():
