@@ -1,12 +1,13 @@
-# Every target sets up what it needs in .venv. Only `emulate`, `test-all` and `nightly` need system packages.
+# Every target sets up what it needs in .venv. docs/building.md says which also need system packages.
 
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n auto
-export PATH := $(CURDIR)/$(BIN):$(PATH)
+export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: build demo test test-all emulate emulate-neon emulate-x86 lint nightly performance network-performance clean
+.PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
+.PHONY: performance network-performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -20,33 +21,50 @@ test: build .venv/test.installed
 	$(PYTEST) -m "not peer and not slow"
 
 # Everything that `make test` leaves out.
-test-all: build .venv/test.installed .venv/peers.installed
-	$(PYTEST) -m "peer or slow"
-	$(MAKE) emulate
+test-all: test-peers
+	$(MAKE) -j2 --output-sync emulate-neon clang wheel emulate-x86
 
-emulate: build .venv/test.installed
+test-peers: build .venv/test.installed .venv/peers.installed
+	$(PYTEST) -m "peer or slow"
+
+wheel: .venv/build.installed .venv/wheels.installed
+	wheelhouse-config/install.sh wheel
+
+# Other builds than the one in place get a sample of the kernel tests; `make nightly` gives them all tests.
+SAMPLE := -p tests.sampling
+
+# The test that is left out expects a rounding that depends on NumPy's exp, which differs in 1.26.
+clang: .venv/pip.ready
+	CC=clang CXX=clang++ wheelhouse-config/install.sh git $(SAMPLE) -k "not test_scipys_quirks_are_kept"
+
+emulate:
 	$(MAKE) -j2 --output-sync emulate-neon emulate-x86
 
-emulate-neon:
-	wheelhouse-config/emulate.sh aarch64 max neon
+emulate-neon: build .venv/test.installed
+	wheelhouse-config/emulate.sh aarch64 max neon $(SAMPLE)
 
-# The second CPU has AVX, but its system does not allow it. It runs the same code as the first, so only
-# `make nightly` repeats every test on it.
-SECOND_CPU_TESTS := tests/runtime fastops
-emulate-x86:
-	wheelhouse-config/emulate.sh x86_64 Nehalem sse2
-	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2 $(SECOND_CPU_TESTS)
+# The second CPU has AVX, but its system does not allow it. The SSE2 kernels are tested natively, and their
+# disassembly shows that they need nothing more, so what is left to check here is the choice of tier.
+emulate-x86: build .venv/test.installed
+	wheelhouse-config/emulate.sh x86_64 Nehalem sse2 $(if $(SAMPLE),tests/runtime/test_tiers.py fastops)
+	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2 $(if $(SAMPLE),tests/runtime/test_tiers.py)
 
-lint: .venv/lint.installed .venv/test.installed .venv/peers.installed
+lint: .venv/lint.installed .venv/test.installed .venv/peers.installed .venv/wheels.installed .venv/conda/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check --quiet .
-	$(BIN)/cython-lint $$(find fastops -name '*.pyx' -o -name '*.pxd')
+	$(BIN)/cython-lint $$(git ls-files --cached --others --exclude-standard '*.pyx' '*.pxd')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	shellcheck .ci/run wheelhouse-config/*.sh
+	actionlint
+	for system in linux macos windows; do \
+		$(BIN)/cibuildwheel --config-file wheelhouse-config/cibuildwheel.toml --platform $$system \
+			--print-build-identifiers >/dev/null || exit; \
+	done
 
 nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
-	HYPOTHESIS_PROFILE=quick $(MAKE) emulate SECOND_CPU_TESTS=
+	HYPOTHESIS_PROFILE=quick $(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
 	$(BIN)/python tools/false_alarms.py
 
 # About half an hour and five minutes, on an otherwise idle machine.
@@ -69,7 +87,7 @@ network-performance: build .venv/test.installed .venv/peers.installed
 		--title "Performance on networks (make network-performance)" --output docs/network-performance.md
 
 clean:
-	rm -rf build
+	rm -rf build dist
 	find fastops -name '*.so' -delete
 
 .venv/pip.ready:
@@ -78,11 +96,22 @@ clean:
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
 	@touch $@
 
+# Every group of packages at once, so that targets can then run side by side.
+GROUPS := build demo test peers lint wheels
+tools: .venv/pip.ready
+	$(BIN)/python -m pip install --quiet $(GROUPS:%=--group %)
+	@touch $(GROUPS:%=.venv/%.installed)
+
+.venv/conda/ready: .venv/pip.ready
+	command -v actionlint && command -v shellcheck || \
+		micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge actionlint shellcheck
+	@mkdir -p $(@D) && touch $@
+
 .venv/%.installed: pyproject.toml .venv/pip.ready
 	$(BIN)/python -m pip install --quiet --group $*
 	@touch $@
 
 .venv/fastops.linked: .venv/build.installed
-	@echo "Compiling the kernels for every tier; the first time takes a minute or two."
+	@echo "Compiling the kernels for every tier; the first time takes a few minutes."
 	PYTHONWARNINGS=ignore $(BIN)/python -m pip install --quiet --no-build-isolation --editable .
 	@touch $@

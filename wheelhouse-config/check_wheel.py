@@ -1,0 +1,31 @@
+"""Checks a wheel's size, its files and, for Linux on x86-64, its instructions: check_wheel.py WHEEL"""
+
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import instructions
+
+SOURCE = Path(__file__).parent.parent
+MOST_BYTES = 5_000_000
+SHIPPED = (".py", ".pyi", ".typed", ".cl", ".pxd", ".h")
+
+
+def faults(wheel: Path) -> list[str]:
+    size = wheel.stat().st_size
+    print(f"{wheel.name}: {size / 1e6:.2f} MB")
+    found = [f"the wheel is not under {MOST_BYTES:,} bytes"] if size >= MOST_BYTES else []
+    with zipfile.ZipFile(wheel) as archive, tempfile.TemporaryDirectory() as folder:
+        wanted = {
+            p.relative_to(SOURCE).as_posix() for p in SOURCE.glob("fastops/**/*") if p.suffix in SHIPPED
+        }
+        found += [f"{name} is missing" for name in sorted(wanted - set(archive.namelist()))]
+        if "linux" in wheel.name and "x86_64" in wheel.name:
+            archive.extractall(folder)
+            found += instructions.faults(Path(folder, "fastops"))
+    return found
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(Path(sys.argv[1]))) or None)
