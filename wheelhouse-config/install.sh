@@ -30,6 +30,12 @@ from_wheel() {
     "$python" "$checks/check_installed.py"
     install_oldest_numpy
     "$python" "$checks/check_installed.py"
+
+    # Without isolation, since the example builds against this very wheel. A copy keeps the checkout clean.
+    cp -r "$checkout/examples/downstream" .
+    install setuptools Cython
+    install --no-build-isolation --no-index ./downstream
+    "$python" downstream/check.py
 }
 
 from_git() {
