@@ -30,7 +30,7 @@ def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
     left, right = np.asarray(a), np.asarray(b)
     dtype = left.dtype
     if dtype is not right.dtype or (dtype is not FLOAT32 and dtype is not FLOAT64):
-        left, right, dtype = promoted(a, b)
+        left, right, dtype = promoted(a if type(a) in _NUMBERS else left, b if type(b) in _NUMBERS else right)
     if out is not None:
         check_out(out, broadcast_shape(left, right), np.dtype(bool) if how in (_EQUAL, _NOT_EQUAL) else dtype)
         left, right = (x.copy() if overlap(x, out) and not same_memory(x, out) else x for x in (left, right))

@@ -162,7 +162,7 @@ def test_a_pillow_image_costs_only_pillows_own_export(mode):
         lambda x, out: ndimage.uniform_filter(x, 3, output=out, axes=(0, 1)),
         lambda x, out: image.gaussian_blur(x, 1, out=out),
         lambda x, out: image.to_tensor(x, mean=0.5, std=2.0, out=out),
-        *[lambda x, out: elementwise.multiply(x, np.float32(2), out=out)] * (mode == "F"),
+        lambda x, out: elementwise.multiply(x, np.float32(2), out=out),
         *[lambda x, out: nn.relu(x, out=out)] * (mode == "F"),
     ):
         wanted = operator(pixels, None)
