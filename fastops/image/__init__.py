@@ -12,17 +12,26 @@ out : array, optional
     Where the result goes. It may be, or overlap, the image.
 """
 
+from fastops.image._equalization import equalize_histogram
+from fastops.image._features import Matches, match_features, non_maximum_suppression
 from fastops.image._filters import Gradients, box_blur, convolve, gaussian_blur, sobel_gradients
 from fastops.image._normalization import Statistics, normalize, standardize, statistics
+from fastops.image._resizing import ResizeMethod, resize
 from fastops.image._tensors import to_tensor
 
 __all__ = [
     "Gradients",
+    "Matches",
+    "ResizeMethod",
     "Statistics",
     "box_blur",
     "convolve",
+    "equalize_histogram",
     "gaussian_blur",
+    "match_features",
+    "non_maximum_suppression",
     "normalize",
+    "resize",
     "sobel_gradients",
     "standardize",
     "statistics",

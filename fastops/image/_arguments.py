@@ -18,10 +18,10 @@ def as_pixels(image: ArrayLike, argument: str = "image") -> Array:
     return array
 
 
-def as_image(image: ArrayLike) -> Array:
-    array = as_pixels(image)
+def as_image(image: ArrayLike, argument: str = "image") -> Array:
+    array = as_pixels(image, argument)
     if not 2 <= array.ndim <= 3:
-        raise ValueError(f"image has shape {array.shape}, not (H, W) or (H, W, C)")
+        raise ValueError(f"{argument} has shape {array.shape}, not (H, W) or (H, W, C)")
     return array
 
 

@@ -52,9 +52,10 @@ def test_the_whole_catalogue_configures():
 @pytest.mark.parametrize(
     ("backend", "least"),
     [
-        *((f"fastops:{tier}", 73) for tier in fastops.available_tiers()),
+        *((f"fastops:{tier}", 81) for tier in fastops.available_tiers()),
         ("scipy", 26),
-        pytest.param("opencv", 28, marks=pytest.mark.peer),
+        ("pillow", 2),
+        pytest.param("opencv", 34, marks=pytest.mark.peer),
         pytest.param("torch", 47, marks=pytest.mark.peer),
     ],
 )
@@ -73,7 +74,7 @@ def test_the_reference_notices_one_wrong_value_in_every_case():
         if last.dtype == bool:
             last[-1] = not last[-1]
         else:
-            last[-1:] += 10 if last.dtype.kind == "u" else 1e-3 * np.abs(last).max()
+            last[-1:] += 10 if last.dtype.kind in "iu" else 1e-3 * np.abs(last).max()
         assert difference(tuple(parts), right, case.rtol, case.atol), case.name
 
 

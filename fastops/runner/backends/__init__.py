@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from fastops.runner.backends.opencv import OpenCVBackend
+from fastops.runner.backends.pillow import PillowBackend
 from fastops.runner.backends.plain import NumpyBackend
 from fastops.runner.backends.same_interface import FastopsBackend, ScipyBackend
 from fastops.runner.backends.torch import TorchBackend
@@ -31,6 +32,7 @@ BUILT_IN: dict[str, Callable[[], Backend]] = {
     "scipy": ScipyBackend,
     "opencv": OpenCVBackend,
     "torch": TorchBackend,
+    "pillow": PillowBackend,
 }
 
 

@@ -11,6 +11,14 @@ from fastops.runner.backends.opencv_morphology import OpenCVMorphology
 from fastops.runtime.extras import require
 from fastops.runtime.timing import Call
 
+_INTERPOLATIONS = {
+    "nearest": "INTER_NEAREST_EXACT",  # INTER_NEAREST is half a pixel off
+    "linear": "INTER_LINEAR",
+    "cubic": "INTER_CUBIC",
+    "lanczos": "INTER_LANCZOS4",
+    "area": "INTER_AREA",
+}
+
 
 def _suits(array: Any, axes: Any) -> bool:
     """ndimage truncates and wraps integers, which OpenCV never does."""
@@ -92,3 +100,44 @@ class OpenCVBackend(Adapters, OpenCVMorphology):
         if np.ndim(mean) or np.ndim(std) or images.ndim > 3 or images.dtype not in (np.uint8, np.float32):
             return None
         return partial(self.cv.dnn.blobFromImage, images, 1 / 255 / std, mean=(255 * mean,) * 4)
+
+    def image_resize(
+        self, image: Any, shape: Any, method: str = "lanczos", antialias: bool = True
+    ) -> Call | None:
+        if antialias or method not in _INTERPOLATIONS:
+            return None
+        return partial(
+            self.cv.resize, image, shape[::-1], interpolation=getattr(self.cv, _INTERPOLATIONS[method])
+        )
+
+    def image_equalize_histogram(self, image: Any) -> Call | None:
+        cv = self.cv
+        if image.dtype != np.uint8:
+            return None
+        if image.ndim == 2:
+            return partial(cv.equalizeHist, image)
+        return lambda: cv.merge([cv.equalizeHist(plane) for plane in cv.split(image)])
+
+    def image_non_maximum_suppression(self, response: Any, threshold: float, radius: int) -> Call:
+        cv, others = self.cv, np.ones((2 * radius + 1,) * 2, np.uint8)
+        others[radius, radius] = 0
+
+        def call() -> object:
+            rivals = cv.dilate(response, others)
+            return response * (response > np.maximum(rivals, threshold))
+
+        return call
+
+    def image_match_features(self, a: Any, b: Any, mutual: bool = True) -> Call | None:
+        """By batchDistance, which is BFMatcher without a Python object for each match."""
+        cv = self.cv
+        if a.dtype not in (np.uint8, np.float32):
+            return None
+        depth, norm = (cv.CV_32S, cv.NORM_HAMMING) if a.dtype == np.uint8 else (cv.CV_32F, cv.NORM_L2)
+
+        def call() -> object:
+            distances, nearest = cv.batchDistance(a, b, depth, normType=norm, K=1, crosscheck=mutual)
+            rows = np.flatnonzero(nearest >= 0)
+            return rows, nearest[rows, 0], distances[rows, 0]
+
+        return call

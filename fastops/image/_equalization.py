@@ -1,0 +1,97 @@
+"""Histogram equalization."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, check_out, deliver, overlap, same_memory, whole_number
+from fastops._kernels.drivers import histograms
+from fastops._kernels.drivers.outputs import aligned_empty
+from fastops.formats import convert_layout
+from fastops.image._arguments import as_image
+from fastops.image._normalization import statistics
+
+
+def _equalize_levels(plane: Array, num_bins: int, target: Array) -> None:
+    levels = 256**plane.itemsize
+    bins = (levels, 0.0, 0.0, 0.0)
+    counts = histograms.count(plane, bins)
+    used = np.flatnonzero(counts != 0)
+    if len(used) == 1:
+        target[...] = plane
+        return
+    ranks, span = counts[used].cumsum(), used[-1] - used[0] + 1
+    if num_bins < span:  # a level ranks as the highest in its bin
+        places = (used - used[0]) * num_bins // span
+        ranks = ranks[np.searchsorted(places, places, "right") - 1]
+    ranks -= ranks[0]
+    real = np.float32 if levels == 256 else np.float64  # the first rounds as OpenCV does
+    entries = np.zeros(levels + 1, plane.dtype)
+    entries[used] = np.rint(ranks.astype(real) * (real(levels - 1) / real(ranks[-1])))
+    histograms.translate(plane, bins, entries, target)
+
+
+def _finite_range(plane: Array) -> tuple[float, float]:
+    low, high, _, _ = statistics(plane)
+    if math.isfinite(low) and math.isfinite(high):
+        return low, high
+    finite = np.isfinite(plane)
+    return float(plane.min(where=finite, initial=np.inf)), float(plane.max(where=finite, initial=-np.inf))
+
+
+def _equalize_floats(plane: Array, num_bins: int, target: Array) -> None:
+    low, high = _finite_range(plane)
+    if low >= high:
+        target[...] = plane
+        return
+    factor = 1.0 if math.isfinite(high - low) else 0.5
+    bins = (num_bins, factor, low * factor, high * factor - low * factor)
+    ranks = histograms.count(plane, bins).cumsum()
+    ranks -= ranks[0]
+    histograms.translate(plane, bins, np.append(ranks / ranks[-1], np.nan).astype(plane.dtype), target)
+
+
+def _is_plain(array: Array) -> bool:
+    return array.flags.aligned and array.dtype.isnative and not any(n % array.itemsize for n in array.strides)
+
+
+def equalize_histogram(image: ArrayLike, *, num_bins: int = 256, out: Array | None = None) -> Array:
+    """Spread each channel's values evenly over the range of an integer dtype, or over [0, 1].
+
+    The bins divide the channel's own range. The first becomes 0, and each other one the share of the
+    remaining pixels that lie in it or below. With uint8 and 256 bins that is OpenCV's equalizeHist.
+    A constant channel is unchanged. A NaN stays and is not counted; infinities count in the outer bins.
+
+    Parameters
+    ----------
+    num_bins : int
+        From 2 to 65536. The result has at most so many different values.
+    out : array, optional
+        Where the result goes. It may be, or overlap, the image.
+
+    Examples
+    --------
+    >>> equalize_histogram(np.array([[50, 51, 52, 200]], np.uint8))
+    array([[  0,  85, 170, 255]], dtype=uint8)
+    """
+    source, num_bins = as_image(image), whole_number(num_bins, "num_bins", 2, 65536)
+    if out is not None:
+        check_out(out, source.shape, source.dtype)
+    if not _is_plain(source):
+        source = source.astype(source.dtype.char)
+    equalize = _equalize_floats if source.dtype.kind == "f" else _equalize_levels
+    if not source.size:
+        return deliver(np.empty_like(source), out)
+    if source.ndim == 3:  # one pass to part the channels and one to join them beat strided passes over each
+        planes = aligned_empty((1, source.shape[2], *source.shape[:2]), source.dtype)
+        for plane in convert_layout(source[None], "NHWC", "NCHW", out=planes)[0]:
+            equalize(plane, num_bins, plane)
+        return deliver(convert_layout(planes, "NCHW", "NHWC")[0], out)
+    direct = out is not None and _is_plain(out) and (same_memory(source, out) or not overlap(source, out))
+    target = out if direct and out is not None else np.empty_like(source)
+    if abs(source.strides[0]) < abs(source.strides[1]):
+        equalize(source.T, num_bins, target.T)
+    else:
+        equalize(source, num_bins, target)
+    return deliver(target, out)

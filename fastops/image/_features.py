@@ -1,0 +1,146 @@
+"""Picking features from a detector's response, and matching their descriptors."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, deliver, in_a_row, output_for, real_number, whole_number
+from fastops._kernels.drivers import maxima, neighbours
+from fastops.image._arguments import as_image
+
+_MOST_BYTES = 1 << 21  # in a binary descriptor: its distances are exact in float32
+_LARGEST_EXPONENT = 480  # of a float64 whose squares can be added up safely
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    """`a[index_a[k]]` matches `b[index_b[k]]` at `distance[k]`. `index_a` ascends."""
+
+    index_a: Array
+    index_b: Array
+    distance: Array
+
+    def __iter__(self) -> Iterator[Array]:
+        return iter((self.index_a, self.index_b, self.distance))
+
+
+def _not_nan(value: Any, argument: str) -> float:
+    if math.isnan(number := real_number(value, argument)):
+        raise ValueError(f"{argument} must not be NaN")
+    return number
+
+
+def _rounded_down(threshold: float, dtype: np.dtype[Any]) -> Array:
+    """A value of `dtype` that the same values exceed, apart from a 0, which gives 0 either way."""
+    if dtype.kind == "u":
+        return np.array([int(min(max(threshold, 0), np.iinfo(dtype).max))], dtype)
+    with np.errstate(all="ignore"):
+        nearest = np.array([threshold]).astype(dtype)
+        return np.nextafter(nearest, dtype.type(-np.inf)) if float(nearest[0]) > threshold else nearest
+
+
+def non_maximum_suppression(
+    response: ArrayLike, *, threshold: float, radius: int, out: Array | None = None
+) -> Array:
+    """Keep the values that exceed `threshold` and all others within `radius`, and set the rest to 0.
+
+    The neighbours fill a square of side 2 * radius + 1, as far as it lies inside the image. Equal neighbours
+    suppress each other. A NaN becomes 0 and suppresses its neighbours. `out` may be, or overlap, `response`.
+
+    Examples
+    --------
+    >>> non_maximum_suppression(np.array([[9, 1, 5, 5, 1, 2, 0, 7]], np.uint8), threshold=2, radius=1)
+    array([[9, 0, 0, 0, 0, 0, 0, 7]], dtype=uint8)
+    """
+    given, reach = as_image(response, "response"), whole_number(radius, "radius", 0)
+    limit, source = _not_nan(threshold, "threshold"), in_a_row(given)
+    target = output_for(out, source.shape, source.dtype, source)
+    if source.size:
+        maxima.suppress(np.atleast_3d(source), target, _rounded_down(limit, source.dtype), reach)
+    return deliver(target, out)
+
+
+def _as_descriptors(given: ArrayLike, argument: str) -> Array:
+    array = np.asarray(given)
+    if array.dtype.char not in "Bfd":
+        raise TypeError(
+            f"{argument} has dtype {array.dtype}, not float32 or float64 (for L2 distances) "
+            "or uint8 (for Hamming distances between packed bits)"
+        )
+    if array.ndim != 2 or array.shape[1] == 0:
+        raise ValueError(
+            f"{argument} has shape {array.shape}, not (descriptors, values) with at least one value"
+        )
+    if array.dtype.char == "B" and array.shape[1] > _MOST_BYTES:
+        raise ValueError(f"{argument} has descriptors of {array.shape[1]} bytes; the limit is {_MOST_BYTES}")
+    return array
+
+
+def _as_words(bits: Array) -> Array:
+    words = np.zeros((len(bits), -(-bits.shape[1] // 4)), np.int32)
+    words.view(np.uint8)[:, : bits.shape[1]] = bits
+    return words
+
+
+def _out_of_range(a: Array, b: Array, squares: Array, nearest: Array) -> bool:
+    """Whether a row of `a` may have the wrong match because squares overflowed or underflowed."""
+    limits = np.finfo(a.dtype)
+    close = np.flatnonzero(squares < limits.tiny / limits.eps)
+    return bool(np.isfinite(a[nearest < 0]).all(1).any() or (a[close] != b[nearest[close]]).any())
+
+
+def _nearest_floats(a: Array, b: Array) -> tuple[Array, Array]:
+    dtype, count = np.result_type(a.dtype.char, b.dtype.char), len(a)
+    a, b = (in_a_row(one.astype(dtype, copy=False)) for one in (a, b))
+    squares, nearest = neighbours.nearest(a, b)
+    shift = 0
+    with np.errstate(all="ignore"):
+        if _out_of_range(a, b, squares[:count], nearest[:count]):
+            largest = max(np.abs(one).max(where=np.isfinite(one), initial=0) for one in (a, b))
+            shift = _LARGEST_EXPONENT - math.frexp(largest)[1]
+            squares, nearest = neighbours.nearest(*(np.ldexp(one.astype(float), shift) for one in (a, b)))
+        return np.ldexp(np.sqrt(squares[:count]), -shift).astype(dtype), nearest
+
+
+def match_features(
+    a: ArrayLike, b: ArrayLike, *, max_distance: float | None = None, mutual: bool = True
+) -> Matches:
+    """Pair each row of `a` with the nearest row of `b`; of equally near rows, the first.
+
+    Floats are compared by Euclidean distance, and a row with a NaN or an infinity matches nothing. uint8 rows
+    are packed bits, compared by Hamming distance, which is returned as int32.
+
+    Parameters
+    ----------
+    max_distance : float, optional
+        Leave out the pairs that are farther apart.
+    mutual : bool
+        Keep a pair only if its row of `a` is also the nearest to its row of `b`.
+
+    Examples
+    --------
+    >>> match_features([[0.0, 0], [5, 5], [9, 9]], [[9.0, 9], [3, 4]])
+    Matches(index_a=array([1, 2]), index_b=array([1, 0]), distance=array([2.23606798, 0.        ]))
+    """
+    first, second = _as_descriptors(a, "a"), _as_descriptors(b, "b")
+    if first.shape[1] != second.shape[1]:
+        raise ValueError(f"a has descriptors of {first.shape[1]} values, but b of {second.shape[1]}")
+    if first.dtype.kind != second.dtype.kind:
+        raise TypeError(f"a has dtype {first.dtype} and b {second.dtype}; both must be floats, or both uint8")
+    limit = math.inf if max_distance is None else _not_nan(max_distance, "max_distance")
+    if limit < 0:
+        raise ValueError(f"max_distance is {max_distance}, but it must be 0 or more")
+    count = len(first)
+    if first.dtype.kind == "f":
+        distances, nearest = _nearest_floats(first, second)
+    else:
+        distances, nearest = neighbours.nearest(_as_words(first), _as_words(second))
+        distances = distances[:count].clip(max=8 * _MOST_BYTES).astype(np.int32)  # infinite if `b` is empty
+    kept = np.flatnonzero((nearest[:count] >= 0) & (distances.astype(float) <= limit))
+    if mutual:
+        kept = kept[nearest[count + nearest[kept]] == kept]
+    return Matches(kept, nearest[kept], distances[kept])
