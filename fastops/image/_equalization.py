@@ -1,6 +1,7 @@
 """Histogram equalization."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,7 +27,7 @@ def _equalize_levels(plane: Array, num_bins: int, target: Array) -> None:
         places = (used - used[0]) * num_bins // span
         ranks = ranks[np.searchsorted(places, places, "right") - 1]
     ranks -= ranks[0]
-    real = np.float32 if levels == 256 else np.float64  # the first rounds as OpenCV does
+    real: Any = np.float32 if levels == 256 else np.float64  # the first rounds as OpenCV does
     entries = np.zeros(levels + 1, plane.dtype)
     entries[used] = np.rint(ranks.astype(real) * (real(levels - 1) / real(ranks[-1])))
     histograms.translate(plane, bins, entries, target)

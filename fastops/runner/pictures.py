@@ -51,7 +51,7 @@ def picture(content: str, shape: tuple[int, ...], dtype: DTypeLike, rng: np.rand
     >>> picture(NOISE, (4, 6, 3), "uint16", np.random.default_rng(0)).shape
     (4, 6, 3)
     """
-    kind = np.dtype(dtype)
+    kind: np.dtype[Any] = np.dtype(dtype)
     if content not in CONTENTS:
         raise ValueError(f"content is {content!r}, not one of {', '.join(CONTENTS)}")
     if kind.kind not in "buf":
