@@ -46,6 +46,8 @@ def _cast(value: float, dtype: np.dtype[Any], wraps: bool = True) -> Array:
     least, most = _limits(dtype)
     if wraps and abs(value) < 2**31:
         value = (int(value) - least) % (most - least + 1) + least
+    elif dtype.kind == "b" and value > most:
+        value = 1
     return np.array(0 if value != value else int(min(max(value, least), most)), _numbers(dtype))
 
 
@@ -79,11 +81,16 @@ def extreme_of_box(
     if not passes:
         np.copyto(target, source, casting="unsafe")
         return
+    if not any(before + after for before, after, _ in passes.values()):
+        store(source, target)
+        return
     windows = [ALONE] * source.ndim
     for axis, (before, after, mode) in passes.items():
         reach = 2 * source.shape[axis] + 1  # beyond it no mode brings a new value
         windows[axis] = min(before, reach), min(after, reach), mode
     cval = _used(cval, windows)
+    if (cval if largest else -cval) >= 2**31 and not holds(target.dtype, cval):
+        cval = _cast(cval, target.dtype).item()
     constant = _cast(cval, source.dtype, wraps=False)
     alike = _numbers(source.dtype) == _numbers(target.dtype)
     if alike and (holds(source.dtype, cval) or (cval < 0 if largest else cval > 0)):
@@ -91,10 +98,15 @@ def extreme_of_box(
         return
     # What is cast between the passes may change its order, so they go one by one.
     first, *others = passes
-    if constant.item() != cval:
-        source, constant = source.astype(FLOAT64), _cast(cval, FLOAT64)
     one = [window if axis == first else ALONE for axis, window in enumerate(windows)]
-    _in_own_type(lambda a, b: extrema.box(detached(a, b), b, one, constant, largest), source, target)
+    if constant.item() == cval:
+        _in_own_type(lambda a, b: extrema.box(detached(a, b), b, one, constant, largest), source, target)
+    else:
+        roomy = np.can_cast(source.dtype, target.dtype) and holds(target.dtype, cval)
+        wide = source.astype(_numbers(target.dtype) if roomy else FLOAT64)
+        extrema.box(wide, wide, one, _cast(cval, wide.dtype), largest)
+        store(wide, target)
+        del wide  # before the next pass makes its own
     if others:
         extreme_of_box(target, target, {axis: passes[axis] for axis in others}, cval, largest)
 

@@ -38,9 +38,8 @@ def _along_axis(
     axis, size = as_axis(axis, array.ndim), as_integer(size, "size")
     if size < 1:
         raise RuntimeError(f"incorrect filter size: size must be at least 1, not {size}")
-    window = window_of(size, origin, mode)
-    windows = {axis: window} if size > 1 else {}
-    return Neighbourhood(windows, as_cval(cval)).extreme(array, as_output(output, array), largest)
+    around = Neighbourhood({axis: window_of(size, origin, mode)}, as_cval(cval))
+    return around.extreme(array, as_output(output, array), largest)
 
 
 def minimum_filter1d(
@@ -253,18 +252,10 @@ def percentile_filter(
     >>> percentile_filter([3, 5, 1, 1, 9, 2], 70, 5).tolist()
     [5, 3, 5, 5, 2, 9]
     """
-    share = real_number(percentile, "percentile")
+    share: Any = real_number(percentile, "percentile")
     if not -100 <= share <= 100:
         raise RuntimeError(f"invalid percentile {percentile}: it must be from -100 to 100")
-    share += 100 * (share < 0)
-    return _ranked(
-        input,
-        share,
-        size,
-        footprint,
-        output,
-        mode,
-        cval,
-        origin,
-        axes,
-    )
+    if getattr(percentile, "dtype", None) == np.float32:  # SciPy then finds the rank in float32
+        share = np.float32(share)
+    share = share + 100 if share < 0 else share
+    return _ranked(input, share, size, footprint, output, mode, cval, origin, axes)

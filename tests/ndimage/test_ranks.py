@@ -256,6 +256,36 @@ def test_a_cval_beyond_every_value_never_wins(dtype, cval):
         assert_same(result, ndimage.minimum_filter(pixels, footprint=footprint, mode="nearest"))
 
 
+@pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i4", "i8", "u8"])
+@pytest.mark.parametrize("footprint", [np.ones((3, 3)), disk(1)])
+@pytest.mark.parametrize("cval", [np.inf, 1e30])
+def test_a_cval_beyond_every_value_wins_as_the_types_nearest(dtype, footprint, cval):
+    least, most = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    arguments = {"input": noise((2, 7), dtype), "footprint": footprint, "mode": "constant"}
+    for function, sign, nearest in (ndimage.minimum_filter, -1, least), (ndimage.maximum_filter, 1, most):
+        assert function(cval=sign * cval, **arguments).tobytes() == np.full(14, nearest, dtype).tobytes()
+
+
+def test_an_infinite_cval_fills_a_wider_output_with_its_largest_value():
+    result = ndimage.maximum_filter(noise((2, 7), "u1"), 3, output="i8", mode="constant", cval=np.inf)
+    assert (result == 2**63 - 1).all()
+
+
+def test_a_window_of_one_casts_like_any_other():
+    signal = np.array([0.5, 1.0, 0.0])
+    assert_same(
+        ndimage.maximum_filter1d(signal, 1, output=bool),
+        scipy.ndimage.maximum_filter1d(signal, 1, output=bool),
+    )
+
+
+def test_a_float32_percentile_is_rounded_as_in_scipy():
+    pixels, third = noise((9, 9), "u1"), np.float32(100 / 3)
+    for share in third, np.array(third), -2 * third:
+        expected = scipy.ndimage.percentile_filter(pixels, share.copy(), 3)
+        assert_same(ndimage.percentile_filter(pixels, share, 3), expected)
+
+
 def test_signals_take_what_scipy_takes_only_there():
     for signal, cval in (noise(30, "f2"), 0), (noise(30, "u1"), 300), (noise(30, "u1"), -1):
         arguments = {"size": 5, "mode": "constant", "cval": cval}
@@ -271,6 +301,13 @@ def test_memory_does_not_grow_with_the_square_of_the_footprint(dtype):
     with fastops.use_threads(1):
         assert peak_memory(lambda: ndimage.median_filter(pixels, 151)) < 4e6
         assert peak_memory(lambda: ndimage.grey_erosion(pixels, footprint=disk(75))) < 1e6
+
+
+@pytest.mark.native
+def test_a_cval_that_wraps_takes_one_wide_copy():
+    pixels = noise((1000, 1000), "u1")
+    with fastops.use_threads(1):
+        assert peak_memory(lambda: ndimage.minimum_filter(pixels, 3, mode="constant", cval=-1)) < 11e6
 
 
 @pytest.mark.parametrize(
