@@ -1,4 +1,5 @@
 import ctypes as ct
+import re
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,6 +13,7 @@ import fastops
 from fastops import layout, ndimage, nn
 from tests.downstream.table import (
     CONSTANTS,
+    HEADER,
     Array,
     C,
     Callback,
@@ -200,7 +202,7 @@ BAD_CALLS = [
     ("BAD_SHAPE", "matmul", A[1:], A, OUT),
     ("BAD_SHAPE", "matmul", A[0], A, OUT),
     ("BAD_SHAPE", "convert_layout", noise((2, 3, 2)), CUBE, 0, 1),
-    ("BAD_STRIDES", "sobel", A, described(OUT, strides=sizes([0, 4])), 0, 0, 0),
+    *[("BAD_STRIDES", "sobel", A, described(OUT, strides=sizes([n, 4])), 0, 0, 0) for n in (0, 4, 12)],
     ("BAD_STRIDES", "sobel", described(A, strides=sizes([-(2**63), 4])), OUT, 0, 0, 0),
     *[("BAD_AXIS", "sobel", A, OUT, n, 0, 0) for n in (-3, 2)],
     ("BAD_AXIS", "correlate1d", A, OUT, ONES, 3, 2, 0, 0, 0),
@@ -229,6 +231,14 @@ def test_a_bad_argument_gets_its_status_and_nothing_is_written(bad):
 def test_bad_options(fields):
     assert status("sobel", A, OUT, 0, 0, 0, Options(*fields)) == C.BAD_OPTIONS
     assert status("matmul", A, A, OUT, Options(*fields)) == C.BAD_OPTIONS
+
+
+def test_the_headers_functions_hand_their_arguments_on_in_order():
+    """The other tests here call the table itself."""
+    found = re.findall(r"fastops_(\w+)\(([^()]*)\) {\s*return FASTOPS_CALL\((.*)\);", HEADER)
+    assert len(found) == HEADER.count("return FASTOPS_CALL") > 0
+    for name, parameters, passed in found:
+        assert passed == name + "(" + ", ".join(re.findall(r"(\w+)(?:,|$)", parameters)) + ")"
 
 
 def test_statuses_become_exceptions():

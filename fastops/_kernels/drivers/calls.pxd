@@ -47,6 +47,7 @@ cdef inline int accept(const c.fastops_array* array, Held* held, bint written) n
         return c.FASTOPS_OK
     if array.data == NULL:
         return c.FASTOPS_NULL_POINTER
+    repeats |= size > extent + element  # more elements than its span has room for
     return c.FASTOPS_BAD_STRIDES if extent > 2.0 ** 52 or written and repeats else c.FASTOPS_OK
 
 
