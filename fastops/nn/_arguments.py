@@ -44,6 +44,11 @@ def kept(array: Array) -> Array:
     return array
 
 
+def realigned(state: dict[str, object]) -> dict[str, object]:
+    """A pickled layer's attributes. Out of band, its arrays lie wherever they were received."""
+    return {name: in_a_row(one) if isinstance(one, np.ndarray) else one for name, one in state.items()}
+
+
 def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:
     """A batch of images or one alone, with any strides, and whether the channels are last."""
     array, layout = as_float32(x, "x"), DataLayout.parse(layout, "layout")

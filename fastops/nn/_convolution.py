@@ -1,5 +1,6 @@
 """Two-dimensional convolution: checks a layer, chooses its algorithm and keeps its packed weights."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from fastops._kernels.drivers import convolution, matrices, winograd
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import DataLayout, convert_layout
 from fastops.nn._activations import Activation, curve_of
-from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
+from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional, realigned
 from fastops.nn._geometry import WEIGHTED, Axis, Padding, Pair, slide, windows
 from fastops.nn._turning import turn_for
 from fastops.nn._winograd import best_side, transformed
@@ -78,6 +79,9 @@ class Conv2d:
         """Without the packed weights, which the tier that loads it makes for itself."""
         return {**vars(self), "_packs": {}}
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(realigned(state))
+
     def __call__(
         self,
         x: ArrayLike,
@@ -88,8 +92,8 @@ class Conv2d:
     ) -> Array:
         x, residual, last, axes, shape = self._checked(x, residual, layout)
         if turn := turn_for(x, last):
-            added = None if residual is None else turn.there(residual)
-            return turn.run(lambda x, **rest: self(x, residual=added, **rest), x, shape, out)
+            added = {} if residual is None else {"residual": residual}
+            return turn.run(partial(Conv2d.__call__, self), x, shape, out, **added)  # not a subclass's again
         x, residual = in_a_row(x), None if residual is None else in_a_row(residual)
         result = output_for(out, shape, FLOAT32, x, residual, self._weight, self._bias)
         if x.ndim == 3:

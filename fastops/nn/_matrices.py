@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for
 from fastops._kernels.drivers import matrices
 from fastops.nn._activations import Activation, Curve, curve_of
-from fastops.nn._arguments import as_float32, kept, optional
+from fastops.nn._arguments import as_float32, kept, optional, realigned
 from fastops.runtime.tiers import Tier, active_tier
 
 _FEW_ROWS = 6  # up to here, dot products beat packing a transposed matrix
@@ -137,6 +137,9 @@ class Linear:
     def __getstate__(self) -> dict[str, object]:
         """Without the packed weights, which the tier that loads it makes for itself."""
         return {**vars(self), "_packed": {}}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(realigned(state))
 
     def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
         rows, products, result = _operands(x, self._weight, self._bias, out)

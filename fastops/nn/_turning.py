@@ -11,6 +11,7 @@ from fastops.formats import DataLayout, layouts_of_rank, transpose
 
 
 class Turn(NamedTuple):
+    given: DataLayout  # of the axes
     layout: DataLayout  # of the memory
     order: tuple[int, ...]
     back: tuple[int, ...]
@@ -19,14 +20,26 @@ class Turn(NamedTuple):
         return array.transpose(self.order)
 
     def run(
-        self, operator: Callable[..., Array], x: Array, shape: tuple[int, ...], out: Array | None
+        self,
+        operator: Callable[..., Array],
+        x: Array,
+        shape: tuple[int, ...],
+        out: Array | None,
+        **alike: Array,
     ) -> Array:
-        """A new result is contiguous, as any other. An `out` that lies as `x` does is written directly."""
+        """A new result is contiguous, as any other. An `out` that lies as `x` does is written directly.
+
+        Otherwise the inputs are converted, or the result if it is smaller. `alike` have the result's shape.
+        """
         result = output_for(None, shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
+        turned = {name: self.there(array) for name, array in alike.items()}
         if self.there(result).flags.c_contiguous:
-            operator(self.there(x), layout=self.layout, out=self.there(result))
-            return result
-        return transpose(operator(self.there(x), layout=self.layout, out=None), self.back, out=result)
+            operator(self.there(x), layout=self.layout, out=self.there(result), **turned)
+        elif x.size + sum(one.size for one in alike.values() if not one.flags.c_contiguous) <= result.size:
+            operator(transpose(self.there(x), self.back), layout=self.given, out=result, **alike)
+        else:
+            transpose(operator(self.there(x), layout=self.layout, out=None, **turned), self.back, out=result)
+        return result
 
 
 def turn_for(x: Array, last: bool, batched: bool = False) -> Turn | None:
@@ -40,4 +53,4 @@ def turn_for(x: Array, last: bool, batched: bool = False) -> Turn | None:
         tuple(axis - alone for axis in a.to_permutation(b)[alone:])
         for a, b in ((given, other), (other, given))
     )
-    return Turn(other, order, back) if x.transpose(order).flags.c_contiguous else None
+    return Turn(given, other, order, back) if x.transpose(order).flags.c_contiguous else None

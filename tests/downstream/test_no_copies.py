@@ -104,6 +104,7 @@ def test_new_results_are_contiguous_whatever_the_inputs_memory(shape, layout):
         nn.relu,
         nn.softmax,
         lambda x, **out: conv(x, residual=x, layout=layout, **out),
+        lambda x, **out: conv(x, residual=np.ones(shape, "f4"), layout=layout, **out),
         lambda x, **out: nn.avg_pool2d(x, (2, 3), padding=1, ceil_mode=True, layout=layout, **out),
     ]
     calls += [lambda x, **out: nn.group_norm(x, 1, layout=layout, **out)] * (x.ndim == 4)
@@ -116,6 +117,24 @@ def test_new_results_are_contiguous_whatever_the_inputs_memory(shape, layout):
             if out.shape == wanted.shape:
                 assert call(same, out=out) is out
                 assert_allclose(out, wanted, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(("channels", "filters"), [(3, 48), (48, 3)])
+def test_the_smaller_of_input_and_result_is_converted(channels, filters):
+    x = np.random.default_rng(0).random((1, channels, 128, 192), "f4")
+    conv, turned = nn.Conv2d(np.ones((filters, channels, 1, 1), "f4")), channels_last(x)
+    found, peak = traced(lambda: conv(turned))
+    assert_allclose(found, conv(x), rtol=1e-5)
+    assert peak - found.nbytes < max(x.nbytes, found.nbytes) / 2
+
+
+def test_a_subclass_of_conv2d_is_called_once():
+    class Doubled(nn.Conv2d):
+        def __call__(self, x):
+            return 2 * super().__call__(x)
+
+    x = np.random.default_rng(0).random((1, 16, 5, 6), "f4")
+    assert_allclose(Doubled(WEIGHT)(channels_last(x)), 2 * CONV(x), rtol=1e-5)
 
 
 @pytest.mark.peer

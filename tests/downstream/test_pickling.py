@@ -103,6 +103,15 @@ def test_a_layer_packed_on_one_tier_works_on_the_others(tier):
                 assert_array_equal(pickle.loads(packed)(x, **options), layer(x, **options))
 
 
+def test_a_layer_loads_from_unaligned_buffers():
+    """Protocol 5 leaves arrays wherever the transport put them, as in the middle of a message."""
+    for layer, x, options in layers():
+        buffers = []
+        pickled = pickle.dumps(layer, 5, buffer_callback=buffers.append)
+        loaded = pickle.loads(pickled, buffers=[memoryview(b"?" + bytes(one))[1:] for one in buffers])
+        assert_array_equal(loaded(x, **options), layer(x, **options))
+
+
 @pytest.mark.native
 def test_a_layer_works_in_another_process(elsewhere):
     for layer, x, options in layers():
