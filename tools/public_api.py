@@ -1,7 +1,7 @@
 """Records what has been added to the public interface in tests/downstream/public_api.json.
 
 It refuses while anything that is recorded there is broken. The interface is the names in each public module's
-`__all__` with their parameters and members, the commands' flags, and fastops.h.
+`__all__` with their parameters and members, the commands' flags, and fastops.h with its .pxd.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import inspect
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from unittest import mock
 import fastops.cli
 
 RECORD = Path(__file__).parents[1] / "tests/downstream/public_api.json"
-_UNLISTED_MODULES = ("fastops.formats", "fastops.planner.conformance")
+_SPECIAL = re.compile("__(array|call|contains|enter|exit|getitem|iter|len)__")
 _VERSION = "C FASTOPS_API_VERSION"
 
 # A name that ends in "()" has a list of parameters; any other has a text, which must never change.
@@ -45,21 +45,24 @@ def _parameters(function: Any) -> list[str]:
 
 
 def _members(name: str, kind: type) -> Entries:
+    members: Interface = {}
+    for base in kind.__mro__:
+        if not base.__module__.startswith("fastops"):
+            continue
+        for key in (*vars(base), *inspect.get_annotations(base)):
+            member = getattr(kind, key, None)
+            if (key[0] != "_" or _SPECIAL.fullmatch(key)) and type(member) is not kind:
+                is_method = inspect.isfunction(member) or inspect.ismethod(member)
+                members |= {f"{key}()": _parameters(member)} if is_method else {key: "attribute"}
+    yield from ((f"{name}.{key}", value) for key, value in members.items())
     if issubclass(kind, enum.Enum):
         yield from ((f"{name}.{key}", _spelled(member)) for key, member in kind.__members__.items())
-    elif not getattr(kind, "_is_protocol", False):
+    elif getattr(kind, "_is_protocol", False):  # users' classes implement it, so it cannot even grow
+        yield f"{name} requires", repr(sorted(members.items()))
+    else:
         yield f"{name}()", _parameters(kind)
-    for base in kind.__mro__:
-        if base.__module__.startswith("fastops"):
-            for key in (*vars(base), *inspect.get_annotations(base)):
-                member = getattr(kind, key, None)
-                if (key in ("__call__", "__iter__") or key[0] != "_") and type(member) is not kind:
-                    is_method = inspect.isfunction(member) or inspect.ismethod(member)
-                    yield (
-                        (f"{name}.{key}()", _parameters(member))
-                        if is_method
-                        else (f"{name}.{key}", "attribute")
-                    )
+        if issubclass(kind, Iterable):  # nor can what users unpack
+            yield f"{name} unpacks", ", ".join(kind(*inspect.signature(kind).parameters))
 
 
 def python_names(module: Any) -> Entries:
@@ -67,7 +70,6 @@ def python_names(module: Any) -> Entries:
         name, value = f"{module.__name__}.{key}", getattr(module, key)
         if inspect.ismodule(value):
             yield name, "module"
-            yield from python_names(value)
         elif inspect.isclass(value):
             yield name, "class"
             yield from _members(name, value)
@@ -119,13 +121,30 @@ def c_names(header: str) -> Entries:
         yield f"C {name}", declaration
 
 
+def cython_names(pxd: str) -> Entries:
+    """With each one's declaration, since a caller depends on `nogil` and `except` too."""
+    code = re.sub(r"#.*", "", pxd)
+    yield from ((f"Cython {name}", "declared") for name in re.findall(r"FASTOPS_\w+", code))
+    struct, function = r"struct (fastops_\w+):(?:\n {8}.*)+", r"\w.* (fastops_\w+)\([^)]*\).*"
+    for found in re.finditer(f"{struct}|{function}", code):
+        yield f"Cython {found[1] or found[2]}", " ".join(found[0].split())
+
+
+def _public_modules() -> Iterator[str]:
+    """Those with an `__all__` and no private part in their name."""
+    package = Path(fastops.__file__).parent
+    for path in sorted(package.rglob("*.py")):
+        name = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")
+        if "._" not in name and "\n__all__ = " in path.read_text(encoding="utf-8"):
+            yield name
+
+
 def current() -> Interface:
-    found = dict(python_names(fastops))
-    for name in _UNLISTED_MODULES:
+    found: Interface = {}
+    for name in _public_modules():
         found |= {name: "module", **dict(python_names(import_module(name)))}
     folder = Path(fastops.get_include())
-    declared = re.findall(r"\b(?:fastops|FASTOPS)_\w+", (folder / "__init__.pxd").read_text())
-    found |= {f"Cython {name}": "declared" for name in declared}
+    found |= cython_names((folder / "__init__.pxd").read_text())
     return found | dict(flags(_parser())) | dict(c_names((folder / "fastops.h").read_text()))
 
 
@@ -137,7 +156,11 @@ def recorded() -> Interface:
 def _parameter_breaks(old: list[str], new: list[str]) -> Iterator[str]:
     def by_name(parameters: list[str]) -> dict[str, tuple[str, int | None]]:
         end = next((i for i, text in enumerate(parameters) if text.startswith("*")), len(parameters))
-        places = [(text, i if i < end else None) for i, text in enumerate(parameters) if text != "*"]
+        places = [
+            (text, i if i <= end and not text.startswith("**") else None)
+            for i, text in enumerate(parameters)
+            if text != "*"
+        ]
         return {text.split("=")[0]: (text, place) for text, place in places}
 
     before, after = by_name(old), by_name(new)

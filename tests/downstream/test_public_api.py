@@ -60,6 +60,35 @@ def test_a_removed_method_or_flag_is_a_break(monkeypatch):
     } <= set(breaks(recorded(), current()))
 
 
+def test_a_parameter_in_front_of_the_variable_ones_is_a_break():
+    old, new = module_with(f=lambda a, *rest: 0), module_with(f=lambda a, b=0, *rest: 0)
+    assert breaks(old, new) == ["m.f(): the parameter *rest is no longer at position 1"]
+
+
+def test_what_users_implement_or_unpack_may_not_grow(monkeypatch):
+    monkeypatch.setattr(fastops.planner.AccelerateBackend, "flush", lambda self: None, raising=False)
+    monkeypatch.setattr(
+        fastops.image.Statistics, "__iter__", lambda self: iter((*vars(self).values(), "sum"))
+    )
+    assert [text.split(" was")[0] for text in breaks(recorded(), current())] == [
+        "fastops.image.Statistics unpacks",
+        "fastops.planner.AccelerateBackend requires",
+    ]
+
+
+def test_special_methods_and_inner_modules_are_recorded():
+    assert {
+        "fastops.planner.Resident.__array__()",
+        "fastops.planner.backends.available_backends()",
+    } <= current().keys()
+
+
+@pytest.mark.parametrize(("old", "new"), [(" noexcept nogil", ""), (" except -1", ""), ("int ndim", "")])
+def test_a_changed_cython_declaration_is_a_break(old, new):
+    text = Path(fastops.get_include(), "__init__.pxd").read_text()
+    assert breaks(dict(public_api.cython_names(text)), dict(public_api.cython_names(text.replace(old, new))))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
