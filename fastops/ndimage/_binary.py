@@ -11,6 +11,7 @@ from fastops._arrays import Array
 from fastops._kernels.drivers.outputs import aligned_empty
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL
+from fastops.ndimage._neighbourhoods import as_array
 from fastops.ndimage._spreading import Window, spreaders
 
 Origin = int | Sequence[int]
@@ -93,7 +94,7 @@ def _as_window(
     suffix: str = "",
 ) -> Window:
     """As in SciPy, the structure's axes are in the input's order, as are the origins if all are named."""
-    elements = _cross(len(axes)) if structure is None else np.asarray(structure, bool)
+    elements = _cross(len(axes)) if structure is None else as_array(structure, bool, f"structure{suffix}")
     if elements.ndim != len(axes):
         raise RuntimeError(
             f"structure{suffix}.ndim ({elements.ndim}) must match len(axes) ({len(axes)}): "

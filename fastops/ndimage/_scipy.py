@@ -67,7 +67,7 @@ class _Replacement:
             except NeverSettles:  # SciPy would never return
                 raise
             except (TypeError, ValueError, RuntimeError, OverflowError):
-                pass  # arguments are refused before anything is written, so SciPy can still have its say
+                pass  # our own refusals come before anything is written, so SciPy can still have its say
         return self.__wrapped__(*args, **kwargs)
 
     def __reduce__(self) -> tuple[Any, ...]:

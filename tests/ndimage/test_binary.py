@@ -279,6 +279,7 @@ A = np.ones((4, 5))
         ("binary_erosion", {"border_value": 0.5}, TypeError, "border_value is 0.5"),
         ("binary_dilation", {"origin": (0, 2)}, ValueError, "invalid origin 2"),
         ("binary_opening", {"origin": (0, 0, 0)}, RuntimeError, "origin has 3 values"),
+        ("binary_closing", {"structure": [[1], [1, 1]]}, ValueError, "structure must be an array"),
         ("binary_closing", {"structure": [1]}, RuntimeError, r"structure.ndim \(1\)"),
         ("binary_fill_holes", {"structure": [[]]}, RuntimeError, "structure must not be empty"),
         ("binary_hit_or_miss", {"structure2": [[]]}, RuntimeError, "structure2 must not be empty"),
