@@ -9,6 +9,12 @@ cdef struct Picks:
     Py_ssize_t count, size
     Py_ssize_t move, moves  # so many of the first can be copied as `move` bytes, a power of two
 
+cdef struct Rows:
+    char* first
+    char* coming  # where to prefetch as many rows
+    Py_ssize_t step
+    char* out  # the picked rows follow each other
+
 
 cdef inline Picks picks_at(
     Py_ssize_t* offsets, Py_ssize_t count, Py_ssize_t size, Py_ssize_t row_size
@@ -21,31 +27,37 @@ cdef inline Picks picks_at(
     return Picks(offsets, count, size, move, moves)
 
 
-cdef inline void pick_sized(Picks picks, char* row, char* coming, char* out, size_t move) noexcept nogil:
-    cdef Py_ssize_t group = 8 if move <= 2 else 4 if move <= 8 else 2, i = 0, j
+cdef inline void pick_sized(Picks picks, Rows rows, Py_ssize_t height, size_t move) noexcept nogil:
+    cdef Py_ssize_t group = 8 if move <= 2 else 4 if move <= 8 else 2, i = 0, offset, j, r
+    cdef Py_ssize_t size = <Py_ssize_t> move if move <= 2 else picks.size, out_step = picks.count * size
+    cdef char* out = rows.out
     while i + group <= picks.moves:
-        prefetch_far(coming + picks.offsets[i])
+        for r in range(height):
+            prefetch_far(rows.coming + r * rows.step + picks.offsets[i])
         for j in range(group):
-            memcpy(out + j * picks.size, row + picks.offsets[i + j], move)
-        i, out = i + group, out + group * picks.size
-    for j in range(picks.moves - i):
-        memcpy(out + j * picks.size, row + picks.offsets[i + j], move)
+            offset = picks.offsets[i + j]
+            for r in range(height):
+                memcpy(out + r * out_step + j * size, rows.first + r * rows.step + offset, move)
+        i, out = i + group, out + group * size
+    for r in range(height):
+        out = rows.out + r * out_step
+        for j in range(i, picks.moves):
+            memcpy(out + j * size, rows.first + r * rows.step + picks.offsets[j], move)
+        for j in range(picks.moves, picks.count):
+            memcpy(out + j * size, rows.first + r * rows.step + picks.offsets[j], picks.size)
 
 
-cdef inline void pick(Picks* picks, char* row, char* coming, char* out) noexcept nogil:
-    """`coming` is a row to prefetch. With a constant size each memcpy is one move or two."""
-    cdef Py_ssize_t i
+cdef inline void pick_rows(Picks* picks, Rows rows, Py_ssize_t height) noexcept nogil:
+    """`height` is a small constant. With a constant size too, each memcpy is one move or two."""
     if picks.move == 1:
-        pick_sized(Picks(picks.offsets, picks.count, 1, 1, picks.moves), row, coming, out, 1)
+        pick_sized(picks[0], rows, height, 1)
     elif picks.move == 2:
-        pick_sized(Picks(picks.offsets, picks.count, 2, 2, picks.moves), row, coming, out, 2)
+        pick_sized(picks[0], rows, height, 2)
     elif picks.move == 4:
-        pick_sized(picks[0], row, coming, out, 4)
+        pick_sized(picks[0], rows, height, 4)
     elif picks.move == 8:
-        pick_sized(picks[0], row, coming, out, 8)
+        pick_sized(picks[0], rows, height, 8)
     elif picks.move == 16:
-        pick_sized(picks[0], row, coming, out, 16)
+        pick_sized(picks[0], rows, height, 16)
     else:
-        pick_sized(picks[0], row, coming, out, 32)
-    for i in range(picks.moves, picks.count):
-        memcpy(out + i * picks.size, row + picks.offsets[i], picks.size)
+        pick_sized(picks[0], rows, height, 32)

@@ -19,7 +19,7 @@ from fastops._kernels.drivers.context cimport (
     view_of,
 )
 from fastops._kernels.drivers.interpolation cimport Curve, Scale, most_weights, weigh
-from fastops._kernels.drivers.picks cimport Picks, pick, picks_at
+from fastops._kernels.drivers.picks cimport Picks, Rows, pick_rows, picks_at
 from fastops._kernels.drivers.ranges cimport Range, for_ranges
 from fastops._kernels.micro.convert cimport F32, F64, U8, U16, Type, size_of
 from fastops._kernels.micro.resample cimport (
@@ -96,7 +96,7 @@ cdef void copy_rows(void* argument, Py_ssize_t start, Py_ssize_t end, int _worke
         if y > start and job.y.windows[y].first == job.y.windows[y - 1].first:
             memcpy(out, out - step, job.picks.count * job.picks.size)
         else:
-            pick(&job.picks, source_row(job, y), source_row(job, y + 2), out)
+            pick_rows(&job.picks, Rows(source_row(job, y), source_row(job, y + 2), 0, out), 1)
 
 
 cdef void halve_rows(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
@@ -111,11 +111,12 @@ cdef void halve_rows(void* argument, Py_ssize_t start, Py_ssize_t end, int worke
             halve(source_row(job, y), step, 1, out, job.x.outputs)
         else:
             halve(source_row(job, y), step, channels, means, (job.x.sources - 1) * channels)
-            pick(&job.picks, means, means, out)
+            pick_rows(&job.picks, Rows(means, means, 0, out), 1)
 
 
 cdef void open_band(Job* job, Py_ssize_t top, char* scratch, Band* band) noexcept nogil:
     cdef Py_ssize_t step = job.source.strides[0], r, k
+    cdef Rows rows
     band.windows, band.rows = job.y.windows + top, min(job.height, job.y.outputs - top)
     band.step, band.length = step, job.length
     for r in range(band.rows):
@@ -123,11 +124,15 @@ cdef void open_band(Job* job, Py_ssize_t top, char* scratch, Band* band) noexcep
     if job.picks.offsets != NULL:
         band.step = job.picks.count * job.picks.size
         for r in range(band.rows):
-            for k in range(band.windows[r].count):
-                pick(
-                    &job.picks, band.starts[r] + k * step, source_row(job, top + r + 1) + k * step,
+            for k in range(0, band.windows[r].count, 2):
+                rows = Rows(
+                    band.starts[r] + k * step, source_row(job, top + r + 1) + k * step, step,
                     scratch + k * band.step,
                 )
+                if k + 1 < band.windows[r].count:
+                    pick_rows(&job.picks, rows, 2)
+                else:
+                    pick_rows(&job.picks, rows, 1)
             band.starts[r], scratch = scratch, scratch + band.windows[r].count * band.step
 
 
