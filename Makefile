@@ -64,7 +64,8 @@ lint: .venv/lint.installed .venv/test.installed .venv/peers.installed .venv/whee
 
 nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
-	HYPOTHESIS_PROFILE=quick $(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
+	HYPOTHESIS_PROFILE=quick CROSS_CXX=aarch64-linux-gnu-g++ \
+		$(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
 	$(BIN)/python tools/false_alarms.py
 
 # About half an hour and five minutes, on an otherwise idle machine.

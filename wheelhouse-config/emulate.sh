@@ -2,7 +2,8 @@
 # Runs the kernel tests on an emulated CPU: emulate.sh ARCHITECTURE QEMU_CPU TIER [pytest arguments]
 #
 # Fails unless fastops chooses TIER there by itself. Needs Debian, qemu-user, `make build` and, for a foreign
-# architecture, its g++. That architecture's Python and wheels are unpacked under build/, not installed.
+# architecture, its g++ and Clang; CROSS_CXX names another compiler than Clang. That architecture's Python and
+# wheels are unpacked under build/, not installed.
 # If OPENBLAS_CORETYPE forces instructions on NumPy that the CPU lacks, only the choice of tier is checked.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -39,12 +40,16 @@ install_wheels() {
 }
 
 cross_build() {
-    local compiler=$architecture-linux-gnu-g++
+    # GCC 12 takes most of a minute for each module that uses xsimd's NEON, and Clang a few seconds.
+    local compiler=${CROSS_CXX:-clang++ --target=$architecture-linux-gnu} force=()
+    [[ -e $folder/compiler && $(<"$folder/compiler") == "$compiler" ]] || force=(--force)
+    rm -f "$folder/compiler"
     local flags="-I$root/usr/include/python$version -idirafter $root/usr/include -DNDEBUG -fwrapv"
     CC=$compiler CXX=$compiler LDSHARED="$compiler -shared" LDCXXSHARED="$compiler -shared" \
         CFLAGS=$flags CXXFLAGS=$flags _PYTHON_HOST_PLATFORM=linux-$architecture \
         SETUPTOOLS_EXT_SUFFIX=.cpython-${version/./}-$architecture-linux-gnu.so \
-        "$python" setup.py --quiet build_ext --inplace
+        "$python" setup.py --quiet build_ext --inplace "${force[@]}"
+    echo "$compiler" >"$folder/compiler"
 }
 
 if [[ $architecture == "$(uname -m)" ]]; then
