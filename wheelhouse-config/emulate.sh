@@ -40,7 +40,7 @@ install_wheels() {
 }
 
 cross_build() {
-    # GCC 12 takes most of a minute for each module that uses xsimd's NEON, and Clang a few seconds.
+    # GCC 12 takes up to a minute for each module that uses xsimd's NEON, and Clang a few seconds.
     local compiler=${CROSS_CXX:-clang++ --target=$architecture-linux-gnu} force=()
     [[ -e $folder/compiler && $(<"$folder/compiler") == "$compiler" ]] || force=(--force)
     rm -f "$folder/compiler"
