@@ -13,7 +13,7 @@ from fastops._kernels.drivers import maxima, neighbours
 from fastops.image._arguments import as_image
 
 _MOST_BYTES = 1 << 21  # in a binary descriptor: its distances are exact in float32
-_LARGEST_EXPONENT = 480  # of a float64 whose squares can be added up safely
+_SHIFT = 600  # of the exponent: it brings any float64 whose square is out of range back into it
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,24 +86,26 @@ def _as_words(bits: Array) -> Array:
     return words
 
 
-def _out_of_range(a: Array, b: Array, squares: Array, nearest: Array) -> bool:
-    """Whether a row of `a` may have the wrong match because squares overflowed or underflowed."""
-    limits = np.finfo(a.dtype)
-    close = np.flatnonzero(squares < limits.tiny / limits.eps)
-    return bool(np.isfinite(a[nearest < 0]).all(1).any() or (a[close] != b[nearest[close]]).any())
-
-
 def _nearest_floats(a: Array, b: Array) -> tuple[Array, Array]:
+    """Where squares overflow or underflow, a search on scaled copies replaces those results and no others."""
     dtype, count = np.result_type(a.dtype.char, b.dtype.char), len(a)
     a, b = (in_a_row(one.astype(dtype, copy=False)) for one in (a, b))
     squares, nearest = neighbours.nearest(a, b)
-    shift = 0
+    distances, limits = np.sqrt(squares), np.finfo(dtype)
+    far, close = nearest < 0, squares < limits.tiny / limits.eps
+
+    def search_again(doubtful: Array, shift: int) -> None:
+        scaled, found = neighbours.nearest(*(np.ldexp(one.astype(float), shift) for one in (a, b)))
+        settled = doubtful & (found >= 0)
+        distances[settled], nearest[settled] = np.ldexp(np.sqrt(scaled[settled]), -shift), found[settled]
+
+    rows, shift = np.flatnonzero(close[:count]), _SHIFT if dtype.itemsize == 8 else 0
     with np.errstate(all="ignore"):
-        if _out_of_range(a, b, squares[:count], nearest[:count]):
-            largest = max(np.abs(one).max(where=np.isfinite(one), initial=0) for one in (a, b))
-            shift = _LARGEST_EXPONENT - math.frexp(largest)[1]
-            squares, nearest = neighbours.nearest(*(np.ldexp(one.astype(float), shift) for one in (a, b)))
-        return np.ldexp(np.sqrt(squares[:count]), -shift).astype(dtype), nearest
+        if np.isfinite(a[far[:count]]).all(1).any():
+            search_again(far, -shift)
+        if (a[rows] != b[nearest[rows]]).any():
+            search_again(close, shift)
+        return distances[:count].astype(dtype), nearest
 
 
 def match_features(

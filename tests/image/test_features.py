@@ -129,6 +129,16 @@ def test_squares_neither_overflow_nor_underflow(tier, dtype, power):
     np.testing.assert_allclose(np.ldexp(found.distance, -power), right.distance, rtol=1e-6)
 
 
+@pytest.mark.parametrize(("dtype", "power"), [("f4", 0), ("f4", -100), ("f8", 0), ("f8", -900)])
+def test_a_huge_row_leaves_the_other_matches_alone(dtype, power):
+    a, b = (np.ldexp(noise((20, 8), dtype, seed), power) for seed in (1, 2))
+    huge = np.full((1, 8), np.finfo(dtype).max, dtype)
+    np.testing.assert_array_equal([*match_features(np.vstack([a, huge]), b)], [*match_features(a, b)])
+    found = match_features(np.vstack([a, huge]), np.vstack([b, huge * 0.75]))
+    assert (found.index_a[-1], found.index_b[-1]) == (20, 20)
+    np.testing.assert_array_equal([one[:-1] for one in found], [*match_features(a, b)])
+
+
 def test_rows_that_are_not_finite_match_nothing(tier):
     rows = np.array([[np.nan, 0], [np.inf, 0], [1, 2], [0, -np.inf]], "f4")
     assert [one.tolist() for one in match_features(rows, rows[::-1], mutual=False)] == [[2], [1], [0]]
