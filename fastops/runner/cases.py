@@ -68,6 +68,8 @@ class Case:
         narrower than both the reference and the first input array.
     group : str
         Reports summarize the cases of one group together; by default those of one operator.
+    peer_atol : float
+        Added to `atol` for every backend but fastops, where others compute something slightly different.
 
     Examples
     --------
@@ -85,6 +87,7 @@ class Case:
     rtol: float | None = None
     atol: float = 0.0
     group: str = ""
+    peer_atol: float = 0.0
 
     def __post_init__(self) -> None:
         kinds: dict[str, Any] = {"op": str, "params": Mapping, "make_inputs": Callable, "group": str}
@@ -92,6 +95,7 @@ class Case:
             if not isinstance(value := getattr(self, argument), kind):
                 raise TypeError(f"{argument} must be a {kind.__name__}, not {value!r:.80}")
         check_real(self.atol, "atol", 0, math.inf)
+        check_real(self.peer_atol, "peer_atol", 0, math.inf)
         check_real(self.rtol or 0, "rtol", 0, math.inf)
         vars(self).update(mode=DatasetMode.parse(self.mode, "mode"), group=self.group or self.op)
         if not (self.op and self.name.isprintable()):

@@ -12,6 +12,7 @@ import numpy as np
 from fastops.runner import instruments
 from fastops.runner.backends import Backend
 from fastops.runner.backends.plain import NumpyBackend
+from fastops.runner.backends.same_interface import FastopsBackend
 from fastops.runner.cases import Case, Work
 from fastops.runner.checking import difference, leaves, precision, snapshot
 from fastops.runner.config import FrameworkConfig, Instrument
@@ -128,7 +129,8 @@ class Trial:
                     source, right = name, None if found is None else snapshot(found)
                     continue
                 self.entries[name].checked_against = source
-                judge = partial(difference, right=right, rtol=case.rtol, atol=case.atol)
+                slack = 0 if isinstance(self.entries[name].backend, FastopsBackend) else case.peer_atol
+                judge = partial(difference, right=right, rtol=case.rtol, atol=case.atol + slack)
                 if wrong := judge(found, input_bits=precision(arrays[0]) if arrays else 0):
                     raise WrongResult(f"compared with {source}, {wrong}")
                 # The timed calls are later ones. They must agree too, unless the backend works in place.

@@ -30,14 +30,14 @@ def _image_case(
     )
 
 
-def _resize_tolerance(dtype: str, method: str, antialias: bool) -> float:
+def _peer_tolerance(dtype: str, method: str, antialias: bool) -> float:
     """What the peers need, since they compute something slightly different."""
     top = float(np.iinfo(dtype).max) if dtype.startswith("uint") else 1.0
     if method in ("cubic", "lanczos") and not antialias:
         return 0.2 * top  # OpenCV's cubic has a = -0.75, and its Lanczos four lobes
     if method in ("cubic", "lanczos") and top > 1:
         return 0.15 * top  # Pillow saturates between its two passes
-    return 1 if top > 1 and method != "nearest" else 0
+    return 0
 
 
 def _resize(
@@ -50,7 +50,8 @@ def _resize(
         {"shape": shape, "dtype": dtype, "content": content, **params},
         lambda rng: (picture(content, shape, dtype, rng), size),
         mode=mode,
-        atol=_resize_tolerance(dtype, method, antialias),
+        atol=1 if dtype.startswith("uint") and method != "nearest" else 0,
+        peer_atol=_peer_tolerance(dtype, method, antialias),
         group=f"image.resize, {kind}" + ("" if antialias else " without antialiasing"),
     )
 

@@ -78,6 +78,16 @@ def test_the_reference_notices_one_wrong_value_in_every_case():
         assert difference(tuple(parts), right, case.rtol, case.atol), case.name
 
 
+def test_only_the_peers_resizes_may_be_far_off(monkeypatch):
+    resize = fastops.image.resize
+    monkeypatch.setattr(fastops.image, "resize", lambda *given, **options: resize(*given, **options) ^ 2)
+    name = "resize@shape=1080x1920x3:dtype=uint8:content=noise:to=224x224:method=cubic:antialias=True"
+    config = FrameworkConfig(name_filter=name, num_iterations=1)
+    ours, pillows = Framework(config).run("fastops", "pillow").results
+    assert "values differ" in ours.error
+    assert pillows.status == "passed"
+
+
 def test_a_tier_backend_runs_on_its_tier(monkeypatch):
     monkeypatch.setattr(fastops.ndimage, "sobel", fastops.active_tier)
     case = Case("ndimage/sobel", {}, lambda rng: (), mode="all")
