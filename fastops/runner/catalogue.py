@@ -36,7 +36,7 @@ _OTHERS: dict[str, dict[str, Any]] = {
 }
 _RESCALINGS = ("normalize", "standardize", "statistics")
 _IMAGE_FILTERS = "image filters, uint8 and uint16"
-# Rounded results may be off by one level, or by more where OpenCV's fixed-point weights need that.
+# Rounded results may be off by one level. OpenCV's fixed-point weights need more.
 _LEVELS_OFF = {("image/gaussian_blur", "uint8"): 2, ("image/gaussian_blur", "uint16"): 8}
 
 
@@ -72,7 +72,8 @@ def _case(mode: DatasetMode, group: str, op: str, shape: Shape, dtype: str, **pa
         partial(_inputs, shape, dtype, params.get("window", ())),
         mode=mode,
         work=_work(op, shape, dtype, params),
-        atol=_LEVELS_OFF.get((op, dtype), 1) if group == _IMAGE_FILTERS else 0,
+        atol=1 if group == _IMAGE_FILTERS else 0,
+        peer_atol=_LEVELS_OFF.get((op, dtype), 0),
         group=group,
     )
 
