@@ -33,9 +33,8 @@ wheel: .venv/build.installed .venv/wheels.installed
 # Other builds than the one in place get a sample of the kernel tests; `make nightly` gives them all tests.
 SAMPLE := -p tests.sampling
 
-# The test that is left out expects a rounding that depends on NumPy's exp, which differs in 1.26.
 clang: .venv/pip.ready
-	CC=clang CXX=clang++ wheelhouse-config/install.sh git $(SAMPLE) -k "not test_scipys_quirks_are_kept"
+	CC=clang CXX=clang++ wheelhouse-config/install.sh git $(SAMPLE)
 
 emulate:
 	$(MAKE) -j2 --output-sync emulate-neon emulate-x86

@@ -82,12 +82,16 @@ def main() -> None:
         sys.exit(f"{fastops.__file__} is not an installed fastops")
     if fastops.available_tiers() != supported_tiers(fastops.cpu_features()):
         sys.exit(f"this CPU can run more tiers than the wheel has: {', '.join(fastops.available_tiers())}")
+    for name in fastops.__all__:  # none of the public modules may need an extra
+        getattr(fastops, name)
     for tier in fastops.available_tiers():
         with fastops.use_tier(tier), fastops.use_threads(3):
             find_edges()
             run_a_layer()
         with fastops.use_tier(tier):
             examples = run_docstring_examples()
+        if not examples:
+            sys.exit("no docstring example ran")
         print(f"NumPy {np.__version__}, {tier}: the main job and {examples} docstring examples are right")
     command = [os.path.join(sysconfig.get_path("scripts"), "fastops"), "info"]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)

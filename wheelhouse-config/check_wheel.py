@@ -12,6 +12,17 @@ MOST_BYTES = 5_000_000
 SHIPPED = (".py", ".pyi", ".typed", ".cl", ".pxd", ".h")
 
 
+def modules_for(platform: str) -> set[str]:
+    """Also those of the tiers that this CPU cannot run, which no other check would miss."""
+    tiers = ["scalar"]
+    tiers += ["sse2", "avx2", "avx512"] * platform.endswith(("x86_64", "amd64"))
+    tiers += ["neon"] * (platform.endswith(("aarch64", "arm64")) and "win_" not in platform)
+    sources = [
+        path.relative_to(SOURCE).with_suffix("").as_posix() for path in SOURCE.glob("fastops/**/*.pyx")
+    ]
+    return {source.replace("/micro/", f"/{tier}/") for source in sources for tier in tiers}
+
+
 def faults(wheel: Path) -> list[str]:
     size = wheel.stat().st_size
     print(f"{wheel.name}: {size / 1e6:.2f} MB")
@@ -21,6 +32,8 @@ def faults(wheel: Path) -> list[str]:
             p.relative_to(SOURCE).as_posix() for p in SOURCE.glob("fastops/**/*") if p.suffix in SHIPPED
         }
         found += [f"{name} is missing" for name in sorted(wanted - set(archive.namelist()))]
+        compiled = {name.partition(".")[0] for name in archive.namelist() if name.endswith((".so", ".pyd"))}
+        found += [f"{name} is not compiled" for name in sorted(modules_for(wheel.stem) - compiled)]
         if "linux" in wheel.name and "x86_64" in wheel.name:
             archive.extractall(folder)
             found += instructions.faults(Path(folder, "fastops"))

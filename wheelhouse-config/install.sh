@@ -43,8 +43,8 @@ from_git() {
     install "git+file://${checkout// /%20}"
     [[ $(uname -m) != x86_64 ]] || "$python" "$checks/instructions.py" venv/lib/*/site-packages/fastops
     "$python" "$checks/check_installed.py"
-    install_oldest_numpy scipy pytest hypothesis
-    git -C "$checkout" archive HEAD tests tools conftest.py pyproject.toml | tar -x
+    install_oldest_numpy "scipy~=1.17.0" pytest hypothesis
+    git -C "$checkout" archive HEAD tests tools docs conftest.py pyproject.toml | tar -x
     export HYPOTHESIS_PROFILE=${HYPOTHESIS_PROFILE:-emulated}
     "$python" -m pytest -q -m "not (native or peer or slow)" tests "$@"
 }

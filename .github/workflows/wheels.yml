@@ -9,6 +9,8 @@ on:
     paths:
       - .github/workflows/wheels.yml
       - MANIFEST.in
+      - fastops/_kernels/**
+      - fastops/runtime/**
       - pyproject.toml
       - setup.py
       - wheelhouse-config/**

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.ndimage
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -116,7 +117,9 @@ def test_empty_and_zero_dimensional_arrays(shape):
 
 
 def test_scipys_quirks_are_kept():
-    assert (ndimage.gaussian_filter(np.full(30, 27, np.uint8), 3) == 26).all()
+    flat = np.full(30, 27, np.uint8)
+    assert_array_equal(ndimage.gaussian_filter(flat, 3), scipy.ndimage.gaussian_filter(flat, 3))
+    assert np.__version__ < "2" or (ndimage.gaussian_filter(flat, 3) == 26).all()  # 1.26 rounds exp otherwise
     assert ndimage.sobel(np.uint8([0, 0, 200, 200, 0, 0])).tolist() == [0, 200, 200, 56, 56, 0]
     assert_array_equal(ndimage.correlate([1, nan, 1], [1, 0, 1]), [nan, 2, nan])
     assert_array_equal(ndimage.correlate1d([1, nan, 1], [1, 0, 1]), [nan, nan, nan])
