@@ -19,5 +19,5 @@ cdef struct Search:  # some descriptors of `a` against one panel. Bit strings ar
 
 ctypedef void (*Nearest)(Search* search) noexcept nogil
 
-cdef struct DistanceKernels:
+cdef struct DescriptorKernels:
     Nearest nearest[<int> TYPES]  # F32 and F64 by squared L2 distance, and I32 by Hamming distance

@@ -123,7 +123,7 @@ cdef void nearest_bits(Search* search) noexcept nogil:
     search_panel(search, True, <float*> NULL)
 
 
-cdef DistanceKernels table
+cdef DescriptorKernels table
 table.nearest[<int> F32], table.nearest[<int> F64] = nearest_f32, nearest_f64
 table.nearest[<int> I32] = nearest_bits
-KERNELS = PyCapsule_New(&table, "distances", NULL)
+KERNELS = PyCapsule_New(&table, "descriptors", NULL)
