@@ -1,0 +1,171 @@
+"""Connected components, and the boxes around labelled objects."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, in_a_row, writable_in_a_row
+from fastops._kernels.drivers import components
+from fastops._kernels.drivers.bitmaps import convert
+from fastops._kernels.drivers.outputs import aligned_empty
+from fastops.ndimage._arguments import Output, as_input, as_integer
+from fastops.ndimage._bitmaps import WORD, Shape, _as_bytes
+
+_MOST_IN_INT32 = 2**31 - 3  # pixels; where SciPy's default output changes
+
+
+def _check_real(dtype: np.dtype[Any], argument: str) -> None:
+    if dtype.kind not in "biuf" or dtype.char in "eg":
+        raise TypeError(f"{argument} has dtype {dtype}; use bool, an integer type, float32 or float64")
+
+
+def _as_structure(structure: ArrayLike, ndim: int) -> Array:
+    array = np.asarray(structure, bool)
+    if array.ndim != ndim:
+        raise RuntimeError(f"structure and input must have equal rank, not {array.ndim} and {ndim}")
+    if array.shape != (3,) * ndim:
+        raise ValueError(f"structure dimensions must be equal to 3, not {array.shape}")
+    return array
+
+
+def _as_labels(output: Output, input: Array, default: np.dtype[Any]) -> Array:
+    if not isinstance(output, np.ndarray):
+        try:
+            dtype = default if output is None else np.dtype(output)
+        except TypeError:
+            raise TypeError(f"output must be an array or a dtype, not {output!r:.80}") from None
+        _check_real(dtype, "output")
+        return aligned_empty(input.shape, dtype)
+    if output.shape != input.shape:
+        raise ValueError(f"output shape not correct: output is {output.shape}, input {input.shape}")
+    if not output.flags.writeable:
+        raise ValueError("output array is read-only")
+    _check_real(output.dtype, "output")
+    return output
+
+
+def _largest_label(dtype: np.dtype[Any]) -> int:
+    if dtype.kind == "f":
+        return int(2 ** (np.finfo(dtype).nmant + 1))
+    return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
+
+
+@lru_cache(maxsize=32)
+def _links(structure: bytes | None, pitches: Shape) -> tuple[Array, bool]:
+    """How far back in words and how far sideways the earlier rows touch, and whether a row's pixels do."""
+    if structure is None:
+        return np.array([(pitch, 0) for pitch in pitches[::-1]], np.intp), True
+    rows = np.frombuffer(structure, bool).reshape(-1, 3)
+    middle, links = len(rows) // 2, []
+    long_runs = bool(rows[middle, 0])
+    for row in np.flatnonzero(rows[:middle].any(1)):
+        back = np.dot(np.subtract(1, np.unravel_index(row, (3,) * len(pitches))), pitches)
+        shifts = [components.EVERY_SHIFT] if long_runs and rows[row].all() else np.flatnonzero(rows[row]) - 1
+        links += [(back, shift) for shift in shifts]
+    return np.array(sorted(links), np.intp), long_runs
+
+
+def _label_rows(input: Array, structure: Array | None, target: Array) -> int:
+    """`target` is contiguous and has several elements. Axes of length 1 connect nothing, and are left out."""
+    shape = tuple(n for n in input.shape if n > 1)
+    if structure is not None:
+        structure = structure[tuple(slice(None) if n > 1 else 1 for n in input.shape)]
+    # Each row has a bit to spare and each plane a row, so that a neighbour is always as many words away.
+    padded = (*(n + 1 for n in shape[1:-1]), shape[-1] // 64 + 1)
+    pitches = tuple(math.prod(padded[axis:]) for axis in range(len(shape) - 1))
+    links, long_runs = _links(None if structure is None else structure.tobytes(), pitches)
+    if len(shape) == 1:
+        shape, pitches = (1, *shape), padded
+    margin = sum(pitches) + 2
+    bits = np.zeros(margin + shape[0] * pitches[0] + 1, WORD)
+    words = bits[margin:-1].reshape(-1, *padded)[tuple(map(slice, shape[:-1]))]
+    convert(_as_bytes(input).reshape(shape), words[..., : -(-shape[-1] // 64)], False, True)
+    return components.label(bits, words, links, long_runs, target.reshape(shape))
+
+
+def _label_into(labels: Array, input: Array, structure: Array | None, counter: np.dtype[Any]) -> int:
+    if structure is not None and not np.array_equal(structure, np.flip(structure)):
+        raise AssertionError("structure is not symmetric: it must stay the same when all axes are flipped")
+    # SciPy numbers the objects with the output's closest-packed axis as the last.
+    steps = [stride if stride > 0 else math.inf for stride in labels.strides]
+    if not labels.flags.c_contiguous and (axis := steps.index(min(steps))) < labels.ndim - 1:
+        labels, input = np.moveaxis(labels, axis, -1), np.moveaxis(input, axis, -1)
+        structure = None if structure is None else np.moveaxis(structure, axis, -1)
+    wide = labels.dtype.kind in "iu" and labels.itemsize >= counter.itemsize
+    if wide and writable_in_a_row(labels, labels.dtype.newbyteorder("=")):
+        return _label_rows(input, structure, labels)
+    target = aligned_empty(labels.shape, counter)
+    count = _label_rows(input, structure, target)
+    if count > _largest_label(labels.dtype):
+        raise RuntimeError(
+            f"insufficient bit-depth in requested output type: {count} labels in {labels.dtype}"
+        )
+    labels[...] = target
+    return count
+
+
+def label(input: ArrayLike, structure: ArrayLike | None = None, output: Output = None) -> Any:
+    """Number the connected groups of nonzero elements from 1, in the order of their first elements.
+
+    Parameters
+    ----------
+    structure : array of shape (3, 3, ...), optional
+        Which neighbours are connected; by default those along the axes. It is symmetric about its centre.
+    output : array or dtype, optional
+        Where the labels go, or their dtype; by default int32, or intp for 2**31 - 2 elements or more.
+
+    Returns
+    -------
+    The labels and their number, or only the number if `output` is an array.
+
+    Examples
+    --------
+    >>> label([[1, 0, 1], [0, 1, 1]])
+    (array([[1, 0, 2],
+           [0, 2, 2]], dtype=int32), 2)
+    """
+    array = np.asarray(input)
+    _check_real(array.dtype, "input")
+    neighbours = None if structure is None else _as_structure(structure, array.ndim)
+    counter = np.dtype(np.int32 if array.size <= _MOST_IN_INT32 else np.intp)
+    labels = _as_labels(output, array, counter)
+    if array.size > 1:
+        count = _label_into(np.asarray(labels), array, neighbours, counter)
+    else:
+        labels[...] = count = int(np.count_nonzero(array))
+    return count if labels is output else (labels, count)
+
+
+def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...] | None]:
+    """For each label from 1 to `max_label`, the slices of the smallest box around it; None if it is absent.
+
+    By default `max_label` is the largest label. Boolean and floating-point input needs it given.
+
+    Examples
+    --------
+    >>> find_objects([0, 3, 1, 1, 3])
+    [(slice(2, 4, None),), None, (slice(1, 5, None),)]
+    """
+    labels = np.asarray(input)
+    if labels.dtype.kind == "c":
+        raise TypeError(f"input has dtype {labels.dtype}, but labels are real")
+    if (max_label if isinstance(max_label, float | np.floating) else as_integer(max_label, "max_label")) < 1:
+        if labels.size == 0:
+            raise ValueError("input is empty, so it has no largest label: give max_label")
+        max_label = as_integer(labels.max(), "the largest label of input")
+    labels, most = as_input(labels), max(as_integer(max_label, "max_label"), 0)
+    try:
+        found: list[tuple[slice, ...] | None] = [None] * most
+    except (MemoryError, OverflowError) as error:
+        raise type(error)(f"the largest label is {most}, and a list that long does not fit") from None
+    if labels.dtype.kind == "f":  # truncated, as in SciPy
+        labels = np.where((labels >= 1) & (labels < np.float64(most + 1)), labels, 0).astype(np.intp)
+    if labels.ndim == 0:
+        if 1 <= int(labels) <= most:
+            found[int(labels) - 1] = ()
+    elif labels.size:
+        components.find_boxes(in_a_row(labels), min(most, _largest_label(labels.dtype)), found)
+    return found

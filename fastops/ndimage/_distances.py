@@ -1,0 +1,113 @@
+"""The exact Euclidean distance transform."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import FLOAT64, Array, deliver, writable_in_a_row
+from fastops._kernels.drivers.distances import transform
+from fastops._kernels.drivers.outputs import aligned_empty
+from fastops.ndimage._arguments import per_axis
+from fastops.ndimage._bitmaps import _as_bytes
+
+_INT32 = np.dtype(np.int32)
+_LONGEST = 2**31 - 256  # indices are int32, and a search looks a little past the end
+_WIDEST = 1e100  # so that no square overflows
+
+
+def _spacings(sampling: Any, ndim: int) -> list[float]:
+    if sampling is None:
+        return [1.0] * ndim
+    try:
+        spacings = np.array(per_axis(sampling, ndim, "sampling"), FLOAT64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"sampling must hold real numbers, not {sampling!r:.80}") from None
+    if spacings.ndim > 1 or not (abs(spacings) <= _WIDEST).all():
+        raise ValueError(f"sampling must be one number per axis, at most {_WIDEST}, not {sampling!r:.80}")
+    return [float(spacing) for spacing in spacings]
+
+
+def _given(array: Any, name: str, wanted: bool, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array | None:
+    """As in SciPy, anything but an array counts as None."""
+    if not isinstance(array, np.ndarray):
+        return None
+    if not wanted:
+        raise RuntimeError(f"return_{name} must be True if {name} is supplied")
+    if array.shape != shape:
+        raise RuntimeError(f"{name} array has wrong shape: {array.shape}, not {shape}")
+    if array.dtype.newbyteorder("=") != dtype:
+        raise RuntimeError(f"{name} array must be {dtype}, not {array.dtype}")
+    if not array.flags.writeable:
+        raise ValueError(f"{name} array is read-only")
+    return array
+
+
+def _target(
+    given: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any], *others: Array | None
+) -> Array:
+    if given is not None and writable_in_a_row(given, dtype, *others):
+        return np.asarray(given)
+    return aligned_empty(shape, dtype)
+
+
+def _without_background(spacings: list[float], distances: Array, indices: Array | None) -> None:
+    """SciPy then measures from the point (-1, 0, ..., 0)."""
+    distances[...] = 0
+    for axis, place in enumerate(np.indices(distances.shape, sparse=True)):
+        distances += ((place + (axis == 0)) * spacings[axis]) ** 2
+    np.sqrt(distances, out=distances)
+    if indices is not None:
+        indices[0], indices[1:] = -1, 0
+
+
+def distance_transform_edt(
+    input: ArrayLike,
+    sampling: ArrayLike | None = None,
+    return_distances: bool = True,
+    return_indices: bool = False,
+    distances: Array | None = None,
+    indices: Array | None = None,
+) -> Any:
+    """The exact Euclidean distance from each element to the nearest one that is zero.
+
+    Parameters
+    ----------
+    sampling : float, or one per axis
+        The spacing of the elements; by default 1.
+    return_distances, return_indices : bool
+        Whether to compute the distances, and the position of each element's nearest zero.
+    distances : float64 array of the input's shape, optional
+    indices : int32 array of shape ``(input.ndim, *input.shape)``, optional
+        Where the results go.
+
+    Returns
+    -------
+    The results that were asked for and have no array of their own: both as a tuple, one, or None.
+
+    Examples
+    --------
+    >>> distance_transform_edt([1, 0, 1, 1, 1, 0], sampling=2, return_indices=True)
+    (array([2., 0., 2., 4., 2., 0.]), array([[1, 1, 1, 1, 5, 5]], dtype=int32))
+    """
+    if not (return_distances or return_indices):
+        raise RuntimeError("at least one of return_distances/return_indices must be True")
+    array = np.atleast_1d(np.asarray(input))
+    shape, stacked = array.shape, (array.ndim, *array.shape)
+    if max(shape) > _LONGEST:
+        raise ValueError(f"input has an axis of {max(shape)} elements, but the most is {_LONGEST}")
+    distances = _given(distances, "distances", return_distances, shape, FLOAT64)
+    indices = _given(indices, "indices", return_indices, stacked, _INT32)
+    spacings, pixels = _spacings(sampling, array.ndim), _as_bytes(array).reshape(shape)
+    found = _target(distances, shape, FLOAT64, pixels)
+    nearest = _target(indices, stacked, _INT32, pixels, found) if return_indices else None
+    if array.size:
+        transform(pixels, spacings, found, nearest)
+        if found.item(0) == np.inf:
+            _without_background(spacings, found, nearest)
+    deliver(found, distances)
+    results = [found] if return_distances and distances is None else []
+    if nearest is not None:
+        deliver(nearest, indices)
+        results += [nearest] if indices is None else []
+    return tuple(results) if len(results) == 2 else results[0] if results else None
