@@ -34,6 +34,7 @@ from fastops.ndimage._binary import (
     generate_binary_structure,
     iterate_structure,
 )
+from fastops.ndimage._components import find_objects, label
 from fastops.ndimage._correlation import convolve, convolve1d, correlate, correlate1d
 from fastops.ndimage._derivatives import (
     gaussian_gradient_magnitude,
@@ -44,6 +45,7 @@ from fastops.ndimage._derivatives import (
     prewitt,
     sobel,
 )
+from fastops.ndimage._distances import distance_transform_edt
 from fastops.ndimage._grey import (
     black_tophat,
     grey_closing,
@@ -80,6 +82,8 @@ __all__ = [
     "convolve1d",
     "correlate",
     "correlate1d",
+    "distance_transform_edt",
+    "find_objects",
     "gaussian_filter",
     "gaussian_filter1d",
     "gaussian_gradient_magnitude",
@@ -92,6 +96,7 @@ __all__ = [
     "grey_erosion",
     "grey_opening",
     "iterate_structure",
+    "label",
     "laplace",
     "maximum_filter",
     "maximum_filter1d",

@@ -33,7 +33,10 @@ def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.scipy_suite", "--pyargs"]
     done = subprocess.run(
-        [*command, "scipy.ndimage.tests.test_filters", "scipy.ndimage.tests.test_morphology"],
+        [
+            *command,
+            *(f"scipy.ndimage.tests.test_{name}" for name in ("filters", "morphology", "measurements")),
+        ],
         cwd=tmp_path,
         capture_output=True,
         text=True,
