@@ -12,6 +12,7 @@ from fastops.runner.cases import Case, Work
 from fastops.runner.config import DatasetMode
 from fastops.runner.morphology_cases import morphology_cases
 from fastops.runner.network_cases import network_cases
+from fastops.runner.region_cases import region_cases
 from fastops.runner.vision_cases import vision_cases
 
 Shape = tuple[int, ...]
@@ -141,4 +142,11 @@ def _nightly() -> Iterator[Case]:
 @cache
 def catalogue() -> tuple[Case, ...]:
     """Every built-in case, in the order of their ids."""
-    return (*_precommit(), *_nightly(), *network_cases(), *morphology_cases(), *vision_cases())
+    return (
+        *_precommit(),
+        *_nightly(),
+        *network_cases(),
+        *morphology_cases(),
+        *vision_cases(),
+        *region_cases(),
+    )

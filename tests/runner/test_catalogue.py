@@ -11,7 +11,7 @@ import pytest
 import fastops
 from fastops.runner import Case, Framework, FrameworkConfig
 from fastops.runner.backends import find_backend
-from fastops.runner.checking import difference
+from fastops.runner.checking import difference, snapshot
 from tests.reference import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]
@@ -57,6 +57,8 @@ def test_the_whole_catalogue_configures():
         ("pillow", 2),
         pytest.param("opencv", 34, marks=pytest.mark.peer),
         pytest.param("torch", 47, marks=pytest.mark.peer),
+        pytest.param("edt", 1, marks=pytest.mark.peer),
+        pytest.param("cc3d", 1, marks=pytest.mark.peer),
     ],
 )
 def test_each_backend_agrees_with_the_reference(backend, least):
@@ -68,10 +70,10 @@ def test_each_backend_agrees_with_the_reference(backend, least):
 def test_the_reference_notices_one_wrong_value_in_every_case():
     for case in cases("precommit"):
         right = find_backend("numpy").prepare(case, case.inputs())()
-        parts = [np.array(part) for part in (right if isinstance(right, tuple | list) else [right])]
+        parts = snapshot(right)
         assert not difference(tuple(parts), right, case.rtol, case.atol)
         last = parts[-1].reshape(-1)
-        if last.dtype == bool:
+        if last.dtype.kind in "bO":
             last[-1] = not last[-1]
         else:
             last[-1:] += 10 if last.dtype.kind in "iu" else 1e-3 * np.abs(last).max()

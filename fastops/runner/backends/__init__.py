@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from fastops.runner.backends.opencv import OpenCVBackend
 from fastops.runner.backends.pillow import PillowBackend
 from fastops.runner.backends.plain import NumpyBackend
+from fastops.runner.backends.region_peers import Cc3dBackend, EdtBackend
 from fastops.runner.backends.same_interface import FastopsBackend, ScipyBackend
 from fastops.runner.backends.torch import TorchBackend
 from fastops.runner.cases import Case
@@ -33,6 +34,8 @@ BUILT_IN: dict[str, Callable[[], Backend]] = {
     "opencv": OpenCVBackend,
     "torch": TorchBackend,
     "pillow": PillowBackend,
+    "edt": EdtBackend,
+    "cc3d": Cc3dBackend,
 }
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastops.runner.backends.adapters import Adapters, is_planar, thread_count
 from fastops.runner.backends.opencv_morphology import OpenCVMorphology
+from fastops.runner.backends.region_peers import OpenCVRegions
 from fastops.runtime.extras import require
 from fastops.runtime.timing import Call
 
@@ -25,7 +26,7 @@ def _suits(array: Any, axes: Any) -> bool:
     return array.dtype.kind == "f" and is_planar(array, axes)
 
 
-class OpenCVBackend(Adapters, OpenCVMorphology):
+class OpenCVBackend(Adapters, OpenCVMorphology, OpenCVRegions):
     name = "opencv"
 
     def __init__(self) -> None:

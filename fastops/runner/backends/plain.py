@@ -8,6 +8,7 @@ import numpy as np
 
 from fastops.runner.backends.plain_morphology import NumpyMorphology
 from fastops.runner.backends.plain_networks import NumpyNetworks
+from fastops.runner.backends.plain_regions import NumpyRegions
 from fastops.runner.backends.plain_vision import NumpyVision
 from fastops.runtime.timing import Call
 
@@ -91,7 +92,7 @@ def _rounded(image: Any, compute: Callable[[Any], Any]) -> Call:
     return call
 
 
-class NumpyBackend(NumpyNetworks, NumpyMorphology, NumpyVision):
+class NumpyBackend(NumpyNetworks, NumpyMorphology, NumpyVision, NumpyRegions):
     name = "numpy"
 
     def ndimage_correlate(self, input: Any, weights: Any, axes: Any = None) -> Call:
