@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import compress, product
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,10 @@ def _links(structure: bytes | None, pitches: Shape) -> tuple[Array, bool]:
     rows = np.frombuffer(structure, bool).reshape(-1, 3)
     middle, links = len(rows) // 2, []
     long_runs = bool(rows[middle, 0])
-    for row in np.flatnonzero(rows[:middle].any(1)):
-        back = np.dot(np.subtract(1, np.unravel_index(row, (3,) * len(pitches))), pitches)
-        shifts = [components.EVERY_SHIFT] if long_runs and rows[row].all() else np.flatnonzero(rows[row]) - 1
+    for row, back in zip(
+        rows[:middle].tolist(), map(sum, product(*((n, 0, -n) for n in pitches))), strict=False
+    ):
+        shifts = [components.EVERY_SHIFT] if long_runs and all(row) else compress((-1, 0, 1), row)
         links += [(back, shift) for shift in shifts]
     return np.array(sorted(links), np.intp), long_runs
 

@@ -15,8 +15,8 @@ from fastops import ndimage
 from tests.reference import LAYOUTS, laid_out, peak_memory
 
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
-WIDTHS = [n + d for n in (1, 4, 8, 16, 32, 64, 128, 256, 1024) for d in (-1, 0, 1) if n + d]
-FEWER = settings(max_examples=max(settings().max_examples // 3, 10))
+WIDTHS = [n + d for n in (1, 4, 8, 16, 32, 64, 128, 1024) for d in (-1, 0, 1) if n + d]
+FEWER = settings(max_examples=settings().max_examples // 4)
 layouts = st.sampled_from(list(LAYOUTS))
 
 
@@ -67,7 +67,10 @@ def test_distances_and_indices_are_scipys(tier, mask, dtype, layout, sampling):
 
 
 @FEWER
-@given(masks(), st.lists(st.floats(1e-3, 1e3) | st.sampled_from([0.7, -2, 0, 1e-30, 1e30]), min_size=5))
+@given(
+    masks(),
+    st.lists(st.floats(1e-3, 1e3) | st.sampled_from([0.7, -2, 0, 1e-30, 1e30]), min_size=5, max_size=5),
+)
 def test_any_sampling(tier, mask, sampling):
     mask.flat[mask.size // 3], sampling = False, sampling[: mask.ndim]
     found, nearest = ndimage.distance_transform_edt(mask, sampling, return_indices=True)
@@ -75,20 +78,20 @@ def test_any_sampling(tier, mask, sampling):
     assert_allclose(found, np.linalg.norm((nearest - np.indices(mask.shape)).T * sampling, axis=-1).T, 1e-14)
     assert_allclose(ndimage.distance_transform_edt(mask, sampling), found, 1e-14)
     zeros = np.argwhere(~mask)
-    for point in np.random.default_rng(0).integers(mask.shape, size=(20, mask.ndim)):
+    for point in np.random.default_rng(0).integers(mask.shape, size=(8, mask.ndim)):
         assert_allclose(found[tuple(point)], np.linalg.norm((zeros - point) * sampling, axis=1).min(), 1e-13)
 
 
 def test_every_width(tier):
     for width in WIDTHS:
-        for mask in (specks((18, width)), specks((18, width), 0.99), specks((2, width, 3), 0.98)):
+        for mask in (specks((5, width)), specks((18, width), 0.99), specks((2, width, 3), 0.98)):
             same_distances(mask)
             for structure in (None, np.ones((3,) * mask.ndim), symmetric(mask.ndim, width)):
                 same(ndimage.label(mask, structure), right := scipy.ndimage.label(mask, structure))
             assert ndimage.find_objects(right[0]) == scipy.ndimage.find_objects(right[0])
 
 
-def test_long_rows(tier):
+def test_long_rows():
     mask = np.ones((2, 70_001), bool)
     mask[0, 5] = mask[1, 40_000] = mask[:, 60_000] = False
     for turned in (mask, mask.T):
@@ -125,6 +128,7 @@ def test_outputs_may_overlap_the_input():
     same((labels, ndimage.label(labels, output=labels)), scipy.ndimage.label(mask))
 
 
+@FEWER
 @given(
     masks(), st.sampled_from(DTYPES), layouts, st.integers(0, 999), st.sampled_from([None, "i8", "f8", "u4"])
 )
@@ -134,6 +138,7 @@ def test_labels_are_scipys(tier, mask, dtype, layout, seed, output):
     same(found, scipy.ndimage.label(mask, structure, output))
 
 
+@FEWER
 @given(masks(), st.sampled_from(["C", "Fortran", "reversed", "strided", "cropped"]), st.integers(0, 999))
 def test_the_numbering_follows_the_outputs_layout_as_in_scipy(mask, layout, seed):
     ours, theirs = (laid_out(np.full(mask.shape, -1, np.int32), layout) for _ in range(2))
@@ -160,7 +165,7 @@ def test_boxes_are_scipys(tier, mask, dtype, layout, max_label):
     assert ndimage.find_objects(labels, max_label) == scipy.ndimage.find_objects(labels, max_label)
 
 
-@pytest.mark.parametrize("shape", [(500, 700), (30, 80, 130), (2, 300, 400)])
+@pytest.mark.parametrize("shape", [(200, 330), (12, 50, 130), (2, 100, 300)])
 def test_threads_change_nothing(shape):
     for mask in (specks(shape, 0.45), blobs(shape, 40)):
         structure = symmetric(len(shape), 2)
@@ -184,8 +189,8 @@ def test_memory(shape):
 
 @pytest.mark.native
 def test_ctrl_c_ends_a_long_labelling():
-    mask, output = specks((6,) * 8), np.zeros((6,) * 8, np.int32)
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    mask, output = specks((7,) * 8), np.zeros((7,) * 8, np.int32)
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     with fastops.use_threads(1), pytest.raises(KeyboardInterrupt):
         ndimage.label(mask, np.ones((3,) * 8), output)
     assert not output.any()

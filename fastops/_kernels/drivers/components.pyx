@@ -207,7 +207,7 @@ cdef void enclose_pieces(void* argument, Py_ssize_t start, Py_ssize_t end, int w
         next_piece(&job.labels, place)
 
 
-cdef list_boxes(Boxing* job, int workers, list found):
+cdef list_boxes(Boxing* job, int workers, list found, tuple rest):
     cdef Py_ssize_t sides = 2 * job.labels.ndim, index, worker, k
     cdef Py_ssize_t* box
     for index in range(job.most):
@@ -218,7 +218,7 @@ cdef list_boxes(Boxing* job, int workers, list found):
         if box[1]:
             found[index] = tuple(
                 [slice(PY_SSIZE_T_MAX - box[2 * k], box[2 * k + 1]) for k in range(job.labels.ndim)]
-            )
+            ) + rest
         if index % 4096 == 0:
             PyErr_CheckSignals()
 
@@ -232,9 +232,11 @@ def find_boxes(cnp.ndarray labels not None, Py_ssize_t most, list found not None
     if not cnp.PyArray_ISCARRAY_RO(labels) or not labels.ndim or not labels.size or most < 0:
         raise ValueError("the labels must be contiguous, native and not empty")
     job.kernels, job.size, job.most = <ComponentKernels*> kernels_of("components"), labels.itemsize, most
+    while job.labels.ndim > 1 and job.labels.shape[job.labels.ndim - 1] == 1:
+        job.labels.ndim -= 1
     cdef Py_ssize_t size = cnp.PyArray_SIZE(labels)
-    cdef Py_ssize_t pieces = size // job.labels.shape[labels.ndim - 1] * pieces_in_row(&job.labels)
-    cdef double each = 10 + 0.5 * size / pieces, set_size = 2.0 * sizeof(Py_ssize_t) * labels.ndim * most
+    cdef Py_ssize_t pieces = size // job.labels.shape[job.labels.ndim - 1] * pieces_in_row(&job.labels)
+    cdef double each = 10 + 0.5 * size / pieces, set_size = 2.0 * sizeof(Py_ssize_t) * job.labels.ndim * most
     # Further sets of boxes may take a byte for each pixel.
     context.threads = <int> min(<double> context.threads, 1 + size / (1 + set_size))
     cdef int workers = threads_for(&context, pieces * each)
@@ -246,7 +248,7 @@ def find_boxes(cnp.ndarray labels not None, Py_ssize_t most, list found not None
     try:
         check(&context)
         collecting = PyGC_Disable()  # the collector would search the new slices for cycles again and again
-        list_boxes(&job, workers, found)
+        list_boxes(&job, workers, found, (slice(0, 1),) * (labels.ndim - job.labels.ndim))
     finally:
         if collecting:
             PyGC_Enable()

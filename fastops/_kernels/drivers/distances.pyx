@@ -1,7 +1,7 @@
 """The Euclidean distance transform, one axis after another, in the array of the result."""
 
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
@@ -27,6 +27,10 @@ cdef enum:
     BAND = 16  # rows between two records of the zeros below
     GROUP = 32  # the most lines that are transposed together
     GROUP_PIXELS = 1 << 16
+    NARROW = 8  # fewer columns are swept one by one
+    STINT = 1 << 18  # rows of such a column between two looks at the clock
+
+cdef double[2] FAR = [0, -INFINITY]  # moves a pixel that is set out of reach, without a branch
 
 # The array is (outer, length, inner), and the pass goes along the middle.
 cdef struct Pass:
@@ -72,10 +76,34 @@ cdef void sweep_strip(Pass* job, Py_ssize_t left, int worker) noexcept nogil:
                 above, below + (y - top) * step, y, job.line.spacing, job.squares + at,
                 job.indices + at if job.indices else NULL, count,
             )
-            if job.line.root:
-                job.kernels.roots(job.squares + at, job.squares + at, count)
         if band % 64 == 63 and not keep_going(job.context, worker):
             return
+
+
+cdef void sweep_columns(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    """As `sweep_strips`, for rows too short for vectors. The result holds the zeros above for a while."""
+    cdef Pass* job = <Pass*> argument
+    cdef Py_ssize_t x, y, at
+    cdef double zero, above, way
+    for x in range(start, end):
+        zero = -INFINITY
+        for y in range(job.length):
+            at = y * job.inner + x
+            job.squares[at] = zero = max(zero, FAR[job.pixels[at] != 0] + y)
+            if y % STINT == STINT - 1 and not keep_going(job.context, worker):
+                return
+        zero = INFINITY
+        for y in range(job.length - 1, -1, -1):
+            at = y * job.inner + x
+            above, zero = job.squares[at], min(zero, y - FAR[job.pixels[at] != 0])
+            way = min(y - above, zero - y)
+            if job.indices:
+                job.indices[at] = <int32_t> max(above if y - above <= zero - y else zero, <double> ABSENT)
+            if way < INFINITY:
+                way = (way * job.line.spacing) * (way * job.line.spacing)
+            job.squares[at] = sqrt(way) if job.line.root else way
+            if y % STINT == STINT - 1 and not keep_going(job.context, worker):
+                return
 
 
 cdef void sweep_strips(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
@@ -87,6 +115,9 @@ cdef void sweep_strips(void* argument, Py_ssize_t start, Py_ssize_t end, int wor
 
 cdef void first_axis(Pass* job) noexcept nogil:
     """Find the nearest zero of each column."""
+    if job.inner < NARROW:
+        for_ranges(job.context, sweep_columns, job, job.inner, 5.0 * job.length)
+        return
     cdef int threads = threads_for(job.context, 2.0 * job.size)
     job.columns = min(<Py_ssize_t> STRIP, round_up(divide_up(job.inner, threads), 64), job.inner)
     cdef Py_ssize_t strips = divide_up(job.inner, job.columns)
@@ -195,10 +226,12 @@ def transform(
     job.size = job.inner = cnp.PyArray_SIZE(pixels)
     for axis, length in enumerate(shape):
         job.axis, job.length, job.inner = axis, length, job.inner // length
-        job.line.spacing, job.line.root = spacings[axis], axis == len(shape) - 1
+        job.line.spacing, job.line.root = spacings[axis], job.inner == 1
         with nogil:
-            if job.axis:
-                later_axis(&job)
-            else:
+            if job.axis == 0:
                 first_axis(&job)
+            elif job.length > 1:
+                later_axis(&job)
+            elif job.indices:
+                memset(job.indices + job.axis * job.size, 0, job.size * sizeof(int32_t))
         check(&context)

@@ -9,6 +9,9 @@ from regions cimport lowest_one, spread_runs
 from simd cimport lanes, splat, vstore
 from tallies cimport count_ones
 
+cdef enum:
+    FEW = 16  # fewer pixels are taken one by one
+
 ctypedef fused label_t:
     int32_t
     int64_t
@@ -120,7 +123,12 @@ cdef void paint(Runs* runs, Py_ssize_t word, label_t* out, Py_ssize_t count) noe
     cdef label_t few[64]
     for i in range(whole):
         paint_word(runs, word + i, out + 64 * i)
-    if rest:
+    cdef label_t* labels = <label_t*> runs.parents + runs.before[word + whole]
+    if rest < FEW:
+        for i in range(rest):
+            labels += runs.starts[word + whole] >> i & 1
+            out[64 * whole + i] = labels[0] & -<label_t> (runs.bits[word + whole] >> i & 1)
+    else:
         paint_word(runs, word + whole, &few[0])
         memcpy(out + 64 * whole, few, rest * sizeof(label_t))
 
@@ -136,6 +144,26 @@ cdef inline void widen(
     box[2 * last + 1] = max(box[2 * last + 1], place[last] + end)
 
 
+cdef inline uint64_t run_ends(unsigned_t* labels, Py_ssize_t count) noexcept nogil:
+    """Which of the first 64 labels are the last of a run."""
+    cdef uint8_t differs[64]
+    cdef uint64_t ends = 1
+    cdef Py_ssize_t i
+    if count <= FEW:
+        for i in range(count - 2, -1, -1):
+            ends = 2 * ends + (labels[i] != labels[i + 1])
+        return ends
+    if count > 64:
+        for i in range(64):
+            differs[i] = labels[i] != labels[i + 1]
+    else:
+        memset(differs, 0, 64)
+        for i in range(count - 1):
+            differs[i] = labels[i] != labels[i + 1]
+        differs[count - 1] = True
+    return pack_word(differs)
+
+
 cdef void enclose(
     unsigned_t* labels, Py_ssize_t count, uint64_t most, Py_ssize_t* place, int ndim, Py_ssize_t* boxes
 ) noexcept nogil:
@@ -143,20 +171,10 @@ cdef void enclose(
 
     For each axis a box has PY_SSIZE_T_MAX less its start, and its stop. So it is empty if all are zeros.
     """
-    cdef uint8_t differs[64]
-    cdef Py_ssize_t x = 0, start = 0, end, some, i
+    cdef Py_ssize_t x = 0, start = 0, end
     cdef uint64_t ends, index
     while x < count:
-        some = min(count - 1 - x, 64)
-        if some == 64:
-            for i in range(64):
-                differs[i] = labels[x + i] != labels[x + i + 1]
-        else:
-            memset(differs, 0, 64)
-            for i in range(some):
-                differs[i] = labels[x + i] != labels[x + i + 1]
-            differs[some] = True
-        ends = pack_word(differs)
+        ends = run_ends(labels + x, count - x)
         while ends:
             end = x + lowest_one(ends) + 1
             ends &= ends - 1

@@ -24,4 +24,3 @@ cdef struct DistanceKernels:
         Py_ssize_t count,
     ) noexcept nogil
     void (*extend)(Line* line, double* squares, double* out, int32_t* nearest) noexcept nogil
-    void (*roots)(double* squares, double* out, Py_ssize_t count) noexcept nogil

@@ -48,7 +48,6 @@ cdef void choose_zeros(
 
 
 cdef void roots(double* squares, double* out, Py_ssize_t count) noexcept nogil:
-    """The two are the same array, or do not overlap."""
     cdef Py_ssize_t width = lanes(0.0), x = 0
     while x + width <= count:
         vstore(out + x, vsqrt(vload(squares + x)))
@@ -218,7 +217,5 @@ cdef void extend(Line* line, double* squares, double* out, int32_t* nearest) noe
         memcpy(out, line.heights, line.length * sizeof(double))
 
 
-cdef DistanceKernels table = DistanceKernels(
-    note_zeros=note_zeros, choose_zeros=choose_zeros, extend=extend, roots=roots
-)
+cdef DistanceKernels table = DistanceKernels(note_zeros=note_zeros, choose_zeros=choose_zeros, extend=extend)
 KERNELS = PyCapsule_New(&table, "distances", NULL)
