@@ -54,7 +54,7 @@ def _target(
 def _without_background(spacings: list[float], distances: Array, indices: Array | None) -> None:
     """SciPy then measures from the point (-1, 0, ..., 0)."""
     distances[...] = 0
-    for axis, place in enumerate(np.indices(distances.shape, sparse=True)):
+    for axis, place in enumerate(np.ix_(*map(np.arange, distances.shape))):
         distances += ((place + (axis == 0)) * spacings[axis]) ** 2
     np.sqrt(distances, out=distances)
     if indices is not None:
