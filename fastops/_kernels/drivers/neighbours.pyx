@@ -101,7 +101,8 @@ def nearest(cnp.ndarray a not None, cnp.ndarray b not None):
         raise ValueError("the arrays must be contiguous, native matrices")
     if left.kind != right.kind or left.kind not in (F32, F64, I32) or left.shape[1] != right.shape[1]:
         raise ValueError("the arrays must agree in their columns and dtype")
-    job.context, job.nearest = &context, (<DescriptorKernels*> kernels_of("descriptors")).nearest[<int> left.kind]
+    job.context = &context
+    job.nearest = (<DescriptorKernels*> kernels_of("descriptors")).nearest[<int> left.kind]
     job.a, job.b, job.size = left.data, right.data, size_of(left.kind)
     job.rows, job.columns, job.depth = left.shape[0], right.shape[0], left.shape[1]
     job.block = round_up(1 + BLOCK_BYTES // ((job.depth + 8) * job.size), 4)
