@@ -1,0 +1,216 @@
+"""The regions that `labels` and `index` select, and the passes over them.
+
+Each label that is asked for has a slot, a row in a table of results. A last slot takes all other pixels.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from fastops._arrays import Array, in_a_row
+from fastops._kernels.drivers.middles import middles
+from fastops._kernels.drivers.regions import tally
+from fastops.runtime.threads import get_num_threads
+
+Rule = tuple[str, Any, Any]
+
+_LEAST_BAND = 1 << 17  # pixels; a sum of so many 32-bit integers is exact in float64
+_MOST_BAND = 1 << 30  # pixels; the sums of the halves of so many 64-bit integers do not overflow
+_PIXELS_PER_CELL = 32  # keeps the tables small beside the input
+_SHORT_ROW = 32  # NumPy gathers shorter ones quicker than the driver does
+_NOWHERE = np.iinfo(np.int64).max
+
+
+def as_real(given: ArrayLike, argument: str) -> Array:
+    array = np.asarray(given)
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        raise TypeError(f"{argument} has dtype {array.dtype}; use bool, an integer type or at most float64")
+    return array
+
+
+def _for_kernels(array: Array) -> Array:
+    if array.dtype.kind == "b":
+        return np.asarray(array.view(np.uint8) != 0)  # Pillow's True is 255
+    return array.astype(np.float32) if array.dtype.char == "e" else array
+
+
+def _walkable(array: Array, shape: tuple[int, ...]) -> Array:
+    array = np.atleast_1d(array if array.shape == shape else np.broadcast_to(array, shape))
+    return in_a_row(array) if array.shape[-1] < _SHORT_ROW else array
+
+
+def as_labels(index: Any, dtype: np.dtype[Any]) -> tuple[Array, Array]:
+    """`index` in the labels' type, and where that kept its value."""
+    if type(index) is float and dtype.kind == "f":  # rounded, as by NumPy's ==
+        with np.errstate(over="ignore"):
+            index = dtype.type(index)
+    given = np.asarray(index)
+    if given.dtype == object and all(isinstance(one, int | np.integer) for one in given.flat):
+        parts = [as_labels(one if -(2**63) <= one < 2**64 else np.nan, dtype) for one in given.flat]
+        wanted, exact = (np.reshape([part[i] for part in parts], given.shape) for i in (0, 1))
+        return wanted.astype(dtype), exact.astype(bool)
+    given = as_real(given, "index")
+    with np.errstate(all="ignore"):
+        wanted = given.astype(dtype)
+        exact = (wanted == given) & (wanted.astype(given.dtype) == given)
+    for whole, real in ((wanted, given), (given, wanted)):
+        if whole.dtype.kind in "iu" and real.dtype.kind == "f":  # some processors saturate the cast
+            exact &= real < np.float64(np.iinfo(whole.dtype).max + 1)
+    return wanted, np.asarray(exact)
+
+
+def _positive(dtype: np.dtype[Any]) -> Rule:
+    """The bits of the positive numbers, floats included, are a range."""
+    if dtype.kind == "f":
+        return "together", 1, int(np.array(np.inf, dtype.char).view(f"u{dtype.itemsize}"))
+    return "together", 1, 1 if dtype.kind == "b" else np.iinfo(dtype).max
+
+
+def _assign(wanted: Array) -> tuple[Rule, int, Array]:
+    """The rule that gives pixels their slots, the number of slots, and the slot of each wanted label."""
+    if wanted.size and wanted.dtype.kind != "f":
+        least = wanted.min(keepdims=True)
+        span = int(wanted.max()) - int(least[0]) + 1
+        if span <= 2 * wanted.size + 8:
+            slots = wanted.astype(np.int64) - least.astype(np.int64)
+            return ("apart", int(least[0]), span), span + 1, slots
+    listed, slots = np.unique(wanted, return_inverse=True)
+    count, numbers = listed.size + 1, np.arange(listed.size)
+    if listed.dtype.kind == "f":  # zero has two spellings
+        listed, numbers = np.append(listed, -listed[listed == 0]), np.append(numbers, numbers[listed == 0])
+    return ("listed", listed, numbers), count, slots
+
+
+def _from_keys(keys: Array, dtype: np.dtype[Any]) -> Array:
+    """The values that have these sorting keys."""
+    bits = keys.astype(f"u{dtype.itemsize}")
+    sign = bits.dtype.type(1 << (8 * dtype.itemsize - 1))
+    if dtype.kind == "f":
+        bits = np.where(bits & sign, bits ^ sign, ~bits)
+    return (bits ^ sign if dtype.kind == "i" else bits).view(dtype.char)
+
+
+class Regions:
+    """Every method but `pick` returns a row for each slot.
+
+    With `any_order`, positions do not matter, so that transposed arrays can be read along their memory.
+    """
+
+    def __init__(
+        self, input: ArrayLike, labels: ArrayLike | None, index: Any, any_order: bool = False
+    ) -> None:
+        values = as_real(input, "input")
+        self.dtype = np.dtype(values.dtype.char)
+        self.shape, self.labels = values.shape, None
+        self.single = labels is None or index is None or bool(np.isscalar(index))
+        self.rule: Rule = ("together", 0, 0)
+        self.count, self.slots = 2, np.zeros((), np.intp)
+        if labels is not None:
+            given = as_real(labels, "labels")
+            try:
+                self.shape = np.broadcast(values, given).shape
+            except ValueError:
+                raise ValueError(
+                    f"input has shape {values.shape} and labels {given.shape}, which cannot be broadcast"
+                ) from None
+            self.labels = _walkable(_for_kernels(given), self.shape)
+            self._select(index, given.dtype, self.labels.dtype)
+        self.values = _walkable(_for_kernels(values), self.shape)
+        self.whole = self.dtype.kind in "iu" and self.dtype.itemsize == 8
+        if any_order and self.values.flags.fnc and (self.labels is None or self.labels.flags.fnc):
+            self.values, self.labels = self.values.T, None if self.labels is None else self.labels.T
+
+    def _select(self, index: Any, given: np.dtype[Any], read: np.dtype[Any]) -> None:
+        if index is None:
+            self.rule = _positive(read)
+            return
+        wanted, exact = as_labels(index, given)
+        self.rule, self.count, slots = _assign(wanted[exact].astype(read.char))
+        self.slots = np.full(wanted.shape, self.count - 1)
+        self.slots[exact] = slots
+
+    def pick(self, rows: Array) -> Any:
+        """The results in the shape of `index`, with zeros for the labels that the type cannot hold."""
+        rows[-1] = 0
+        return rows[self.slots]
+
+    def _tables(self, cells: int, dtype: DTypeLike, rounds: bool = False) -> Array:
+        """Sums that round are cut into bands by shape alone, so that the thread count cannot change them."""
+        band = min(max(_LEAST_BAND, _PIXELS_PER_CELL * self.count * cells), _MOST_BAND)
+        bands = max(-(-self.values.size // band), 1)
+        return np.zeros((bands if rounds else min(bands, get_num_threads()), self.count, cells), dtype)
+
+    def _tally(self, what: str, tables: Array, given: Array | None = None, bases: Any = None) -> Array:
+        tally(what, self.values, self.labels, self.rule, tables, given, bases)
+        tables[:, -1] = 0
+        return tables
+
+    def _totals(self, what: str, cells: int, given: Array | None = None, bases: Any = None) -> Any:
+        with np.errstate(all="ignore"):
+            return self._tally(what, self._tables(cells, np.float64, True), given, bases).sum(0)
+
+    def _halves(self) -> tuple[Array, Array, Array]:
+        """Of each band: counts, and sums of 64-bit integers as multiples of 2**32 and what is left."""
+        counts, low, high = np.moveaxis(self._tally("halves", self._tables(3, np.int64, True)), 2, 0)
+        return counts, high + (low >> 32), low & 0xFFFFFFFF
+
+    def sums(self) -> tuple[Array, Array]:
+        """The counts and the sums, in float64."""
+        if not self.whole:
+            return tuple(self._totals("sums", 2).T)
+        counts, high, low = (part.sum(0, np.float64) for part in self._halves())
+        return counts, high * 2.0**32 + low
+
+    def wrapped_sums(self) -> Any:
+        """The sums of integers, modulo 2**64. Exact for a single region."""
+        if not self.whole:
+            return self._tally("sums", self._tables(2, np.float64, True))[..., 1].astype(np.int64).sum(0)
+        _, high, low = self._halves()
+        return ((high << 32) + low).sum(0)
+
+    def squares(self) -> tuple[Array, Array]:
+        """The counts, and the sums of squared distances from the mean, by the corrected two-pass method."""
+        bases = np.ascontiguousarray(self.extremes()[0]) if self.whole else None
+        counts, sums = self._totals("sums", 2, bases=bases).T
+        with np.errstate(all="ignore"):
+            drift, squares = self._totals("deviations", 2, sums / np.maximum(counts, 1), bases).T
+            corrected = np.maximum(squares - drift * (drift / np.maximum(counts, 1)), 0)
+        return counts, np.where(np.isinf(squares), squares, corrected)
+
+    def moments(self) -> Any:
+        """The sum, and then that of value times coordinate for each axis."""
+        return self._totals("moments", 1 + self.values.ndim)
+
+    def extremes(self) -> tuple[Array, Array, Array, Array, Array]:
+        """Minima, maxima, the first flat position of each, and whether the region has pixels; else zeros."""
+        tables = self._tables(4, self.dtype if self.whole else np.float64)
+        ends = (np.iinfo(self.dtype).max, np.iinfo(self.dtype).min) if self.whole else (np.inf, -np.inf)
+        places = tables.view(np.int64)[..., 2:]
+        tables[..., 0], tables[..., 1], places[...] = *ends, _NOWHERE
+        found = self._tally("extremes", tables)[..., :2]
+        best = np.stack([found[..., 0].min(0), found[..., 1].max(0)], 1)
+        first = np.where((found == best) | (found != found), places, _NOWHERE).min(0)
+        present = first[:, 0] != _NOWHERE
+        present[-1] = False
+        best[~present] = first[~present] = 0
+        best = best.astype(self.dtype)
+        return best[:, 0], best[:, 1], first[:, 0], first[:, 1], present
+
+    def bins(self, edges: Array) -> Any:
+        """The counts between at least two `edges`, and then that of the region's other pixels."""
+        tables = self._tally("bins", self._tables(edges.size, np.int64), edges)
+        return tables[0] if len(tables) == 1 else tables.sum(0)
+
+    def middles(self) -> tuple[Array, Array, Array]:
+        """The counts, and the lower and upper middle values, both NaN for a region that holds one."""
+        by_band = self._tally("counts", self._tables(1, np.int64))
+        counts = by_band.sum(0)
+        starts = counts.cumsum(0) - counts + by_band.cumsum(0) - by_band
+        keys = np.empty(counts.sum(), f"u{max(self.values.itemsize, 4)}")
+        starts[:, -1] = keys.size
+        self._tally("keys", starts, keys)
+        found = _from_keys(middles(keys, counts[:, 0]), self.values.dtype)
+        if self.dtype.kind == "f":
+            found[np.isnan(found).any(1)] = np.nan
+        return counts[:, 0], found[:, 0], found[:, 1]

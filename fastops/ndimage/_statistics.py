@@ -1,0 +1,276 @@
+"""Statistics of labelled regions. All share these arguments:
+
+labels : array, optional
+    The region of each pixel, broadcast against the input. Without it the whole input is one region.
+index : number or sequence, optional
+    The label to measure, or one for each result. Without it all positive labels together are one region.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, real_number
+from fastops.ndimage._arguments import as_integer
+from fastops.ndimage._regions import Regions, as_labels, as_real
+
+_MOST_BINS = 2**31 - 2
+
+
+def _by_parts(function: Any, input: Array, labels: ArrayLike | None, index: ArrayLike | None) -> Any:
+    """A linear statistic of complex numbers."""
+    parts = np.stack([function(input.real, labels, index), function(input.imag, labels, index)], -1)
+    return parts.view(np.promote_types(parts.dtype, np.complex64))[..., 0][()]
+
+
+def sum_labels(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """The sum of each region: float64 for a sequence of labels, and otherwise of the type of `numpy.sum`.
+
+    Examples
+    --------
+    >>> sum_labels([1, 2, 3, 4], [1, 1, 2, 0], [2, 1, 9]).tolist()
+    [3.0, 3.0, 0.0]
+    """
+    array = np.asarray(input)
+    if labels is None:
+        return array.sum()
+    if array.dtype.kind == "c":
+        return _by_parts(sum_labels, array, labels, index)
+    regions = Regions(array, labels, index, any_order=True)
+    if not regions.single:
+        return regions.pick(regions.sums()[1])
+    sums = regions.sums()[1] if array.dtype.kind == "f" else regions.wrapped_sums()
+    return regions.pick(sums).astype(np.empty(0, regions.dtype).sum().dtype)
+
+
+def sum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """Another name for `sum_labels`.
+
+    Examples
+    --------
+    >>> int(sum([1, 2, 3, 4], [1, 1, 2, 0]))
+    6
+    """
+    return sum_labels(input, labels, index)
+
+
+def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """The mean of each region, in float64; NaN for an empty one.
+
+    Examples
+    --------
+    >>> mean([1, 2, 3, 4], [1, 1, 2, 0], [1, 2]).tolist()
+    [1.5, 3.0]
+    """
+    array = np.asarray(input)
+    if array.dtype.kind == "c":
+        return _by_parts(mean, array, labels, index)
+    regions = Regions(array, labels, index, any_order=True)
+    counts, sums = map(regions.pick, regions.sums())
+    return sums / counts
+
+
+def variance(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """The mean squared distance from each region's mean, in float64; NaN for an empty region.
+
+    Examples
+    --------
+    >>> variance([1e9, 1e9 + 1, 3, 4], [1, 1, 2, 0], [1, 2]).tolist()
+    [0.25, 0.0]
+    """
+    array = np.asarray(input)
+    if array.dtype.kind == "c":
+        return variance(array.real, labels, index) + variance(array.imag, labels, index) + 0j
+    regions = Regions(array, labels, index, any_order=True)
+    counts, squares = map(regions.pick, regions.squares())
+    return squares / counts
+
+
+def standard_deviation(
+    input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
+) -> Any:
+    """The square root of `variance`.
+
+    Examples
+    --------
+    >>> standard_deviation([1, 2, 3, 4], [1, 1, 2, 0], [1, 2]).tolist()
+    [0.5, 0.0]
+    """
+    return np.sqrt(variance(input, labels, index))
+
+
+def _coordinates(flat: Any, shape: tuple[int, ...]) -> Any:
+    """A tuple for one flat position, and a list of tuples for an array of them."""
+    if not shape:
+        return [()] * flat.size if flat.ndim else ()
+    axes = np.unravel_index(flat.ravel() if flat.ndim else flat, [length or 1 for length in shape])
+    return list(zip(*axes, strict=True)) if flat.ndim else axes
+
+
+def _extremes(
+    input: ArrayLike, labels: ArrayLike | None, index: ArrayLike | None, wanted: tuple[int, ...]
+) -> list[Any]:
+    """The `wanted` ones of the four results of `extrema`."""
+    if labels is None:  # NumPy's own reductions run at the speed of memory
+        array = np.asanyarray(input)
+        reductions: list[Any] = [array.min, array.max, array.argmin, array.argmax]
+        shape, found = array.shape, [reductions[i]() for i in wanted]
+    else:
+        regions = Regions(input, labels, index, any_order=max(wanted) < 2)
+        *columns, present = regions.extremes()
+        if regions.single and not regions.pick(present):
+            missing = "labels has no positive value" if index is None else f"no label equals index {index!r}"
+            raise ValueError(f"{missing}, and a zero-size region has no minimum or maximum")
+        shape, found = regions.shape, [regions.pick(columns[i]) for i in wanted]
+    return [one if i < 2 else _coordinates(one, shape) for i, one in zip(wanted, found, strict=True)]
+
+
+def minimum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """The least value of each region, or NaN if it holds one. An empty one of a sequence gives 0.
+
+    Examples
+    --------
+    >>> minimum([2, 1, 3, 4], [1, 1, 2, 0], [1, 2, 9]).tolist()
+    [1, 3, 0]
+    """
+    return _extremes(input, labels, index, (0,))[0]
+
+
+def maximum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """The greatest value of each region, or NaN if it holds one. An empty one of a sequence gives 0.
+
+    Examples
+    --------
+    >>> maximum([2, 1, 3, 4], [1, 1, 2, 0], [1, 2, 9]).tolist()
+    [2, 3, 0]
+    """
+    return _extremes(input, labels, index, (1,))[0]
+
+
+def minimum_position(
+    input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
+) -> Any:
+    """Where `minimum` comes first in C order: a tuple, or a list of them for a sequence of labels.
+
+    Examples
+    --------
+    >>> minimum_position([[2, 1], [3, 4]], [[1, 1], [2, 2]], [1, 2]) == [(0, 1), (1, 0)]
+    True
+    """
+    return _extremes(input, labels, index, (2,))[0]
+
+
+def maximum_position(
+    input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
+) -> Any:
+    """Where `maximum` comes first in C order: a tuple, or a list of them for a sequence of labels.
+
+    Examples
+    --------
+    >>> maximum_position([[2, 1], [3, 4]]) == (1, 1)
+    True
+    """
+    return _extremes(input, labels, index, (3,))[0]
+
+
+def extrema(
+    input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
+) -> tuple[Any, ...]:
+    """`minimum`, `maximum`, `minimum_position` and `maximum_position`, in one pass.
+
+    Examples
+    --------
+    >>> extrema([2, 1, 3, 4], [1, 1, 2, 0]) == (1, 3, (1,), (2,))
+    True
+    """
+    return tuple(_extremes(input, labels, index, (0, 1, 2, 3)))
+
+
+def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """The median of each region, or NaN if it holds one; float64 unless the input has a narrower float.
+
+    As in SciPy, an empty region gives NaN if it is asked for alone, and in a sequence the least value of
+    the lowest label.
+
+    Examples
+    --------
+    >>> median([2, 1, 9, 3, 4], [1, 1, 1, 2, 2], [1, 2]).tolist()
+    [2.0, 3.5]
+    """
+    if labels is None:
+        return np.median(np.asanyarray(input))
+    regions = Regions(input, labels, index, any_order=True)
+    counts, lower, upper = map(regions.pick, regions.middles())
+    dtype = regions.dtype if regions.dtype.kind == "f" else np.dtype(np.float64)
+    with np.errstate(all="ignore"):
+        if regions.whole:  # by halves, so that it is rounded once
+            high, low = (lower >> 32) + (upper >> 32), (lower & 0xFFFFFFFF) + (upper & 0xFFFFFFFF)
+            middle = high * 2.0**31 + low / 2
+        else:
+            lower, upper = lower.astype(np.float64), upper.astype(np.float64)
+            middle = np.where(np.isinf(lower + upper), lower / 2 + upper / 2, (lower + upper) / 2)
+    if not counts.all():
+        lowest = np.nan if regions.single or not regions.values.size else np.fmin.reduce(labels, None)
+        filler = np.nan if np.isnan(lowest) else minimum(input, labels, lowest)
+        middle = np.where(counts, middle, filler)
+    return middle.astype(dtype)[()]
+
+
+def center_of_mass(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
+    """The mean of each region's coordinates, weighted by its values: a tuple, or a list of them.
+
+    Examples
+    --------
+    >>> center_of_mass([[1, 3], [5, 5]], [[1, 1], [2, 2]], [1, 2]) == [(0, 0.75), (1, 0.5)]
+    True
+    """
+    array = np.asarray(input)
+    regions = Regions(array, labels, index)
+    mass, *moments = np.moveaxis(regions.pick(regions.moments()), -1, 0)
+    # The coordinates are the input's, which stay 0 along an axis that the labels stretch.
+    own = zip(array.shape, moments[len(moments) - array.ndim :], strict=True)
+    centre = [(moment if length > 1 else 0.0) / mass for length, moment in own]
+    if not mass.ndim:
+        return tuple(centre)
+    return list(zip(*centre, strict=True)) if mass.ndim == 1 else list(map(tuple, np.transpose(centre)))
+
+
+def histogram(
+    input: ArrayLike,
+    min: float,
+    max: float,
+    bins: int,
+    labels: ArrayLike | None = None,
+    index: ArrayLike | None = None,
+) -> Any:
+    """Each region's counts in `bins` equal bins from `min` to `max`, both included.
+
+    A sequence of labels gives an array of objects. A label without pixels gives None.
+
+    Examples
+    --------
+    >>> histogram([0, 1, 3, 4, 9], 0, 4, 2, [1, 1, 1, 2, 2], [1, 2, 7]).tolist()
+    [array([2, 1]), array([0, 1]), None]
+    """
+    bins = as_integer(bins, "bins")
+    if not 0 <= bins <= _MOST_BINS:
+        raise ValueError(f"bins is {bins}, but it must be from 0 to {_MOST_BINS}")
+    if not 0 <= real_number(max, "max") - real_number(min, "min") < np.inf:
+        raise ValueError(f"min is {min} and max is {max}, but they must be finite and increase monotonically")
+    if labels is None and index is not None:
+        raise ValueError("index without defined labels: give labels, or no index")
+    if labels is not None and index is not None:
+        dtype = as_real(labels, "labels").dtype
+        if not as_labels(np.asarray(index), dtype)[1].all():
+            raise ValueError(f"Cannot convert index values to {dtype}, the labels' type, without loss")
+    regions = Regions(input, labels, index, any_order=True)
+    edges = np.linspace(min, max, (bins or 1) + 1).astype(np.float64)
+    counts = regions.pick(regions.bins(edges))
+    if index is None:
+        return counts[:bins]
+    rows = counts.reshape(-1, edges.size)
+    found = np.empty(len(rows), object)
+    for i in np.flatnonzero(rows.any(1)):
+        found[i] = rows[i, :bins]
+    return found[0] if regions.single else found.reshape(counts.shape[:-1] or 1)
