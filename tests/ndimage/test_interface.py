@@ -37,6 +37,7 @@ def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
             *command,
             *(f"scipy.ndimage.tests.test_{name}" for name in ("filters", "morphology", "measurements")),
         ],
+        [*command, *(f"scipy.ndimage.tests.test_{n}" for n in ("filters", "morphology", "measurements"))],
         cwd=tmp_path,
         capture_output=True,
         text=True,
