@@ -3,6 +3,7 @@
 Each label that is asked for has a slot, a row in a table of results. A last slot takes all other pixels.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -56,15 +57,20 @@ def as_labels(index: Any, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         exact = (wanted == given) & (wanted.astype(given.dtype) == given)
     for whole, real in ((wanted, given), (given, wanted)):
         if whole.dtype.kind in "iu" and real.dtype.kind == "f":  # some processors saturate the cast
-            exact &= real < np.float64(np.iinfo(whole.dtype).max + 1)
+            exact &= real < np.float64(_largest(whole.dtype) + 1)
     return wanted, np.asarray(exact)
+
+
+@cache
+def _largest(dtype: np.dtype[Any]) -> int:
+    return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
 
 
 def _positive(dtype: np.dtype[Any]) -> Rule:
     """The bits of the positive numbers, floats included, are a range."""
     if dtype.kind == "f":
         return "together", 1, int(np.array(np.inf, dtype.char).view(f"u{dtype.itemsize}"))
-    return "together", 1, 1 if dtype.kind == "b" else np.iinfo(dtype).max
+    return "together", 1, _largest(dtype)
 
 
 def _assign(wanted: Array) -> tuple[Rule, int, Array]:
@@ -89,6 +95,13 @@ def _from_keys(keys: Array, dtype: np.dtype[Any]) -> Array:
     if dtype.kind == "f":
         bits = np.where(bits & sign, bits ^ sign, ~bits)
     return (bits ^ sign if dtype.kind == "i" else bits).view(dtype.char)
+
+
+def _added(tables: Array) -> Any:
+    if len(tables) == 1:
+        return tables[0]
+    with np.errstate(all="ignore"):
+        return tables.sum(0)
 
 
 class Regions:
@@ -125,6 +138,9 @@ class Regions:
         if index is None:
             self.rule = _positive(read)
             return
+        if isinstance(index, int | np.integer) and read.kind in "iu" and 0 <= index <= _largest(read):
+            self.rule = "apart", int(index), 1  # as below, but quicker in a loop over small objects
+            return
         wanted, exact = as_labels(index, given)
         self.rule, self.count, slots = _assign(wanted[exact].astype(read.char))
         self.slots = np.full(wanted.shape, self.count - 1)
@@ -147,16 +163,18 @@ class Regions:
         return tables
 
     def _totals(self, what: str, cells: int, given: Array | None = None, bases: Any = None) -> Any:
-        with np.errstate(all="ignore"):
-            return self._tally(what, self._tables(cells, np.float64, True), given, bases).sum(0)
+        return _added(self._tally(what, self._tables(cells, np.float64, True), given, bases))
 
     def _halves(self) -> tuple[Array, Array, Array]:
         """Of each band: counts, and sums of 64-bit integers as multiples of 2**32 and what is left."""
         counts, low, high = np.moveaxis(self._tally("halves", self._tables(3, np.int64, True)), 2, 0)
         return counts, high + (low >> 32), low & 0xFFFFFFFF
 
-    def sums(self) -> tuple[Array, Array]:
-        """The counts and the sums, in float64."""
+    def sums(self) -> Any:
+        """In float64."""
+        return self.counts_and_sums()[1] if self.whole else self._totals("sums", 1)[:, 0]
+
+    def counts_and_sums(self) -> tuple[Array, Array]:
         if not self.whole:
             return tuple(self._totals("sums", 2).T)
         counts, high, low = (part.sum(0, np.float64) for part in self._halves())
@@ -165,7 +183,7 @@ class Regions:
     def wrapped_sums(self) -> Any:
         """The sums of integers, modulo 2**64. Exact for a single region."""
         if not self.whole:
-            return self._tally("sums", self._tables(2, np.float64, True))[..., 1].astype(np.int64).sum(0)
+            return self._tally("sums", self._tables(1, np.float64, True))[..., 0].astype(np.int64).sum(0)
         _, high, low = self._halves()
         return ((high << 32) + low).sum(0)
 
@@ -189,8 +207,10 @@ class Regions:
         places = tables.view(np.int64)[..., 2:]
         tables[..., 0], tables[..., 1], places[...] = *ends, _NOWHERE
         found = self._tally("extremes", tables)[..., :2]
-        best = np.stack([found[..., 0].min(0), found[..., 1].max(0)], 1)
-        first = np.where((found == best) | (found != found), places, _NOWHERE).min(0)
+        best, first = found[0], places[0]
+        if len(tables) > 1:
+            best = np.stack([found[..., 0].min(0), found[..., 1].max(0)], 1)
+            first = np.where((found == best) | (found != found), places, _NOWHERE).min(0)
         present = first[:, 0] != _NOWHERE
         present[-1] = False
         best[~present] = first[~present] = 0
@@ -199,8 +219,7 @@ class Regions:
 
     def bins(self, edges: Array) -> Any:
         """The counts between at least two `edges`, and then that of the region's other pixels."""
-        tables = self._tally("bins", self._tables(edges.size, np.int64), edges)
-        return tables[0] if len(tables) == 1 else tables.sum(0)
+        return _added(self._tally("bins", self._tables(edges.size, np.int64), edges))
 
     def middles(self) -> tuple[Array, Array, Array]:
         """The counts, and the lower and upper middle values, both NaN for a region that holds one."""

@@ -39,8 +39,8 @@ def sum_labels(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLi
         return _by_parts(sum_labels, array, labels, index)
     regions = Regions(array, labels, index, any_order=True)
     if not regions.single:
-        return regions.pick(regions.sums()[1])
-    sums = regions.sums()[1] if array.dtype.kind == "f" else regions.wrapped_sums()
+        return regions.pick(regions.sums())
+    sums = regions.sums() if array.dtype.kind == "f" else regions.wrapped_sums()
     return regions.pick(sums).astype(np.empty(0, regions.dtype).sum().dtype)
 
 
@@ -67,7 +67,7 @@ def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | N
     if array.dtype.kind == "c":
         return _by_parts(mean, array, labels, index)
     regions = Regions(array, labels, index, any_order=True)
-    counts, sums = map(regions.pick, regions.sums())
+    counts, sums = map(regions.pick, regions.counts_and_sums())
     return sums / counts
 
 

@@ -22,7 +22,7 @@ _POSITIONS = ("minimum_position", "maximum_position", "extrema")
 
 def _compact(shape: Shape, count: int, rng: np.random.Generator) -> Any:
     """A grid of cells with wavy walls, in which those beyond `count` are background."""
-    across = math.ceil(count ** (1 / len(shape)) - 1e-9)
+    across = math.ceil((count + 1) ** (1 / len(shape)))
     grids, cells = np.indices(shape, sparse=True), np.zeros(shape, np.int32)
     for axis, length in enumerate(shape):
         wave = 0.3 * np.sin(grids[axis - 1] * (5 * across / shape[axis - 1]))

@@ -6,6 +6,7 @@ pixels with one slot is added up in registers first. The order of additions is t
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.string cimport memcpy
 
 from fastops._kernels.micro.ahead cimport prefetch
 
@@ -57,10 +58,15 @@ cdef inline void look_ahead(Chunk* chunk, Py_ssize_t x) noexcept nogil:
     prefetch(chunk.ahead[1] + x * chunk.sizes[1])
 
 
+cdef inline uint64_t two(uint32_t* slots) noexcept nogil:
+    cdef uint64_t both
+    memcpy(&both, slots, 8)
+    return both
+
+
 cdef inline bint alike(uint32_t* s) noexcept nogil:
-    return s[0] == s[7] and not (
-        (s[1] ^ s[0]) | (s[2] ^ s[0]) | (s[3] ^ s[0]) | (s[4] ^ s[0]) | (s[5] ^ s[0]) | (s[6] ^ s[0])
-    )
+    cdef uint64_t first = two(s)
+    return first == two(s + 5) and not ((first ^ two(s + 2)) | (first ^ two(s + 4)) | (first ^ two(s + 6)))
 
 
 cdef inline double total(double* v) noexcept nogil:
@@ -69,6 +75,23 @@ cdef inline double total(double* v) noexcept nogil:
 
 cdef inline void add_pair(double* cells, double first, double second) noexcept nogil:
     cells[0], cells[1] = cells[0] + first, cells[1] + second
+
+
+cdef void totals(Chunk* chunk) noexcept nogil:
+    cdef uint32_t* slots = chunk.slots
+    cdef double* values = <double*> chunk.values
+    cdef double* table = <double*> chunk.table
+    cdef Py_ssize_t x = 0, j, count = chunk.count
+    while x + GROUP <= count:
+        look_ahead(chunk, x)
+        if alike(slots + x):
+            table[slots[x]] += total(values + x)
+        else:
+            for j in range(GROUP):
+                table[slots[x + j]] += values[x + j]
+        x += GROUP
+    for j in range(x, count):
+        table[slots[j]] += values[j]
 
 
 cdef void sums(Chunk* chunk) noexcept nogil:
@@ -196,10 +219,8 @@ cdef void moments(Chunk* chunk) noexcept nogil:
         moments_in(chunk, <int> chunk.width - 1)
 
 
-cdef inline void widen(wide* cells, wide value, int64_t at) noexcept nogil:
+cdef void widen(wide* cells, wide value, int64_t at) noexcept nogil:
     """A slot starts with its least value above its greatest. The first NaN becomes both, and stays."""
-    if cells[0] <= value <= cells[1]:
-        return
     if wide is double:
         if cells[0] != cells[0]:
             return
@@ -210,6 +231,11 @@ cdef inline void widen(wide* cells, wide value, int64_t at) noexcept nogil:
         cells[1], (<int64_t*> cells)[3] = value, at
 
 
+cdef inline void enclose(wide* cells, wide value, int64_t at) noexcept nogil:
+    if not (cells[0] <= value and value <= cells[1]):
+        widen(cells, value, at)
+
+
 cdef inline void extremes(Chunk* chunk, wide* values) noexcept nogil:
     cdef uint32_t* slots = chunk.slots
     cdef wide* table = <wide*> chunk.table
@@ -217,10 +243,10 @@ cdef inline void extremes(Chunk* chunk, wide* values) noexcept nogil:
     while x + GROUP <= count:
         look_ahead(chunk, x)
         for j in range(GROUP):
-            widen(table + 4 * <size_t> slots[x + j], values[x + j], start + x + j)
+            enclose(table + 4 * <size_t> slots[x + j], values[x + j], start + x + j)
         x += GROUP
     for j in range(x, count):
-        widen(table + 4 * <size_t> slots[j], values[j], start + j)
+        enclose(table + 4 * <size_t> slots[j], values[j], start + j)
 
 
 cdef Py_ssize_t bin_of(double value, double* edges, Py_ssize_t bins) noexcept nogil:
@@ -237,26 +263,33 @@ cdef Py_ssize_t bin_of(double value, double* edges, Py_ssize_t bins) noexcept no
     return low
 
 
+cdef inline Py_ssize_t confirmed(Py_ssize_t at, double value, double* edges, Py_ssize_t bins) noexcept nogil:
+    if edges[at] <= value and value < edges[at + 1]:
+        return at
+    return bin_of(value, edges, bins)
+
+
 cdef void histogram(Chunk* chunk) noexcept nogil:
     """Arithmetic guesses each bin, and the edges confirm it. There are from 1 to 2**31 - 1 bins."""
     cdef uint32_t* slots = chunk.slots
     cdef double* values = <double*> chunk.values
     cdef double* edges = <double*> chunk.given
     cdef int64_t* table = <int64_t*> chunk.table
-    cdef Py_ssize_t width = chunk.width, bins = width - 1, count = chunk.count, x, at
+    cdef Py_ssize_t width = chunk.width, bins = width - 1, count = chunk.count, x, j
     cdef double low = edges[0], scale = bins / (edges[bins] - low), last = bins - 1, guess
     cdef int32_t guesses[CHUNK]
     for x in range(count):
         guess = (values[x] - low) * scale
         guess = guess if guess > 0 else 0
         guesses[x] = <int32_t> (guess if guess < last else last)
-    for x in range(count):
-        if x % GROUP == 0:
-            look_ahead(chunk, x)
-        at = guesses[x]
-        if not edges[at] <= values[x] < edges[at + 1]:
-            at = bin_of(values[x], edges, bins)
-        table[width * slots[x] + at] += 1
+    x = 0
+    while x + GROUP <= count:
+        look_ahead(chunk, x)
+        for j in range(GROUP):
+            table[width * slots[x + j] + confirmed(guesses[x + j], values[x + j], edges, bins)] += 1
+        x += GROUP
+    for j in range(x, count):
+        table[width * slots[j] + confirmed(guesses[j], values[j], edges, bins)] += 1
 
 
 cdef void counts(Chunk* chunk) noexcept nogil:
@@ -342,7 +375,7 @@ register(<uint16_t*> NULL)
 register(<uint32_t*> NULL)
 register(<uint64_t*> NULL)
 kernels.tally[:] = [
-    sums, signed_sums, unsigned_sums, deviations, moments, real_extremes, signed_extremes, unsigned_extremes,
-    histogram, counts, short_keys, long_keys,
+    totals, sums, signed_sums, unsigned_sums, deviations, moments, real_extremes, signed_extremes,
+    unsigned_extremes, histogram, counts, short_keys, long_keys,
 ]
 KERNELS = PyCapsule_New(&kernels, "regions", NULL)

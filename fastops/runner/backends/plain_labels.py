@@ -13,8 +13,11 @@ from fastops.runtime.timing import Call
 
 def _members(labels: Any, index: Any) -> list[Any]:
     """The flat positions of each label's pixels."""
-    order = np.argsort(labels, axis=None, kind="stable")
-    starts, ends = (np.searchsorted(labels.ravel()[order], index, side) for side in ("left", "right"))
+    flat = labels.ravel()
+    if flat.min() >= 0:  # NumPy sorts narrow integers much quicker
+        flat = flat.astype(np.min_scalar_type(flat.max()))
+    order = np.argsort(flat, kind="stable")
+    starts, ends = (np.searchsorted(flat[order], index, side) for side in ("left", "right"))
     return [order[start:end] for start, end in zip(starts, ends, strict=True)]
 
 
