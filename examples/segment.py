@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import skimage
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from scipy import ndimage
+from skimage import color, data, exposure, filters, segmentation
+from skimage.morphology import disk, opening, white_tophat
 
 import fastops
 from fastops.ndimage import accelerate_scipy
@@ -25,19 +26,19 @@ Pixels = NDArray[Any]
 
 def read_grey(path: Path | None) -> Pixels:
     """The default is a photograph of Greek coins from Pompeii, which scikit-image ships."""
-    with Image.fromarray(skimage.data.coins()) if path is None else Image.open(path) as photo:
+    with Image.fromarray(data.coins()) if path is None else Image.open(path) as photo:
         return np.asarray(ImageOps.exif_transpose(photo).convert("F"), np.float64)
 
 
 def segment(grey: Pixels, radius: int) -> Any:
     """Evens out the lighting, thresholds, and parts touching objects at their necks."""
-    smooth = skimage.filters.gaussian(grey, sigma=2)
-    even = skimage.morphology.white_tophat(smooth, np.ones((4 * radius + 1,) * 2, bool))
-    mask = ndimage.binary_fill_holes(even > 0.85 * skimage.filters.threshold_otsu(even))
-    mask = skimage.morphology.opening(mask, skimage.morphology.disk(radius // 5))
+    smooth = filters.gaussian(grey, sigma=2)
+    even = white_tophat(smooth, np.ones((4 * radius + 1,) * 2, bool))
+    mask = ndimage.binary_fill_holes(even > 0.85 * filters.threshold_otsu(even))
+    mask = opening(mask, disk(radius // 5))
     distance = ndimage.distance_transform_edt(mask)
     markers, _ = ndimage.label(mask & (distance >= 0.8 * ndimage.maximum_filter(distance, 2 * radius + 1)))
-    return skimage.segmentation.watershed(-distance, markers, mask=mask)
+    return segmentation.watershed(-distance, markers, mask=mask)
 
 
 def measure(grey: Pixels, labels: Pixels) -> dict[str, Any]:
@@ -63,10 +64,10 @@ def analyse(grey: Pixels, radius: int, accelerated: bool) -> tuple[Any, dict[str
 
 
 def draw(grey: Pixels, labels: Pixels) -> bytes:
-    shades = skimage.exposure.rescale_intensity(np.nan_to_num(grey), out_range=(0.0, 1.0))
-    tinted = skimage.color.label2rgb(labels, shades, bg_color=None)
+    shades = exposure.rescale_intensity(np.nan_to_num(grey), out_range=(0.0, 1.0))
+    tinted = color.label2rgb(labels, shades, bg_color=None)
     picture = io.BytesIO()
-    Image.fromarray(skimage.img_as_ubyte(tinted)).save(picture, "PNG")
+    Image.fromarray(np.rint(255 * tinted).astype(np.uint8)).save(picture, "PNG")
     return picture.getvalue()
 
 

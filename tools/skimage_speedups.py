@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
+from importlib.metadata import version
 from itertools import islice
 from typing import Any
 
 import numpy as np
-import scipy
-import skimage
+from skimage import feature, filters, metrics, transform
+from skimage.morphology import disk, white_tophat
 
 import fastops
 from fastops.ndimage import accelerate_scipy
@@ -25,14 +26,14 @@ def workloads(size: int) -> dict[str, Callable[[], Any]]:
     """On a photograph in float64, which scikit-image computes in, mirrored to fill the size."""
     rng = np.random.default_rng(0)
     grey, rgb = picture(PHOTO, (size, size), "float64", rng), picture(PHOTO, (size, size, 3), "float64", rng)
-    noisy, disk = grey + rng.normal(0, 0.05, grey.shape), skimage.morphology.disk(7)
+    noisy, footprint = grey + rng.normal(0, 0.05, grey.shape), disk(7)
     return {
-        "`blob_log`, 5 sigmas from 2 to 10": lambda: skimage.feature.blob_log(grey, 2, 10, 5),
-        "`frangi`, sigmas 1 and 3": lambda: skimage.filters.frangi(grey, (1, 3)),
-        "`canny`, sigma 2": lambda: skimage.feature.canny(grey, 2),
-        "`structural_similarity`": lambda: skimage.metrics.structural_similarity(grey, noisy, data_range=1),
-        "`resize`, RGB to 40%": lambda: skimage.transform.resize(rgb, (size * 2 // 5,) * 2),
-        "`white_tophat`, disk of radius 7": lambda: skimage.morphology.white_tophat(grey, disk),
+        "`blob_log`, 5 sigmas from 2 to 10": lambda: feature.blob_log(grey, 2, 10, 5),
+        "`frangi`, sigmas 1 and 3": lambda: filters.frangi(grey, (1, 3)),
+        "`canny`, sigma 2": lambda: feature.canny(grey, 2),
+        "`structural_similarity`": lambda: metrics.structural_similarity(grey, noisy, data_range=1),
+        "`resize`, RGB to 40%": lambda: transform.resize(rgb, (size * 2 // 5,) * 2),
+        "`white_tophat`, disk of radius 7": lambda: white_tophat(grey, footprint),
     }
 
 
@@ -56,7 +57,7 @@ def main() -> None:
             timed(work, accelerated, {})
     print(
         f"{options.size}x{options.size} float64, one thread, {fastops.active_tier()}, best of "
-        f"{options.rounds}; scikit-image {skimage.__version__}, SciPy {scipy.__version__}\n"
+        f"{options.rounds}; scikit-image {version('scikit-image')}, SciPy {version('scipy')}\n"
     )
     print("| work | SciPy, ms | accelerated, ms | speedup |\n|---|--:|--:|--:|")
     speedups = []

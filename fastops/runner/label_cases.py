@@ -59,12 +59,16 @@ def label_cases() -> Iterator[Case]:
     names = (*_SUMS, *_ORDERS, *_POSITIONS)
     for i, name in enumerate(names):
         yield _case(DatasetMode.PRECOMMIT, name, _SMALL, "float32", (_COMPACT, _SCATTERED)[i % 2], 20)
-    # The sums take every combination between them. SciPy sorts for the others, which takes it seconds.
     case = partial(_case, DatasetMode.NIGHTLY, count=1000)
-    for i, name in enumerate(names):
+    for i, name in enumerate((*_SUMS, "histogram")):
         first, second = (_COMPACT, _SCATTERED)[:: -1 if i % 2 else 1]
         yield case(name, _IMAGE, "float64", first)
         yield case(name, _VOLUME, "float32", second)
-    for name, regions in (("mean", _SCATTERED), ("maximum", _COMPACT), ("median", _SCATTERED)):
-        yield case(name, _IMAGE, "uint8", regions)
-    yield case("center_of_mass", _IMAGE, "uint16", _COMPACT)
+        yield case(name, _IMAGE, "uint16", second)
+    # SciPy sorts the whole array for these, which takes it a second or more, so each has one case.
+    yield case("minimum", _IMAGE, "float64", _COMPACT)
+    yield case("maximum", _VOLUME, "uint8", _SCATTERED)
+    yield case("median", _IMAGE, "float32", _COMPACT)
+    yield case("minimum_position", _IMAGE, "float32", _SCATTERED)
+    yield case("maximum_position", _IMAGE, "float32", _COMPACT)
+    yield case("extrema", _IMAGE, "float64", _SCATTERED)

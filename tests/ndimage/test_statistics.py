@@ -85,8 +85,9 @@ def problems(draw):
 def test_against_scipy(tier, problem):
     name, values, labels, index = problem
     labels = None if labels is False else labels
-    try:
-        right = call(scipy.ndimage, name, values, labels, index)
+    narrow = labels is not None and labels.dtype.kind in "iu" and labels.itemsize < 4
+    try:  # SciPy overflows on labels at the top of their type
+        right = call(scipy.ndimage, name, values, labels.astype(int) if narrow else labels, index)
     except ValueError:
         with pytest.raises(ValueError, match="zero-size"):
             call(ndimage, name, values, labels, index)
