@@ -15,6 +15,8 @@ def leaves(value: Any) -> Iterator[Any]:
         value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
     elif isinstance(value, Mapping):
         value = tuple((str(key), value[key]) for key in sorted(value, key=str))
+    elif isinstance(value, np.ndarray) and value.dtype == object and value.ndim:
+        value = tuple(value.flat)
     if isinstance(value, tuple) or (isinstance(value, list) and not all(map(np.isscalar, value))):
         for part in value:
             yield from leaves(part)

@@ -40,9 +40,8 @@ def _inputs(
         values = picture(NOISE, shape, dtype, rng)
     scattered = regions == _SCATTERED
     labels = rng.integers(count + 1, size=shape, dtype=np.int32) if scattered else _compact(shape, count, rng)
-    if name == "histogram":  # of all labels together, as the runner cannot compare arrays of objects
-        return values, 0, 1 if values.dtype.kind == "f" else 256**values.itemsize, 64, labels
-    return values, labels, np.arange(1, count + 1)
+    bins = (0, 1 if values.dtype.kind == "f" else 256**values.itemsize, 64) if name == "histogram" else ()
+    return values, *bins, labels, np.arange(1, count + 1)
 
 
 def _case(mode: DatasetMode, name: str, shape: Shape, dtype: str, regions: Label, count: int) -> Case:
@@ -60,7 +59,7 @@ def label_cases() -> Iterator[Case]:
     for i, name in enumerate(names):
         yield _case(DatasetMode.PRECOMMIT, name, _SMALL, "float32", (_COMPACT, _SCATTERED)[i % 2], 20)
     case = partial(_case, DatasetMode.NIGHTLY, count=1000)
-    for i, name in enumerate((*_SUMS, "histogram")):
+    for i, name in enumerate(_SUMS):
         first, second = (_COMPACT, _SCATTERED)[:: -1 if i % 2 else 1]
         yield case(name, _IMAGE, "float64", first)
         yield case(name, _VOLUME, "float32", second)
@@ -69,6 +68,7 @@ def label_cases() -> Iterator[Case]:
     yield case("minimum", _IMAGE, "float64", _COMPACT)
     yield case("maximum", _VOLUME, "uint8", _SCATTERED)
     yield case("median", _IMAGE, "float32", _COMPACT)
+    yield case("histogram", _IMAGE, "float64", _COMPACT)
     yield case("minimum_position", _IMAGE, "float32", _SCATTERED)
     yield case("maximum_position", _IMAGE, "float32", _COMPACT)
     yield case("extrema", _IMAGE, "float64", _SCATTERED)

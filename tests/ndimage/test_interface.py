@@ -33,10 +33,6 @@ def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.scipy_suite", "--pyargs"]
     done = subprocess.run(
-        [
-            *command,
-            *(f"scipy.ndimage.tests.test_{name}" for name in ("filters", "morphology", "measurements")),
-        ],
         [*command, *(f"scipy.ndimage.tests.test_{n}" for n in ("filters", "morphology", "measurements"))],
         cwd=tmp_path,
         capture_output=True,

@@ -60,6 +60,10 @@ class NumpyLabels:
     ndimage_extrema = _adapter(_extrema)
     ndimage_center_of_mass = _adapter(_centres)
 
-    def ndimage_histogram(self, input: Any, min: float, max: float, bins: int, labels: Any) -> Call:
+    def ndimage_histogram(
+        self, input: Any, min: float, max: float, bins: int, labels: Any, index: Any
+    ) -> Call:
         edges = np.linspace(min, max, bins + 1)
-        return lambda: np.histogram(input[labels > 0], edges)[0].astype(np.uint64)
+        return lambda: tuple(
+            np.histogram(input.ravel()[at], edges)[0].astype(np.uint64) for at in _members(labels, index)
+        )
