@@ -29,9 +29,17 @@ from fastops.ndimage._arguments import (
 from fastops.ndimage._complex import apply_passes
 
 _SMALLEST_SIGMA = 1e-15
+_VISIBLE_SIGMAS = 37  # a little further out the weights are subnormal, which is slow, and then zero
 
 
-def _gaussian(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any) -> Line:
+def _is_finite(values: Any) -> bool:
+    return np.asarray(values).dtype.kind in "biuf" and bool(np.isfinite(values).all())
+
+
+def _gaussian(
+    target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any, reads: tuple[Any, ...] = ()
+) -> Line:
+    """If what the filter `reads` is finite, a vanishing tail is cut off. A NaN would show through it."""
     width = real_number(sigma, "sigma")
     if not 1e-150 < abs(width) < math.inf:
         raise ValueError(f"sigma must be positive and finite, not {sigma}")
@@ -44,6 +52,9 @@ def _gaussian(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, r
     order = as_integer(order, "order") if order != 0 else 0
     if not 0 <= order <= HIGHEST_ORDER:
         raise ValueError(f"order must be non-negative and at most {HIGHEST_ORDER}, not {order}")
+    visible = _VISIBLE_SIGMAS * abs(width)
+    if radius > visible >= 1 and reads and target.dtype.kind == "f" and all(map(_is_finite, reads)):
+        radius = visible
     if isinstance(sigma, np.ndarray):
         sigma = sigma[()]
     sigma = sigma if isinstance(sigma, np.float32) else width  # SciPy squares a float32 as a float32
@@ -58,13 +69,15 @@ def gaussian_passes(
     truncate: float = 4.0,
     radius: Any = None,
     axes: Axes = None,
+    *,
+    reads: tuple[Any, ...] = (),
 ) -> list[Pass]:
     chosen = as_axes(axes, target.ndim)
     count = len(chosen)
     sigmas, orders = per_axis(sigma, count, "sigma"), per_axis(order, count, "order")
     radii, modes = per_axis(radius, count, "radius"), as_modes(mode, count)
     return [
-        (axis, _gaussian(target, axis, sigmas[i], orders[i], truncate, radii[i]), 0, modes[i])
+        (axis, _gaussian(target, axis, sigmas[i], orders[i], truncate, radii[i], reads), 0, modes[i])
         for i, axis in enumerate(chosen)
         if not real_number(sigmas[i], "sigma") <= _SMALLEST_SIGMA
     ]
@@ -92,7 +105,7 @@ def gaussian_filter1d(
     source = as_input(input)
     target = as_output(output, source, promote=True)
     axis = as_axis(axis, source.ndim)
-    line = _gaussian(target, axis, sigma, order, truncate, radius)
+    line = _gaussian(target, axis, sigma, order, truncate, radius, (source, cval))
     return apply_passes(source, target, [(axis, line, 0, border_mode(mode, RuntimeError))], cval)
 
 
@@ -131,7 +144,7 @@ def gaussian_filter(
     """
     source = as_input(input)
     target = as_output(output, source)
-    passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes)
+    passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes, reads=(source, cval))
     return apply_passes(source, target, passes, cval)
 
 

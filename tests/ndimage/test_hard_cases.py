@@ -131,3 +131,14 @@ def test_a_complex_output_may_be_a_subclass(weights):
     output = np.ma.array(np.zeros_like(array), mask=np.eye(6, 7))
     assert ndimage.correlate(array, weights, output) is output
     assert_array_equal(output.data, ndimage.correlate(array, weights))
+
+
+def test_a_gaussians_vanishing_tail_is_cut_off_unless_it_carries_a_nan():
+    impulse = np.zeros(301)
+    impulse[150] = 1e300
+    result = ndimage.gaussian_filter(impulse, 1, truncate=100)
+    assert np.flatnonzero(result).tolist() == list(range(150 - 37, 150 + 38))
+    assert_allclose(result, scipy.ndimage.gaussian_filter(impulse, 1, truncate=100), rtol=1e-13, atol=1e-13)
+    assert np.isnan(ndimage.gaussian_filter1d(impulse, 1, truncate=100, mode="constant", cval=nan)[99])
+    impulse[150] = nan
+    assert np.isnan(ndimage.gaussian_filter(impulse, 1, truncate=100)).sum() == 201
