@@ -88,12 +88,16 @@ def _label_rows(input: Array, structure: Array | None, target: Array) -> int:
     return components.label(bits, words, links, long_runs, target.reshape(shape))
 
 
+def _row_axis(strides: Shape) -> int:
+    """The axis that SciPy takes as the last when it numbers objects: NumPy's choice of an inner loop."""
+    steps = [next(filter(None, strides), 0), *(stride if stride > 0 else math.inf for stride in strides[1:])]
+    return steps.index(min(steps))
+
+
 def _label_into(labels: Array, input: Array, structure: Array | None, counter: np.dtype[Any]) -> int:
     if structure is not None and not np.array_equal(structure, np.flip(structure)):
         raise AssertionError("structure is not symmetric: it must stay the same when all axes are flipped")
-    # SciPy numbers the objects with the output's closest-packed axis as the last.
-    steps = [stride if stride > 0 else math.inf for stride in labels.strides]
-    if not labels.flags.c_contiguous and (axis := steps.index(min(steps))) < labels.ndim - 1:
+    if not labels.flags.c_contiguous and (axis := _row_axis(labels.strides)) < labels.ndim - 1:
         labels, input = np.moveaxis(labels, axis, -1), np.moveaxis(input, axis, -1)
         structure = None if structure is None else np.moveaxis(structure, axis, -1)
     wide = labels.dtype.kind in "iu" and labels.itemsize >= counter.itemsize
@@ -163,8 +167,10 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
         found: list[tuple[slice, ...] | None] = [None] * most
     except (MemoryError, OverflowError) as error:
         raise type(error)(f"the largest label is {most}, and a list that long does not fit") from None
-    if labels.dtype.kind == "f":  # truncated, as in SciPy
-        labels = np.where((labels >= 1) & (labels < np.float64(most + 1)), labels, 0).astype(np.intp)
+    if labels.dtype.kind == "f":  # SciPy subtracts before it truncates, so 0.5 counts as 1
+        labels = labels - 1
+        labels = np.where((labels > -1) & (labels < np.float64(most)), labels, -1).astype(np.intp)
+        labels += 1
     if labels.ndim == 0:
         if 1 <= int(labels) <= most:
             found[int(labels) - 1] = ()

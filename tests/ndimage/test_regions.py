@@ -147,6 +147,15 @@ def test_the_numbering_follows_the_outputs_layout_as_in_scipy(mask, layout, seed
     assert_array_equal(ours, theirs)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("view", [np.s_[::-1], np.s_[:, ::-1], np.s_[..., ::-1], np.s_[None]])
+def test_the_numbering_in_flipped_and_expanded_outputs(order, view):
+    ours, theirs = (np.zeros((5, 6, 7), np.int32, order)[view] for _ in range(2))
+    mask = specks(ours.shape, 0.2)
+    assert ndimage.label(mask, output=ours) == scipy.ndimage.label(mask, output=theirs)
+    assert_array_equal(ours, theirs)
+
+
 @pytest.mark.parametrize(("dtype", "most"), [("?", 1), ("i1", 127), ("u1", 255), (">u2", 65535)])
 def test_too_many_labels_leave_the_output_alone(dtype, most):
     mask, output = np.arange(2 * most + 1) % 2 == 0, np.zeros(2 * most + 1, dtype)
@@ -163,6 +172,12 @@ def test_boxes_are_scipys(tier, mask, dtype, layout, max_label):
     if labels.dtype.kind in "bf" or labels.max() > 2**16:
         max_label += 1
     assert ndimage.find_objects(labels, max_label) == scipy.ndimage.find_objects(labels, max_label)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_boxes_of_fractions(dtype):
+    labels = np.array([1e-30, -0.5, 0, 1e-10, 0.5, 2.9, 3, 3.5, 4, np.nan, np.inf, -np.inf], dtype)
+    assert ndimage.find_objects(labels, 3) == scipy.ndimage.find_objects(labels, 3)
 
 
 @pytest.mark.parametrize("shape", [(200, 330), (12, 50, 130), (2, 100, 300)])
