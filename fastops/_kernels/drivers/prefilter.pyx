@@ -1,0 +1,99 @@
+"""Turns samples into B-spline coefficients along one axis, in place."""
+
+cimport numpy as cnp
+
+from fastops._kernels.drivers.context cimport (
+    Context, check, divide_up, kernels_of, open_context, release, reserve, threads_for
+)
+from fastops._kernels.drivers.ranges cimport for_ranges
+from fastops._kernels.micro.splines cimport PERIODIC, SplineKernels, Symmetry
+
+cnp.import_array()
+
+cdef enum:
+    COLUMNS = 1024  # filtered together: a row of them is long enough for the hardware to prefetch
+    STACK = 16  # lines that are transposed to lie side by side
+    MOST_STACKED = 1 << 19  # elements
+
+cdef struct Job:
+    Context context
+    SplineKernels* kernels
+    double* data
+    double* scratch
+    Py_ssize_t outer, length, inner, stack
+    double poles[2]
+    int pole_count
+    Symmetry symmetry
+
+
+cdef void filter_columns(Job* job, double* lines, Py_ssize_t step, Py_ssize_t count) noexcept nogil:
+    cdef double gain = 1
+    cdef int i
+    for i in range(job.pole_count):
+        gain *= (1 - job.poles[i]) * (1 - 1 / job.poles[i])
+    for i in range(job.pole_count):
+        job.kernels.recurse(lines, job.length, step, count, job.poles[i], 1 if i else gain, job.symmetry)
+
+
+cdef void in_place(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    cdef Py_ssize_t tiles = divide_up(job.inner, COLUMNS), i, x
+    for i in range(start, end):
+        x = i % tiles * COLUMNS
+        filter_columns(
+            job, job.data + i // tiles * job.length * job.inner + x, job.inner, min(COLUMNS, job.inner - x)
+        )
+
+
+cdef void stacked(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    cdef Py_ssize_t size = job.length * job.inner, i, lines
+    cdef double* scratch = job.scratch + worker * job.stack * size
+    cdef double* first
+    for i in range(start, end):
+        first, lines = job.data + i * job.stack * size, min(job.stack, job.outer - i * job.stack)
+        job.context.transpose.by_size[8](first, size, scratch, lines, lines, size)
+        filter_columns(job, scratch, lines * job.inner, lines * job.inner)
+        job.context.transpose.by_size[8](scratch, lines, first, size, size, lines)
+
+
+cdef void run(Job* job) noexcept nogil:
+    cdef Py_ssize_t size = job.length * job.inner, count
+    cdef double cost = 2.0 * job.pole_count * job.length
+    job.stack = min(<Py_ssize_t> STACK, job.outer, MOST_STACKED // size)
+    if job.inner >= STACK or job.stack < 2:
+        count = job.outer * divide_up(job.inner, COLUMNS)
+        for_ranges(&job.context, in_place, job, count, cost * min(job.inner, <Py_ssize_t> COLUMNS))
+        return
+    count, cost = divide_up(job.outer, job.stack), cost * job.inner * job.stack
+    job.scratch = <double*> reserve(
+        &job.context, 8.0 * job.stack * size * threads_for(&job.context, count * cost)
+    )
+    if job.scratch != NULL:
+        for_ranges(&job.context, stacked, job, count, cost)
+    release(<char*> job.scratch)
+
+
+def filter_axis(cnp.ndarray array not None, int axis, tuple poles not None, int symmetry):
+    """`array` is C-contiguous float64."""
+    cdef Job job
+    cdef int i
+    if cnp.PyArray_TYPE(array) != cnp.NPY_DOUBLE or not cnp.PyArray_ISCARRAY(array):
+        raise ValueError("the array must be float64, contiguous, native and writable")
+    if not (0 <= axis < array.ndim and 1 <= len(poles) <= 2 and 0 <= symmetry <= PERIODIC):
+        raise ValueError("the axis, the number of poles or the symmetry is out of range")
+    job.length, job.outer = array.shape[axis], 1
+    if job.length < 2 or cnp.PyArray_SIZE(array) == 0:
+        return
+    for i in range(axis):
+        job.outer *= array.shape[i]
+    job.inner = cnp.PyArray_SIZE(array) // (job.outer * job.length)
+    job.data = <double*> cnp.PyArray_DATA(array)
+    job.pole_count, job.symmetry = len(poles), <Symmetry> symmetry
+    for i in range(job.pole_count):
+        job.poles[i] = poles[i]
+    open_context(&job.context)
+    job.kernels = <SplineKernels*> kernels_of("splines")
+    with nogil:
+        run(&job)
+    check(&job.context)

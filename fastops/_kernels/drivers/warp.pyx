@@ -1,0 +1,348 @@
+"""Interpolates at coordinates that an affine map or an array gives, a batch of points at a time.
+
+A micro-kernel takes the points whose taps all lie inside the source. The others are summed from a list of
+their taps, as are all points where there is no such kernel, or there are enough channels to fill a vector.
+"""
+
+cimport numpy as cnp
+from libc.stdint cimport int32_t
+from libc.string cimport memset
+
+from fastops._kernels.drivers.axes cimport CONSTANT, NEAREST, Axis, resolve
+from fastops._kernels.drivers.context cimport (
+    MOST_AXES, View, allocate, check, divide_up, keep_going, kernels_of, release, threads_for, view_of
+)
+from fastops._kernels.drivers.ranges cimport for_ranges
+from fastops._kernels.drivers.rows cimport Port, Tile, as_it_is, read_row
+from fastops._kernels.drivers.sampling cimport (
+    CUT_OFF, Sampler, carve, first_tap, fold, is_constant, open_sampler, pick, set_constant, source_axis,
+    store, target_port
+)
+from fastops._kernels.micro.convert cimport F64, size_of
+from fastops._kernels.micro.points cimport MOST_FAST_AXES, POINTS, Batch, PointKernels, Sample
+from fastops._kernels.micro.splines cimport GROUP, MOST_TAPS
+
+cnp.import_array()
+
+cdef enum:
+    BAND = 32  # rows of batches, whose taps are likely to share the cache
+    SHORT = 16  # a last axis below this length makes poor batches
+    TERMS = 64  # taps summed at a time
+
+cdef struct Job:
+    Sampler sampler
+    PointKernels* kernels
+    Sample sample
+    Axis axes[<int> MOST_AXES]
+    int rank, out_rank, order
+    int along, down  # the target's axes of a batch and of a band; down is -1 if there is only one
+    Py_ssize_t channels, tiles, bands
+    double padding
+    double* matrix  # a row for each source axis: the offset, then a factor for each target axis; or NULL
+    View coordinates
+    Port reading, writing
+    char* scratch
+    Py_ssize_t scratch_size
+
+cdef struct Worker:
+    int number
+    Batch batch
+    double* at  # by axis and point
+    Py_ssize_t* offsets
+    Py_ssize_t* blanks
+    char* raw
+    # One point's taps: their index on each axis, and those that wait to be summed.
+    Py_ssize_t* indices
+    void* taps[<int> TERMS]
+    double shares[<int> TERMS]
+    Py_ssize_t waiting, blends
+    double constant_share
+    bint meets_constant
+
+
+cdef void find_coordinates(
+    Job* job, Worker* worker, int axis, Py_ssize_t* index, Py_ssize_t count, double* at
+) noexcept nogil:
+    """An affine map's terms are added in SciPy's order, which decides the sample that order 0 picks."""
+    cdef double* row
+    cdef char* source
+    cdef double term
+    cdef Py_ssize_t i
+    cdef Tile tile
+    cdef int k
+    if job.matrix == NULL:
+        source = job.coordinates.data + axis * job.coordinates.strides[0]
+        for k in range(job.out_rank):
+            source += index[k] * job.coordinates.strides[k + 1]
+        tile = Tile(0, count, 0, count, 0, 0, NULL, False, True)
+        read_row(&job.reading, &tile, source, 0, worker.raw, <char*> at)
+        return
+    row = job.matrix + axis * (job.out_rank + 1) + 1
+    term = row[-1]
+    for k in range(job.along):
+        term += index[k] * row[k]
+    job.kernels.ramp(term, index[job.along], row[job.along], at, count)
+    for k in range(job.along + 1, job.out_rank):
+        term = index[k] * row[k]
+        for i in range(count):
+            at[i] += term
+
+
+cdef void locate_batch(Job* job, Worker* worker, Py_ssize_t* index, Py_ssize_t count) noexcept nogil:
+    cdef int mode = job.sampler.mode, axis
+    cdef double padding = job.padding, last
+    cdef double* at
+    cdef Py_ssize_t length, i
+    memset(worker.batch.offsets, 0, POINTS * sizeof(double))
+    for axis in range(job.rank):
+        at, length = worker.at + axis * POINTS, job.axes[axis].length
+        find_coordinates(job, worker, axis, index, count, at)
+        if padding:
+            for i in range(count):
+                at[i] += padding
+        if mode != NEAREST and mode != CONSTANT and mode != CUT_OFF:
+            last = length - 1
+            for i in range(count):
+                if at[i] < 0 or at[i] > last:
+                    at[i] = fold(at[i], length, mode)
+        job.sampler.kernels.locate[job.order](
+            at, count, length, job.axes[axis].source, worker.batch.offsets,
+            worker.batch.weights + axis * (job.order + 1) * POINTS, POINTS, NULL,
+        )
+
+
+cdef inline bint gives_constant(Job* job, Worker* worker, Py_ssize_t point) noexcept nogil:
+    cdef int mode = job.sampler.mode, axis
+    cdef double at
+    for axis in range(job.rank):
+        at = worker.at[axis * POINTS + point]
+        if not 0 <= at <= job.axes[axis].length - 1 and (mode == CUT_OFF or is_constant(at, mode)):
+            return True
+    return False
+
+
+cdef void blend_waiting(Job* job, Worker* worker, double* out) noexcept nogil:
+    job.sampler.kernels.blend[<int> job.sampler.source.kind](
+        worker.taps, worker.shares, worker.waiting, worker.blends > 0, out, job.channels
+    )
+    worker.waiting, worker.blends = 0, worker.blends + 1
+
+
+cdef bint add_taps(
+    Job* job, Worker* worker, int axis, char* source, double share, double* weights, double* out
+) noexcept nogil:
+    """Add the taps that differ on `axis` and the later ones. False after Ctrl-C."""
+    cdef Py_ssize_t* indices = worker.indices + axis * MOST_TAPS
+    cdef Py_ssize_t stride = job.axes[axis].source, waiting
+    cdef int taps = job.order + 1, t
+    if worker.waiting > TERMS - MOST_TAPS:
+        blend_waiting(job, worker, out)
+        if worker.blends % 64 == 0 and not keep_going(&job.sampler.context, worker.number):
+            return False
+    for t in range(taps):
+        if indices[t] < 0:
+            worker.constant_share += share * weights[t * POINTS]
+            worker.meets_constant = True
+        elif axis == job.rank - 1:
+            waiting = worker.waiting
+            worker.taps[waiting] = source + indices[t] * stride
+            worker.shares[waiting] = share * weights[t * POINTS]
+            worker.waiting = waiting + 1
+        elif not add_taps(
+            job, worker, axis + 1, source + indices[t] * stride, share * weights[t * POINTS],
+            weights + taps * POINTS, out,
+        ):
+            return False
+    return True
+
+
+cdef bint sum_point(Job* job, Worker* worker, Py_ssize_t point, double* out) noexcept nogil:
+    """False after Ctrl-C."""
+    cdef Py_ssize_t first, c
+    cdef int axis, t
+    for axis in range(job.rank):
+        first = first_tap(worker.at[axis * POINTS + point], job.axes[axis].length, job.order)
+        for t in range(job.order + 1):
+            worker.indices[axis * MOST_TAPS + t] = resolve(&job.axes[axis], first + t)
+    worker.waiting, worker.blends, worker.constant_share, worker.meets_constant = 0, 0, 0, False
+    if not add_taps(job, worker, 0, job.sampler.source.data, 1, worker.batch.weights + point, out):
+        return False
+    blend_waiting(job, worker, out)
+    if worker.meets_constant:
+        for c in range(job.channels):
+            out[c] += worker.constant_share * job.sampler.cval
+    return True
+
+
+cdef void interpolate_batch(Job* job, Worker* worker, Py_ssize_t count, double* out) noexcept nogil:
+    cdef Py_ssize_t channels = job.channels, point, i, c
+    cdef Batch* batch = &worker.batch
+    batch.out = out
+    if job.sample != NULL:
+        count = job.sample(batch, job.rank, count, NULL)
+    for i in range(count):
+        point = i if job.sample == NULL else batch.left_out[i]
+        if gives_constant(job, worker, point):
+            for c in range(channels):
+                out[point * channels + c] = job.sampler.cval
+        elif not sum_point(job, worker, point, out + point * channels):
+            return
+
+
+cdef void pick_batch(Job* job, Worker* worker, Py_ssize_t count, char* out) noexcept nogil:
+    """Order 0."""
+    cdef Py_ssize_t channels = job.channels, size = job.sampler.size, blanks = 0, offset, index, i, c
+    cdef double* found = worker.batch.offsets
+    cdef bint blank
+    cdef int axis
+    for i in range(count):
+        blank, offset = False, 0
+        if found[i] == found[i]:
+            offset = <Py_ssize_t> found[i]
+        elif gives_constant(job, worker, i):
+            blank = True
+        else:
+            for axis in range(job.rank):
+                index = resolve(
+                    &job.axes[axis], first_tap(worker.at[axis * POINTS + i], job.axes[axis].length, 0)
+                )
+                blank |= index < 0
+                offset += max(index, 0) * job.axes[axis].source
+        worker.offsets[i * channels] = offset
+        for c in range(1, channels):
+            worker.offsets[i * channels + c] = offset + c * size
+        for c in range(channels if blank else 0):
+            worker.blanks[blanks] = i * channels + c
+            blanks += 1
+    pick(&job.sampler, job.sampler.source.data, worker.offsets, count * channels, worker.raw, out)
+    set_constant(&job.sampler, out, worker.blanks, blanks)
+
+
+cdef void fill_batch(Job* job, Worker* worker, Py_ssize_t* index, char* row) noexcept nogil:
+    cdef View* view = &job.sampler.target
+    cdef Py_ssize_t count = min(<Py_ssize_t> POINTS, view.shape[job.along] - index[job.along])
+    cdef char* target = view.data
+    cdef int axis
+    for axis in range(job.out_rank):
+        target += index[axis] * view.strides[axis]
+    if as_it_is(&job.writing):
+        row = target
+    locate_batch(job, worker, index, count)
+    if job.order:
+        interpolate_batch(job, worker, count, <double*> row)
+    else:
+        pick_batch(job, worker, count, row)
+    if row != target:
+        store(&job.writing, row, count, worker.raw, target)
+
+
+cdef Py_ssize_t lay_out(Job* job, Worker* worker, char* start) noexcept nogil:
+    """Give the worker its arrays, after a row for the outputs. Returns the size of all."""
+    cdef Py_ssize_t points = 8 * POINTS, row = points * job.channels
+    cdef char* memory = start
+    cdef int axis
+    carve(&memory, row)
+    worker.at = <double*> carve(&memory, points * job.rank)
+    worker.offsets, worker.blanks = <Py_ssize_t*> carve(&memory, row), <Py_ssize_t*> carve(&memory, row)
+    worker.raw = carve(&memory, row)
+    worker.indices = <Py_ssize_t*> carve(&memory, 8 * MOST_TAPS * job.rank)
+    worker.batch.offsets = <double*> carve(&memory, points)
+    worker.batch.weights = <double*> carve(&memory, points * job.rank * (job.order + 1))
+    worker.batch.left_out = <int32_t*> carve(&memory, points)
+    worker.batch.source, worker.batch.channels = job.sampler.source.data, job.channels
+    for axis in range(min(job.rank, <int> MOST_FAST_AXES)):
+        worker.batch.strides[axis] = job.axes[axis].source
+    return <size_t> memory - <size_t> start
+
+
+cdef void fill_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int number) noexcept nogil:
+    cdef Job* job = <Job*> argument
+    cdef Py_ssize_t* shape = job.sampler.target.shape
+    cdef char* scratch = job.scratch + number * job.scratch_size
+    cdef Py_ssize_t index[MOST_AXES]
+    cdef Py_ssize_t i, rest, top, y
+    cdef Worker worker
+    cdef int axis
+    worker.number = number
+    lay_out(job, &worker, scratch)
+    for i in range(start, end):
+        index[job.along], top = i % job.tiles * POINTS, i // job.tiles % job.bands * BAND
+        rest = i // (job.tiles * job.bands)
+        for axis in range(job.out_rank - 1, -1, -1):
+            if axis != job.along and axis != job.down:
+                index[axis], rest = rest % shape[axis], rest // shape[axis]
+        if job.down < 0:
+            fill_batch(job, &worker, index, scratch)
+            continue
+        for y in range(top, min(top + BAND, shape[job.down])):
+            index[job.down] = y
+            fill_batch(job, &worker, index, scratch)
+
+
+cdef void run(Job* job) noexcept nogil:
+    cdef Sampler* sampler = &job.sampler
+    cdef Py_ssize_t* shape = sampler.target.shape
+    cdef Py_ssize_t count, step, size
+    cdef double cost = job.channels
+    cdef Worker sample
+    cdef int axis
+    for axis in range(job.rank):
+        job.axes[axis] = source_axis(sampler, axis)
+        cost *= job.order + 1
+    job.along = job.out_rank - 1
+    for axis in range(job.out_rank - 2, -1, -1):
+        if shape[job.along] < min(<Py_ssize_t> SHORT, shape[axis]):
+            job.along = axis
+    job.down = job.out_rank - 1 - (job.along == job.out_rank - 1)
+    job.tiles = divide_up(shape[job.along], POINTS)
+    job.bands = 1 if job.down < 0 else divide_up(shape[job.down], BAND)
+    count = job.tiles * job.bands
+    for axis in range(job.out_rank):
+        count *= 1 if axis == job.along or axis == job.down else shape[axis]
+    cost = (3 + 0.5 * cost) * min(shape[job.along], <Py_ssize_t> POINTS)
+    cost *= 1 if job.down < 0 else min(shape[job.down], <Py_ssize_t> BAND)
+    job.writing = target_port(sampler, job.along)
+    if job.matrix == NULL:
+        step, size = job.coordinates.strides[job.along + 1], size_of(job.coordinates.kind)
+        job.reading = Port(
+            step, size, 1, size, 8, job.coordinates.swapped,
+            job.coordinates.aligned and not job.coordinates.swapped and step == size,
+            sampler.context.convert.load[<int> job.coordinates.kind][1], F64,
+        )
+    job.scratch_size = lay_out(job, &sample, NULL)
+    job.scratch = allocate(&sampler.context, job.scratch_size * threads_for(&sampler.context, count * cost))
+    if job.scratch != NULL:
+        for_ranges(&sampler.context, fill_bands, job, count, cost)
+    release(job.scratch)
+
+
+def warp(
+    cnp.ndarray source not None, cnp.ndarray target not None, cnp.ndarray places not None, bint affine,
+    int order, int mode, double cval, double padding,
+):
+    """The last axis of source and target holds channels, which lie side by side in the source.
+
+    `places` is the coordinates, by source axis and then as the target; or, if `affine`, see `Job.matrix`.
+    """
+    cdef Job job
+    open_sampler(&job.sampler, source, target, order, mode, cval)
+    job.rank, job.out_rank, job.order, job.padding = source.ndim - 1, target.ndim - 1, order, padding
+    job.channels = source.shape[job.rank]
+    job.matrix = NULL
+    job.sample = NULL
+    if job.channels > 1 and source.strides[job.rank] != job.sampler.size:
+        raise ValueError("the source's channels must lie side by side")
+    expected = (job.out_rank + 1,) if affine else (<object> target).shape[:-1]
+    if (<object> places).shape != (job.rank, *expected):
+        raise ValueError("the matrix or the coordinates have the wrong shape")
+    view_of(places, &job.coordinates)
+    if affine:
+        if job.coordinates.kind != F64 or not cnp.PyArray_ISCARRAY_RO(places):
+            raise ValueError("the matrix must be float64, contiguous and native")
+        job.matrix = <double*> job.coordinates.data
+    job.kernels = <PointKernels*> kernels_of("points")
+    if job.rank <= MOST_FAST_AXES and job.channels < GROUP:
+        job.sample = job.kernels.sample[<int> job.sampler.source.kind][order]
+    with nogil:
+        run(&job)
+    check(&job.sampler.context)

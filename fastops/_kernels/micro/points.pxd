@@ -1,0 +1,24 @@
+from libc.stdint cimport int32_t
+
+from fastops._kernels.micro.convert cimport TYPES
+
+
+cdef enum:
+    POINTS = 128  # in a batch
+    MOST_FAST_AXES = 3
+
+cdef struct Batch:
+    char* source
+    Py_ssize_t strides[<int> MOST_FAST_AXES]  # in bytes
+    Py_ssize_t channels  # these lie side by side
+    double* offsets  # of each point's first tap, in bytes; NaN leaves the point out
+    double* weights  # by axis, tap and point, with POINTS points
+    double* out
+    int32_t* left_out
+
+# Returns how many points were left out. The last argument only selects the kernel, and is NULL.
+ctypedef Py_ssize_t (*Sample)(Batch* batch, int axes, Py_ssize_t count, void* _) noexcept nogil
+
+cdef struct PointKernels:
+    Sample sample[<int> TYPES][6]  # by order: 1 for every type, 2 to 5 for float64; NULL for the others
+    void (*ramp)(double start, double first, double slope, double* out, Py_ssize_t count) noexcept nogil

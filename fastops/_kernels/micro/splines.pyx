@@ -1,0 +1,325 @@
+"""B-splines along one axis, in float64: their weights, weighted sums of rows, and the prefilter."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport NAN, copysign, fabs, pow
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from lookups cimport DOUBLES, vfloor, vif_within, vload_each, vload_near
+
+from simd cimport Vec, splat, vfma, vload, vload_as, vstore
+
+from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
+from fastops._kernels.micro.numbers cimport number
+from fastops._kernels.micro.orders cimport Five, Four, One, Six, Three, Two, window
+
+ctypedef fused element:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+cdef double NEGLIGIBLE = 1e-24  # a power of a pole, below which a sample no longer moves a line's end
+
+
+cdef inline Vec[double] every(double value) noexcept nogil:
+    return splat(value)
+
+
+cdef void locate(
+    double* coordinates, Py_ssize_t count, double length, double stride, double* offsets, double* weights,
+    Py_ssize_t pitch, window* _,
+) noexcept nogil:
+    """weights[t * pitch + x] is the weight of tap t at coordinates[x], by de Boor's recurrence.
+
+    offsets[x] grows by `stride` times the first tap's index, or becomes NaN unless the coordinate and all its
+    taps lie inside `length`. Works on whole vectors.
+    """
+    cdef int order = sizeof(window) - 1, degree, t
+    cdef Py_ssize_t x = 0
+    cdef Vec[double] at, knot, part, share, carried, first, zero = every(0), outside = every(NAN)
+    cdef Vec[double] basis[MOST_TAPS]
+    while x < count:
+        at = vload(coordinates + x)
+        knot = vfloor(at if order % 2 else at + every(0.5))
+        part = at - knot if order % 2 else at - knot + every(0.5)
+        basis[0] = every(1)
+        for degree in range(1, order + 1):
+            carried = zero
+            for t in range(degree):
+                share = basis[t] * every(1.0 / degree)
+                basis[t] = vfma(every(t + 1) - part, share, carried)
+                carried = (part + every(degree - t - 1)) * share
+            basis[degree] = carried
+        for t in range(order + 1):
+            vstore(weights + t * pitch + x, basis[t])
+        first = knot - every(order // 2)
+        first = vif_within(first, zero, every(length - 1 - order), first, outside)
+        if order == 0:
+            first = vif_within(at, zero, every(length - 1), first, outside)
+        vstore(offsets + x, vfma(first, every(stride), vload(offsets + x)))
+        x += DOUBLES
+
+
+cdef void resample(double* line, Taps* taps, double* out, Py_ssize_t count, window* _) noexcept nogil:
+    """See `Taps`. Works on whole groups, and may read NEAR elements past a tap."""
+    cdef Py_ssize_t x = 0, pitch = taps.pitch, step = taps.step, t
+    cdef double* weights = taps.weights
+    cdef int32_t* places = taps.places
+    cdef int32_t* lows = taps.lows
+    cdef int32_t low
+    cdef Vec[double] total
+    while x < count:
+        low, total = lows[<size_t> x // GROUP], every(0)
+        if low >= 0:
+            for t in range(<Py_ssize_t> sizeof(window)):
+                total = vfma(
+                    vload(weights + t * pitch + x), vload_near(line + t * step, places + x, low), total
+                )
+        elif low == CONSECUTIVE:
+            for t in range(<Py_ssize_t> sizeof(window)):
+                total = vfma(vload(weights + t * pitch + x), vload(line + t * step + places[x]), total)
+        else:
+            for t in range(<Py_ssize_t> sizeof(window)):
+                total = vfma(vload(weights + t * pitch + x), vload_each(line + t * step, places + x), total)
+        vstore(out + x, total)
+        x += DOUBLES
+
+
+cdef inline Vec[double] widened(number* source) noexcept nogil:
+    cdef double zero = 0
+    cdef double values[GROUP]
+    cdef int lane
+    if number is uint8_t or number is uint16_t or number is float or number is double:
+        return vload_as(source, zero)
+    else:
+        for lane in range(<int> DOUBLES):
+            values[lane] = <double> source[lane]
+        return vload(&values[0])
+
+
+cdef inline void blend_vectors(
+    number** rows, double* weights, Py_ssize_t terms, bint adds, double* out, Py_ssize_t x, int vectors
+) noexcept nogil:
+    cdef Vec[double] totals[4]
+    cdef Py_ssize_t i, j
+    for j in range(vectors):
+        totals[j] = vload(out + x + j * DOUBLES) if adds else every(0)
+    for i in range(terms):
+        for j in range(vectors):
+            totals[j] = vfma(every(weights[i]), widened(rows[i] + x + j * DOUBLES), totals[j])
+    for j in range(vectors):
+        vstore(out + x + j * DOUBLES, totals[j])
+
+
+cdef void blend(
+    number** rows, double* weights, Py_ssize_t terms, bint adds, double* out, Py_ssize_t count
+) noexcept nogil:
+    """out[x] becomes, or with `adds` grows by, the sum of weights[i] * rows[i][x]. Any count."""
+    cdef Py_ssize_t x = 0, i
+    cdef double total
+    while x + 4 * DOUBLES <= count:
+        blend_vectors(rows, weights, terms, adds, out, x, 4)
+        x += 4 * DOUBLES
+    while x + DOUBLES <= count:
+        blend_vectors(rows, weights, terms, adds, out, x, 1)
+        x += DOUBLES
+    while x < count:
+        total = out[x] if adds else 0
+        for i in range(terms):
+            total += weights[i] * <double> rows[i][x]
+        out[x] = total
+        x += 1
+
+
+cdef void take(char* source, Py_ssize_t* offsets, element* out, Py_ssize_t count) noexcept nogil:
+    """out[x] is the element offsets[x] bytes from `source`."""
+    cdef Py_ssize_t x = 0, j
+    while x + 8 <= count:
+        for j in range(8):
+            out[x + j] = (<element*> (source + offsets[x + j]))[0]
+        x += 8
+    for j in range(x, count):
+        out[j] = (<element*> (source + offsets[j]))[0]
+
+
+cdef void finish(double* source, number* out, Py_ssize_t count) noexcept nogil:
+    """Integers are rounded, halves away from zero, and saturate; a NaN gives 0."""
+    cdef bint signed_type = <number> -1 < 0
+    cdef uint64_t largest = <uint64_t> -1 >> (64 - 8 * sizeof(number) + signed_type)
+    cdef double top = <double> largest, bottom = -top - 1 if signed_type else 0, value
+    cdef Py_ssize_t x
+    for x in range(count):
+        if number is float or number is double:
+            out[x] = <number> source[x]
+        else:
+            value = source[x] + (copysign(0.5, source[x]) if signed_type else 0.5)
+            if signed_type:
+                value = value if value == value else 0
+            value = value if value > bottom else bottom
+            if sizeof(number) == 8:  # `top` is one more than the type holds
+                out[x] = <number> value if value < top else <number> largest
+            else:
+                value = value if value < top else top
+                out[x] = <number> value
+
+
+cdef void finish_boolean(double* source, uint8_t* out, Py_ssize_t count) noexcept nogil:
+    """Truncates, but a one that has lost its last digits is still true."""
+    cdef Py_ssize_t x
+    for x in range(count):
+        out[x] = fabs(source[x]) > 1 - 1e-12
+
+
+cdef inline void add_scaled(double* out, double* row, double factor, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t x
+    for x in range(count):
+        out[x] += factor * row[x]
+
+
+cdef void start_forward(
+    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, double gain,
+    Symmetry symmetry,
+) noexcept nogil:
+    """The first row becomes what the recursion would have reached over the line's endless continuation."""
+    cdef Py_ssize_t last = length - 1, i, x, done, width
+    cdef double power, turn = pow(pole, last if symmetry == ABOUT_SAMPLE else length)
+    cdef double totals[64]
+    cdef double* near
+    cdef double* far
+    for done in range(0, count, 64):
+        width, near, power = min(64, count - done), lines + done, pole
+        far = near + last * step
+        for x in range(width):
+            totals[x] = gain * near[x] + (0 if symmetry == PERIODIC else turn * (gain * far[x]))
+        for i in range(1, last if symmetry == ABOUT_SAMPLE else length):
+            if symmetry == PERIODIC:
+                for x in range(width):
+                    totals[x] += power * (gain * near[(length - i) * step + x])
+            elif i == last:  # SciPy takes the sum so far for the first sample, which shows on short lines
+                for x in range(width):
+                    totals[x] += power * (gain * far[x] + turn * totals[x])
+            else:
+                for x in range(width):
+                    totals[x] += power * (gain * near[i * step + x] + turn * (gain * far[x - i * step]))
+            power *= pole
+            if fabs(power) < NEGLIGIBLE:
+                break
+        for x in range(width):
+            if symmetry == ABOUT_EDGE:
+                near[x] = totals[x] * (pole / (1 - turn * turn)) + gain * near[x]
+            else:
+                near[x] = totals[x] / (1 - (power if symmetry == PERIODIC else turn * turn))
+
+
+cdef void start_backward(
+    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, Symmetry symmetry
+) noexcept nogil:
+    cdef double* end = lines + (length - 1) * step
+    cdef double power = pole
+    cdef Py_ssize_t i, x
+    if symmetry == ABOUT_SAMPLE:
+        for x in range(count):
+            end[x] = (pole * end[x - step] + end[x]) * pole / (pole * pole - 1)
+        return
+    for i in range(length - 1 if symmetry == PERIODIC else 0):
+        add_scaled(end, lines + i * step, power, count)
+        power *= pole
+        if fabs(power) < NEGLIGIBLE:
+            break
+    for x in range(count):
+        end[x] *= pole / (power - 1)
+
+
+cdef inline void sweep_held(
+    double* row, Py_ssize_t steps, Py_ssize_t step, double pole, double gain, bint forward, int vectors
+) noexcept nogil:
+    """A few columns, whose last results stay in registers."""
+    cdef Vec[double] held[4]
+    cdef Py_ssize_t _, j
+    for j in range(vectors):
+        held[j] = vload(row + j * DOUBLES)
+    for _ in range(steps):
+        row += step
+        for j in range(vectors):
+            if forward:
+                held[j] = every(gain) * vload(row + j * DOUBLES) + every(pole) * held[j]
+            else:
+                held[j] = every(pole) * (held[j] - vload(row + j * DOUBLES))
+            vstore(row + j * DOUBLES, held[j])
+
+
+cdef inline void sweep(
+    double* row, Py_ssize_t steps, Py_ssize_t step, Py_ssize_t count, double pole, double gain, bint forward
+) noexcept nogil:
+    cdef Py_ssize_t _, x
+    cdef double held = row[0]
+    if count == 1:
+        for _ in range(steps):
+            row += step
+            held = gain * row[0] + pole * held if forward else pole * (held - row[0])
+            row[0] = held
+    elif count == 2 * DOUBLES:
+        sweep_held(row, steps, step, pole, gain, forward, 2)
+    elif count == 4 * DOUBLES:
+        sweep_held(row, steps, step, pole, gain, forward, 4)
+    else:
+        for _ in range(steps):
+            x = 0
+            while x + DOUBLES <= count:
+                sweep_held(row + x, 1, step, pole, gain, forward, 1)
+                x += DOUBLES
+            row += step
+            while x < count:
+                row[x] = gain * row[x] + pole * row[x - step] if forward else pole * (row[x - step] - row[x])
+                x += 1
+
+
+cdef void recurse(
+    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, double gain,
+    Symmetry symmetry,
+) noexcept nogil:
+    """One pole of Unser's prefilter, in place, down `count` columns of at least two rows `step` apart.
+
+    Nothing is fused, so that results which are truncated to integers agree with SciPy's.
+    """
+    start_forward(lines, length, step, count, pole, gain, symmetry)
+    sweep(lines, length - 1, step, count, pole, gain, True)
+    start_backward(lines, length, step, count, pole, symmetry)
+    sweep(lines + (length - 1) * step, length - 1, -step, count, pole, gain, False)
+
+
+cdef SplineKernels table
+
+
+cdef void register_order(window* _) noexcept:
+    table.locate[sizeof(window) - 1] = <Locate> locate[window]
+    table.resample[sizeof(window) - 1] = <Resample> resample[window]
+
+
+cdef void register(Type kind, number* _) noexcept:
+    table.blend[<int> kind] = <Blend> blend[number]
+    table.finish[<int> kind] = <Convert> finish[number]
+
+
+register_order(<One*> NULL)
+register_order(<Two*> NULL)
+register_order(<Three*> NULL)
+register_order(<Four*> NULL)
+register_order(<Five*> NULL)
+register_order(<Six*> NULL)
+register(U8, <uint8_t*> NULL)
+register(I8, <int8_t*> NULL)
+register(U16, <uint16_t*> NULL)
+register(I16, <int16_t*> NULL)
+register(U32, <uint32_t*> NULL)
+register(I32, <int32_t*> NULL)
+register(U64, <uint64_t*> NULL)
+register(I64, <int64_t*> NULL)
+register(F32, <float*> NULL)
+register(F64, <double*> NULL)
+table.take[1] = <Take> take[uint8_t]
+table.take[2] = <Take> take[uint16_t]
+table.take[4] = <Take> take[uint32_t]
+table.take[8] = <Take> take[uint64_t]
+table.finish_boolean = <Convert> finish_boolean
+table.recurse = recurse
+KERNELS = PyCapsule_New(&table, "splines", NULL)

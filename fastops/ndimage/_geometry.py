@@ -1,0 +1,255 @@
+"""Resizing, shifting, rotating and warping by spline interpolation. docs/geometry.md has the details."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import FLOAT64, Array, overlap, real_number, stand_in
+from fastops.ndimage._arguments import Output, as_input, as_integer, as_output, per_axis
+from fastops.ndimage._degrees import cosine_and_sine
+from fastops.ndimage._resampling import Scale, Spline, looked_up, resample, stretched, transformed
+from fastops.ndimage._splines import CUT_OFF, ENDS_SHARED, as_mode, as_order
+
+_MOST_AXES = 31  # the drivers add one, and NumPy 1 allows 32
+
+
+def _checked(input: ArrayLike, order: int, mode: str, prefilter: bool) -> tuple[Array, Spline]:
+    order, array = as_order(order), as_input(input)
+    _check_rank(array.ndim, "input")
+    return array, Spline(order, as_mode(mode), bool(prefilter) and order > 1)
+
+
+def _check_rank(ndim: int, argument: str) -> None:
+    if not 0 < ndim <= _MOST_AXES:
+        raise RuntimeError(
+            f"input and output rank must be > 0 and at most {_MOST_AXES}, but {argument} has {ndim} axes"
+        )
+
+
+def _output(output: Output, input: Array, shape: Sequence[int]) -> Array:
+    _check_rank(len(shape), "output")
+    if min(shape) < 0:
+        raise ValueError(f"negative dimensions are not allowed, but the output's shape is {tuple(shape)}")
+    if isinstance(output, np.ndarray) and output.shape != tuple(shape):
+        raise RuntimeError(f"output shape not correct: output is {output.shape}, the result {tuple(shape)}")
+    return as_output(output, stand_in(tuple(shape), input.dtype), promote=True)
+
+
+def _numbers(values: Any, count: int, argument: str) -> list[float]:
+    return [real_number(value, argument) for value in per_axis(values, count, argument)]
+
+
+def zoom(
+    input: ArrayLike,
+    zoom: float | Sequence[float],
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
+    prefilter: bool = True,
+    *,
+    grid_mode: bool = False,
+) -> Array:
+    """Resize by `zoom`, one factor for all axes or one for each, with a spline of `order` 0 to 5.
+
+    With `grid_mode` the outer edges of the outermost pixels keep their places, and otherwise their centres.
+    Nothing is smoothed before shrinking. Without `prefilter` the input is taken as the spline's coefficients.
+
+    Examples
+    --------
+    >>> zoom([0.0, 4.0], 2.5, order=1)
+    array([0., 1., 2., 3., 4.])
+    >>> zoom([0.0, 4.0], 2, order=1, mode="nearest", grid_mode=True)
+    array([0., 1., 3., 4.])
+    """
+    array, spline = _checked(input, order, mode, prefilter)
+    factors = per_axis(zoom, array.ndim, "zoom")
+    for factor in factors:
+        if not math.isfinite(value := real_number(factor, "zoom")):
+            raise (ValueError if math.isnan(value) else OverflowError)(f"zoom must be finite, not {value}")
+    shape = [int(round(n * factor)) for n, factor in zip(array.shape, factors, strict=True)]  # noqa: RUF046
+    result = _output(output, array, shape)
+    if prefilter and all(factor == 1 for factor in factors):
+        result[...] = array
+        return result
+    if grid_mode and spline.mode in (CUT_OFF, ENDS_SHARED):
+        warnings.warn(
+            f"It is recommended to use mode = grid-{mode} with grid_mode, since {mode!r} ends at the centres "
+            "of the outermost pixels",
+            stacklevel=2,
+        )
+    half, less = (0.5, 0) if grid_mode else (0.0, 1)
+    scales = [
+        Scale(half, (n - less) / (m - less) if m != less else 1.0, -half)
+        for n, m in zip(array.shape, shape, strict=True)
+    ]
+    return resample(partial(stretched, scales), array, result, spline, cval)
+
+
+def shift(
+    input: ArrayLike,
+    shift: float | Sequence[float],
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """Move the content towards higher indices by `shift`, one distance for all axes or one for each.
+
+    Examples
+    --------
+    >>> shift([2.0, 4.0, 8.0], 0.5, order=1, mode="nearest")
+    array([2., 3., 6.])
+    """
+    array, spline = _checked(input, order, mode, prefilter)
+    scales = [Scale(-distance) for distance in _numbers(shift, array.ndim, "shift")]
+    return resample(partial(stretched, scales), array, _output(output, array, array.shape), spline, cval)
+
+
+def map_coordinates(
+    input: ArrayLike,
+    coordinates: ArrayLike,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """The input at the given places: ``coordinates[axis]`` has the output's shape.
+
+    Examples
+    --------
+    >>> map_coordinates([[0.0, 1.0], [2.0, 3.0]], [[0.5, 1, 9], [0.5, 0, 0]], order=1, cval=-1)
+    array([ 1.5,  2. , -1. ])
+    """
+    array, spline = _checked(input, order, mode, prefilter)
+    places = np.asarray(coordinates)
+    if places.dtype.kind not in "biuf" or places.dtype.char == "e" or places.itemsize > 8:
+        raise (TypeError if places.dtype.kind == "c" else RuntimeError)(
+            f"data type not supported: coordinates has dtype {places.dtype}; use integers, float32 or float64"
+        )
+    if places.ndim < 2 or len(places) != array.ndim:
+        raise RuntimeError(
+            f"invalid shape for coordinate array: coordinates is {places.shape}, "
+            f"but must be {array.ndim}, the input's rank, followed by the output's shape"
+        )
+    result = _output(output, array, places.shape[1:])
+    places = places.copy() if overlap(places, np.asarray(result)) else places
+    return resample(partial(looked_up, places), array, result, spline, cval)
+
+
+def _linear_part(matrix: ArrayLike, offset: Any, rank: int, out_rank: int) -> tuple[Array, Array]:
+    """The matrix and the offset, taken apart if they came in homogeneous form."""
+    factors = np.asarray(matrix, FLOAT64)
+    if factors.ndim not in (1, 2) or len(factors) == 0:
+        raise RuntimeError(f"no proper affine matrix provided: matrix has shape {factors.shape}")
+    if factors.shape in ((rank, rank + 1), (rank + 1, rank + 1)):
+        if len(factors) > rank and factors[rank].tolist() != (bottom := [0] * rank + [1]):
+            raise ValueError(f"a homogeneous matrix must end in the row {bottom}, not {factors[rank]}")
+        factors, offset = factors[:rank, :rank], factors[:rank, rank]
+    if len(factors) != rank:
+        raise RuntimeError(f"affine matrix has wrong number of rows: {len(factors)} for {rank} input axes")
+    if factors.shape[-1] != out_rank:
+        raise RuntimeError(
+            f"affine matrix has wrong number of columns: {factors.shape[-1]} for {out_rank} output axes"
+        )
+    offsets = np.asarray(per_axis(offset, rank, "offset"), FLOAT64)
+    if offsets.ndim != 1:
+        raise RuntimeError(f"no proper offset provided: offset has shape {offsets.shape}")
+    return factors, offsets
+
+
+def affine_transform(
+    input: ArrayLike,
+    matrix: ArrayLike,
+    offset: float | Sequence[float] = 0.0,
+    output_shape: Sequence[int] | None = None,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """Output `i` is the input at ``matrix @ i + offset``.
+
+    `matrix` may also be its diagonal alone, or hold the offset as one more column, with or without the last
+    row of homogeneous coordinates. `output_shape` is by default that of `output`, or else of the input.
+
+    Examples
+    --------
+    >>> affine_transform([[1, 2], [3, 4]], [[0, 1], [1, 0]], order=0)
+    array([[1, 3],
+           [2, 4]])
+    """
+    array, spline = _checked(input, order, mode, prefilter)
+    if output_shape is None:
+        output_shape = (output if isinstance(output, np.ndarray) else array).shape
+    result = _output(output, array, [as_integer(n, "output_shape") for n in output_shape])
+    factors, offsets = _linear_part(matrix, offset, array.ndim, result.ndim)
+    if factors.ndim == 2:
+        return resample(partial(transformed, factors, offsets), array, result, spline, cval)
+    pairs = zip(factors.tolist(), offsets.tolist(), strict=True)
+    scales = [Scale(start / factor, factor) if factor else Scale(0.0, 0.0, start) for factor, start in pairs]
+    return resample(partial(stretched, scales), array, result, spline, cval)
+
+
+def _plane(axes: Sequence[int], ndim: int) -> list[int]:
+    if ndim < 2:
+        raise ValueError(f"input array should be at least 2D, not {ndim}D")
+    given = list(axes)
+    if len(given) != 2 or not all(float(axis).is_integer() for axis in given):
+        raise ValueError(f"axes must be two integers, not {axes!r:.80}")
+    if not all(-ndim <= axis < ndim for axis in given) or (given[0] - given[1]) % ndim == 0:
+        raise ValueError(f"invalid rotation plane specified: axes is {axes}, and the input has {ndim} axes")
+    return sorted(int(axis) % ndim for axis in given)
+
+
+def _rotation(angle: float) -> Array:
+    if not math.isfinite(degrees := real_number(angle, "angle")):
+        raise ValueError(f"angle must be finite, not {degrees}")
+    cosine, sine = cosine_and_sine(degrees)
+    narrow = np.can_cast(np.asarray(angle).dtype, np.float32)  # as SciPy's ufuncs choose their loop
+    return np.array([[cosine, sine], [-sine, cosine]], np.float32 if narrow else FLOAT64).astype(FLOAT64)
+
+
+def rotate(
+    input: ArrayLike,
+    angle: float,
+    axes: Sequence[int] = (1, 0),
+    reshape: bool = True,
+    output: Output = None,
+    order: int = 3,
+    mode: str = "constant",
+    cval: complex = 0.0,
+    prefilter: bool = True,
+) -> Array:
+    """Turn each plane of the two `axes` about its centre, anticlockwise by `angle` degrees.
+
+    With `reshape` the output grows to hold the whole input.
+
+    Examples
+    --------
+    >>> rotate([[1, 2, 3], [4, 5, 6]], 90, order=1)
+    array([[3, 6],
+           [2, 5],
+           [1, 4]])
+    """
+    array = np.asarray(input)
+    plane, matrix = _plane(axes, array.ndim), _rotation(angle)
+    array, spline = _checked(array, order, mode, prefilter)
+    shape = np.array(array.shape)
+    height, width = sides = shape[plane]
+    if reshape:
+        corners = matrix @ [[0, 0, height, height], [0, width, 0, width]]
+        shape[plane] = np.ptp(corners, axis=1) + 0.5
+    offset = (sides - 1) / 2 - matrix @ ((shape[plane] - 1) / 2)
+    result = _output(output, array, shape.tolist())
+    source, target = (np.moveaxis(np.asarray(one), plane, (0, 1)) for one in (array, result))
+    resample(partial(transformed, matrix, offset), source, target, spline, cval)
+    return result

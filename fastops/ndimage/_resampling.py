@@ -1,0 +1,150 @@
+"""Arranges the arrays for the two interpolating drivers, and prefilters them."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastops._arrays import Array, overlap, real_number
+from fastops._filtering.borders import CONSTANT, REFLECT
+from fastops._kernels.drivers.stretch import stretch
+from fastops._kernels.drivers.warp import warp
+from fastops.ndimage._splines import CUT_OFF, coefficients, padding_for
+
+_MOST_CHANNELS = 64  # as in _kernels/drivers/sampling.pxd
+_SHORT = 16  # rows below this length cost more to set up than to compute
+_LONG_ENOUGH = 24  # from this length on, the prefilter of "reflect" is exact; see docs/geometry.md
+_PLANES = 1 << 20  # elements of several planes that are prefiltered together
+
+
+class Spline(NamedTuple):
+    order: int
+    mode: int
+    prefilter: bool  # only for orders that have one
+
+    @property
+    def padding(self) -> int:
+        return padding_for(*self)
+
+
+class Scale(NamedTuple):
+    """Output i lies at (i + before) * factor + after, which is rounded step by step as in SciPy."""
+
+    before: float = 0.0
+    factor: float = 1.0
+    after: float = 0.0
+
+
+Resample = Callable[[Array, Array, Spline, float], None]  # source, target, spline, cval; real and not empty
+
+
+def resample(apply: Resample, input: Array, output: Array, spline: Spline, cval: Any) -> Array:
+    target = np.asarray(output)  # views of a matrix or a masked array follow other rules
+    is_complex = input.dtype.kind == "c"
+    values = [real_number(one, "cval") for one in ((np.real(cval), np.imag(cval)) if is_complex else [cval])]
+    if target.size == 0:
+        return output
+    if input.size == 0:  # every coordinate lies outside
+        input, apply = np.zeros(1, input.dtype), _constant
+    elif overlap(input, target) and (is_complex or not spline.prefilter or input.ndim > 2):
+        input = input.copy("K")
+    parts = [(input.real, target.real), (input.imag, target.imag)] if is_complex else [(input, target)]
+    for (source, part), value in zip(parts, values, strict=True):
+        apply(source, part, spline, value)
+    return output
+
+
+def _constant(source: Array, target: Array, spline: Spline, cval: float) -> None:
+    stretched([Scale(0.0, 0.0, -1.0)] * target.ndim, np.zeros((1,) * target.ndim), target, _NOWHERE, cval)
+
+
+_NOWHERE = Spline(0, CUT_OFF, False)
+
+
+def _prepared(source: Array, axes: Sequence[int], spline: Spline, cval: float) -> Array:
+    if spline.prefilter:
+        return coefficients(source, axes, spline.order, spline.mode, cval)
+    if source.flags.aligned and source.dtype.isnative:
+        return source
+    return source.astype(source.dtype.newbyteorder("="))
+
+
+def _all_finite(source: Array) -> bool:
+    """May be false for huge values too."""
+    with np.errstate(all="ignore"):
+        return source.dtype.kind != "f" or math.isfinite(source.min() - source.max())
+
+
+def _unchanged(
+    scales: Sequence[Scale], source: Array, target: Array, spline: Spline, cval: float
+) -> set[int]:
+    """The axes along which interpolation would give the samples back, so that it can be left out.
+
+    Not so beside a NaN or an infinity, which a weight of zero spreads.
+    """
+    if spline.order > 1 and not spline.prefilter:
+        return set()
+    least = _LONG_ENOUGH if spline.prefilter and spline.mode == REFLECT else 0
+    axes = {
+        axis
+        for axis, (scale, n, m) in enumerate(zip(scales, source.shape, target.shape, strict=True))
+        if scale.factor == 1 and scale.before == -scale.after and n == m and not 1 < n < least
+    }
+    if axes and spline.order:
+        return axes if (spline.mode != CONSTANT or math.isfinite(cval)) and _all_finite(source) else set()
+    return axes
+
+
+def stretched(scales: Sequence[Scale], source: Array, target: Array, spline: Spline, cval: float) -> None:
+    """Interpolate along each axis on its own."""
+    unchanged = _unchanged(scales, source, target, spline, cval)
+    changed = [axis for axis in range(source.ndim) if axis not in unchanged]
+    if not changed and overlap(source, target):
+        source = source.copy("K")
+    source = _prepared(source, changed, spline if changed else _NOWHERE, cval)
+    # The driver wants planes, rows, pixels and channels, which are best in the order of the target's memory.
+    shape = target.shape
+    axes = sorted(range(source.ndim), key=lambda axis: (shape[axis] > 1, -abs(target.strides[axis])))
+    has_channels = len(axes) > 1 and axes[-1] in unchanged and shape[axes[-1]] <= _MOST_CHANNELS
+    channels = [axes.pop()] if has_channels else []
+    while shape[axes[-1]] * (shape[channels[0]] if channels else 1) < _SHORT <= max(shape[a] for a in axes):
+        axes.insert(0, axes.pop())
+    steps = [
+        (0.0, 1.0, 0.0, 0.0, 0) if axis in unchanged else (*scales[axis], spline.padding, spline.order)
+        for axis in axes
+    ]
+    view = (*[np.newaxis] * (len(axes) == 1), ..., *[np.newaxis] * (not channels))
+    source, target = (array.transpose(axes + channels)[view] for array in (source, target))
+    stretch(source, target, [(0.0, 1.0, 0.0, 0.0, 0)] * (len(axes) == 1) + steps, spline.mode, cval)
+
+
+def _warp(places: Array, affine: bool, source: Array, target: Array, spline: Spline, cval: float) -> None:
+    """The arrays' last axis holds channels."""
+    source = _prepared(source, range(source.ndim - 1), spline, cval)
+    warp(source, target, places, affine, spline.order, spline.mode, cval, spline.padding)
+
+
+def looked_up(coordinates: Array, source: Array, target: Array, spline: Spline, cval: float) -> None:
+    _warp(coordinates, False, source[..., np.newaxis], target[..., np.newaxis], spline, cval)
+
+
+def transformed(
+    matrix: Array, offset: Array, source: Array, target: Array, spline: Spline, cval: float
+) -> None:
+    """Output i lies at offset + matrix @ i. Axes that the matrix does not cover come last, and are apart."""
+    rank, out_rank = matrix.shape
+    if source.ndim == rank == out_rank and np.array_equal(matrix, np.diag(np.diagonal(matrix))):
+        scales = [Scale(0.0, *pair) for pair in zip(np.diagonal(matrix), offset, strict=True)]
+        stretched(scales, source, target, spline, cval)
+        return
+    places = np.ascontiguousarray(np.column_stack([offset, matrix]))
+    if source.ndim == rank or source.strides[-1] != source.itemsize:
+        source, target = source[..., np.newaxis], target[..., np.newaxis]
+    count, step = source.shape[-1], _MOST_CHANNELS
+    if spline.prefilter and count > 4:  # bounds the coefficients' memory, while filling a vector
+        step = min(step, max(8, _PLANES // math.prod(source.shape[:rank]) // 8 * 8))
+    for index in np.ndindex(source.shape[rank:-1]):
+        for first in range(0, count, step):
+            part = (..., *index, slice(first, first + step))
+            _warp(places, True, source[part], target[part], spline, cval)

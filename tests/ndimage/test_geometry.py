@@ -1,0 +1,295 @@
+"""Interpolation and the spline prefilter: SciPy's results, at sizes that cross every tile and batch."""
+
+import warnings
+
+import numpy as np
+import pytest
+import scipy.ndimage
+import scipy.special
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import fastops
+from fastops import ndimage
+from fastops.ndimage._degrees import cosine_and_sine
+from tests.reference import LAYOUTS, laid_out, noise, peak_memory
+
+MODES = ["constant", "mirror", "nearest", "reflect", "wrap", "grid-wrap", "grid-constant"]
+DTYPES = ["f8", "f4", "u1", "u2", "i2", "i1", "i4", "u4", "i8", "u8", "c8"]
+short, medium = st.integers(1, 7), st.integers(1, 45)
+planes = st.one_of(
+    st.tuples(medium, st.integers(1, 150)),
+    st.tuples(medium, medium, st.integers(1, 4)),
+    st.tuples(short, short, st.integers(1, 70)),
+    st.tuples(*[st.integers(1, 4)] * 4),
+    st.sampled_from([(70, 300), (3, 2100), (5, 700, 3), (1000, 3)]),
+)
+shapes = planes | st.tuples(st.integers(1, 5000))
+splines = st.fixed_dictionaries(
+    {
+        "order": st.sampled_from([1, 3, 0, 2, 4, 5]),
+        "mode": st.sampled_from(MODES),
+        "cval": st.sampled_from([0.0, 7.25, -300.0]),
+        "prefilter": st.sampled_from([True, True, False]),
+    }
+)
+distances = st.floats(-9, 9) | st.sampled_from([0, 0, 0.5, 1, -2, -0.25, 130.5, -1e4])
+factors = st.floats(0.3, 1.7) | st.sampled_from([1, 1, 0.5, 2, 0.1])
+
+
+def assert_agrees(name, array, *arguments, output=None, layout="C", **keywords):
+    """Integers may be on the other side of a tie, which SciPy's float64 result shows."""
+    theirs, dtype = getattr(scipy.ndimage, name), np.dtype(output or array.dtype)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "It is recommended")
+        expected = theirs(array, *arguments, output=dtype, **keywords)
+        target = laid_out(np.full_like(expected, 99), layout)
+        assert getattr(ndimage, name)(array, *arguments, output=target, **keywords) is target
+        if keywords.get("order") == 0:
+            np.testing.assert_array_equal(target, expected)
+        elif dtype.kind in "fc":
+            scale = max(np.abs(array[np.isfinite(array)]).max(initial=0), 300)
+            rtol = 2e-7 if np.finfo(dtype).bits == 32 else 0
+            np.testing.assert_allclose(target, expected, rtol, 1e-12 * scale)
+        elif (differs := target != expected).any():
+            exact = theirs(array, *arguments, output=float, **keywords)[differs]
+            np.testing.assert_allclose(exact % 1, 0.5, atol=1e-7)
+            np.testing.assert_allclose(target[differs], exact, rtol=0, atol=0.5 + 1e-7)
+
+
+def compare(draw, name, shape, *arguments, dtypes=DTYPES, **keywords):
+    layouts = st.sampled_from(["C", "C", "C", *LAYOUTS])
+    array = laid_out(noise(shape, draw(st.sampled_from(dtypes))), draw(layouts))
+    output = None if array.dtype.kind == "c" else draw(st.none() | st.sampled_from(DTYPES[:-1]))
+    output = np.dtype(output or array.dtype).newbyteorder("=")
+    assert_agrees(name, array, *arguments, output=output, layout=draw(layouts), **draw(splines), **keywords)
+
+
+@given(shape=shapes, grid_mode=st.booleans(), data=st.data())
+def test_zoom(tier, shape, grid_mode, data):
+    zoom = [data.draw(factors) for _ in shape]
+    assume(set(zoom) != {1})
+    dtypes = DTYPES[:-1] if grid_mode else DTYPES  # SciPy loses grid_mode on complex input
+    compare(data.draw, "zoom", shape, zoom, dtypes=dtypes, grid_mode=grid_mode)
+
+
+@given(shape=shapes, data=st.data())
+def test_shift(tier, shape, data):
+    compare(data.draw, "shift", shape, [data.draw(distances) for _ in shape])
+
+
+@given(shape=planes, reshape=st.booleans(), data=st.data())
+def test_rotate(tier, shape, reshape, data):
+    angle = data.draw(st.floats(-400, 400) | st.sampled_from([0, 30, 45, 90, 135, 180, -60]))
+    axes = data.draw(st.permutations(range(len(shape))))[:2]
+    compare(data.draw, "rotate", shape, angle, axes, reshape and max(shape) <= 150)
+
+
+@given(shape=shapes, form=st.sampled_from(["full", "full", "vector", "diagonal", "other"]), data=st.data())
+def test_affine_transform(tier, shape, form, data):
+    rng, rank = np.random.default_rng(data.draw(st.integers(0, 999))), len(shape)
+    output_shape = (5, 6, 7, 3)[: rank % 3 + 2 + (rank == 3)] if form == "other" else shape
+    if len(output_shape) == rank + 1:  # would be read as homogeneous
+        output_shape = (*output_shape, 2)
+    matrix = np.eye(rank, len(output_shape)) + rng.integers(-6, 7, (rank, len(output_shape))) / 10
+    if form in ("vector", "diagonal"):
+        matrix = np.diagonal(matrix) * rng.choice([1, -1, 7], rank)
+        matrix = matrix if form == "vector" else np.diag(matrix)
+    offset = [data.draw(distances) for _ in shape]
+    compare(data.draw, "affine_transform", shape, matrix, offset, output_shape)
+
+
+@given(shape=shapes, points=st.sampled_from([(1,), (300,), (35, 131), (20, 9, 3)]), data=st.data())
+def test_map_coordinates(tier, shape, points, data):
+    rng, reach = np.random.default_rng(data.draw(st.integers(0, 99))), data.draw(st.sampled_from([0, 0.1, 5]))
+    places = np.stack([rng.uniform(-reach * n, (1 + reach) * n, points) for n in shape])
+    places = np.round(places * 2) / 2 if data.draw(st.booleans()) else places
+    places = places.astype(data.draw(st.sampled_from(["f8", "f4", "i4"])))
+    compare(data.draw, "map_coordinates", shape, laid_out(places, data.draw(st.sampled_from([*LAYOUTS]))))
+
+
+@given(shape=shapes, order=st.integers(2, 5), mode=st.sampled_from(MODES), data=st.data())
+def test_the_prefilter(tier, shape, order, mode, data):
+    array = laid_out(noise(shape, data.draw(st.sampled_from(DTYPES))), data.draw(st.sampled_from([*LAYOUTS])))
+    output = "c16" if array.dtype.kind == "c" else data.draw(st.sampled_from(["f8", "f8", "f4", "i8"]))
+    axis = data.draw(st.none() | st.integers(-len(shape), len(shape) - 1))
+    name, along = ("spline_filter", {}) if axis is None else ("spline_filter1d", {"axis": axis})
+    ours, theirs = (
+        getattr(module, name)(array, order, output=output, mode=mode, **along)
+        for module in (ndimage, scipy.ndimage)
+    )
+    assert ours.dtype == theirs.dtype
+    scale = np.abs(theirs).max()
+    np.testing.assert_allclose(ours, theirs, 0, {"f4": 1e-6 * scale, "i8": 99}.get(output, 1e-13 * scale))
+
+
+def test_the_prefilter_in_slabs():
+    array = noise((3, 300, 500), "u1")
+    expected = scipy.ndimage.spline_filter(array, output="f4")
+    np.testing.assert_allclose(ndimage.spline_filter(array, output="f4"), expected, 0, 1e-3)
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_widths_around_every_vector_and_tile(tier, order):
+    for width in [*range(1, 35), 127, 128, 129, 2047, 2048, 2049]:
+        array = noise((5, width), "f4")
+        assert_agrees("zoom", array, (1.4, 1.3), order=order, mode="mirror", grid_mode=True)
+        assert_agrees("shift", array, (0.3, -1.6), order=order, mode="grid-wrap")
+        assert_agrees("affine_transform", array, [[1, 0.001], [0.2, 1]], order=order, mode="reflect")
+
+
+def test_sines_are_scipys():
+    angles = np.concatenate([np.arange(-720, 721, 2.5), np.random.default_rng(0).uniform(-1e4, 1e4, 999)])
+    expected = np.transpose([scipy.special.cosdg(angles), scipy.special.sindg(angles)])
+    np.testing.assert_allclose([cosine_and_sine(angle) for angle in angles], expected, 3e-16, 0)
+    assert_agrees("rotate", noise((40, 50), "f8"), np.float32(33), order=1)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("order", range(6))
+def test_wild_coordinates_stay_inside(tier, order, mode):
+    """The array lies among values that would show in any result."""
+    wild = [np.nan, np.inf, -np.inf, 1e308, -1e308, 2.0**63, -(2.0**63), 2.0**52 + 1, 2.0**31, -1e-300, 2]
+    array = np.full((40, 40), 1e30)[15:20, 15:24]
+    array[...] = 1
+    spline = {"order": order, "mode": mode, "cval": 1, "prefilter": False}
+    results = [ndimage.map_coordinates(array, np.meshgrid(wild, wild), **spline)]
+    for value in wild:
+        results.append(ndimage.shift(array, value, **spline))
+        results.append(ndimage.affine_transform(array, [value, value], **spline))
+        results.append(ndimage.affine_transform(array, [[value, 1], [0, value]], value, **spline))
+    values = np.concatenate(results, axis=None)
+    if order and mode in ("nearest", "grid-constant"):
+        values = values[~np.isnan(values)]
+    np.testing.assert_allclose(values, 1)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_nan_spreads_as_in_scipy(tier, order, mode):
+    array = noise((20, 30, 3), "f8")
+    spline = {"order": order, "mode": mode, "prefilter": False}
+    assert_agrees("zoom", array, (1.5, 0.7, 1), cval=np.nan, **spline)
+    array[7, 9, 1] = np.nan
+    assert_agrees("zoom", array, (1.5, 0.7, 1), **spline)
+    assert_agrees("shift", array, (2, 0, 0), **spline)
+    assert_agrees("rotate", array, 20, **spline)
+    assert_agrees("map_coordinates", array[..., 0], [[np.nan, 1], [2, np.nan]], **spline)
+    assert_agrees("shift", array, 0.5, order=order, mode=mode)
+
+
+def test_rounding_and_saturation(tier):
+    values = np.tile([-1e30, -2.5, -0.5, -0.4, 0.5, 1.5, 2.5, 1e30, np.nan], 9)
+    for dtype in DTYPES[2:-1]:
+        low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+        expected = [low, max(-3, low), max(-1, low), 0, 1, 2, 3, high, 0] * 9
+        assert ndimage.shift(values, 0, dtype, order=0).tolist() == expected
+
+
+def test_order_0_keeps_64_bit_integers(tier):
+    array = np.full((9, 20), 2**53 + 1)
+    assert (ndimage.zoom(array, 2, order=0) == 2**53 + 1).all()
+    assert (ndimage.rotate(array, 90, order=0) == 2**53 + 1).all()
+
+
+def test_booleans(tier):
+    mask = noise((30, 40), "?")
+    assert_agrees("zoom", mask, 1.7, order=0)
+    assert_agrees("rotate", mask, 17, order=0, cval=1)
+    assert_agrees("zoom", mask, 1.7, order=1, output="f8")
+    for order in (1, 3):
+        assert ndimage.rotate(np.ones_like(mask), 17, order=order, mode="mirror").all()
+        np.testing.assert_array_equal(ndimage.rotate(mask, 90, order=order), np.rot90(mask))
+
+
+def test_complex_input_keeps_grid_mode():
+    array = noise((9, 11), "c16")
+    result = ndimage.zoom(array, 2, mode="grid-constant", cval=1 + 2j, grid_mode=True)
+    expected = scipy.ndimage.zoom(array.imag, 2, mode="grid-constant", cval=2, grid_mode=True)
+    np.testing.assert_allclose(result.imag, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_the_output_may_be_an_input(order):
+    for shape in [(40, 50), (20, 30, 3)]:
+        places = np.indices(shape)[:, ::-1] * 0.9
+        for name, *arguments in [
+            ("shift", 1.5),
+            ("shift", 0),
+            ("rotate", 30, (0, 1), False),
+            ("map_coordinates", places),
+        ]:
+            array = noise(shape, "f8")
+            expected = getattr(ndimage, name)(array, *arguments, order=order)
+            result = getattr(ndimage, name)(array, *arguments, output=array[::-1], order=order)
+            np.testing.assert_allclose(result, expected, atol=1e-11)
+        result = ndimage.map_coordinates(noise(shape, "f8"), places, places[0, ::-1], order)
+        np.testing.assert_allclose(result, expected, atol=1e-11)
+
+
+def test_empty_arrays():
+    assert ndimage.zoom(np.ones((0, 5)), 2, mode="nearest").shape == (0, 10)
+    assert ndimage.spline_filter(np.ones((0, 5)), output="f4").shape == (0, 5)
+    assert ndimage.map_coordinates(np.ones((0, 5)), [[0, 1], [0, 1]], cval=3).tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_threads_change_nothing(tier, order):
+    array = noise((3, 150, 1100), "f8")
+
+    def results():
+        yield ndimage.zoom(array, (1.5, 0.8, 2), order=order)
+        yield ndimage.affine_transform(array, np.eye(3) + 0.002, order=order, mode="mirror")
+
+    with fastops.use_threads(1):
+        alone = list(results())
+    with fastops.use_threads(3):
+        for result, expected in zip(results(), alone, strict=True):
+            np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("shape", [(1000, 1000), (60, 128, 128), (10**6,)])
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_memory_is_the_coefficients_alone(shape, order):
+    array = noise(shape, "u1")
+    output, allowed = np.empty_like(array), 8 * array.size * (order > 1) + 1.5e6
+    matrix = np.eye(len(shape)) + 0.01
+    with fastops.use_threads(1):
+        assert peak_memory(lambda: ndimage.shift(array, 1.5, output, order)) < allowed
+        assert peak_memory(lambda: ndimage.zoom(array, 0.01, None, order)) < allowed
+        assert peak_memory(lambda: ndimage.affine_transform(array, matrix, 0, None, output, order)) < allowed
+
+
+A = np.ones((4, 5))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "error", "message"),
+    [
+        ("zoom", {"zoom": 1, "order": 6}, RuntimeError, "order is 6"),
+        ("zoom", {"zoom": 2}, RuntimeError, "output shape not correct"),
+        ("zoom", {"zoom": -1}, ValueError, "negative dimensions"),
+        ("zoom", {"zoom": np.nan}, ValueError, "zoom must be finite"),
+        ("zoom", {"zoom": (1, 2, 3)}, RuntimeError, "zoom has 3 values"),
+        ("shift", {"shift": "1"}, TypeError, "shift must be a real number"),
+        ("shift", {"shift": 1, "order": 1.5}, TypeError, "order is 1.5"),
+        ("shift", {"shift": 1, "mode": "edge"}, RuntimeError, "mode is 'edge'"),
+        ("shift", {"shift": 1, "cval": 1j}, TypeError, "cval must be"),
+        ("shift", {"shift": 1, "input": 3.0}, RuntimeError, "input has 0 axes"),
+        ("rotate", {"angle": 5, "axes": (0, 2)}, ValueError, "invalid rotation plane"),
+        ("rotate", {"angle": 5, "axes": (0, -2)}, ValueError, "invalid rotation plane"),
+        ("rotate", {"angle": np.inf}, ValueError, "angle must be finite"),
+        ("affine_transform", {"matrix": np.ones((3, 3))}, ValueError, "must end in the row"),
+        ("affine_transform", {"matrix": [1, 2, 3]}, RuntimeError, "number of rows"),
+        ("affine_transform", {"matrix": np.ones((2, 4))}, RuntimeError, "number of columns"),
+        ("map_coordinates", {"coordinates": np.ones((3, 4, 5))}, RuntimeError, "coordinates is"),
+        ("map_coordinates", {"coordinates": np.ones((2, 4, 5), complex)}, TypeError, "coordinates has dtype"),
+        ("spline_filter", {"order": 1}, RuntimeError, "order is 1"),
+        ("spline_filter1d", {"axis": 2}, np.exceptions.AxisError, "axis 2"),
+    ],
+)
+def test_bad_arguments_are_named_and_nothing_is_written(name, arguments, error, message):
+    output = np.full_like(A, 77)
+    with pytest.raises(error, match=message):
+        getattr(ndimage, name)(**{"input": A, "output": output} | arguments)
+    assert (output == 77).all()
