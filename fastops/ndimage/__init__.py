@@ -46,6 +46,7 @@ from fastops.ndimage._derivatives import (
     sobel,
 )
 from fastops.ndimage._distances import distance_transform_edt
+from fastops.ndimage._geometry import affine_transform, map_coordinates, rotate, shift, zoom
 from fastops.ndimage._grey import (
     black_tophat,
     grey_closing,
@@ -67,6 +68,7 @@ from fastops.ndimage._rank import (
 )
 from fastops.ndimage._scipy import accelerate_scipy
 from fastops.ndimage._smoothing import gaussian_filter, gaussian_filter1d, uniform_filter, uniform_filter1d
+from fastops.ndimage._splines import spline_filter, spline_filter1d
 from fastops.ndimage._statistics import (
     center_of_mass,
     extrema,
@@ -85,6 +87,7 @@ from fastops.ndimage._statistics import (
 
 __all__ = [
     "accelerate_scipy",
+    "affine_transform",
     "binary_closing",
     "binary_dilation",
     "binary_erosion",
@@ -116,6 +119,7 @@ __all__ = [
     "iterate_structure",
     "label",
     "laplace",
+    "map_coordinates",
     "maximum",
     "maximum_filter",
     "maximum_filter1d",
@@ -132,7 +136,11 @@ __all__ = [
     "percentile_filter",
     "prewitt",
     "rank_filter",
+    "rotate",
+    "shift",
     "sobel",
+    "spline_filter",
+    "spline_filter1d",
     "standard_deviation",
     "sum",
     "sum_labels",
@@ -140,6 +148,7 @@ __all__ = [
     "uniform_filter1d",
     "variance",
     "white_tophat",
+    "zoom",
 ]
 
 

@@ -34,6 +34,7 @@ def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.scipy_suite", "--pyargs"]
     done = subprocess.run(
         [*command, *(f"scipy.ndimage.tests.test_{n}" for n in ("filters", "morphology", "measurements"))],
+        [*command, *(f"scipy.ndimage.tests.test_{n}" for n in ("filters", "morphology", "interpolation"))],
         cwd=tmp_path,
         capture_output=True,
         text=True,
