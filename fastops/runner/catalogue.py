@@ -10,6 +10,7 @@ import numpy as np
 
 from fastops.runner.cases import Case, Work
 from fastops.runner.config import DatasetMode
+from fastops.runner.geometry_cases import geometry_cases
 from fastops.runner.label_cases import label_cases
 from fastops.runner.morphology_cases import morphology_cases
 from fastops.runner.network_cases import network_cases
@@ -151,4 +152,5 @@ def catalogue() -> tuple[Case, ...]:
         *vision_cases(),
         *region_cases(),
         *label_cases(),
+        *geometry_cases(),
     )

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastops.runner.backends.plain_geometry import NumpyGeometry
 from fastops.runner.backends.plain_labels import NumpyLabels
 from fastops.runner.backends.plain_morphology import NumpyMorphology
 from fastops.runner.backends.plain_networks import NumpyNetworks
@@ -93,7 +94,7 @@ def _rounded(image: Any, compute: Callable[[Any], Any]) -> Call:
     return call
 
 
-class NumpyBackend(NumpyNetworks, NumpyMorphology, NumpyVision, NumpyRegions, NumpyLabels):
+class NumpyBackend(NumpyNetworks, NumpyMorphology, NumpyVision, NumpyRegions, NumpyLabels, NumpyGeometry):
     name = "numpy"
 
     def ndimage_correlate(self, input: Any, weights: Any, axes: Any = None) -> Call:
