@@ -22,7 +22,7 @@ planes = st.one_of(
     st.tuples(medium, medium, st.integers(1, 4)),
     st.tuples(short, short, st.integers(1, 70)),
     st.tuples(*[st.integers(1, 4)] * 4),
-    st.sampled_from([(70, 300), (3, 2100), (5, 700, 3), (1000, 3)]),
+    st.sampled_from([(70, 300), (2, 4200), (3, 1400, 3), (1000, 3)]),
 )
 shapes = planes | st.tuples(st.integers(1, 5000))
 splines = st.fixed_dictionaries(
@@ -131,7 +131,7 @@ def test_the_prefilter_in_slabs():
 
 @pytest.mark.parametrize("order", [0, 1, 3])
 def test_widths_around_every_vector_and_tile(tier, order):
-    for width in [*range(1, 35), 127, 128, 129, 2047, 2048, 2049]:
+    for width in [*range(1, 35), 127, 128, 129, 4095, 4096, 4097]:
         array = noise((5, width), "f4")
         assert_agrees("zoom", array, (1.4, 1.3), order=order, mode="mirror", grid_mode=True)
         assert_agrees("shift", array, (0.3, -1.6), order=order, mode="grid-wrap")

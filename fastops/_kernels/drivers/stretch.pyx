@@ -24,7 +24,7 @@ from fastops._kernels.micro.splines cimport CONSECUTIVE, GROUP, MOST_TAPS, NEAR,
 cnp.import_array()
 
 cdef enum:
-    TILE = 2048  # output elements, at most
+    TILE = 4096  # output elements, at most
     BAND = 32  # rows
     NOWHERE = -100  # no tap has this index
 
@@ -45,6 +45,7 @@ cdef struct Job:
 
 cdef struct Window:
     Py_ssize_t first
+    bint constant  # whatever the taps
     double weights[<int> MOST_TAPS]
 
 cdef struct Worker:
@@ -74,22 +75,23 @@ cdef inline double position(Job* job, Scale* scale, Py_ssize_t i) noexcept nogil
     return at if 0 <= at <= scale.axis.length - 1 else fold(at, scale.axis.length, job.sampler.mode)
 
 
-cdef bint place_window(Job* job, int axis, Py_ssize_t i, Window* window) noexcept nogil:
-    """False if output i of the axis is the constant."""
+cdef void place_windows(
+    Job* job, int axis, Py_ssize_t start, Py_ssize_t count, Window* windows
+) noexcept nogil:
+    """For at most BAND outputs of the axis."""
     cdef Scale* scale = &job.scales[axis]
-    cdef double at[GROUP]
-    cdef double unused[GROUP]
-    cdef double weights[MOST_TAPS * GROUP]
-    cdef double folded = position(job, scale, i)
-    cdef int t
-    window.first, window.weights[0] = first_tap(folded, scale.axis.length, scale.order), 1
-    if scale.order:
-        for t in range(<int> GROUP):
-            at[t], unused[t] = folded, 0
-        job.sampler.kernels.locate[scale.order](at, 1, 0, 0, unused, weights, GROUP, NULL)
+    cdef double at[BAND]
+    cdef double unused[BAND]
+    cdef double weights[MOST_TAPS * BAND]
+    cdef Py_ssize_t i, t
+    for i in range(round_up(count, GROUP)):
+        at[i], unused[i] = position(job, scale, start + i) if i < count else 0, 0
+    job.sampler.kernels.locate[scale.order](at, count, 0, 0, unused, weights, BAND, NULL)
+    for i in range(count):
+        windows[i].first = first_tap(at[i], scale.axis.length, scale.order)
+        windows[i].constant = is_constant(at[i], job.sampler.mode)
         for t in range(scale.order + 1):
-            window.weights[t] = weights[t * GROUP]
-    return not is_constant(folded, job.sampler.mode)
+            windows[i].weights[t] = weights[t * BAND + i]
 
 
 cdef inline void add_pixel(Job* job, Worker* worker, Py_ssize_t tap) noexcept nogil:
@@ -238,8 +240,9 @@ cdef void interpolate_row(Job* job, Worker* worker, Window* window, double* out)
     cdef int taps = job.scales[job.y].order + 1, order = job.scales[job.x].order, slot, t
     cdef bint before = order and job.across_first, after = order and not job.across_first
     cdef void* lines[MOST_TAPS]
+    slot = (window.first - 1 + 2 * MOST_TAPS * taps) % taps
     for t in range(taps):
-        slot = (window.first + t + 2 * MOST_TAPS * taps) % taps
+        slot = slot + 1 if slot + 1 < taps else 0
         lines[t] = worker.ring[slot]
         if worker.held[slot] != window.first + t:
             worker.held[slot] = window.first + t
@@ -264,8 +267,10 @@ cdef void fill_band(Job* job, Worker* worker, Py_ssize_t plane, Py_ssize_t band)
     cdef char* out
     cdef bint inside = True
     cdef bint direct = as_it_is(&job.port) and (job.across_first or not job.scales[job.x].order)
-    cdef Py_ssize_t copied = NOWHERE, index, y
-    cdef Window window
+    cdef Py_ssize_t copied = NOWHERE, height = min(<Py_ssize_t> BAND, sampler.target.shape[job.y] - band * BAND)
+    cdef Py_ssize_t index, y
+    cdef Window windows[BAND]
+    cdef Window* window
     cdef int axis
     if worker.plane != plane + 1:
         worker.plane = plane + 1
@@ -273,12 +278,14 @@ cdef void fill_band(Job* job, Worker* worker, Py_ssize_t plane, Py_ssize_t band)
             worker.held[axis] = NOWHERE
     for axis in range(job.y - 1, -1, -1):
         index, plane = plane % sampler.target.shape[axis], plane // sampler.target.shape[axis]
-        inside &= place_window(job, axis, index, &worker.windows[axis])
+        place_windows(job, axis, index, 1, &worker.windows[axis])
+        inside &= not worker.windows[axis].constant
         target += index * strides[axis]
-    for y in range(band * BAND, min((band + 1) * BAND, sampler.target.shape[job.y])):
-        row = target + y * strides[job.y]
+    place_windows(job, job.y, band * BAND, height, windows)
+    for y in range(height):
+        window, row = &windows[y], target + (band * BAND + y) * strides[job.y]
         out = row if direct else <char*> worker.out
-        if not (place_window(job, job.y, y, &window) and inside):
+        if window.constant or not inside:
             set_constant(sampler, out, NULL, worker.count)
             copied = NOWHERE
         elif direct and copied == window.first:
@@ -288,7 +295,7 @@ cdef void fill_band(Job* job, Worker* worker, Py_ssize_t plane, Py_ssize_t band)
                 make_line(job, worker, window.first, <double*> out)
                 copied = window.first if strides[job.y] else NOWHERE
             else:
-                interpolate_row(job, worker, &window, <double*> out)
+                interpolate_row(job, worker, window, <double*> out)
             set_constant(sampler, out, worker.blanks, worker.blank_count)
         if not direct:
             store(&job.port, out, worker.pixels, worker.raw, row)

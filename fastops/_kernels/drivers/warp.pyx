@@ -5,6 +5,7 @@ their taps, as are all points where there is no such kernel, or there are enough
 """
 
 cimport numpy as cnp
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
@@ -197,7 +198,7 @@ cdef void pick_batch(Job* job, Worker* worker, Py_ssize_t count, char* out) noex
     cdef int axis
     for i in range(count):
         blank, offset = False, 0
-        if found[i] == found[i]:
+        if fabs(found[i]) < INFINITY:
             offset = <Py_ssize_t> found[i]
         elif gives_constant(job, worker, i):
             blank = True
@@ -250,6 +251,7 @@ cdef Py_ssize_t lay_out(Job* job, Worker* worker, char* start) noexcept nogil:
     worker.batch.weights = <double*> carve(&memory, points * job.rank * (job.order + 1))
     worker.batch.left_out = <int32_t*> carve(&memory, points)
     worker.batch.source, worker.batch.channels = job.sampler.source.data, job.channels
+    worker.batch.cuts_off, worker.batch.constant = job.sampler.mode == CUT_OFF, job.sampler.cval
     for axis in range(min(job.rank, <int> MOST_FAST_AXES)):
         worker.batch.strides[axis] = job.axes[axis].source
     return <size_t> memory - <size_t> start

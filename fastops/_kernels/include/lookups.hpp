@@ -55,4 +55,32 @@ FASTOPS_INLINE Vec<double> vload_near(const double* p, const i32* at, [[maybe_un
 #endif
 }
 
+// Four float64 on every tier.
+struct Quad {
+#if defined(FASTOPS_AVX512) || defined(FASTOPS_AVX2)
+    __m256d all;
+    FASTOPS_INLINE void clear() { all = _mm256_setzero_pd(); }
+    FASTOPS_INLINE void load(const double* p) { all = _mm256_loadu_pd(p); }
+    FASTOPS_INLINE void store(double* p) const { _mm256_storeu_pd(p, all); }
+    FASTOPS_INLINE void add(double factor, const Quad& other) {
+        all = _mm256_fmadd_pd(_mm256_set1_pd(factor), other.all, all);
+    }
+#else
+    static constexpr int PARTS = 4 / DOUBLES;
+    Vec<double> parts[PARTS];
+    FASTOPS_INLINE void clear() {
+        for (int i = 0; i < PARTS; ++i) parts[i] = splat(0.0);
+    }
+    FASTOPS_INLINE void load(const double* p) {
+        for (int i = 0; i < PARTS; ++i) parts[i] = vload(p + i * DOUBLES);
+    }
+    FASTOPS_INLINE void store(double* p) const {
+        for (int i = 0; i < PARTS; ++i) vstore(p + i * DOUBLES, parts[i]);
+    }
+    FASTOPS_INLINE void add(double factor, const Quad& other) {
+        for (int i = 0; i < PARTS; ++i) parts[i] = vfma(splat(factor), other.parts[i], parts[i]);
+    }
+#endif
+};
+
 }  // namespace fastops::FASTOPS_TIER

@@ -15,3 +15,9 @@ cdef extern from "lookups.hpp" namespace "simd" nogil:
     Vec[double] vload_each(double* source, int32_t* places)  # source[places[lane]]
     # The same for places among the 16 from `low` on, all of which may be read.
     Vec[double] vload_near(double* source, int32_t* places, int32_t low)
+
+    cdef cppclass Quad:  # four float64 on every tier
+        void clear()
+        void load(double* source)
+        void store(double* target)
+        void add(double factor, Quad other)  # grows by factor * other

@@ -10,11 +10,13 @@ cdef enum:
 cdef struct Batch:
     char* source
     Py_ssize_t strides[<int> MOST_FAST_AXES]  # in bytes
-    Py_ssize_t channels  # these lie side by side
-    double* offsets  # of each point's first tap, in bytes; NaN leaves the point out
+    Py_ssize_t channels  # fewer than eight, side by side
+    double* offsets  # of each point's first tap, in bytes; a point with no finite one is left out
     double* weights  # by axis, tap and point, with POINTS points
     double* out
     int32_t* left_out
+    bint cuts_off  # whether an infinite offset gives the constant instead
+    double constant
 
 # Returns how many points were left out. The last argument only selects the kernel, and is NULL.
 ctypedef Py_ssize_t (*Sample)(Batch* batch, int axes, Py_ssize_t count, void* _) noexcept nogil

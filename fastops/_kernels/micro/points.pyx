@@ -1,63 +1,181 @@
 """B-splines of one to three axes at scattered points, away from the borders."""
 
 from cpython.pycapsule cimport PyCapsule_New
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
+from lookups cimport Quad
 
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
 from fastops._kernels.micro.numbers cimport number
 from fastops._kernels.micro.orders cimport Five, Four, Six, Three, window
 
 
-cdef inline double at_point(
-    number* first, Py_ssize_t plane, Py_ssize_t row, Py_ssize_t step, double* weights, int axes, int taps
+cdef Py_ssize_t leave_out(
+    Batch* batch, int32_t* outside, Py_ssize_t count, Py_ssize_t channels
 ) noexcept nogil:
-    """Sums down the columns first, so that the taps of a row can share a vector."""
-    cdef double columns[6]
-    cdef double sheet[6]
-    cdef double* across = weights + (axes - 1) * taps * POINTS
-    cdef double weight, total
-    cdef int z, y, x
-    for z in range(taps if axes > 2 else 1):
-        for y in range(taps if axes > 1 else 1):
-            weight = across[(y - taps) * POINTS] if axes > 1 else 1
-            for x in range(taps):
-                total = weight * <double> (<number*> (<char*> first + z * plane + y * row + x * step))[0]
-                sheet[x] = sheet[x] + total if y else total
-        weight = weights[z * POINTS] if axes > 2 else 1
-        for x in range(taps):
-            columns[x] = columns[x] + weight * sheet[x] if z else weight * sheet[x]
-    total = across[0] * columns[0]
+    """List the points with no finite offset, unless they give the constant."""
+    cdef Py_ssize_t missed = 0, i, point, c
+    for i in range(count):
+        point = outside[i]
+        if not batch.cuts_off or batch.offsets[point] != batch.offsets[point]:
+            batch.left_out[missed] = <int32_t> point
+            missed += 1
+        elif channels == 1:
+            batch.out[point] = batch.constant
+        else:
+            for c in range(channels):
+                batch.out[point * channels + c] = batch.constant
+    return missed
+
+
+cdef inline double sum_row(number* first, Py_ssize_t step, double* weights, int taps) noexcept nogil:
+    cdef double total = weights[0] * <double> first[0]
+    cdef int x
     for x in range(1, taps):
-        total += across[x * POINTS] * columns[x]
+        total += weights[x * POINTS] * <double> (<number*> (<char*> first + x * step))[0]
     return total
 
 
-cdef inline Py_ssize_t at_points(
-    Batch* batch, number* source, Py_ssize_t count, Py_ssize_t step, Py_ssize_t channels, int axes, int taps
+cdef inline double sum_point(
+    number* first, Py_ssize_t plane, Py_ssize_t row, Py_ssize_t step, double* weights, int axes, int taps
 ) noexcept nogil:
-    cdef Py_ssize_t plane = batch.strides[0], row = batch.strides[max(axes - 2, 0)], missed = 0, i, c
-    cdef double* offsets = batch.offsets
-    cdef double* weights = batch.weights
-    cdef double* out = batch.out
+    cdef double* across = weights + (axes - 1) * taps * POINTS
+    cdef double total = 0, sheet
+    cdef int z, y
+    if axes == 1:
+        return sum_row(first, step, across, taps)
+    for z in range(taps if axes > 2 else 1):
+        sheet = 0
+        for y in range(taps):
+            sheet += across[(y - taps) * POINTS] * sum_row(
+                <number*> (<char*> first + z * plane + y * row), step, across, taps
+            )
+        total = total + weights[z * POINTS] * sheet if axes > 2 else sheet
+    return total
+
+
+cdef inline void sum_columns(
+    char* first, Py_ssize_t plane, Py_ssize_t row, double* weights, int axes, int taps, double* out
+) noexcept nogil:
+    """Sum four columns of a point's float64 taps over the other axes."""
+    cdef Quad total, sheet, values
+    cdef int z, y
+    total.clear()
+    for z in range(taps if axes > 2 else 1):
+        sheet.clear()
+        for y in range(taps):
+            values.load(<double*> (first + z * plane + y * row))
+            sheet.add(weights[((axes - 2) * taps + y) * POINTS], values)
+        if axes == 2:
+            sheet.store(out)
+            return
+        total.add(weights[z * POINTS], sheet)
+    total.store(out)
+
+
+cdef inline Py_ssize_t one_by_one(
+    Batch* batch, number* source, Py_ssize_t count, int axes, int taps
+) noexcept nogil:
+    """For any strides and channels."""
+    cdef Py_ssize_t plane = batch.strides[0], row = batch.strides[max(axes - 2, 0)]
+    cdef Py_ssize_t step = batch.strides[axes - 1], channels = batch.channels, missed = 0, i, c
+    cdef int32_t outside[POINTS]
     cdef number* first
     for i in range(count):
-        if offsets[i] != offsets[i]:
-            batch.left_out[missed] = <int32_t> i
+        if fabs(batch.offsets[i]) < INFINITY:
+            first = <number*> (<char*> source + <Py_ssize_t> batch.offsets[i])
+            for c in range(channels):
+                batch.out[i * channels + c] = sum_point(
+                    first + c, plane, row, step, batch.weights + i, axes, taps
+                )
+        else:
+            outside[missed] = <int32_t> i
             missed += 1
-            continue
-        first = <number*> (<char*> source + <Py_ssize_t> offsets[i])
-        for c in range(channels):
-            out[i * channels + c] = at_point(first + c, plane, row, step, weights + i, axes, taps)
-    return missed
+    return leave_out(batch, outside, missed, channels)
+
+
+cdef inline Py_ssize_t by_columns(
+    Batch* batch, Py_ssize_t count, int axes, int taps, Py_ssize_t channels
+) noexcept nogil:
+    """For packed rows of float64, of which a point has at least four: its columns first, and then across."""
+    cdef Py_ssize_t plane = batch.strides[0], row = batch.strides[axes - 2], width = taps * channels
+    cdef Py_ssize_t missed = 0, i, x, c
+    cdef double* offsets = batch.offsets
+    cdef double* weights = batch.weights
+    cdef double* across = weights + (axes - 1) * taps * POINTS
+    cdef double* out = batch.out
+    cdef double columns[POINTS * 6]
+    cdef double* mine
+    cdef int32_t outside[POINTS]
+    cdef char* source = batch.source
+    cdef char* first
+    for i in range(count):
+        mine = columns + (i * taps if channels == 1 else 0)
+        if fabs(offsets[i]) < INFINITY:
+            first, x = source + <Py_ssize_t> offsets[i], 0
+            while x < width:
+                x = min(x, width - 4)
+                sum_columns(first + x * sizeof(double), plane, row, weights + i, axes, taps, mine + x)
+                x += 4
+            for c in range(channels if channels > 1 else 0):
+                out[i * channels + c] = sum_row(mine + c, channels * sizeof(double), across + i, taps)
+        else:
+            outside[missed] = <int32_t> i
+            missed += 1
+            memset(mine, 0, taps * sizeof(double))
+    for i in range(count if channels == 1 else 0):
+        out[i] = sum_row(columns + i * taps, sizeof(double), across + i, taps)
+    return leave_out(batch, outside, missed, channels)
+
+
+cdef inline double between(number* pair, double* weights) noexcept nogil:
+    return weights[0] * <double> pair[0] + weights[POINTS] * <double> pair[1]
+
+
+cdef inline Py_ssize_t by_pairs(Batch* batch, number* source, Py_ssize_t count, int axes) noexcept nogil:
+    """Order 1 on packed rows: the pairs of taps are copied out, and then the points are side by side."""
+    cdef Py_ssize_t plane = batch.strides[0], row = batch.strides[axes - 2], missed = 0, i, r
+    cdef double* offsets = batch.offsets
+    cdef double* weights = batch.weights
+    cdef double* down = weights + (axes - 2) * 2 * POINTS
+    cdef double* across = down + 2 * POINTS
+    cdef double* out = batch.out
+    cdef double sheets[2]
+    cdef number pairs[4][2 * POINTS]
+    cdef int32_t outside[POINTS]
+    cdef char* first
+    for i in range(count):
+        if fabs(offsets[i]) < INFINITY:
+            first = <char*> source + <Py_ssize_t> offsets[i]
+            for r in range(2 * axes - 2):
+                memcpy(&pairs[r][2 * i], first + (r >> 1) * plane + (r & 1) * row, 2 * sizeof(number))
+        else:
+            outside[missed] = <int32_t> i
+            missed += 1
+            for r in range(2 * axes - 2):
+                memset(&pairs[r][2 * i], 0, 2 * sizeof(number))
+    for i in range(count):
+        for r in range(axes - 1):
+            sheets[r] = down[i] * between(&pairs[2 * r][2 * i], across + i)
+            sheets[r] += down[POINTS + i] * between(&pairs[2 * r + 1][2 * i], across + i)
+        out[i] = sheets[0] if axes == 2 else weights[i] * sheets[0] + weights[POINTS + i] * sheets[1]
+    return leave_out(batch, outside, missed, 1)
 
 
 cdef inline Py_ssize_t with_axes(
     Batch* batch, number* source, Py_ssize_t count, int axes, int taps
 ) noexcept nogil:
-    cdef Py_ssize_t step = batch.strides[axes - 1]
-    if axes > 1 and batch.channels == 1 and step == sizeof(number):
-        return at_points(batch, source, count, sizeof(number), 1, axes, taps)
-    return at_points(batch, source, count, step, batch.channels, axes, taps)
+    cdef Py_ssize_t channels = batch.channels
+    if axes > 1 and batch.strides[axes - 1] == channels * <Py_ssize_t> sizeof(number):
+        if channels == 1 and taps == 2:
+            return by_pairs(batch, source, count, axes)
+        if number is double:
+            if channels == 1 and taps >= 4:
+                return by_columns(batch, count, axes, taps, 1)
+            if channels > 1 and axes == 2:
+                return by_columns(batch, count, axes, taps, channels)
+    return one_by_one(batch, source, count, axes, taps)
 
 
 cdef inline Py_ssize_t with_taps(

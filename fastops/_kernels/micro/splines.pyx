@@ -1,7 +1,7 @@
 """B-splines along one axis, in float64: their weights, weighted sums of rows, and the prefilter."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport NAN, copysign, fabs, pow
+from libc.math cimport INFINITY, NAN, copysign, fabs, pow
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from lookups cimport DOUBLES, vfloor, vif_within, vload_each, vload_near
 
@@ -30,12 +30,12 @@ cdef void locate(
 ) noexcept nogil:
     """weights[t * pitch + x] is the weight of tap t at coordinates[x], by de Boor's recurrence.
 
-    offsets[x] grows by `stride` times the first tap's index, or becomes NaN unless the coordinate and all its
-    taps lie inside `length`. Works on whole vectors.
+    offsets[x] grows by `stride` times the first tap's index, by infinity if the coordinate lies outside
+    `length`, and by NaN if only a tap does. Works on whole vectors.
     """
     cdef int order = sizeof(window) - 1, degree, t
     cdef Py_ssize_t x = 0
-    cdef Vec[double] at, knot, part, share, carried, first, zero = every(0), outside = every(NAN)
+    cdef Vec[double] at, knot, part, share, carried, first, zero = every(0)
     cdef Vec[double] basis[MOST_TAPS]
     while x < count:
         at = vload(coordinates + x)
@@ -52,9 +52,8 @@ cdef void locate(
         for t in range(order + 1):
             vstore(weights + t * pitch + x, basis[t])
         first = knot - every(order // 2)
-        first = vif_within(first, zero, every(length - 1 - order), first, outside)
-        if order == 0:
-            first = vif_within(at, zero, every(length - 1), first, outside)
+        first = vif_within(first, zero, every(length - 1 - order), first, every(NAN))
+        first = vif_within(at, zero, every(length - 1), first, every(INFINITY))
         vstore(offsets + x, vfma(first, every(stride), vload(offsets + x)))
         x += DOUBLES
 
