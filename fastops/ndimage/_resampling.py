@@ -36,6 +36,8 @@ class Scale(NamedTuple):
     after: float = 0.0
 
 
+_COPY = Spline(0, CUT_OFF, False)
+_AS_IT_IS = (0.0, 1.0, 0.0, 0.0, 0)  # an axis that the driver copies
 Resample = Callable[[Array, Array, Spline, float], None]  # source, target, spline, cval; real and not empty
 
 
@@ -56,10 +58,7 @@ def resample(apply: Resample, input: Array, output: Array, spline: Spline, cval:
 
 
 def _constant(source: Array, target: Array, spline: Spline, cval: float) -> None:
-    stretched([Scale(0.0, 0.0, -1.0)] * target.ndim, np.zeros((1,) * target.ndim), target, _NOWHERE, cval)
-
-
-_NOWHERE = Spline(0, CUT_OFF, False)
+    stretched([Scale(0.0, 0.0, -1.0)] * target.ndim, np.zeros((1,) * target.ndim), target, _COPY, cval)
 
 
 def _prepared(source: Array, axes: Sequence[int], spline: Spline, cval: float) -> Array:
@@ -70,39 +69,52 @@ def _prepared(source: Array, axes: Sequence[int], spline: Spline, cval: float) -
     return source.astype(source.dtype.newbyteorder("="))
 
 
-def _all_finite(source: Array) -> bool:
+def _all_finite(array: Array) -> bool:
     """May be false for huge values too."""
     with np.errstate(all="ignore"):
-        return source.dtype.kind != "f" or math.isfinite(source.min() - source.max())
+        return math.isfinite(array.sum())
 
 
-def _unchanged(
-    scales: Sequence[Scale], source: Array, target: Array, spline: Spline, cval: float
-) -> set[int]:
-    """The axes along which interpolation would give the samples back, so that it can be left out.
-
-    Not so beside a NaN or an infinity, which a weight of zero spreads.
-    """
+def _unchanged(scales: Sequence[Scale], source: Array, target: Array, spline: Spline) -> set[int]:
+    """The axes along which interpolation would give finite samples back."""
     if spline.order > 1 and not spline.prefilter:
         return set()
     least = _LONG_ENOUGH if spline.prefilter and spline.mode == REFLECT else 0
-    axes = {
+    return {
         axis
         for axis, (scale, n, m) in enumerate(zip(scales, source.shape, target.shape, strict=True))
         if scale.factor == 1 and scale.before == -scale.after and n == m and not 1 < n < least
     }
-    if axes and spline.order:
-        return axes if (spline.mode != CONSTANT or math.isfinite(cval)) and _all_finite(source) else set()
-    return axes
 
 
 def stretched(scales: Sequence[Scale], source: Array, target: Array, spline: Spline, cval: float) -> None:
-    """Interpolate along each axis on its own."""
-    unchanged = _unchanged(scales, source, target, spline, cval)
+    """Interpolate along each axis on its own.
+
+    Axes that do not change are left out, except beside a NaN or an infinity, which a weight of zero spreads.
+    The smaller of the two arrays shows whether there is one.
+    """
+    unchanged = _unchanged(scales, source, target, spline)
+    if spline.order and spline.mode == CONSTANT and not math.isfinite(cval):
+        unchanged = set()
+    elif spline.order and unchanged and source.dtype.kind == "f":
+        shrinks = target.dtype.kind == "f" and target.size < source.size
+        if shrinks and math.isfinite(cval) and not overlap(source, target):
+            _stretch(scales, unchanged, source, target, spline, cval)
+            if _all_finite(target):
+                return
+            unchanged = set()
+        elif not _all_finite(source):
+            unchanged = set()
+    _stretch(scales, unchanged, source, target, spline, cval)
+
+
+def _stretch(
+    scales: Sequence[Scale], unchanged: set[int], source: Array, target: Array, spline: Spline, cval: float
+) -> None:
     changed = [axis for axis in range(source.ndim) if axis not in unchanged]
     if not changed and overlap(source, target):
         source = source.copy("K")
-    source = _prepared(source, changed, spline if changed else _NOWHERE, cval)
+    source = _prepared(source, changed, spline if changed else _COPY, cval)
     # The driver wants planes, rows, pixels and channels, which are best in the order of the target's memory.
     shape = target.shape
     axes = sorted(range(source.ndim), key=lambda axis: (shape[axis] > 1, -abs(target.strides[axis])))
@@ -111,12 +123,11 @@ def stretched(scales: Sequence[Scale], source: Array, target: Array, spline: Spl
     while shape[axes[-1]] * (shape[channels[0]] if channels else 1) < _SHORT <= max(shape[a] for a in axes):
         axes.insert(0, axes.pop())
     steps = [
-        (0.0, 1.0, 0.0, 0.0, 0) if axis in unchanged else (*scales[axis], spline.padding, spline.order)
-        for axis in axes
+        _AS_IT_IS if axis in unchanged else (*scales[axis], spline.padding, spline.order) for axis in axes
     ]
     view = (*[np.newaxis] * (len(axes) == 1), ..., *[np.newaxis] * (not channels))
     source, target = (array.transpose(axes + channels)[view] for array in (source, target))
-    stretch(source, target, [(0.0, 1.0, 0.0, 0.0, 0)] * (len(axes) == 1) + steps, spline.mode, cval)
+    stretch(source, target, [_AS_IT_IS] * (len(axes) == 1) + steps, spline.mode, cval)
 
 
 def _warp(places: Array, affine: bool, source: Array, target: Array, spline: Spline, cval: float) -> None:

@@ -172,6 +172,7 @@ def test_nan_spreads_as_in_scipy(tier, order, mode):
     assert_agrees("zoom", array, (1.5, 0.7, 1), cval=np.nan, **spline)
     array[7, 9, 1] = np.nan
     assert_agrees("zoom", array, (1.5, 0.7, 1), **spline)
+    assert_agrees("zoom", array, (0.8, 0.7, 1), **spline)
     assert_agrees("shift", array, (2, 0, 0), **spline)
     assert_agrees("rotate", array, 20, **spline)
     assert_agrees("map_coordinates", array[..., 0], [[np.nan, 1], [2, np.nan]], **spline)

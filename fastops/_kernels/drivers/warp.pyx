@@ -19,6 +19,7 @@ from fastops._kernels.drivers.sampling cimport (
     CUT_OFF, Sampler, carve, first_tap, fold, is_constant, open_sampler, pick, set_constant, source_axis,
     store, target_port
 )
+from fastops._kernels.micro.ahead cimport fetch_block
 from fastops._kernels.micro.convert cimport F64, size_of
 from fastops._kernels.micro.points cimport MOST_FAST_AXES, POINTS, Batch, PointKernels, Sample
 from fastops._kernels.micro.splines cimport GROUP, MOST_TAPS
@@ -49,6 +50,7 @@ cdef struct Worker:
     int number
     Batch batch
     double* at  # by axis and point
+    double before[<int> MOST_FAST_AXES]  # the first point of the batch before
     Py_ssize_t* offsets
     Py_ssize_t* blanks
     char* raw
@@ -77,6 +79,8 @@ cdef void find_coordinates(
             source += index[k] * job.coordinates.strides[k + 1]
         tile = Tile(0, count, 0, count, 0, 0, NULL, False, True)
         read_row(&job.reading, &tile, source, 0, worker.raw, <char*> at)
+        if job.reading.packed and job.down >= 0:  # the pieces are too short for the hardware to follow
+            fetch_block(source + 2 * job.coordinates.strides[job.down + 1], 0, 1, count * job.reading.size)
         return
     row = job.matrix + axis * (job.out_rank + 1) + 1
     term = row[-1]
@@ -94,7 +98,7 @@ cdef void locate_batch(Job* job, Worker* worker, Py_ssize_t* index, Py_ssize_t c
     cdef double padding = job.padding, last
     cdef double* at
     cdef Py_ssize_t length, i
-    memset(worker.batch.offsets, 0, POINTS * sizeof(double))
+    memset(worker.batch.offsets, 0, count * sizeof(double))
     for axis in range(job.rank):
         at, length = worker.at + axis * POINTS, job.axes[axis].length
         find_coordinates(job, worker, axis, index, count, at)
@@ -110,6 +114,18 @@ cdef void locate_batch(Job* job, Worker* worker, Py_ssize_t* index, Py_ssize_t c
             at, count, length, job.axes[axis].source, worker.batch.offsets,
             worker.batch.weights + axis * (job.order + 1) * POINTS, POINTS, NULL,
         )
+
+
+cdef void look_ahead(Job* job, Worker* worker) noexcept nogil:
+    """Guess that the batches go on as they came, and aim for the middle of the taps a few of them on."""
+    cdef double moved
+    cdef int axis
+    worker.batch.ahead = 0
+    for axis in range(job.rank):
+        moved, worker.before[axis] = worker.at[axis * POINTS] - worker.before[axis], worker.at[axis * POINTS]
+        moved = (job.order + 3) * moved if fabs(moved) < SHORT else 0
+        moved += job.order if axis == 0 and job.rank > 2 else 0.5 * job.order
+        worker.batch.ahead += <Py_ssize_t> moved * job.axes[axis].source
 
 
 cdef inline bint gives_constant(Job* job, Worker* worker, Py_ssize_t point) noexcept nogil:
@@ -180,6 +196,7 @@ cdef void interpolate_batch(Job* job, Worker* worker, Py_ssize_t count, double* 
     cdef Batch* batch = &worker.batch
     batch.out = out
     if job.sample != NULL:
+        look_ahead(job, worker)
         count = job.sample(batch, job.rank, count, NULL)
     for i in range(count):
         point = i if job.sample == NULL else batch.left_out[i]
@@ -226,6 +243,8 @@ cdef void fill_batch(Job* job, Worker* worker, Py_ssize_t* index, char* row) noe
     cdef int axis
     for axis in range(job.out_rank):
         target += index[axis] * view.strides[axis]
+    if job.writing.packed and job.down >= 0:
+        fetch_block(target + view.strides[job.down], 0, 1, count * job.writing.pixel_stride)
     if as_it_is(&job.writing):
         row = target
     locate_batch(job, worker, index, count)
@@ -265,14 +284,15 @@ cdef void fill_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int numbe
     cdef Py_ssize_t i, rest, top, y
     cdef Worker worker
     cdef int axis
+    memset(&worker, 0, sizeof(Worker))
     worker.number = number
     lay_out(job, &worker, scratch)
     for i in range(start, end):
-        index[job.along], top = i % job.tiles * POINTS, i // job.tiles % job.bands * BAND
-        rest = i // (job.tiles * job.bands)
+        index[job.along], rest = i % job.tiles * POINTS, i // job.tiles
         for axis in range(job.out_rank - 1, -1, -1):
             if axis != job.along and axis != job.down:
                 index[axis], rest = rest % shape[axis], rest // shape[axis]
+        top = rest * BAND  # a band goes through all planes, which share taps, before the next begins
         if job.down < 0:
             fill_batch(job, &worker, index, scratch)
             continue

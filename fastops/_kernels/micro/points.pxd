@@ -10,6 +10,7 @@ cdef enum:
 cdef struct Batch:
     char* source
     Py_ssize_t strides[<int> MOST_FAST_AXES]  # in bytes
+    Py_ssize_t ahead  # from a point's first tap to what a later batch is likely to want
     Py_ssize_t channels  # fewer than eight, side by side
     double* offsets  # of each point's first tap, in bytes; a point with no finite one is left out
     double* weights  # by axis, tap and point, with POINTS points

@@ -6,6 +6,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from libc.string cimport memcpy, memset
 from lookups cimport Quad
 
+from fastops._kernels.micro.ahead cimport prefetch
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
 from fastops._kernels.micro.numbers cimport number
 from fastops._kernels.micro.orders cimport Five, Four, Six, Three, window
@@ -100,7 +101,7 @@ cdef inline Py_ssize_t by_columns(
 ) noexcept nogil:
     """For packed rows of float64, of which a point has at least four: its columns first, and then across."""
     cdef Py_ssize_t plane = batch.strides[0], row = batch.strides[axes - 2], width = taps * channels
-    cdef Py_ssize_t missed = 0, i, x, c
+    cdef Py_ssize_t ahead = batch.ahead, missed = 0, i, x, c
     cdef double* offsets = batch.offsets
     cdef double* weights = batch.weights
     cdef double* across = weights + (axes - 1) * taps * POINTS
@@ -114,6 +115,7 @@ cdef inline Py_ssize_t by_columns(
         mine = columns + (i * taps if channels == 1 else 0)
         if fabs(offsets[i]) < INFINITY:
             first, x = source + <Py_ssize_t> offsets[i], 0
+            prefetch(<void*> (<size_t> first + ahead))
             while x < width:
                 x = min(x, width - 4)
                 sum_columns(first + x * sizeof(double), plane, row, weights + i, axes, taps, mine + x)
@@ -135,7 +137,8 @@ cdef inline double between(number* pair, double* weights) noexcept nogil:
 
 cdef inline Py_ssize_t by_pairs(Batch* batch, number* source, Py_ssize_t count, int axes) noexcept nogil:
     """Order 1 on packed rows: the pairs of taps are copied out, and then the points are side by side."""
-    cdef Py_ssize_t plane = batch.strides[0], row = batch.strides[axes - 2], missed = 0, i, r
+    cdef Py_ssize_t plane = batch.strides[0], row = batch.strides[axes - 2], ahead = batch.ahead
+    cdef Py_ssize_t missed = 0, i, r
     cdef double* offsets = batch.offsets
     cdef double* weights = batch.weights
     cdef double* down = weights + (axes - 2) * 2 * POINTS
@@ -148,6 +151,7 @@ cdef inline Py_ssize_t by_pairs(Batch* batch, number* source, Py_ssize_t count, 
     for i in range(count):
         if fabs(offsets[i]) < INFINITY:
             first = <char*> source + <Py_ssize_t> offsets[i]
+            prefetch(<void*> (<size_t> first + ahead))
             for r in range(2 * axes - 2):
                 memcpy(&pairs[r][2 * i], first + (r >> 1) * plane + (r & 1) * row, 2 * sizeof(number))
         else:
