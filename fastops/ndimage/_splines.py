@@ -45,6 +45,14 @@ def padding_for(order: int, mode: int, prefilter: bool) -> int:
     return _PADDING if prefilter and order > 1 and mode in (NEAREST, CONSTANT) else 0
 
 
+def _as_padding(cval: float, dtype: np.dtype[Any]) -> float:
+    """SciPy pads in the input's dtype."""
+    try:
+        return float(np.pad(np.zeros(1, dtype), 1, constant_values=cval)[0])
+    except (OverflowError, ValueError) as error:
+        raise type(error)(f"cval is {cval}, with which an input of {dtype} cannot be padded") from None
+
+
 def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cval: float) -> Array:
     """A new float64 array, filtered along `axes`, which are longer by `padding_for` on either side."""
     padding = padding_for(order, mode, True)
@@ -53,9 +61,8 @@ def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cva
     result = aligned_empty(shape, FLOAT64)
     inside = tuple(slice(margin, n - margin) for n, margin in zip(shape, margins, strict=True))
     result[inside] = samples
-    if padding and mode == CONSTANT:  # SciPy pads in the input's dtype
-        with np.errstate(all="ignore"):
-            cval = float(np.float64(cval).astype(samples.dtype))
+    if padding and mode == CONSTANT:
+        cval = _as_padding(cval, samples.dtype)
     for axis in reversed(axes) if padding else ():
         lines = np.moveaxis(result[inside[:axis]], axis, 0)
         lines[:padding] = lines[padding].copy() if mode == NEAREST else cval

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.special
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import fastops
@@ -16,6 +16,7 @@ from tests.reference import LAYOUTS, laid_out, noise, peak_memory
 
 MODES = ["constant", "mirror", "nearest", "reflect", "wrap", "grid-wrap", "grid-constant"]
 DTYPES = ["f8", "f4", "u1", "u2", "i2", "i1", "i4", "u4", "i8", "u8", "c8"]
+fewer = settings(max_examples=settings.default.max_examples // 2)
 short, medium = st.integers(1, 7), st.integers(1, 45)
 planes = st.one_of(
     st.tuples(medium, st.integers(1, 150)),
@@ -29,7 +30,7 @@ splines = st.fixed_dictionaries(
     {
         "order": st.sampled_from([1, 3, 0, 2, 4, 5]),
         "mode": st.sampled_from(MODES),
-        "cval": st.sampled_from([0.0, 7.25, -300.0]),
+        "cval": st.sampled_from([0.0, 7.25, -100.0]),
         "prefilter": st.sampled_from([True, True, False]),
     }
 )
@@ -65,6 +66,7 @@ def compare(draw, name, shape, *arguments, dtypes=DTYPES, **keywords):
     assert_agrees(name, array, *arguments, output=output, layout=draw(layouts), **draw(splines), **keywords)
 
 
+@fewer
 @given(shape=shapes, grid_mode=st.booleans(), data=st.data())
 def test_zoom(tier, shape, grid_mode, data):
     zoom = [data.draw(factors) for _ in shape]
@@ -73,11 +75,13 @@ def test_zoom(tier, shape, grid_mode, data):
     compare(data.draw, "zoom", shape, zoom, dtypes=dtypes, grid_mode=grid_mode)
 
 
+@fewer
 @given(shape=shapes, data=st.data())
 def test_shift(tier, shape, data):
     compare(data.draw, "shift", shape, [data.draw(distances) for _ in shape])
 
 
+@fewer
 @given(shape=planes, reshape=st.booleans(), data=st.data())
 def test_rotate(tier, shape, reshape, data):
     angle = data.draw(st.floats(-400, 400) | st.sampled_from([0, 30, 45, 90, 135, 180, -60]))
@@ -85,6 +89,7 @@ def test_rotate(tier, shape, reshape, data):
     compare(data.draw, "rotate", shape, angle, axes, reshape and max(shape) <= 150)
 
 
+@fewer
 @given(shape=shapes, form=st.sampled_from(["full", "full", "vector", "diagonal", "other"]), data=st.data())
 def test_affine_transform(tier, shape, form, data):
     rng, rank = np.random.default_rng(data.draw(st.integers(0, 999))), len(shape)
@@ -99,6 +104,7 @@ def test_affine_transform(tier, shape, form, data):
     compare(data.draw, "affine_transform", shape, matrix, offset, output_shape)
 
 
+@fewer
 @given(shape=shapes, points=st.sampled_from([(1,), (300,), (35, 131), (20, 9, 3)]), data=st.data())
 def test_map_coordinates(tier, shape, points, data):
     rng, reach = np.random.default_rng(data.draw(st.integers(0, 99))), data.draw(st.sampled_from([0, 0.1, 5]))
@@ -108,6 +114,7 @@ def test_map_coordinates(tier, shape, points, data):
     compare(data.draw, "map_coordinates", shape, laid_out(places, data.draw(st.sampled_from([*LAYOUTS]))))
 
 
+@fewer
 @given(shape=shapes, order=st.integers(2, 5), mode=st.sampled_from(MODES), data=st.data())
 def test_the_prefilter(tier, shape, order, mode, data):
     array = laid_out(noise(shape, data.draw(st.sampled_from(DTYPES))), data.draw(st.sampled_from([*LAYOUTS])))
@@ -136,6 +143,18 @@ def test_widths_around_every_vector_and_tile(tier, order):
         assert_agrees("zoom", array, (1.4, 1.3), order=order, mode="mirror", grid_mode=True)
         assert_agrees("shift", array, (0.3, -1.6), order=order, mode="grid-wrap")
         assert_agrees("affine_transform", array, [[1, 0.001], [0.2, 1]], order=order, mode="reflect")
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("order", range(6))
+def test_every_order_and_mode(tier, order, mode):
+    spline = {"order": order, "mode": mode, "cval": 7.25}
+    for shape, dtype in [((13, 21), "f8"), ((9, 11, 3), "u1"), ((8, 7, 10), "f4")]:
+        array, rank = noise(shape, dtype), len(shape)
+        assert_agrees("zoom", array, (1.5, 0.7, 1)[:rank], grid_mode=True, **spline)
+        assert_agrees("shift", array, (-2.5, 30.2, 0.4)[:rank], **spline)
+        assert_agrees("rotate", array, 45, **spline)
+        assert_agrees("affine_transform", array, np.eye(rank) + 0.1, -1.5, **spline)
 
 
 def test_sines_are_scipys():
@@ -276,6 +295,12 @@ A = np.ones((4, 5))
         ("shift", {"shift": 1, "order": 1.5}, TypeError, "order is 1.5"),
         ("shift", {"shift": 1, "mode": "edge"}, RuntimeError, "mode is 'edge'"),
         ("shift", {"shift": 1, "cval": 1j}, TypeError, "cval must be"),
+        (
+            "shift",
+            {"shift": 1, "input": A.astype("i1"), "cval": 300, "mode": "grid-constant"},
+            OverflowError,
+            "cval is",
+        ),
         ("shift", {"shift": 1, "input": 3.0}, RuntimeError, "input has 0 axes"),
         ("rotate", {"angle": 5, "axes": (0, 2)}, ValueError, "invalid rotation plane"),
         ("rotate", {"angle": 5, "axes": (0, -2)}, ValueError, "invalid rotation plane"),

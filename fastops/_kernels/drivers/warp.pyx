@@ -46,6 +46,11 @@ cdef struct Job:
     char* scratch
     Py_ssize_t scratch_size
 
+cdef struct Reach:  # a point's distinct taps on one axis, without those of the constant
+    Py_ssize_t count
+    Py_ssize_t offsets[<int> MOST_TAPS]
+    double weights[<int> MOST_TAPS]
+
 cdef struct Worker:
     int number
     Batch batch
@@ -54,13 +59,10 @@ cdef struct Worker:
     Py_ssize_t* offsets
     Py_ssize_t* blanks
     char* raw
-    # One point's taps: their index on each axis, and those that wait to be summed.
-    Py_ssize_t* indices
-    void* taps[<int> TERMS]
+    Reach* reaches  # of one point: a single tap, which gives one axis a partner, and then each axis
+    void* taps[<int> TERMS]  # that wait to be summed
     double shares[<int> TERMS]
     Py_ssize_t waiting, blends
-    double constant_share
-    bint meets_constant
 
 
 cdef void find_coordinates(
@@ -146,48 +148,59 @@ cdef void blend_waiting(Job* job, Worker* worker, double* out) noexcept nogil:
 
 
 cdef bint add_taps(
-    Job* job, Worker* worker, int axis, char* source, double share, double* weights, double* out
+    Job* job, Worker* worker, Reach* reach, char* source, double share, double* out
 ) noexcept nogil:
-    """Add the taps that differ on `axis` and the later ones. False after Ctrl-C."""
-    cdef Py_ssize_t* indices = worker.indices + axis * MOST_TAPS
-    cdef Py_ssize_t stride = job.axes[axis].source, waiting
-    cdef int taps = job.order + 1, t
-    if worker.waiting > TERMS - MOST_TAPS:
+    """Add the taps that differ on this axis and the later ones, at least one. False after Ctrl-C."""
+    cdef Reach* inner = reach + 1
+    cdef Py_ssize_t waiting, t, u
+    if inner != worker.reaches + job.rank:
+        for t in range(reach.count):
+            if not add_taps(job, worker, inner, source + reach.offsets[t], share * reach.weights[t], out):
+                return False
+        return True
+    if worker.waiting > TERMS - MOST_TAPS * MOST_TAPS:
         blend_waiting(job, worker, out)
         if worker.blends % 64 == 0 and not keep_going(&job.sampler.context, worker.number):
             return False
-    for t in range(taps):
-        if indices[t] < 0:
-            worker.constant_share += share * weights[t * POINTS]
-            worker.meets_constant = True
-        elif axis == job.rank - 1:
-            waiting = worker.waiting
-            worker.taps[waiting] = source + indices[t] * stride
-            worker.shares[waiting] = share * weights[t * POINTS]
-            worker.waiting = waiting + 1
-        elif not add_taps(
-            job, worker, axis + 1, source + indices[t] * stride, share * weights[t * POINTS],
-            weights + taps * POINTS, out,
-        ):
-            return False
+    waiting = worker.waiting
+    for t in range(reach.count):
+        for u in range(min(inner.count, <Py_ssize_t> MOST_TAPS)):
+            worker.taps[waiting] = source + reach.offsets[t] + inner.offsets[u]
+            worker.shares[waiting] = share * reach.weights[t] * inner.weights[u]
+            waiting += 1
+    worker.waiting = waiting
     return True
 
 
 cdef bint sum_point(Job* job, Worker* worker, Py_ssize_t point, double* out) noexcept nogil:
     """False after Ctrl-C."""
-    cdef Py_ssize_t first, c
+    cdef double* weight = worker.batch.weights + point
+    cdef double whole = 1, inside = 1, kept, lost
+    cdef bint meets_constant = False
+    cdef Py_ssize_t first, index, before, count, c
+    cdef Reach* reach
     cdef int axis, t
     for axis in range(job.rank):
         first = first_tap(worker.at[axis * POINTS + point], job.axes[axis].length, job.order)
+        reach, before, count, kept, lost = worker.reaches + axis + 1, -1, 0, 0, 0
         for t in range(job.order + 1):
-            worker.indices[axis * MOST_TAPS + t] = resolve(&job.axes[axis], first + t)
-    worker.waiting, worker.blends, worker.constant_share, worker.meets_constant = 0, 0, 0, False
-    if not add_taps(job, worker, 0, job.sampler.source.data, 1, worker.batch.weights + point, out):
+            index = resolve(&job.axes[axis], first + t)
+            if index < 0:
+                lost, meets_constant = lost + weight[0], True
+            elif index == before:
+                reach.weights[count - 1] += weight[0]
+            else:
+                reach.offsets[count], reach.weights[count] = index * job.axes[axis].source, weight[0]
+                count += 1
+            kept += weight[0] if index >= 0 else 0
+            before, weight = index, weight + POINTS
+        reach.count, whole, inside = count, whole * (kept + lost), inside * kept
+    worker.waiting = worker.blends = 0
+    if not add_taps(job, worker, worker.reaches + (job.rank > 1), job.sampler.source.data, 1, out):
         return False
     blend_waiting(job, worker, out)
-    if worker.meets_constant:
-        for c in range(job.channels):
-            out[c] += worker.constant_share * job.sampler.cval
+    for c in range(job.channels if meets_constant else 0):
+        out[c] += (whole - inside) * job.sampler.cval
     return True
 
 
@@ -217,7 +230,7 @@ cdef void pick_batch(Job* job, Worker* worker, Py_ssize_t count, char* out) noex
         blank, offset = False, 0
         if fabs(found[i]) < INFINITY:
             offset = <Py_ssize_t> found[i]
-        elif gives_constant(job, worker, i):
+        elif worker.batch.cuts_off and found[i] == found[i] or gives_constant(job, worker, i):
             blank = True
         else:
             for axis in range(job.rank):
@@ -227,11 +240,11 @@ cdef void pick_batch(Job* job, Worker* worker, Py_ssize_t count, char* out) noex
                 blank |= index < 0
                 offset += max(index, 0) * job.axes[axis].source
         worker.offsets[i * channels] = offset
+        worker.blanks[blanks] = i * channels
+        blanks += blank
         for c in range(1, channels):
-            worker.offsets[i * channels + c] = offset + c * size
-        for c in range(channels if blank else 0):
-            worker.blanks[blanks] = i * channels + c
-            blanks += 1
+            worker.offsets[i * channels + c], worker.blanks[blanks] = offset + c * size, i * channels + c
+            blanks += blank
     pick(&job.sampler, job.sampler.source.data, worker.offsets, count * channels, worker.raw, out)
     set_constant(&job.sampler, out, worker.blanks, blanks)
 
@@ -265,7 +278,7 @@ cdef Py_ssize_t lay_out(Job* job, Worker* worker, char* start) noexcept nogil:
     worker.at = <double*> carve(&memory, points * job.rank)
     worker.offsets, worker.blanks = <Py_ssize_t*> carve(&memory, row), <Py_ssize_t*> carve(&memory, row)
     worker.raw = carve(&memory, row)
-    worker.indices = <Py_ssize_t*> carve(&memory, 8 * MOST_TAPS * job.rank)
+    worker.reaches = <Reach*> carve(&memory, sizeof(Reach) * (job.rank + 1))
     worker.batch.offsets = <double*> carve(&memory, points)
     worker.batch.weights = <double*> carve(&memory, points * job.rank * (job.order + 1))
     worker.batch.left_out = <int32_t*> carve(&memory, points)
@@ -287,6 +300,7 @@ cdef void fill_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int numbe
     memset(&worker, 0, sizeof(Worker))
     worker.number = number
     lay_out(job, &worker, scratch)
+    worker.reaches.count, worker.reaches.offsets[0], worker.reaches.weights[0] = 1, 0, 1
     for i in range(start, end):
         index[job.along], rest = i % job.tiles * POINTS, i // job.tiles
         for axis in range(job.out_rank - 1, -1, -1):
