@@ -1,6 +1,6 @@
 """A pytest plugin that runs the installed SciPy's ndimage tests against fastops, on the active tier.
 
-    python -m pytest -p tests.scipy_suite --pyargs scipy.ndimage.tests.test_{filters,morphology,measurements}
+    python -m pytest -p tests.scipy_suite --pyargs scipy.ndimage.tests.test_filters
 
 Start it outside the checkout, with that on PYTHONPATH. It leaves out the tests that name only functions that
 we do not have, and fails the run unless every one of ours was called. Unlike `accelerate_scipy`, it never

@@ -11,6 +11,8 @@ import scipy.ndimage
 from fastops import ndimage
 from tests.reference import ROOT, python
 
+SUITES = ["filters", "morphology", "interpolation", "measurements"]
+
 
 @pytest.mark.parametrize("name", sorted(set(ndimage.__all__) - {"accelerate_scipy"}))
 def test_the_signature_is_scipys(name):
@@ -33,8 +35,7 @@ def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.scipy_suite", "--pyargs"]
     done = subprocess.run(
-        [*command, *(f"scipy.ndimage.tests.test_{n}" for n in ("filters", "morphology", "measurements"))],
-        [*command, *(f"scipy.ndimage.tests.test_{n}" for n in ("filters", "morphology", "interpolation"))],
+        [*command, *(f"scipy.ndimage.tests.test_{name}" for name in SUITES)],
         cwd=tmp_path,
         capture_output=True,
         text=True,
