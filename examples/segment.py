@@ -26,8 +26,14 @@ Pixels = NDArray[Any]
 
 def read_grey(path: Path | None) -> Pixels:
     """The default is a photograph of Greek coins from Pompeii, which scikit-image ships."""
-    with Image.fromarray(data.coins()) if path is None else Image.open(path) as photo:
-        return np.asarray(ImageOps.exif_transpose(photo).convert("F"), np.float64)
+    try:
+        with Image.fromarray(data.coins()) if path is None else Image.open(path) as photo:
+            grey = np.asarray(ImageOps.exif_transpose(photo).convert("F"), np.float64)
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise ValueError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if not np.isfinite(grey).all():
+        raise ValueError(f"{path}: some pixels are NaN or infinite")
+    return grey
 
 
 def segment(grey: Pixels, radius: int) -> Any:
@@ -64,7 +70,7 @@ def analyse(grey: Pixels, radius: int, accelerated: bool) -> tuple[Any, dict[str
 
 
 def draw(grey: Pixels, labels: Pixels) -> bytes:
-    shades = exposure.rescale_intensity(np.nan_to_num(grey), out_range=(0.0, 1.0))
+    shades = exposure.rescale_intensity(grey, out_range=(0.0, 1.0))
     tinted = color.label2rgb(labels, shades, bg_color=None)
     picture = io.BytesIO()
     Image.fromarray(np.rint(255 * tinted).astype(np.uint8)).save(picture, "PNG")
@@ -79,14 +85,18 @@ def main() -> None:
     options = parser.parse_args()
     if not 1 <= options.radius <= 500:
         parser.error(f"--radius is {options.radius}, but it must be from 1 to 500")
+    if options.output.suffix.lower() != ".png":
+        parser.error(f"--output is {options.output}, but it must end in .png")
     try:
         grey = read_grey(options.photo)
+        if options.photo and options.output.exists() and options.output.samefile(options.photo):
+            parser.error(f"--output is {options.output}, which is the photo itself")
         height, width = grey.shape
         print(f"{width}x{height} pixels, tier {fastops.active_tier()}, {fastops.get_num_threads()} thread(s)")
         runs = [analyse(grey, options.radius, accelerated) for accelerated in (False, True) * 3]
         (right_labels, right, _), (labels, table, _) = runs[:2]
         options.output.write_bytes(draw(grey, labels))
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError) as error:
         parser.error(str(error))
     count = len(table["area"])
     print(f"{count} objects" + (", of which the first five:" if count > 5 else ""))

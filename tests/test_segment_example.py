@@ -65,6 +65,28 @@ def test_the_demo_names_a_file_that_is_no_picture(segment, tmp_path, capsys):
     assert not (tmp_path / "segments.png").exists()
 
 
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["cut.png"], "cut.png: image file is truncated"),
+        (["nan.tif"], "nan.tif: some pixels are NaN or infinite"),
+        (["segments.png"], "--output is segments.png, which is the photo itself"),
+        (["segments.png", "--output=tinted.jpg"], "--output is tinted.jpg, but it must end in .png"),
+    ],
+)
+def test_the_demo_says_what_is_wrong_with_a_file(segment, tmp_path, capsys, arguments, message):
+    from PIL import Image
+
+    Image.fromarray(np.full((9, 9), np.nan, np.float32)).save("nan.tif")
+    Image.effect_noise((40, 40), 50).save("segments.png")
+    photo = (tmp_path / "segments.png").read_bytes()
+    (tmp_path / "cut.png").write_bytes(photo[:500])
+    with pytest.raises(SystemExit, match="2"):
+        segment("--radius=3", *arguments)
+    assert message in capsys.readouterr().err
+    assert (tmp_path / "segments.png").read_bytes() == photo
+
+
 def test_the_table_of_speedups_has_every_row():
     command = [sys.executable, ROOT / "tools/skimage_speedups.py", "--size=96", "--rounds=1"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)

@@ -46,9 +46,11 @@ def as_labels(index: Any, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     if type(index) is float and dtype.kind == "f":  # rounded, as by NumPy's ==
         with np.errstate(over="ignore"):
             index = dtype.type(index)
-    given = np.asarray(index)
-    if given.dtype == object and all(isinstance(one, int | np.integer) for one in given.flat):
-        parts = [as_labels(one if -(2**63) <= one < 2**64 else np.nan, dtype) for one in given.flat]
+    given = listed = np.asarray(index)
+    if isinstance(index, list | tuple) and given.dtype == np.float64 and (abs(given) >= 2**53).any():
+        listed = np.asarray(index, object)  # NumPy rounds a mixture of signed and unsigned 64-bit integers
+    if listed.dtype == object and all(isinstance(one, int | np.integer) for one in listed.flat):
+        parts = [as_labels(one if -(2**63) <= one < 2**64 else np.nan, dtype) for one in listed.flat]
         wanted, exact = (np.reshape([part[i] for part in parts], given.shape) for i in (0, 1))
         return wanted.astype(dtype), exact.astype(bool)
     given = as_real(given, "index")
@@ -210,12 +212,16 @@ class Regions:
         best, first = found[0], places[0]
         if len(tables) > 1:
             best = np.stack([found[..., 0].min(0), found[..., 1].max(0)], 1)
-            first = np.where((found == best) | (found != found), places, _NOWHERE).min(0)
+            band = np.where((found == best) | (found != found), places, _NOWHERE).argmin(0, keepdims=True)
+            best, first = (np.take_along_axis(one, band, 0)[0] for one in (found, places))  # -0.0 == 0.0
         present = first[:, 0] != _NOWHERE
         present[-1] = False
         best[~present] = first[~present] = 0
         best = best.astype(self.dtype)
         return best[:, 0], best[:, 1], first[:, 0], first[:, 1], present
+
+    def counts(self) -> Any:
+        return _added(self._tally("counts", self._tables(1, np.int64)))[:, 0]
 
     def bins(self, edges: Array) -> Any:
         """The counts between at least two `edges`, and then that of the region's other pixels."""

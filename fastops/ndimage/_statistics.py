@@ -262,15 +262,18 @@ def histogram(
         raise ValueError("index without defined labels: give labels, or no index")
     if labels is not None and index is not None:
         dtype = as_real(labels, "labels").dtype
-        if not as_labels(np.asarray(index), dtype)[1].all():
+        wanted, exact = as_labels(np.asarray(index) if np.isscalar(index) else index, dtype)
+        if not exact.all():
             raise ValueError(f"Cannot convert index values to {dtype}, the labels' type, without loss")
     regions = Regions(input, labels, index, any_order=True)
     edges = np.linspace(min, max, (bins or 1) + 1).astype(np.float64)
-    counts = regions.pick(regions.bins(edges))
     if index is None:
-        return counts[:bins]
-    rows = counts.reshape(-1, edges.size)
-    found = np.empty(len(rows), object)
+        return regions.pick(regions.bins(edges))[:bins]
+    found, places = np.empty(wanted.shape or 1, object), np.arange(wanted.size)
+    if regions.count * edges.size > regions.values.size:  # a pass is cheaper than rows for missing labels
+        places = np.flatnonzero(regions.pick(regions.counts()))
+        regions = Regions(input, labels, wanted.ravel()[places], any_order=True)
+    rows, flat = regions.pick(regions.bins(edges)).reshape(-1, edges.size), found.ravel()
     for i in np.flatnonzero(rows.any(1)):
-        found[i] = rows[i, :bins]
-    return found[0] if regions.single else found.reshape(counts.shape[:-1] or 1)
+        flat[places[i]] = rows[i, :bins]
+    return found[0] if np.isscalar(index) else found

@@ -151,6 +151,14 @@ def test_positions_are_of_the_first_extreme_or_the_first_nan():
     assert ndimage.extrema(values)[2:] == ((300_001,),) * 2
 
 
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_the_first_zero_gives_its_sign_to_the_extremes(zero):
+    values = np.repeat([zero, -zero], 150_000)
+    for threads in (1, 3):
+        with fastops.use_threads(threads):
+            assert np.signbit(ndimage.extrema(values, 1, 1)[:2]).tolist() == [np.signbit(zero)] * 2
+
+
 def test_a_large_mean_does_not_swamp_the_variance():
     for offset in (1e9, 1e15, 2**53, -(2**63), np.uint64(2**64 - 3)):
         values = np.array([offset, offset + 1, offset + 2])
@@ -171,6 +179,13 @@ def test_64_bit_integers_are_not_floats():
     assert ndimage.sum([1], [2**63 - 1], [2.0**63]) == [0]
     many = np.broadcast_to(np.uint32(2**32 - 1), 2**22 + 1)
     assert ndimage.sum(many, 1) == (2**32 - 1) * many.size
+
+
+@pytest.mark.parametrize(("dtype", "large"), [("u8", 2**63 + 1), ("i8", np.uint64(2**63 - 1))])
+def test_a_list_of_signed_and_unsigned_labels_is_not_rounded(dtype, large):
+    labels = np.array([large, large - 1, 1], dtype)
+    assert ndimage.sum([1, 2, 4], labels, [large, 1]).tolist() == [1, 4]
+    assert np.stack(ndimage.histogram([1, 2, 4], 1, 4, 3, labels, (large, 1))).argmax(1).tolist() == [0, 2]
 
 
 def test_a_label_must_equal_the_index():
@@ -225,6 +240,17 @@ def test_memory_does_not_grow_with_the_labels_values(name):
         assert tracemalloc.get_traced_memory()[1] < 100_000
     finally:
         tracemalloc.stop()
+
+
+def test_missing_labels_take_no_room_for_histograms():
+    arguments = np.arange(100), 0, 99, 1000, np.arange(100) % 3 * 700, [*range(2000), 700]
+    tracemalloc.start()
+    try:
+        found = ndimage.histogram(*arguments)
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+    finally:
+        tracemalloc.stop()
+    assert_same(found, scipy.ndimage.histogram(*arguments))
 
 
 @pytest.mark.parametrize(
