@@ -207,7 +207,7 @@ class Regions:
         tables = self._tables(4, self.dtype if self.whole else np.float64)
         ends = (np.iinfo(self.dtype).max, np.iinfo(self.dtype).min) if self.whole else (np.inf, -np.inf)
         places = tables.view(np.int64)[..., 2:]
-        tables[..., 0], tables[..., 1], places[...] = *ends, _NOWHERE
+        (tables[..., 0], tables[..., 1]), places[...] = ends, _NOWHERE
         found = self._tally("extremes", tables)[..., :2]
         best, first = found[0], places[0]
         if len(tables) > 1:
