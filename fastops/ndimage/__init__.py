@@ -1,7 +1,7 @@
-"""Filters and morphology with the signatures and results of `scipy.ndimage`.
+"""Filters, morphology, interpolation and measurements with the signatures and results of `scipy.ndimage`.
 
 Integer and boolean results are bit-identical to SciPy's, so they are truncated and wrap around; for
-rounded, saturated images use `fastops.image`. docs/operators.md lists the few deliberate differences.
+rounded, saturated images use `fastops.image`. The manual lists the few deliberate differences.
 `__all__` lists what fastops implements. Any other name of `scipy.ndimage` is SciPy's own, if that is
 installed, and `accelerate_scipy` puts our functions in the place of SciPy's; see docs/scipy.md.
 
