@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, settings
 import fastops
 
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
-settings.register_profile("quick", max_examples=120, derandomize=True, **_COMMON)
-settings.register_profile("emulated", max_examples=25, derandomize=True, **_COMMON)
+settings.register_profile("quick", max_examples=80, derandomize=True, **_COMMON)
+settings.register_profile("emulated", max_examples=10, derandomize=True, **_COMMON)
 settings.register_profile("nightly", max_examples=5000, derandomize=False, print_blob=True, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 

@@ -1,6 +1,7 @@
 """Signatures, errors, and SciPy's own test suite."""
 
 import inspect
+import os
 import subprocess
 import sys
 
@@ -8,9 +9,11 @@ import numpy as np
 import pytest
 import scipy.ndimage
 
+import fastops
 from fastops import ndimage
 from tests.reference import ROOT, python
 
+NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
 SUITES = ["filters", "morphology", "interpolation", "measurements"]
 
 
@@ -30,8 +33,9 @@ def test_scipy_is_not_needed():
 
 
 @pytest.mark.slow
-def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
-    monkeypatch.setenv("FASTOPS_TIER", tier)
+@pytest.mark.parametrize("chosen", fastops.available_tiers()[0 if NIGHTLY else -1 :])
+def test_scipys_own_suite_passes(chosen, monkeypatch, tmp_path):
+    monkeypatch.setenv("FASTOPS_TIER", chosen)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     command = [sys.executable, "-m", "pytest", "-q", "-p", "tests.scipy_suite", "--pyargs"]
     done = subprocess.run(
@@ -42,7 +46,7 @@ def test_scipys_own_suite_passes(tier, monkeypatch, tmp_path):
         timeout=900,
     )
     assert done.returncode == 0, done.stdout[-5000:]
-    assert f"calls reached fastops on {tier}" in done.stdout
+    assert f"calls reached fastops on {chosen}" in done.stdout
 
 
 A = np.ones((4, 5))

@@ -101,6 +101,8 @@ print(same, os.waitpid(child, 0)[1])
     ("width", "call"),
     [
         (3000, "ndimage.correlate(b, np.ones((301, 301)), out)"),
+        (3000, "ndimage.grey_erosion(b, footprint=np.indices((301, 301)).sum(0) % 2, output=out)"),
+        (3000, "ndimage.median_filter(b, footprint=np.indices((201, 201)).sum(0) % 2, output=out)"),
         (40, "ndimage.uniform_filter1d(b, 2**20, 1, out)"),
         (3000, "nn.matmul(wide, wide.T, out=(out := np.zeros((3000, 3000), 'f4')))"),
     ],
