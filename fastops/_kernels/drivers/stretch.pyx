@@ -267,8 +267,8 @@ cdef void fill_band(Job* job, Worker* worker, Py_ssize_t plane, Py_ssize_t band)
     cdef char* out
     cdef bint inside = True
     cdef bint direct = as_it_is(&job.port) and (job.across_first or not job.scales[job.x].order)
-    cdef Py_ssize_t copied = NOWHERE, height = min(<Py_ssize_t> BAND, sampler.target.shape[job.y] - band * BAND)
-    cdef Py_ssize_t index, y
+    cdef Py_ssize_t height = min(<Py_ssize_t> BAND, sampler.target.shape[job.y] - band * BAND)
+    cdef Py_ssize_t copied = NOWHERE, index, y
     cdef Window windows[BAND]
     cdef Window* window
     cdef int axis
