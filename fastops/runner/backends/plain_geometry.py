@@ -48,9 +48,9 @@ def _taps(at: Any, n: int, order: int, mode: str) -> list[tuple[Any, Any]]:
 
 def _like(values: Any, dtype: Any) -> Any:
     if dtype.kind == "f":
-        return values.astype(dtype)
+        return values.astype(dtype, order="C")
     limits = np.iinfo(dtype)
-    return np.clip(values + np.copysign(0.5, values), limits.min, limits.max).astype(dtype)
+    return np.clip(values + np.copysign(0.5, values), limits.min, limits.max).astype(dtype, order="C")
 
 
 def _on_grid(array: Any, places: list[Any], order: int, mode: str) -> Any:
