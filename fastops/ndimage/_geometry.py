@@ -44,6 +44,12 @@ def _numbers(values: Any, count: int, argument: str) -> list[float]:
     return [real_number(value, argument) for value in per_axis(values, count, argument)]
 
 
+def _listed(values: Any, argument: str) -> list[Any]:
+    if not np.iterable(values):
+        raise TypeError(f"{argument} must be a sequence of integers, not {values!r:.80}")
+    return list(values)
+
+
 def zoom(
     input: ArrayLike,
     zoom: float | Sequence[float],
@@ -190,7 +196,8 @@ def affine_transform(
     array, spline = _checked(input, order, mode, prefilter)
     if output_shape is None:
         output_shape = (output if isinstance(output, np.ndarray) else array).shape
-    result = _output(output, array, [as_integer(n, "output_shape") for n in output_shape])
+    shape = [as_integer(n, "output_shape") for n in _listed(output_shape, "output_shape")]
+    result = _output(output, array, shape)
     factors, offsets = _linear_part(matrix, offset, array.ndim, result.ndim)
     if factors.ndim == 2:
         return resample(partial(transformed, factors, offsets), array, result, spline, cval)
@@ -202,7 +209,7 @@ def affine_transform(
 def _plane(axes: Sequence[int], ndim: int) -> list[int]:
     if ndim < 2:
         raise ValueError(f"input array should be at least 2D, not {ndim}D")
-    given = list(axes)
+    given = _listed(axes, "axes")
     if len(given) != 2 or not all(float(axis).is_integer() for axis in given):
         raise ValueError(f"axes must be two integers, not {axes!r:.80}")
     if not all(-ndim <= axis < ndim for axis in given) or (given[0] - given[1]) % ndim == 0:

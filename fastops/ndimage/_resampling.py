@@ -15,6 +15,7 @@ from fastops.ndimage._splines import CUT_OFF, coefficients, padding_for
 _MOST_CHANNELS = 64  # as in _kernels/drivers/sampling.pxd
 _SHORT = 16  # rows below this length cost more to set up than to compute
 _LONG_ENOUGH = 24  # from this length on, the prefilter of "reflect" is exact; see docs/geometry.md
+_PATCH = 32  # an output this many times smaller than the input costs less than a search of the input
 _PLANES = 1 << 20  # elements of several planes that are prefiltered together
 
 
@@ -66,7 +67,7 @@ def _prepared(source: Array, axes: Sequence[int], spline: Spline, cval: float) -
         return coefficients(source, axes, spline.order, spline.mode, cval)
     if source.flags.aligned and source.dtype.isnative:
         return source
-    return source.astype(source.dtype.newbyteorder("="))
+    return source.astype(source.dtype.newbyteorder("="), order="C")  # keeps the channels side by side
 
 
 def _all_finite(array: Array) -> bool:
@@ -91,7 +92,7 @@ def stretched(scales: Sequence[Scale], source: Array, target: Array, spline: Spl
     """Interpolate along each axis on its own.
 
     Axes that do not change are left out, except beside a NaN or an infinity, which a weight of zero spreads.
-    The smaller of the two arrays shows whether there is one.
+    The smaller of the two arrays shows whether there is one, if it can; a small patch is not worth a search.
     """
     unchanged = _unchanged(scales, source, target, spline)
     if spline.order and spline.mode == CONSTANT and not math.isfinite(cval):
@@ -103,7 +104,7 @@ def stretched(scales: Sequence[Scale], source: Array, target: Array, spline: Spl
             if _all_finite(target):
                 return
             unchanged = set()
-        elif not _all_finite(source):
+        elif (not spline.prefilter and target.size * _PATCH < source.size) or not _all_finite(source):
             unchanged = set()
     _stretch(scales, unchanged, source, target, spline, cval)
 

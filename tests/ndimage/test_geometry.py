@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import ndimage
+from fastops.ndimage import _resampling
 from fastops.ndimage._degrees import cosine_and_sine
 from tests.reference import LAYOUTS, laid_out, noise, peak_memory
 
@@ -130,6 +131,12 @@ def test_the_prefilter(tier, shape, order, mode, data):
     np.testing.assert_allclose(ours, theirs, 0, {"f4": 1e-6 * scale, "i8": 99}.get(output, 1e-13 * scale))
 
 
+def test_the_prefilter_truncates_after_each_axis():
+    array = noise((30, 40), "f8")
+    expected = scipy.ndimage.spline_filter(array, output="i4")
+    np.testing.assert_array_equal(ndimage.spline_filter(array, output="i4"), expected)
+
+
 def test_the_prefilter_in_slabs():
     array = noise((3, 300, 500), "u1")
     expected = scipy.ndimage.spline_filter(array, output="f4")
@@ -196,6 +203,25 @@ def test_nan_spreads_as_in_scipy(tier, order, mode):
     assert_agrees("rotate", array, 20, **spline)
     assert_agrees("map_coordinates", array[..., 0], [[np.nan, 1], [2, np.nan]], **spline)
     assert_agrees("shift", array, 0.5, order=order, mode=mode)
+
+
+@pytest.mark.parametrize(("output", "cval"), [("f8", 0), ("f8", np.nan), ("i2", 0)])
+def test_a_small_patch_does_not_search_the_whole_input(monkeypatch, output, cval):
+    array, search = noise((100, 100, 3), "f8"), _resampling._all_finite
+    array[7, 9, 1] = np.nan if output == "f8" else 0
+
+    def search_little(values):
+        assert values.size < array.size
+        return search(values)
+
+    monkeypatch.setattr(_resampling, "_all_finite", search_little)
+    patch = ([1, 1, 1], (5.5, 7.5, 0), (8, 8, 3))
+    assert_agrees("affine_transform", array, *patch, output=output, order=1, cval=cval)
+
+
+def test_rotating_swapped_channels_that_are_broadcast():
+    array = np.broadcast_to(noise((6, 1, 3), "f8").astype(np.dtype("f8").newbyteorder()), (6, 7, 3))
+    assert_agrees("rotate", array, 20, output="f8", order=1)
 
 
 def test_rounding_and_saturation(tier):
@@ -304,6 +330,8 @@ A = np.ones((4, 5))
         ("shift", {"shift": 1, "input": 3.0}, RuntimeError, "input has 0 axes"),
         ("rotate", {"angle": 5, "axes": (0, 2)}, ValueError, "invalid rotation plane"),
         ("rotate", {"angle": 5, "axes": (0, -2)}, ValueError, "invalid rotation plane"),
+        ("rotate", {"angle": 5, "axes": 1}, TypeError, "axes must be a sequence"),
+        ("affine_transform", {"matrix": [1, 1], "output_shape": 5}, TypeError, "output_shape must be a"),
         ("rotate", {"angle": np.inf}, ValueError, "angle must be finite"),
         ("affine_transform", {"matrix": np.ones((3, 3))}, ValueError, "must end in the row"),
         ("affine_transform", {"matrix": [1, 2, 3]}, RuntimeError, "number of rows"),
