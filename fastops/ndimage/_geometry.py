@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import FLOAT64, Array, overlap, real_number, stand_in
 from fastops.ndimage._arguments import Output, as_input, as_integer, as_output, per_axis
 from fastops.ndimage._degrees import cosine_and_sine
+from fastops.ndimage._neighbourhoods import as_array
 from fastops.ndimage._resampling import Scale, Spline, looked_up, resample, stretched, transformed
 from fastops.ndimage._splines import CUT_OFF, ENDS_SHARED, as_mode, as_order
 
@@ -152,7 +153,7 @@ def map_coordinates(
 
 def _linear_part(matrix: ArrayLike, offset: Any, rank: int, out_rank: int) -> tuple[Array, Array]:
     """The matrix and the offset, taken apart if they came in homogeneous form."""
-    factors = np.asarray(matrix, FLOAT64)
+    factors = as_array(matrix, float, "matrix")
     if factors.ndim not in (1, 2) or len(factors) == 0:
         raise RuntimeError(f"no proper affine matrix provided: matrix has shape {factors.shape}")
     if factors.shape in ((rank, rank + 1), (rank + 1, rank + 1)):

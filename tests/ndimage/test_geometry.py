@@ -347,3 +347,16 @@ def test_bad_arguments_are_named_and_nothing_is_written(name, arguments, error, 
     with pytest.raises(error, match=message):
         getattr(ndimage, name)(**{"input": A, "output": output} | arguments)
     assert (output == 77).all()
+
+
+def test_a_tiny_weight_on_a_huge_constant_counts():
+    options = {"order": 3, "mode": "grid-constant", "cval": 1e30, "prefilter": False}
+    arguments = np.ones((6, 6)), [[1 - 1e-6], [2.5]]
+    expected = scipy.ndimage.map_coordinates(*arguments, **options)
+    assert expected > 1e10
+    np.testing.assert_allclose(ndimage.map_coordinates(*arguments, **options), expected, rtol=1e-6)
+
+
+def test_a_ragged_matrix_is_named():
+    with pytest.raises(ValueError, match="matrix must be an array"):
+        ndimage.affine_transform(np.ones((2, 2)), [[1, 0], [1]])

@@ -175,7 +175,7 @@ cdef bint add_taps(
 cdef bint sum_point(Job* job, Worker* worker, Py_ssize_t point, double* out) noexcept nogil:
     """False after Ctrl-C."""
     cdef double* weight = worker.batch.weights + point
-    cdef double whole = 1, inside = 1, kept, lost
+    cdef double outside = 0, inside = 1, kept, lost
     cdef bint meets_constant = False
     cdef Py_ssize_t first, index, before, count, c
     cdef Reach* reach
@@ -194,13 +194,13 @@ cdef bint sum_point(Job* job, Worker* worker, Py_ssize_t point, double* out) noe
                 count += 1
             kept += weight[0] if index >= 0 else 0
             before, weight = index, weight + POINTS
-        reach.count, whole, inside = count, whole * (kept + lost), inside * kept
+        reach.count, outside, inside = count, outside * (kept + lost) + inside * lost, inside * kept
     worker.waiting = worker.blends = 0
     if not add_taps(job, worker, worker.reaches + (job.rank > 1), job.sampler.source.data, 1, out):
         return False
     blend_waiting(job, worker, out)
     for c in range(job.channels if meets_constant else 0):
-        out[c] += (whole - inside) * job.sampler.cval
+        out[c] += outside * job.sampler.cval
     return True
 
 
