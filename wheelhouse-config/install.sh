@@ -8,6 +8,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD tools=$PWD/.venv/bin checks=$PWD/wheelhouse-config
+url=git+file://${checkout// /%20}
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 unset PYTHONPATH FASTOPS_TIER
@@ -36,11 +37,16 @@ from_wheel() {
     install setuptools Cython
     install --no-build-isolation --no-index ./downstream
     "$python" downstream/check.py
+
+    # What pip does for a git URL, again without isolation. `install.sh git` has the whole of it.
+    quietly "$tools/python" -m pip wheel --no-build-isolation --no-deps --wheel-dir git "$url"
+    install --force-reinstall --no-deps git/*.whl
+    "$python" "$checks/check_installed.py"
 }
 
 from_git() {
     cd "$folder"
-    install "git+file://${checkout// /%20}"
+    install "$url"
     [[ $(uname -m) != x86_64 ]] || "$python" "$checks/instructions.py" venv/lib/*/site-packages/fastops
     "$python" "$checks/check_installed.py"
     install_oldest_numpy "scipy~=1.17.0" pytest hypothesis

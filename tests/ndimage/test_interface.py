@@ -14,7 +14,7 @@ from fastops import ndimage
 from tests.reference import ROOT, python
 
 NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
-SUITES = ["filters", "morphology", "interpolation", "measurements"]
+SUITES = ["filters", "morphology", "interpolation", "splines", "measurements"]
 
 
 @pytest.mark.parametrize("name", sorted(set(ndimage.__all__) - {"accelerate_scipy"}))
