@@ -1,5 +1,6 @@
 """Interpolation and the spline prefilter: SciPy's results, at sizes that cross every tile and batch."""
 
+import platform
 import warnings
 
 import numpy as np
@@ -201,7 +202,8 @@ def test_nan_spreads_as_in_scipy(tier, order, mode):
     assert_agrees("zoom", array, (0.8, 0.7, 1), **spline)
     assert_agrees("shift", array, (2, 0, 0), **spline)
     assert_agrees("rotate", array, 20, **spline)
-    assert_agrees("map_coordinates", array[..., 0], [[np.nan, 1], [2, np.nan]], **spline)
+    if platform.machine() in ("x86_64", "AMD64"):  # SciPy casts the NaN to an index, which elsewhere is 0
+        assert_agrees("map_coordinates", array[..., 0], [[np.nan, 1], [2, np.nan]], **spline)
     assert_agrees("shift", array, 0.5, order=order, mode=mode)
 
 

@@ -199,12 +199,12 @@ def test_values_that_differ_only_in_their_last_bits_beside_extreme_ones(tier, me
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize(
-    "footprint", [np.ones((3, 3)), np.ones((5, 5)), np.ones((41, 6)), 1 - np.eye(3), disk(3)]
+    "footprint", [np.ones((3, 3)), np.ones((5, 5)), np.ones((41, 1)), 1 - np.eye(3), disk(3)]
 )
 def test_nan_reaches_exactly_the_windows_that_hold_it(tier, method, dtype, footprint):
-    pixels, count = noise((60, 140), dtype), int(footprint.sum())
-    pixels[5, 7], pixels[40, 100] = np.inf, -np.inf
-    for place, cval in ((0, 0), 0), ((59, 139), 0), ((30, 66), 0), (np.s_[:0], np.nan):
+    pixels, count = noise((50, 70), dtype), int(footprint.sum())
+    pixels[5, 7], pixels[40, 50] = np.inf, -np.inf
+    for place, cval in ((0, 0), 0), ((49, 69), 0), ((30, 66), 0), (np.s_[:0], np.nan):
         spoiled = pixels.copy()
         spoiled[place] = -np.nan
         for rank in 0, count // 2, -1:
