@@ -1,4 +1,4 @@
-"""The steps of a chain."""
+"""The steps of a chain or graph."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -22,7 +22,7 @@ class OperationType(Name):
 
 @dataclass(frozen=True)
 class Operation:
-    """One step of a chain.
+    """One step of a chain or graph.
 
     Parameters
     ----------

@@ -1,12 +1,14 @@
 """Answers questions about layouts from a calibration."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 
 from fastops._arrays import real_number
 from fastops.formats import DataLayout, layouts_of_rank, same_rank
 from fastops.layout import _calibration
 from fastops.layout._calibration import Calibration, conversion_seconds, operation_seconds
+from fastops.layout._graphs import Costs, GraphPlan, cheapest_graph_plan, checked_graph
 from fastops.layout._operations import Operation, OperationType, tensor_shape
 from fastops.layout._search import LayoutPlan, cheapest_plan
 from fastops.runtime.progress import Progress, no_progress
@@ -169,3 +171,38 @@ class LayoutOptimizer:
             {each: conversion_seconds(calibration, shape, last) for each, last in sides} for shape in shapes
         ]
         return cheapest_plan(steps, running, leaving, start, end)
+
+    def plan_graph(
+        self,
+        steps: Mapping[str, tuple[Operation, Sequence[str]]],
+        *,
+        inputs: Mapping[str, tuple[Sequence[int], DataLayout | str]],
+        outputs: Iterable[tuple[str, DataLayout | str]] = (),
+        device: str = "cpu",
+    ) -> GraphPlan:
+        """The cheapest layouts for a graph with branches; channels first where it makes no difference.
+
+        A value is converted at most once, however many want it in the other layout. That costs by the shape
+        it was made with, which need not be the shape of the steps that read it.
+
+        Parameters
+        ----------
+        steps
+            By the name of its result: an operation, and the inputs or earlier steps that it reads. It reads
+            them all in its own layout.
+        inputs
+            By name: a shape and a layout.
+        outputs
+            Names, each with a layout in which it is wanted. A name may come twice.
+        """
+        graph, calibration = checked_graph(steps, inputs, outputs), self._calibration(device)
+
+        @cache  # networks repeat their layers
+        def running(step: Operation) -> Costs:
+            return operation_seconds(calibration, step, False), operation_seconds(calibration, step, True)
+
+        @cache
+        def leaving(shape: tuple[int, ...]) -> Costs:
+            return conversion_seconds(calibration, shape, False), conversion_seconds(calibration, shape, True)
+
+        return cheapest_graph_plan(graph, running, leaving)
