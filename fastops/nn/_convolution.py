@@ -1,22 +1,18 @@
-"""Two-dimensional convolution: checks a layer, chooses its algorithm and keeps its packed weights."""
+"""Two-dimensional convolution: checks a layer and its inputs."""
 
 from functools import partial
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
-from fastops._kernels.drivers import convolution, matrices, winograd
-from fastops._kernels.drivers.windows import reduce_windows
-from fastops.formats import DataLayout, convert_layout
+from fastops.formats import DataLayout
 from fastops.nn._activations import Activation, curve_of
-from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional, realigned
-from fastops.nn._geometry import WEIGHTED, Axis, Padding, Pair, slide, windows
+from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
+from fastops.nn._filters import Filters
+from fastops.nn._geometry import Axis, Padding, Pair, slide, windows
 from fastops.nn._turning import turn_for
-from fastops.nn._winograd import best_side, transformed
 from fastops.runtime.names import Name
-from fastops.runtime.tiers import Tier, active_tier
 
 
 class Algorithm(Name):
@@ -30,11 +26,15 @@ class Algorithm(Name):
     WINOGRAD = "winograd"
 
 
+_BY_WINOGRAD = {Algorithm.AUTO: None, Algorithm.DIRECT: False, Algorithm.WINOGRAD: True}
+
+
 class Conv2d:
     """`conv2d` with weights that are copied now, and packed once on first use.
 
     Examples
     --------
+    >>> import numpy as np
     >>> layer = Conv2d(np.ones((8, 3, 3, 3), np.float32), padding=1, stride=2, activation="relu")
     >>> layer(np.ones((1, 32, 32, 3), np.float32), layout="NHWC").shape
     (1, 16, 16, 8)
@@ -64,23 +64,15 @@ class Conv2d:
         bias = optional(bias, "bias", len(weight), "filter")
         if self._reused:
             weight, bias = kept(weight), None if bias is None else kept(bias)
-        self._weight, self._bias, self._groups, self._curve = weight, bias, groups, curve_of(activation)
+        self._borrowed = () if self._reused else (weight, bias)
+        self._curve = curve_of(activation)
         self._windows = windows((weight.shape[2], weight.shape[3]), stride, dilation, padding)
-        self._algorithm = Algorithm.parse(algorithm, "algorithm")
-        if groups > 1 or any(window[:3] != (3, 1, 1) for window in self._windows):
-            if self._algorithm is Algorithm.WINOGRAD:
-                raise ValueError(
-                    "algorithm is winograd, which needs a 3x3 weight and no stride, dilation or groups"
-                )
-            self._algorithm = Algorithm.DIRECT
-        self._packs: dict[tuple[Tier, int], Array] = {}
-
-    def __getstate__(self) -> dict[str, object]:
-        """Without the packed weights, which the tier that loads it makes for itself."""
-        return {**vars(self), "_packs": {}}
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(realigned(state))
+        by_winograd = _BY_WINOGRAD[Algorithm.parse(algorithm, "algorithm")]
+        if by_winograd and (groups > 1 or any(window[:3] != (3, 1, 1) for window in self._windows)):
+            raise ValueError(
+                "algorithm is winograd, which needs a 3x3 weight and no stride, dilation or groups"
+            )
+        self._filters = Filters(weight, bias, groups, by_winograd, self._reused)
 
     def __call__(
         self,
@@ -95,11 +87,10 @@ class Conv2d:
             added = {} if residual is None else {"residual": residual}
             return turn.run(partial(Conv2d.__call__, self), x, shape, out, **added)  # not a subclass's again
         x, residual = in_a_row(x), None if residual is None else in_a_row(residual)
-        result = output_for(out, shape, FLOAT32, x, residual, self._weight, self._bias)
+        result = target = output_for(out, shape, FLOAT32, x, residual, *self._borrowed)
         if x.ndim == 3:
-            self._run(x[None], None if residual is None else residual[None], result[None], axes, last)
-        elif len(x):
-            self._run(x, residual, result, axes, last)
+            x, residual, target = x[None], None if residual is None else residual[None], result[None]
+        self._filters.bind(x, residual, target, axes, last, self._curve)()
         return deliver(result, out)
 
     def _checked(
@@ -107,73 +98,17 @@ class Conv2d:
     ) -> tuple[Array, Array | None, bool, tuple[Axis, Axis], tuple[int, ...]]:
         """The two as arrays, whether the channels are last, the axes and the result's shape."""
         x, last = as_images(x, layout)
-        channels, wanted = x.shape[-1 if last else -3], self._weight.shape[1] * self._groups
+        channels, wanted = x.shape[-1 if last else -3], self._filters.shape[1] * self._filters.groups
         if channels != wanted:
             raise ValueError(
                 f"x has shape {x.shape}, which in {layout} has {channels} channels, but weight of shape "
-                f"{self._weight.shape} with groups={self._groups} takes {wanted}"
+                f"{self._filters.shape} with groups={self._filters.groups} takes {wanted}"
             )
-        axes, shape = slide(self._windows, x.shape, last, len(self._weight))
+        axes, shape = slide(self._windows, x.shape, last, self._filters.shape[0])
         residual = None if residual is None else as_float32(residual, "residual")
         if residual is not None and residual.shape != shape:
             raise ValueError(f"residual has shape {residual.shape}, but the result has shape {shape}")
         return x, residual, last, axes, shape
-
-    def _run(self, x: Array, residual: Array | None, out: Array, axes: tuple[Axis, Axis], last: bool) -> None:
-        filters = len(self._weight)
-        if not last and x.shape[2:] == out.shape[2:] == (1, 1):  # the layouts coincide, and this one batches
-            x, out, last = x.reshape(len(x), 1, 1, -1), out.reshape(len(x), 1, 1, -1), True
-            residual = None if residual is None else residual.reshape(out.shape)
-        if self._depthwise():
-            if filters > self._groups:
-                x = x.repeat(filters // self._groups, axis=3 if last else 1)
-            weights = self._packed(0) if last else self._weight
-            reduce_windows(WEIGHTED, x, out, axes, last, weights, self._bias, residual, self._curve)
-        elif self._algorithm is Algorithm.DIRECT or not self._by_winograd(x, residual, out, axes, last):
-            weights = self._packed(0) if last else self._weight
-            convolution.convolve(x, weights, self._bias, residual, self._curve, out, axes, self._groups, last)
-
-    def _depthwise(self) -> bool:
-        """With more filters for a channel, a matrix product fills its vectors."""
-        filters, channels = self._weight.shape[:2]
-        return bool(channels == 1 and filters <= 4 * self._groups)
-
-    def _by_winograd(
-        self, x: Array, residual: Array | None, out: Array, axes: tuple[Axis, Axis], last: bool
-    ) -> bool:
-        """False if direct convolution is quicker, or is needed to keep an infinity or NaN in its place."""
-        filters, channels = self._weight.shape[:2]
-        forced = self._algorithm is Algorithm.WINOGRAD
-        side = best_side(len(x), axes[0].out, axes[1].out, channels, filters, last, self._reused, forced)
-        if side == 0 or (weights := self._packed(side)).size == 0:
-            return False
-        if last:
-            return winograd.convolve(x, weights, self._bias, residual, self._curve, out, axes, side)
-        x = convert_layout(x, "NCHW", "NHWC")
-        residual = None if residual is None else convert_layout(residual, "NCHW", "NHWC")
-        result = output_for(None, (len(x), axes[0].out, axes[1].out, filters), FLOAT32)
-        if not winograd.convolve(x, weights, self._bias, residual, self._curve, result, axes, side):
-            return False
-        convert_layout(result, "NHWC", "NCHW", out=out)
-        return True
-
-    def _packed(self, side: int) -> Array:
-        """For channels last: Winograd's weights for tiles of this side, or with 0 the direct ones."""
-        key = active_tier(), side
-        if key not in self._packs:
-            self._packs[key] = self._pack(side)
-        return self._packs[key]
-
-    def _pack(self, side: int) -> Array:
-        """Empty if Winograd's method cannot use these weights."""
-        filters = len(self._weight)
-        if self._depthwise():
-            return convert_layout(self._weight.reshape(1, filters, -1), "NCL", "NLC")
-        by_tap = convert_layout(self._weight, "NCHW", "NHWC")
-        packed = matrices.pack(by_tap.reshape(self._groups, filters // self._groups, -1))
-        if side == 0:
-            return packed
-        return transformed(packed, side) if np.isfinite(by_tap).all() else np.empty(0, FLOAT32)
 
 
 class _UsedOnce(Conv2d):
@@ -193,17 +128,19 @@ def describe_convolution(
     layer = _UsedOnce(weight, bias, **options)
     x, residual, last, (down, across), shape = layer._checked(x, residual, layout)
     named = tuple(
-        (name, one) for name, one in (("bias", layer._bias), ("residual", residual)) if one is not None
+        (name, one)
+        for name, one in (("bias", layer._filters.bias), ("residual", residual))
+        if one is not None
     )
     options = {
         "stride": (down.stride, across.stride),
         "padding": ((down.before, down.after), (across.before, across.after)),
         "dilation": (down.dilation, across.dilation),
-        "groups": layer._groups,
+        "groups": layer._filters.groups,
         "activation": list(Activation)[layer._curve[0]].value,
         "layout": "NHWC" if last else "NCHW",
     }
-    return x, layer._weight, named, options, shape
+    return x, layer._filters.weight(), named, options, shape
 
 
 def conv2d(

@@ -1,5 +1,6 @@
 """Pooling."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from fastops._kernels.drivers import channels
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_images
-from fastops.nn._geometry import LARGEST, LONGEST, MEAN, Padding, Pair, Window, pair, slide, windows
+from fastops.nn._geometry import LARGEST, LONGEST, MEAN, Axis, Padding, Pair, Window, pair, slide, windows
 from fastops.nn._turning import turn_for
 
 
@@ -30,6 +31,23 @@ def _new_windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Paddi
 _remembered_windows = lru_cache(maxsize=256)(_new_windows)
 
 
+def bind_pool(
+    reduction: int,
+    x: Array,
+    out: Array,
+    axes: tuple[Axis, Axis],
+    last: bool,
+    count_padding: bool = False,
+    divisor: int = 0,
+) -> Callable[[], object]:
+    """A call that pools whatever `x` then holds. Both arrays are contiguous, with four axes, and apart."""
+    if not out.size:
+        return lambda: None
+    return partial(
+        reduce_windows, reduction, x, out, axes, last, count_padding=count_padding, divisor=divisor
+    )
+
+
 def _pool(
     reduction: int,
     x: ArrayLike,
@@ -46,10 +64,9 @@ def _pool(
         pool = partial(_pool, reduction, along=along, ceil_mode=ceil_mode)
         return turn.run(partial(pool, count_padding=count_padding, divisor=divisor), x, shape, out)
     result = output_for(out, shape, FLOAT32, x)
-    if result.size:
-        x = in_a_row(x)
-        source, target = (x, result) if x.ndim == 4 else (x[None], result[None])
-        reduce_windows(reduction, source, target, axes, last, count_padding=count_padding, divisor=divisor)
+    x = in_a_row(x)
+    source, target = (x, result) if x.ndim == 4 else (x[None], result[None])
+    bind_pool(reduction, source, target, axes, last, count_padding, divisor)()
     return deliver(result, out)
 
 
