@@ -16,6 +16,7 @@ out : array, optional
 from fastops.nn._activations import (
     Activation,
     gelu,
+    hardsigmoid,
     hardswish,
     leaky_relu,
     log_softmax,
@@ -42,6 +43,7 @@ __all__ = [
     "gelu",
     "global_avg_pool",
     "group_norm",
+    "hardsigmoid",
     "hardswish",
     "layer_norm",
     "leaky_relu",

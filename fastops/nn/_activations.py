@@ -35,6 +35,7 @@ class Activation(Name):
     HARDSWISH = "hardswish"
     GELU = "gelu"
     GELU_TANH = "gelu_tanh"
+    HARDSIGMOID = "hardsigmoid"
 
 
 _CURVES: dict[str, Curve] = {name: (code, 0.01) for code, name in enumerate(Activation)}
@@ -108,6 +109,17 @@ def tanh(x: ArrayLike, *, out: Array | None = None) -> Array:
 def silu(x: ArrayLike, *, out: Array | None = None) -> Array:
     """x * sigmoid(x)"""
     return _activate(x, _CURVES["silu"], out)
+
+
+def hardsigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
+    """relu6(x + 3) / 6
+
+    Examples
+    --------
+    >>> hardsigmoid([-4, 0, 4])
+    array([0. , 0.5, 1. ], dtype=float32)
+    """
+    return _activate(x, _CURVES["hardsigmoid"], out)
 
 
 def hardswish(x: ArrayLike, *, out: Array | None = None) -> Array:

@@ -1,6 +1,8 @@
 """Matrix products and fully connected layers."""
 
 import math
+import threading
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,8 +10,9 @@ from numpy.typing import ArrayLike
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for
 from fastops._kernels.drivers import matrices
 from fastops.nn._activations import Activation, Curve, curve_of
-from fastops.nn._arguments import as_float32, kept, optional, realigned
+from fastops.nn._arguments import as_float32, as_tensor, kept, optional
 from fastops.runtime.tiers import Tier, active_tier
+from fastops.runtime.timing import Call
 
 _FEW_ROWS = 6  # up to here, dot products beat packing a transposed matrix
 _NO_CURVE = curve_of(None)
@@ -87,19 +90,12 @@ def _parameters(weight: ArrayLike, bias: ArrayLike | None) -> tuple[Array, Array
     return weight, optional(bias, "bias", len(weight), "output")
 
 
-def _operands(
-    x: ArrayLike, weight: Array, bias: Array | None, out: Array | None
-) -> tuple[Array, Array, Array]:
-    """The input and the result as matrices, and the result in its own shape."""
-    x = in_a_row(as_float32(x, "x"))
-    outputs, inputs = weight.shape
+def _rows(x: ArrayLike, outputs: int, inputs: int) -> tuple[Array, tuple[int, ...]]:
+    """The input as a matrix, and the shape of the result."""
+    x = as_tensor(x, "x")
     if x.shape[-1:] != (inputs,):
         raise ValueError(f"x has shape {x.shape}, but weight takes {inputs} inputs on the last axis")
-    result, rows = (
-        output_for(out, (*x.shape[:-1], outputs), FLOAT32, x, weight, bias),
-        math.prod(x.shape[:-1]),
-    )
-    return x.reshape(rows, inputs), result.reshape(rows, outputs), result
+    return x.reshape(math.prod(x.shape[:-1]), inputs), (*x.shape[:-1], outputs)
 
 
 def linear(
@@ -112,13 +108,64 @@ def linear(
 ) -> Array:
     """activation(x @ weight.T + bias), where `weight` is (outputs, inputs)."""
     weight, bias = _parameters(weight, bias)
-    rows, products, result = _operands(x, weight, bias, out)
-    _multiply(rows, weight.T, bias, curve_of(activation), products)
+    rows, shape = _rows(x, *weight.shape)
+    result = output_for(out, shape, FLOAT32, rows, weight, bias)
+    _multiply(rows, weight.T, bias, curve_of(activation), result.reshape(len(rows), len(weight)))
     return deliver(result, out)
+
+
+class Weights:
+    """An (outputs, inputs) matrix and its bias, which must not change from now on.
+
+    A matrix that is contiguous, or whose transpose is, is not copied. The first packed copy replaces it.
+    """
+
+    def __init__(self, weight: Array, bias: Array | None) -> None:
+        weight, self._bias = _parameters(weight, bias)
+        self.outputs, self.inputs = weight.shape
+        self._plain = weight if weight.flags.f_contiguous and weight.flags.aligned else in_a_row(weight)
+        self._packed: dict[Tier, Array] = {}
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Unpacked, since the tier that loads it may be another."""
+        with self._lock:
+            return Weights, (kept(self._matrix()), self._bias)
+
+    def _matrix(self) -> Array:
+        for packed in self._packed.values():
+            _, panels, depth, panel = packed.shape
+            return packed.swapaxes(2, 3).reshape(panels * panel, depth)[: self.outputs, : self.inputs]
+        return self._plain
+
+    def _for_this_tier(self) -> Array:
+        if (tier := active_tier()) not in self._packed:
+            with self._lock:
+                if tier not in self._packed:
+                    matrix = self._matrix() if self.inputs else np.zeros((self.outputs, 1), FLOAT32)
+                    self._packed[tier] = matrices.pack((matrix if matrix.flags.forc else matrix.copy())[None])
+                    self._plain = np.empty(0, FLOAT32)
+        return self._packed[tier]
+
+    def bind(self, x: Array, residual: Array | None, out: Array, curve: Curve) -> Call:
+        """A call, for the active tier, that sets out = curve(x @ weight.T + bias + residual).
+
+        All are contiguous matrices. `out` overlaps nothing, except that it may be `residual`.
+        """
+        if x.shape[1:] != (self.inputs,) or out.shape != (len(x), self.outputs):
+            raise ValueError(
+                f"x has shape {x.shape} and out has shape {out.shape}, "
+                f"but weight has shape {self.outputs, self.inputs}"
+            )
+        if self.inputs == 0:  # an empty sum; the driver needs something to multiply
+            x = np.zeros((len(x), 1), FLOAT32)
+        return partial(matrices.by_packed, x, self._for_this_tier(), self._bias, residual, curve, out)
 
 
 class Linear:
     """`linear` with weights that are copied now, and packed once on first use.
+
+    A call's `residual` has the result's shape, and is added before the activation.
 
     Examples
     --------
@@ -130,23 +177,14 @@ class Linear:
         self, weight: ArrayLike, bias: ArrayLike | None = None, *, activation: Activation | str | None = None
     ) -> None:
         weight, bias = _parameters(weight, bias)
-        self._weight, self._bias = kept(weight), None if bias is None else kept(bias)
+        self._weights = Weights(kept(weight), None if bias is None else kept(bias))
         self._curve = curve_of(activation)
-        self._packed: dict[Tier, Array] = {}
 
-    def __getstate__(self) -> dict[str, object]:
-        """Without the packed weights, which the tier that loads it makes for itself."""
-        return {**vars(self), "_packed": {}}
-
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(realigned(state))
-
-    def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
-        rows, products, result = _operands(x, self._weight, self._bias, out)
-        if len(rows) <= 1 or self._weight.size == 0:
-            _multiply(rows, self._weight.T, self._bias, self._curve, products)
-        else:
-            if (tier := active_tier()) not in self._packed:
-                self._packed[tier] = matrices.pack(self._weight[None])
-            matrices.by_packed(rows, self._packed[tier], self._bias, self._curve, products)
+    def __call__(self, x: ArrayLike, *, residual: ArrayLike | None = None, out: Array | None = None) -> Array:
+        rows, shape = _rows(x, self._weights.outputs, self._weights.inputs)
+        residual = None if residual is None else as_tensor(residual, "residual")
+        if residual is not None and residual.shape != shape:
+            raise ValueError(f"residual has shape {residual.shape}, but the result has shape {shape}")
+        result = output_for(out, shape, FLOAT32, rows, residual)
+        self._weights.bind(rows, residual, result.reshape(len(rows), shape[-1]), self._curve)()
         return deliver(result, out)

@@ -18,7 +18,7 @@ from fastops.runner.config import DatasetMode
 Shape = tuple[int, ...]
 Layer = tuple[int, int, int, int, int, int]  # channels, side, filters, window, stride, groups
 
-_CURVES = ("relu", "relu6", "leaky_relu", "sigmoid", "tanh", "silu", "hardswish")
+_CURVES = ("relu", "relu6", "leaky_relu", "sigmoid", "tanh", "silu", "hardsigmoid", "hardswish")
 _BINARY = ("add", "subtract", "multiply", "divide", "power", "equal", "not_equal")
 _MEMORY_BOUND = "normalizations, softmax, GELU, pooling"
 

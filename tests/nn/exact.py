@@ -20,6 +20,7 @@ CURVES = {
     "sigmoid": sigmoid,
     "tanh": np.tanh,
     "silu": lambda x: x * sigmoid(x),
+    "hardsigmoid": lambda x: np.clip(x + 3, 0, 6) / 6,
     "hardswish": lambda x: x * np.clip(x + 3, 0, 6) / 6,
     "gelu": lambda x: x / 2 * _erfc(-x / math.sqrt(2)),
     "gelu_tanh": lambda x: x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),

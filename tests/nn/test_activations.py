@@ -31,7 +31,7 @@ def test_every_length_in_place_and_special_values(tier, name):
         right = CURVES[name](x.astype(float))
         assert_close(OURS[name](x, out=blank(length)), right)
         assert_close(OURS[name](x, out=x), right)
-    top = {"relu6": 6, "sigmoid": 1, "tanh": 1}.get(name, np.inf)
+    top = {"relu6": 6, "sigmoid": 1, "hardsigmoid": 1, "tanh": 1}.get(name, np.inf)
     np.testing.assert_array_equal(OURS[name]([np.nan, np.inf]), [np.nan, top])
 
 

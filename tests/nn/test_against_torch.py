@@ -55,7 +55,7 @@ def test_convolution(weight, options):
 
 
 @pytest.mark.parametrize(
-    "name", ["relu", "relu6", "leaky_relu", "sigmoid", "tanh", "silu", "hardswish", "gelu"]
+    "name", ["relu", "relu6", "leaky_relu", "sigmoid", "tanh", "silu", "hardsigmoid", "hardswish", "gelu"]
 )
 def test_activations(name):
     x = 4 * normal(1000)

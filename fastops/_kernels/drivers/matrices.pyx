@@ -78,17 +78,27 @@ def by_matrix(
 
 
 def by_packed(
-    cnp.ndarray left not None, cnp.ndarray packed not None, cnp.ndarray bias, tuple activation,
-    cnp.ndarray out not None,
+    cnp.ndarray left not None, cnp.ndarray packed not None, cnp.ndarray bias, cnp.ndarray residual,
+    tuple activation, cnp.ndarray out not None,
 ):
-    """As `by_matrix`, for one matrix and what `pack` returned on this tier."""
+    """out = activation(left @ right + bias + residual), where `pack` made `packed` of `right` on this tier.
+
+    All are contiguous. `out` overlaps nothing, except that it may be `residual`.
+    """
     cdef Context context
     cdef Product product
     cdef View views[3]
     open_context(&context)
     view_three(left, packed, out, views)
+    if views[0].ndim != 2 or views[1].ndim != 4 or views[2].ndim != 2 or views[0].shape[1] == 0:
+        raise ValueError("the operands must be matrices, with something to sum")
     describe(&product, &context, views, views + 1, views + 2)
+    if views[1].shape[2] != product.depth or views[1].shape[3] != panel_for(&context, product.columns):
+        raise ValueError("the weights were packed for another shape or tier")
+    floats_of(left, product.rows * product.depth)
     floats_of(packed, packed_size(&context, product.depth, product.columns))
+    floats_of(out, product.rows * product.columns)
+    product.residual = floats_of(residual, product.rows * product.columns)
     product.bias, product.epilogue = floats_of(bias, product.columns), epilogue_of(activation, True)
     product.pack = NULL
     with nogil:
@@ -97,22 +107,30 @@ def by_packed(
 
 
 def pack(cnp.ndarray weights not None):
-    """Contiguous (groups, columns, depth) weights as (groups, panels, depth, columns of a panel)."""
+    """(groups, columns, depth) weights as (groups, panels, depth, columns of a panel).
+
+    They are contiguous, or would be with their last two axes swapped.
+    """
     cdef Context context
     cdef Product product
     cdef Block block
     cdef Py_ssize_t groups, group
+    cdef bint by_rows = not cnp.PyArray_IS_C_CONTIGUOUS(weights)
     open_context(&context)
     groups, block.columns, block.depth = (<object> weights).shape
-    block.right, block.offset, block.first_column = floats_of(weights, cnp.PyArray_SIZE(weights)), 0, 0
-    product.context, product.right_step = &context, block.depth
+    block.right = floats_of(weights.swapaxes(1, 2) if by_rows else weights, cnp.PyArray_SIZE(weights))
+    block.offset = block.first_column = 0
+    product.context, product.right_step = &context, block.columns if by_rows else block.depth
     product.panel = panel_for(&context, block.columns)
     cdef cnp.npy_intp[4] shape = [groups, divide_up(block.columns, product.panel), block.depth, product.panel]
     cdef cnp.ndarray packed = new_array(4, shape, weights.descr)
     cdef float* target = <float*> cnp.PyArray_DATA(packed)
     with nogil:
         for group in range(groups):
-            pack_columns(&product, &block, target + group * shape[1] * shape[2] * shape[3])
+            if by_rows:
+                pack_rows(&product, &block, target + group * shape[1] * shape[2] * shape[3])
+            else:
+                pack_columns(&product, &block, target + group * shape[1] * shape[2] * shape[3])
             block.right += block.columns * block.depth
     return packed
 

@@ -6,6 +6,9 @@ from simd cimport FLOATS, Vec, vif_below, vlift
 from fastops._kernels.micro.curves cimport gelu, gelu_by_tanh, sigmoid, tanh
 from fastops._kernels.micro.parts cimport clamp, every, load, store
 
+cdef enum:
+    HARDSIGMOID = GELU_BY_TANH + 1
+
 
 cdef inline Vec[float] evaluate(Curve curve, Vec[float] x, float slope) noexcept nogil:
     if curve == RELU:
@@ -26,6 +29,8 @@ cdef inline Vec[float] evaluate(Curve curve, Vec[float] x, float slope) noexcept
         return gelu(x)
     if curve == GELU_BY_TANH:
         return gelu_by_tanh(x)
+    if curve == <Curve> HARDSIGMOID:
+        return clamp(x + every(3), 0, 6) * every(1.0 / 6)
     return x
 
 
@@ -72,6 +77,8 @@ cdef void activate(
         row(GELU, 0, source, addend, out, count)
     elif curve == GELU_BY_TANH:
         row(GELU_BY_TANH, 0, source, addend, out, count)
+    elif curve == <Curve> HARDSIGMOID:
+        row(<Curve> HARDSIGMOID, 0, source, addend, out, count)
     else:
         row(IDENTITY, 0, source, addend, out, count)
 

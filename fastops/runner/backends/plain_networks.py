@@ -26,6 +26,7 @@ _CURVES: dict[str, Callable[[Any], Any]] = {
     "nn/sigmoid": _sigmoid,
     "nn/tanh": np.tanh,
     "nn/silu": lambda x: x * _sigmoid(x),
+    "nn/hardsigmoid": lambda x: (x + 3).clip(0, 6) / 6,
     "nn/hardswish": lambda x: x * (x + 3).clip(0, 6) / 6,
 }
 

@@ -18,7 +18,7 @@ from fastops.runtime.timing import Call
 _SAME = {
     **{
         f"nn/{name}": f"nn.functional.{name}"
-        for name in ("relu6", "leaky_relu", "silu", "hardswish", "gelu", "linear")
+        for name in ("relu6", "leaky_relu", "silu", "hardsigmoid", "hardswish", "gelu", "linear")
     },
     **{f"nn/{name}": name for name in ("relu", "sigmoid", "tanh", "matmul")},
     **{f"elementwise/{name}": name for name in ("add", "subtract", "multiply", "divide", "not_equal")},

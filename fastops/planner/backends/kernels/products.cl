@@ -37,6 +37,7 @@ INLINE V activate(V x, long curve) {
         case 7: return x * (gate / 6);
         case 8: return 0.5f * x * (1 + erf(M_SQRT1_2_F * x));
         case 9: return x / (1 + exp(-x * (1.59576912f + 0.0713548163f * x * x)));
+        case 10: return gate / 6;
         default: return x;
     }
 }
