@@ -1,4 +1,4 @@
-"""Prints the coefficients in fastops/_kernels/micro/curves.pxd, lowest power first, and their errors."""
+"""Prints the coefficients in micro/curves.pxd and of ONNX's Erf, lowest power first, and their errors."""
 
 import math
 
@@ -25,6 +25,9 @@ def main() -> None:
     t = np.linspace(0, 6, 400)
     root = np.array([math.erfc(one / math.sqrt(2)) / 2 for one in t]) ** (1 / 8)
     minimax("the eighth root of the normal tail", t, root, 8 * root**7 * np.maximum(t, 1), 7)
+    x = np.linspace(0.01, 4, 400)
+    tail = np.array([math.erfc(one) for one in x])
+    minimax("atanh(erf(x)) / x", x**2, np.log(2 / tail - 1) / (2 * x), x * tail * (2 - tail) / (1 - tail), 6)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,192 @@
+"""Elementwise arithmetic, comparison and logic, with broadcasting and in both layouts."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastops import elementwise
+from fastops._arrays import Array
+from fastops._kernels.drivers.binary import combine
+from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
+from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
+from fastops.runtime.timing import Call
+
+Function = Callable[..., object]  # of the inputs and `out`
+
+# atanh(erf(x)) / x in powers of x**2, highest first, from tools/fit_polynomials.py.
+_ERF = np.array(
+    [
+        1.41860747e-07,
+        -5.66863446e-06,
+        8.76383698e-05,
+        -0.000619787643,
+        -0.000191827063,
+        0.102769054,
+        1.12837927,
+    ],
+    np.float32,
+)
+_ERF_REACH = 4  # beyond which erf rounds to 1
+
+
+def _erf(x: Array, *, out: Array) -> None:
+    np.clip(x, -_ERF_REACH, _ERF_REACH, out=out)
+    square = out * out
+    total = square * _ERF[0]
+    for coefficient in _ERF[1:-1]:
+        total += coefficient
+        total *= square
+    total += _ERF[-1]
+    out *= total
+    np.tanh(out, out=out)
+
+
+def _softplus(x: Array, *, out: Array) -> Array:
+    return np.add(np.maximum(x, 0), np.log1p(np.exp(-np.abs(x))), out=out)
+
+
+def _where(condition: Array, a: Array, b: Array, *, out: Array) -> None:
+    np.copyto(out, b)
+    np.copyto(out, a, where=condition)
+
+
+def _divide_integers(a: Array, b: Array, *, out: Array) -> None:
+    """Rounds towards zero."""
+    np.floor_divide(a - np.fmod(a, b), b, out=out)
+
+
+def _power(a: Array, b: Array, *, out: Array) -> None:
+    """With integers, or with two dtypes."""
+    if "f" in (a.dtype.kind, b.dtype.kind):
+        np.copyto(out, np.float_power(a, b), "unsafe")
+    else:  # a negative power rounds to 0, except that of 1 or -1; as unsigned it keeps its parity
+        powers = np.power(a.astype(np.uint64), b.astype(np.uint64))
+        np.copyto(out, powers * ((b >= 0) | (np.abs(a) == 1)), "unsafe")
+
+
+def _threaded(how: int, a: Array, b: Array, *, out: Array) -> None:
+    combine(how, a, b, out.dtype, out)
+
+
+def _fold(function: Function, first: Array, *others: Array, out: Array) -> None:
+    for other in others:
+        function(first, other, out=out)
+        first = out
+
+
+_FUNCTIONS: dict[str, Function] = {
+    "Neg": np.negative,
+    "Abs": np.abs,
+    "Sqrt": np.sqrt,
+    "Reciprocal": np.reciprocal,
+    "Exp": np.exp,
+    "Log": np.log,
+    "Sin": np.sin,
+    "Cos": np.cos,
+    "Floor": np.floor,
+    "Ceil": np.ceil,
+    "Round": np.rint,
+    "Sign": np.sign,
+    "Softplus": _softplus,
+    "Mish": lambda x, out: np.multiply(x, np.tanh(_softplus(x, out=out)), out=out),
+    "PRelu": lambda x, slope, out: np.add(np.maximum(x, 0), slope * np.minimum(x, 0), out=out),
+    "Equal": np.equal,
+    "Less": np.less,
+    "LessOrEqual": np.less_equal,
+    "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal,
+    "Not": np.logical_not,
+    "And": np.logical_and,
+    "Or": np.logical_or,
+    "Xor": np.logical_xor,
+    "Where": _where,
+    "IsNaN": np.isnan,
+}
+# The driver's code for floats, and the function for the rest.
+_BINARY: dict[str, tuple[int, Function]] = {
+    "Add": (elementwise._ADD, np.add),
+    "Sub": (elementwise._SUBTRACT, np.subtract),
+    "Mul": (elementwise._MULTIPLY, np.multiply),
+    "Div": (elementwise._DIVIDE, _divide_integers),
+    "Pow": (elementwise._POWER, _power),
+}
+_MULTIPLY = partial(_threaded, elementwise._MULTIPLY)
+_FOLDS: dict[str, Function] = {
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "Sum": partial(_threaded, elementwise._ADD),
+}
+
+
+def _common_shape(inputs: Sequence[Tensor]) -> Shape:
+    if not all(inputs):
+        raise ValueError("an input is left out")
+    try:
+        shape = np.broadcast_shapes(*{one.shape for one in inputs})
+    except ValueError:
+        raise ValueError("the inputs do not broadcast") from None
+    return checked_shape(shape)
+
+
+def _broadcasting(inputs: Sequence[Tensor], prepare: Callable[..., Call]) -> Kernel:
+    """`prepare(*inputs, out=out)` gets the arrays in the order of memory, and single values without axes."""
+    shape = _common_shape(inputs)
+
+    def bind(out: Array, arrays: Sequence[Any], last: bool) -> Call:
+        operands = (one.reshape(()) if one.size == 1 else as_stored(one, last) for one in arrays)
+        return prepare(*operands, out=as_stored(out, last))
+
+    return Kernel(shape, bind, costs_as("elementwise", shape))
+
+
+def _applying(function: Function, *inputs: Tensor) -> Kernel:
+    return _broadcasting(inputs, partial(partial, function))
+
+
+@operator(*_FUNCTIONS)
+def plain(node: Node, *inputs: Tensor) -> Kernel:
+    if node.op == "PRelu" and _common_shape(inputs) != inputs[0].shape:
+        raise ValueError("slope does not broadcast to the shape of X")
+    return _applying(_FUNCTIONS[node.op], *inputs)
+
+
+@operator(*_BINARY)
+def binary(node: Node, a: Tensor, b: Tensor) -> Kernel:
+    how, function = _BINARY[node.op]
+    exponent = b.value.item() if node.op == "Pow" and b.value is not None and b.size == 1 else None
+    if a.dtype.kind == "f" and exponent in (2, 3):
+        return _applying(lambda x, _, out: _fold(_MULTIPLY, *[x] * int(exponent), out=out), a, b)
+    if a.dtype.kind == "f" and a.dtype == b.dtype:
+        return _broadcasting((a, b), lambda x, y, out: partial(combine, how, x, y, a.dtype, out))
+    return _applying(function, a, b)
+
+
+@operator(*_FOLDS)
+def fold(node: Node, *inputs: Tensor) -> Kernel:
+    shape = _common_shape(inputs)
+    return Kernel(shape, None) if len(inputs) == 1 else _applying(partial(_fold, _FOLDS[node.op]), *inputs)
+
+
+@operator("Mod")
+def modulo(node: Node, a: Tensor, b: Tensor) -> Kernel:
+    return _applying(np.fmod if node.attributes["fmod"] else np.mod, a, b)
+
+
+@operator("Erf", float32_only=True)
+def erf(_: Node, x: Tensor) -> Kernel:
+    return _applying(_erf, x)
+
+
+@operator("Elu")
+def elu(node: Node, x: Tensor) -> Kernel:
+    alpha = x.dtype.type(node.attributes["alpha"])
+    return _applying(lambda x, out: np.add(np.maximum(x, 0), alpha * np.expm1(np.minimum(x, 0)), out=out), x)
+
+
+@operator("IsInf")
+def is_infinite(node: Node, x: Tensor) -> Kernel:
+    low = -np.inf if node.attributes["detect_negative"] else np.nan  # which equals nothing
+    high = np.inf if node.attributes["detect_positive"] else np.nan
+    return _applying(lambda x, out: np.logical_or(x == low, x == high, out=out), x)

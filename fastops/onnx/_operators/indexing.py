@@ -1,0 +1,147 @@
+"""Operators that follow indices or find them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops.onnx._graph import Node, Shape, Tensor
+from fastops.onnx._operators.arguments import number, unknown_choice
+from fastops.onnx._operators.pieces import along, with_length
+from fastops.onnx._operators.registry import Bind, Kernel, axis_of, calling, operator
+
+_SCATTERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+
+
+def _storing(function: Callable[..., Any]) -> Bind:
+    """Binds a function of the inputs that returns its result."""
+    return lambda out, inputs, _: lambda: np.copyto(out, function(*inputs))
+
+
+def _within(indices: Array, length: int) -> Array:
+    for index in (indices.min(), indices.max()) if indices.size else ():
+        if not -length <= int(index) < length:
+            raise ValueError(f"index {index} is out of range for an axis of length {length}")
+    return indices
+
+
+def _coordinates(indices: Array, lengths: Shape) -> tuple[Array, ...]:
+    return tuple(_within(indices[..., axis], lengths[axis]) for axis in range(indices.shape[-1]))
+
+
+@operator("Gather")
+def gather(node: Node, x: Tensor, indices: Tensor) -> Kernel:
+    axis = axis_of(node.attributes["axis"], x.ndim)
+
+    def run(data: Array, places: Array, *, out: Array) -> None:
+        data.take(_within(places, x.shape[axis]), axis, out, "wrap")  # "raise" would go through a buffer
+
+    return Kernel(with_length(x.shape, axis, *indices.shape), calling(run))
+
+
+@operator("GatherElements")
+def gather_elements(node: Node, x: Tensor, indices: Tensor) -> Kernel:
+    axis = axis_of(node.attributes["axis"], x.ndim)
+    used = with_length(indices.shape, axis, x.shape[axis])
+    if indices.ndim != x.ndim or np.greater(used, x.shape).any():
+        raise ValueError(f"indices must have the axes of data, and be no longer on any but axis {axis}")
+
+    def run(data: Array, places: Array) -> Array:
+        return np.take_along_axis(data[tuple(map(slice, used))], _within(places, x.shape[axis]), axis)
+
+    return Kernel(indices.shape, _storing(run))
+
+
+def _addressed(x: Tensor, indices: Tensor, shared: int) -> Shape:
+    """The shape of what rows of coordinates pick, after `shared` batch axes."""
+    if not 0 <= shared < indices.ndim or x.shape[:shared] != indices.shape[:shared]:
+        raise ValueError(f"indices must have the {shared} batch axes of data, and at least one more")
+    if not 1 <= indices.shape[-1] <= x.ndim - shared:
+        raise ValueError(f"indices has {indices.shape[-1]} coordinates for {x.ndim - shared} axes")
+    return (*indices.shape[:-1], *x.shape[shared + indices.shape[-1] :])
+
+
+@operator("GatherND")
+def gather_nd(node: Node, x: Tensor, indices: Tensor) -> Kernel:
+    shared = node.attributes.get("batch_dims", 0)
+
+    def run(data: Array, places: Array) -> Array:
+        batches = np.indices(places.shape[:-1], sparse=True)[:shared]
+        return data[(*batches, *_coordinates(places, x.shape[shared:]))]
+
+    return Kernel(_addressed(x, indices, shared), _storing(run))
+
+
+@operator("ScatterND", lacks=lambda node, _: unknown_choice(node, {"reduction": ("none", *_SCATTERS)}))
+def scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Kernel:
+    shape, combine = _addressed(x, indices, 0), _SCATTERS.get(node.attributes.get("reduction", ""))
+    if updates.shape != shape:
+        raise ValueError(f"updates must have the shape {shape}")
+
+    def run(data: Array, places: Array, values: Array, *, out: Array) -> None:
+        out[...] = data
+        if combine:
+            combine.at(out, _coordinates(places, x.shape), values)
+        else:
+            out[_coordinates(places, x.shape)] = values
+
+    return Kernel(x.shape, calling(run))
+
+
+@operator("Trilu", reads=(1,))
+def triangle(node: Node, x: Tensor, k: Tensor | None = None) -> Kernel:
+    if x.ndim < 2:
+        raise ValueError("the input must be matrices")
+    diagonal = max(-x.shape[-2], min(number(k, "k") if k else 0, x.shape[-1]))
+    keep = np.triu if node.attributes["upper"] else np.tril
+    return Kernel(x.shape, _storing(lambda data, *_: keep(data, diagonal)))
+
+
+@operator("CumSum", reads=(1,))
+def running_sum(node: Node, x: Tensor, which: Tensor) -> Kernel:
+    axis, skipped = axis_of(number(which, "axis"), x.ndim), int(bool(node.attributes["exclusive"]))
+
+    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Callable[[], None]:
+        source, target = (
+            np.flip(one, axis) if node.attributes["reverse"] else one for one in (inputs[0], out)
+        )
+
+        def run() -> None:
+            target[along(axis, 0)] = 0
+            terms = source[along(axis, slice(x.shape[axis] - skipped))]
+            np.cumsum(terms, axis, x.dtype, target[along(axis, slice(skipped, None))])
+
+        return run
+
+    return Kernel(x.shape, bind)
+
+
+@operator("TopK", reads=(1,), outputs=2)
+def top_k(node: Node, x: Tensor, k: Tensor) -> Kernel:
+    """Of equal values the first comes first."""
+    axis, count = axis_of(node.attributes["axis"], x.ndim), number(k, "K")
+    if not 0 <= count <= x.shape[axis]:
+        raise ValueError(f"K is {count}, but the axis has {x.shape[axis]} values")
+
+    def run(data: Array, _: Array) -> Array:
+        keys = data if not node.attributes["largest"] else -data if x.dtype.kind == "f" else ~data
+        order = keys.argsort(axis, "stable")[along(axis, slice(count))]
+        return order if node.place else np.take_along_axis(data, order, axis)
+
+    return Kernel(with_length(x.shape, axis, count), _storing(run))
+
+
+@operator("ArgMax", "ArgMin")
+def place_of_extreme(node: Node, x: Tensor) -> Kernel:
+    axis, kept = axis_of(node.attributes["axis"], x.ndim), bool(node.attributes["keepdims"])
+    find: Callable[..., Any] = np.argmax if node.op == "ArgMax" else np.argmin
+    if not x.shape[axis]:
+        raise ValueError(f"axis {axis} is empty")
+
+    def run(data: Array) -> Any:
+        if node.attributes.get("select_last_index"):
+            return x.shape[axis] - 1 - find(np.flip(data, axis), axis, keepdims=kept)
+        return find(data, axis, keepdims=kept)
+
+    return Kernel(with_length(x.shape, axis, *[1] * kept), _storing(run))

@@ -1,0 +1,107 @@
+"""Normalization by channel, by group of channels and by row."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import FLOAT32, FLOAT64, Array
+from fastops._kernels.drivers import channels, norms
+from fastops.onnx._graph import Node, Tensor
+from fastops.onnx._operators.registry import Kernel, as_stored, axis_of, calling, costs_as, operator
+from fastops.runtime.timing import Call
+
+
+def _planes(x: Tensor) -> tuple[int, int, int]:
+    """Images, channels and pixels."""
+    if not x.ndim:
+        raise ValueError("the input is a single number")
+    return x.shape[0], math.prod(x.shape[1:2]), math.prod(x.shape[2:])
+
+
+def _check_parameters(parameters: Sequence[Tensor], count: int) -> None:
+    if any(one.shape != (count,) or one.dtype != FLOAT32 for one in parameters):
+        raise ValueError(f"each input after the first must be {count} float32 values")
+
+
+def _lacks_training(node: Node, _: object) -> str | None:
+    trains = node.attributes.get("training_mode") or (node.version < 14 and node.places > 1)
+    return "training_mode" if trains else None
+
+
+@operator("BatchNormalization", float32_only=True, lacks=_lacks_training, limits="inference only")
+def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
+    planes, epsilon = _planes(x), node.attributes["epsilon"]
+    _check_parameters(parameters, planes[1])
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        source, (scale, bias, mean, variance) = as_stored(inputs[0], last), inputs[1:]
+        arrays = source, mean, variance, scale, bias, as_stored(out, last)
+        return partial(channels.batch_norm, *arrays, planes, epsilon, last or planes[2] == 1)
+
+    return Kernel(x.shape, bind, costs_as("normalization", x.shape))
+
+
+@operator("InstanceNormalization", "GroupNormalization", float32_only=True)
+def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
+    planes, epsilon = _planes(x), node.attributes["epsilon"]
+    groups = node.attributes.get("num_groups", planes[1] or 1)
+    if groups < 1 or planes[1] % groups:
+        raise ValueError(f"num_groups is {groups}, which does not divide {planes[1]} channels")
+    by_group = node.op == "GroupNormalization" and node.version == 18  # later ones weigh each channel
+    _check_parameters((scale, bias), groups if by_group else planes[1])
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        source, target = as_stored(inputs[0], last), as_stored(out, last)
+
+        def run(weights: Array, biases: Array) -> None:
+            if by_group:
+                weights, biases = weights.repeat(planes[1] // groups), biases.repeat(planes[1] // groups)
+            norms.normalize(source, weights, biases, target, planes, groups, epsilon, last)
+
+        return partial(run, *inputs[1:])
+
+    return Kernel(x.shape, bind, costs_as("normalization", x.shape, groups=groups))
+
+
+def _statistic(node: Node, x: Tensor, first: int) -> Kernel:
+    """The second or third output of LayerNormalization: the mean, or the reciprocal of the deviation."""
+    axes = tuple(range(first, x.ndim))
+
+    def run(data: Array, *_: Array, out: Array) -> None:
+        if node.place == 1:
+            out[...] = data.mean(axes, FLOAT64, keepdims=True)
+        else:
+            out[...] = (data.var(axes, FLOAT64, keepdims=True) + node.attributes["epsilon"]) ** -0.5
+
+    return Kernel((*x.shape[:first], *(1,) * len(axes)), calling(run))
+
+
+@operator("LayerNormalization", float32_only=True, outputs=3)
+@operator("RMSNormalization", float32_only=True)
+def layer_norm(node: Node, x: Tensor, *parameters: Tensor | None) -> Kernel:
+    first, given = axis_of(node.attributes["axis"], x.ndim), [one for one in parameters if one]
+    rows = math.prod(x.shape[:first]), math.prod(x.shape[first:]), 1
+    if not rows[1]:
+        raise ValueError("there are no values to normalize over")
+    if any(one.dtype != FLOAT32 or np.broadcast_shapes(one.shape, x.shape) != x.shape for one in given):
+        raise ValueError("scale and bias must be float32, and broadcast to the input's shape")
+    if node.place:
+        return _statistic(node, x, first)
+    fused = all(one.size == rows[1] == math.prod(one.shape[first - x.ndim :]) for one in given)
+    options = rows, 1, node.attributes["epsilon"], False, node.op == "LayerNormalization"
+
+    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+        source, scale, bias = (*inputs, None, None)[:3]
+        if fused:
+            return partial(norms.normalize, source, scale, bias, out, *options)
+
+        def run() -> None:
+            norms.normalize(source, None, None, out, *options)
+            np.add(out * (1 if scale is None else scale), 0 if bias is None else bias, out=out)
+
+        return run
+
+    return Kernel(x.shape, bind)

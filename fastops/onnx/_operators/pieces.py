@@ -1,0 +1,131 @@
+"""Operators that join, cut and pad. They copy between views, and so work in both layouts."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
+from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
+from fastops.onnx._operators.registry import Bind, Kernel, axis_of, costs_as, operator
+from fastops.runtime.timing import Call
+
+# The place on an axis of length n whose value pads place i.
+_BORDERS: dict[str, Callable[[Array, int], Array]] = {
+    "edge": lambda i, n: i.clip(0, n - 1),
+    "wrap": lambda i, n: i % n,
+    "reflect": lambda i, n: n - 1 - abs(i % max(2 * n - 2, 1) - (n - 1)),
+}
+
+
+def along(axis: int, index: Any) -> tuple[Any, ...]:
+    """Indexes one axis. The result is an array even if it has no axes."""
+    return (*(slice(None),) * axis, index, ...)
+
+
+def with_length(shape: Shape, axis: int, *lengths: int) -> Shape:
+    return (*shape[:axis], *lengths, *shape[axis + 1 :])
+
+
+def _in_both_layouts(shape: Shape, bind: Bind) -> Kernel:
+    return Kernel(shape, bind, costs_as("elementwise", checked_shape(shape)))
+
+
+def _cut(index: tuple[Any, ...]) -> Bind:
+    return lambda out, inputs, _: partial(np.copyto, out, inputs[0][index])
+
+
+def _copy_each(pairs: Sequence[tuple[Array, Array]]) -> None:
+    for target, source in pairs:
+        target[...] = source
+
+
+@operator("Concat")
+def concat(node: Node, *parts: Tensor) -> Kernel:
+    if not all(parts):
+        raise ValueError("an input is left out")
+    axis = axis_of(node.attributes["axis"], parts[0].ndim)
+    if len({(part.ndim, with_length(part.shape, axis)) for part in parts}) > 1:
+        raise ValueError(f"the inputs differ on another axis than {axis}")
+    ends = [0, *accumulate(part.shape[axis] for part in parts)]
+
+    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+        targets = [out[along(axis, slice(*span))] for span in pairwise(ends)]
+        return partial(_copy_each, list(zip(targets, inputs, strict=True)))
+
+    return _in_both_layouts(with_length(parts[0].shape, axis, ends[-1]), bind)
+
+
+@operator("Split", reads=(1,), outputs=None)
+def split(node: Node, x: Tensor, given: Tensor | None = None) -> Kernel:
+    axis, count = axis_of(node.attributes["axis"], x.ndim), node.places
+    length, sizes = x.shape[axis], given.known if given else np.array(node.attributes.get("split") or ())
+    if not sizes.size:
+        each = -(-length // count)
+        if node.attributes.get("num_outputs", count) != count or (node.version < 18 and length % count):
+            raise ValueError(f"a length of {length} does not divide as asked among {count} outputs")
+        sizes = np.diff(np.minimum(each * np.arange(count + 1), length))
+    if sizes.shape != (count,) or sizes.min() < 0 or sizes.max() > length or sizes.sum() != length:
+        raise ValueError(f"split is {sizes}, not {count} lengths that add up to {length}")
+    start, size = int(sizes[: node.place].sum()), int(sizes[node.place])
+    return _in_both_layouts(with_length(x.shape, axis, size), _cut(along(axis, slice(start, start + size))))
+
+
+@operator("Slice", reads=(1, 2, 3, 4))
+def cut_out(
+    _: Node, x: Tensor, starts: Tensor, ends: Tensor, axes: Tensor | None = None, steps: Tensor | None = None
+) -> Kernel:
+    firsts, limits = numbers(starts, "starts"), numbers(ends, "ends")
+    chosen = distinct_axes(numbers(axes, "axes") if axes else range(len(firsts)), x.ndim)
+    strides = numbers(steps, "steps") if steps else (1,) * len(firsts)
+    if not len(firsts) == len(limits) == len(chosen) == len(strides) or 0 in strides:
+        raise ValueError("starts, ends, axes and steps must be equally long, and no step may be 0")
+    index = [slice(None)] * x.ndim
+    for axis, first, limit, step in zip(chosen, firsts, limits, strides, strict=True):
+        # Unlike Python, ONNX moves a start before the axis onto it, even when going backwards.
+        index[axis] = slice(max(first, -x.shape[axis]), limit, step)
+    shape = tuple(len(range(length)[part]) for length, part in zip(x.shape, index, strict=True))
+    return _in_both_layouts(shape, _cut((*index, ...)))
+
+
+@operator("Pad", reads=(1, 3), lacks=lambda node, _: unknown_choice(node, {"mode": ("constant", *_BORDERS)}))
+def pad(
+    node: Node, x: Tensor, pads: Tensor, value: Tensor | None = None, axes: Tensor | None = None
+) -> Kernel:
+    """Negative pads crop, before the others pad."""
+    chosen = distinct_axes(numbers(axes, "axes") if axes else range(x.ndim), x.ndim)
+    widths, border = numbers(pads, "pads"), _BORDERS.get(node.attributes["mode"])
+    if len(widths) != 2 * len(chosen):
+        raise ValueError(f"pads is {list(widths)}, but it takes two values for each of {len(chosen)} axes")
+    if value and value.size > 1:
+        raise ValueError("constant_value must be a single number")
+    shape, kept, inner = list(x.shape), [slice(None)] * x.ndim, [slice(0, length) for length in x.shape]
+    for axis, before, after in zip(chosen, widths, widths[len(chosen) :], strict=False):
+        count = max(x.shape[axis] + min(before, 0) + min(after, 0), 0)
+        shape[axis] += before + after
+        kept[axis], inner[axis] = (slice(at, at + count) for at in (max(-before, 0), max(before, 0)))
+        if border and shape[axis] > 0 == count:
+            raise ValueError(f"axis {axis} has no values to pad with")
+
+    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+        filler = inputs[2].reshape(()) if value and value.size else np.zeros((), x.dtype)
+        copies, borders = [(out[(*inner, ...)], inputs[0][(*kept, ...)])], []
+        for axis, span in enumerate(inner):
+            for start, end in ((0, span.start), (span.stop, shape[axis])):
+                if start < end and border:
+                    places = border(np.arange(start, end) - span.start, span.stop - span.start) + span.start
+                    borders.append((out[along(axis, slice(start, end))], along(axis, places)))
+                elif start < end:
+                    copies.append((out[along(axis, slice(start, end))], filler))
+
+        def run() -> None:
+            _copy_each(copies)
+            for target, index in borders:  # a later axis puts the corners right
+                target[...] = out[index]
+
+        return run
+
+    return _in_both_layouts(tuple(shape), bind)
