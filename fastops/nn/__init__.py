@@ -27,19 +27,25 @@ from fastops.nn._activations import (
     softmax,
     tanh,
 )
+from fastops.nn._attention import attention
 from fastops.nn._convolution import Algorithm, Conv2d, conv2d
 from fastops.nn._matrices import Linear, linear, matmul
 from fastops.nn._norms import batch_norm, group_norm, layer_norm, rms_norm
 from fastops.nn._pooling import avg_pool2d, global_avg_pool, max_pool2d
+from fastops.nn._resampling import upsample
+from fastops.nn._transposed import ConvTranspose2d, conv_transpose2d
 
 __all__ = [
     "Activation",
     "Algorithm",
     "Conv2d",
+    "ConvTranspose2d",
     "Linear",
+    "attention",
     "avg_pool2d",
     "batch_norm",
     "conv2d",
+    "conv_transpose2d",
     "gelu",
     "global_avg_pool",
     "group_norm",
@@ -58,4 +64,5 @@ __all__ = [
     "silu",
     "softmax",
     "tanh",
+    "upsample",
 ]

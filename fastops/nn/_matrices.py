@@ -22,8 +22,10 @@ def _by_rows(array: Array) -> bool:
     return array.flags.aligned and (array.strides[-1] == 4 or array.shape[-1] == 1)
 
 
-def _readable(array: Array) -> Array:
-    """A copy with contiguous rows, in which the matrices that are repeated stay shared."""
+def with_rows(array: Array) -> Array:
+    """Copied unless its rows are contiguous. The matrices that are repeated stay shared."""
+    if _by_rows(array):
+        return array
     return in_a_row(array[tuple(slice(None if step else 1) for step in array.strides[:-2])])
 
 
@@ -31,10 +33,9 @@ def _multiply(left: Array, right: Array, bias: Array | None, curve: Curve, out: 
     """All three have at least two axes."""
     if out.size == 0:
         return
-    if not _by_rows(left):
-        left = _readable(left)
-    if not _by_rows(right) and not _by_rows(right.swapaxes(-1, -2)):
-        right = _readable(right)
+    left = with_rows(left)
+    if not _by_rows(right.swapaxes(-1, -2)):
+        right = with_rows(right)
     if right.ndim == 2 and left.flags.c_contiguous and left.size and left.shape[:-1] == out.shape[:-1]:
         left, out = left.reshape(-1, left.shape[-1]), out.reshape(-1, out.shape[-1])
         if right.shape[1] == 1 and bias is None:

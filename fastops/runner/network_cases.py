@@ -107,6 +107,26 @@ def _matmul(mode: DatasetMode, side: int) -> Case:
     return _product(mode, "nn.matmul", "nn/matmul", [(side, side)] * 2, side**2, side)
 
 
+def _attention(mode: DatasetMode, shape: Shape) -> Case:
+    size = math.prod(shape)
+    work = Work(16 * size, 4 * size * shape[2])
+    inputs = partial(_normal, [shape] * 3)
+    return Case("nn/attention", {"shape": shape}, inputs, mode=mode, work=work, group="nn.attention")
+
+
+def _transposed(mode: DatasetMode, op: str, channels: int, side: int, filters: int, window: int) -> Case:
+    """Doubles the side."""
+    shapes = (1, channels, side, side), (channels, filters, window, window), (filters,)
+    out, depth = 4 * filters * side**2, channels * window**2 // 4
+    options = {"stride": 2, "padding": window // 2 - 1, "layout": "best"}
+    return _product(mode, op.replace("/", "."), op, shapes, out, depth, **options)
+
+
+def _upsampling(mode: DatasetMode, shape: Shape, method: str) -> Case:
+    params = {"shape": shape, "scale_factor": 2, "mode": method, "layout": "best"}
+    return Case("nn/upsample", params, partial(_normal, [shape]), mode=mode, group="nn.upsample")
+
+
 def _on_images(mode: DatasetMode, shape: Shape) -> Iterator[Case]:
     case, each = partial(_plain, mode, _MEMORY_BOUND, layout="best"), (shape[1],)
     yield case("nn/batch_norm", shape, each, each, each, each)
@@ -151,6 +171,12 @@ def _precommit() -> Iterator[Case]:
         _linear(mode, "nn/linear", 1, 256, 256),
         _linear(mode, "nn/Linear", 32, 256, 256),
     )
+    yield from (
+        _attention(mode, (1, 4, 96, 32)),
+        _transposed(mode, "nn/ConvTranspose2d", 32, 14, 16, 4),
+        _transposed(mode, "nn/conv_transpose2d", 32, 28, 16, 2),
+        _upsampling(mode, (1, 32, 28, 28), "bilinear"),
+    )
     yield from _on_images(mode, (1, 64, 28, 28))
     yield from _on_tokens(mode, (64, 768), (4, 96, 96))
     yield from (
@@ -174,6 +200,12 @@ def _nightly() -> Iterator[Case]:
         ("nn/Linear", "nn/linear"), (1, 128), ((768, 768), (768, 3072), (2048, 1000))
     ):
         yield _linear(mode, op, rows, *size)
+    yield from (_attention(mode, each) for each in ((1, 12, 128, 32), (8, 12, 197, 64), (1, 8, 1024, 64)))
+    for sizes in ((1024, 16, 512, 2), (128, 128, 64, 2), (256, 32, 128, 4)):
+        yield _transposed(mode, "nn/ConvTranspose2d", *sizes)
+    yield _transposed(mode, "nn/conv_transpose2d", 128, 64, 64, 2)
+    for each, method in product(((1, 256, 40, 40), (1, 64, 128, 128)), ("nearest", "bilinear", "bicubic")):
+        yield _upsampling(mode, each, method)
     shape: Shape
     for shape, dtype in product(((250, 400), (1000, 1000), (2500, 2000)), ("float32", "float64")):
         case = partial(_plain, mode, "elementwise", dtype=dtype)

@@ -88,6 +88,7 @@ def layers():
         (nn.Conv2d(weight, bias, padding=1, activation="gelu", algorithm="winograd"), X, {}),
         (nn.Conv2d(weight, bias, stride=2), np.moveaxis(X, 1, -1).copy(), {"layout": "NHWC"}),
         (nn.Conv2d(weight[:, :1], groups=20), np.moveaxis(X, 1, -1).copy(), {"layout": "NHWC"}),
+        (nn.ConvTranspose2d(weight, bias, stride=2), np.moveaxis(X, 1, -1).copy(), {"layout": "NHWC"}),
         (nn.Linear(MATRIX[:20], bias, activation="relu"), MATRIX, {}),
     ]
 

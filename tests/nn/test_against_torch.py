@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fastops import nn
@@ -68,3 +68,38 @@ def test_norms():
     assert_close(nn.group_norm(x, 3, *each[:2]), theirs("group_norm", x, 3, *each[:2]))
     assert_close(nn.layer_norm(x, *each[:2]), theirs("layer_norm", x, (12,), *each[:2]))
     assert_close(nn.rms_norm(x, each[0]), theirs("rms_norm", x, (12,), each[0], 1e-6))
+
+
+@pytest.mark.parametrize("mask", [None, "added", "boolean"])
+@pytest.mark.parametrize("scale", [None, 0.3])
+def test_attention(mask, scale):
+    arguments = [normal(2, 3, 21, 16), normal(2, 1, 150, 16), normal(2, 3, 150, 9)]
+    if mask:
+        added = normal(2, 1, 21, 150)
+        added[0, 0, 5] = -np.inf
+        arguments.append(added if mask == "added" else added > 0)
+    right = theirs("scaled_dot_product_attention", *arguments, scale=scale)
+    assert_close(nn.attention(*arguments, scale=scale), right)
+
+
+@given(two(4, 7), two(1, 4), two(1, 3), two(0, 1), two(0, 2), two(1, 3), st.sampled_from([1, 2]))
+def test_transposed_convolution(size, window, stride, padding, extra, dilation, groups):
+    arguments = normal(2, 4, *size), normal(4, 3, *window), normal(3 * groups)
+    extra = tuple(map(int, np.minimum(extra, np.maximum(stride, dilation) - 1)))
+    options = {"stride": stride, "padding": padding, "output_padding": extra, "dilation": dilation}
+    right = theirs("conv_transpose2d", *arguments, **options, groups=groups)
+    assert_close(nn.conv_transpose2d(*arguments, **options, groups=groups), right)
+
+
+@given(
+    two(3, 30),
+    st.fixed_dictionaries({"size": two(1, 70)})
+    | st.fixed_dictionaries({"scale_factor": st.sampled_from([0.4, 0.5, 1.5, 1.7, 2, (3, 2.6), (1.01, 4)])}),
+    st.sampled_from(["nearest", "nearest-exact", "bilinear", "bicubic"]),
+    st.booleans(),
+)
+def test_upsampling(size, options, mode, align_corners):
+    x = normal(2, 3, *size)
+    assume(mode != "nearest" or options != {"scale_factor": (1.01, 4)})  # PyTorch's own kernels disagree
+    options = {**options, "mode": mode, **({} if "nearest" in mode else {"align_corners": align_corners})}
+    assert_close(nn.upsample(x, **options), theirs("interpolate", x, **options), scale=np.abs(x).max())

@@ -43,6 +43,19 @@ def _standardized(x: Any, eps: float) -> Any:
     return centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + eps)
 
 
+def _enlarged(x: Any, axis: int, factor: int, mode: str) -> Any:
+    length = x.shape[axis]
+    centres = (np.arange(length * factor) + 0.5) / factor - 0.5
+    total = 0
+    for tap in (0, 1) if mode == "bilinear" else (-1, 0, 1, 2):
+        sources = np.floor(centres).astype(int) + tap
+        d = np.abs(sources - centres)
+        cubic = 1.25 * d**3 - 2.25 * d**2 + 1 if tap in (0, 1) else -0.75 * d**3 + 3.75 * d**2 - 6 * d + 3
+        weights = (1 - d if mode == "bilinear" else cubic).astype(x.dtype).reshape(-1, *[1] * (3 - axis))
+        total = total + x.take(sources, axis, mode="clip") * weights
+    return total
+
+
 def plain_images(layout: str, *numbers: Any) -> bool:
     """Whether the images are NCHW, and the other arguments are single numbers."""
     return layout in ("NCHW", "best") and all(isinstance(number, int) for number in numbers)
@@ -59,7 +72,9 @@ class NumpyNetworks(Adapters):
             yield
 
     def prepare(self, case: Case, inputs: tuple[Any, ...]) -> Call | None:
-        if not self._fair and case.op.lower() in ("nn/conv2d", "nn/linear", "nn/matmul"):
+        if not self._fair and case.op.lower().startswith(
+            ("nn/attention", "nn/conv", "nn/linear", "nn/matmul")
+        ):
             return None
         module, _, name = case.op.partition("/")
         function = getattr(np, name, None) if module == "elementwise" else _CURVES.get(case.op)
@@ -92,7 +107,34 @@ class NumpyNetworks(Adapters):
     def nn_linear(self, x: Any, weight: Any, bias: Any) -> Call:
         return lambda: x @ weight.T + bias
 
-    nn_Conv2d, nn_Linear = nn_conv2d, nn_linear
+    def nn_conv_transpose2d(
+        self, x: Any, weight: Any, bias: Any, stride: int = 1, padding: int = 0, layout: str = "NCHW"
+    ) -> Call | None:
+        def call() -> object:
+            height, width = ((side - 1) * stride + 1 for side in x.shape[2:])
+            rows, columns = height + weight.shape[2] - 1, width + weight.shape[3] - 1
+            total = np.zeros((len(x), len(bias), rows, columns), x.dtype)
+            for i, j in np.ndindex(weight.shape[2:]):
+                reached = total[..., i : i + height : stride, j : j + width : stride]
+                reached += (weight[..., i, j].T.copy() @ x.reshape(*x.shape[:2], -1)).reshape(reached.shape)
+            return total[..., padding : rows - padding, padding : columns - padding] + bias[:, None, None]
+
+        return call if plain_images(layout, stride, padding) else None
+
+    nn_Conv2d, nn_ConvTranspose2d, nn_Linear = nn_conv2d, nn_conv_transpose2d, nn_linear
+
+    def nn_attention(self, query: Any, key: Any, value: Any) -> Call:
+        scale = query.shape[-1] ** -0.5
+        return lambda: np.matmul(np.asarray(self.nn_softmax(query @ key.swapaxes(-1, -2) * scale)()), value)
+
+    def nn_upsample(
+        self, x: Any, scale_factor: int, mode: str = "nearest", layout: str = "NCHW"
+    ) -> Call | None:
+        if not plain_images(layout, scale_factor):
+            return None
+        if mode.startswith("nearest"):
+            return lambda: x.repeat(scale_factor, 3).repeat(scale_factor, 2)
+        return lambda: _enlarged(_enlarged(x, 3, scale_factor, mode), 2, scale_factor, mode)
 
     def nn_max_pool2d(
         self, x: Any, size: int, stride: int = 0, padding: int = 0, layout: str = "NCHW"

@@ -12,7 +12,8 @@ from fastops.runtime.tiers import active_tier, on_tier, use_tier
 from fastops.runtime.timing import Call
 
 MODULES = {"fastops": ("ndimage", "image", "nn", "elementwise", "layout"), "scipy": ("ndimage",)}
-LAYERS = ("nn/Conv2d", "nn/Linear")  # made from all inputs but the first, before the clock starts
+# Made from all inputs but the first, before the clock starts.
+LAYERS = ("nn/Conv2d", "nn/ConvTranspose2d", "nn/Linear")
 
 
 def supports(case: Case, package: str = "fastops") -> bool:

@@ -22,6 +22,7 @@ _SAME = {
     },
     **{f"nn/{name}": name for name in ("relu", "sigmoid", "tanh", "matmul")},
     **{f"elementwise/{name}": name for name in ("add", "subtract", "multiply", "divide", "not_equal")},
+    "nn/attention": "nn.functional.scaled_dot_product_attention",
     "elementwise/power": "pow",
     "elementwise/equal": "eq",
 }
@@ -82,6 +83,34 @@ class TorchNetworks(Adapters):
         return quickest(
             eager, partial(ops._convolution_pointwise.default, x, packed, bias, *geometry, "none", [], "")
         )
+
+    def nn_conv_transpose2d(
+        self, x: Any, weight: Any, bias: Any, stride: int = 1, padding: int = 0, layout: str = "NCHW"
+    ) -> Call | None:
+        if not plain_images(layout, stride, padding):
+            return None
+        pairs = self._laid_out(layout, x, weight)
+        return quickest(
+            *(partial(self.torch.conv_transpose2d, *pair, bias, stride, padding) for pair in pairs)
+        )
+
+    def nn_ConvTranspose2d(
+        self, x: Any, weight: Any, bias: Any, stride: int = 1, padding: int = 0, layout: str = "NCHW"
+    ) -> Call | None:
+        eager = self.nn_conv_transpose2d(x, weight, bias, stride, padding, layout)
+        if eager is None or layout != "best" or not self.torch.backends.mkldnn.is_available():
+            return eager
+        ops, geometry = self.torch.ops.mkldnn, ([padding] * 2, [0, 0], [stride] * 2, [1, 1], 1)
+        packed = ops._reorder_convolution_transpose_weight(weight, *geometry, x.shape)
+        (x,) = self._laid_out(layout, x)[-1]
+        return quickest(
+            eager, partial(ops._convolution_transpose_pointwise, x, packed, bias, *geometry, "none", [], "")
+        )
+
+    def nn_upsample(
+        self, x: Any, scale_factor: float, mode: str = "nearest", layout: str = "NCHW"
+    ) -> Call | None:
+        return self._on_images(self.torch.nn.functional.interpolate, layout, x, None, scale_factor, mode)
 
     def nn_Linear(self, x: Any, weight: Any, bias: Any) -> Call:
         eager = partial(self.torch.nn.functional.linear, x, weight, bias)

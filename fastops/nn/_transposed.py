@@ -1,0 +1,255 @@
+"""Transposed convolution, as ordinary convolutions whose results are interleaved.
+
+Along an axis, tap t takes input i to output i * stride + t * dilation. The taps that reach the same outputs
+make a *phase*, which is a convolution with no stride. Phases with equally many taps share one.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import groupby, product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
+from fastops._kernels.drivers import curves
+from fastops._kernels.drivers.weaving import weave
+from fastops.formats import DataLayout
+from fastops.nn._activations import Activation, Curve, curve_of
+from fastops.nn._arguments import as_float32, as_images, kept, optional
+from fastops.nn._filters import Filters
+from fastops.nn._geometry import Axis, Padding, Pair, Window, pair, windows
+from fastops.nn._turning import turn_for
+from fastops.runtime.timing import Call
+
+
+class _Phases(NamedTuple):
+    """Position j of their convolution is output j * stride + offset, for each phase's offset."""
+
+    taps: list[list[int]]  # of each phase, in the order of that convolution
+    offsets: list[int]
+    stride: int
+    dilation: int
+
+
+class _Cut(NamedTuple):
+    """The part of such a convolution that some outputs need."""
+
+    axis: Axis
+    copies: list[tuple[int, slice, slice]]  # a phase, its positions and the outputs that they are
+
+
+def _phases(size: int, stride: int, dilation: int, shared: bool) -> Iterator[_Phases]:
+    common = math.gcd(stride, dilation)
+    period = stride // common
+    each = [list(range(first, size, period))[::-1] for first in range(min(period, size))]
+    for taps in [list(alike) for _, alike in groupby(each, len)] if shared else [[one] for one in each]:
+        yield _Phases(taps, [one[-1] * dilation for one in taps], stride, dilation // common)
+
+
+def _cut(phases: _Phases, inputs: int, first: int, outputs: int) -> _Cut:
+    """For the outputs from `first` on. Padding cannot be negative, so no input is left out."""
+    window, stride = len(phases.taps[0]), phases.stride
+    overhang = (window - 1) * phases.dilation
+    spans = [
+        (phase, offset - first, start, end)
+        for phase, offset in enumerate(phases.offsets)
+        if (start := max(-((offset - first) // stride), 0))
+        < (end := min(-((offset - first - outputs) // stride), inputs + overhang))
+    ]
+    low, high = min([overhang, *(span[2] for span in spans)]), max([inputs, *(span[3] for span in spans)])
+    copies = [
+        (
+            phase,
+            slice(start - low, end - low),
+            slice(start * stride + shift, (end - 1) * stride + shift + 1, stride),
+        )
+        for phase, shift, start, end in spans
+    ]
+    return _Cut(Axis(inputs, high - low, window, 1, phases.dilation, overhang - low, high - inputs), copies)
+
+
+def _in_turn(calls: Sequence[Call]) -> None:
+    for call in calls:
+        call()
+
+
+class TransposedFilters:
+    """Copies a float32 weight of shape (channels, filters / groups, height, width), and keeps its bias."""
+
+    def __init__(
+        self, weight: Array, bias: Array | None, groups: int, strides: Sequence[int], dilations: Sequence[int]
+    ) -> None:
+        self.channels, self.filters = len(weight), weight.shape[1] * groups
+        self._bias = bias
+        by_tap = weight.reshape(groups, -1, *weight.shape[1:]).transpose(3, 4, 0, 2, 1)
+        along = [
+            _phases(*axis, groups == 1) for axis in zip(weight.shape[2:], strides, dilations, strict=True)
+        ]
+        self._parts = []
+        for down, across in product(*along):
+            picked = by_tap[np.array(down.taps)[:, None, :, None], np.array(across.taps)[:, None, :]]
+            count = len(down.taps) * len(across.taps)
+            plain = np.moveaxis(picked, (2, 3), (-2, -1)).reshape(
+                count * self.filters, -1, *picked.shape[2:4]
+            )
+            biases = None if bias is None else np.tile(bias, count)
+            self._parts.append((down, across, Filters(in_a_row(plain), biases, groups, by_winograd=False)))
+
+    def bind(self, x: Array, out: Array, before: Sequence[int], last: bool, curve: Curve) -> Call:
+        """A call that convolves whatever `x` then holds, on the tier that is active now.
+
+        Both are contiguous, with four axes, and apart. `out` is the part of the full result that starts at
+        row and column `before`, and may reach beyond it on any side.
+        """
+        (height, width), (rows, columns) = (one.shape[1:3] if last else one.shape[2:] for one in (x, out))
+        steps = []
+        for down, across, filters in self._parts if out.size else ():
+            y_cut, x_cut = _cut(down, height, before[0], rows), _cut(across, width, before[1], columns)
+            if y_cut.copies and x_cut.copies:
+                steps.append((y_cut, x_cut, len(across.taps), filters))
+        sizes = [
+            len(x) * y_cut.axis.out * x_cut.axis.out * filters.shape[0] for y_cut, x_cut, _, filters in steps
+        ]
+        scratch = output_for(None, (max(sizes, default=0),), FLOAT32)
+        calls: list[Call] = []
+        reached = 0
+        for (y_cut, x_cut, phases, filters), size in zip(steps, sizes, strict=True):
+            axes = y_cut.axis, x_cut.axis
+            pixels = axes[0].out, axes[1].out
+            made = scratch[:size].reshape(len(x), *((*pixels, -1) if last else (-1, *pixels)))
+            calls.append(filters.bind(x, None, made, axes, last, curve))
+            for (y, from_y, to_y), (phase, from_x, to_x) in product(y_cut.copies, x_cut.copies):
+                first = (y * phases + phase) * self.filters
+                own = slice(first, first + self.filters)
+                source = made[:, from_y, from_x, own] if last else made[:, own, from_y, from_x]
+                calls.append(partial(weave, source, out[:, to_y, to_x] if last else out[:, :, to_y, to_x]))
+                reached += source.size
+        if reached < out.size:
+            calls.insert(0, self._bind_fill(out, last, curve))
+        return partial(_in_turn, calls)
+
+    def _bind_fill(self, out: Array, last: bool, curve: Curve) -> Call:
+        """For the outputs that no tap reaches."""
+        level = np.zeros(self.filters, FLOAT32) if self._bias is None else self._bias.copy()
+        curves.activate(level, curve, level)
+        return partial(np.copyto, out, level if last else level[:, None, None])
+
+
+def transposed_length(window: Window, inputs: int, extra: int) -> int:
+    return (inputs - 1) * window.stride + window.reach + extra - window.before - window.after
+
+
+class ConvTranspose2d:
+    """`conv_transpose2d` with weights that are copied now, and packed once on first use.
+
+    Examples
+    --------
+    >>> layer = ConvTranspose2d(np.ones((8, 3, 4, 4), np.float32), stride=2, padding=1)
+    >>> layer(np.ones((1, 16, 16, 8), np.float32), layout="NHWC").shape
+    (1, 32, 32, 3)
+    """
+
+    def __init__(
+        self,
+        weight: ArrayLike,
+        bias: ArrayLike | None = None,
+        *,
+        stride: Pair = 1,
+        padding: Padding = 0,
+        output_padding: Pair = 0,
+        dilation: Pair = 1,
+        groups: int = 1,
+        activation: Activation | str | None = None,
+    ) -> None:
+        weight, groups = as_float32(weight, "weight"), whole_number(groups, "groups", 1)
+        if weight.ndim != 4 or weight.size == 0:
+            raise ValueError(
+                f"weight has shape {weight.shape}, not (channels, filters / groups, height, width)"
+            )
+        if len(weight) % groups:
+            raise ValueError(
+                f"groups is {groups}, which does not divide the {len(weight)} channels of weight"
+            )
+        if isinstance(padding, str):
+            raise ValueError(f"padding is {padding!r}, but a transposed convolution takes numbers")
+        bias = optional(bias, "bias", weight.shape[1] * groups, "filter")
+        self._windows = windows((weight.shape[2], weight.shape[3]), stride, dilation, padding)
+        self._extra, self._curve = pair(output_padding, "output_padding", 0), curve_of(activation)
+        strides, dilations = [one.stride for one in self._windows], [one.dilation for one in self._windows]
+        if any(extra >= max(steps) for extra, *steps in zip(self._extra, strides, dilations, strict=True)):
+            raise ValueError(
+                f"output_padding is {output_padding}, but it must be less than stride or dilation"
+            )
+        self._filters = TransposedFilters(
+            weight, None if bias is None else kept(bias), groups, strides, dilations
+        )
+
+    def __call__(self, x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Array | None = None) -> Array:
+        x, last = as_images(x, layout)
+        channels, sides = (x.shape[-1], x.shape[-3:-1]) if last else (x.shape[-3], x.shape[-2:])
+        if channels != self._filters.channels:
+            raise ValueError(
+                f"x has shape {x.shape}, which in {layout} has {channels} channels, "
+                f"but weight takes {self._filters.channels}"
+            )
+        pixels, filters = (
+            tuple(map(transposed_length, self._windows, sides, self._extra)),
+            self._filters.filters,
+        )
+        if min(sides + pixels) < 1:
+            raise ValueError(f"x has shape {x.shape}, which in {layout} has too few pixels for the padding")
+        shape = x.shape[:-3] + ((*pixels, filters) if last else (filters, *pixels))
+        if turn := turn_for(x, last):
+            return turn.run(partial(ConvTranspose2d.__call__, self), x, shape, out)  # not a subclass's again
+        x, result = in_a_row(x), output_for(out, shape, FLOAT32, x)
+        batch, before = None if x.ndim == 3 else ..., [window.before for window in self._windows]
+        self._filters.bind(x[batch], result[batch], before, last, self._curve)()
+        return deliver(result, out)
+
+
+def conv_transpose2d(
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    output_padding: Pair = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    activation: Activation | str | None = None,
+    layout: DataLayout | str = "NCHW",
+    out: Array | None = None,
+) -> Array:
+    """Each pixel adds its multiple of the weights to the result. `ConvTranspose2d` is quicker if repeated.
+
+    Parameters
+    ----------
+    x : array
+        A batch of images in `layout`, or one without the batch axis.
+    weight : array
+        (channels, filters / groups, height, width), whatever the layout.
+    padding
+        What is cut from the edges of the result.
+    output_padding : int or (int, int)
+        Rows and columns that are added back at the bottom and right.
+
+    Examples
+    --------
+    >>> conv_transpose2d([[[1, 10]]], [[[[1, 2, 3]]]], stride=2)
+    array([[[ 1.,  2., 13., 20., 30.]]], dtype=float32)
+    """
+    layer = ConvTranspose2d(
+        weight,
+        bias,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        dilation=dilation,
+        groups=groups,
+        activation=activation,
+    )
+    return layer(x, layout=layout, out=out)

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+import fastops
+from fastops import nn
+from tests.nn.exact import CURVES, assert_close, blank, laid_out, normal
+
+layouts = st.sampled_from(["NCHW", "NHWC"])
+
+
+def two(low, high):
+    return st.tuples(st.integers(low, high), st.integers(low, high))
+
+
+def plain(x, weight, stride, padding=((0, 0), (0, 0)), extra=(0, 0), dilation=(1, 1), groups=1):
+    spans = (np.array(x.shape[2:]) - 1) * stride + 1
+    height, width = spans + (np.array(weight.shape[2:]) - 1) * dilation + extra
+    full = np.zeros((len(x), weight.shape[1] * groups, height, width))
+    x, by_group = x.reshape(len(x), groups, -1, *x.shape[2:]), weight.reshape(groups, -1, *weight.shape[1:])
+    for i, j in np.ndindex(weight.shape[2:]):
+        reached = full[:, :, i * dilation[0] :, j * dilation[1] :]
+        reached = reached[:, :, : spans[0] : stride[0], : spans[1] : stride[1]]
+        reached += np.einsum("ngcyx,gcf->ngfyx", x.astype(float), by_group[..., i, j]).reshape(reached.shape)
+    (top, bottom), (left, right) = padding
+    return full[:, :, top : max(height - bottom, 0), left : max(width - right, 0)]
+
+
+@given(
+    st.tuples(two(1, 7), two(1, 5), two(1, 4), st.tuples(two(0, 3), two(0, 3)), two(0, 3), two(1, 3)),
+    st.sampled_from([(1, 1, 1), (1, 3, 17), (1, 18, 3), (2, 3, 5), (5, 1, 1), (3, 1, 2)]),
+    st.sampled_from([None, "relu", "sigmoid"]),
+    st.booleans(),
+    layouts,
+)
+def test_every_geometry(tier, geometry, widths, activation, has_bias, layout):
+    (size, window, stride, padding, extra, dilation), (groups, inputs, outputs) = geometry, widths
+    extra = np.minimum(extra, np.maximum(stride, dilation) - 1)
+    x, weight = normal(2, groups * inputs, *size), normal(groups * inputs, outputs, *window, seed=1)
+    bias = normal(groups * outputs)
+    sums = plain(x, weight, stride, padding, extra, dilation, groups) + has_bias * bias[:, None, None]
+    assume(sums.size)
+    right = laid_out(CURVES[activation](sums), layout)
+    found = nn.conv_transpose2d(
+        laid_out(x, layout),
+        weight,
+        bias if has_bias else None,
+        stride=stride,
+        padding=padding,
+        output_padding=extra,
+        dilation=dilation,
+        groups=groups,
+        activation=activation,
+        layout=layout,
+        out=blank(right.shape),
+    )
+    assert_close(found, right, scale=np.abs(sums).max(initial=1))
+
+
+@pytest.mark.parametrize("window", [2, 3, 4])
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+def test_large_images_on_any_threads(window, layout):
+    x, weight, results = normal(2, 3, 70, 90), normal(3, 40, window, window), []
+    layer = nn.ConvTranspose2d(weight, stride=2, padding=window // 3)
+    for threads in (1, 3):
+        with fastops.use_threads(threads):
+            results.append(layer(laid_out(x, layout), layout=layout))
+    assert_close(results[0], laid_out(plain(x, weight, (2, 2), [[window // 3] * 2] * 2), layout))
+    np.testing.assert_array_equal(*results)
+
+
+def test_a_nan_reaches_only_its_window(tier):
+    x, weight = normal(1, 2, 5, 5), normal(2, 3, 3, 3)
+    x[0, 1, 2, 3] = np.nan
+    assert_close(nn.conv_transpose2d(x, weight, stride=2), plain(x, weight, (2, 2)))
+
+
+def test_a_layer_has_its_own_weights_and_takes_any_memory():
+    x, weight, bias = normal(2, 4, 5, 6), normal(4, 4, 1, 1), normal(4)
+    layer, right = nn.ConvTranspose2d(weight, bias), plain(x, weight, (1, 1)) + bias[:, None, None]
+    weight[...] = bias[...] = 0
+    assert_close(layer(x[0]), right[0])
+    assert_close(layer(x[:0]), right[:0])
+    assert_close(layer(laid_out(x, "NHWC").transpose(0, 3, 1, 2)), right)
+    assert_close(layer(x, out=x), right)
+
+
+@pytest.mark.parametrize(
+    ("weight", "options", "message"),
+    [
+        ((4, 2, 3), {}, "weight has shape"),
+        ((3, 2, 3, 3), {}, "has 4 channels, but weight takes 3"),
+        ((4, 2, 3, 3), {"groups": 3}, "groups is 3"),
+        ((4, 2, 3, 3), {"groups": 2, "bias": [1, 2]}, "bias has shape"),
+        ((4, 2, 3, 3), {"padding": "same"}, "takes numbers"),
+        ((4, 2, 3, 3), {"padding": 2}, "too few pixels"),
+        ((4, 2, 3, 3), {"stride": 2, "output_padding": (1, 2)}, "output_padding is"),
+    ],
+)
+def test_errors(weight, options, message):
+    with pytest.raises(ValueError, match=message):
+        nn.conv_transpose2d(normal(1, 4, 2, 2), normal(*weight), **options)
