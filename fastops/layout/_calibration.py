@@ -5,12 +5,13 @@ The stored data is {kind: {"NCHW" or "NHWC": [[channels, values, work, seconds],
 
 import math
 from collections.abc import Callable
+from statistics import median
 from typing import Any
 
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
-from fastops.layout._operations import Operation
+from fastops.layout._operations import Operation, OperationType
 from fastops.layout._probes import KINDS, conversion_load, load_of
 from fastops.runtime import store
 from fastops.runtime.ladders import Ladders, Load, Sample, climb, side_for, steady_times
@@ -43,6 +44,18 @@ def _time(name: str, step: Operation, memory: Array, prepare: Prepare) -> list[f
     return [times[0], times[-1]]
 
 
+def _with_one_winner(rungs: list[list[float]]) -> list[list[float]]:
+    """A ladder's times in the two layouts, with no rung's lead far from that of the median rung.
+
+    A convolution takes so much longer than a conversion that a few percent decide its layout, and one
+    disturbed rung would decide it for all layers near that size. A disturbance only adds time, so a ratio is
+    put right by shortening one of its times.
+    """
+    typical = median(first / last for first, last in rungs)
+    low, high = sorted([typical**0.25, typical**2])
+    return [[min(first, last * high), min(last, first / low)] for first, last in rungs]
+
+
 def measure(
     device: str = "cpu", prepare: Prepare = _on_cpu, progress: Progress = no_progress, budget: float = _BUDGET
 ) -> Calibration:
@@ -54,7 +67,12 @@ def measure(
         return _time(ladder[0], _step(*ladder, size), memory, prepare)
 
     data: dict[str, dict[str, list[Sample]]] = {name: {layout: [] for layout in LAYOUTS} for name in KINDS}
-    for ((name, channels), size), times in climb(ladders, visit, budget, _LONGEST_CALL, progress).items():
+    timed = climb(ladders, visit, budget, _LONGEST_CALL, progress)
+    for ladder, sizes in ladders.items():
+        if device == "cpu" and _step(*ladder, sizes[0]).op_type is OperationType.CONVOLUTION:
+            rungs = [(ladder, size) for size in sizes if (ladder, size) in timed]
+            timed.update(zip(rungs, _with_one_winner([timed[rung] for rung in rungs]), strict=True))
+    for ((name, channels), size), times in timed.items():
         step = _step(name, channels, size)
         load = Load(name, channels, *[math.prod(step.shape)] * 2) if name == "conversion" else load_of(step)
         for layout, seconds in zip(LAYOUTS, times, strict=True):

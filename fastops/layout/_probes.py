@@ -66,7 +66,8 @@ KINDS = {
         _convolution, _step("convolution", kernel_size=5, stride=2, out_channels=32), (3,), _PRODUCT_SIZES
     ),
     "grouped": Kind(_convolution, _grouped("convolution", 8, kernel_size=3), (128,), _PRODUCT_SIZES),
-    "depthwise": Kind(_convolution, _grouped("convolution", 1, kernel_size=3), (4, 32, 512)),
+    # Not 512 channels: such pixels clash in the cache, and their time would stand for all wide layers.
+    "depthwise": Kind(_convolution, _grouped("convolution", 1, kernel_size=3), (4, 32, 576)),
     "pooling": Kind(
         lambda _, x, layout: partial(nn.max_pool2d, x, 3, stride=2, padding=1, layout=layout),
         _step("pooling", kernel_size=3, stride=2),

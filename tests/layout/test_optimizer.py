@@ -83,6 +83,20 @@ def test_a_plan_looks_ahead_and_explains_itself(machine, capsys):
     assert optimizer.plan([], input_layout=FIRST).total_cost == 0
 
 
+@pytest.mark.parametrize("winner", [FIRST, LAST])
+def test_disturbed_rungs_turn_no_convolution_to_the_other_layout(monkeypatch, winner):
+    def time(name, step, *_):
+        values = math.prod(step.shape)
+        times = [1.05, 1.4 if values > 2**16 else 1]  # two rungs of five
+        return [1e-9 * values * one for one in times[:: 1 if winner is LAST else -1]]
+
+    monkeypatch.setattr(_calibration, "_time", time)
+    optimizer = LayoutOptimizer()
+    for side in (7, 14, 28, 56, 112):
+        step = Operation("convolution", (1, 512, side, side))
+        assert min((FIRST, LAST), key=lambda layout: optimizer.operation_cost(step, layout)) is winner
+
+
 costs = st.fixed_dictionaries({FIRST: st.integers(0, 9), LAST: st.integers(0, 9)})
 
 
