@@ -7,7 +7,7 @@ make a *phase*, which is a convolution with no stride. Phases with equally many 
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import groupby, product
+from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,9 @@ from fastops.nn._filters import Filters
 from fastops.nn._geometry import Axis, Padding, Pair, Window, pair, windows
 from fastops.nn._turning import turn_for
 from fastops.runtime.timing import Call
+
+_PIECE = 2**18  # values of the result that are made at a time, roughly
+_LEAST_PIXELS = 512  # of the input; fewer would not repay reading the weights
 
 
 class _Phases(NamedTuple):
@@ -83,7 +86,7 @@ class TransposedFilters:
         self, weight: Array, bias: Array | None, groups: int, strides: Sequence[int], dilations: Sequence[int]
     ) -> None:
         self.channels, self.filters = len(weight), weight.shape[1] * groups
-        self._bias = bias
+        self._bias, self._stride, self._reach = bias, strides[0], (weight.shape[2] - 1) * dilations[0] + 1
         by_tap = weight.reshape(groups, -1, *weight.shape[1:]).transpose(3, 4, 0, 2, 1)
         along = [
             _phases(*axis, groups == 1) for axis in zip(weight.shape[2:], strides, dilations, strict=True)
@@ -104,32 +107,46 @@ class TransposedFilters:
         Both are contiguous, with four axes, and apart. `out` is the part of the full result that starts at
         row and column `before`, and may reach beyond it on any side.
         """
-        (height, width), (rows, columns) = (one.shape[1:3] if last else one.shape[2:] for one in (x, out))
         steps = []
-        for down, across, filters in self._parts if out.size else ():
-            y_cut, x_cut = _cut(down, height, before[0], rows), _cut(across, width, before[1], columns)
-            if y_cut.copies and x_cut.copies:
-                steps.append((y_cut, x_cut, len(across.taps), filters))
-        sizes = [
-            len(x) * y_cut.axis.out * x_cut.axis.out * filters.shape[0] for y_cut, x_cut, _, filters in steps
-        ]
-        scratch = output_for(None, (max(sizes, default=0),), FLOAT32)
+        for source, target, top in self._pieces(x, out, before[0], last) if out.size else ():
+            inputs, outputs = (one.shape[1:3] if last else one.shape[2:] for one in (source, target))
+            for down, across, filters in self._parts:
+                cuts = _cut(down, inputs[0], top, outputs[0]), _cut(across, inputs[1], before[1], outputs[1])
+                if cuts[0].copies and cuts[1].copies:
+                    pixels, channels = [cut.axis.out for cut in cuts], filters.shape[0]
+                    shape = (len(source), *pixels, channels) if last else (len(source), channels, *pixels)
+                    steps.append((source, target, cuts, len(across.taps), filters, shape))
+        scratch = output_for(None, (max((math.prod(step[-1]) for step in steps), default=0),), FLOAT32)
         calls: list[Call] = []
         reached = 0
-        for (y_cut, x_cut, phases, filters), size in zip(steps, sizes, strict=True):
-            axes = y_cut.axis, x_cut.axis
-            pixels = axes[0].out, axes[1].out
-            made = scratch[:size].reshape(len(x), *((*pixels, -1) if last else (-1, *pixels)))
-            calls.append(filters.bind(x, None, made, axes, last, curve))
+        for source, target, (y_cut, x_cut), phases, filters, shape in steps:
+            made = scratch[: math.prod(shape)].reshape(shape)
+            calls.append(filters.bind(source, None, made, (y_cut.axis, x_cut.axis), last, curve))
             for (y, from_y, to_y), (phase, from_x, to_x) in product(y_cut.copies, x_cut.copies):
                 first = (y * phases + phase) * self.filters
                 own = slice(first, first + self.filters)
-                source = made[:, from_y, from_x, own] if last else made[:, own, from_y, from_x]
-                calls.append(partial(weave, source, out[:, to_y, to_x] if last else out[:, :, to_y, to_x]))
-                reached += source.size
+                part = made[:, from_y, from_x, own] if last else made[:, own, from_y, from_x]
+                calls.append(partial(weave, part, target[:, to_y, to_x] if last else target[..., to_y, to_x]))
+                reached += part.size
         if reached < out.size:
             calls.insert(0, self._bind_fill(out, last, curve))
         return partial(_in_turn, calls)
+
+    def _pieces(self, x: Array, out: Array, top: int, last: bool) -> Iterator[tuple[Array, Array, int]]:
+        """Contiguous parts of both, and their own `top`, whose phases can wait in the cache."""
+        wanted = max(_PIECE, _LEAST_PIXELS * self._stride**2 * self.filters)
+        images, bands = max(wanted // out[0].size, 1), out[0].size // wanted if last else 0
+        for image in range(0, len(x), images):
+            source, target = x[image : image + images], out[image : image + images]
+            if bands <= 1:
+                yield source, target, top
+                continue
+            height = -(-out.shape[1] // (bands * self._stride)) * self._stride
+            edges = [0, *range(height + -top % self._stride, out.shape[1], height), out.shape[1]]
+            for start, end in pairwise(edges):
+                first = min(max((top + start - self._reach) // self._stride + 1, 0), x.shape[1] - 1)
+                stop = max((top + end - 1) // self._stride, first) + 1
+                yield source[:, first:stop], target[:, start:end], top + start - first * self._stride
 
     def _bind_fill(self, out: Array, last: bool, curve: Curve) -> Call:
         """For the outputs that no tap reaches."""

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import assume, given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import nn
+from fastops.nn import _transposed
 from tests.nn.exact import CURVES, assert_close, blank, laid_out, normal
 
 layouts = st.sampled_from(["NCHW", "NHWC"])
@@ -33,8 +36,9 @@ def plain(x, weight, stride, padding=((0, 0), (0, 0)), extra=(0, 0), dilation=(1
     st.sampled_from([None, "relu", "sigmoid"]),
     st.booleans(),
     layouts,
+    st.sampled_from([1, 50, 10**6]),
 )
-def test_every_geometry(tier, geometry, widths, activation, has_bias, layout):
+def test_every_geometry(tier, geometry, widths, activation, has_bias, layout, piece):
     (size, window, stride, padding, extra, dilation), (groups, inputs, outputs) = geometry, widths
     extra = np.minimum(extra, np.maximum(stride, dilation) - 1)
     x, weight = normal(2, groups * inputs, *size), normal(groups * inputs, outputs, *window, seed=1)
@@ -42,19 +46,20 @@ def test_every_geometry(tier, geometry, widths, activation, has_bias, layout):
     sums = plain(x, weight, stride, padding, extra, dilation, groups) + has_bias * bias[:, None, None]
     assume(sums.size)
     right = laid_out(CURVES[activation](sums), layout)
-    found = nn.conv_transpose2d(
-        laid_out(x, layout),
-        weight,
-        bias if has_bias else None,
-        stride=stride,
-        padding=padding,
-        output_padding=extra,
-        dilation=dilation,
-        groups=groups,
-        activation=activation,
-        layout=layout,
-        out=blank(right.shape),
-    )
+    with patch.multiple(_transposed, _PIECE=piece, _LEAST_PIXELS=0):
+        found = nn.conv_transpose2d(
+            laid_out(x, layout),
+            weight,
+            bias if has_bias else None,
+            stride=stride,
+            padding=padding,
+            output_padding=extra,
+            dilation=dilation,
+            groups=groups,
+            activation=activation,
+            layout=layout,
+            out=blank(right.shape),
+        )
     assert_close(found, right, scale=np.abs(sums).max(initial=1))
 
 
