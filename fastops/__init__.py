@@ -2,8 +2,9 @@
 
 `fastops.ndimage` has SciPy's interface and results; `fastops.image` rounds and saturates as imaging
 libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neural networks, and
-`fastops.layout` chooses their layouts. `fastops.planner` hands work to an accelerator where that pays. The
-names here choose and report the instruction set (the tier) and the thread count.
+`fastops.layout` chooses their layouts. `fastops.onnx` runs whole models on them. `fastops.planner` hands work
+to an accelerator where that pays. The names here choose and report the instruction set (the tier) and the
+thread count.
 """
 
 import os
@@ -32,6 +33,7 @@ __all__ = [
     "layout",
     "ndimage",
     "nn",
+    "onnx",
     "planner",
     "runner",
     "set_num_threads",
@@ -49,13 +51,13 @@ def get_include() -> str:
 
 
 if TYPE_CHECKING:
-    from fastops import capi, elementwise, image, layout, ndimage, nn, planner, runner
+    from fastops import capi, elementwise, image, layout, ndimage, nn, onnx, planner, runner
     from fastops.stats import SimdPerformanceStats
 else:
 
     def __getattr__(name: str) -> Any:
         """Load the operators on first use, which keeps `import fastops` quick."""
-        if name in ("capi", "elementwise", "image", "layout", "ndimage", "nn", "planner", "runner"):
+        if name in ("capi", "elementwise", "image", "layout", "ndimage", "nn", "onnx", "planner", "runner"):
             return import_module(f"fastops.{name}")
         if name == "SimdPerformanceStats":
             return import_module("fastops.stats").SimdPerformanceStats

@@ -1,0 +1,64 @@
+"""Checks the arguments of a run against what the model declares."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops.onnx._graph import DTYPES, NodeArg, checked_shape
+from fastops.onnx._reading import Model
+
+
+def _listed(names: Iterable[object]) -> str:
+    return ", ".join(map(repr, names)) or "none"
+
+
+def _checked_input(wanted: NodeArg, value: Any, any_rank: bool) -> Array:
+    label, dtype = f"input_feed[{wanted.name!r}]", DTYPES[wanted.type]
+    try:
+        array = np.asarray(value)
+        if type(value) in (list, tuple, int, float, bool) and (
+            not array.size or np.can_cast(array.dtype, dtype if dtype.kind != "u" else np.int64, "same_kind")
+        ):
+            array = np.array(value, dtype)
+        checked_shape(array.shape)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"{label} is no {wanted.type}: {error}") from None
+    if array.dtype != dtype and array.dtype.newbyteorder("=") != dtype:
+        raise TypeError(f"{label} has dtype {array.dtype}, but the model takes {dtype}")
+    fits = array.ndim == len(wanted.shape) and all(
+        length == given
+        for length, given in zip(wanted.shape, array.shape, strict=True)
+        if type(length) is int
+    )
+    if not fits and not any_rank:
+        raise ValueError(f"{label} has shape {array.shape}, but the model takes {tuple(wanted.shape)}")
+    return array.astype(dtype, copy=False)
+
+
+def checked_feed(model: Model, feed: Mapping[str, Any]) -> dict[str, Array]:
+    """In the model's order. Lists and numbers are converted, as by ONNX Runtime."""
+    if not isinstance(feed, Mapping):
+        raise TypeError(f"input_feed must map the inputs' names to arrays, not be a {type(feed).__name__}")
+    names = [one.name for one in model.inputs]
+    if unknown := [name for name in feed if name not in names]:
+        raise ValueError(f"input_feed has {_listed(unknown)}, but the model's inputs are {_listed(names)}")
+    if absent := [name for name in names if name not in feed]:
+        raise ValueError(f"input_feed lacks {_listed(absent)}")
+    return {one.name: _checked_input(one, feed[one.name], one.name in model.any_rank) for one in model.inputs}
+
+
+def checked_outputs(model: Model, names: Iterable[str] | None) -> list[str]:
+    if isinstance(names, str | Mapping) or not isinstance(names, Iterable | None):
+        raise TypeError(f"output_names must be a list of names or None, not a {type(names).__name__}")
+    chosen, every = list(names or ()), [one.name for one in model.outputs]
+    if unknown := [name for name in chosen if name not in every]:
+        raise ValueError(f"output_names has {_listed(unknown)}, but the model's outputs are {_listed(every)}")
+    return chosen or every
+
+
+def typical_shape(wanted: NodeArg) -> tuple[int, ...]:
+    """A batch of one, of images 224 pixels square or of 128 tokens."""
+    usual = [1, 3, 224, 224] if len(wanted.shape) == 4 else [1, *[128] * len(wanted.shape)]
+    return tuple(one if isinstance(one, int) else usual[axis] for axis, one in enumerate(wanted.shape))

@@ -1,0 +1,142 @@
+"""A model as the passes see it: nodes in running order, each with one result."""
+
+import math
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array
+
+MOST_VALUES = 2**31  # in one tensor
+MOST_AXES = 16
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    "tensor(float)": np.dtype("float32"),
+    "tensor(double)": np.dtype("float64"),
+    "tensor(bool)": np.dtype("bool"),
+    **{
+        f"tensor({name})": np.dtype(name)
+        for bits in (8, 16, 32, 64)
+        for name in (f"int{bits}", f"uint{bits}")
+    },
+}
+
+Shape = tuple[int, ...]
+
+
+class ModelError(ValueError):
+    """The model is damaged, or needs something that fastops lacks."""
+
+
+def checked_shape(lengths: Iterable[int]) -> Shape:
+    shape = tuple(map(int, lengths))
+    if len(shape) > MOST_AXES:
+        raise ValueError(f"a tensor of {len(shape)} axes is beyond the limit of {MOST_AXES}")
+    if min(shape, default=0) < 0:
+        raise ValueError(f"the shape {shape} has a negative length")
+    if math.prod(filter(None, shape)) > MOST_VALUES:
+        raise ValueError(f"a tensor of shape {shape} is beyond the limit of {MOST_VALUES:,} values")
+    return shape
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """What is known of a value before the run. Its shape is ONNX's, whatever its layout."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    value: Array | None = None
+
+    @classmethod
+    def of(cls, value: Array) -> "Tensor":
+        return cls(value.shape, value.dtype, value)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def known(self) -> Array:
+        """The value of an input that its operator `reads`."""
+        assert self.value is not None
+        return self.value
+
+
+@dataclass(frozen=True)
+class Node:
+    """An ONNX node with several outputs becomes one of these for each."""
+
+    op: str
+    inputs: tuple[str, ...]  # "" for one that is left out
+    output: str
+    dtype: np.dtype[Any]  # of the output
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # with the defaults of its version
+    name: str = ""
+    version: int = 0  # the opset that last changed the operator; 0 if a pass made the node
+    place: int = 0  # among the outputs
+    places: int = 1
+    absorbed: tuple[str, ...] = ()  # the operators that were fused into it
+    last: bool = False  # whether its 4-D result and inputs are channels-last in memory
+
+    def __str__(self) -> str:
+        return f"{self.op} node {self.name or self.output!r}"
+
+    def reading(self, renamed: Mapping[str, str]) -> "Node":
+        """This node, with other names for some of its inputs."""
+        if renamed.keys().isdisjoint(self.inputs):
+            return self
+        return replace(self, inputs=tuple(renamed.get(name, name) for name in self.inputs))
+
+    def absorbing(self, follower: "Node", **changes: Any) -> "Node":
+        """This node, giving the result of the one after it."""
+        return replace(self, output=follower.output, absorbed=(*self.absorbed, follower.op), **changes)
+
+
+@dataclass(frozen=True)
+class Graph:
+    nodes: tuple[Node, ...]
+    constants: Mapping[str, Array]
+    outputs: Mapping[str, str]  # the value behind each of the model's output names
+    tensors: Mapping[str, Tensor] = field(default_factory=dict)  # of all values, once shapes are known
+
+    def uses(self) -> Counter[str]:
+        return Counter([*(name for node in self.nodes for name in node.inputs), *self.outputs.values()])
+
+    def producers(self) -> dict[str, Node]:
+        return {node.output: node for node in self.nodes}
+
+    def with_nodes(self, nodes: Iterable[Node], **changes: Any) -> "Graph":
+        """Less the nodes and constants on which no output depends."""
+        graph = replace(self, nodes=tuple(nodes), **changes)
+        wanted, kept = set(graph.outputs.values()), []
+        for node in reversed(graph.nodes):
+            if node.output in wanted:
+                wanted.update(node.inputs)
+                kept.append(node)
+        constants = {name: value for name, value in graph.constants.items() if name in wanted}
+        return replace(graph, nodes=tuple(reversed(kept)), constants=constants)
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output of a model, as ONNX Runtime describes it.
+
+    `type` is such as "tensor(float)". A length in `shape` that is not fixed is a name or None.
+    """
+
+    name: str
+    type: str
+    shape: list[int | str | None]
+
+
+def new_name(base: str, *taken: Container[str]) -> str:
+    while any(base in names for names in taken):
+        base += "'"
+    return base

@@ -1,0 +1,98 @@
+"""Activation functions and softmax."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fastops import nn
+from fastops._arrays import FLOAT32, Array
+from fastops._kernels.drivers import curves
+from fastops.nn._activations import Curve, curve_of
+from fastops.onnx._graph import Node, Tensor
+from fastops.onnx._operators.registry import Kernel, as_stored, axis_of, calling, costs_as, operator
+from fastops.runtime.timing import Call
+
+_PLAIN = {"Relu": "relu", "Sigmoid": "sigmoid", "Tanh": "tanh", "HardSwish": "hardswish"}
+_GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
+
+
+def _bounds(limits: Sequence[Tensor | None]) -> tuple[float | None, ...]:
+    """Of a Clip; None where only the run will tell."""
+    return tuple(
+        default if limit is None else None if limit.value is None else limit.value.item()
+        for limit, default in zip((*limits, None, None), (-math.inf, math.inf), strict=False)
+    )
+
+
+def curve_for(node: Node, others: Sequence[Tensor | None]) -> Curve | None:
+    """The node as a curve that a layer can apply, if it is one. `others` are its inputs after the first."""
+    attributes, name = node.attributes, _PLAIN.get(node.op)
+    if node.op == "LeakyRelu":
+        return curve_of("leaky_relu")[0], attributes["alpha"]
+    if node.op == "Gelu":
+        name = _GELUS.get(attributes["approximate"])
+    elif node.op == "Swish" and attributes["alpha"] == 1:
+        name = "silu"
+    elif node.op == "HardSigmoid" and abs(6 * attributes["alpha"] - 1) < 1e-6 and attributes["beta"] == 0.5:
+        name = "hardsigmoid"
+    elif node.op == "Clip":
+        name = {(0, 6): "relu6", (0, math.inf): "relu"}.get(_bounds(others))  # type: ignore[arg-type]
+    return curve_of(name) if name and node.dtype == FLOAT32 else None
+
+
+def _activation(
+    node: Node, x: Tensor, others: Sequence[Tensor | None], plain: Callable[..., object]
+) -> Kernel:
+    """`plain(*inputs, out=out)` serves where there is no curve."""
+    curve = curve_for(node, others)
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        source, target = as_stored(inputs[0], last), as_stored(out, last)
+        if curve is None:
+            return partial(plain, source, *inputs[1:], out=target)
+        return partial(curves.activate, source, curve, target)
+
+    return Kernel(x.shape, bind, costs_as("activation", x.shape))
+
+
+def _hard_sigmoid(node: Node, x: Array, *, out: Array) -> None:
+    np.clip(x * np.float32(node.attributes["alpha"]) + np.float32(node.attributes["beta"]), 0, 1, out=out)
+
+
+def _swish(node: Node, x: Array, *, out: Array) -> None:
+    np.multiply(x, nn.sigmoid(x * np.float32(node.attributes["alpha"])), out=out)
+
+
+def _lacks_form(node: Node, _: object) -> str | None:
+    form = node.attributes.get("approximate", "none")
+    return None if form in _GELUS else f"approximate={form!r}"
+
+
+@operator(*_PLAIN, "LeakyRelu", "Gelu", "HardSigmoid", "Swish", float32_only=True, lacks=_lacks_form)
+def activation(node: Node, x: Tensor) -> Kernel:
+    return _activation(node, x, (), partial(_swish if node.op == "Swish" else _hard_sigmoid, node))
+
+
+def _clip(x: Array, least: Array | None = None, most: Array | None = None, *, out: Array) -> None:
+    np.maximum(x, x if least is None else least.reshape(()), out=out)
+    if most is not None:
+        np.minimum(out, most.reshape(()), out=out)
+
+
+@operator("Clip")
+def clip(node: Node, x: Tensor, *limits: Tensor | None) -> Kernel:
+    if any(limit and limit.size != 1 for limit in limits):
+        raise ValueError("min and max must be single numbers")
+    return _activation(node, x, limits, _clip)
+
+
+@operator("Softmax", "LogSoftmax", float32_only=True)
+def softmax(node: Node, x: Tensor) -> Kernel:
+    """Before opset 13 it runs over all axes from `axis` on."""
+    first = axis_of(node.attributes["axis"], x.ndim)
+    end = x.ndim if node.version < 13 else first + 1
+    shape = math.prod(x.shape[:first]), math.prod(x.shape[first:end]), math.prod(x.shape[end:])
+    return Kernel(x.shape, calling(curves.softmax, shape=shape, log=node.op == "LogSoftmax"))

@@ -1,0 +1,68 @@
+"""Conv, and what packing makes of it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from fastops._arrays import Array, in_a_row
+from fastops.layout import Operation
+from fastops.nn._activations import curve_of
+from fastops.nn._filters import Filters
+from fastops.nn._geometry import Axis
+from fastops.onnx._graph import Node, Shape, Tensor
+from fastops.onnx._operators.registry import Kernel, costs_as, operator
+from fastops.onnx._operators.sliding import ONE_OR_TWO, as_images, axes_of, lacks_rank, result_shape
+from fastops.runtime.timing import Call
+
+
+def check_filters(node: Node, weight: Shape, bias: Shape | None) -> None:
+    groups, size = node.attributes["group"], tuple(node.attributes.get("kernel_shape") or weight[2:])
+    if len(weight) not in (3, 4) or 0 in weight:
+        raise ValueError(f"the weight has shape {weight}, not (filters, channels) and {ONE_OR_TWO}")
+    if size != weight[2:]:
+        raise ValueError(f"kernel_shape is {size}, but the weight has shape {weight}")
+    if groups < 1 or weight[0] % groups:
+        raise ValueError(f"group is {groups}, which does not divide {weight[0]} filters")
+    if bias not in (None, weight[:1]):
+        raise ValueError(f"the bias has shape {bias}, but there are {weight[0]} filters")
+
+
+def filters_of(node: Node, weight: Array, bias: Array | None = None) -> Filters:
+    return Filters(in_a_row(as_images(weight, False)), bias, node.attributes["group"])
+
+
+def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[tuple[Axis, Axis], Shape, Operation | None]:
+    axes, groups = axes_of(node, x.shape, weight[2:]), node.attributes["group"]
+    if x.shape[1] != weight[1] * groups:
+        raise ValueError(f"the input has {x.shape[1]} channels, but the weight takes {weight[1] * groups}")
+    size, stride = round(math.sqrt(math.prod(weight[2:]))), axes[1].stride
+    cost = costs_as(
+        "convolution", x.shape, out_channels=weight[0], kernel_size=size, stride=stride, groups=groups
+    )
+    return axes, result_shape(x.shape, weight[0], axes), cost
+
+
+@operator("Conv", float32_only=True, lacks=lacks_rank, limits=ONE_OR_TWO)
+def conv(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Kernel:
+    """With weights that may differ on every run."""
+    check_filters(node, weight.shape, bias and bias.shape)
+    axes, shape, cost = _geometry(node, x, weight.shape)
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        source, target = as_images(inputs[0], last), as_images(out, last)
+        return lambda: filters_of(node, *inputs[1:]).bind(source, None, target, axes, last, curve_of(None))()
+
+    return Kernel(shape, bind, cost, lambda _: "packed on every run")
+
+
+@operator("PackedConv", internal=True)
+def packed_conv(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
+    filters: Filters = node.attributes["packed"]
+    axes, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        added = residual and as_images(inputs[1], last)
+        curve = node.attributes.get("curve", curve_of(None))
+        return filters.bind(as_images(inputs[0], last), added, as_images(out, last), axes, last, curve)
+
+    return Kernel(shape, bind, cost, lambda last: filters.method(shape[0], axes, last))

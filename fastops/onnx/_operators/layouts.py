@@ -1,0 +1,30 @@
+"""The nodes that the choice of layouts makes."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from fastops._arrays import Array
+from fastops.formats import convert_layout
+from fastops.onnx._graph import Node, Tensor
+from fastops.onnx._operators.registry import Kernel, as_stored, operator
+from fastops.runtime.timing import Call
+
+
+@operator("Convert", internal=True)
+def convert(node: Node, x: Tensor) -> Kernel:
+    """The same values in the node's layout, from the other."""
+    source, target = ("NCHW", "NHWC") if node.last else ("NHWC", "NCHW")
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        return partial(
+            convert_layout, as_stored(inputs[0], not last), source, target, out=as_stored(out, last)
+        )
+
+    return Kernel(x.shape, bind, method=lambda _: f"from {source}")
+
+
+@operator("Rename", internal=True)
+def rename(node: Node, x: Tensor) -> Kernel:
+    """A Transpose whose result, in its layout, is the same bytes as its input in the other."""
+    return Kernel(tuple(x.shape[axis] for axis in node.attributes["perm"]), None)

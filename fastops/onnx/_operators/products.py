@@ -1,0 +1,60 @@
+"""Matrix products, and what packing makes of them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fastops import nn
+from fastops._arrays import FLOAT32, Array, stand_in
+from fastops.nn._activations import curve_of
+from fastops.nn._matrices import Weights, product_shape
+from fastops.onnx._graph import Node, Tensor
+from fastops.onnx._operators.registry import Kernel, calling, operator
+from fastops.runtime.timing import Call
+
+
+@operator("MatMul", float32_only=True)
+def matmul(_: Node, a: Tensor, b: Tensor) -> Kernel:
+    return Kernel(
+        product_shape(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32))[1], calling(nn.matmul)
+    )
+
+
+@operator("Gemm", float32_only=True)
+def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
+    if a.ndim != 2 or b.ndim != 2:
+        raise ValueError("A and B must be matrices")
+    alpha, beta = np.float32(node.attributes["alpha"]), np.float32(node.attributes["beta"])
+
+    def turned(a: Array, b: Array) -> tuple[Array, Array]:
+        return a.T if node.attributes["transA"] else a, b.T if node.attributes["transB"] else b
+
+    shape = product_shape(*turned(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32)))[1]
+    if c and np.broadcast_shapes(c.shape, shape) != shape:
+        raise ValueError(f"C does not broadcast to the product's shape, {shape}")
+
+    def run(a: Array, b: Array, c: Array | None = None, *, out: Array) -> None:
+        nn.matmul(*turned(a, b), out=out)
+        out *= alpha
+        if c is not None and beta:
+            out += beta * c
+
+    return Kernel(shape, calling(run))
+
+
+@operator("Linear", internal=True)
+def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
+    weights: Weights = node.attributes["packed"]
+    outputs, depth = node.attributes["weight_shape"]
+    if x.shape[-1:] != (depth,) or ("transB" in node.attributes and x.ndim != 2):
+        raise ValueError(f"the weight takes rows of {depth} values")
+    rows = math.prod(x.shape[:-1])
+
+    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+        added = residual and inputs[1].reshape(rows, outputs)
+        curve = node.attributes.get("curve", curve_of(None))
+        return weights.bind(inputs[0].reshape(rows, depth), added, out.reshape(rows, outputs), curve)
+
+    return Kernel((*x.shape[:-1], outputs), bind)

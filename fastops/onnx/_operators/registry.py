@@ -1,0 +1,91 @@
+"""The table of operators, and what an entry promises.
+
+An operator's `build(node, *inputs)` gets a `Tensor` for each input, or None for one that is left out. It
+checks the shapes, raising a ValueError with the cause, and returns a `Kernel`, or the result if that is known
+already. Dtypes, attributes' types and the number of inputs have been checked against ONNX's schema.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+from fastops._arrays import Array
+from fastops.layout import Operation
+from fastops.onnx._graph import Node, Shape
+from fastops.runtime.timing import Call
+
+Bind = Callable[[Array, Sequence[Any], bool], Call]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A node for given shapes.
+
+    Attributes
+    ----------
+    shape
+        Of the result.
+    bind
+        `bind(out, inputs, last)` returns a call that fills `out`, and is repeated on every run with new
+        contents in the same arrays. So it prepares views, but reads no value and makes no copy. The arrays
+        have ONNX's shapes, and `out` overlaps no input. They are contiguous, except that with `last` all 4-D
+        ones are channels-last in memory. None means that the result is the first input, reshaped.
+    operation
+        For a kernel with a 4-D result that works in both layouts: what it costs. Otherwise `last` is false.
+    method
+        The algorithm's name, given `last`.
+    """
+
+    shape: Shape
+    bind: Bind | None
+    operation: Operation | None = None
+    method: Callable[[bool], str] = lambda _: ""
+
+
+@dataclass(frozen=True)
+class Operator:
+    build: Callable[..., Kernel | Array]
+    reads: tuple[int, ...] = ()  # the inputs whose values `build` needs
+    shapes_only: bool = False  # the result does not depend on the inputs' values
+    float32_only: bool = False  # its first input
+    outputs: int | None = 1  # how many it can give; None for any number
+    # At load, given the model's constants: what the node asks for that is not supported, if anything.
+    lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
+    limits: str = ""  # the same for the manual
+    internal: bool = False  # made by a pass, and not part of ONNX
+
+
+OPERATORS: dict[str, Operator] = {}
+Build = TypeVar("Build", bound=Callable[..., Kernel | Array])
+
+
+def operator(*names: str, **traits: Any) -> Callable[[Build], Build]:
+    """Enter a `build` function in the table; `traits` are the other fields of `Operator`."""
+
+    def enter(build: Build) -> Build:
+        OPERATORS.update(dict.fromkeys(names, Operator(build, **traits)))
+        return build
+
+    return enter
+
+
+def calling(function: Callable[..., object], **options: Any) -> Bind:
+    """Binds `function(*inputs, out=out, **options)`."""
+    return lambda out, inputs, _: partial(function, *inputs, out=out, **options)
+
+
+def costs_as(op_type: str, shape: Shape, **options: int) -> Operation | None:
+    """`Kernel.operation`, which is None unless `shape` is that of some images."""
+    return Operation(op_type, shape, **options) if len(shape) == 4 and 0 not in shape else None
+
+
+def as_stored(array: Array, last: bool) -> Array:
+    """A view with the axes in the order of memory. With `last`, it is first given four as by broadcasting."""
+    return array[(None,) * (4 - array.ndim)].transpose(0, 2, 3, 1) if last else array
+
+
+def axis_of(axis: int, ndim: int) -> int:
+    if not -ndim <= axis < ndim:
+        raise ValueError(f"axis {axis} is not one of {ndim} axes")
+    return int(axis) % ndim

@@ -1,0 +1,94 @@
+"""Works out what is known before the run: constants at load, and shapes once the inputs' are given."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+
+from fastops._arrays import Array, in_a_row
+from fastops.onnx._graph import Graph, Node, Tensor, checked_shape
+from fastops.onnx._operators import OPERATORS, Kernel
+
+_SMALL = 2**18  # values; a larger result that outgrows its inputs is left to the run, and takes a buffer
+
+
+@contextmanager
+def blaming(node: Node, tensors: Mapping[str, Tensor]) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError, OverflowError) as error:
+        shapes = ", ".join(str(tensors[name].shape) for name in node.inputs if name in tensors)
+        raise ValueError(f"{node}, with inputs of shape {shapes}: {error}") from None
+
+
+def build(node: Node, tensors: Mapping[str, Tensor]) -> Kernel | Array:
+    built = OPERATORS[node.op].build(node, *(tensors[name] if name else None for name in node.inputs))
+    checked_shape(built.shape)
+    return built
+
+
+def kernel_of(node: Node, tensors: Mapping[str, Tensor]) -> Kernel:
+    """For a node that `fold_shapes` left."""
+    with blaming(node, tensors):
+        kernel = build(node, tensors)
+    assert isinstance(kernel, Kernel)
+    return kernel
+
+
+def deciding(graph: Graph) -> set[str]:
+    """The values on whose contents some shape or kernel depends."""
+    names: set[str] = set()
+    for node in reversed(graph.nodes):
+        operator = OPERATORS[node.op]
+        if node.output in names and not operator.shapes_only:
+            names.update(node.inputs)
+        names.update(name for place, name in enumerate(node.inputs) if place in operator.reads)
+    return names - {""}
+
+
+def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool) -> tuple[Tensor, bool]:
+    """And whether it is the first input unchanged."""
+    built, given = build(node, tensors), [tensors[name] for name in node.inputs if name]
+    if not isinstance(built, Kernel):
+        return Tensor.of(in_a_row(np.asarray(built, node.dtype))), False
+    result = Tensor(checked_shape(built.shape), node.dtype)
+    if built.bind is None:
+        if given[0].value is not None:
+            result = Tensor.of(given[0].value.reshape(result.shape))
+        return result, result.shape == given[0].shape
+    known = all(one.value is not None for one in given)
+    if result.size == 0 or (known and (needed or result.size <= _SMALL + sum(one.size for one in given))):
+        result = Tensor.of(np.empty(result.shape, node.dtype))
+        if result.size:
+            built.bind(result.known, [tensors[name].value if name else None for name in node.inputs], False)()
+    return result, False
+
+
+def _fold(graph: Graph, inputs: Mapping[str, Tensor]) -> tuple[Graph, dict[str, Tensor]]:
+    tensors = {name: Tensor.of(value) for name, value in graph.constants.items()} | dict(inputs)
+    needed, nodes, same = deciding(graph), [], dict[str, str]()
+    for node in graph.nodes:
+        node = node.reading(same)
+        unchanged = node.op == "Identity"
+        if not unchanged and all(name in tensors for name in node.inputs if name):
+            with blaming(node, tensors), np.errstate(all="ignore"):
+                tensors[node.output], unchanged = _result(node, tensors, node.output in needed)
+        if unchanged:
+            same[node.output] = node.inputs[0]
+        elif node.output not in tensors or tensors[node.output].value is None:
+            nodes.append(node)
+    constants = {name: one.value for name, one in tensors.items() if one.value is not None}
+    outputs = {label: same.get(name, name) for label, name in graph.outputs.items()}
+    return graph.with_nodes(nodes, constants=constants, outputs=outputs), tensors
+
+
+def fold_constants(graph: Graph) -> Graph:
+    """Evaluates the nodes that depend on no input, and drops Identity."""
+    return _fold(graph, {})[0]
+
+
+def fold_shapes(graph: Graph, inputs: Mapping[str, Tensor]) -> Graph:
+    """Fills in `tensors`, and evaluates what depends only on shapes. `deciding` inputs come with values."""
+    graph, tensors = _fold(graph, inputs)
+    kept = {*graph.constants, *inputs, *graph.producers()}
+    return graph.with_nodes(graph.nodes, tensors={name: tensors[name] for name in kept})

@@ -1,0 +1,110 @@
+"""Recognises functions that exporters spell out: layer norm, GELU, SiLU and hard swish.
+
+Only a formula's last node is replaced. The others go if nothing else reads them.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import permutations
+from typing import Any
+
+from fastops._arrays import FLOAT32
+from fastops.nn._activations import curve_of
+from fastops.onnx._graph import Graph, Node
+from fastops.onnx._operators.activations import curve_for
+
+# A pattern is a name, which stands for the same value throughout; a number; a list of alternatives; or a
+# tuple of an operator and the patterns of its first inputs.
+Pattern = str | float | list[Any] | tuple[Any, ...]
+Found = dict[str, str]
+
+
+def _product(a: Pattern, b: Pattern, c: Pattern) -> Pattern:
+    return [("Mul", a, ("Mul", b, c)), ("Mul", b, ("Mul", a, c)), ("Mul", c, ("Mul", a, b))]
+
+
+def _over(a: Pattern, number: float) -> Pattern:
+    return [("Div", a, number), ("Mul", a, 1 / number)]
+
+
+_CUBE = [("Pow", "x", 3), ("Mul", "x", ("Mul", "x", "x"))]
+_CUBIC = ("Mul", math.sqrt(2 / math.pi), ("Add", "x", ("Mul", 0.044715, _CUBE)))
+_RAMP = ("relu6", ("Add", "x", 3))
+_CENTRED = ("Sub", "x", ("row mean", "x"))
+_DEVIATION = ("Sqrt", ("Add", ("row mean", [("Pow", _CENTRED, 2), ("Mul", _CENTRED, _CENTRED)]), "epsilon"))
+_FORMULAS: list[tuple[str, dict[str, Any], Pattern]] = [
+    ("Gelu", {"approximate": "none"}, _product(0.5, "x", ("Add", 1, ("Erf", _over("x", math.sqrt(2)))))),
+    ("Gelu", {"approximate": "tanh"}, _product(0.5, "x", ("Add", 1, ("Tanh", _CUBIC)))),
+    ("Swish", {"alpha": 1}, ("Mul", "x", ("Sigmoid", "x"))),
+    ("HardSwish", {}, [("Mul", "x", [("hardsigmoid", "x"), _over(_RAMP, 6)]), _over(("Mul", "x", _RAMP), 6)]),
+    (
+        "LayerNormalization",
+        {"axis": -1},
+        [("Div", _CENTRED, _DEVIATION), ("Mul", _CENTRED, ("Reciprocal", _DEVIATION))],
+    ),
+]
+
+
+def number_in(graph: Graph, name: str) -> float | None:
+    value = graph.constants.get(name)
+    return None if value is None or value.size != 1 else float(value.item())
+
+
+class _Matcher:
+    def __init__(self, graph: Graph) -> None:
+        self.graph, self.nodes = graph, graph.producers()
+
+    def is_a(self, node: Node, op: str) -> bool:
+        tensors = self.graph.tensors
+        if op == "row mean" and node.op == "ReduceMean":
+            return tensors[node.output].shape == (*tensors[node.inputs[0]].shape[:-1], 1)
+        if op in ("relu6", "hardsigmoid"):
+            return curve_for(node, [tensors.get(name) for name in node.inputs[1:]]) == curve_of(op)
+        return node.op == op
+
+    def matches(self, pattern: Pattern, name: str, found: Found) -> Iterator[Found]:
+        if isinstance(pattern, str):
+            if found.get(pattern, name) == name:
+                yield {**found, pattern: name}
+        elif isinstance(pattern, list):
+            for one in pattern:
+                yield from self.matches(one, name, found)
+        elif not isinstance(pattern, tuple):
+            if (number := number_in(self.graph, name)) and math.isclose(number, pattern, rel_tol=1e-6):
+                yield found
+        elif (node := self.nodes.get(name)) and self.is_a(node, pattern[0]):
+            for names in permutations(node.inputs) if node.op in ("Add", "Mul") else [node.inputs]:
+                for first in self.matches(pattern[1], names[0], found):
+                    yield from self.matches(pattern[2], names[1], first) if len(pattern) > 2 else [first]
+
+    def formula(self, node: Node) -> Node | None:
+        tensors = self.graph.tensors
+        for op, attributes, pattern in _FORMULAS:
+            for found in self.matches(pattern, node.output, {}):
+                epsilon = number_in(self.graph, found["epsilon"]) if "epsilon" in found else 0.0
+                same_shape = tensors[found["x"]].shape == tensors[node.output].shape
+                if same_shape and epsilon is not None and 0 <= epsilon < math.inf:
+                    return Node(
+                        op, (found["x"],), node.output, FLOAT32, attributes | {"epsilon": epsilon}, node.name
+                    )
+        return None
+
+    def weighted_norm(self, node: Node) -> Node | None:
+        """A recognised layer norm, with the scale or bias that follows it."""
+        place, tensors = {"Mul": 1, "Add": 2}.get(node.op, 0), self.graph.tensors
+        for name, other in permutations(node.inputs):
+            norm = self.nodes.get(name)
+            if not norm or norm.op != "LayerNormalization" or norm.version or len(norm.inputs) > place:
+                continue
+            if tensors[other].shape == tensors[name].shape[-1:] and other in self.graph.constants:
+                return replace(norm, inputs=(*(*norm.inputs, "")[:place], other), output=node.output)
+        return None
+
+
+def recognise_formulas(graph: Graph) -> Graph:
+    matcher = _Matcher(graph)
+    for node in graph.nodes:
+        if node.op in ("Add", "Mul", "Div") and node.dtype == FLOAT32:
+            matcher.nodes[node.output] = matcher.formula(node) or matcher.weighted_norm(node) or node
+    return graph.with_nodes(matcher.nodes.values())

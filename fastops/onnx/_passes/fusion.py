@@ -1,0 +1,45 @@
+"""Lets a layer do the zero padding before it, and the residual sum and the activation after it."""
+
+from dataclasses import replace
+
+from fastops.onnx._graph import Graph, Node
+from fastops.onnx._operators.activations import curve_for
+from fastops.onnx._passes.formulas import number_in
+
+_LAYERS = ("PackedConv", "Linear")
+
+
+def _padding(graph: Graph, conv: Node, pad: Node | None) -> Node:
+    if not pad or pad.op != "Pad" or pad.attributes["mode"] != "constant" or len(pad.inputs) > 3:
+        return conv
+    source, amounts = graph.tensors[pad.inputs[0]], graph.constants[pad.inputs[1]].reshape(2, -1)
+    zeros = len(pad.inputs) == 2 or number_in(graph, pad.inputs[2]) == 0
+    spatial = source.size and amounts.min() >= 0 and not amounts[:, :2].any()
+    if not (zeros and spatial and conv.attributes["auto_pad"] in ("NOTSET", "VALID")):
+        return conv
+    own = (conv.attributes["auto_pad"] == "NOTSET" and conv.attributes.get("pads")) or 0
+    pads = tuple((amounts[:, 2:].ravel() + own).tolist())
+    attributes = {**conv.attributes, "pads": pads, "auto_pad": "NOTSET"}
+    return replace(conv, inputs=pad.inputs[:1], attributes=attributes, absorbed=("Pad", *conv.absorbed))
+
+
+def _finishing(graph: Graph, layer: Node, node: Node) -> Node | None:
+    if layer.op not in _LAYERS or "curve" in layer.attributes:
+        return None
+    tensors, first = [graph.tensors.get(name) for name in node.inputs], node.inputs[0] == layer.output
+    if node.op == "Add" and len(layer.inputs) == 1 and len({one.shape for one in tensors if one}) == 1:
+        return layer.absorbing(node, inputs=(*layer.inputs, node.inputs[1 if first else 0]))
+    if first and (curve := curve_for(node, tensors[1:])):
+        return layer.absorbing(node, attributes={**layer.attributes, "curve": curve})
+    return None
+
+
+def fuse_layers(graph: Graph) -> Graph:
+    """A fused layer runs where the last of its parts did, so its residual is ready."""
+    uses, nodes = graph.uses(), dict[str, Node]()
+    for node in graph.nodes:
+        if node.op == "PackedConv":
+            node = _padding(graph, node, nodes.get(node.inputs[0]))
+        sole = [nodes[name] for name in node.inputs if name in nodes and uses[name] == 1]
+        nodes[node.output] = next(filter(None, (_finishing(graph, layer, node) for layer in sole)), node)
+    return graph.with_nodes(nodes.values())

@@ -1,0 +1,82 @@
+"""Decides which 4-D values are channels-last in memory, and adds the conversions that this leaves."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from fastops.formats import convert_layout
+from fastops.layout import LayoutOptimizer, Operation, OperationType
+from fastops.onnx._graph import Graph, Node, Shape, new_name
+from fastops.onnx._passes.folding import kernel_of
+
+Steps = Mapping[str, tuple[Operation, Sequence[str]]]
+
+_OPTIMIZER = LayoutOptimizer()
+_ONE_CALIBRATION = threading.Lock()  # two at once would spoil each other's timings
+_INDIFFERENT = (OperationType.ACTIVATION, OperationType.ELEMENTWISE)
+_LAYOUTS = ("NCHW", "NHWC")
+# A Transpose that moves the channels only renames the axes, if its input is (or is not) channels-last.
+_RENAMING = {(0, 2, 3, 1): True, (0, 3, 1, 2): False}
+
+
+def channels_last(
+    steps: Steps, given: Mapping[str, tuple[Shape, str]], wanted: list[tuple[str, str]]
+) -> set[str]:
+    """The steps that should run so. A model without convolution or the like needs no calibration."""
+    if all(operation.op_type in _INDIFFERENT for operation, _ in steps.values()):
+        return set()
+    with _ONE_CALIBRATION:
+        plan = _OPTIMIZER.plan_graph(steps, inputs=given, outputs=wanted)
+    return {name for name in steps if not plan.layouts[name].is_channels_first}
+
+
+def _differs(shape: Shape) -> bool:
+    """Whether the two layouts of this shape are not the same bytes."""
+    return len(shape) == 4 and shape[0] > 0 and shape[1] > 1 and shape[2] * shape[3] > 1
+
+
+def _decided(graph: Graph) -> list[tuple[Node, bool]]:
+    """Each node with `last` set for its result, and whether it reads channels-last."""
+    tensors, steps, fixed = graph.tensors, {}, dict[str, bool]()
+    images = {name for name, one in tensors.items() if _differs(one.shape) and name not in graph.constants}
+    wanted = [(name, "NCHW") for name in graph.outputs.values() if name in images]
+    for node in graph.nodes:
+        read = [name for name in node.inputs if name in images]
+        if operation := kernel_of(node, tensors).operation:
+            steps[node.output] = operation, read
+            continue
+        if node.op == "Transpose" and (order := node.attributes.get("perm")) in _RENAMING:
+            fixed[node.output] = _RENAMING[order]
+        wanted += [(name, _LAYOUTS[fixed.get(node.output, False)]) for name in read]
+    others = sorted(images - set(steps))
+    given = {name: (tensors[name].shape, _LAYOUTS[not fixed.get(name, True)]) for name in others}
+    last = channels_last(steps, given, wanted)
+    return [
+        (replace(node, op="Rename", last=not fixed[node.output]), fixed[node.output])
+        if node.output in fixed
+        else (replace(node, last=node.output in last), node.output in last)
+        for node in graph.nodes
+    ]
+
+
+def choose_layouts(graph: Graph) -> Graph:
+    tensors, constants, nodes = dict(graph.tensors), dict(graph.constants), list[Node]()
+    lies_last, twins = dict[str, bool](), dict[str, str]()
+
+    def in_layout(name: str, last: bool) -> str:
+        if not name or lies_last.get(name, False) == last or not _differs(tensors[name].shape):
+            return name
+        if name not in twins:
+            twins[name] = twin = new_name(f"{name} as {_LAYOUTS[last]}", tensors)
+            tensors[twin] = tensors[name]
+            if name in constants:
+                constants[twin] = convert_layout(constants[name], "NCHW", "NHWC").transpose(0, 3, 1, 2)
+            else:
+                nodes.append(Node("Convert", (name,), twin, tensors[name].dtype, last=last))
+        return twins[name]
+
+    for node, reads_last in _decided(graph):
+        nodes.append(node.reading({name: in_layout(name, reads_last) for name in node.inputs}))
+        lies_last[node.output] = node.last
+    outputs = {label: in_layout(name, False) for label, name in graph.outputs.items()}
+    return graph.with_nodes(nodes, constants=constants, outputs=outputs, tensors=tensors)

@@ -1,0 +1,101 @@
+"""Gives layers with constant weights one form, and folds into them a scale or shift of each output.
+
+That covers batch normalization, a separate bias and ConvNeXt's layer scale. A layer comes out as a node
+"PackedConv" or "Linear" with one input, and a `Layer` as its attribute "layer".
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import FLOAT32, Array
+from fastops.onnx._graph import Graph, Node, Tensor
+from fastops.onnx._operators.convolution import check_filters
+from fastops.onnx._passes.folding import blaming
+
+
+@dataclass(frozen=True)
+class Layer:
+    """scale * (x * weight) + shift, the two in float64 for each output. The outputs are the weight's rows."""
+
+    weight: Array
+    scale: Array
+    shift: Array
+
+    def then(self, scale: Any, shift: Any) -> "Layer":
+        return Layer(self.weight, self.scale * scale, self.shift * scale + shift)
+
+
+def _fixed_rank(node: Node) -> bool:
+    """Whether the layer's result has as many axes as its weight: all but MatMul."""
+    return "group" in node.attributes or "transB" in node.attributes
+
+
+def _for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
+    """`value` as a vector, if broadcasting it against the layer's result means one number for an output."""
+    along = value.shape[::-1][weight.ndim - 2 :][:1]
+    if value.ndim > (weight.ndim if _fixed_rank(node) else 1):
+        return None
+    fits = value.size == 1 or along == (value.size,) == weight.shape[:1]
+    return value.reshape(-1).astype(np.float64) if fits else None
+
+
+def _as_layer(node: Node, constants: Mapping[str, Array]) -> Node | None:
+    if node.op not in ("Conv", "Gemm", "MatMul") or not all(name in constants for name in node.inputs[1:]):
+        return None
+    weight, bias = constants[node.inputs[1]], constants[node.inputs[2]] if node.inputs[2:] else None
+    if node.op == "Conv":
+        with blaming(node, {name: Tensor.of(constants[name]) for name in node.inputs[1:]}):
+            check_filters(node, weight.shape, None if bias is None else bias.shape)
+    elif weight.ndim != 2 or weight.size == 0 or node.attributes.get("transA"):
+        return None
+    elif not node.attributes.get("transB"):
+        weight = weight.T
+    layer = Layer(weight, np.full(len(weight), node.attributes.get("alpha", 1.0)), np.zeros(len(weight)))
+    if bias is not None and (beta := node.attributes.get("beta", 1.0)):
+        if (shift := bias if node.op == "Conv" else _for_each_output(bias, node, weight)) is None:
+            return None
+        layer = layer.then(1, beta * shift)
+    op = "PackedConv" if node.op == "Conv" else "Linear"
+    return replace(node, op=op, inputs=node.inputs[:1], attributes={**node.attributes, "layer": layer})
+
+
+def _followed_by(maker: Node, node: Node, constants: Mapping[str, Array]) -> Layer | None:
+    """None unless `node` scales and shifts the layer's outputs by constants."""
+    layer: Layer = maker.attributes["layer"]
+    values = [constants[name] for name in node.inputs if name in constants]
+    first = node.inputs[0] == maker.output
+    if len(values) != len(node.inputs) - 1:
+        return None
+    if node.op == "BatchNormalization" and first and _fixed_rank(maker):
+        if any(one.shape != layer.scale.shape for one in values):
+            return None
+        gamma, beta, mean, variance = (one.astype(np.float64) for one in values)
+        return layer.then(1, -mean).then(gamma / np.sqrt(variance + node.attributes["epsilon"]), beta)
+    if node.op not in ("Add", "Mul") and not (first and node.op in ("Sub", "Div")):
+        return None
+    if (value := _for_each_output(values[0], maker, layer.weight)) is None:
+        return None
+    steps = {"Add": (1, value), "Sub": (1, -value), "Mul": (value, 0), "Div": (1 / value, 0)}
+    return layer.then(*steps[node.op])
+
+
+def _in_range(layer: Layer) -> bool:
+    """Otherwise the folded weights might overflow where the separate steps would not."""
+    return bool(np.abs(layer.scale).max() < 1e12 and np.isfinite(layer.shift.astype(FLOAT32)).all())
+
+
+def fold_scales(graph: Graph) -> Graph:
+    uses, layers, nodes = graph.uses(), dict[str, Node](), list[Node]()
+    with np.errstate(all="ignore"):
+        for node in graph.nodes:
+            made = _as_layer(node, graph.constants)
+            maker = next((layers[name] for name in node.inputs if name in layers and uses[name] == 1), None)
+            if maker and (layer := _followed_by(maker, node, graph.constants)) and _in_range(layer):
+                made = maker.absorbing(node, attributes={**maker.attributes, "layer": layer})
+            if made:
+                layers[node.output] = made
+            nodes.append(made or node)
+    return graph.with_nodes(nodes)

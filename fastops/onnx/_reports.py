@@ -1,0 +1,117 @@
+"""Tells what a plan does, and where its time goes."""
+
+import statistics
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops.onnx._graph import Node
+from fastops.onnx._plan import Plan
+from fastops.onnx._workspace import Program
+from fastops.runtime.table import format_table
+from fastops.runtime.timing import seconds
+
+_SHOWN_AS = {"PackedConv": "Conv", "FusedAttention": "Attention", "Rename": "Transpose"}
+_SLOWEST = 15  # nodes in a printed profile
+
+
+def _operator(node: Node) -> str:
+    return _SHOWN_AS.get(node.op, node.op)
+
+
+def _fused(node: Node) -> str:
+    return "+".join((_operator(node), *node.absorbed))
+
+
+def _name(node: Node) -> str:
+    """Without the control characters that a file could send to the terminal."""
+    return repr(node.name or node.output)[1:-1]
+
+
+def _lengths(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
+
+
+def describe(plan: Plan) -> str:
+    graph = plan.graph
+    numbers = {name: repr(name) for name in plan.inputs} | {
+        node.output: str(i) for i, node in enumerate(graph.nodes)
+    }
+    rows = [("", "operator", "reads", "result", "layout", "algorithm", "name")]
+    for i, (node, kernel) in enumerate(zip(graph.nodes, plan.kernels, strict=True)):
+        reads = " ".join(numbers[name] for name in node.inputs if name in numbers)
+        layout = "NHWC" if node.last else "NCHW" if kernel.operation or node.op == "Convert" else ""
+        method = "no copy" if kernel.bind is None else kernel.method(node.last)
+        rows.append((str(i), _fused(node), reads, _lengths(kernel.shape), layout, method, _name(node)))
+    shapes = ", ".join(f"{name!r} of shape {one.shape}" for name, one in plan.inputs.items())
+    conversions = sum(node.op == "Convert" for node in graph.nodes)
+    return (
+        f"For {shapes or 'no inputs'}:\n{format_table(rows, '>')}\n"
+        f"Layout conversions: {conversions}. Buffers: {plan.size / 1e6:.1f} MB."
+    )
+
+
+@dataclass(frozen=True)
+class NodeTime:
+    name: str
+    operator: str
+    fused: str  # with the operators that it took over, as "Conv+Add+Relu"
+    shape: tuple[int, ...]  # of its result
+    algorithm: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The nodes that do any work, in running order. As text, the time by operator and the slowest nodes."""
+
+    nodes: tuple[NodeTime, ...]
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(node.seconds for node in self.nodes)
+
+    def __str__(self) -> str:
+        def figures(time: float) -> tuple[str, str]:
+            return f"{time * 1e3:.3f}", f"{time / (self.total_seconds or 1):.1%}"
+
+        counts, times = Counter(node.operator for node in self.nodes), dict[str, float]()
+        for node in self.nodes:
+            times[node.operator] = times.get(node.operator, 0) + node.seconds
+        kinds = [
+            (kind, str(counts[kind]), *figures(times[kind]))
+            for kind in sorted(times, key=lambda k: -times[k])
+        ]
+        kinds.append(("total", str(len(self.nodes)), *figures(self.total_seconds)))
+        slowest = [
+            (node.fused, _lengths(node.shape), node.algorithm, *figures(node.seconds), node.name)
+            for node in sorted(self.nodes, key=lambda node: -node.seconds)[:_SLOWEST]
+        ]
+        by_kind = format_table([("operator", "nodes", "ms", "share"), *kinds], "<>>>")
+        by_node = format_table(
+            [("slowest nodes", "result", "algorithm", "ms", "share", "name"), *slowest], "<<<>>"
+        )
+        return f"{by_kind}\n\n{by_node}"
+
+
+def measure(plan: Plan, program: Program, feed: Mapping[str, Array], runs: int) -> Profile:
+    """Medians over whole runs, so that each node finds the caches as it really does."""
+    program.fill(feed)
+    program.run()
+    samples = []
+    with np.errstate(all="ignore"):
+        for _ in range(runs):
+            program.fill(feed)
+            samples.append([seconds(call) for _, call in program.calls])
+    working = [pair for pair in zip(plan.graph.nodes, plan.kernels, strict=True) if pair[1].bind]
+    return Profile(
+        tuple(
+            NodeTime(_name(node), _operator(node), _fused(node), kernel.shape, kernel.method(node.last), time)
+            for (node, kernel), time in zip(
+                working, map(statistics.median, zip(*samples, strict=True)), strict=True
+            )
+        )
+    )

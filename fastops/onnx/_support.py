@@ -1,0 +1,91 @@
+"""Checks nodes against ONNX's schemas, follows their dtypes, and collects all that fastops lacks."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastops._arrays import Array
+from fastops.onnx._file import onnx_module, type_name
+from fastops.onnx._graph import DTYPES, ModelError, Node
+from fastops.onnx._operators import OPERATORS
+
+OLDEST_OPSET, NEWEST_OPSET = 11, 29
+_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+
+
+def _formal(parameters: Sequence[Any], place: int) -> Any:
+    """The last may stand for several."""
+    return parameters[min(place, len(parameters) - 1)]
+
+
+class Support:
+    def __init__(self, model: Any) -> None:
+        self.onnx = onnx_module()
+        self.missing: set[str] = set()
+        self.types: dict[str, str] = {}  # none for what comes of a missing operator
+        versions = [one.version for one in model.opset_import if one.domain in ("", "ai.onnx")]
+        self.opset = max(versions, default=OLDEST_OPSET)
+        newest = min(NEWEST_OPSET, self.onnx.defs.onnx_opset_version())
+        if not 1 <= self.opset <= newest:
+            raise ModelError(f"the model has opset {self.opset}, not one from {OLDEST_OPSET} to {newest}")
+        self.context = self.onnx.checker.C.CheckerContext()
+        self.context.ir_version, self.context.opset_imports = self.onnx.IR_VERSION, {"": self.opset}
+
+    def declare(self, name: str, kind: str) -> bool:
+        """Whether the type is supported."""
+        self.types[name] = kind
+        if kind not in DTYPES:
+            self.missing.add(kind)
+        return kind in DTYPES
+
+    def schema_of(self, proto: Any) -> Any:
+        """None for a missing operator. An opset before the oldest will do where it means the same."""
+        op, defs = proto.op_type, self.onnx.defs
+        if proto.domain not in ("", "ai.onnx"):
+            return self.missing.add(f"{proto.domain}.{op}")
+        if op not in OPERATORS or OPERATORS[op].internal:
+            return self.missing.add(str(op))
+        proto.domain = ""
+        schema = defs.get_schema(op, self.opset) if defs.has(op, self.opset) else None
+        if (
+            schema is None
+            or schema.since_version < defs.get_schema(op, max(self.opset, OLDEST_OPSET)).since_version
+        ):
+            return self.missing.add(f"{op} of opset {self.opset}")
+        try:
+            self.onnx.checker.check_node(proto, self.context)
+        except (self.onnx.checker.ValidationError, ValueError) as error:
+            raise ModelError(f"{op} node {proto.name!r} is malformed: {error}") from None
+        return schema
+
+    def result_types(self, proto: Any, schema: Any, attributes: Mapping[str, Any]) -> list[str | None]:
+        op, bound, formals = proto.op_type, dict[str, str](), schema.inputs
+        for place, name in enumerate(proto.input):
+            formal = _formal(formals, place)
+            if not name and formal.option != formal.option.Optional:
+                raise ModelError(f"{op} node {proto.name!r} lacks its input {formal.name}")
+            if (kind := self.types.get(name) if name else None) is None:
+                continue
+            if kind in DTYPES and (kind not in formal.types or bound.get(formal.type_str, kind) != kind):
+                wanted = bound.get(formal.type_str) or f"any that {op} takes"
+                raise ModelError(f"{op} node {proto.name!r} gets {name!r} as a {kind}, not {wanted}")
+            bound[formal.type_str] = kind
+            if place == 0 and OPERATORS[op].float32_only and kind in DTYPES and kind != "tensor(float)":
+                self.missing.add(f"{op} on {kind}")
+        if op == "Cast":
+            return [type_name(attributes["to"])]
+        if op == "ConstantOfShape":
+            value = attributes.get("value")
+            return ["tensor(float)" if value is None else _NAMES[value.dtype]]
+        results = [_formal(schema.outputs, place) for place in range(len(proto.output))]
+        return [min(one.types) if len(one.types) == 1 else bound.get(one.type_str) for one in results]
+
+    def check_node(self, node: Node, constants: Mapping[str, Array]) -> None:
+        operator = OPERATORS[node.op]
+        if operator.outputs is not None and node.place >= operator.outputs:
+            self.missing.add(f"{node.op} with {node.place + 1} outputs")
+        elif lacking := operator.lacks(node, constants):
+            self.missing.add(f"{node.op} with {lacking}")
+
+    def refuse_if_lacking(self) -> None:
+        if self.missing:
+            raise ModelError(f"the model needs what fastops.onnx lacks: {', '.join(sorted(self.missing))}")
