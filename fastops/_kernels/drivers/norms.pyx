@@ -14,6 +14,10 @@ cnp.import_array()
 
 cdef double NANOSECONDS = 0.15  # for one value
 
+cdef enum:
+    TOGETHER = 8  # groups
+    SHORT = 768  # values in all of them; more would outrun the prefetching
+
 cdef struct Job:
     NormKernels* kernels
     float* source
@@ -69,36 +73,50 @@ cdef inline Spread about_zero(NormKernels* kernels, float* source, Py_ssize_t co
     return spread
 
 
+cdef inline void scale_group(
+    Job* job, Py_ssize_t at, Py_ssize_t channel, double mean, double scale
+) noexcept nogil:
+    cdef Py_ssize_t c
+    if job.pixels == 1:
+        job.kernels.scale_row(
+            job.source + at, job.size, line_for(mean, scale, 0),
+            job.weights + channel if job.weights != NULL else NULL,
+            job.biases + channel if job.biases != NULL else NULL, job.out + at,
+        )
+        return
+    for c in range(channel, channel + job.size):
+        job.kernels.scale_row(
+            job.source + at, job.pixels, line_for(mean, scale * weight_of(job, c), bias_of(job, c)), NULL,
+            NULL, job.out + at,
+        )
+        at += job.pixels
+
+
 cdef void contiguous_groups(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    """Short groups go through each step together, so that none waits for its sums and square root."""
     cdef Job* job = <Job*> argument
-    cdef Py_ssize_t count = job.size * job.pixels, channel = start % job.groups * job.size, group, at, c
-    cdef Spread spread
-    cdef double variance, scale, share = 1.0 / count
-    for group in range(start, end):
-        at = group * count
-        if job.centred:
-            spread = spread_of_row(job.kernels, job.source + at, count)
-        else:
-            spread = about_zero(job.kernels, job.source + at, count)
-        variance = spread.squares * share + job.epsilon
-        scale = 1 / sqrt(variance)
-        if not trusted(variance):
-            in_double(job, at, channel)
-        elif job.pixels == 1:
-            job.kernels.scale_row(
-                job.source + at, count, line_for(spread.mean, scale, 0),
-                job.weights + channel if job.weights != NULL else NULL,
-                job.biases + channel if job.biases != NULL else NULL, job.out + at,
-            )
-        else:
-            for c in range(channel, channel + job.size):
-                job.kernels.scale_row(
-                    job.source + at, job.pixels,
-                    line_for(spread.mean, scale * weight_of(job, c), bias_of(job, c)), NULL, NULL,
-                    job.out + at,
-                )
-                at += job.pixels
-        channel = (channel + job.size) if channel + job.size < job.groups * job.size else 0
+    cdef Py_ssize_t count = job.size * job.pixels, channel = start % job.groups * job.size, groups, i
+    cdef Py_ssize_t together = max(min(<Py_ssize_t> TOGETHER, SHORT // count), 1)
+    cdef Spread spreads[TOGETHER]
+    cdef double scales[TOGETHER]
+    cdef double share = 1.0 / count
+    while start < end:
+        groups = min(together, end - start)
+        for i in range(groups):
+            if job.centred:
+                spreads[i] = spread_of_row(job.kernels, job.source + (start + i) * count, count)
+            else:
+                spreads[i] = about_zero(job.kernels, job.source + (start + i) * count, count)
+        for i in range(groups):
+            spreads[i].squares = spreads[i].squares * share + job.epsilon
+            scales[i] = 1 / sqrt(spreads[i].squares)
+        for i in range(groups):
+            if trusted(spreads[i].squares):
+                scale_group(job, (start + i) * count, channel, spreads[i].mean, scales[i])
+            else:
+                in_double(job, (start + i) * count, channel)
+            channel = (channel + job.size) if channel + job.size < job.groups * job.size else 0
+        start += groups
 
 
 cdef Spread merged(Job* job, Spread* spreads) noexcept nogil:
