@@ -72,7 +72,7 @@ class Conv2d:
             raise ValueError(
                 "algorithm is winograd, which needs a 3x3 weight and no stride, dilation or groups"
             )
-        self._filters = Filters(weight, bias, groups, by_winograd, self._reused)
+        self._filters = Filters(weight, bias, groups, by_winograd)
 
     def __call__(
         self,

@@ -8,10 +8,13 @@ time.
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.drivers.context cimport Context, allocate, check, floats_of, open_context, release
+from fastops._kernels.drivers.context cimport (
+    Context, allocate, check, divide_up, floats_of, open_context, release,
+)
 from fastops._kernels.drivers.epilogue cimport epilogue_of
+from fastops._kernels.drivers.outputs cimport new_array
 from fastops._kernels.drivers.product cimport (
-    Block, Product, Steps, multiply, pack_rows, packed_size, point_at_rows,
+    Block, Product, Steps, multiply, pack_rows, packed_floats, packed_size, panel_for, point_at_rows,
 )
 from fastops._kernels.drivers.sliding cimport Axis, Span, axis_of, inside, origin, whole_windows
 from fastops._kernels.micro.gemm cimport ROWS, Strip
@@ -119,7 +122,7 @@ def convolve(
     cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, cnp.ndarray residual,
     tuple activation, cnp.ndarray out not None, axes, Py_ssize_t groups, bint channels_last,
 ):
-    """All arrays are contiguous. Channels last, `weights` are packed with their depth as [tap][channel]."""
+    """All arrays are contiguous. Channels last, `weights` are what `pack` returned on this tier."""
     cdef Context context
     cdef Product product
     cdef Image image
@@ -145,7 +148,7 @@ def convolve(
         product.rows, product.columns, product.out_step = count * pixels, outputs, filters
         product.runs, product.depth = taps // image.taps_in_run, image.taps_in_run * inputs
         product.left, product.left_step = images, image.channels
-        product.right = floats_of(weights, groups * size)
+        product.right = packed_floats(&context, weights, groups, taps * inputs, outputs)
         product.batch_axes, product.batch[0] = 1, Steps(groups, inputs, size, outputs, outputs)
         product.point = point_at_pixels
         product.pack = NULL
@@ -167,3 +170,30 @@ def convolve(
         multiply(&product)
     release(<char*> image.zeros)
     check(&context)
+
+
+def pack(cnp.ndarray weights not None, Py_ssize_t groups):
+    """Contiguous weights in PyTorch's order as (groups, panels, taps * channels, filters of a panel)."""
+    cdef Context context
+    cdef Py_ssize_t filters, channels, height, width, i, channel, count
+    open_context(&context)
+    filters, channels, height, width = (<object> weights).shape
+    cdef Py_ssize_t taps = height * width, depth = taps * channels, outputs = filters // groups
+    cdef Py_ssize_t panel = panel_for(&context, outputs), panels = divide_up(outputs, panel)
+    cdef cnp.npy_intp[4] shape = [groups, panels, depth, panel]
+    cdef cnp.ndarray packed = new_array(4, shape, weights.descr)
+    cdef float* source = floats_of(weights, filters * depth)
+    cdef float* target = <float*> cnp.PyArray_DATA(packed)
+    if taps == 1:  # the same order, in one transposition
+        taps, channels = channels, 1
+    with nogil:
+        for i in range(groups * panels):
+            count = min(panel, outputs - i % panels * panel)
+            if count < panel:
+                memset(target, 0, depth * panel * sizeof(float))
+            for channel in range(channels):
+                context.transpose.by_size[4](
+                    source + channel * taps, depth, target + channel * panel, channels * panel, count, taps
+                )
+            source, target = source + count * depth, target + depth * panel
+    return packed

@@ -1,4 +1,6 @@
-from fastops._kernels.drivers.context cimport MOST_AXES, Context
+from numpy cimport PyArray_DIM, PyArray_NDIM, ndarray
+
+from fastops._kernels.drivers.context cimport MOST_AXES, Context, floats_of
 from fastops._kernels.drivers.epilogue cimport Epilogue
 from fastops._kernels.micro.gemm cimport Strip
 
@@ -45,3 +47,12 @@ cdef void pack_rows(Product* product, Block* block, float* target) noexcept nogi
 cdef void pack_columns(Product* product, Block* block, float* target) noexcept nogil
 cdef void multiply(Product* product) noexcept nogil
 cdef double nanoseconds_for(Context* context, double multiplications) noexcept nogil
+
+
+cdef inline float* packed_floats(
+    Context* context, ndarray packed, Py_ssize_t groups, Py_ssize_t depth, Py_ssize_t columns
+) except NULL:
+    """The data of (groups, panels, depth, columns of a panel)."""
+    if PyArray_NDIM(packed) != 4 or PyArray_DIM(packed, 3) != panel_for(context, columns):
+        raise ValueError("the weights were not packed for the active tier")
+    return floats_of(packed, groups * packed_size(context, depth, columns))

@@ -105,9 +105,13 @@ cdef void multiply_strips(Product* product, Strip* strip, Py_ssize_t count, bint
     for i in range(count):
         strip.shift, strip.next_shift = i * step, (i + 1) * step
         product.context.gemm.multiply(strip)
-        for r in range(strip.rows if last and product.epilogue.rest.curve != IDENTITY else 0):
-            finish(product.context, &product.epilogue, strip.out, NULL, r * strip.out_step, strip.columns)
+        if last and strip.columns == strip.out_step:
+            finish(product.context, &product.epilogue, strip.out, NULL, 0, strip.rows * strip.columns)
+        elif last and product.epilogue.rest.curve != IDENTITY:
+            for r in range(strip.rows):
+                finish(product.context, &product.epilogue, strip.out, NULL, r * strip.out_step, strip.columns)
         strip.out += strip.rows * strip.out_step
+        strip.fetch += 4 * strip.rows * strip.out_step if strip.pace else 0
         if strip.addend != NULL:
             strip.addend += strip.rows * strip.out_step
         if strip.row_bias != NULL:
@@ -125,7 +129,9 @@ cdef void pass_over(
     cdef float* table[MOST_RUNS * ROWS + SLACK]
     cdef Strip strip
     cdef Py_ssize_t ahead = place_right(plan, block, &strip), strips = divide_up(end - row, ROWS)
+    cdef Py_ssize_t depth = block.runs * block.depth, pace = divide_up(4 * ROWS * product.panel, depth)
     cdef Py_ssize_t i = 0, count, r, at
+    cdef bint fetching
     strip.left, strip.runs, strip.depth = table, block.runs, block.depth
     strip.columns, strip.out_step = block.columns, product.out_step
     strip.clamp = product.epilogue.clamp if last else no_clamp()
@@ -137,8 +143,6 @@ cdef void pass_over(
     while i < strips:
         # Only the last few strips are short, and none by much: a tile of one or two rows is slow.
         strip.rows = ROWS if strips - i > 3 else divide_up(end - row, strips - i)
-        # A strip fetches one line for each row of a panel.
-        strip.ahead = ahead + i * LINE if ahead and i * LINE < 4 * product.panel else 0
         at = out_at + row * product.out_step + block.first_column
         strip.out = product.out + at
         if not first:
@@ -147,8 +151,16 @@ cdef void pass_over(
             strip.addend = product.residual + at
         if first and product.bias != NULL and product.bias_by_row:
             strip.row_bias = product.bias + bias_at + row
+        fetching = ahead != 0 and i * LINE < 4 * product.panel
+        strip.fetch, strip.pace, strip.fetch_step = <char*> strip.right, 0, 0
+        if fetching:  # the first strips fetch the next block, each one line for a row of a panel
+            strip.fetch += ahead + i * LINE * depth
+            strip.pace, strip.fetch_step = LINE, 4 * strip.panel_step
+        elif first and block.columns == product.out_step:  # the others, the next strip's residual or output
+            strip.fetch = <char*> ((strip.out if strip.addend == NULL else strip.addend) + ROWS * block.columns)
+            strip.pace, strip.fetch_step = pace, 4 * ROWS * product.panel
         count = product.point(product, block, row, &strip)
-        count = 1 if strip.ahead else max(min(count, strips - i - 3), 1)
+        count = 1 if fetching else max(min(count, strips - i - 3), 1)
         multiply_strips(product, &strip, count, last)
         row, i = row + count * strip.rows, i + count
 
@@ -181,25 +193,42 @@ cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
             block.first_run, block.offset = block.first_run + block.runs, 0
 
 
+cdef double cut(Plan* plan, Py_ssize_t across, Py_ssize_t down, Py_ssize_t products, int threads) noexcept nogil:
+    """Cut each product into about this many tasks. Returns how long the busiest thread would take."""
+    cdef Product* product = plan.product
+    plan.columns = round_up(divide_up(product.columns, across), product.panel)
+    plan.rows = divide_up(product.rows, down)
+    if plan.rows < ROWS or plan.rows > 8 * ROWS:
+        plan.rows = round_up(plan.rows, ROWS)
+    plan.across, plan.down = divide_up(product.columns, plan.columns), divide_up(product.rows, plan.rows)
+    # Beside its arithmetic, a task fetches or packs its columns and fetches its rows.
+    cdef double task = (plan.rows + (8.0 if product.pack == NULL else 32.0)) * (plan.columns + 32.0)
+    return task * divide_up(products * plan.across * plan.down, threads)
+
+
 cdef void divide(Plan* plan, Py_ssize_t products, int threads) noexcept nogil:
     """Choose the blocks, and then cut them further until the threads get equal shares."""
     cdef Product* product = plan.product
-    cdef Py_ssize_t panels = divide_up(product.columns, product.panel), strips = divide_up(product.rows, ROWS)
+    cdef Py_ssize_t panels = divide_up(product.columns, product.panel)
     plan.in_place = product.pack == pack_rows and product.rows <= ROWS and product.depth <= DEPTH * SHALLOW
     plan.depth = even_share(product.depth, SHALLOW if plan.in_place else DEPTH)
     plan.runs = even_share(product.runs, min(DEPTH // plan.depth, MOST_RUNS))
     cdef Py_ssize_t widest = min(WIDEST, BLOCK // (plan.runs * plan.depth))
     cdef Py_ssize_t across = divide_up(panels, max(widest // product.panel, 1))
     cdef Py_ssize_t down = divide_up(product.rows, ROWS_IF_PACKED if product.pack == NULL else ROWS_TO_PACK)
-    while products * across * down % threads != 0 and products * across * down < 8 * threads:
-        if across < panels and (product.pack != NULL or product.columns > product.rows):
-            across += 1
-        elif down < strips:
-            down += 1
-        else:
-            break
-    plan.columns, plan.rows = divide_up(panels, across) * product.panel, divide_up(strips, down) * ROWS
-    plan.across, plan.down = divide_up(product.columns, plan.columns), divide_up(product.rows, plan.rows)
+    cdef Py_ssize_t rounds, more, i
+    cdef Py_ssize_t[2] downs
+    cdef double least = cut(plan, across, down, products, threads), time
+    cdef Plan trial = plan[0]
+    if threads == 1 or products * across * down >= 8 * threads:
+        return
+    for more in range(across, min(across + threads, panels + 1)):
+        rounds = divide_up(products * more * down, threads)
+        downs[0], downs[1] = rounds * threads // (products * more), round_up(down, threads)
+        for i in range(2):
+            time = cut(&trial, more, downs[i], products, threads)
+            if time < least:
+                least, plan[0] = time, trial
 
 
 cdef void multiply(Product* product) noexcept nogil:

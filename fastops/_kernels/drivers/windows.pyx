@@ -12,13 +12,14 @@ from fastops._kernels.drivers.context cimport (
 from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish
 from fastops._kernels.drivers.ranges cimport for_ranges
 from fastops._kernels.drivers.sliding cimport Axis, Span, axis_of, inside, origin, reach, whole_windows
-from fastops._kernels.micro.taps cimport MEAN, WEIGHTED, Reduction, Taps
+from fastops._kernels.micro.taps cimport MEAN, WEIGHTED, Band, Reduction, Taps
 
 cnp.import_array()
 
 cdef enum:
     PLANES = 16  # transposed together
-    NEAR = 1024 * 1024  # floats that are likely to be in some cache
+    NEAR = 128 * 1024  # floats that are likely to be in the second-level cache
+    LINES = 4  # of outputs, made together
     BAND = 16 * 1024  # floats of input
 
 cdef struct Job:
@@ -48,7 +49,7 @@ cdef struct Pixels:  # channels last
 
 cdef inline Py_ssize_t counted(Job* job, Axis* axis, Py_ssize_t position, Span span) noexcept nogil:
     if job.count_padding:
-        return min(axis.window, axis.size + axis.after - origin(axis, position))
+        return min(axis.window, divide_up(axis.size + axis.after - origin(axis, position), axis.dilation))
     return span.end - span.start
 
 
@@ -65,11 +66,6 @@ cdef void reduce_row(Job* job, Pixels* pixels, Py_ssize_t y, float* out) noexcep
     if job.streams:
         taps.fetch.share = job.y.stride * job.x.stride
         taps.fetch.source, taps.fetch.out = source + taps.rows * line, out + job.x.out * channels
-    if job.slides and 2 <= taps.rows <= 3 and channels >= job.context.gemm.lanes:
-        taps.source, taps.weights, taps.out = source, pixels.weights + rows.start * 3 * channels, out
-        taps.pixels, taps.width, taps.stride, taps.before = job.x.out, job.x.size, job.x.stride, job.x.before
-        job.context.taps.slide(&taps)
-        return
     while x < job.x.out:
         columns = inside(origin(&job.x, x), job.x.dilation, job.x.window, job.x.size)
         taps.pixels = job.whole.end - x if job.whole.start <= x < job.whole.end else 1
@@ -88,14 +84,38 @@ cdef void reduce_row(Job* job, Pixels* pixels, Py_ssize_t y, float* out) noexcep
             taps.fetch.out += taps.pixels * channels
 
 
-cdef void some_rows(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+cdef void reduce_rows(Job* job, Pixels* pixels, Py_ssize_t y, Py_ssize_t count, float* out) noexcept nogil:
+    cdef Py_ssize_t channels = pixels.channels, line = job.x.out * channels, i
+    if not job.slides or channels < job.context.gemm.lanes:
+        for i in range(count):
+            reduce_row(job, pixels, y + i, out + i * line)
+        return
+    cdef Band band = Band(
+        count, job.y.stride, origin(&job.y, y) - pixels.top, job.y.size - pixels.top, job.x.stride, -job.x.before,
+        job.x.size,
+    )
+    cdef Taps taps
+    taps.pixels, taps.channels, taps.rows, taps.columns = job.x.out, channels, job.y.window, job.x.window
+    taps.source, taps.row_step, taps.out = pixels.source, job.x.size * channels, out
+    taps.weights, taps.weight_row_step = pixels.weights, job.x.window * channels
+    taps.bias, taps.clamp = pixels.bias, job.epilogue.clamp
+    taps.fetch.source = NULL
+    if job.streams:
+        taps.fetch.source = pixels.source + (origin(&job.y, y + count - 1) + job.y.window) * taps.row_step
+        taps.fetch.out, taps.fetch.share = out + count * line, job.y.stride * job.x.stride
+    job.context.taps.slide(&taps, &band)
+
+
+cdef void some_rows(void* argument, Py_ssize_t row, Py_ssize_t end, int _worker) noexcept nogil:
     cdef Job* job = <Job*> argument
     cdef Pixels pixels = Pixels(NULL, 0, job.channels, job.weights, job.bias)
-    cdef Py_ssize_t line = job.x.out * job.channels, row
-    for row in range(start, end):
+    cdef Py_ssize_t line = job.x.out * job.channels, count
+    while row < end:
+        count = min(LINES, end - row, job.y.out - row % job.y.out)
         pixels.source = job.source + row // job.y.out * job.y.size * job.x.size * job.channels
-        reduce_row(job, &pixels, row % job.y.out, job.out + row * line)
-        finish(job.context, &job.epilogue, job.out, job.residual, row * line, line)
+        reduce_rows(job, &pixels, row % job.y.out, count, job.out + row * line)
+        finish(job.context, &job.epilogue, job.out, job.residual, row * line, count * line)
+        row += count
 
 
 cdef void one_band(Job* job, Py_ssize_t item, float* scratch) noexcept nogil:
@@ -118,8 +138,7 @@ cdef void one_band(Job* job, Py_ssize_t item, float* scratch) noexcept nogil:
             job.source + (plane * job.y.size + top) * job.x.size, job.y.size * job.x.size, scratch, planes,
             planes, (bottom - top) * job.x.size,
         )
-    for y in range(rows):
-        reduce_row(job, &pixels, first + y, results + y * job.x.out * planes)
+    reduce_rows(job, &pixels, first, rows, results)
     cdef Py_ssize_t at = plane * area + first * job.x.out
     job.context.transpose.by_size[4](results, planes, job.out + at, area, rows * job.x.out, planes)
     for y in range(planes):
@@ -133,15 +152,22 @@ cdef void some_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worke
         one_band(job, item, job.scratch + worker * job.scratch_step)
 
 
+cdef bint can_slide(Axis* y, Axis* x) noexcept nogil:
+    if x.dilation > 1 or y.dilation > 1 or x.stride > 2:
+        return False
+    if x.window == y.window == 3:
+        return min(x.size, y.size) >= 3 and max(x.before, x.after, y.before, y.after) <= 1
+    return x.window in (5, 7) and max(x.before, x.after) < x.window
+
+
 cdef void run(Job* job, Py_ssize_t count, bint channels_last) noexcept nogil:
     cdef double taps = <double> min(job.y.window, job.y.size) * min(job.x.window, job.x.size)
-    # Nanoseconds, for one channel.
-    cdef double per_row = job.x.out * (0.04 + 0.015 * taps) + 0.04 * job.x.size * min(
+    # Nanoseconds for one channel, if the layer before has left part of the image in another core's cache.
+    cdef double per_row = job.x.out * (0.1 + 0.015 * taps) + 0.12 * job.x.size * min(
         job.y.stride, job.y.window
     )
     job.whole = whole_windows(&job.x)
-    job.slides = job.reduction == WEIGHTED and job.x.window == 3 <= job.x.size and job.x.dilation == 1
-    job.slides &= job.x.stride <= 2 and job.x.before <= 1 and job.x.after <= 1
+    job.slides = job.reduction == WEIGHTED and can_slide(&job.y, &job.x)
     job.streams = channels_last and count * job.y.size * job.x.size * job.channels > NEAR
     job.streams &= job.y.dilation == 1 and job.y.stride <= min(job.y.window, 4) and job.x.stride <= min(
         job.x.window, 4

@@ -12,6 +12,4 @@ def convolve(
     activation: tuple[int, float],
     out: _Array,
     axes: tuple[tuple[int, ...], tuple[int, ...]],
-    side: int,
 ) -> bool: ...
-def finite_points(side: int) -> list[float]: ...

@@ -1,50 +1,61 @@
 """3x3 convolution of channels-last images by Winograd's method.
 
-A task transforms a block of tiles into points. Then, for some filters at a time, it makes one matrix product
-per point and transforms the sums back.
+A task takes a block of tiles and a group of filters. For some channels at a time it transforms the weights
+into points and makes one matrix product per point; then it transforms the sums back. Transformed weights are
+four times as large, so making them in the cache is quicker than fetching them from memory.
 """
 
 cimport numpy as cnp
 from libc.math cimport isfinite
+from libc.stdlib cimport getenv, atoi
 
 from fastops._kernels.drivers.context cimport (
     LINE, Context, allocate, check, divide_up, floats_of, keep_going, load_flag, open_context, raise_flag,
     release, reserve, round_up, threads_for,
 )
 from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish, no_clamp
-from fastops._kernels.drivers.product cimport nanoseconds_for, packed_size, panel_for
+from fastops._kernels.drivers.product cimport nanoseconds_for, packed_floats, panel_for
 from fastops._kernels.drivers.sliding cimport Axis, axis_of
+from fastops._kernels.micro.activation cimport IDENTITY
 from fastops._kernels.micro.gemm cimport ROWS, SLACK, Strip
+from fastops._kernels.micro.winograd cimport POINTS, SIDE, SPAN, Tile
 from fastops.runtime._pool cimport parallel_for
 
 cnp.import_array()
 
+cdef int knob(char* name, int default) noexcept nogil:
+    return atoi(getenv(name)) if getenv(name) else default
+
 cdef enum:
-    MOST_POINTS = 36
     PAD = 16  # floats in a cache line; one between points keeps them out of each other's cache sets
-    FILTERS = 64  # at a time
-    FEW_TILES = 24  # in a block, when the weights stay in cache
-    MANY_TILES = 66  # when they must be fetched again for each block
-    CACHED_WEIGHTS = 256 * 1024  # floats
+    FILTERS = 32  # in a group, unless a panel has more
+    CHANNELS = 32  # at a time
+    FEW_TILES = 12  # in a block, when the weights are transformed only once
+    MANY_TILES = 54  # when they must be transformed again for each block
+    FEW_WEIGHTS = 64 * 64  # of one tap
 
 cdef struct Job:
     Context* context
     Axis y, x
     float* source
-    float* weights  # [panel][point][channel][filter]
+    float* weights  # [panel][channel][tap][filter]
     float* bias
     float* residual
     float* out
     float* zeros
     Epilogue epilogue
-    int side, points
     Py_ssize_t channels, filters, panel, down, across, tiles
-    Py_ssize_t block, width  # tiles and filters at a time
-    Py_ssize_t parts, part  # tasks for one block, and the filters of each
-    Py_ssize_t input_step, sum_step  # from one point to the next
-    float* scratch
-    Py_ssize_t scratch_step
+    Py_ssize_t block, width, depth, groups  # tiles, filters and channels at a time; tasks for one block
+    Py_ssize_t input_step, weight_step, sum_step  # from one point to the next
+    Worker* workers
     bint spoiled
+
+cdef struct Worker:
+    float* inputs  # [some channels][point][tile][channel]
+    float* weights  # [panel][point][channel][filter]
+    float* sums  # [point][tile][filter], and then room for pixels beyond the image
+    Py_ssize_t start  # the first tile in `inputs`
+    float* taps  # what `weights` were made from
 
 cdef struct Corner:
     Py_ssize_t image, y, x
@@ -52,142 +63,171 @@ cdef struct Corner:
 
 cdef inline Corner corner_of(Job* job, Py_ssize_t tile) noexcept nogil:
     cdef Py_ssize_t row = tile // job.across
-    return Corner(row // job.down, row % job.down * job.side, tile % job.across * job.side)
+    return Corner(row // job.down, row % job.down * SIDE, tile % job.across * SIDE)
 
 
 cdef void transform(Job* job, Py_ssize_t tile, float* inputs) noexcept nogil:
-    cdef float* pixels[MOST_POINTS]
+    cdef float* pixels[POINTS]
     cdef Corner corner = corner_of(job, tile)
-    cdef Py_ssize_t n = job.side + 2, i, j, y, x
+    cdef Py_ssize_t channel = 0, i, j, y, x
     cdef float* image = job.source + corner.image * job.y.size * job.x.size * job.channels
-    for i in range(n):
-        for j in range(n):
+    for i in range(SPAN):
+        for j in range(SPAN):
             y, x = corner.y + i - job.y.before, corner.x + j - job.x.before
-            pixels[i * n + j] = job.zeros
+            pixels[i * SPAN + j] = job.zeros
             if 0 <= y < job.y.size and 0 <= x < job.x.size:
-                pixels[i * n + j] = image + (y * job.x.size + x) * job.channels
-    job.context.winograd.to_points(job.side, pixels, job.channels, inputs, job.input_step)
+                pixels[i * SPAN + j] = image + (y * job.x.size + x) * job.channels
+    while channel < job.channels:
+        job.context.winograd.pixels_to_points(
+            pixels, channel, min(job.depth, job.channels - channel), inputs, job.input_step
+        )
+        channel, inputs = channel + job.depth, inputs + POINTS * job.input_step
+
+
+cdef inline float* taps_at(Job* job, Py_ssize_t first, Py_ssize_t channel) noexcept nogil:
+    return job.weights + 9 * (first * job.channels + channel * job.panel)
 
 
 cdef void multiply_points(
-    Job* job, float* inputs, Py_ssize_t tiles, Py_ssize_t first, Py_ssize_t filters, float* sums
+    Job* job, Worker* own, Py_ssize_t tiles, Py_ssize_t first, Py_ssize_t filters, Py_ssize_t channel
 ) noexcept nogil:
+    """Add the products of some channels to the sums, while fetching the taps that come next."""
     cdef float* table[ROWS + SLACK]
     cdef Strip strip
-    cdef Py_ssize_t strips = divide_up(tiles, ROWS), size = job.channels * job.panel, point, tile, i, r
-    strip.left, strip.runs, strip.depth = table, 1, job.channels
+    cdef Py_ssize_t strips = divide_up(tiles, ROWS), fewest = tiles // strips, point, tile, i
+    cdef float* taps = taps_at(job, first, channel)
+    cdef float* following = taps_at(job, first, channel + job.depth)
+    if channel + job.depth >= job.channels:
+        following = taps_at(job, first + filters if first + filters < job.filters else 0, 0)
+    strip.left, strip.runs, strip.depth = table, 1, min(job.depth, job.channels - channel)
     strip.panel = strip.right_step = job.panel
-    strip.panel_step, strip.columns, strip.out_step = job.points * size, filters, job.width
-    strip.row_bias = strip.column_bias = strip.addend = NULL
-    strip.clamp, strip.shift, strip.next_shift = no_clamp(), 0, ROWS * round_up(job.channels, PAD)
-    for r in range(SLACK):
-        table[ROWS + r] = inputs
-    for point in range(job.points):
-        strip.right, tile = job.weights + first * job.points * job.channels + point * size, 0
+    strip.panel_step, strip.columns = POINTS * job.weight_step, round_up(filters, job.context.gemm.lanes)
+    strip.row_bias = strip.column_bias = NULL
+    strip.clamp, strip.out_step = no_clamp(), job.width
+    for i in range(divide_up(filters, job.panel) if own.taps != taps else 0):
+        job.context.winograd.taps_to_points(
+            taps_at(job, first + i * job.panel, channel), strip.depth, job.panel,
+            own.weights + i * strip.panel_step, job.weight_step,
+        )
+    own.taps = taps
+    for i in range(ROWS + SLACK):
+        table[i] = own.inputs + channel // job.depth * POINTS * job.input_step + i % ROWS * job.depth
+    # There are four points to a tap, so for each of them a quarter of a panel's row is fetched.
+    strip.pace = divide_up(job.panel, strips) if following != taps and knob('NOPF', 0) == 0 else 0
+    strip.fetch_step = 9 * job.channels * job.panel * sizeof(float)
+    for point in range(POINTS):
+        strip.right, tile = own.weights + point * job.weight_step, 0
+        strip.fetch = <char*> following + point * job.depth * job.panel
         for i in range(strips):
-            strip.rows = divide_up(tiles - tile, strips - i)
-            strip.ahead = size * sizeof(float) + i * LINE if i * PAD < job.panel else 0
-            strip.out = sums + point * job.sum_step + tile * job.width
-            for r in range(strip.rows):
-                table[r] = inputs + point * job.input_step + (tile + r) * round_up(job.channels, PAD)
+            strip.rows = fewest + (i < tiles - fewest * strips)
+            strip.out = own.sums + point * job.sum_step + tile * job.width
+            strip.addend = strip.out if channel else NULL
+            strip.shift = point * job.input_step + tile * job.depth
+            strip.next_shift = strip.shift + ROWS * job.depth
             job.context.gemm.multiply(&strip)
-            tile += strip.rows
+            tile, strip.fetch = tile + strip.rows, strip.fetch + strip.pace * strip.depth
 
 
 cdef void transform_back(
-    Job* job, Py_ssize_t tile, float* sums, Py_ssize_t first, Py_ssize_t filters, float* unwanted
+    Job* job, Py_ssize_t index, float* sums, Py_ssize_t first, Py_ssize_t filters, float* unwanted
 ) noexcept nogil:
-    cdef float* pixels[MOST_POINTS]
-    cdef Corner corner = corner_of(job, tile)
-    cdef Py_ssize_t at = ((corner.image * job.y.out + corner.y) * job.x.out + corner.x) * job.filters + first
-    cdef Py_ssize_t i, j
-    for i in range(job.side):
-        for j in range(job.side):
-            pixels[i * job.side + j] = unwanted
-            if corner.y + i < job.y.out and corner.x + j < job.x.out:
-                pixels[i * job.side + j] = job.out + at + (i * job.x.out + j) * job.filters
-    cdef float witness = job.context.winograd.from_points(
-        job.side, sums, job.sum_step, filters, job.bias + first if job.bias != NULL else NULL,
-        job.epilogue.clamp, pixels,
-    )
-    if not isfinite(witness):
+    cdef Tile tile
+    cdef Corner corner = corner_of(job, index)
+    cdef Py_ssize_t start = ((corner.image * job.y.out + corner.y) * job.x.out + corner.x) * job.filters + first
+    cdef Py_ssize_t i, at
+    for i in range(SIDE * SIDE):
+        tile.pixels[i], tile.addends[i] = unwanted, job.zeros
+        if corner.y + i // SIDE < job.y.out and corner.x + i % SIDE < job.x.out:
+            at = start + (i // SIDE * job.x.out + i % SIDE) * job.filters
+            tile.pixels[i], tile.addends[i] = job.out + at, job.residual + at if job.residual != NULL else NULL
+    tile.bias, tile.clamp = job.bias + first if job.bias != NULL else NULL, job.epilogue.clamp
+    if not isfinite(job.context.winograd.from_points(sums, job.sum_step, filters, &tile)):
         raise_flag(&job.spoiled)
-    for i in range(job.side * job.side):
-        if pixels[i] != unwanted:
-            finish(job.context, &job.epilogue, job.out, job.residual, pixels[i] - job.out, filters)
+    for i in range(SIDE * SIDE if job.epilogue.rest.curve != IDENTITY else 0):
+        if tile.pixels[i] != unwanted:
+            finish(job.context, &job.epilogue, tile.pixels[i], NULL, 0, filters)
 
 
 cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Job* job = <Job*> argument
-    cdef Py_ssize_t start = task // job.parts * job.block, tiles = min(job.block, job.tiles - start), tile
-    cdef Py_ssize_t first = task % job.parts * job.part, end = min(first + job.part, job.filters), filters
-    cdef float* inputs = job.scratch + worker * job.scratch_step
-    cdef float* sums = inputs + job.points * job.input_step
+    cdef Worker* own = job.workers + worker
+    cdef Py_ssize_t start = task // job.groups * job.block, tiles = min(job.block, job.tiles - start), tile
+    cdef Py_ssize_t first = task % job.groups * job.width, filters = min(job.width, job.filters - first)
+    cdef Py_ssize_t channel = 0
     if load_flag(&job.spoiled) or not keep_going(job.context, worker):
         return
+    for tile in range(tiles if own.start != start else 0):
+        transform(job, start + tile, own.inputs + tile * job.depth)
+    own.start = start
+    while channel < job.channels:
+        multiply_points(job, own, tiles, first, filters, channel)
+        channel += job.depth
     for tile in range(tiles):
-        transform(job, start + tile, inputs + tile * round_up(job.channels, PAD))
-    while first < end and keep_going(job.context, worker):
-        filters = min(job.width, end - first)
-        multiply_points(job, inputs, tiles, first, filters, sums)
-        for tile in range(tiles):
-            transform_back(
-                job, start + tile, sums + tile * job.width, first, filters, sums + job.points * job.sum_step
-            )
-        first += filters
+        transform_back(
+            job, start + tile, own.sums + tile * job.width, first, filters, own.sums + POINTS * job.sum_step
+        )
+
+
+cdef void divide(Job* job, int threads) noexcept nogil:
+    """Only the depth affects the sums, and it depends on the weights' shape alone."""
+    cdef Py_ssize_t blocks
+    if job.channels * job.filters <= knob("FW", FEW_WEIGHTS):
+        job.depth, job.width = round_up(job.channels, PAD), round_up(job.filters, job.panel)
+        blocks = divide_up(job.tiles, knob("FT", FEW_TILES))
+    else:
+        job.depth, job.width = knob("KC", CHANNELS), max(knob("FI", FILTERS) // job.panel, 1) * job.panel
+        blocks = divide_up(job.tiles, knob("MT", MANY_TILES))
+    job.groups = divide_up(job.filters, job.width)
+    while blocks * job.groups % threads != 0 and blocks * job.groups < 4 * threads:
+        blocks += 1
+    job.block = divide_up(job.tiles, blocks)
 
 
 cdef void run(Job* job) noexcept nogil:
     cdef Context* context = job.context
-    cdef Py_ssize_t weights = job.points * job.channels * job.filters
-    cdef Py_ssize_t panels = divide_up(job.filters, job.panel)
-    cdef int threads = threads_for(context, nanoseconds_for(context, <double> weights * (job.tiles + 12)))
-    cdef Py_ssize_t blocks = divide_up(job.tiles, FEW_TILES if weights <= CACHED_WEIGHTS else MANY_TILES)
-    job.parts = 1
-    if blocks < threads and weights > CACHED_WEIGHTS:  # each thread then fetches only its share of them
-        job.parts = min(divide_up(threads, blocks), panels)
-    if blocks * job.parts < threads or job.parts == 1:
-        blocks = round_up(blocks, divide_up(threads, job.parts))
-    job.block, job.part = divide_up(job.tiles, blocks), divide_up(panels, job.parts) * job.panel
-    job.parts, job.width = divide_up(job.filters, job.part), max(FILTERS // job.panel, 1) * job.panel
-    job.input_step = job.block * round_up(job.channels, PAD) + PAD
+    cdef double work = <double> POINTS * job.channels * job.filters * (job.tiles + 3)
+    cdef int threads = threads_for(context, nanoseconds_for(context, work)), i
+    divide(job, threads)
+    job.input_step, job.weight_step = job.block * job.depth + PAD, job.depth * job.panel + PAD
     job.sum_step = round_up(job.block * job.width, PAD) + PAD
-    job.scratch_step = job.points * (job.input_step + job.sum_step) + round_up(job.width, PAD)
-    job.scratch = <float*> reserve(context, <double> threads * job.scratch_step * sizeof(float))
-    job.zeros = <float*> allocate(context, job.channels * sizeof(float))
+    cdef Py_ssize_t inputs = divide_up(job.channels, job.depth) * POINTS * job.input_step
+    cdef Py_ssize_t weights = job.width // job.panel * POINTS * job.weight_step
+    cdef Py_ssize_t each = inputs + weights + (POINTS + 1) * job.sum_step
+    cdef float* scratch = <float*> reserve(context, <double> threads * each * sizeof(float))
+    cdef float* own
+    job.workers = <Worker*> reserve(context, threads * sizeof(Worker))
+    job.zeros = <float*> allocate(context, max(job.channels, job.width) * sizeof(float))
     if not context.out_of_memory:
-        parallel_for(run_task, job, divide_up(job.tiles, job.block) * job.parts, threads)
-    release(<char*> job.scratch)
+        for i in range(threads):
+            own = scratch + i * each
+            job.workers[i] = Worker(own, own + inputs, own + inputs + weights, -1, NULL)
+        parallel_for(run_task, job, divide_up(job.tiles, job.block) * job.groups, threads)
+    release(<char*> scratch)
+    release(<char*> job.workers)
     release(<char*> job.zeros)
 
 
 def convolve(
     cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, cnp.ndarray residual,
-    tuple activation, cnp.ndarray out not None, axes, int side,
+    tuple activation, cnp.ndarray out not None, axes,
 ):
-    """Returns False, with `out` unfinished, if the method overflows or would spread an infinity or NaN."""
+    """`weights` are what `matrices.pack` made of them on this tier. There is at least one image.
+
+    Returns False, with `out` unfinished, if the method overflows or would spread an infinity or NaN.
+    """
     cdef Context context
     cdef Job job
     open_context(&context)
     job.context, job.y, job.x, job.spoiled = &context, axis_of(axes[0]), axis_of(axes[1]), False
-    job.side, job.points = side, (side + 2) * (side + 2)
     job.channels, job.filters = cnp.PyArray_DIM(source, 3), cnp.PyArray_DIM(out, 3)
-    job.down, job.across = divide_up(job.y.out, side), divide_up(job.x.out, side)
+    job.down, job.across = divide_up(job.y.out, SIDE), divide_up(job.x.out, SIDE)
     job.tiles, job.panel = len(source) * job.down * job.across, panel_for(&context, job.filters)
     job.source = floats_of(source, len(source) * job.y.size * job.x.size * job.channels)
-    job.weights = floats_of(weights, packed_size(&context, job.points * job.channels, job.filters))
+    job.weights = packed_floats(&context, weights, 1, 9 * job.channels, job.filters)
     job.out = floats_of(out, len(source) * job.y.out * job.x.out * job.filters)
     job.bias, job.residual = floats_of(bias, job.filters), floats_of(residual, cnp.PyArray_SIZE(out))
-    job.epilogue = epilogue_of(activation, residual is None)
+    job.epilogue = epilogue_of(activation, True)
     with nogil:
         run(&job)
     check(&context)
     return not job.spoiled
-
-
-def finite_points(int side):
-    """Where the kernels interpolate, besides infinity."""
-    cdef Context context
-    open_context(&context)
-    near, far = context.winograd.near, context.winograd.far
-    return [0.0, 1.0, -1.0] if side == 2 else [0.0, near, -near, far, -far]

@@ -12,7 +12,9 @@ cdef struct Strip:  # out = clamp(left @ right + biases + addend), for up to ROW
     # The right matrix is in panels of `panel` columns: whole vectors, all of which can be read.
     float* right
     Py_ssize_t right_step, panel, panel_step
-    Py_ssize_t ahead  # while reading the right matrix, fetch what lies this many bytes further on
+    # Any memory, to be fetched meanwhile: `pace` bytes for each row of a panel, and the next panel's further on.
+    char* fetch
+    Py_ssize_t pace, fetch_step
     float* out
     Py_ssize_t rows, columns, out_step
     float* row_bias  # these three may be NULL

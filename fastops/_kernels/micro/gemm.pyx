@@ -53,7 +53,7 @@ cdef inline void write_rows(
 
 
 cdef inline void multiply_tile(
-    Strip* strip, float* right, Py_ssize_t x, Py_ssize_t width, int rows, int vectors
+    Strip* strip, float* right, char* fetch, Py_ssize_t x, Py_ssize_t width, int rows, int vectors
 ) noexcept nogil:
     cdef Vec[float] total[ROWS][MOST_VECTORS]
     cdef Vec[float] odd[ROWS]
@@ -89,7 +89,8 @@ cdef inline void multiply_tile(
             right += 2 * strip.right_step
         for k in range(paired, strip.depth):
             if vectors * 16 > <int> REGISTERS:
-                prefetch_far(<void*> (<size_t> right + strip.ahead))
+                prefetch_far(fetch)
+                fetch += strip.pace
             if vectors > 2 and rows == ROWS:
                 prefetch_far(pieces[k & 7] + strip.next_shift + k)
             for j in range(vectors):
@@ -107,18 +108,19 @@ cdef inline void multiply_tile(
 cdef inline void tiles(Strip* strip, int rows) noexcept nogil:
     """Only inside a loop does GCC unroll the tile's own early enough for the sums to stay in registers."""
     cdef float* right = strip.right
+    cdef char* fetch = strip.fetch
     cdef Py_ssize_t x = 0, width
     while x < strip.columns:
         width = min(strip.panel, strip.columns - x)
         if <int> REGISTERS == 32 and width > 3 * FLOATS:
-            multiply_tile(strip, right, x, width, rows, 4)
+            multiply_tile(strip, right, fetch, x, width, rows, 4)
         elif <int> REGISTERS == 32 and width > 2 * FLOATS:
-            multiply_tile(strip, right, x, width, rows, 3)
+            multiply_tile(strip, right, fetch, x, width, rows, 3)
         elif width > <int> FLOATS:
-            multiply_tile(strip, right, x, width, rows, 2)
+            multiply_tile(strip, right, fetch, x, width, rows, 2)
         else:
-            multiply_tile(strip, right, x, width, rows, 1)
-        x, right = x + width, right + strip.panel_step
+            multiply_tile(strip, right, fetch, x, width, rows, 1)
+        x, right, fetch = x + width, right + strip.panel_step, fetch + strip.fetch_step
 
 
 cdef void multiply(Strip* strip) noexcept nogil:

@@ -19,9 +19,12 @@ cdef struct Taps:  # a run of pixels in one row, each a reduction of rows x colu
     float* bias  # WEIGHTED: may be NULL
     Clamp clamp  # WEIGHTED
     float scale  # MEAN
-    Py_ssize_t width, stride, before  # only for `slide`
     Fetch fetch
+
+cdef struct Band:  # whole rows of outputs, whose windows may hang over the image's edges
+    Py_ssize_t lines, line_stride, top, height  # the first window starts at row `top` of `height`
+    Py_ssize_t stride, left, width
 
 cdef struct TapKernels:
     void (*reduce[3])(Taps* taps) noexcept nogil
-    void (*slide)(Taps* taps) noexcept nogil
+    void (*slide)(Taps* taps, Band* band) noexcept nogil

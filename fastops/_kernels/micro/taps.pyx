@@ -2,6 +2,7 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from libc.math cimport INFINITY
+from order cimport vload_once
 from simd cimport FLOATS, Vec, vfma, vkeep_nan, vlift, vload, vstore
 
 from fastops._kernels.micro.ahead cimport prefetch_far
@@ -9,7 +10,13 @@ from fastops._kernels.micro.parts cimport clamp, every, load, store
 
 cdef enum:
     PIXELS = 4
+    RUN = 7  # sums of `slide`: with a row of seven weights and a value, they fit 16 registers
     LINE_FLOATS = 16
+
+cdef struct Line:  # the values of one row that a run of windows holds
+    float* source
+    Py_ssize_t step
+    unsigned present  # a bit for each, which is 0 for padding
 
 
 cdef inline void fetch_for(Fetch* fetch, Py_ssize_t outputs) noexcept nogil:
@@ -111,7 +118,7 @@ cdef void mean(Taps* taps) noexcept nogil:
 cdef inline void load_column(Taps* taps, float* source, Vec[float]* column, int rows) noexcept nogil:
     cdef Py_ssize_t row
     for row in range(rows):
-        column[row] = vload(source + row * taps.row_step)
+        column[row] = vload_once(source + row * taps.row_step)
 
 
 cdef inline Vec[float] add_column(
@@ -123,20 +130,19 @@ cdef inline Vec[float] add_column(
     return total
 
 
-cdef inline void slide_vector(Taps* taps, Py_ssize_t c, int rows, int stride) noexcept nogil:
+cdef inline void slide_line(
+    Taps* taps, Band* band, float* source, float* first_weight, Vec[float] bias, float* out, int rows, int stride
+) noexcept nogil:
     """The weights stay in registers, and each column is loaded once, for all the windows that hold it."""
     cdef Vec[float] weights[3][3]
     cdef Vec[float] column[3]
-    cdef Vec[float] bias = vload(taps.bias + c) if taps.bias != NULL else every(0), total, following
+    cdef Vec[float] total = bias, following = bias
     cdef Py_ssize_t step = taps.channels, row, x, _
-    cdef Py_ssize_t whole = min(taps.pixels, (taps.width + taps.before - 3 + stride) // stride)
-    cdef float* source = taps.source + c
-    cdef float* out = taps.out + c
+    cdef Py_ssize_t whole = min(taps.pixels, (band.width - band.left - 3 + stride) // stride)
     for row in range(rows):
         for x in range(3):
-            weights[x][row] = vload(taps.weights + (3 * row + x) * step + c)
-    total = following = bias
-    if not taps.before:
+            weights[x][row] = vload(first_weight + (3 * row + x) * step)
+    if band.left == 0:
         load_column(taps, source, column, rows)
         total, source = add_column(bias, weights[0], column, rows), source + step
     if stride == 1:
@@ -163,29 +169,113 @@ cdef inline void slide_vector(Taps* taps, Py_ssize_t c, int rows, int stride) no
         vstore(out, clamp(total, taps.clamp.low, taps.clamp.high))
 
 
-cdef inline void slide_vectors(Taps* taps, int rows, int stride) noexcept nogil:
-    cdef Py_ssize_t c = 0
+cdef inline void slide_three(Taps taps, Band band, int stride) noexcept nogil:
+    cdef Py_ssize_t c = 0, line, top, skipped
+    cdef Vec[float] bias
+    cdef float* source
+    cdef float* out
     while c < taps.channels:
         c = min(c, taps.channels - <int> FLOATS)
-        slide_vector(taps, c, rows, stride)
+        bias = vload(taps.bias + c) if taps.bias != NULL else every(0)
+        for line in range(band.lines):
+            top = band.top + line * band.line_stride
+            skipped, out = top < 0, taps.out + line * taps.pixels * taps.channels + c
+            source = taps.source + (top + skipped) * taps.row_step + c
+            if 0 <= top <= band.height - 3:
+                slide_line(&taps, &band, source, taps.weights + c, bias, out, 3, stride)
+            else:
+                slide_line(
+                    &taps, &band, source, taps.weights + skipped * taps.weight_row_step + c, bias, out, 2, stride
+                )
         c += FLOATS
 
 
-cdef void slide(Taps* given) noexcept nogil:
-    """WEIGHTED, for a whole row of windows three wide and two or three high, with a stride of 1 or 2.
+cdef inline void add_values(
+    Line* line, Vec[float]* weight, Vec[float]* total, int first, int columns, int stride
+) noexcept nogil:
+    """Four values, each loaded once for all the windows that hold it. A longer loop would not be unrolled."""
+    cdef Vec[float] value
+    cdef int x, p
+    for x in range(first, first + 4):
+        if x < (RUN - 1) * stride + columns and line.present >> x & 1:
+            value = vload_once(line.source)
+            for p in range(RUN):
+                if 0 <= x - p * stride < columns:
+                    total[p] = vfma(weight[x - p * stride], value, total[p])
+        line.source += line.step
 
-    `source` and `weights` start at column 0. The image is at least 3 wide, with at most one column of padding
-    on either side, and its channels fill a vector.
-    """
-    cdef Taps taps = given[0]
-    if taps.rows == 3 and taps.stride == 1:
-        slide_vectors(&taps, 3, 1)
-    elif taps.rows == 3:
-        slide_vectors(&taps, 3, 2)
-    elif taps.stride == 1:
-        slide_vectors(&taps, 2, 1)
+
+cdef inline void add_row(Line line, float* weights, Vec[float]* total, int columns, int stride) noexcept nogil:
+    cdef Vec[float] weight[7]
+    cdef int column
+    for column in range(columns):
+        weight[column] = vload(weights + column * line.step)
+    add_values(&line, weight, total, 0, columns, stride)
+    add_values(&line, weight, total, 4, columns, stride)
+    add_values(&line, weight, total, 8, columns, stride)
+    add_values(&line, weight, total, 12, columns, stride)
+    add_values(&line, weight, total, 16, columns, stride)
+
+
+cdef inline void slide_down(
+    Taps* taps, Band* band, Py_ssize_t x, Py_ssize_t c, unsigned present, Py_ssize_t count, int columns, int stride
+) noexcept nogil:
+    """One vector of channels for `count` pixels of each line, which finds its neighbour's rows in the cache."""
+    cdef Vec[float] total[RUN]
+    cdef Vec[float] bias = vload(taps.bias + c) if taps.bias != NULL else every(0)
+    cdef float* source = taps.source + (band.left + x * stride) * taps.channels + c
+    cdef float* out
+    cdef Py_ssize_t line, top, row, p
+    for line in range(band.lines):
+        top, out = band.top + line * band.line_stride, taps.out + (line * taps.pixels + x) * taps.channels + c
+        fetch_for(&taps.fetch, count * FLOATS)
+        for p in range(RUN):
+            total[p] = bias
+        for row in range(max(-top, 0), min(band.height - top, taps.rows)):
+            add_row(
+                Line(source + (top + row) * taps.row_step, taps.channels, present),
+                taps.weights + row * taps.weight_row_step + c, total, columns, stride,
+            )
+        for p in range(RUN):
+            if p < count:
+                vstore(out + p * taps.channels, clamp(total[p], taps.clamp.low, taps.clamp.high))
+
+
+cdef inline void slide_across(Taps taps, Band band, int columns, int stride) noexcept nogil:
+    cdef Py_ssize_t span = (RUN - 1) * stride + columns, x = 0, c, start, end
+    while x < taps.pixels:
+        c, start, end = 0, max(-band.left - x * stride, 0), min(band.width - band.left - x * stride, span)
+        while c < taps.channels:
+            c = min(c, taps.channels - <int> FLOATS)
+            if end - start == span and x + RUN <= taps.pixels:
+                slide_down(&taps, &band, x, c, ~0u, RUN, columns, stride)
+            else:
+                slide_down(
+                    &taps, &band, x, c, (1u << end) - (1u << start), min(taps.pixels - x, RUN), columns, stride
+                )
+            c += FLOATS
+        x += RUN
+
+
+cdef inline void slide_by(Taps* taps, Band* band, int stride) noexcept nogil:
+    if taps.columns == 3:
+        slide_three(taps[0], band[0], stride)
+    elif taps.columns == 5:
+        slide_across(taps[0], band[0], 5, stride)
     else:
-        slide_vectors(&taps, 2, 2)
+        slide_across(taps[0], band[0], 7, stride)
+
+
+cdef void slide(Taps* taps, Band* band) noexcept nogil:
+    """WEIGHTED, for windows 3, 5 or 7 wide, without gaps and with a stride of 1 or 2 along the rows.
+
+    `source` is the image's first pixel. Every window holds one of its columns, and the channels fill a vector.
+    Windows 3 wide are also 3 high, on an image no smaller, with at most one pixel of padding on each side.
+    """
+    if band.stride == 1:
+        slide_by(taps, band, 1)
+    else:
+        slide_by(taps, band, 2)
 
 
 cdef TapKernels table

@@ -1,12 +1,22 @@
 from fastops._kernels.micro.activation cimport Clamp
 
 
-cdef struct WinogradKernels:  # `side` is that of an output tile, 2 or 4
-    double near, far  # besides 0 and infinity, side 4 interpolates at ±near and ±far, and side 2 at ±1
-    void (*to_points)(
-        int side, float** pixels, Py_ssize_t channels, float* out, Py_ssize_t step
+cdef enum:
+    SIDE = 4  # of a tile of outputs
+    SPAN = 6  # of the pixels that it sees, and of its points
+    POINTS = 36
+
+cdef struct Tile:  # where the pixels of an output tile go
+    float* pixels[SIDE * SIDE]
+    float* addends[SIDE * SIDE]  # the first is NULL if there are none
+    float* bias  # may be NULL
+    Clamp clamp
+
+cdef struct WinogradKernels:  # a tile's points lie `step` apart
+    void (*pixels_to_points)(
+        float** pixels, Py_ssize_t first, Py_ssize_t channels, float* points, Py_ssize_t step
     ) noexcept nogil
-    float (*from_points)(
-        int side, float* points, Py_ssize_t step, Py_ssize_t channels, float* bias, Clamp clamp,
-        float** pixels,
+    void (*taps_to_points)(
+        float* taps, Py_ssize_t channels, Py_ssize_t filters, float* points, Py_ssize_t step
     ) noexcept nogil
+    float (*from_points)(float* points, Py_ssize_t step, Py_ssize_t channels, Tile* tile) noexcept nogil

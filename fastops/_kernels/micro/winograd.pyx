@@ -1,8 +1,9 @@
-"""Winograd's transforms for 3x3 convolution, over the channels of one tile."""
+"""Winograd's transforms for 3x3 convolution in tiles of 4x4, which interpolate at 0, ±A, ±B and infinity."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from simd cimport FLOATS, Vec, vfma, vstore, vsum
+from simd cimport FLOATS, Vec, vfma, vload, vstore, vsum
 
+from fastops._kernels.micro.ahead cimport prefetch
 from fastops._kernels.micro.parts cimport clamp, every, load, store
 
 
@@ -10,16 +11,16 @@ cdef extern from *:
     """
     // These lose less precision than the usual 1 and 2, and their powers are exact in binary.
     constexpr float A = 0.625f, B = 1.5f;
+    // One over Lagrange's denominators.
+    constexpr float AT_0 = 1 / (A * A * B * B);
+    constexpr float AT_A = 1 / (2 * A * A * (A * A - B * B)), AT_B = 1 / (2 * B * B * (B * B - A * A));
     """
-    const float A, B
+    const float A, B, AT_0, AT_A, AT_B
 
 
-cdef inline void forward(Vec[float]* d, Vec[float]* t, int side) noexcept nogil:
+cdef inline void forward(Vec[float]* d, Vec[float]* t) noexcept nogil:
     """Row p holds the coefficients of the polynomial that is zero at every finite point but p."""
     cdef Vec[float] even, odd
-    if side == 2:
-        t[0], t[1], t[2], t[3] = d[2] - d[0], d[2] + d[1], d[2] - d[1], d[3] - d[1]
-        return
     t[0] = vfma(every(A * A * B * B), d[0], vfma(every(-A * A - B * B), d[2], d[4]))
     t[5] = vfma(every(A * A * B * B), d[1], vfma(every(-A * A - B * B), d[3], d[5]))
     even, odd = vfma(every(-B * B), d[2], d[4]), vfma(every(-B * B), d[1], d[3])
@@ -28,105 +29,124 @@ cdef inline void forward(Vec[float]* d, Vec[float]* t, int side) noexcept nogil:
     t[3], t[4] = vfma(every(B), odd, even), vfma(every(-B), odd, even)
 
 
-cdef inline void backward(Vec[float]* m, Vec[float]* y, int side) noexcept nogil:
-    """y[i] is the sum of m[p] * p**i; the point at infinity adds to the last only."""
-    cdef Vec[float] near_even = m[1] + m[2], near_odd = m[1] - m[2]
-    if side == 2:
-        y[0], y[1] = m[0] + near_even, near_odd + m[3]
-        return
-    cdef Vec[float] far_even = m[3] + m[4], far_odd = m[3] - m[4]
-    y[0] = m[0] + near_even + far_even
+cdef inline void evaluate(Vec[float] g0, Vec[float] g1, Vec[float] g2, Vec[float]* t) noexcept nogil:
+    """g0 + g1 * p + g2 * p**2 at each point."""
+    cdef Vec[float] near = vfma(every(A * A), g2, g0), far = vfma(every(B * B), g2, g0)
+    t[0], t[5] = g0, g2
+    t[1], t[2] = vfma(every(A), g1, near), vfma(every(-A), g1, near)
+    t[3], t[4] = vfma(every(B), g1, far), vfma(every(-B), g1, far)
+
+
+cdef inline void backward(Vec[float]* m, Vec[float]* y) noexcept nogil:
+    """y[i] is the sum of m[p] * p**i over p's denominator; the point at infinity adds to the last only."""
+    cdef Vec[float] near_even = (m[1] + m[2]) * every(AT_A), near_odd = (m[1] - m[2]) * every(AT_A)
+    cdef Vec[float] far_even = (m[3] + m[4]) * every(AT_B), far_odd = (m[3] - m[4]) * every(AT_B)
+    y[0] = vfma(every(AT_0), m[0], near_even + far_even)
     y[1] = vfma(every(A), near_odd, every(B) * far_odd)
     y[2] = vfma(every(A * A), near_even, every(B * B) * far_even)
     y[3] = vfma(every(A * A * A), near_odd, vfma(every(B * B * B), far_odd, m[5]))
 
 
 cdef inline void vector_to_points(
-    float** pixels, Py_ssize_t c, Py_ssize_t count, float* out, Py_ssize_t step, int side
+    float** pixels, Py_ssize_t c, Py_ssize_t count, float* points, Py_ssize_t step
 ) noexcept nogil:
-    cdef Vec[float] half[6][6]
-    cdef Vec[float] given[6]
-    cdef Vec[float] found[6]
-    cdef int n = side + 2, y, x
-    for y in range(n):
-        for x in range(n):
-            given[x] = load(pixels[y * n + x] + c, count)
-        forward(given, half[y], side)
-    for x in range(n):
-        for y in range(n):
-            given[y] = half[y][x]
-        forward(given, found, side)
-        for y in range(n):
-            vstore(out + (y * n + x) * step + c, found[y])
+    cdef Vec[float] half[SPAN][SPAN]
+    cdef Vec[float] given[SPAN]
+    cdef Vec[float] found[SPAN]
+    cdef int y, x
+    for x in range(SPAN):
+        for y in range(SPAN):
+            given[y] = load(pixels[y * SPAN + x] + c, count)
+        forward(given, half[x])
+    for y in range(SPAN):
+        for x in range(SPAN):
+            given[x] = half[x][y]
+        forward(given, found)
+        for x in range(SPAN):
+            vstore(points, found[x])
+            points += step
 
 
-cdef inline void all_to_points(
-    float** pixels, Py_ssize_t channels, float* out, Py_ssize_t step, int side
+cdef void pixels_to_points(
+    float** pixels, Py_ssize_t first, Py_ssize_t channels, float* points, Py_ssize_t step
 ) noexcept nogil:
+    """Some channels of 6x6 pixels, from the `first` on. The points are written in whole vectors."""
     cdef Py_ssize_t c = 0
     while c + <int> FLOATS <= channels:
-        vector_to_points(pixels, c, FLOATS, out, step, side)
+        vector_to_points(pixels, first + c, FLOATS, points + c, step)
         c += FLOATS
     if c < channels:
-        vector_to_points(pixels, c, channels - c, out, step, side)
+        vector_to_points(pixels, first + c, channels - c, points + c, step)
 
 
-cdef void to_points(
-    int side, float** pixels, Py_ssize_t channels, float* out, Py_ssize_t step
+cdef inline void vector_of_taps(float* taps, Py_ssize_t filters, float* points, Py_ssize_t step) noexcept nogil:
+    cdef Vec[float] half[3][SPAN]
+    cdef Vec[float] found[SPAN]
+    cdef int y, x
+    for x in range(3):
+        evaluate(vload(taps), vload(taps + 3 * filters), vload(taps + 6 * filters), half[x])
+        taps += filters
+    for y in range(SPAN):
+        evaluate(half[0][y], half[1][y], half[2][y], found)
+        for x in range(SPAN):
+            vstore(points, found[x])
+            points += step
+
+
+cdef void taps_to_points(
+    float* taps, Py_ssize_t channels, Py_ssize_t filters, float* points, Py_ssize_t step
 ) noexcept nogil:
-    """From (side + 2)**2 pixels to as many points, `step` apart and written in whole vectors."""
-    if side == 4:
-        all_to_points(pixels, channels, out, step, 4)
-    else:
-        all_to_points(pixels, channels, out, step, 2)
+    """From [channel][tap][filter] to [point][channel][filter]. The filters are whole vectors."""
+    cdef Py_ssize_t channel, f, tap
+    for channel in range(channels):
+        for f in range(filters // <int> FLOATS):
+            for tap in range((9 * FLOATS + 15) // 16):
+                prefetch(taps + 9 * (filters + f * FLOATS) + 16 * tap)
+            vector_of_taps(taps + f * FLOATS, filters, points + channel * filters + f * FLOATS, step)
+        taps += 9 * filters
 
 
 cdef inline Vec[float] vector_from_points(
-    float* points, Py_ssize_t step, Py_ssize_t c, Py_ssize_t count, float* bias, Clamp limits, float** pixels,
-    int side,
+    float* points, Py_ssize_t step, Py_ssize_t c, Py_ssize_t count, Tile* tile
 ) noexcept nogil:
-    cdef Vec[float] half[6][4]
-    cdef Vec[float] given[6]
-    cdef Vec[float] found[4]
+    cdef Vec[float] half[SPAN][SIDE]
+    cdef Vec[float] given[SPAN]
+    cdef Vec[float] found[SIDE]
     cdef Vec[float] offset = every(0), witness = every(0)
-    cdef int n = side + 2, y, x
-    if bias != NULL:
-        offset = load(bias + c, count)
-    for x in range(n):
-        for y in range(n):
-            given[y] = load(points + (y * n + x) * step + c, count)
-        backward(given, half[x], side)
-    for y in range(side):
-        for x in range(n):
-            given[x] = half[x][y]
-        backward(given, found, side)
-        for x in range(side):
-            witness = witness + found[x]
-            store(pixels[y * side + x] + c, clamp(found[x] + offset, limits.low, limits.high), count)
+    cdef Clamp limits = tile.clamp
+    cdef int y, x
+    if tile.bias != NULL:
+        offset = load(tile.bias + c, count)
+    for y in range(SPAN):
+        for x in range(SPAN):
+            given[x] = vload(points + c)
+            points += step
+        backward(given, half[y])
+    for x in range(SIDE):
+        for y in range(SPAN):
+            given[y] = half[y][x]
+        backward(given, found)
+        witness = witness + ((found[0] + found[1]) + (found[2] + found[3]))
+        for y in range(SIDE):
+            found[y] = found[y] + offset
+        for y in range(SIDE if tile.addends[0] != NULL else 0):
+            found[y] = found[y] + load(tile.addends[y * SIDE + x] + c, count)
+        for y in range(SIDE):
+            store(tile.pixels[y * SIDE + x] + c, clamp(found[y], limits.low, limits.high), count)
     return witness
 
 
-cdef inline float all_from_points(
-    float* points, Py_ssize_t step, Py_ssize_t channels, float* bias, Clamp limits, float** pixels, int side
-) noexcept nogil:
+cdef float from_points(float* points, Py_ssize_t step, Py_ssize_t channels, Tile* tile) noexcept nogil:
+    """Reads the points in whole vectors. Returns the sum of the convolutions, to show if all are finite."""
     cdef Py_ssize_t c = 0
     cdef Vec[float] witness = every(0)
     while c + <int> FLOATS <= channels:
-        witness = witness + vector_from_points(points, step, c, FLOATS, bias, limits, pixels, side)
+        witness = witness + vector_from_points(points, step, c, FLOATS, tile)
         c += FLOATS
     if c < channels:
-        witness = witness + vector_from_points(points, step, c, channels - c, bias, limits, pixels, side)
+        witness = witness + vector_from_points(points, step, c, channels - c, tile)
     return vsum(witness)
 
 
-cdef float from_points(
-    int side, float* points, Py_ssize_t step, Py_ssize_t channels, float* bias, Clamp limits, float** pixels
-) noexcept nogil:
-    """From (side + 2)**2 points to side**2 pixels. `bias` may be NULL. Returns their sum without it."""
-    if side == 4:
-        return all_from_points(points, step, channels, bias, limits, pixels, 4)
-    return all_from_points(points, step, channels, bias, limits, pixels, 2)
-
-
-cdef WinogradKernels table = WinogradKernels(A, B, to_points, from_points)
+cdef WinogradKernels table = WinogradKernels(pixels_to_points, taps_to_points, from_points)
 KERNELS = PyCapsule_New(&table, "winograd", NULL)
