@@ -1,6 +1,7 @@
 """Shared by the tests and the docstring examples."""
 
 import os
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -12,6 +13,8 @@ settings.register_profile("quick", max_examples=80, derandomize=True, **_COMMON)
 settings.register_profile("emulated", max_examples=10, derandomize=True, **_COMMON)
 settings.register_profile("nightly", max_examples=5000, derandomize=False, print_blob=True, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+collect_ignore = [] if find_spec("onnx") else ["fastops/onnx/backend.py"]
 
 
 def pytest_addoption(parser):

@@ -57,7 +57,7 @@ def run(options: argparse.Namespace) -> int:
     counts = options.max_new_tokens, options.warmup, options.iterations, options.seed
     config = BenchmarkConfig(options.model, options.prompt, inputs, *counts)
     backends = options.backend or ["transformers" if options.prompt else "onnxruntime"]
-    if "onnxruntime" in map(str.lower, backends) and not Path(options.model).is_file():
+    if {"fastops", "onnxruntime"} & set(map(str.lower, backends)) and not Path(options.model).is_file():
         raise ValueError(f"the model {options.model!r} is not a file; for a language model, give --prompt")
     with use_threads(options.threads), progress_bar() as progress:
         report = run_apart(config, backends, options.plugin, progress)

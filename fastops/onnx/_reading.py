@@ -14,6 +14,7 @@ from fastops.onnx._graph import DTYPES, Graph, ModelError, Node, NodeArg
 from fastops.onnx._support import Support
 
 _PLAIN_CONSTANTS = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
+_NUMBERS = (1, 2, 6, 7)  # the types of attribute that hold one or a list
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,7 @@ class _Reader:
         onnx = onnx_module()
         if attribute.name == "value":
             self.add_tensor(name, attribute.t)
-        elif attribute.name in _PLAIN_CONSTANTS and attribute.type in (
-            1,
-            2,
-            6,
-            7,
-        ):  # numbers, or lists of them
+        elif attribute.name in _PLAIN_CONSTANTS and attribute.type in _NUMBERS:
             value = np.array(onnx.helper.get_attribute_value(attribute), _PLAIN_CONSTANTS[attribute.name])
             self.add_tensor(name, onnx.numpy_helper.from_array(value))
         else:

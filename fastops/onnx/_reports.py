@@ -14,12 +14,12 @@ from fastops.onnx._workspace import Program
 from fastops.runtime.table import format_table
 from fastops.runtime.timing import seconds
 
-_SHOWN_AS = {"PackedConv": "Conv", "FusedAttention": "Attention", "Rename": "Transpose"}
+_SHOWN_AS = {"FusedAttention": "Attention", "Rename": "Transpose"}
 _SLOWEST = 15  # nodes in a printed profile
 
 
 def _operator(node: Node) -> str:
-    return _SHOWN_AS.get(node.op, node.op)
+    return _SHOWN_AS.get(node.op, node.op.removeprefix("Packed"))
 
 
 def _fused(node: Node) -> str:

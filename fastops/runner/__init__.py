@@ -10,7 +10,12 @@ from fastops.runner.comparison import Change, Comparison, Verdict, compare
 from fastops.runner.config import DatasetMode, FrameworkConfig, Instrument, LogLevel
 from fastops.runner.framework import Framework
 from fastops.runner.intervals import Ratio
-from fastops.runner.models.backends import InferenceBackend, OnnxRuntimeBackend, TransformersBackend
+from fastops.runner.models.backends import (
+    FastopsOnnxBackend,
+    InferenceBackend,
+    OnnxRuntimeBackend,
+    TransformersBackend,
+)
 from fastops.runner.models.results import BenchmarkResults
 from fastops.runner.models.runner import BenchmarkConfig, BenchmarkRunner
 from fastops.runner.results import CaseResult, Report, Status
@@ -25,6 +30,7 @@ __all__ = [
     "Change",
     "Comparison",
     "DatasetMode",
+    "FastopsOnnxBackend",
     "Framework",
     "FrameworkConfig",
     "InferenceBackend",

@@ -96,6 +96,7 @@ def test_ctrl_c_keeps_the_finished_iterations_and_unloads(events):
         ("--backend=a --plugin=mine.py", "needs prompts"),
         ("--inputs=mine.py", "no file of numpy.savez"),
         ("--backend=onnxruntime", "'m' is not a file"),
+        ("--backend=fastops", "'m' is not a file"),
         ("--iterations=0", "measurement_iterations"),
     ],
 )
@@ -122,6 +123,32 @@ def test_onnxruntime(capsys):
     assert main(["bench-model", "m.onnx", "--inputs=bad.npz", "--json=own.json"]) == 1
     assert BenchmarkResults.load("own.json").error
     assert "unchecked" in capsys.readouterr().out
+
+
+@pytest.mark.peer
+def test_fastops_beside_onnxruntime(capsys):
+    import onnx
+
+    text = """<ir_version: 8, opset_import: ["": 17]>
+        pooled (float[N, 3, 8, 8] x) => (float[N, 3, 1, 1] y) { t = Relu(x) y = GlobalAveragePool(t) }"""
+    both = [
+        "bench-model",
+        "m.onnx",
+        "--backend=fastops",
+        "--backend=onnxruntime",
+        "--iterations=2",
+        "--json=out.json",
+    ]
+    onnx.save(onnx.parser.parse_model(text), "m.onnx")
+    assert main(both) == 0
+    assert "Compared with" in capsys.readouterr().out
+    ours, theirs = ModelReport.load("out.json").results
+    assert (ours.backend_name, len(ours.runs), ours.workload) == ("fastops", 2, theirs.workload)
+    onnx.save(onnx.parser.parse_model(text.replace("Relu", "Hardmax")), "m.onnx")
+    assert main(both) == 1
+    ours, theirs = ModelReport.load("out.json").results
+    assert "Hardmax" in ours.error
+    assert len(theirs.runs) == 2
 
 
 @pytest.mark.peer

@@ -1,5 +1,6 @@
 """Elementwise arithmetic, comparison and logic, with broadcasting and in both layouts."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -7,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastops import elementwise
-from fastops._arrays import Array
+from fastops._arrays import FLOAT32, Array
+from fastops._kernels.drivers import channels
 from fastops._kernels.drivers.binary import combine
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
@@ -29,6 +31,7 @@ _ERF = np.array(
     np.float32,
 )
 _ERF_REACH = 4  # beyond which erf rounds to 1
+_LARGE = 2**14  # values in an image that is worth a call of its own
 
 
 def _erf(x: Array, *, out: Array) -> None:
@@ -121,8 +124,6 @@ _FOLDS: dict[str, Function] = {
 
 
 def _common_shape(inputs: Sequence[Tensor]) -> Shape:
-    if not all(inputs):
-        raise ValueError("an input is left out")
     try:
         shape = np.broadcast_shapes(*{one.shape for one in inputs})
     except ValueError:
@@ -145,6 +146,32 @@ def _applying(function: Function, *inputs: Tensor) -> Kernel:
     return _broadcasting(inputs, partial(partial, function))
 
 
+def _has_channel_operand(a: Tensor, b: Tensor) -> bool:
+    """Whether `a` is large float32 images, and `b` one value for each channel, or each image and channel."""
+    if a.ndim != 4 or a.dtype != FLOAT32 or math.prod(a.shape[1:]) < _LARGE or math.prod(a.shape[2:]) == 1:
+        return False
+    return b.shape[-3:] == (a.shape[1], 1, 1) and b.shape[:-3] in ((), (1,), a.shape[:1])
+
+
+def _by_channel(scales: bool, shape: Shape, order: int) -> Kernel:
+    """On the kernel of batch normalization, which is quicker than broadcasting in short rows.
+
+    It is exact: subtracting 0, multiplying by 1 and adding -0 change no value.
+    """
+    count, planes = shape[1], (1, shape[1], shape[2] * shape[3])
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        (images, values), zeros, ones = inputs[::order], np.zeros(count, FLOAT32), np.ones(count, FLOAT32)
+        rows = np.broadcast_to(values.reshape(-1, count), shape[:2])
+        jobs = [
+            (source, zeros, ones, *((row, -zeros) if scales else (None, row)), target)
+            for source, row, target in zip(as_stored(images, last), rows, as_stored(out, last), strict=True)
+        ]
+        return lambda: [channels.batch_norm(*job, planes, 0, last) for job in jobs]
+
+    return Kernel(shape, bind, costs_as("elementwise", shape))
+
+
 @operator(*_FUNCTIONS)
 def plain(node: Node, *inputs: Tensor) -> Kernel:
     if node.op == "PRelu" and _common_shape(inputs) != inputs[0].shape:
@@ -155,6 +182,9 @@ def plain(node: Node, *inputs: Tensor) -> Kernel:
 @operator(*_BINARY)
 def binary(node: Node, a: Tensor, b: Tensor) -> Kernel:
     how, function = _BINARY[node.op]
+    for order in (1, -1) if node.op in ("Add", "Mul") else ():
+        if _has_channel_operand(*(a, b)[::order]):
+            return _by_channel(node.op == "Mul", (a, b)[::order][0].shape, order)
     exponent = b.value.item() if node.op == "Pow" and b.value is not None and b.size == 1 else None
     if a.dtype.kind == "f" and exponent in (2, 3):
         return _applying(lambda x, _, out: _fold(_MULTIPLY, *[x] * int(exponent), out=out), a, b)

@@ -45,8 +45,6 @@ def _copy_each(pairs: Sequence[tuple[Array, Array]]) -> None:
 
 @operator("Concat")
 def concat(node: Node, *parts: Tensor) -> Kernel:
-    if not all(parts):
-        raise ValueError("an input is left out")
     axis = axis_of(node.attributes["axis"], parts[0].ndim)
     if len({(part.ndim, with_length(part.shape, axis)) for part in parts}) > 1:
         raise ValueError(f"the inputs differ on another axis than {axis}")

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastops._arrays import Array
+from fastops._arrays import FLOAT32, Array
+from fastops.nn._resampling import Table, bind_resample
 from fastops.onnx._graph import Node, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
 from fastops.onnx._operators.pieces import along
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
 from fastops.runtime.timing import Call
-
-Table = tuple[Array, Array]  # indices and weights, both (places, taps)
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _table(node: Node, stretch: Stretch, at: Array) -> Table:
         if attributes["exclude_outside"]:
             weights *= (indices >= 0) & (indices < stretch.old)
         weights /= weights.sum(1, keepdims=True)
-    return indices.clip(0, stretch.old - 1).astype(np.intp), weights
+    return indices.clip(0, stretch.old - 1).astype(np.intp), weights.astype(node.dtype)
 
 
 def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
@@ -118,7 +118,7 @@ def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
         if indices.shape[1] == 1:
             x = x.take(indices[:, 0], axis)
         else:
-            shares = weights.T.astype(x.dtype).reshape(-1, len(weights), *(1,) * (x.ndim - 1 - axis))
+            shares = weights.T.reshape(-1, len(weights), *(1,) * (x.ndim - 1 - axis))
             x = np.asarray(
                 sum(x.take(tap, axis) * share for tap, share in zip(indices.T, shares, strict=True))
             )
@@ -126,7 +126,16 @@ def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
 
 
 def _bind_tables(x: Array, tables: dict[int, Table], out: Array) -> Call:
-    return lambda: _resample(x, tables, out)
+    """The kernel takes float32 of which one axis changes, or two neighbours."""
+    if x.dtype != FLOAT32 or not tables or max(tables) - min(tables) > 1 or x.ndim < 2:
+        return partial(_resample, x, tables, out)
+    first = min(min(tables), x.ndim - 2)
+    source, target = (one.reshape(math.prod(x.shape[:first]), *one.shape[first : first + 2], -1) for one in (x, out))
+    rows, columns = (
+        tables.get(axis) or (np.arange(x.shape[axis])[:, None], np.ones((x.shape[axis], 1), FLOAT32))
+        for axis in (first, first + 1)
+    )
+    return bind_resample(source, target, rows, columns, True)
 
 
 def _lacks(node: Node, _: object) -> str | None:

@@ -24,13 +24,18 @@ def per_axis(node: Node, name: str, count: int, default: int) -> tuple[int, ...]
     return values
 
 
-def axes_of(node: Node, shape: Shape, size: Sequence[int], ceil_mode: bool = False) -> tuple[Axis, Axis]:
-    """For an input of this shape and a window of this size."""
-    rank, auto = len(size), node.attributes["auto_pad"] or "NOTSET"
-    if rank not in (1, 2) or len(shape) != rank + 2:
-        raise ValueError(f"the window is {tuple(size)}; it and the input must have the same {ONE_OR_TWO}")
+def auto_pad(node: Node) -> str:
+    auto: str = node.attributes["auto_pad"] or "NOTSET"
     if auto not in _AUTO_PADS:
         raise ValueError(f"auto_pad is {auto!r}, not one of {', '.join(_AUTO_PADS)}")
+    return auto
+
+
+def axes_of(node: Node, shape: Shape, size: Sequence[int], ceil_mode: bool = False) -> tuple[Axis, Axis]:
+    """For an input of this shape and a window of this size."""
+    rank, auto = len(size), auto_pad(node)
+    if rank not in (1, 2) or len(shape) != rank + 2:
+        raise ValueError(f"the window is {tuple(size)}; it and the input must have the same {ONE_OR_TWO}")
     strides, dilations = per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1)
     if min(*size, *strides) < 1:
         raise ValueError(f"the window is {tuple(size)} and strides is {strides}, but all must be positive")

@@ -6,7 +6,8 @@ from fastops.onnx._graph import Graph, Node
 from fastops.onnx._operators.activations import curve_for
 from fastops.onnx._passes.formulas import number_in
 
-_LAYERS = ("PackedConv", "Linear")
+_ADDING = ("PackedConv", "Linear")
+_LAYERS = (*_ADDING, "PackedConvTranspose")
 
 
 def _padding(graph: Graph, conv: Node, pad: Node | None) -> Node:
@@ -27,7 +28,8 @@ def _finishing(graph: Graph, layer: Node, node: Node) -> Node | None:
     if layer.op not in _LAYERS or "curve" in layer.attributes:
         return None
     tensors, first = [graph.tensors.get(name) for name in node.inputs], node.inputs[0] == layer.output
-    if node.op == "Add" and len(layer.inputs) == 1 and len({one.shape for one in tensors if one}) == 1:
+    adds = node.op == "Add" and layer.op in _ADDING and len(layer.inputs) == 1
+    if adds and len({one.shape for one in tensors if one}) == 1:
         return layer.absorbing(node, inputs=(*layer.inputs, node.inputs[1 if first else 0]))
     if first and (curve := curve_for(node, tensors[1:])):
         return layer.absorbing(node, attributes={**layer.attributes, "curve": curve})

@@ -5,30 +5,33 @@ from dataclasses import replace
 import numpy as np
 
 from fastops._arrays import FLOAT32
-from fastops.nn._filters import Filters
 from fastops.nn._matrices import Weights
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._operators.convolution import filters_of
+from fastops.onnx._operators.transposed import exchanged, transposed_filters
 from fastops.onnx._passes.scaling import Layer
 
 
-def _packed(node: Node, layer: Layer) -> Filters | Weights:
+def _packed(node: Node, layer: Layer) -> object:
     with np.errstate(all="ignore"):
         weight, bias = layer.weight, layer.shift.astype(FLOAT32) if layer.shift.any() else None
         if (layer.scale != 1).any():
             weight = (weight.T * layer.scale.astype(FLOAT32)).T
+    if node.op == "PackedConvTranspose":
+        return transposed_filters(node, exchanged(weight, node.attributes["group"]), bias)
     return filters_of(node, weight, bias) if node.op == "PackedConv" else Weights(weight, bias)
 
 
 def pack_weights(graph: Graph) -> Graph:
     """Layers with tied weights get one object."""
-    made: dict[object, Filters | Weights] = {}
+    made: dict[object, object] = {}
     nodes = []
     for node in graph.nodes:
         attributes = dict(node.attributes)
         if layer := attributes.pop("layer", None):
             memory = layer.weight.ctypes.data, layer.weight.shape, layer.weight.strides
-            key = memory, layer.scale.tobytes(), layer.shift.tobytes(), attributes.get("group")
+            geometry = tuple(map(attributes.get, ("group", "strides", "dilations")))
+            key = node.op, memory, geometry, layer.scale.tobytes(), layer.shift.tobytes()
             if key not in made:
                 made[key] = _packed(node, layer)
             node = replace(node, attributes=attributes | {"packed": made[key], "weight_shape": memory[1]})

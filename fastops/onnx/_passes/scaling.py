@@ -1,7 +1,7 @@
 """Gives layers with constant weights one form, and folds into them a scale or shift of each output.
 
 That covers batch normalization, a separate bias and ConvNeXt's layer scale. A layer comes out as a node
-"PackedConv" or "Linear" with one input, and a `Layer` as its attribute "layer".
+"PackedConv", "PackedConvTranspose" or "Linear" with one input, and a `Layer` as its attribute "layer".
 """
 
 from collections.abc import Mapping
@@ -13,7 +13,10 @@ import numpy as np
 from fastops._arrays import FLOAT32, Array
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators.convolution import check_filters
+from fastops.onnx._operators.transposed import check_transposed, exchanged
 from fastops.onnx._passes.folding import blaming
+
+_PACKED = {"Conv": "PackedConv", "ConvTranspose": "PackedConvTranspose", "Gemm": "Linear", "MatMul": "Linear"}
 
 
 @dataclass(frozen=True)
@@ -43,23 +46,25 @@ def _for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
 
 
 def _as_layer(node: Node, constants: Mapping[str, Array]) -> Node | None:
-    if node.op not in ("Conv", "Gemm", "MatMul") or not all(name in constants for name in node.inputs[1:]):
+    if node.op not in _PACKED or not all(name in constants for name in node.inputs[1:]):
         return None
     weight, bias = constants[node.inputs[1]], constants[node.inputs[2]] if node.inputs[2:] else None
-    if node.op == "Conv":
+    if convolves := "group" in node.attributes:
+        check = check_filters if node.op == "Conv" else check_transposed
         with blaming(node, {name: Tensor.of(constants[name]) for name in node.inputs[1:]}):
-            check_filters(node, weight.shape, None if bias is None else bias.shape)
+            check(node, weight.shape, None if bias is None else bias.shape)
+        weight = weight if node.op == "Conv" else exchanged(weight, node.attributes["group"])
     elif weight.ndim != 2 or weight.size == 0 or node.attributes.get("transA"):
         return None
     elif not node.attributes.get("transB"):
         weight = weight.T
     layer = Layer(weight, np.full(len(weight), node.attributes.get("alpha", 1.0)), np.zeros(len(weight)))
     if bias is not None and (beta := node.attributes.get("beta", 1.0)):
-        if (shift := bias if node.op == "Conv" else _for_each_output(bias, node, weight)) is None:
+        if (shift := bias if convolves else _for_each_output(bias, node, weight)) is None:
             return None
         layer = layer.then(1, beta * shift)
-    op = "PackedConv" if node.op == "Conv" else "Linear"
-    return replace(node, op=op, inputs=node.inputs[:1], attributes={**node.attributes, "layer": layer})
+    attributes = {**node.attributes, "layer": layer}
+    return replace(node, op=_PACKED[node.op], inputs=node.inputs[:1], attributes=attributes)
 
 
 def _followed_by(maker: Node, node: Node, constants: Mapping[str, Array]) -> Layer | None:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from queue import SimpleQueue
@@ -9,6 +10,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fastops.layout import LayoutOptimizer
+from fastops.onnx import InferenceSession
 from fastops.runtime.extras import require
 from fastops.runtime.threads import get_num_threads
 
@@ -30,22 +33,18 @@ class InferenceBackend(Protocol):
         """Also called after a `load_model` that failed."""
 
 
-class OnnxRuntimeBackend:
-    """An ONNX file on ONNX Runtime's CPU provider, with as many threads as fastops has."""
+class _OnnxBackend(ABC):
+    """An ONNX file in a session with ONNX Runtime's calling convention."""
 
-    name = "onnxruntime"
+    session: Any = None
 
-    def __init__(self) -> None:
-        self.runtime = require("onnxruntime", "the backend onnxruntime", "models")
-        self.packages = {"onnxruntime": self.runtime.__version__}
-        self.session: Any = None
+    @abstractmethod
+    def _open(self, path: str) -> object: ...
 
     def load_model(self, path: str) -> None:
         if not os.path.isfile(path):
             raise FileNotFoundError(f"model_path {path!r} is not a file")
-        options = self.runtime.SessionOptions()
-        options.intra_op_num_threads = get_num_threads()
-        self.session = self.runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        self.session = self._open(path)
 
     def example_inputs(self, rng: np.random.Generator) -> dict[str, Any]:
         """Noise in a batch of one. Any other free size, and what integers mean, only the user knows."""
@@ -63,6 +62,35 @@ class OnnxRuntimeBackend:
 
     def unload(self) -> None:
         self.session = None
+
+
+class OnnxRuntimeBackend(_OnnxBackend):
+    """An ONNX file on ONNX Runtime's CPU provider, with as many threads as fastops has."""
+
+    name = "onnxruntime"
+
+    def __init__(self) -> None:
+        self.runtime = require("onnxruntime", "the backend onnxruntime", "models")
+        self.packages = {"onnxruntime": self.runtime.__version__}
+
+    def _open(self, path: str) -> object:
+        options = self.runtime.SessionOptions()
+        options.intra_op_num_threads = get_num_threads()
+        return self.runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+class FastopsOnnxBackend(_OnnxBackend):
+    """An ONNX file on `fastops.onnx`."""
+
+    name = "fastops"
+
+    def __init__(self) -> None:
+        self.packages = {"onnx": require("onnx", "the backend fastops", "onnx").__version__}
+        # Calibrates if nothing is stored. That happens once on a machine, and is no part of a load time.
+        LayoutOptimizer().conversion_cost("NCHW", "NHWC")
+
+    def _open(self, path: str) -> object:
+        return InferenceSession(path)
 
 
 class _Stream:
@@ -133,6 +161,7 @@ class TransformersBackend:
 
 
 BUILT_IN: dict[str, Callable[[], InferenceBackend]] = {
+    "fastops": FastopsOnnxBackend,
     "onnxruntime": OnnxRuntimeBackend,
     "transformers": TransformersBackend,
 }

@@ -1,0 +1,90 @@
+"""ConvTranspose, and what packing makes of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastops._arrays import Array
+from fastops.layout import Operation
+from fastops.nn._activations import curve_of
+from fastops.nn._geometry import LONGEST
+from fastops.nn._transposed import TransposedFilters
+from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
+from fastops.onnx._operators.convolution import check_filters
+from fastops.onnx._operators.registry import Kernel, costs_as, operator
+from fastops.onnx._operators.sliding import ONE_OR_TWO, as_images, auto_pad, lacks_rank, per_axis
+from fastops.runtime.timing import Call
+
+
+def exchanged(weight: Array, groups: int) -> Array:
+    """From ConvTranspose's order of channels and filters to Conv's, or back."""
+    by_group = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
+    return by_group.reshape(-1, *by_group.shape[2:])
+
+
+def check_transposed(node: Node, weight: Shape, bias: Shape | None) -> Shape:
+    """Returns the weight's shape in Conv's order."""
+    groups = node.attributes["group"]
+    if len(weight) < 3 or groups < 1 or weight[0] % groups:
+        raise ValueError(f"the weight has shape {weight}, not (channels, filters, ...) in {groups} groups")
+    check_filters(node, shape := (weight[1] * groups, weight[0] // groups, *weight[2:]), bias)
+    _steps(node, len(weight) - 2)
+    return shape
+
+
+def _steps(node: Node, rank: int) -> tuple[Shape, Shape]:
+    strides, dilations = per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1)
+    if not all(1 <= step <= LONGEST for step in strides + dilations):
+        raise ValueError(f"strides is {strides} and dilations is {dilations}, not all from 1 to {LONGEST}")
+    return strides, dilations
+
+
+def transposed_filters(node: Node, weight: Array, bias: Array | None = None) -> TransposedFilters:
+    strides, dilations = ((1, *steps)[-2:] for steps in _steps(node, weight.ndim - 2))
+    return TransposedFilters(as_images(weight, False), bias, node.attributes["group"], strides, dilations)
+
+
+def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Operation | None]:
+    """The rows and columns cut off before the result, its shape and the cost. `weight` is in Conv's order."""
+    rank, groups, auto = len(weight) - 2, node.attributes["group"], auto_pad(node)
+    if x.ndim != rank + 2 or x.shape[1] != weight[1] * groups or 0 in x.shape[2:]:
+        raise ValueError(f"the weight takes {weight[1] * groups} channels and {rank} axes that are not empty")
+    (strides, dilations), extra = _steps(node, rank), per_axis(node, "output_padding", rank, 0)
+    pads = per_axis(node, "pads", 2 * rank, 0) if auto == "NOTSET" else (0,) * (2 * rank)
+    asked = tuple(node.attributes.get("output_shape") or ())
+    if len(asked) not in (0, rank, rank + 2) or not all(0 <= one <= LONGEST for one in pads + extra):
+        raise ValueError(f"output_shape {asked}, pads {pads} and output_padding {extra} do not all make sense")
+    before, lengths = [], []
+    for i, length in enumerate(x.shape[2:]):
+        full = strides[i] * (length - 1) + extra[i] + (weight[2 + i] - 1) * dilations[i] + 1
+        if asked or auto.startswith("SAME"):
+            lengths.append(asked[i - rank] if asked else length * strides[i])
+            before.append((max(full - lengths[i], 0) + (auto != "SAME_UPPER")) // 2)
+        else:
+            lengths.append(full - pads[i] - pads[rank + i])
+            before.append(pads[i])
+    shape = checked_shape((x.shape[0], weight[0], *lengths))
+    return (0, *before)[-2:], shape, costs_as("convolution", x.shape, out_channels=weight[0], kernel_size=2)
+
+
+@operator("ConvTranspose", float32_only=True, lacks=lacks_rank, limits=ONE_OR_TWO)
+def conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Kernel:
+    """With weights that may differ on every run."""
+    before, shape, cost = _geometry(node, x, check_transposed(node, weight.shape, bias and bias.shape))
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        arguments = as_images(inputs[0], last), as_images(out, last), before, last, curve_of(None)
+        return lambda: transposed_filters(node, *inputs[1:]).bind(*arguments)()
+
+    return Kernel(shape, bind, cost, lambda _: "packed on every run")
+
+
+@operator("PackedConvTranspose", internal=True)
+def packed_conv_transpose(node: Node, x: Tensor) -> Kernel:
+    filters: TransposedFilters = node.attributes["packed"]
+    before, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
+
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+        curve = node.attributes.get("curve", curve_of(None))
+        return filters.bind(as_images(inputs[0], last), as_images(out, last), before, last, curve)
+
+    return Kernel(shape, bind, cost, lambda _: "in phases")

@@ -1,0 +1,122 @@
+"""The onnx package's own node tests, through fastops.onnx.backend."""
+
+import runpy
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fastops.onnx._graph import DTYPES
+from fastops.onnx._operators import OPERATORS
+
+LISTED = {"Constant", *(name for name, one in OPERATORS.items() if not one.internal)}
+SLIDING = ("Conv", "ConvTranspose", "MaxPool", "AveragePool")
+
+
+def cases():
+    """All that consist of listed operators."""
+    from onnx.backend.test.loader import load_model_tests
+
+    with warnings.catch_warnings(action="ignore"):  # making the cases overflows on purpose
+        every = load_model_tests(kind="node")
+    return [one for one in every if all(n.op_type in LISTED and not n.domain for n in one.model.graph.node)]
+
+
+def rule_against(case):
+    """Why the case is beyond the documented limits, if it is. This asks nothing of the runtime."""
+    import onnx
+
+    graph = onnx.shape_inference.infer_shapes(case.model).graph
+    values = {one.name: one.type.tensor_type for one in (*graph.value_info, *graph.output, *graph.input)}
+    types = {name: one.elem_type for name, one in values.items()}
+    types |= {one.name: one.data_type for one in graph.initializer}
+    supported = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
+    if not supported.issuperset(types.values()):
+        return "a dtype that no operator takes"
+    opset = next(one.version for one in case.model.opset_import if not one.domain)
+    feed = dict(zip((one.name for one in graph.input), case.data_sets[0][0], strict=False))
+    for node in graph.node:
+        op, attributes = node.op_type, {one.name: one for one in node.attribute}
+        if op == "Constant":
+            continue
+        if OPERATORS[op].float32_only and types.get(node.input[0], 1) != onnx.TensorProto.FLOAT:
+            return "an operator that takes only float32"
+        if opset < onnx.defs.get_schema(op, max(opset, 11)).since_version:
+            return "a version older than opset 11's"
+        if op in SLIDING and len(values[node.input[0]].shape.dim) > 4:
+            return "three spatial axes"
+        if op == "MaxPool" and len(node.output) > 1:
+            return "MaxPool's indices"
+        if "training_mode" in attributes or (op == "Dropout" and any(feed[one] for one in node.input[2:])):
+            return "training"
+    return None
+
+
+def run(case):
+    from onnx import TensorProto, numpy_helper
+
+    from fastops.onnx import backend
+
+    def arrays(values):
+        return [numpy_helper.to_array(one) if isinstance(one, TensorProto) else one for one in values]
+
+    prepared = backend.prepare(case.model)
+    return [(prepared.run(arrays(inputs)), arrays(outputs)) for inputs, outputs in case.data_sets]
+
+
+def check(case):
+    from onnx.backend.test.runner import Runner
+
+    for got, wanted in run(case):
+        Runner.assert_similar_outputs(wanted, got, case.rtol, case.atol)
+        assert [one.shape for one in got] == [np.shape(one) for one in wanted]
+
+
+@pytest.mark.peer
+def test_every_case_passes_or_is_refused_by_rule(set_layouts):
+    """It is one test because making the cases takes longer than running them."""
+    set_layouts(0.5)
+    failures, outcomes, proven = [], Counter(), set()
+    for case in cases():
+        rule = rule_against(case)
+        try:
+            if rule:
+                with pytest.raises(ValueError, match=r"fastops\.onnx lacks|only inference"):
+                    run(case)
+            else:
+                check(case)
+                proven.update(node.op_type for node in case.model.graph.node if "_expanded" not in case.name)
+            outcomes[rule or "passed"] += 1
+        except (Exception, pytest.fail.Exception) as error:
+            failures.append(f"{case.name}: {error!r:.300}")
+    print(outcomes)
+    assert not failures, "\n".join(failures)
+    assert proven == LISTED
+
+
+def test_the_table_in_the_docs_is_current():
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "onnx_table.py"))
+    page = tool["PAGE"].read_text(encoding="utf-8")
+    assert tool["updated"](page) == page, "run tools/onnx_table.py"
+
+
+@pytest.mark.peer
+def test_the_backend_interface():
+    from onnx import helper, parser
+
+    from fastops.onnx import backend
+
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] a, float[2] b) => (float[2] y) {{ y = {} }}'
+    model, a, b = parser.parse_model(text.format("Sub(a, b)")), np.float32([5, 7]), np.float32([1, 2])
+    assert backend.run_model(model, [a, b])[0].tolist() == [4, 5]
+    assert backend.prepare(model, "CPU:0").run({"b": a, "a": b})["y"].tolist() == [-4, -5]
+    assert backend.is_compatible(model)
+    assert not backend.is_compatible(model, "CUDA")
+    assert not backend.is_compatible(parser.parse_model(text.format("Det(a)")))
+    with pytest.raises(ValueError, match="device is 'CUDA'"):
+        backend.prepare(model, "CUDA")
+    with pytest.raises(ValueError, match="inputs has 1 values, but the model takes 2"):
+        backend.run_model(model, a)
+    assert backend.run_node(helper.make_node("Clip", ["x", "", "m"], ["y"]), [a, np.float32(6)])[0].tolist() == [5, 6]

@@ -1,0 +1,28 @@
+"""Seeded random models against ONNX Runtime without its optimizations, on every tier and in any layouts."""
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import fastops
+from fastops.onnx import InferenceSession
+from tests.onnx.random_graphs import random_model, reference
+
+pytestmark = pytest.mark.peer
+GROUPS, SEEDS = 8, 4 * settings().max_examples
+
+
+@pytest.mark.parametrize("group", range(GROUPS))
+def test_random_graphs_agree_with_onnxruntime(group, set_layouts):
+    for seed in range(group, SEEDS, GROUPS):
+        model, inputs = random_model(seed)
+        wanted = [reference(model, {"x": x}) for x in inputs]
+        set_layouts((0, 0.5, 1)[seed % 3], seed)
+        session = InferenceSession(model.SerializeToString())
+        for tier in fastops.available_tiers():
+            for x, outputs in zip(inputs, wanted, strict=True):
+                with fastops.use_tier(tier):
+                    results = session.run(None, {"x": x})
+                for found, right in zip(results, outputs, strict=True):
+                    error = 1e-4 * max(np.abs(right).max(), 1)
+                    np.testing.assert_allclose(found, right, 0, error, err_msg=f"seed {seed}", strict=True)

@@ -1,0 +1,145 @@
+"""Calling a session: its interface, its plans, threads and reports."""
+
+import gc
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fastops
+from fastops.onnx import InferenceSession, NodeArg, SessionOptions
+from fastops.onnx._session import MOST_PLANS
+from tests.onnx.models import noise, parsed, session_of
+
+pytestmark = [pytest.mark.peer, pytest.mark.usefixtures("calibrated")]
+NETWORK = "a = Conv<pads=[1,1,1,1]>(x, w)  b = Relu(a)  c = Conv<pads=[1,1,1,1]>(b, w)  y = Add(c, x)"
+PAIR = "(float[n,2] a, int64[?] i) => (float[n,2] y, float[?,2] z)", "y = Neg(a)  z = Gather(a, i)"
+
+
+def network():
+    return parsed("(float[n,32,h,w] x) => (float[n,32,h,w] y)", NETWORK, w=noise(32, 32, 3, 3) / 16)
+
+
+def test_inputs_and_outputs_are_described_as_by_onnxruntime():
+    import onnxruntime
+
+    model = parsed(*PAIR).SerializeToString()
+    ours, theirs = InferenceSession(model), onnxruntime.InferenceSession(model)
+    assert ours.get_inputs() == [NodeArg(one.name, one.type, one.shape) for one in theirs.get_inputs()]
+    assert ours.get_outputs() == [NodeArg(one.name, one.type, one.shape) for one in theirs.get_outputs()]
+
+
+def test_outputs_come_in_the_order_asked_for_and_lists_are_converted():
+    z, y = session_of(*PAIR).run(["z", "y"], {"i": [1], "a": [[1, 2], [3, 4]]})
+    np.testing.assert_array_equal(z, np.float32([[3, 4]]), strict=True)
+    assert y.tolist() == [[-1, -2], [-3, -4]]
+
+
+def test_inputs_may_lie_in_memory_in_any_way():
+    session, a = session_of(*PAIR), noise(2, 5)
+    for given in (a.T, a.T.astype(">f4"), np.broadcast_to(a[:, 0], (4, 2))):
+        np.testing.assert_array_equal(session.run(["y"], {"a": given, "i": []})[0], -given)
+
+
+A, INDEX = noise(3, 2), np.array([0])
+
+
+@pytest.mark.parametrize(
+    ("names", "feed", "error", "message"),
+    [
+        (None, {"a": A}, ValueError, "lacks 'i'"),
+        (None, {"a": A, "i": INDEX, "j": 1}, ValueError, "has 'j', but the model's inputs are 'a', 'i'"),
+        (None, {"a": A.astype(float), "i": INDEX}, TypeError, r"\['a'\] has dtype float64, but .* float32"),
+        (None, {"a": A, "i": [0.5]}, TypeError, r"\['i'\] has dtype float64"),
+        (None, {"a": A.T, "i": INDEX}, ValueError, r"\['a'\] has shape \(2, 3\), but .* \('n', 2\)"),
+        (None, {"a": A[0], "i": INDEX}, ValueError, r"\['a'\] has shape \(2,\)"),
+        (None, {"a": [[1], [2, 3]], "i": INDEX}, ValueError, r"\['a'\] is no tensor"),
+        (None, {"a": A, "i": [3]}, ValueError, "Gather node 'z'.* index 3 is out of range"),
+        (None, [A, INDEX], TypeError, "input_feed must map"),
+        (["w"], {"a": A, "i": INDEX}, ValueError, "output_names has 'w'"),
+        ("y", {"a": A, "i": INDEX}, TypeError, "output_names must be a list"),
+    ],
+)
+def test_a_wrong_argument_is_named_and_spoils_nothing(names, feed, error, message):
+    session = session_of(*PAIR)
+    with pytest.raises(error, match=message):
+        session.run(names, feed)
+    np.testing.assert_array_equal(session.run(["z"], {"a": A, "i": INDEX})[0], A[:1])
+
+
+def test_outputs_are_the_callers_own():
+    session = session_of("(float[2] x) => (float[2] x, float[2] y, float[2] k)", "y = Neg(x)", k=[7.0, 8.0])
+    x = np.float32([1, 2])
+    first = session.run(None, {"x": x})
+    for one in session.run(None, {"x": 10 * x}):
+        one[...] = 0
+    for outputs in (first, session.run(None, {"x": x})):
+        assert [one.tolist() for one in outputs] == [[1, 2], [-1, -2], [7, 8]]
+    assert not np.shares_memory(first[0], x)
+
+
+def test_an_input_whose_values_decide_a_shape():
+    session = session_of("(float[6] x, int64[2] to) => (float[?,?] y)", "y = Reshape(x, to)")
+    for shape in ((2, 3), (3, 2), (2, 3)):
+        assert session.run(None, {"x": noise(6), "to": np.array(shape)})[0].shape == shape
+
+
+def test_threads_share_a_session():
+    model = network().SerializeToString()
+    inputs = [noise(1 + i % 2, 32, 9 + i % 5, 17, seed=i) for i in range(10)]
+    alone, shared = InferenceSession(model), InferenceSession(model)
+    wanted = [alone.run(None, {"x": x})[0] for x in inputs]
+    with ThreadPoolExecutor(8) as pool:
+        found = list(pool.map(lambda x: shared.run(None, {"x": x})[0], inputs * 20))
+    for one, right in zip(found, wanted * 20, strict=True):
+        np.testing.assert_array_equal(one, right)
+
+
+def test_plans_are_kept_within_a_bound():
+    session, plans = session_of("(float[n] x) => (float[n] y)", "y = Neg(x)"), weakref.WeakSet()
+    for count, lengths in ((2, [1, 2, 1, 2]), (MOST_PLANS, range(3 * MOST_PLANS, 0, -1))):
+        for length in lengths:
+            session.run(None, {"x": noise(length)})
+            plans.add(session._latest)
+        gc.collect()
+        assert len(plans) == count
+
+
+def test_options_set_the_threads_of_a_run(monkeypatch):
+    import onnxruntime
+
+    seen, theirs = [], onnxruntime.SessionOptions()
+    theirs.intra_op_num_threads = 3
+    monkeypatch.setattr("fastops.onnx._workspace.Program.run", lambda _: seen.append(fastops.get_num_threads()))
+    model = parsed("(float[1] x) => (float[1] y)", "y = Neg(x)").SerializeToString()
+    for options in (SessionOptions(1), theirs, SessionOptions()):
+        InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(None, {"x": [1]})
+    assert seen == [1, 3, fastops.get_num_threads()]
+    with pytest.raises(ValueError, match="intra_op_num_threads"):
+        InferenceSession(model, SessionOptions(-1))
+
+
+def test_explain_shows_fusions_layouts_algorithms_and_conversions(set_layouts, capsys):
+    set_layouts(1)
+    text = InferenceSession(network().SerializeToString()).explain()
+    assert capsys.readouterr().out == text + "\n"
+    assert "'x' of shape (1, 32, 224, 224)" in text
+    assert [" ".join(line.split()[1:-1]) for line in text.splitlines() if "1x32x224x224" in line] == [
+        "Convert 'x' 1x32x224x224 NHWC from NCHW",
+        "Conv+Relu 0 1x32x224x224 NHWC Winograd 4x4",
+        "Conv+Add 1 0 1x32x224x224 NHWC Winograd 4x4",
+        "Convert 2 1x32x224x224 NCHW from NHWC",
+    ]
+    assert "Layout conversions: 2." in text
+
+
+def test_profile_times_every_node(set_layouts, capsys):
+    set_layouts(0)
+    profile = InferenceSession(network().SerializeToString()).profile({"x": noise(1, 32, 8, 8)})
+    assert [(node.fused, node.shape) for node in profile.nodes] == [
+        ("Conv+Relu", (1, 32, 8, 8)),
+        ("Conv+Add", (1, 32, 8, 8)),
+    ]
+    assert 0 < min(node.seconds for node in profile.nodes) < profile.total_seconds
+    assert "100.0%" in capsys.readouterr().out
