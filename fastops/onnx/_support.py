@@ -46,10 +46,8 @@ class Support:
             return self.missing.add(str(op))
         proto.domain = ""
         schema = defs.get_schema(op, self.opset) if defs.has(op, self.opset) else None
-        if (
-            schema is None
-            or schema.since_version < defs.get_schema(op, max(self.opset, OLDEST_OPSET)).since_version
-        ):
+        oldest = schema and defs.get_schema(op, max(self.opset, OLDEST_OPSET)).since_version
+        if schema is None or schema.deprecated or schema.since_version < oldest:
             return self.missing.add(f"{op} of opset {self.opset}")
         try:
             self.onnx.checker.check_node(proto, self.context)
@@ -76,6 +74,8 @@ class Support:
         if op == "ConstantOfShape":
             value = attributes.get("value")
             return ["tensor(float)" if value is None else _NAMES[value.dtype]]
+        if op == "LayerNormalization":
+            bound["U"] = type_name(attributes["stash_type"])
         results = [_formal(schema.outputs, place) for place in range(len(proto.output))]
         return [min(one.types) if len(one.types) == 1 else bound.get(one.type_str) for one in results]
 

@@ -75,3 +75,9 @@ def test_errors():
         nn.gelu([1], approximate="erf")
     with pytest.raises(TypeError, match="out has dtype float64"):
         nn.tanh([1], out=np.zeros(1))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_the_logarithm_of_a_near_certainty_keeps_its_digits(tier, axis):
+    x = np.float32(40 * np.eye(70) - 40)
+    np.testing.assert_allclose(nn.log_softmax(x, axis).diagonal(), -69 * np.exp(-40), rtol=1e-5)

@@ -135,7 +135,9 @@ def transposed(g, x, shape):
 def pooling(g, x, shape):
     op = g.pick("MaxPool", "AveragePool")
     where = window(g, shape[2:], op == "MaxPool" or g.opset >= 19)
-    if "pads" in where:
+    # Before opset 22, ONNX's inferred shape counts a last window that lies wholly in the padding.
+    ends = zip(where["kernel_shape"], where["strides"], where.get("pads", [0] * 4)[len(shape) - 2 :], strict=False)
+    if "pads" in where and (g.opset >= 22 or all(stride <= size - after for size, stride, after in ends)):
         where["ceil_mode"] = g.between(0, 1)
     return g.node(op, x, **where, **({} if op == "MaxPool" else {"count_include_pad": g.between(0, 1)}))
 

@@ -24,6 +24,10 @@ def cases():
     return [one for one in every if all(n.op_type in LISTED and not n.domain for n in one.model.graph.node)]
 
 
+def limits_scores(attributes):
+    return any(one.f if "softcap" in name else "window" in name and one.i >= 0 for name, one in attributes.items())
+
+
 def rule_against(case):
     """Why the case is beyond the documented limits, if it is. This asks nothing of the runtime."""
     import onnx
@@ -47,6 +51,10 @@ def rule_against(case):
             return "a version older than opset 11's"
         if op in SLIDING and len(values[node.input[0]].shape.dim) > 4:
             return "three spatial axes"
+        if op == "ScatterND" and "reduction" in attributes and attributes["reduction"].s == b"mean":
+            return "ScatterND's mean"
+        if op == "Attention" and (len(node.input) > 4 or len(node.output) > 1 or limits_scores(attributes)):
+            return "Attention's cache, softcap or window"
         if op == "MaxPool" and len(node.output) > 1:
             return "MaxPool's indices"
         if "training_mode" in attributes or (op == "Dropout" and any(feed[one] for one in node.input[2:])):
@@ -69,8 +77,11 @@ def run(case):
 def check(case):
     from onnx.backend.test.runner import Runner
 
+    # Spelled out, LogSoftmax rounds 1 + 3e-8 before it takes the logarithm, whoever runs it.
+    spelled_out = "small_log_probability" in case.name and "_expanded" in case.name
     for got, wanted in run(case):
-        Runner.assert_similar_outputs(wanted, got, case.rtol, case.atol)
+        rounding = np.finfo(wanted[0].dtype).eps if spelled_out else 0
+        Runner.assert_similar_outputs(wanted, got, case.rtol, case.atol + rounding)
         assert [one.shape for one in got] == [np.shape(one) for one in wanted]
 
 
@@ -83,7 +94,7 @@ def test_every_case_passes_or_is_refused_by_rule(set_layouts):
         rule = rule_against(case)
         try:
             if rule:
-                with pytest.raises(ValueError, match=r"fastops\.onnx lacks|only inference"):
+                with pytest.raises(ValueError, match=r"fastops\.onnx lacks|only inference|one or two spatial"):
                     run(case)
             else:
                 check(case)

@@ -42,8 +42,9 @@ FAMILIES = {
     "bert": Family(SENTENCES, ENCODER, 14),
     "bert-eager": Family(SENTENCES, ENCODER),
 }
-EXPORTERS = ["oldest", "17", "dynamo"]
-DYNAMO_IN_CI = {"mobilenet-v3", "convnext", "unet-bilinear", "yolo-v8", "bert"}  # each takes seconds
+EXPORTERS = ["oldest", "17", "dynamo", "dynamo 23"]  # the last has an operator for attention
+# Each of these exports takes seconds.
+IN_CI = {"dynamo": {"mobilenet-v3", "convnext", "unet-transposed", "yolo-v8", "bert"}, "dynamo 23": {"vit"}}
 
 
 def feed_for(shape):
@@ -71,16 +72,18 @@ def export(name, exporter, path):
         key: {axis: f"axis_{axis}" for axis, n in enumerate(one.shape) if n != other[key].shape[axis]}
         for key, one in feed.items()
     }
+    dynamo = {"dynamic_shapes": tuple(free.values()), "external_data": True, "verbose": False}
     options = {
         # Without constant folding it leaves the batch norms in.
         "oldest": {"opset_version": family.oldest, "dynamic_axes": free, "do_constant_folding": False},
         "17": {"opset_version": 17, "dynamic_axes": free},
-        "dynamo": {"dynamic_shapes": tuple(free.values()), "external_data": True, "verbose": False},
+        "dynamo": dynamo,
+        "dynamo 23": {**dynamo, "opset_version": 23},
     }[exporter]
     with warnings.catch_warnings(action="ignore"):
         example = tuple(map(torch.from_numpy, feed.values()))
         torch.onnx.export(
-            build(name), example, path, input_names=list(feed), dynamo=exporter == "dynamo", **options
+            build(name), example, path, input_names=list(feed), dynamo="dynamo" in exporter, **options
         )
 
 
@@ -90,7 +93,7 @@ def export(name, exporter, path):
         (name, exporter)
         for name in FAMILIES
         for exporter in EXPORTERS
-        if NIGHTLY or exporter != "dynamo" or name in DYNAMO_IN_CI
+        if NIGHTLY or name in IN_CI.get(exporter, FAMILIES)
     ],
 )
 def test_a_family_is_fused_and_agrees_with_onnxruntime(name, exporter, tmp_path):
@@ -98,7 +101,7 @@ def test_a_family_is_fused_and_agrees_with_onnxruntime(name, exporter, tmp_path)
 
     family, path = FAMILIES[name], tmp_path / "model.onnx"
     export(name, exporter, path)
-    assert (tmp_path / "model.onnx.data").exists() == (exporter == "dynamo")
+    assert (tmp_path / "model.onnx.data").exists() == ("dynamo" in exporter)
     ours, theirs = InferenceSession(path), onnxruntime.InferenceSession(path)
     feeds = [feed_for(shape) for shape in family.shapes]
     for feed in [*feeds, feeds[0]]:

@@ -1,8 +1,8 @@
 """Softmax and its logarithm: the largest value, the exponentials of the rest less it, and their share."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, logf
-from simd cimport FLOATS, Vec, vlargest, vload, vmax, vstore, vsum
+from libc.math cimport INFINITY, log1pf
+from simd cimport FLOATS, Vec, vfma, vlargest, vload, vmax, vstore, vsum
 
 from fastops._kernels.micro.ahead cimport prefetch
 from fastops._kernels.micro.curves cimport exp_of_negative
@@ -13,6 +13,7 @@ cdef enum:
     MOST_LANES = 16
     CHUNK = 64  # terms summed in float32 before they go into a float64, which bounds the rounding error
     TOGETHER = 4  # rows that go through each pass together, so that their reductions overlap
+    ULPS = 16777216  # in 1, of a float32 just below it
     LONG_ROW = 1024  # beyond this, several rows would not stay in the first-level cache
 
 
@@ -34,31 +35,38 @@ cdef inline float largest_in_row(float* source, Py_ssize_t count) noexcept nogil
 
 
 cdef inline Vec[float] term(
-    float* source, Py_ssize_t count, Vec[float] top, bint log, float* out
+    float* source, Py_ssize_t count, Vec[float] top, bint log, float* out, Vec[float]* ones
 ) noexcept nogil:
-    cdef Vec[float] value = exp_of_negative(load_or(source, count, every(-INFINITY)) - top)
+    """For a logarithm, terms of 1 are counted apart, since they would swallow tiny ones."""
+    cdef Vec[float] value = exp_of_negative(load_or(source, count, every(-INFINITY)) - top), one
     if not log:
         store(out, value, count)
-    return value
+        return value
+    one = vmax(vfma(value, every(ULPS), every(1 - ULPS)), every(0))
+    ones[0] = ones[0] + one
+    return value - one
 
 
 cdef inline float sum_row(
     float* source, Py_ssize_t count, float top, bint log, float* out, Py_ssize_t ahead
 ) noexcept nogil:
+    """For a logarithm, the sum less 1."""
     cdef Py_ssize_t whole = count - count % <int> FLOATS, x = 0, end
-    cdef double total = 0
-    cdef Vec[float] part
+    cdef double total = 0, maxima = -1
+    cdef Vec[float] part, ones
     while x < count:
-        end, part = min(whole, x + CHUNK * FLOATS), every(0)
+        end, part, ones = min(whole, x + CHUNK * FLOATS), every(0), every(0)
         while x < end:
             prefetch(<void*> (<size_t> (source + x) + ahead))
             prefetch(<void*> (<size_t> (out + x) + ahead))
-            part = part + term(source + x, FLOATS, every(top), log, out + x)
+            part = part + term(source + x, FLOATS, every(top), log, out + x, &ones)
             x += FLOATS
         if x == whole < count:
-            part, x = part + term(source + x, count - x, every(top), log, out + x), count
+            part, x = part + term(source + x, count - x, every(top), log, out + x, &ones), count
         total += vsum(part)
-    return total
+        if log:
+            maxima += vsum(ones)
+    return total + maxima if log else total
 
 
 cdef inline void finish(
@@ -82,7 +90,7 @@ cdef inline void some_rows(
     for y in range(rows):
         factor[y] = sum_row(source + y * count, count, top[y], log, out + y * count, ahead)
     for y in range(rows):
-        factor[y] = logf(factor[y]) if log else 1 / factor[y]
+        factor[y] = log1pf(factor[y]) if log else 1 / factor[y]
     for y in range(rows):
         x, end = y * count, (y + 1) * count
         while x + <int> FLOATS <= end:
@@ -103,18 +111,29 @@ cdef void along_rows(float* source, Py_ssize_t rows, Py_ssize_t count, bint log,
         y += together
 
 
+cdef inline void put_aside(Vec[float]* parts, double* totals, int vectors) noexcept nogil:
+    cdef float spilled[VECTORS * MOST_LANES]
+    cdef Py_ssize_t j
+    for j in range(vectors):
+        vstore(&spilled[j * FLOATS], parts[j])
+        parts[j] = every(0)
+    for j in range(vectors * FLOATS):
+        totals[j] += spilled[j]
+
+
 cdef inline void some_columns(
     float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t count, bint log, float* out, int vectors
 ) noexcept nogil:
     cdef Vec[float] top[VECTORS]
     cdef Vec[float] part[VECTORS]
+    cdef Vec[float] ones[VECTORS]
     cdef float spilled[VECTORS * MOST_LANES]
     cdef double total[VECTORS * MOST_LANES]
     cdef Py_ssize_t y, j, at
     for j in range(vectors):
-        top[j], part[j] = every(-INFINITY), every(0)
+        top[j], part[j], ones[j] = every(-INFINITY), every(0), every(0)
     for j in range(vectors * FLOATS):
-        total[j] = 0
+        total[j] = -1 if log else 0
     for y in range(rows):
         for j in range(vectors):
             top[j] = vmax(top[j], load(source + y * step + j * FLOATS, count))
@@ -123,15 +142,13 @@ cdef inline void some_columns(
             at = y * step + j * FLOATS
             prefetch(<void*> (<size_t> (source + at) + VECTORS * FLOATS * sizeof(float)))
             prefetch(<void*> (<size_t> (out + at) + VECTORS * FLOATS * sizeof(float)))
-            part[j] = part[j] + term(source + at, count, top[j], log, out + at)
+            part[j] = part[j] + term(source + at, count, top[j], log, out + at, &ones[j])
         if y % CHUNK == CHUNK - 1 or y == rows - 1:
-            for j in range(vectors):
-                vstore(&spilled[j * FLOATS], part[j])
-                part[j] = every(0)
-            for j in range(vectors * FLOATS):
-                total[j] += spilled[j]
+            if log:
+                put_aside(ones, total, vectors)
+            put_aside(part, total, vectors)
     for j in range(vectors * FLOATS):
-        spilled[j] = logf(total[j]) if log else 1 / <float> total[j]
+        spilled[j] = log1pf(total[j]) if log else 1 / <float> total[j]
     for y in range(rows):
         for j in range(vectors):
             at = y * step + j * FLOATS

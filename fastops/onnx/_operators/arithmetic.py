@@ -30,7 +30,7 @@ _ERF = np.array(
     ],
     np.float32,
 )
-_ERF_REACH = 4  # beyond which erf rounds to 1
+_ERF_REACH = 5  # where the tanh of that is 1
 _LARGE = 2**14  # values in an image that is worth a call of its own
 
 

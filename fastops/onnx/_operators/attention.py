@@ -1,13 +1,72 @@
-"""The node that recognition makes of scaled dot-product attention."""
+"""Attention: ONNX's own operator, and the node that recognition makes of its parts."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from fastops._arrays import Array
+import numpy as np
+
+from fastops._arrays import FLOAT32, Array
 from fastops.nn._attention import bind_attention
-from fastops.onnx._graph import Node, Tensor
+from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.registry import Kernel, operator
 from fastops.runtime.timing import Call
+
+_PLAIN = {"softcap": 0, "left_window_size": -1, "right_window_size": -1}
+
+
+def _lacks(node: Node, _: object) -> str | None:
+    asked = [name for name, plain in _PLAIN.items() if node.attributes.get(name, plain) != plain]
+    return " and ".join(asked + ["a cache of keys"] * (len(node.inputs) > 4)) or None
+
+
+def _by_heads(node: Node, x: Tensor, count: str) -> Shape:
+    """(batch, heads, tokens, depth)."""
+    if x.ndim == 4 and x.shape[1]:
+        return x.shape
+    if x.ndim != 3 or (heads := node.attributes.get(count, 0)) < 1 or x.shape[2] % heads:
+        raise ValueError(f"Q, K and V need an axis of heads, or three axes and a {count} that divides the last")
+    return x.shape[0], heads, x.shape[1], x.shape[2] // heads
+
+
+def _bind_mask(mask: Array | None, queries: int, keys: int, causal: bool) -> tuple[Array | None, Call]:
+    """One that spans all keys, and the call that brings it up to date."""
+    if not causal and (mask is None or mask.shape[-1:] == (keys,)):
+        return mask, lambda: None
+    given = np.ones(keys, bool) if mask is None else mask
+    shape = checked_shape((*given.shape[:-2], queries, keys))
+    whole = np.full(shape, False if given.dtype == bool else -np.inf, given.dtype)
+    seen = np.tri(queries, given.shape[-1], dtype=bool) if causal else True
+    return whole, lambda: np.copyto(whole[..., : given.shape[-1]], given, where=seen)
+
+
+@operator("Attention", float32_only=True, lacks=_lacks, limits="one output; no cache, softcap or window")
+def attention(node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Kernel:
+    batch, heads, queries, depth = q = _by_heads(node, query, "q_num_heads")
+    k, v = (_by_heads(node, one, "kv_num_heads") for one in (key, value))
+    if k[:3] != v[:3] or (k[0], k[3]) != (batch, depth) or heads % k[1] or value.dtype != FLOAT32:
+        raise ValueError("the batches, heads, tokens, depths or dtypes of Q, K and V do not agree")
+    rows, result = (batch, heads, queries), (batch, heads, queries, v[3])
+    if mask and (
+        mask.dtype not in (FLOAT32, bool)
+        or not (mask.ndim and mask.shape[-1] <= k[2])
+        or np.broadcast_shapes(mask.shape[:-1], rows) != rows
+    ):
+        raise ValueError(f"attn_mask must be float32 or bool, and broadcast to {(*rows, k[2])}")
+    scale, shared = node.attributes.get("scale", max(depth, 1) ** -0.5), heads // k[1]
+
+    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+        qs, ks, vs, outs = (
+            one if one.ndim == 4 else one.reshape(n, tokens, count, width).swapaxes(1, 2)
+            for one, (n, count, tokens, width) in zip((*inputs[:3], out), (q, k, v, result), strict=True)
+        )
+        whole, update = _bind_mask(mask and inputs[3], queries, k[2], node.attributes["is_causal"])
+        calls = [update]
+        for some in (np.s_[:, first::shared] for first in range(shared)):  # one query head for each key head
+            part = None if whole is None else np.broadcast_to(whole, (*rows, k[2]))[some]
+            calls.append(bind_attention(qs[some], ks, vs, part, scale, outs[some], empty_rows_are_zero=True))
+        return lambda: [call() for call in calls]
+
+    return Kernel(result if query.ndim == 4 else (batch, queries, heads * v[3]), bind)
 
 
 @operator("FusedAttention", internal=True)

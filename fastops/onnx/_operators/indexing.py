@@ -73,7 +73,11 @@ def gather_nd(node: Node, x: Tensor, indices: Tensor) -> Kernel:
     return Kernel(_addressed(x, indices, shared), _storing(run))
 
 
-@operator("ScatterND", lacks=lambda node, _: unknown_choice(node, {"reduction": ("none", *_SCATTERS)}))
+@operator(
+    "ScatterND",
+    lacks=lambda node, _: unknown_choice(node, {"reduction": ("none", *_SCATTERS)}),
+    limits='no reduction "mean"',
+)
 def scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Kernel:
     shape, combine = _addressed(x, indices, 0), _SCATTERS.get(node.attributes.get("reduction", ""))
     if updates.shape != shape:

@@ -44,24 +44,18 @@ def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
     return Kernel(x.shape, bind, costs_as("normalization", x.shape))
 
 
-@operator("InstanceNormalization", "GroupNormalization", float32_only=True)
+@operator("InstanceNormalization", float32_only=True)
+@operator("GroupNormalization", float32_only=True, limits="from opset 21; ONNX withdrew the first version")
 def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
     planes, epsilon = _planes(x), node.attributes["epsilon"]
     groups = node.attributes.get("num_groups", planes[1] or 1)
     if groups < 1 or planes[1] % groups:
         raise ValueError(f"num_groups is {groups}, which does not divide {planes[1]} channels")
-    by_group = node.op == "GroupNormalization" and node.version == 18  # later ones weigh each channel
-    _check_parameters((scale, bias), groups if by_group else planes[1])
+    _check_parameters((scale, bias), planes[1])
 
     def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
         source, target = as_stored(inputs[0], last), as_stored(out, last)
-
-        def run(weights: Array, biases: Array) -> None:
-            if by_group:
-                weights, biases = weights.repeat(planes[1] // groups), biases.repeat(planes[1] // groups)
-            norms.normalize(source, weights, biases, target, planes, groups, epsilon, last)
-
-        return partial(run, *inputs[1:])
+        return partial(norms.normalize, source, *inputs[1:], target, planes, groups, epsilon, last)
 
     return Kernel(x.shape, bind, costs_as("normalization", x.shape, groups=groups))
 

@@ -67,7 +67,7 @@ def split(node: Node, x: Tensor, given: Tensor | None = None) -> Kernel:
             raise ValueError(f"a length of {length} does not divide as asked among {count} outputs")
         sizes = np.diff(np.minimum(each * np.arange(count + 1), length))
     if sizes.shape != (count,) or sizes.min() < 0 or sizes.max() > length or sizes.sum() != length:
-        raise ValueError(f"split is {sizes}, not {count} lengths that add up to {length}")
+        raise ValueError(f"split is {sizes.ravel()[:16].tolist()}, not {count} lengths that add up to {length}")
     start, size = int(sizes[: node.place].sum()), int(sizes[node.place])
     return _in_both_layouts(with_length(x.shape, axis, size), _cut(along(axis, slice(start, start + size))))
 

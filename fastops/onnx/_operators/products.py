@@ -14,6 +14,12 @@ from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, calling, operator
 from fastops.runtime.timing import Call
 
+ANY_RANK = 29  # the opset from which Gemm's A need not be a matrix
+
+
+def takes_matrices(node: Node) -> bool:
+    return "transB" in node.attributes and node.version < ANY_RANK
+
 
 @operator("MatMul", float32_only=True)
 def matmul(_: Node, a: Tensor, b: Tensor) -> Kernel:
@@ -24,12 +30,13 @@ def matmul(_: Node, a: Tensor, b: Tensor) -> Kernel:
 
 @operator("Gemm", float32_only=True)
 def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
-    if a.ndim != 2 or b.ndim != 2:
+    if (a.ndim != 2 and node.version < ANY_RANK) or b.ndim != 2:
         raise ValueError("A and B must be matrices")
     alpha, beta = np.float32(node.attributes["alpha"]), np.float32(node.attributes["beta"])
 
     def turned(a: Array, b: Array) -> tuple[Array, Array]:
-        return a.T if node.attributes["transA"] else a, b.T if node.attributes["transB"] else b
+        a = a.swapaxes(-1, -2) if node.attributes["transA"] and a.ndim > 1 else a
+        return a, b.T if node.attributes["transB"] else b
 
     shape = product_shape(*turned(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32)))[1]
     if c and np.broadcast_shapes(c.shape, shape) != shape:
@@ -48,7 +55,7 @@ def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
 def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
     weights: Weights = node.attributes["packed"]
     outputs, depth = node.attributes["weight_shape"]
-    if x.shape[-1:] != (depth,) or ("transB" in node.attributes and x.ndim != 2):
+    if x.shape[-1:] != (depth,) or (takes_matrices(node) and x.ndim != 2):
         raise ValueError(f"the weight takes rows of {depth} values")
     rows = math.prod(x.shape[:-1])
 

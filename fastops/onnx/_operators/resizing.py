@@ -27,10 +27,14 @@ class Stretch:
     down: float
     start: float = 0  # of the region of interest
     end: float = 1
+    precision: type = float  # of a scale that the model gives: one over a float32 third is 3 only in float32
+
+    def back(self, places: Array) -> Array:
+        return (places * self.down / self.up).astype(self.precision).astype(float)
 
 
 def _centres(i: Array, s: Stretch) -> Array:
-    return (i + 0.5) * s.down / s.up - 0.5
+    return s.back(i + 0.5) - 0.5
 
 
 def _cropped(i: Array, s: Stretch) -> Array:
@@ -50,7 +54,7 @@ _COORDINATES: dict[str, Callable[[Array, Stretch], Array]] = {
     "half_pixel_symmetric": lambda i, s: _centres(i, s) + (s.old - s.new * s.down / s.up) / 2,
     "pytorch_half_pixel": lambda i, s: _centres(i, s) * (s.new > 1),
     "align_corners": lambda i, s: i * (s.old - 1) / max(s.new - 1, 1),
-    "asymmetric": lambda i, s: i * s.down / s.up,
+    "asymmetric": lambda i, s: s.back(i),
     "tf_half_pixel_for_nn": lambda i, s: _centres(i, s) + 0.5,
     _CROP: _cropped,
 }
@@ -82,8 +86,10 @@ def _stretches(
     if not all(0 < scale < 2**31 for scale in scales):
         raise ValueError(f"scales is {list(scales)}, but each must be positive and below 2**31")
     if scales:  # the product is rounded to float32, so that 0.7 of 10 is 7
-        pairs = zip(olds, scales, strict=True)
-        return [Stretch(old, old if by == 1 else int(np.float32(old * by)), by, 1) for old, by in pairs]
+        return [
+            Stretch(old, old if by == 1 else int(np.float32(old * by)), by, 1, precision=np.float32)
+            for old, by in zip(olds, scales, strict=True)
+        ]
     if any(size < 0 or (size and not old) for size, old in zip(sizes, olds, strict=True)):
         raise ValueError(f"sizes is {list(sizes)}, which cannot be made from the lengths {list(olds)}")
     fractions = [(size, old) if old else (1, 1) for size, old in zip(sizes, olds, strict=True)]

@@ -72,7 +72,7 @@ def choose_layouts(graph: Graph) -> Graph:
             if name in constants:
                 constants[twin] = convert_layout(constants[name], "NCHW", "NHWC").transpose(0, 3, 1, 2)
             else:
-                nodes.append(Node("Convert", (name,), twin, tensors[name].dtype, last=last))
+                nodes.append(Node("Convert", (name,), twin, tensors[name].dtype, name=name, last=last))
         return twins[name]
 
     for node, reads_last in _decided(graph):

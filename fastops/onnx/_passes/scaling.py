@@ -13,6 +13,7 @@ import numpy as np
 from fastops._arrays import FLOAT32, Array
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators.convolution import check_filters
+from fastops.onnx._operators.products import takes_matrices
 from fastops.onnx._operators.transposed import check_transposed, exchanged
 from fastops.onnx._passes.folding import blaming
 
@@ -32,8 +33,8 @@ class Layer:
 
 
 def _fixed_rank(node: Node) -> bool:
-    """Whether the layer's result has as many axes as its weight: all but MatMul."""
-    return "group" in node.attributes or "transB" in node.attributes
+    """Whether the layer's result has as many axes as its weight."""
+    return "group" in node.attributes or takes_matrices(node)
 
 
 def _for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
