@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fastops.onnx import InferenceSession
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 import fastops
 from fastops import image, nn
+from fastops.onnx import InferenceSession
 from fastops.runtime.extras import require
 
 SIDE, CROP = 224, 0.875  # how the model is meant to be shown a picture

@@ -18,10 +18,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from fastops.onnx import InferenceSession
 
 import fastops
 from fastops.layout import LayoutOptimizer
+from fastops.onnx import InferenceSession
 from fastops.runner import BenchmarkConfig
 from fastops.runner.checking import difference
 from fastops.runner.models.processes import run_apart

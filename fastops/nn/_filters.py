@@ -1,14 +1,13 @@
 """The weights of a convolution: chooses an algorithm for them, packs them and binds them to arrays."""
 
 import threading
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastops._arrays import Array, in_a_row
-from fastops._kernels.drivers import convolution, matrices
+from fastops._kernels.drivers import convolution
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import convert_layout
 from fastops.nn._activations import Curve
@@ -16,8 +15,9 @@ from fastops.nn._arguments import realigned
 from fastops.nn._geometry import WEIGHTED, Axis
 from fastops.nn._winograd import by_tiles, pays
 from fastops.runtime.tiers import Tier, active_tier
+from fastops.runtime.timing import Call
 
-Call = Callable[[], object]
+AS_A_PRODUCT = ("pointwise", "direct")  # the methods whose `out` may be the residual
 
 
 class Filters:
@@ -26,7 +26,9 @@ class Filters:
     `by_winograd` forces or rules out Winograd's method where it applies. Several threads may bind at once.
     """
 
-    def __init__(self, weight: Array, bias: Array | None, groups: int, by_winograd: bool | None = None) -> None:
+    def __init__(
+        self, weight: Array, bias: Array | None, groups: int, by_winograd: bool | None = None
+    ) -> None:
         self.shape, self.bias, self.groups = weight.shape, bias, groups
         self._by_winograd = by_winograd
         # With more filters for a channel, a matrix product fills its vectors.
@@ -49,7 +51,9 @@ class Filters:
         (_, by_tap), packed = next(iter(self._packs.copy().items()))
         filters, channels = self.shape[:2]
         groups, panels, _, panel = packed.shape
-        by_filter = np.moveaxis(packed.reshape(groups, panels, -1, channels if by_tap else 1, panel), (4, 3), (2, 3))
+        by_filter = np.moveaxis(
+            packed.reshape(groups, panels, -1, channels if by_tap else 1, panel), (4, 3), (2, 3)
+        )
         by_group = by_filter.reshape(groups, panels * panel, -1)[:, : filters // groups]
         return in_a_row(by_group).reshape(self.shape)
 
@@ -66,7 +70,7 @@ class Filters:
     ) -> Call:
         """A call that convolves whatever the arrays then hold, on the tier that is active now.
 
-        They are contiguous and have four axes, and `out` overlaps neither of the others.
+        They are contiguous and 4-D, and `out` overlaps neither of the others (but see AS_A_PRODUCT).
         """
         if not len(x):
             return lambda: None
@@ -79,9 +83,13 @@ class Filters:
                 return partial(reduce_windows, WEIGHTED, x, *rest)
             return lambda: reduce_windows(WEIGHTED, x.repeat(copies, axis=3 if last else 1), *rest)
         if self._tiled(len(x), axes, last):
-            return partial(by_tiles, x, self._packed(False), self._packed, self.bias, residual, curve, out, axes, last)
+            return partial(
+                by_tiles, x, self._packed(False), self._packed, self.bias, residual, curve, out, axes, last
+            )
         weights = self._weights_for(last)
-        return partial(convolution.convolve, x, weights, self.bias, residual, curve, out, axes, self.groups, last)
+        return partial(
+            convolution.convolve, x, weights, self.bias, residual, curve, out, axes, self.groups, last
+        )
 
     def _tiled(self, images: int, axes: tuple[Axis, Axis], last: bool) -> bool:
         if self.groups > 1 or axes[0][2:5] != (3, 1, 1) or axes[1][2:5] != (3, 1, 1):
@@ -105,7 +113,6 @@ class Filters:
             return self._packs[key]
 
     def _pack(self, weight: Array, by_tap: bool) -> Array:
-        rows = weight.reshape(1, len(weight), -1)
         if self._depthwise:
-            return convert_layout(rows, "NCL", "NLC")[None]
-        return convolution.pack(weight, self.groups) if by_tap else matrices.pack(rows)
+            return convert_layout(weight.reshape(1, len(weight), -1), "NCL", "NLC")[None]
+        return convolution.pack(weight, self.groups, by_tap)

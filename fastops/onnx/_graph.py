@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -53,6 +53,10 @@ class Tensor:
     @classmethod
     def of(cls, value: Array) -> "Tensor":
         return cls(value.shape, value.dtype, value)
+
+    def __bool__(self) -> Literal[True]:
+        """Unlike an input that is left out."""
+        return True
 
     @property
     def ndim(self) -> int:

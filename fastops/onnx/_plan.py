@@ -32,7 +32,9 @@ def make_plan(graph: Graph, inputs: Mapping[str, Tensor]) -> Plan:
     for rewrite in WITH_SHAPES:
         graph = rewrite(graph)
     kernels = tuple(kernel_of(node, graph.tensors) for node in graph.nodes)
-    views = {node.output for node, kernel in zip(graph.nodes, kernels, strict=True) if kernel.bind is None}
+    pairs = list(zip(graph.nodes, kernels, strict=True))
+    views = {node.output for node, kernel in pairs if kernel.bind is None}
+    in_place = {node.output for node, kernel in pairs if kernel.overwrites(node.last)}
     uses = graph.uses()
     copied = [name for name in inputs if uses[name] and name not in graph.constants]
-    return Plan(graph, kernels, inputs, *assign_buffers(graph, copied, views))
+    return Plan(graph, kernels, inputs, *assign_buffers(graph, copied, views, in_place))

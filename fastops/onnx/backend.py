@@ -85,7 +85,9 @@ class Backend(base.Backend):
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
         opset = kwargs.get("opset_version", min(NEWEST_OPSET, onnx.defs.onnx_opset_version()))
         graph = helper.make_graph([node], node.op_type, arguments, results)
-        return cls.run_model(helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), feed, device)
+        return cls.run_model(
+            helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)]), feed, device
+        )
 
 
 is_compatible, prepare, supports_device = Backend.is_compatible, Backend.prepare, Backend.supports_device

@@ -91,6 +91,9 @@ def test_winograd(tier, images, channels, size, padding, layout, extras):
         ((1, 1, 20, 150), (6, 1, 9, 128), 1, "direct"),
         ((2, 35, 60, 70), (35, 1, 3, 3), 35, "direct"),  # several bands
         ((1, 130, 13, 15), (140, 130, 3, 3), 1, "winograd"),
+        ((1, 100, 5, 9), (150, 100, 3, 3), 1, "winograd"),
+        ((1, 100, 4, 9), (150, 100, 3, 3), 1, "winograd"),  # fewer tiles than the registers take
+        ((1, 260, 7, 7), (300, 260, 3, 3), 1, "winograd"),
         ((2, 20, 37, 39), (24, 20, 3, 3), 1, "winograd"),
     ],
 )

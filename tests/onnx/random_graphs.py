@@ -6,7 +6,18 @@ import numpy as np
 
 LARGEST = 20_000  # values in a tensor on which layers are still put
 # Their results may be outputs even from the middle of a layer, which a pass must then leave apart.
-INNER = ("Conv", "BatchNormalization", "Add", "Sub", "Mul", "Div", "Sigmoid", "MatMul", "Softmax", "Transpose")
+INNER = (
+    "Conv",
+    "BatchNormalization",
+    "Add",
+    "Sub",
+    "Mul",
+    "Div",
+    "Sigmoid",
+    "MatMul",
+    "Softmax",
+    "Transpose",
+)
 
 
 def reference(model, feed):
@@ -99,17 +110,25 @@ class Builder:
 
 
 def window(g, lengths, dilates=True, pads_beyond=False):
-    sizes = [g.pick(1, 1, 2, 3, 3, 3, 5)] * len(lengths) if g.maybe(0.7) else [g.between(1, 4) for _ in lengths]
+    sizes = (
+        [g.pick(1, 1, 2, 3, 3, 3, 5)] * len(lengths) if g.maybe(0.7) else [g.between(1, 4) for _ in lengths]
+    )
     strides = [g.pick(1, 1, 1, 2, 3) for _ in lengths] if g.maybe() else [1] * len(lengths)
     if g.maybe(0.2):  # ONNX Runtime crops where the padding would be negative
         strides = list(map(min, strides, sizes))
         return {"kernel_shape": sizes, "strides": strides, "auto_pad": g.pick("SAME_UPPER", "SAME_LOWER")}
     steps = [g.pick(1, 1, 1, 2) if dilates and n > 1 else 1 for n in lengths]
-    pads = [k // 2 for k in sizes] * 2 if g.maybe(0.7) else [g.between(0, k - 1 + pads_beyond) for k in sizes * 2]
+    pads = (
+        [k // 2 for k in sizes] * 2
+        if g.maybe(0.7)
+        else [g.between(0, k - 1 + pads_beyond) for k in sizes * 2]
+    )
     for i, n in enumerate(lengths):
         if (sizes[i] - 1) * steps[i] >= n + pads[i] + pads[i + len(lengths)]:
             sizes[i], pads[i], pads[i + len(lengths)] = 1, 0, 0
-    return {"kernel_shape": sizes, "strides": strides, "pads": pads} | ({"dilations": steps} if dilates else {})
+    return {"kernel_shape": sizes, "strides": strides, "pads": pads} | (
+        {"dilations": steps} if dilates else {}
+    )
 
 
 def convolution(g, x, shape):
@@ -136,7 +155,9 @@ def pooling(g, x, shape):
     op = g.pick("MaxPool", "AveragePool")
     where = window(g, shape[2:], op == "MaxPool" or g.opset >= 19)
     # Before opset 22, ONNX's inferred shape counts a last window that lies wholly in the padding.
-    ends = zip(where["kernel_shape"], where["strides"], where.get("pads", [0] * 4)[len(shape) - 2 :], strict=False)
+    ends = zip(
+        where["kernel_shape"], where["strides"], where.get("pads", [0] * 4)[len(shape) - 2 :], strict=False
+    )
     if "pads" in where and (g.opset >= 22 or all(stride <= size - after for size, stride, after in ends)):
         where["ceil_mode"] = g.between(0, 1)
     return g.node(op, x, **where, **({} if op == "MaxPool" else {"count_include_pad": g.between(0, 1)}))
@@ -164,7 +185,14 @@ def group_norm(g, x, shape):
 def layer_norm(g, x, shape):
     if g.opset >= 17 and g.maybe():
         axis = g.pick(-1, -1, 2, 1)
-        return g.node("LayerNormalization", x, g.weights(*shape[axis:]), g.weights(*shape[axis:]), axis=axis, epsilon=0.1)
+        return g.node(
+            "LayerNormalization",
+            x,
+            g.weights(*shape[axis:]),
+            g.weights(*shape[axis:]),
+            axis=axis,
+            epsilon=0.1,
+        )
     axis = g.pick(-1, -1, 1)
     centred = g.node("Sub", x, g.with_axes("ReduceMean", x, [axis], 18))
     variance = g.with_axes("ReduceMean", g.node("Pow", centred, g.constant(2)), [axis], 18)
@@ -217,7 +245,9 @@ def block(g, x, shape):
 def excitation(g, x, shape):
     pooled = g.pick(
         lambda: g.node(g.pick("GlobalAveragePool", "GlobalMaxPool"), x),
-        lambda: g.with_axes(g.pick("ReduceMean", "ReduceMax"), x, g.pick([2, 3], [-1, -2], [1], [2], [1, 3]), 18),
+        lambda: g.with_axes(
+            g.pick("ReduceMean", "ReduceMax"), x, g.pick([2, 3], [-1, -2], [1], [2], [1, 3]), 18
+        ),
     )()
     return g.node(g.pick("Mul", "Mul", "Add"), *g.random.sample([x, g.node("Sigmoid", pooled)], 2))
 
@@ -241,7 +271,10 @@ def split(g, x, shape):
 
 def cut(g, x, shape):
     axes = g.random.sample([1, 2, 3], g.between(1, 3))
-    starts, steps = [g.between(-shape[i], shape[i] - 1) for i in axes], [g.pick(1, 1, 2, -1, -3) for _ in axes]
+    starts, steps = (
+        [g.between(-shape[i], shape[i] - 1) for i in axes],
+        [g.pick(1, 1, 2, -1, -3) for _ in axes],
+    )
     ends = [2**62 * np.sign(step) for step in steps]
     return g.node("Slice", x, *(g.integers(*part) for part in (starts, ends, axes, steps)))
 
@@ -249,7 +282,10 @@ def cut(g, x, shape):
 def pad(g, x, shape):
     mode = g.pick("constant", "constant", "reflect", "edge", *["wrap"] * (g.opset >= 19))
     most = [0, g.pick(0, 0, 2), 2, 2] if mode == "constant" else [0, *(min(n - 1, 2) for n in shape[1:])]
-    pads = [g.between(-(mode == "constant" and n > 2 and top > 0), top) for n, top in zip(shape * 2, most * 2, strict=True)]
+    pads = [
+        g.between(-(mode == "constant" and n > 2 and top > 0), top)
+        for n, top in zip(shape * 2, most * 2, strict=True)
+    ]
     return g.node("Pad", x, g.integers(*pads), *[g.constant(g.pick(0, 1.5))] * g.maybe(), mode=mode)
 
 
@@ -269,7 +305,9 @@ def resize(g, x, shape):
 
 
 def transpose(g, x, _):
-    return g.node("Transpose", x, perm=g.pick([0, 2, 3, 1], [0, 3, 1, 2], [0, *g.random.sample([1, 2, 3], 3)]))
+    return g.node(
+        "Transpose", x, perm=g.pick([0, 2, 3, 1], [0, 3, 1, 2], [0, *g.random.sample([1, 2, 3], 3)])
+    )
 
 
 def reshape(g, x, shape):
@@ -297,9 +335,13 @@ def mix_channels(g, x, shape):
 
 def attention(g, x, shape):
     scores = g.node("MatMul", x, g.node("Transpose", g.node("Tanh", g.alike(x)), perm=[0, 1, 3, 2]))
-    scores = g.node("Div", scores, g.constant(shape[3])) if g.maybe() else g.node("Mul", g.constant(0.1), scores)
+    scores = (
+        g.node("Div", scores, g.constant(shape[3])) if g.maybe() else g.node("Mul", g.constant(0.1), scores)
+    )
     if g.maybe():
-        scores = g.node("Add", scores, g.weights(*g.pick((shape[2],), (shape[1], shape[2], shape[2]), (shape[2], 1))))
+        scores = g.node(
+            "Add", scores, g.weights(*g.pick((shape[2],), (shape[1], shape[2], shape[2]), (shape[2], 1)))
+        )
     return g.node("MatMul", g.node("Softmax", scores, axis=g.pick(-1, -1, 3, 2)), g.alike(x))
 
 
@@ -307,7 +349,15 @@ def head(g, x, shape):
     width, depth, turned = g.pick(1, 7, 16), int(np.prod(shape[1:])), g.between(0, 1)
     weight = g.weights(*((width, depth) if turned else (depth, width)), scale=depth**-0.5)
     bias = [g.weights(*g.pick((width,), (1, width), (1,)))] * g.maybe(0.8)
-    y = g.node("Gemm", g.node("Flatten", x), weight, *bias, transB=turned, alpha=g.pick(1.0, 0.5), beta=g.pick(1.0, 2.0))
+    y = g.node(
+        "Gemm",
+        g.node("Flatten", x),
+        weight,
+        *bias,
+        transB=turned,
+        alpha=g.pick(1.0, 0.5),
+        beta=g.pick(1.0, 2.0),
+    )
     if g.maybe():
         y = batch_norm(g, y, (shape[0], width))
     return g.with_axes("Unsqueeze", g.node(g.pick("Relu", "Tanh"), y), [2, 3], 13)
@@ -315,7 +365,20 @@ def head(g, x, shape):
 
 LAYERS = (
     *(convolution, block, activation, residual) * 3,
-    *(pooling, signal, batch_norm, group_norm, layer_norm, scaling, excitation, concat, split, cut, pad, resize),
+    *(
+        pooling,
+        signal,
+        batch_norm,
+        group_norm,
+        layer_norm,
+        scaling,
+        excitation,
+        concat,
+        split,
+        cut,
+        pad,
+        resize,
+    ),
     *(transposed, transpose, reshape, product, mix_channels, attention, head),
 )
 
@@ -330,4 +393,6 @@ def random_model(seed):
     outputs = [name for name in floats if name not in used or g.maybe(0.08)]
     shape, dynamic = g.shapes["x"], g.maybe()
     model = g.model(outputs, {"x": ("n", "c", "h", None) if dynamic else shape})
-    return model, [g.numbers.standard_normal((shape[0] + more, *shape[1:]), np.float32) for more in (0, dynamic)]
+    return model, [
+        g.numbers.standard_normal((shape[0] + more, *shape[1:]), np.float32) for more in (0, dynamic)
+    ]

@@ -25,7 +25,9 @@ def cases():
 
 
 def limits_scores(attributes):
-    return any(one.f if "softcap" in name else "window" in name and one.i >= 0 for name, one in attributes.items())
+    return any(
+        one.f if "softcap" in name else "window" in name and one.i >= 0 for name, one in attributes.items()
+    )
 
 
 def rule_against(case):
@@ -94,7 +96,9 @@ def test_every_case_passes_or_is_refused_by_rule(set_layouts):
         rule = rule_against(case)
         try:
             if rule:
-                with pytest.raises(ValueError, match=r"fastops\.onnx lacks|only inference|one or two spatial"):
+                with pytest.raises(
+                    ValueError, match=r"fastops\.onnx lacks|only inference|one or two spatial"
+                ):
                     run(case)
             else:
                 check(case)
@@ -130,4 +134,6 @@ def test_the_backend_interface():
         backend.prepare(model, "CUDA")
     with pytest.raises(ValueError, match="inputs has 1 values, but the model takes 2"):
         backend.run_model(model, a)
-    assert backend.run_node(helper.make_node("Clip", ["x", "", "m"], ["y"]), [a, np.float32(6)])[0].tolist() == [5, 6]
+    assert backend.run_node(helper.make_node("Clip", ["x", "", "m"], ["y"]), [a, np.float32(6)])[
+        0
+    ].tolist() == [5, 6]

@@ -38,7 +38,10 @@ def run(op, *inputs, opset=21, outputs=1, fed=1, **attributes):
     graph = helper.make_graph(
         [helper.make_node(op, names, results, **attributes)],
         op,
-        [helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape) for k, x in given[:fed]],
+        [
+            helper.make_tensor_value_info(k, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for k, x in given[:fed]
+        ],
         list(map(helper.make_empty_tensor_value_info, results)),
         [numpy_helper.from_array(one, name) for name, one in given[fed:]],
     )
@@ -57,14 +60,17 @@ HARD = [
     case("LayerNormalization", f([-1e30, 0, 1e30]), ones(3), gives=UNIT),
     case("BatchNormalization", f([[[1e6, 1e6 + 1]]]), *f([[1], [0], [1e6], [1e-3]]), gives=[[[0, 31.4658]]]),
     case("LogSoftmax", f([1e8, 1e8]), gives=[-math.log(2)] * 2),
-    case("MaxPool", f([[[NAN, 1, 1, NAN, -INF, -INF]]]), kernel_shape=[2], strides=[2], gives=[[[NAN, NAN, -INF]]]),
-    case("MaxPool", f([[[1, 2, 3]]]), kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1, gives=[[[1, 3]]]),
-    case("Conv", f([[[1, 2, 3, 4, 5]]]), ones(1, 1, 3), dilations=[2], auto_pad="SAME_UPPER", gives=[[[4, 6, 9, 6, 8]]]),
+    case("MaxPool", f([[[NAN, 1, 1, NAN, -INF, -INF]]]), kernel_shape=[2], strides=[2],
+         gives=[[[NAN, NAN, -INF]]]),
+    case("MaxPool", f([[[1, 2, 3]]]), kernel_shape=[2], strides=[2], pads=[1, 1], ceil_mode=1,
+         gives=[[[1, 3]]]),
+    case("Conv", f([[[1, 2, 3, 4, 5]]]), ones(1, 1, 3), dilations=[2], auto_pad="SAME_UPPER",
+         gives=[[[4, 6, 9, 6, 8]]]),
     case("Softmax", 0 * ones(1, 2, 2), axis=1, opset=11, gives=ones(1, 2, 2) / 4),
     case("Softmax", 0 * ones(1, 2, 2), axis=1, opset=13, gives=ones(1, 2, 2) / 2),
     # The last window has a tap on 4, one on the padding, and one that hangs over and does not count.
-    case("AveragePool", f([[[1, 2, 3, 4]]]), kernel_shape=[3], dilations=[2], strides=[3], pads=[0, 3], ceil_mode=1,
-         count_include_pad=1, gives=[[[4 / 3, 2]]]),
+    case("AveragePool", f([[[1, 2, 3, 4]]]), kernel_shape=[3], dilations=[2], strides=[3], pads=[0, 3],
+         ceil_mode=1, count_include_pad=1, gives=[[[4 / 3, 2]]]),
     case("ReduceSum", np.full((10**6, 2), 0.1, np.float32), i([0]), gives=[[1e5, 1e5]]),
     case("ReduceMean", np.full((10**6, 2), 0.1, np.float32), i([0]), gives=[[0.1, 0.1]]),
     case("ReduceL2", f([3e30, 4e30]), gives=[5e30]),
@@ -75,8 +81,8 @@ HARD = [
     case("Pow", f([-2, 3]), f([[3]]), gives=[[-8, 27]]),
     case("Pow", f([-2, 3]), i(2), gives=[4, 9]),
     case("LayerNormalization", f([[0, 2], [1, 5]]), f([[1], [3]]), f([10]), gives=[[9, 11], [7, 13]]),
-    case("Resize", f([0, 3]), None, None, i([4]), mode="linear", coordinate_transformation_mode="align_corners",
-         gives=[0, 1, 2, 3]),
+    case("Resize", f([0, 3]), None, None, i([4]), mode="linear",
+         coordinate_transformation_mode="align_corners", gives=[0, 1, 2, 3]),
     case("Resize", f(range(10)), None, f([0.7]), gives=[0, 2, 3, 4, 6, 7, 9]),
     case("Resize", f(range(9)), None, f([1 / 3]), coordinate_transformation_mode="asymmetric",
          nearest_mode="floor", gives=[0, 3, 6]),
@@ -201,7 +207,14 @@ BAD = [
     case("Resize", IMAGES, None, f([1, 1, NAN, 1]), gives="must be positive"),
     case("Resize", IMAGES, None, f([1, 1, 1e6, 1e6]), gives="beyond the limit"),
     case("Resize", ones(0), None, None, i([2]), gives="cannot be made"),
-    case("Resize", ones(2), f([0, NAN]), f([2]), coordinate_transformation_mode="tf_crop_and_resize", gives="roi"),
+    case(
+        "Resize",
+        ones(2),
+        f([0, NAN]),
+        f([2]),
+        coordinate_transformation_mode="tf_crop_and_resize",
+        gives="roi",
+    ),
     case("Resize", i([1]), None, f([2]), mode="linear", gives="interpolation of int64"),
     case("Resize", ones(2), None, f([2]), mode="area", gives="mode='area'"),
 ]

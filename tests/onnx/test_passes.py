@@ -3,7 +3,6 @@
 import itertools
 import math
 
-import numpy as np
 import pytest
 
 from fastops.onnx._passes.attention import recognise_attention
@@ -62,7 +61,10 @@ def test_shape_arithmetic_is_folded_for_each_shape():
     [
         ("c = Conv(x, w)  y = BatchNormalization(c, g, b, m, v)", ["Conv+BatchNormalization"]),
         ("c = Conv(x, w, b)  d = Mul(k, c)  y = Sub(d, k)", ["Conv+Mul+Sub"]),
-        ("c = ConvTranspose(x, w, b)  y = BatchNormalization(c, g, b, m, v)", ["ConvTranspose+BatchNormalization"]),
+        (
+            "c = ConvTranspose(x, w, b)  y = BatchNormalization(c, g, b, m, v)",
+            ["ConvTranspose+BatchNormalization"],
+        ),
         ("c = MatMul(x, matrix)  y = Add(row, c)", ["Linear+Add"]),
         ("c = Conv(x, w)  y = Sub(k, c)", ["Conv", "Sub"]),
         ("c = Conv(x, w)  y = Mul(c, row)", ["Conv", "Mul"]),  # along the width, not the channels
@@ -118,7 +120,8 @@ def test_formulas_are_recognised(body, wanted):
     ("axis", "outputs", "fused"), [(-1, "", True), (2, "", False), (-1, ", float[] p", False)]
 )
 def test_attention_is_recognised_with_its_transposes(axis, outputs, fused):
-    body = f"""q = Transpose<perm=[0,2,1,3]>(x)  k = Transpose<perm=[0,2,3,1]>(z)  v = Transpose<perm=[0,2,1,3]>(z)
+    body = f"""q = Transpose<perm=[0,2,1,3]>(x)  k = Transpose<perm=[0,2,3,1]>(z)
+               v = Transpose<perm=[0,2,1,3]>(z)
                s = MatMul(q, k)  t = Div(s, two)  u = Add(t, mask)  p = Softmax<axis={axis}>(u)
                o = MatMul(p, v)  y = Transpose<perm=[0,2,1,3]>(o)"""
     feed = {"x": noise(2, 5, 3, 8), "z": noise(2, 7, 3, 8), "mask": noise(2, 1, 1, 7)}
@@ -165,7 +168,17 @@ def test_a_transpose_of_the_channels_costs_nothing_in_the_right_layout():
 def test_a_chain_of_any_length_needs_two_buffers():
     body = "  ".join(f"v{i + 1} = Neg(v{i})" for i in range(30))
     graph = with_shapes(parsed("(float[] v0) => (float[] v30)", body), {"v0": noise(64)})
-    assert assign_buffers(graph, ["v0"], ())[1] == 2 * 256
+    assert assign_buffers(graph, ["v0"])[1] == 2 * 256
+
+
+@pytest.mark.parametrize(
+    ("first", "end", "shared"), [("a", "Neg(s)", True), ("a", "Mul(s, x)", False), ("x", "Neg(s)", False)]
+)
+def test_a_sum_replaces_its_residual_if_nothing_else_reads_that(first, end, shared):
+    model = parsed(IMAGES, f"a = Neg(x)  c = Conv({first}, w)  s = Add(c, x)  y = {end}", w=W)
+    offsets, _ = assign_buffers(fuse_layers(with_shapes(model, X)), ["x"], in_place={"s"})
+    assert (offsets["s"] == offsets["x"]) == shared
+    assert_as_reference(model, X)
 
 
 def test_no_value_is_overwritten_while_a_view_of_it_is_still_read():

@@ -6,8 +6,8 @@ import sys
 
 import numpy as np
 import pytest
-from fastops.onnx import InferenceSession
 
+from fastops.onnx import InferenceSession
 from tests.reference import ROOT
 
 pytestmark = [pytest.mark.peer, pytest.mark.native, pytest.mark.usefixtures("calibrated")]

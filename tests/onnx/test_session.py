@@ -111,7 +111,9 @@ def test_options_set_the_threads_of_a_run(monkeypatch):
 
     seen, theirs = [], onnxruntime.SessionOptions()
     theirs.intra_op_num_threads = 3
-    monkeypatch.setattr("fastops.onnx._workspace.Program.run", lambda _: seen.append(fastops.get_num_threads()))
+    monkeypatch.setattr(
+        "fastops.onnx._workspace.Program.run", lambda _: seen.append(fastops.get_num_threads())
+    )
     model = parsed("(float[1] x) => (float[1] y)", "y = Neg(x)").SerializeToString()
     for options in (SessionOptions(1), theirs, SessionOptions()):
         InferenceSession(model, options, providers=["CPUExecutionProvider"]).run(None, {"x": [1]})

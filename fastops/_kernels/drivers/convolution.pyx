@@ -172,20 +172,24 @@ def convolve(
     check(&context)
 
 
-def pack(cnp.ndarray weights not None, Py_ssize_t groups):
-    """Contiguous weights in PyTorch's order as (groups, panels, taps * channels, filters of a panel)."""
+def pack(cnp.ndarray weights not None, Py_ssize_t groups, bint by_tap):
+    """Contiguous weights in PyTorch's order as (groups, panels, depth, filters of a panel).
+
+    The depth is [tap][channel], or for Winograd's method [channel][tap] in panels of one vector.
+    """
     cdef Context context
     cdef Py_ssize_t filters, channels, height, width, i, channel, count
     open_context(&context)
     filters, channels, height, width = (<object> weights).shape
     cdef Py_ssize_t taps = height * width, depth = taps * channels, outputs = filters // groups
-    cdef Py_ssize_t panel = panel_for(&context, outputs), panels = divide_up(outputs, panel)
+    cdef Py_ssize_t panel = panel_for(&context, outputs) if by_tap else context.gemm.lanes
+    cdef Py_ssize_t panels = divide_up(outputs, panel)
     cdef cnp.npy_intp[4] shape = [groups, panels, depth, panel]
     cdef cnp.ndarray packed = new_array(4, shape, weights.descr)
     cdef float* source = floats_of(weights, filters * depth)
     cdef float* target = <float*> cnp.PyArray_DATA(packed)
-    if taps == 1:  # the same order, in one transposition
-        taps, channels = channels, 1
+    if taps == 1 or not by_tap:  # the same order, in one transposition
+        taps, channels = depth, 1
     with nogil:
         for i in range(groups * panels):
             count = min(panel, outputs - i % panels * panel)

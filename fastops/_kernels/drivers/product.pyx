@@ -21,6 +21,7 @@ cdef enum:
     BLOCK = 64 * 1024  # floats
     WIDEST = 1024  # columns of a block; at most SPARE
     ROWS_IF_PACKED = 288  # for one task: their outputs stay in cache from one block to the next
+    FETCHERS = 32  # strips; fewer would ask more of the memory than it delivers meanwhile
     ROWS_TO_PACK = 2048  # here each task packs for itself
 
 cdef struct Plan:
@@ -89,6 +90,8 @@ cdef Py_ssize_t place_right(Plan* plan, Block* block, Strip* strip) noexcept nog
     if product.pack == NULL:
         strip.right = block.right + block.first_column * whole + start * panel
         strip.panel_step = whole * panel
+        if depth == whole and plan.across == 1:
+            return 0
         return 4 * (depth * panel if start + depth < whole else plan.columns * whole - start * panel)
     # The tile reads whole vectors, so in place it needs some of the matrix to lie beyond the block.
     if plan.in_place and (whole - start - depth) * product.right_step >= product.context.gemm.lanes:
@@ -100,7 +103,10 @@ cdef Py_ssize_t place_right(Plan* plan, Block* block, Strip* strip) noexcept nog
     return 0
 
 
-cdef void multiply_strips(Product* product, Strip* strip, Py_ssize_t count, bint last) noexcept nogil:
+cdef void multiply_strips(
+    Product* product, Strip* strip, Py_ssize_t count, Py_ssize_t fetched, bint last
+) noexcept nogil:
+    """Each strip's fetching starts `fetched` bytes after that of the one before."""
     cdef Py_ssize_t step = strip.next_shift, i, r
     for i in range(count):
         strip.shift, strip.next_shift = i * step, (i + 1) * step
@@ -111,7 +117,7 @@ cdef void multiply_strips(Product* product, Strip* strip, Py_ssize_t count, bint
             for r in range(strip.rows):
                 finish(product.context, &product.epilogue, strip.out, NULL, r * strip.out_step, strip.columns)
         strip.out += strip.rows * strip.out_step
-        strip.fetch += 4 * strip.rows * strip.out_step if strip.pace else 0
+        strip.fetch += fetched
         if strip.addend != NULL:
             strip.addend += strip.rows * strip.out_step
         if strip.row_bias != NULL:
@@ -130,8 +136,9 @@ cdef void pass_over(
     cdef Strip strip
     cdef Py_ssize_t ahead = place_right(plan, block, &strip), strips = divide_up(end - row, ROWS)
     cdef Py_ssize_t depth = block.runs * block.depth, pace = divide_up(4 * ROWS * product.panel, depth)
-    cdef Py_ssize_t i = 0, count, r, at
-    cdef bint fetching
+    cdef Py_ssize_t share = min(divide_up(4 * product.panel, min(strips, FETCHERS)), LINE)
+    cdef Py_ssize_t fetchers = divide_up(4 * product.panel, share) if ahead else 0
+    cdef Py_ssize_t i = 0, count, fetched, r, at
     strip.left, strip.runs, strip.depth = table, block.runs, block.depth
     strip.columns, strip.out_step = block.columns, product.out_step
     strip.clamp = product.epilogue.clamp if last else no_clamp()
@@ -151,17 +158,17 @@ cdef void pass_over(
             strip.addend = product.residual + at
         if first and product.bias != NULL and product.bias_by_row:
             strip.row_bias = product.bias + bias_at + row
-        fetching = ahead != 0 and i * LINE < 4 * product.panel
-        strip.fetch, strip.pace, strip.fetch_step = <char*> strip.right, 0, 0
-        if fetching:  # the first strips fetch the next block, each one line for a row of a panel
-            strip.fetch += ahead + i * LINE * depth
-            strip.pace, strip.fetch_step = LINE, 4 * strip.panel_step
+        strip.fetch, strip.pace, strip.fetch_step, fetched = <char*> strip.right, 0, 0, 0
+        if i < fetchers:  # the first strips fetch the next block, each its share for a row of a panel
+            strip.fetch += ahead + i * share * depth
+            strip.pace, strip.fetch_step, fetched = share, 4 * strip.panel_step, share * depth
         elif first and block.columns == product.out_step:  # the others, the next strip's residual or output
-            strip.fetch = <char*> ((strip.out if strip.addend == NULL else strip.addend) + ROWS * block.columns)
-            strip.pace, strip.fetch_step = pace, 4 * ROWS * product.panel
-        count = product.point(product, block, row, &strip)
-        count = 1 if fetching else max(min(count, strips - i - 3), 1)
-        multiply_strips(product, &strip, count, last)
+            strip.fetch = <char*> (strip.out if strip.addend == NULL else strip.addend)
+            strip.pace, strip.fetch_step, fetched = pace, 4 * ROWS * product.panel, 4 * ROWS * block.columns
+            strip.fetch += fetched
+        count = min(product.point(product, block, row, &strip), strips - i - 3)
+        count = max(min(count, fetchers - i) if i < fetchers else count, 1)
+        multiply_strips(product, &strip, count, fetched, last)
         row, i = row + count * strip.rows, i + count
 
 
@@ -193,7 +200,9 @@ cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
             block.first_run, block.offset = block.first_run + block.runs, 0
 
 
-cdef double cut(Plan* plan, Py_ssize_t across, Py_ssize_t down, Py_ssize_t products, int threads) noexcept nogil:
+cdef double cut(
+    Plan* plan, Py_ssize_t across, Py_ssize_t down, Py_ssize_t products, int threads
+) noexcept nogil:
     """Cut each product into about this many tasks. Returns how long the busiest thread would take."""
     cdef Product* product = plan.product
     plan.columns = round_up(divide_up(product.columns, across), product.panel)

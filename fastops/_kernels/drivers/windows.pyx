@@ -91,8 +91,8 @@ cdef void reduce_rows(Job* job, Pixels* pixels, Py_ssize_t y, Py_ssize_t count, 
             reduce_row(job, pixels, y + i, out + i * line)
         return
     cdef Band band = Band(
-        count, job.y.stride, origin(&job.y, y) - pixels.top, job.y.size - pixels.top, job.x.stride, -job.x.before,
-        job.x.size,
+        count, job.y.stride, origin(&job.y, y) - pixels.top, job.y.size - pixels.top, job.x.stride,
+        -job.x.before, job.x.size,
     )
     cdef Taps taps
     taps.pixels, taps.channels, taps.rows, taps.columns = job.x.out, channels, job.y.window, job.x.window

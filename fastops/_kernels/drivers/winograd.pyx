@@ -1,35 +1,30 @@
 """3x3 convolution of channels-last images by Winograd's method.
 
-A task takes a block of tiles and a group of filters. For some channels at a time it transforms the weights
+A task takes a block of tiles and some filters. For some channels at a time it transforms the weights
 into points and makes one matrix product per point; then it transforms the sums back. Transformed weights are
 four times as large, so making them in the cache is quicker than fetching them from memory.
 """
 
 cimport numpy as cnp
 from libc.math cimport isfinite
-from libc.stdlib cimport getenv, atoi
 
 from fastops._kernels.drivers.context cimport (
-    LINE, Context, allocate, check, divide_up, floats_of, keep_going, load_flag, open_context, raise_flag,
+    Context, allocate, check, divide_up, floats_of, keep_going, load_flag, open_context, raise_flag,
     release, reserve, round_up, threads_for,
 )
 from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish, no_clamp
-from fastops._kernels.drivers.product cimport nanoseconds_for, packed_floats, panel_for
+from fastops._kernels.drivers.product cimport nanoseconds_for, panel_for
 from fastops._kernels.drivers.sliding cimport Axis, axis_of
 from fastops._kernels.micro.activation cimport IDENTITY
 from fastops._kernels.micro.gemm cimport ROWS, SLACK, Strip
-from fastops._kernels.micro.winograd cimport POINTS, SIDE, SPAN, Tile
+from fastops._kernels.micro.winograd cimport CHANNELS, GROUP, POINTS, SIDE, SPAN, Group, Tile
 from fastops.runtime._pool cimport parallel_for
 
 cnp.import_array()
 
-cdef int knob(char* name, int default) noexcept nogil:
-    return atoi(getenv(name)) if getenv(name) else default
-
 cdef enum:
     PAD = 16  # floats in a cache line; one between points keeps them out of each other's cache sets
-    FILTERS = 32  # in a group, unless a panel has more
-    CHANNELS = 32  # at a time
+    FILTERS = 32  # for a task, unless a panel has more
     FEW_TILES = 12  # in a block, when the weights are transformed only once
     MANY_TILES = 54  # when they must be transformed again for each block
     FEW_WEIGHTS = 64 * 64  # of one tap
@@ -38,7 +33,7 @@ cdef struct Job:
     Context* context
     Axis y, x
     float* source
-    float* weights  # [panel][channel][tap][filter]
+    float* weights  # [vector][channel][tap][filter]
     float* bias
     float* residual
     float* out
@@ -48,6 +43,7 @@ cdef struct Job:
     Py_ssize_t block, width, depth, groups  # tiles, filters and channels at a time; tasks for one block
     Py_ssize_t input_step, weight_step, sum_step  # from one point to the next
     Worker* workers
+    bint grouped  # the tiles are so few that the weights are transformed in registers
     bint spoiled
 
 cdef struct Worker:
@@ -85,7 +81,7 @@ cdef void transform(Job* job, Py_ssize_t tile, float* inputs) noexcept nogil:
 
 
 cdef inline float* taps_at(Job* job, Py_ssize_t first, Py_ssize_t channel) noexcept nogil:
-    return job.weights + 9 * (first * job.channels + channel * job.panel)
+    return job.weights + 9 * (first * job.channels + channel * job.context.gemm.lanes)
 
 
 cdef void multiply_points(
@@ -95,29 +91,33 @@ cdef void multiply_points(
     cdef float* table[ROWS + SLACK]
     cdef Strip strip
     cdef Py_ssize_t strips = divide_up(tiles, ROWS), fewest = tiles // strips, point, tile, i
+    cdef Py_ssize_t lanes = job.context.gemm.lanes, vectors = divide_up(filters, lanes)
     cdef float* taps = taps_at(job, first, channel)
     cdef float* following = taps_at(job, first, channel + job.depth)
     if channel + job.depth >= job.channels:
         following = taps_at(job, first + filters if first + filters < job.filters else 0, 0)
     strip.left, strip.runs, strip.depth = table, 1, min(job.depth, job.channels - channel)
     strip.panel = strip.right_step = job.panel
-    strip.panel_step, strip.columns = POINTS * job.weight_step, round_up(filters, job.context.gemm.lanes)
+    strip.panel_step, strip.columns = POINTS * job.weight_step, vectors * lanes
     strip.row_bias = strip.column_bias = NULL
     strip.clamp, strip.out_step = no_clamp(), job.width
-    for i in range(divide_up(filters, job.panel) if own.taps != taps else 0):
+    for i in range(vectors if own.taps != taps else 0):
         job.context.winograd.taps_to_points(
-            taps_at(job, first + i * job.panel, channel), strip.depth, job.panel,
-            own.weights + i * strip.panel_step, job.weight_step,
+            taps_at(job, first + i * lanes, channel), strip.depth,
+            own.weights + i * lanes // job.panel * strip.panel_step + i * lanes % job.panel, job.panel,
+            job.weight_step,
         )
     own.taps = taps
     for i in range(ROWS + SLACK):
         table[i] = own.inputs + channel // job.depth * POINTS * job.input_step + i % ROWS * job.depth
-    # There are four points to a tap, so for each of them a quarter of a panel's row is fetched.
-    strip.pace = divide_up(job.panel, strips) if following != taps and knob('NOPF', 0) == 0 else 0
+    # Each point fetches a piece of one of a panel's vectors. A tap has four points, and four bytes.
+    strip.pace = divide_up(job.panel, strips) if following != taps else 0
     strip.fetch_step = 9 * job.channels * job.panel * sizeof(float)
+    cdef Py_ssize_t pieces = POINTS * lanes // job.panel
     for point in range(POINTS):
         strip.right, tile = own.weights + point * job.weight_step, 0
-        strip.fetch = <char*> following + point * job.depth * job.panel
+        strip.fetch = <char*> (following + point // pieces * lanes * 9 * job.channels)
+        strip.fetch += point % pieces * job.depth * job.panel
         for i in range(strips):
             strip.rows = fewest + (i < tiles - fewest * strips)
             strip.out = own.sums + point * job.sum_step + tile * job.width
@@ -128,18 +128,28 @@ cdef void multiply_points(
             tile, strip.fetch = tile + strip.rows, strip.fetch + strip.pace * strip.depth
 
 
+cdef void multiply_group(Job* job, float* inputs, Py_ssize_t first, float* sums) noexcept nogil:
+    """All channels for one vector of filters."""
+    cdef Group group = Group(NULL, inputs, sums, 0, job.sum_step, job.width, True)
+    cdef Py_ssize_t channel = 0
+    while channel < job.channels:
+        group.taps, group.channels = taps_at(job, first, channel), min(job.channels - channel, CHANNELS)
+        job.context.winograd.multiply_group(&group)
+        group.inputs, group.first, channel = group.inputs + POINTS * job.input_step, False, channel + CHANNELS
+
+
 cdef void transform_back(
     Job* job, Py_ssize_t index, float* sums, Py_ssize_t first, Py_ssize_t filters, float* unwanted
 ) noexcept nogil:
     cdef Tile tile
     cdef Corner corner = corner_of(job, index)
-    cdef Py_ssize_t start = ((corner.image * job.y.out + corner.y) * job.x.out + corner.x) * job.filters + first
-    cdef Py_ssize_t i, at
+    cdef Py_ssize_t pixel = (corner.image * job.y.out + corner.y) * job.x.out + corner.x, i, at
     for i in range(SIDE * SIDE):
         tile.pixels[i], tile.addends[i] = unwanted, job.zeros
         if corner.y + i // SIDE < job.y.out and corner.x + i % SIDE < job.x.out:
-            at = start + (i // SIDE * job.x.out + i % SIDE) * job.filters
-            tile.pixels[i], tile.addends[i] = job.out + at, job.residual + at if job.residual != NULL else NULL
+            at = (pixel + i // SIDE * job.x.out + i % SIDE) * job.filters + first
+            tile.pixels[i] = job.out + at
+            tile.addends[i] = job.residual + at if job.residual != NULL else NULL
     tile.bias, tile.clamp = job.bias + first if job.bias != NULL else NULL, job.epilogue.clamp
     if not isfinite(job.context.winograd.from_points(sums, job.sum_step, filters, &tile)):
         raise_flag(&job.spoiled)
@@ -153,15 +163,19 @@ cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Worker* own = job.workers + worker
     cdef Py_ssize_t start = task // job.groups * job.block, tiles = min(job.block, job.tiles - start), tile
     cdef Py_ssize_t first = task % job.groups * job.width, filters = min(job.width, job.filters - first)
-    cdef Py_ssize_t channel = 0
+    cdef Py_ssize_t lanes = job.context.gemm.lanes, i
     if load_flag(&job.spoiled) or not keep_going(job.context, worker):
         return
-    for tile in range(tiles if own.start != start else 0):
-        transform(job, start + tile, own.inputs + tile * job.depth)
+    if own.start != start:  # the last tile fills up its group
+        for tile in range(GROUP if job.grouped else tiles):
+            transform(job, start + min(tile, tiles - 1), own.inputs + tile * job.depth)
     own.start = start
-    while channel < job.channels:
-        multiply_points(job, own, tiles, first, filters, channel)
-        channel += job.depth
+    if job.grouped:
+        for i in range(divide_up(filters, lanes)):
+            multiply_group(job, own.inputs, first + i * lanes, own.sums + i * lanes)
+    else:
+        for i in range(divide_up(job.channels, job.depth)):
+            multiply_points(job, own, tiles, first, filters, i * job.depth)
     for tile in range(tiles):
         transform_back(
             job, start + tile, own.sums + tile * job.width, first, filters, own.sums + POINTS * job.sum_step
@@ -169,18 +183,17 @@ cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
 
 
 cdef void divide(Job* job, int threads) noexcept nogil:
-    """Only the depth affects the sums, and it depends on the weights' shape alone."""
-    cdef Py_ssize_t blocks
-    if job.channels * job.filters <= knob("FW", FEW_WEIGHTS):
+    """Only `depth` and `grouped` affect the sums, and they depend on the shapes alone."""
+    cdef bint few_weights = job.channels * job.filters <= FEW_WEIGHTS
+    cdef Py_ssize_t blocks = divide_up(job.tiles, FEW_TILES if few_weights else MANY_TILES)
+    job.grouped = job.context.winograd.multiply_group != NULL and job.tiles <= GROUP
+    job.depth, job.width = CHANNELS, max(FILTERS // job.panel, 1) * job.panel
+    if few_weights and not job.grouped:
         job.depth, job.width = round_up(job.channels, PAD), round_up(job.filters, job.panel)
-        blocks = divide_up(job.tiles, knob("FT", FEW_TILES))
-    else:
-        job.depth, job.width = knob("KC", CHANNELS), max(knob("FI", FILTERS) // job.panel, 1) * job.panel
-        blocks = divide_up(job.tiles, knob("MT", MANY_TILES))
     job.groups = divide_up(job.filters, job.width)
     while blocks * job.groups % threads != 0 and blocks * job.groups < 4 * threads:
         blocks += 1
-    job.block = divide_up(job.tiles, blocks)
+    job.block = GROUP if job.grouped else divide_up(job.tiles, blocks)
 
 
 cdef void run(Job* job) noexcept nogil:
@@ -188,10 +201,11 @@ cdef void run(Job* job) noexcept nogil:
     cdef double work = <double> POINTS * job.channels * job.filters * (job.tiles + 3)
     cdef int threads = threads_for(context, nanoseconds_for(context, work)), i
     divide(job, threads)
-    job.input_step, job.weight_step = job.block * job.depth + PAD, job.depth * job.panel + PAD
+    job.input_step = GROUP * CHANNELS if job.grouped else job.block * job.depth + PAD
+    job.weight_step = job.depth * job.panel + PAD
     job.sum_step = round_up(job.block * job.width, PAD) + PAD
     cdef Py_ssize_t inputs = divide_up(job.channels, job.depth) * POINTS * job.input_step
-    cdef Py_ssize_t weights = job.width // job.panel * POINTS * job.weight_step
+    cdef Py_ssize_t weights = 0 if job.grouped else job.width // job.panel * POINTS * job.weight_step
     cdef Py_ssize_t each = inputs + weights + (POINTS + 1) * job.sum_step
     cdef float* scratch = <float*> reserve(context, <double> threads * each * sizeof(float))
     cdef float* own
@@ -211,7 +225,7 @@ def convolve(
     cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, cnp.ndarray residual,
     tuple activation, cnp.ndarray out not None, axes,
 ):
-    """`weights` are what `matrices.pack` made of them on this tier. There is at least one image.
+    """`weights` are what `convolution.pack` made of them on this tier. There is at least one image.
 
     Returns False, with `out` unfinished, if the method overflows or would spread an infinity or NaN.
     """
@@ -223,7 +237,9 @@ def convolve(
     job.down, job.across = divide_up(job.y.out, SIDE), divide_up(job.x.out, SIDE)
     job.tiles, job.panel = len(source) * job.down * job.across, panel_for(&context, job.filters)
     job.source = floats_of(source, len(source) * job.y.size * job.x.size * job.channels)
-    job.weights = packed_floats(&context, weights, 1, 9 * job.channels, job.filters)
+    if cnp.PyArray_NDIM(weights) != 4 or cnp.PyArray_DIM(weights, 3) != context.gemm.lanes:
+        raise ValueError("the weights were not packed for the active tier")
+    job.weights = floats_of(weights, 9 * job.channels * round_up(job.filters, context.gemm.lanes))
     job.out = floats_of(out, len(source) * job.y.out * job.x.out * job.filters)
     job.bias, job.residual = floats_of(bias, job.filters), floats_of(residual, cnp.PyArray_SIZE(out))
     job.epilogue = epilogue_of(activation, True)

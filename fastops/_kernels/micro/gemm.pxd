@@ -12,7 +12,7 @@ cdef struct Strip:  # out = clamp(left @ right + biases + addend), for up to ROW
     # The right matrix is in panels of `panel` columns: whole vectors, all of which can be read.
     float* right
     Py_ssize_t right_step, panel, panel_step
-    # Any memory, to be fetched meanwhile: `pace` bytes for each row of a panel, and the next panel's further on.
+    # Any memory, to be fetched meanwhile: `pace` bytes for each row of a panel; the next panel's further on.
     char* fetch
     Py_ssize_t pace, fetch_step
     float* out

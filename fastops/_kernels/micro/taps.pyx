@@ -131,7 +131,8 @@ cdef inline Vec[float] add_column(
 
 
 cdef inline void slide_line(
-    Taps* taps, Band* band, float* source, float* first_weight, Vec[float] bias, float* out, int rows, int stride
+    Taps* taps, Band* band, float* source, float* first_weight, Vec[float] bias, float* out, int rows,
+    int stride,
 ) noexcept nogil:
     """The weights stay in registers, and each column is loaded once, for all the windows that hold it."""
     cdef Vec[float] weights[3][3]
@@ -185,7 +186,8 @@ cdef inline void slide_three(Taps taps, Band band, int stride) noexcept nogil:
                 slide_line(&taps, &band, source, taps.weights + c, bias, out, 3, stride)
             else:
                 slide_line(
-                    &taps, &band, source, taps.weights + skipped * taps.weight_row_step + c, bias, out, 2, stride
+                    &taps, &band, source, taps.weights + skipped * taps.weight_row_step + c, bias, out, 2,
+                    stride,
                 )
         c += FLOATS
 
@@ -205,7 +207,9 @@ cdef inline void add_values(
         line.source += line.step
 
 
-cdef inline void add_row(Line line, float* weights, Vec[float]* total, int columns, int stride) noexcept nogil:
+cdef inline void add_row(
+    Line line, float* weights, Vec[float]* total, int columns, int stride
+) noexcept nogil:
     cdef Vec[float] weight[7]
     cdef int column
     for column in range(columns):
@@ -218,9 +222,10 @@ cdef inline void add_row(Line line, float* weights, Vec[float]* total, int colum
 
 
 cdef inline void slide_down(
-    Taps* taps, Band* band, Py_ssize_t x, Py_ssize_t c, unsigned present, Py_ssize_t count, int columns, int stride
+    Taps* taps, Band* band, Py_ssize_t x, Py_ssize_t c, unsigned present, Py_ssize_t count, int columns,
+    int stride,
 ) noexcept nogil:
-    """One vector of channels for `count` pixels of each line, which finds its neighbour's rows in the cache."""
+    """One vector of channels for `count` pixels of each line, which finds its neighbour's rows in cache."""
     cdef Vec[float] total[RUN]
     cdef Vec[float] bias = vload(taps.bias + c) if taps.bias != NULL else every(0)
     cdef float* source = taps.source + (band.left + x * stride) * taps.channels + c
@@ -251,7 +256,8 @@ cdef inline void slide_across(Taps taps, Band band, int columns, int stride) noe
                 slide_down(&taps, &band, x, c, ~0u, RUN, columns, stride)
             else:
                 slide_down(
-                    &taps, &band, x, c, (1u << end) - (1u << start), min(taps.pixels - x, RUN), columns, stride
+                    &taps, &band, x, c, (1u << end) - (1u << start), min(taps.pixels - x, RUN), columns,
+                    stride,
                 )
             c += FLOATS
         x += RUN
@@ -269,7 +275,7 @@ cdef inline void slide_by(Taps* taps, Band* band, int stride) noexcept nogil:
 cdef void slide(Taps* taps, Band* band) noexcept nogil:
     """WEIGHTED, for windows 3, 5 or 7 wide, without gaps and with a stride of 1 or 2 along the rows.
 
-    `source` is the image's first pixel. Every window holds one of its columns, and the channels fill a vector.
+    `source` is the image's first pixel. Every window holds one of its columns; the channels fill a vector.
     Windows 3 wide are also 3 high, on an image no smaller, with at most one pixel of padding on each side.
     """
     if band.stride == 1:

@@ -1,9 +1,9 @@
 """Winograd's transforms for 3x3 convolution in tiles of 4x4, which interpolate at 0, ±A, ±B and infinity."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from simd cimport FLOATS, Vec, vfma, vload, vstore, vsum
+from simd cimport FLOATS, REGISTERS, Vec, splat, vfma, vload, vstore, vsum
 
-from fastops._kernels.micro.ahead cimport prefetch
+from fastops._kernels.micro.ahead cimport prefetch, prefetch_far
 from fastops._kernels.micro.parts cimport clamp, every, load, store
 
 
@@ -79,13 +79,13 @@ cdef void pixels_to_points(
         vector_to_points(pixels, first + c, channels - c, points + c, step)
 
 
-cdef inline void vector_of_taps(float* taps, Py_ssize_t filters, float* points, Py_ssize_t step) noexcept nogil:
+cdef inline void vector_of_taps(float* taps, float* points, Py_ssize_t step) noexcept nogil:
     cdef Vec[float] half[3][SPAN]
     cdef Vec[float] found[SPAN]
     cdef int y, x
     for x in range(3):
-        evaluate(vload(taps), vload(taps + 3 * filters), vload(taps + 6 * filters), half[x])
-        taps += filters
+        evaluate(vload(taps), vload(taps + 3 * FLOATS), vload(taps + 6 * FLOATS), half[x])
+        taps += FLOATS
     for y in range(SPAN):
         evaluate(half[0][y], half[1][y], half[2][y], found)
         for x in range(SPAN):
@@ -94,16 +94,62 @@ cdef inline void vector_of_taps(float* taps, Py_ssize_t filters, float* points, 
 
 
 cdef void taps_to_points(
-    float* taps, Py_ssize_t channels, Py_ssize_t filters, float* points, Py_ssize_t step
+    float* taps, Py_ssize_t channels, float* points, Py_ssize_t channel_step, Py_ssize_t step
 ) noexcept nogil:
-    """From [channel][tap][filter] to [point][channel][filter]. The filters are whole vectors."""
-    cdef Py_ssize_t channel, f, tap
+    """One vector of filters, from [channel][tap][filter] to [point][channel][filter]."""
+    cdef Py_ssize_t channel, line
     for channel in range(channels):
-        for f in range(filters // <int> FLOATS):
-            for tap in range((9 * FLOATS + 15) // 16):
-                prefetch(taps + 9 * (filters + f * FLOATS) + 16 * tap)
-            vector_of_taps(taps + f * FLOATS, filters, points + channel * filters + f * FLOATS, step)
-        taps += 9 * filters
+        for line in range((9 * FLOATS + 15) // 16):
+            prefetch(taps + 9 * FLOATS + 16 * line)
+        vector_of_taps(taps, points + channel * channel_step, step)
+        taps += 9 * FLOATS
+
+
+cdef inline void multiply_row(Group* group, int y, float* taps, float point, bint plain) noexcept nogil:
+    """A row of points. At 0 and infinity it comes from one `plain` row of taps."""
+    cdef Vec[float] total[SPAN][GROUP]
+    cdef Vec[float] half[3]
+    cdef Vec[float] weight[SPAN]
+    cdef float* inputs = group.inputs + y * SPAN * GROUP * CHANNELS
+    cdef float* sums = group.sums + y * SPAN * group.sum_step
+    cdef Py_ssize_t share = 9 * FLOATS // SPAN, channel  # each row fetches a part of the taps that follow
+    cdef float* following = group.taps + 9 * FLOATS * CHANNELS + y * group.channels * share
+    cdef int x, t
+    for x in range(SPAN):
+        for t in range(GROUP):
+            total[x][t] = every(0)
+    for channel in range(group.channels):
+        prefetch_far(following + channel * share)
+        prefetch_far(following + channel * share + share // 2)
+        for x in range(3):
+            half[x] = vload(taps + x * FLOATS)
+            if not plain:
+                weight[0] = vfma(every(point), vload(taps + (6 + x) * FLOATS), vload(taps + (3 + x) * FLOATS))
+                half[x] = vfma(every(point), weight[0], half[x])
+        evaluate(half[0], half[1], half[2], weight)
+        for x in range(SPAN):
+            for t in range(GROUP):
+                total[x][t] = vfma(weight[x], splat(inputs[(x * GROUP + t) * CHANNELS]), total[x][t])
+        taps, inputs = taps + 9 * FLOATS, inputs + 1
+    if not group.first:
+        for x in range(SPAN):
+            for t in range(GROUP):
+                total[x][t] = total[x][t] + vload(sums + x * group.sum_step + t * group.sum_tile_step)
+    for x in range(SPAN):
+        for t in range(GROUP):
+            vstore(sums + x * group.sum_step + t * group.sum_tile_step, total[x][t])
+
+
+cdef void multiply_group(Group* given) noexcept nogil:
+    """Add to the sums. For few tiles, transforming the taps in registers is quicker than storing them."""
+    cdef Group group = given[0]
+    cdef float[SPAN] points = [0, A, -A, B, -B, 0]
+    cdef int y
+    for y in range(SPAN):
+        if y == 0 or y == SPAN - 1:
+            multiply_row(&group, y, group.taps + (6 * FLOATS if y else 0), 0, True)
+        else:
+            multiply_row(&group, y, group.taps, points[y], False)
 
 
 cdef inline Vec[float] vector_from_points(
@@ -148,5 +194,7 @@ cdef float from_points(float* points, Py_ssize_t step, Py_ssize_t channels, Tile
     return vsum(witness)
 
 
-cdef WinogradKernels table = WinogradKernels(pixels_to_points, taps_to_points, from_points)
+cdef WinogradKernels table = WinogradKernels(pixels_to_points, taps_to_points, from_points, NULL)
+if <int> REGISTERS == 32:
+    table.multiply_group = multiply_group
 KERNELS = PyCapsule_New(&table, "winograd", NULL)

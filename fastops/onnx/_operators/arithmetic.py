@@ -163,11 +163,13 @@ def _by_channel(scales: bool, shape: Shape, order: int) -> Kernel:
     def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
         (images, values), zeros, ones = inputs[::order], np.zeros(count, FLOAT32), np.ones(count, FLOAT32)
         rows = np.broadcast_to(values.reshape(-1, count), shape[:2])
-        jobs = [
-            (source, zeros, ones, *((row, -zeros) if scales else (None, row)), target)
-            for source, row, target in zip(as_stored(images, last), rows, as_stored(out, last), strict=True)
-        ]
-        return lambda: [channels.batch_norm(*job, planes, 0, last) for job in jobs]
+        calls = []
+        for source, row, target in zip(as_stored(images, last), rows, as_stored(out, last), strict=True):
+            scale, bias = (row, -zeros) if scales else (None, row)
+            calls.append(
+                partial(channels.batch_norm, source, zeros, ones, scale, bias, target, planes, 0, last)
+            )
+        return lambda: [call() for call in calls]
 
     return Kernel(shape, bind, costs_as("elementwise", shape))
 

@@ -24,7 +24,9 @@ def _by_heads(node: Node, x: Tensor, count: str) -> Shape:
     if x.ndim == 4 and x.shape[1]:
         return x.shape
     if x.ndim != 3 or (heads := node.attributes.get(count, 0)) < 1 or x.shape[2] % heads:
-        raise ValueError(f"Q, K and V need an axis of heads, or three axes and a {count} that divides the last")
+        raise ValueError(
+            f"Q, K and V need an axis of heads, or three axes and a {count} that divides the last"
+        )
     return x.shape[0], heads, x.shape[1], x.shape[2] // heads
 
 

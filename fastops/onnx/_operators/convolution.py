@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from fastops._arrays import Array, in_a_row
 from fastops.layout import Operation
 from fastops.nn._activations import curve_of
-from fastops.nn._filters import Filters
+from fastops.nn._filters import AS_A_PRODUCT, Filters
 from fastops.nn._geometry import Axis
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.registry import Kernel, costs_as, operator
@@ -65,4 +66,5 @@ def packed_conv(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel
         curve = node.attributes.get("curve", curve_of(None))
         return filters.bind(as_images(inputs[0], last), added, as_images(out, last), axes, last, curve)
 
-    return Kernel(shape, bind, cost, lambda last: filters.method(shape[0], axes, last))
+    method = partial(filters.method, shape[0], axes)
+    return Kernel(shape, bind, cost, method, lambda last: bool(residual) and method(last) in AS_A_PRODUCT)

@@ -55,7 +55,7 @@ def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
 
     def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
         source, target = as_stored(inputs[0], last), as_stored(out, last)
-        return partial(norms.normalize, source, *inputs[1:], target, planes, groups, epsilon, last)
+        return partial(norms.normalize, source, inputs[1], inputs[2], target, planes, groups, epsilon, last)
 
     return Kernel(x.shape, bind, costs_as("normalization", x.shape, groups=groups))
 
@@ -88,7 +88,7 @@ def layer_norm(node: Node, x: Tensor, *parameters: Tensor | None) -> Kernel:
     options = rows, 1, node.attributes["epsilon"], False, node.op == "LayerNormalization"
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
-        source, scale, bias = (*inputs, None, None)[:3]
+        source, (scale, bias) = inputs[0], (*inputs, None, None)[1:3]
         if fused:
             return partial(norms.normalize, source, scale, bias, out, *options)
 

@@ -67,7 +67,9 @@ def split(node: Node, x: Tensor, given: Tensor | None = None) -> Kernel:
             raise ValueError(f"a length of {length} does not divide as asked among {count} outputs")
         sizes = np.diff(np.minimum(each * np.arange(count + 1), length))
     if sizes.shape != (count,) or sizes.min() < 0 or sizes.max() > length or sizes.sum() != length:
-        raise ValueError(f"split is {sizes.ravel()[:16].tolist()}, not {count} lengths that add up to {length}")
+        raise ValueError(
+            f"split is {sizes.ravel()[:16].tolist()}, not {count} lengths that add up to {length}"
+        )
     start, size = int(sizes[: node.place].sum()), int(sizes[node.place])
     return _in_both_layouts(with_length(x.shape, axis, size), _cut(along(axis, slice(start, start + size))))
 
@@ -110,7 +112,8 @@ def pad(
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
         filler = inputs[2].reshape(()) if value and value.size else np.zeros((), x.dtype)
-        copies, borders = [(out[(*inner, ...)], inputs[0][(*kept, ...)])], []
+        middle: Any = (*inner, ...)
+        copies, borders = [(out[middle], inputs[0][(*kept, ...)])], []
         for axis, span in enumerate(inner):
             for start, end in ((0, span.start), (span.stop, shape[axis])):
                 if start < end and border:

@@ -64,4 +64,4 @@ def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
         curve = node.attributes.get("curve", curve_of(None))
         return weights.bind(inputs[0].reshape(rows, depth), added, out.reshape(rows, outputs), curve)
 
-    return Kernel((*x.shape[:-1], outputs), bind)
+    return Kernel((*x.shape[:-1], outputs), bind, overwrites=lambda _: bool(residual))

@@ -35,12 +35,15 @@ class Kernel:
         For a kernel with a 4-D result that works in both layouts: what it costs. Otherwise `last` is false.
     method
         The algorithm's name, given `last`.
+    overwrites
+        Given `last`: whether `out` may after all be the very array of the last input, a residual.
     """
 
     shape: Shape
     bind: Bind | None
     operation: Operation | None = None
     method: Callable[[bool], str] = lambda _: ""
+    overwrites: Callable[[bool], bool] = lambda _: False
 
 
 @dataclass(frozen=True)

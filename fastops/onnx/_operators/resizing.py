@@ -30,7 +30,7 @@ class Stretch:
     precision: type = float  # of a scale that the model gives: one over a float32 third is 3 only in float32
 
     def back(self, places: Array) -> Array:
-        return (places * self.down / self.up).astype(self.precision).astype(float)
+        return np.asarray(np.asarray(places * self.down / self.up, self.precision), float)
 
 
 def _centres(i: Array, s: Stretch) -> Array:
@@ -136,7 +136,9 @@ def _bind_tables(x: Array, tables: dict[int, Table], out: Array) -> Call:
     if x.dtype != FLOAT32 or not tables or max(tables) - min(tables) > 1 or x.ndim < 2:
         return partial(_resample, x, tables, out)
     first = min(min(tables), x.ndim - 2)
-    source, target = (one.reshape(math.prod(x.shape[:first]), *one.shape[first : first + 2], -1) for one in (x, out))
+    source, target = (
+        one.reshape(math.prod(x.shape[:first]), *one.shape[first : first + 2], -1) for one in (x, out)
+    )
     rows, columns = (
         tables.get(axis) or (np.arange(x.shape[axis])[:, None], np.ones((x.shape[axis], 1), FLOAT32))
         for axis in (first, first + 1)

@@ -52,7 +52,9 @@ def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Opera
     pads = per_axis(node, "pads", 2 * rank, 0) if auto == "NOTSET" else (0,) * (2 * rank)
     asked = tuple(node.attributes.get("output_shape") or ())
     if len(asked) not in (0, rank, rank + 2) or not all(0 <= one <= LONGEST for one in pads + extra):
-        raise ValueError(f"output_shape {asked}, pads {pads} and output_padding {extra} do not all make sense")
+        raise ValueError(
+            f"output_shape {asked}, pads {pads} and output_padding {extra} do not all make sense"
+        )
     before, lengths = [], []
     for i, length in enumerate(x.shape[2:]):
         full = strides[i] * (length - 1) + extra[i] + (weight[2 + i] - 1) * dilations[i] + 1

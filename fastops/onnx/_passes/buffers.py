@@ -9,10 +9,13 @@ from fastops.onnx._graph import Graph
 _LINE = 64  # bytes
 
 
-def assign_buffers(graph: Graph, inputs: Iterable[str], views: Container[str]) -> tuple[dict[str, int], int]:
+def assign_buffers(
+    graph: Graph, inputs: Iterable[str], views: Container[str] = (), in_place: Container[str] = ()
+) -> tuple[dict[str, int], int]:
     """Each value's offset in bytes, and the block's size. A view lies on its node's first input.
 
-    A value takes the lowest gap that fits, which keeps the work in the part that is in cache.
+    A value takes the lowest gap that fits, which keeps the work in the part that is in cache. One of
+    `in_place` takes the room of its node's last input, if nothing else still reads that.
     """
     owners, readers = dict[str, str](), Counter[str]()
     for node in graph.nodes:
@@ -36,9 +39,12 @@ def assign_buffers(graph: Graph, inputs: Iterable[str], views: Container[str]) -
     for name in inputs:
         place(name)
     for node in graph.nodes:
-        if node.output not in views:
+        read = [owners.get(name, name) for name in node.inputs]
+        if node.output in in_place and readers[read[-1]] == 1 and read[-1] in spans:
+            spans[node.output] = spans[read.pop()]
+        elif node.output not in views:
             place(node.output)
-        for name in (owners.get(name, name) for name in node.inputs):
+        for name in read:
             readers[name] -= 1
             if not readers[name] and name in spans:
                 live.remove(spans[name])
