@@ -59,6 +59,8 @@ def _members(name: str, kind: type) -> Entries:
         yield from ((f"{name}.{key}", _spelled(member)) for key, member in kind.__members__.items())
     elif getattr(kind, "_is_protocol", False):  # users' classes implement it, so it cannot even grow
         yield f"{name} requires", repr(sorted(members.items()))
+    elif issubclass(kind, Exception):
+        yield f"{name} is a", kind.__bases__[0].__name__
     else:
         yield f"{name}()", _parameters(kind)
         if issubclass(kind, Iterable):  # nor can what users unpack

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
 else:
     onnx, base = onnx_module(), onnx_module("onnx.backend.base")
 
-__all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
-
 
 def _feed(names: Sequence[str], inputs: Any) -> Mapping[str, Any]:
     if isinstance(inputs, Mapping):

@@ -67,6 +67,21 @@ def test_any_geometry(tier, images, channels, size, window, geometry, layout, ex
 
 
 @given(
+    st.sampled_from([4, 16, 21, 40]),
+    two(st.integers(1, 30)),
+    st.sampled_from([(3, 3), (5, 5), (7, 7), (2, 5)]),
+    two(st.integers(1, 2)),
+    two(two(st.sampled_from([0, 1, 1, 2, 3, 6]))),
+    st.sampled_from(LAYOUTS),
+    extras,
+)
+def test_depthwise_windows_that_slide(tier, channels, size, window, stride, padding, layout, extras):
+    assume(all(n + sum(pads) >= k for n, k, pads in zip(size, window, padding, strict=True)))
+    x, weight = normal(2, channels, *size), normal(channels, 1, *window, seed=1)
+    check(x, weight, layout, extras, groups=channels, stride=stride, padding=padding)
+
+
+@given(
     st.integers(1, 3),
     two(widths),
     two(st.integers(3, 26)),

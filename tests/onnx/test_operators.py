@@ -134,6 +134,15 @@ def test_erf_is_as_accurate_as_float32():
     assert run("Erf", f([-4.5, 1e30])).tolist() == [-1, 1]
 
 
+def test_large_images_are_joined_cut_and_padded():
+    x = np.arange(2 * 24 * 40 * 50, dtype=np.float32).reshape(2, 24, 40, 50)
+    for axis in range(4):
+        np.testing.assert_array_equal(run("Concat", x, -x, axis=axis), np.concatenate([x, -x], axis))
+        backwards = run("Slice", x, i([-1]), i([-HUGE]), i([axis]), i([-1]))
+        np.testing.assert_array_equal(backwards, np.flip(x, axis))
+    np.testing.assert_array_equal(run("Pad", x, i([0, 1, 2, 3] * 2)), np.pad(x, [(0,), (1,), (2,), (3,)]))
+
+
 IMAGES = ones(1, 4, 6, 6)
 BAD = [
     case("Reshape", IMAGES, i([5, -1]), gives="144 values do not make the shape"),

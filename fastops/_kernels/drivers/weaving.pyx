@@ -1,4 +1,4 @@
-"""Copies the phases of a transposed convolution to their interleaved places in its result."""
+"""Copies between parts of images: the phases of a transposed convolution, or the pieces of a model."""
 
 cimport numpy as cnp
 from libc.string cimport memcpy

@@ -1,17 +1,20 @@
 """Operators that join, cut and pad. They copy between views, and so work in both layouts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
-from fastops._arrays import Array
+from fastops._arrays import FLOAT32, Array
+from fastops._kernels.drivers.weaving import weave
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
-from fastops.onnx._operators.registry import Bind, Kernel, axis_of, costs_as, operator
+from fastops.onnx._operators.registry import Bind, Kernel, as_stored, axis_of, costs_as, operator
 from fastops.runtime.timing import Call
+
+_LARGE, _LEAST_ROW = 2**14, 8  # values
 
 # The place on an axis of length n whose value pads place i.
 _BORDERS: dict[str, Callable[[Array, int], Array]] = {
@@ -34,13 +37,22 @@ def _in_both_layouts(shape: Shape, bind: Bind) -> Kernel:
     return Kernel(shape, bind, costs_as("elementwise", checked_shape(shape)))
 
 
+def _copy(target: Array, source: Array, last: bool) -> Call:
+    """On threads, if they are large images with contiguous rows."""
+    if source.ndim == 4 and source.size >= _LARGE and source.dtype == FLOAT32:
+        source, target = as_stored(source, last), as_stored(target, last)
+        if source.strides[3] == source.itemsize and source.shape[3] >= _LEAST_ROW:
+            return partial(weave, source, target)
+    return partial(np.copyto, target, source)
+
+
+def _copies(pairs: Iterable[tuple[Array, Array]], last: bool) -> Call:
+    calls = [_copy(*pair, last) for pair in pairs]
+    return lambda: [call() for call in calls]
+
+
 def _cut(index: tuple[Any, ...]) -> Bind:
-    return lambda out, inputs, _: partial(np.copyto, out, inputs[0][index])
-
-
-def _copy_each(pairs: Sequence[tuple[Array, Array]]) -> None:
-    for target, source in pairs:
-        target[...] = source
+    return lambda out, inputs, last: _copy(out, inputs[0][index], last)
 
 
 @operator("Concat")
@@ -50,9 +62,9 @@ def concat(node: Node, *parts: Tensor) -> Kernel:
         raise ValueError(f"the inputs differ on another axis than {axis}")
     ends = [0, *accumulate(part.shape[axis] for part in parts)]
 
-    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
         targets = [out[along(axis, slice(*span))] for span in pairwise(ends)]
-        return partial(_copy_each, list(zip(targets, inputs, strict=True)))
+        return _copies(zip(targets, inputs, strict=True), last)
 
     return _in_both_layouts(with_length(parts[0].shape, axis, ends[-1]), bind)
 
@@ -88,6 +100,8 @@ def cut_out(
         # Unlike Python, ONNX moves a start before the axis onto it, even when going backwards.
         index[axis] = slice(max(first, -x.shape[axis]), limit, step)
     shape = tuple(len(range(length)[part]) for length, part in zip(x.shape, index, strict=True))
+    if shape == x.shape and min(strides, default=1) > 0:
+        return Kernel(shape, None)
     return _in_both_layouts(shape, _cut((*index, ...)))
 
 
@@ -102,6 +116,8 @@ def pad(
         raise ValueError(f"pads is {list(widths)}, but it takes two values for each of {len(chosen)} axes")
     if value and value.size > 1:
         raise ValueError("constant_value must be a single number")
+    if not any(widths):
+        return Kernel(x.shape, None)
     shape, kept, inner = list(x.shape), [slice(None)] * x.ndim, [slice(0, length) for length in x.shape]
     for axis, before, after in zip(chosen, widths, widths[len(chosen) :], strict=False):
         count = max(x.shape[axis] + min(before, 0) + min(after, 0), 0)
@@ -110,7 +126,7 @@ def pad(
         if border and shape[axis] > 0 == count:
             raise ValueError(f"axis {axis} has no values to pad with")
 
-    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
         filler = inputs[2].reshape(()) if value and value.size else np.zeros((), x.dtype)
         middle: Any = (*inner, ...)
         copies, borders = [(out[middle], inputs[0][(*kept, ...)])], []
@@ -122,8 +138,10 @@ def pad(
                 elif start < end:
                     copies.append((out[along(axis, slice(start, end))], filler))
 
+        copy = _copies(copies, last)
+
         def run() -> None:
-            _copy_each(copies)
+            copy()
             for target, index in borders:  # a later axis puts the corners right
                 target[...] = out[index]
 

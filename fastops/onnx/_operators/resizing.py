@@ -30,7 +30,7 @@ class Stretch:
     precision: type = float  # of a scale that the model gives: one over a float32 third is 3 only in float32
 
     def back(self, places: Array) -> Array:
-        return np.asarray(np.asarray(places * self.down / self.up, self.precision), float)
+        return np.asarray(places * self.down / self.up, self.precision).astype(float)
 
 
 def _centres(i: Array, s: Stretch) -> Array:
@@ -45,7 +45,7 @@ def _cropped(i: Array, s: Stretch) -> Array:
 
 def _cubic(distance: Array, a: float) -> Array:
     near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    return np.where(distance <= 1, near, a * (distance - 1) * np.minimum(distance - 2, 0) ** 2)
+    return np.asarray(np.where(distance <= 1, near, a * (distance - 1) * np.minimum(distance - 2, 0) ** 2))
 
 
 _CROP = "tf_crop_and_resize"
