@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 import fastops
 from fastops.cli import main
+from tests.onnx.models import noise, parsed
 from tests.reference import ROOT
 
 pytestmark = pytest.mark.native
@@ -44,6 +46,32 @@ def test_the_readmes_example_runs():
     (code,), names = code_blocks("README.md"), {}
     exec(code, names)
     assert names["batch"].shape == (1, 3, 1080, 1920)
+
+
+NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
+LONG = set() if NIGHTLY else {"benchmarking.md", "planner.md"}  # they time a model, and calibrate a device
+PAGES = [page.name for page in sorted(ROOT.glob("docs/*.md")) if code_blocks(page) and page.name not in LONG]
+NEED_PEERS = {"benchmarking.md", "dask.md", "libraries.md", "onnx.md", "planner.md"}
+
+
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.peer] * (page in NEED_PEERS)) for page in PAGES]
+)
+def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, known_limits):
+    """But for a module of a package, which tests/downstream/test_manual.py runs."""
+    monkeypatch.chdir(tmp_path)
+    if page == "onnx.md":
+        body = "c = Conv(pixels, w)  logits = GlobalAveragePool(c)"
+        model = parsed("(float[n,3,224,224] pixels) => (float[] logits)", body, w=noise(10, 3, 1, 1))
+        (tmp_path / "resnet-50.onnx").write_bytes(model.SerializeToString())
+    names = {}
+    threads = fastops.get_num_threads()
+    try:
+        for code in code_blocks(f"docs/{page}"):
+            if not code.startswith("from ."):
+                exec(code, names)
+    finally:
+        fastops.set_num_threads(threads)
 
 
 def test_the_manuals_plugin_passes(tmp_path, known_limits):

@@ -1,0 +1,60 @@
+site_name: fastops
+site_dir: build/site
+use_directory_urls: false # so that it can be read from the disk
+strict: true
+theme:
+  name: readthedocs
+  highlightjs: false
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_unknown_params: true, warn_missing_types: false }
+            show_root_toc_entry: false
+            show_source: false
+            show_if_no_docstring: true
+            filters: ["!^_"]
+nav:
+  - index.md
+  - building.md
+  - Images:
+      - scipy.md
+      - operators.md
+      - morphology.md
+      - geometry.md
+      - regions.md
+      - label-statistics.md
+      - vision.md
+  - Networks:
+      - networks.md
+      - onnx.md
+      - onnx-operators.md
+      - layouts.md
+  - The machine:
+      - dispatch.md
+      - planner.md
+      - benchmarking.md
+  - Performance:
+      - Images: performance.md
+      - Image analysis: analysis-performance.md
+      - Networks: network-performance.md
+  - For developers:
+      - libraries.md
+      - architecture.md
+  - Reference:
+      - reference/fastops.md
+      - reference/ndimage.md
+      - reference/image.md
+      - reference/nn.md
+      - reference/elementwise.md
+      - reference/layout.md
+      - reference/onnx.md
+      - reference/planner.md
+      - reference/runner.md
