@@ -1,6 +1,5 @@
 """The weights of a convolution: chooses an algorithm for them, packs them and binds them to arrays."""
 
-import threading
 from functools import partial
 from typing import Any
 
@@ -35,14 +34,13 @@ class Filters:
         self._depthwise = weight.shape[1] == 1 and len(weight) <= 4 * groups
         self._weight: Array | None = weight
         self._packs: dict[tuple[Tier, bool], Array] = {}
-        self._lock = threading.Lock()
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the packed weights, which the tier that loads it makes for itself."""
-        return {**vars(self), "_weight": self.weight(), "_packs": {}, "_lock": None}
+        return {**vars(self), "_weight": self.weight(), "_packs": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(realigned(state), _lock=threading.Lock())
+        vars(self).update(realigned(state))
 
     def weight(self) -> Array:
         """In PyTorch's order."""
@@ -105,12 +103,14 @@ class Filters:
         return weight
 
     def _packed(self, by_tap: bool = True) -> Array:
-        """(groups, panels, depth, filters of a panel), with the depth as [tap][channel] or [channel][tap]."""
-        with self._lock:
-            if (key := (active_tier(), by_tap)) not in self._packs:
-                self._packs[key] = self._pack(self.weight(), by_tap)
-                self._weight = None
-            return self._packs[key]
+        """(groups, panels, depth, filters of a panel), with the depth as [tap][channel] or [channel][tap].
+
+        Threads that race here each pack, and all keep the first result. A lock would not survive a fork.
+        """
+        if (key := (active_tier(), by_tap)) not in self._packs:
+            self._packs.setdefault(key, self._pack(self.weight(), by_tap))
+            self._weight = None
+        return self._packs[key]
 
     def _pack(self, weight: Array, by_tap: bool) -> Array:
         if self._depthwise:

@@ -1,7 +1,6 @@
 """Matrix products and fully connected layers."""
 
 import math
-import threading
 from functools import partial
 
 import numpy as np
@@ -126,26 +125,26 @@ class Weights:
         self.outputs, self.inputs = weight.shape
         self._plain = weight if weight.flags.f_contiguous and weight.flags.aligned else in_a_row(weight)
         self._packed: dict[Tier, Array] = {}
-        self._lock = threading.Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
         """Unpacked, since the tier that loads it may be another."""
-        with self._lock:
-            return Weights, (kept(self._matrix()), self._bias)
+        return Weights, (kept(self._matrix()), self._bias)
 
     def _matrix(self) -> Array:
-        for packed in self._packed.values():
+        plain = self._plain  # first, since another thread may be replacing it
+        for packed in self._packed.copy().values():
             _, panels, depth, panel = packed.shape
             return packed.swapaxes(2, 3).reshape(panels * panel, depth)[: self.outputs, : self.inputs]
-        return self._plain
+        return plain
 
     def _for_this_tier(self) -> Array:
+        """Threads that race here each pack, and keep the first result. A lock would not survive a fork."""
         if (tier := active_tier()) not in self._packed:
-            with self._lock:
-                if tier not in self._packed:
-                    matrix = self._matrix() if self.inputs else np.zeros((self.outputs, 1), FLOAT32)
-                    self._packed[tier] = matrices.pack((matrix if matrix.flags.forc else matrix.copy())[None])
-                    self._plain = np.empty(0, FLOAT32)
+            matrix = self._matrix() if self.inputs else np.zeros((self.outputs, 1), FLOAT32)
+            self._packed.setdefault(
+                tier, matrices.pack((matrix if matrix.flags.forc else matrix.copy())[None])
+            )
+            self._plain = np.empty(0, FLOAT32)
         return self._packed[tier]
 
     def bind(self, x: Array, residual: Array | None, out: Array, curve: Curve) -> Call:

@@ -12,6 +12,7 @@ from fastops._arrays import Array
 
 MOST_VALUES = 2**31  # in one tensor
 MOST_AXES = 16
+MOST_PLACES = 2**24  # along an axis, where a plan holds a table of them
 
 DTYPES: dict[str, np.dtype[Any]] = {
     "tensor(float)": np.dtype("float32"),
@@ -65,6 +66,10 @@ class Tensor:
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
 
     @property
     def known(self) -> Array:

@@ -106,6 +106,8 @@ class _Reader:
         inputs, types = list(proto.input), self.support.result_types(proto, schema, attributes)
         while inputs and not inputs[-1]:
             inputs.pop()
+        if proto.op_type == "CastLike":  # the second gave the dtype, and its values do not matter
+            del inputs[1:]
         for place, (output, kind) in enumerate(zip(proto.output, types, strict=True)):
             if output in self.used and kind is not None:
                 self.support.declare(output, kind)

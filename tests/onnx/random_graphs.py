@@ -390,7 +390,7 @@ def random_model(seed):
         g.grow()
     used = {name for node in g.nodes for name in node.input}
     floats = [node.output[0] for node in g.nodes if node.output[0] in g.shapes or node.op_type in INNER]
-    outputs = [name for name in floats if name not in used or g.maybe(0.08)]
+    outputs = [name for name in floats if name not in used or g.maybe(0.08)] or list(g.shapes)[-1:]
     shape, dynamic = g.shapes["x"], g.maybe()
     model = g.model(outputs, {"x": ("n", "c", "h", None) if dynamic else shape})
     return model, [

@@ -45,6 +45,13 @@ def test_all_that_is_missing_is_listed_at_once():
         ("y = Add(x, k)", {"k": noise(3)}, r"Add node 'y', with inputs of shape \(4,\), \(3,\)"),
         ("y = MatMul(x, k)", {"k": noise(5, 4)}, "rows of 5 values"),
         ("y = Expand(x, k)", {"k": [2**40, 4]}, "beyond the limit"),
+        ("y = Resize(x, , , k)", {"k": [2**31]}, "places on an axis"),
+        ('y = Pad<mode="edge">(x, k)', {"k": [2**30, 0]}, "limit of .* for this mode"),
+        (
+            "a = Expand(one, k)  n = ReduceMax(a)  y = Tile(x, n)",
+            {"one": 1, "k": [2**31]},
+            "shapes depend on over 1 GiB",
+        ),
         ("y = Neg(x)", {"opset": 1000}, "opset 1000"),
         ("y = Clip<min=0.0>(x)", {"opset": 9}, "Clip of opset 9"),
         ("y = PackedConv(x)", {}, "lacks: PackedConv"),

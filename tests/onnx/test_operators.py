@@ -1,6 +1,7 @@
 """What ONNX's own cases leave out: hard values, versions, and the refusal of bad shapes and indices."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -234,3 +235,19 @@ def test_bad_shapes_and_indices_are_refused(op, inputs, options, cause):
     for fed in (0, 1, len(inputs)):
         with pytest.raises(ValueError, match=f"{op}.*{cause}"):
             run(op, *inputs, fed=fed, **options)
+
+
+def test_a_resize_that_keeps_the_shape_keeps_the_values():
+    np.testing.assert_array_equal(run("Resize", f([0, 1, 4]), None, f([1.2]), mode="linear"), [0, 1, 4])
+
+
+def test_causal_attention_holds_no_square_of_its_tokens():
+    tokens = 2048
+    x, value = ones(1, 1, tokens, 1), f(range(tokens)).reshape(1, 1, -1, 1)
+    run("Neg", x)  # for the imports
+    tracemalloc.start()
+    found = run("Attention", x, x, value, opset=23, is_causal=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(found, value / 2, rtol=1e-5)
+    assert peak < tokens**2 / 2

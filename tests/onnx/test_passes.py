@@ -5,6 +5,7 @@ import math
 
 import pytest
 
+from fastops.onnx._passes import folding
 from fastops.onnx._passes.attention import recognise_attention
 from fastops.onnx._passes.buffers import assign_buffers
 from fastops.onnx._passes.folding import deciding, fold_constants, fold_shapes
@@ -189,3 +190,34 @@ def test_no_value_is_overwritten_while_a_view_of_it_is_still_read():
     for one, other in itertools.chain(itertools.combinations("abc", 2), ("ay", "cy")):
         assert abs(offsets[one] - offsets[other]) >= X["x"].nbytes
     assert_as_reference(model, X)
+
+
+def test_an_attention_may_read_the_transposed_result_of_another():
+    body = """k = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, k)  p = Softmax(s)  o = MatMul(p, x)
+              z = Transpose<perm=[0,2,1,3]>(o)
+              l = Transpose<perm=[0,1,3,2]>(z)  t = MatMul(z, l)  q = Softmax(t)  y = MatMul(q, z)"""
+    model = parsed(IMAGES, body)
+    assert names(recognise_attention(with_shapes(model, X))).count("FusedAttention") == 2
+    assert_as_reference(model, X)
+
+
+def test_a_cast_does_not_depend_on_the_values_that_give_its_dtype():
+    model = parsed(IMAGES, "s = CastLike(k, x)  y = Resize(x, , s)", k=[1, 1, 2, 2])
+    assert "x" not in deciding(graph_of(model))
+    assert names(fold_constants(graph_of(model))) == ["Resize"]
+    assert_as_reference(model, X)
+
+
+def test_what_folding_cannot_afford_is_left_to_the_run(monkeypatch):
+    monkeypatch.setattr(folding, "_ALLOWANCE", 1000)
+    doubling = "  ".join(f"c{i + 1} = Concat<axis=0>(c{i}, c{i})" for i in range(16))
+    model = parsed(IMAGES, f"{doubling}  m = ReduceMax(c16)  y = Mul(x, m)", c0=[3.0])
+    graph = fold_shapes(fold_constants(graph_of(model)), tensors_of(X))
+    assert sum(value.nbytes for value in graph.constants.values()) <= 1000
+    assert_as_reference(model, X)
+
+
+def test_freed_room_is_joined_with_its_neighbours():
+    body = "a = Neg(x)  b = Abs(x)  c = Add(a, b)  y = Concat<axis=0>(c, c, c)"
+    offsets, size = assign_buffers(with_shapes(parsed(IMAGES, body), X), ["x"])
+    assert (offsets["c"], offsets["y"], size) == (0, X["x"].nbytes, 4 * X["x"].nbytes)

@@ -1,6 +1,9 @@
 """Calling a session: its interface, its plans, threads and reports."""
 
 import gc
+import multiprocessing
+import os
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +11,10 @@ import numpy as np
 import pytest
 
 import fastops
+from fastops._kernels.drivers import convolution, matrices
+from fastops.layout import LayoutOptimizer
 from fastops.onnx import InferenceSession, NodeArg, SessionOptions
+from fastops.onnx._passes import layouts
 from fastops.onnx._session import MOST_PLANS
 from tests.onnx.models import noise, parsed, session_of
 
@@ -145,3 +151,38 @@ def test_profile_times_every_node(set_layouts, capsys):
     ]
     assert 0 < min(node.seconds for node in profile.nodes) < profile.total_seconds
     assert "100.0%" in capsys.readouterr().out
+
+
+@pytest.mark.native
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    ("owner", "name"), [(LayoutOptimizer, "plan_graph"), (convolution, "pack"), (matrices, "pack")]
+)
+def test_a_child_that_is_forked_during_a_first_run_can_run(owner, name, monkeypatch):
+    body, feed = "a = Conv(x, w)  y = MatMul(a, m)", {"x": noise(1, 32, 9, 9)}
+    session = session_of("(float[n,32,9,9] x) => (float[] y)", body, w=noise(32, 32, 3, 3), m=noise(7, 7))
+    real, inside, forked = getattr(owner, name), threading.Event(), threading.Event()
+    if owner is convolution:  # which only a channels-last layer packs, and the calibration would too
+        monkeypatch.setattr(layouts, "channels_last", lambda steps, *_: set(steps))
+
+    def waiting(*arguments, **options):
+        if not inside.is_set():
+            inside.set()
+            forked.wait()
+        return real(*arguments, **options)
+
+    def run():
+        return session.run(None, feed)
+
+    InferenceSession(network().SerializeToString()).run(None, feed)  # calibrates
+    monkeypatch.setattr(owner, name, waiting)
+    child = multiprocessing.get_context("fork").Process(target=run)
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(run)
+        assert inside.wait(60)
+        child.start()
+        forked.set()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0

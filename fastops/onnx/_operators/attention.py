@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fastops._arrays import FLOAT32, Array
 from fastops.nn._attention import bind_attention
@@ -30,15 +31,21 @@ def _by_heads(node: Node, x: Tensor, count: str) -> Shape:
     return x.shape[0], heads, x.shape[1], x.shape[2] // heads
 
 
+def _causal(queries: int, keys: int) -> Array:
+    """Each row is a window on one line, so that a long sequence needs no square."""
+    return sliding_window_view(np.arange(-queries, keys) <= 0, keys)[:0:-1]
+
+
 def _bind_mask(mask: Array | None, queries: int, keys: int, causal: bool) -> tuple[Array | None, Call]:
     """One that spans all keys, and the call that brings it up to date."""
-    if not causal and (mask is None or mask.shape[-1:] == (keys,)):
+    if mask is None:
+        return _causal(queries, keys) if causal else None, lambda: None
+    if not causal and mask.shape[-1] == keys:
         return mask, lambda: None
-    given = np.ones(keys, bool) if mask is None else mask
-    shape = checked_shape((*given.shape[:-2], queries, keys))
-    whole = np.full(shape, False if given.dtype == bool else -np.inf, given.dtype)
-    seen = np.tri(queries, given.shape[-1], dtype=bool) if causal else True
-    return whole, lambda: np.copyto(whole[..., : given.shape[-1]], given, where=seen)
+    shape = checked_shape((*mask.shape[:-2], queries, keys))
+    whole = np.full(shape, False if mask.dtype == bool else -np.inf, mask.dtype)
+    seen = _causal(queries, mask.shape[-1]) if causal else True
+    return whole, lambda: np.copyto(whole[..., : mask.shape[-1]], mask, where=seen)
 
 
 @operator("Attention", float32_only=True, lacks=_lacks, limits="one output; no cache, softcap or window")

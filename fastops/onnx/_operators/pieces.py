@@ -9,7 +9,7 @@ import numpy as np
 
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.drivers.weaving import weave
-from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
+from fastops.onnx._graph import MOST_PLACES, Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
 from fastops.onnx._operators.registry import Bind, Kernel, as_stored, axis_of, costs_as, operator
 from fastops.runtime.timing import Call
@@ -116,6 +116,8 @@ def pad(
         raise ValueError(f"pads is {list(widths)}, but it takes two values for each of {len(chosen)} axes")
     if value and value.size > 1:
         raise ValueError("constant_value must be a single number")
+    if border and max(widths, default=0) > MOST_PLACES:
+        raise ValueError(f"pads is {list(widths)}, beyond the limit of {MOST_PLACES:,} for this mode")
     if not any(widths):
         return Kernel(x.shape, None)
     shape, kept, inner = list(x.shape), [slice(None)] * x.ndim, [slice(0, length) for length in x.shape]

@@ -10,7 +10,7 @@ import numpy as np
 
 from fastops._arrays import FLOAT32, Array
 from fastops.nn._resampling import Table, bind_resample
-from fastops.onnx._graph import Node, Tensor, checked_shape
+from fastops.onnx._graph import MOST_PLACES, Node, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
 from fastops.onnx._operators.pieces import along
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
@@ -164,6 +164,10 @@ def resize(
     stretches = dict(zip(axes, _stretches(node, [x.shape[axis] for axis in axes], *asked), strict=True))
     shape = checked_shape(stretches[axis].new if axis in axes else old for axis, old in enumerate(x.shape))
     mode = node.attributes["coordinate_transformation_mode"]
+    if shape == x.shape and mode != _CROP:  # even at a scale of 1.1, as in PyTorch and ONNX Runtime
+        return Kernel(shape, None)
+    if any(max(s.old, s.new) > MOST_PLACES and (s.up != s.down or mode == _CROP) for s in stretches.values()):
+        raise ValueError(f"resizing to {shape} is beyond the limit of {MOST_PLACES:,} places on an axis")
     if mode == _CROP:
         ends = numbers(roi, "roi") if roi else ()
         if len(ends) != 2 * len(axes) or not all(abs(end) < 2**31 for end in ends):

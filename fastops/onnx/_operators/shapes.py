@@ -134,9 +134,7 @@ def transpose(node: Node, x: Tensor) -> Kernel:
 
 
 @operator("Cast", "CastLike")
-def cast(node: Node, x: Tensor, like: Tensor | None = None) -> Kernel | Array:
-    if like and x.value is not None:  # known even if `like` is not
-        return x.value.astype(node.dtype)
+def cast(node: Node, x: Tensor) -> Kernel:
     if x.dtype == node.dtype:
         return Kernel(x.shape, None)
     return Kernel(x.shape, _copy, costs_as("elementwise", x.shape))

@@ -117,6 +117,7 @@ class _Finder:
             key = replace(key, name=name, order=order)
         if after and after.op == "Transpose" and self.order_of(after)[-1] == order[-1]:
             output, order = after.output, tuple(np.argsort(self.order_of(after)).tolist())
+            del self.nodes[output]  # a later attention must not look through it
         attributes = {
             "orders": (query.order, key.order, value.order, order),
             "scale": math.prod((scale, query.scale, key.scale)),

@@ -1,12 +1,36 @@
 """Places all values in one block of memory, where each reuses the room of those that are no longer read."""
 
-from bisect import insort
+import sys
+from bisect import bisect
 from collections import Counter
 from collections.abc import Container, Iterable
 
 from fastops.onnx._graph import Graph
 
 _LINE = 64  # bytes
+Span = tuple[int, int]
+
+
+class _Gaps:
+    """The free parts of the block, in order. The last has no end."""
+
+    def __init__(self) -> None:
+        self._spans = [(0, sys.maxsize)]
+
+    def take(self, size: int) -> Span:
+        i, (start, end) = next((i, gap) for i, gap in enumerate(self._spans) if gap[1] - gap[0] >= size)
+        self._spans[i : i + 1] = [(start + size, end)] if start + size < end else []
+        return start, start + size
+
+    def give_back(self, start: int, end: int) -> None:
+        if start == end:
+            return
+        i = bisect(self._spans, (start, end))
+        if self._spans[i][0] == end:
+            end = self._spans.pop(i)[1]
+        if i and self._spans[i - 1][1] == start:
+            start = self._spans.pop(i := i - 1)[0]
+        self._spans.insert(i, (start, end))
 
 
 def assign_buffers(
@@ -23,18 +47,10 @@ def assign_buffers(
             owners[node.output] = owners.get(node.inputs[0], node.inputs[0])
     for name, count in graph.uses().items():
         readers[owners.get(name, name)] += count
-    spans: dict[str, tuple[int, int]] = {}
-    live: list[tuple[int, int]] = []
+    spans, gaps = dict[str, Span](), _Gaps()
 
     def place(name: str) -> None:
-        tensor, start = graph.tensors[name], 0
-        size = -(-tensor.size * tensor.dtype.itemsize // _LINE) * _LINE
-        for begin, end in live:
-            if begin - start >= size:
-                break
-            start = end
-        spans[name] = start, start + size
-        insort(live, spans[name])
+        spans[name] = gaps.take(-(-graph.tensors[name].nbytes // _LINE) * _LINE)
 
     for name in inputs:
         place(name)
@@ -47,6 +63,6 @@ def assign_buffers(
         for name in read:
             readers[name] -= 1
             if not readers[name] and name in spans:
-                live.remove(spans[name])
+                gaps.give_back(*spans[name])
     offsets = {name: spans[owners.get(name, name)][0] for name in (*spans, *owners)}
     return offsets, max((end for _, end in spans.values()), default=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +11,10 @@ from fastops.onnx._graph import Graph, Node, Tensor, checked_shape
 from fastops.onnx._operators import OPERATORS, Kernel
 
 _SMALL = 2**18  # values; a larger result that outgrows its inputs is left to the run, and takes a buffer
+# Bytes that one pass may compute, so that a small file cannot fill the memory. The rest is left to the run.
+_ALLOWANCE = 2**26
+_PER_WEIGHT_BYTE = 16  # more at load: enough to widen, scale and transpose 8-bit weights
+_OVERDRAFT = 2**30  # for what cannot be left, because shapes depend on it
 
 
 @contextmanager
@@ -46,7 +51,20 @@ def deciding(graph: Graph) -> set[str]:
     return names - {""}
 
 
-def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool) -> tuple[Tensor, bool]:
+@dataclass
+class _Budget:
+    left: int  # bytes
+
+    def grants(self, result: Tensor, given: list[Tensor], needed: bool) -> bool:
+        if not needed and (result.nbytes > self.left or result.size > _SMALL + sum(t.size for t in given)):
+            return False
+        self.left -= result.nbytes
+        if self.left < -_OVERDRAFT:
+            raise ValueError(f"the model's shapes depend on over {_OVERDRAFT >> 30} GiB of computed values")
+        return True
+
+
+def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: _Budget) -> tuple[Tensor, bool]:
     """And whether it is the first input unchanged."""
     built, given = build(node, tensors), [tensors[name] for name in node.inputs if name]
     if not isinstance(built, Kernel):
@@ -57,14 +75,14 @@ def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool) -> tuple[Te
             result = Tensor.of(given[0].value.reshape(result.shape))
         return result, result.shape == given[0].shape
     known = all(one.value is not None for one in given)
-    if result.size == 0 or (known and (needed or result.size <= _SMALL + sum(one.size for one in given))):
+    if result.size == 0 or (known and budget.grants(result, given, needed)):
         result = Tensor.of(np.empty(result.shape, node.dtype))
         if result.size:
             built.bind(result.known, [tensors[name].value if name else None for name in node.inputs], False)()
     return result, False
 
 
-def _fold(graph: Graph, inputs: Mapping[str, Tensor]) -> tuple[Graph, dict[str, Tensor]]:
+def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: _Budget) -> tuple[Graph, dict[str, Tensor]]:
     tensors = {name: Tensor.of(value) for name, value in graph.constants.items()} | dict(inputs)
     needed, nodes, same = deciding(graph), [], dict[str, str]()
     for node in graph.nodes:
@@ -72,7 +90,7 @@ def _fold(graph: Graph, inputs: Mapping[str, Tensor]) -> tuple[Graph, dict[str, 
         unchanged = node.op == "Identity"
         if not unchanged and all(name in tensors for name in node.inputs if name):
             with blaming(node, tensors), np.errstate(all="ignore"):
-                tensors[node.output], unchanged = _result(node, tensors, node.output in needed)
+                tensors[node.output], unchanged = _result(node, tensors, node.output in needed, budget)
         if unchanged:
             same[node.output] = node.inputs[0]
         elif node.output not in tensors or tensors[node.output].value is None:
@@ -84,11 +102,12 @@ def _fold(graph: Graph, inputs: Mapping[str, Tensor]) -> tuple[Graph, dict[str, 
 
 def fold_constants(graph: Graph) -> Graph:
     """Evaluates the nodes that depend on no input, and drops Identity."""
-    return _fold(graph, {})[0]
+    weights = sum(value.nbytes for value in graph.constants.values())
+    return _fold(graph, {}, _Budget(_ALLOWANCE + _PER_WEIGHT_BYTE * weights))[0]
 
 
 def fold_shapes(graph: Graph, inputs: Mapping[str, Tensor]) -> Graph:
     """Fills in `tensors`, and evaluates what depends only on shapes. `deciding` inputs come with values."""
-    graph, tensors = _fold(graph, inputs)
+    graph, tensors = _fold(graph, inputs, _Budget(_ALLOWANCE))
     kept = {*graph.constants, *inputs, *graph.producers()}
     return graph.with_nodes(graph.nodes, tensors={name: tensors[name] for name in kept})

@@ -42,6 +42,6 @@ def fuse_layers(graph: Graph) -> Graph:
     for node in graph.nodes:
         if node.op == "PackedConv":
             node = _padding(graph, node, nodes.get(node.inputs[0]))
-        sole = [nodes[name] for name in node.inputs if name in nodes and uses[name] == 1]
+        sole = [nodes[name] for name in node.inputs[:2] if name in nodes and uses[name] == 1]
         nodes[node.output] = next(filter(None, (_finishing(graph, layer, node) for layer in sole)), node)
     return graph.with_nodes(nodes.values())

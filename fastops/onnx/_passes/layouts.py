@@ -1,5 +1,6 @@
 """Decides which 4-D values are channels-last in memory, and adds the conversions that this leaves."""
 
+import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,11 +13,21 @@ from fastops.onnx._passes.folding import kernel_of
 Steps = Mapping[str, tuple[Operation, Sequence[str]]]
 
 _OPTIMIZER = LayoutOptimizer()
-_ONE_CALIBRATION = threading.Lock()  # two at once would spoil each other's timings
+_one_calibration = threading.Lock()  # two at once would spoil each other's timings
 _INDIFFERENT = (OperationType.ACTIVATION, OperationType.ELEMENTWISE)
 _LAYOUTS = ("NCHW", "NHWC")
 # A Transpose that moves the channels only renames the axes, if its input is (or is not) channels-last.
 _RENAMING = {(0, 2, 3, 1): True, (0, 3, 1, 2): False}
+
+
+def _new_lock() -> None:
+    """The thread that holds the old one does not exist in a forked child."""
+    global _one_calibration
+    _one_calibration = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_new_lock)
 
 
 def channels_last(
@@ -25,7 +36,7 @@ def channels_last(
     """The steps that should run so. A model without convolution or the like needs no calibration."""
     if all(operation.op_type in _INDIFFERENT for operation, _ in steps.values()):
         return set()
-    with _ONE_CALIBRATION:
+    with _one_calibration:
         plan = _OPTIMIZER.plan_graph(steps, inputs=given, outputs=wanted)
     return {name for name in steps if not plan.layouts[name].is_channels_first}
 
