@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
-.PHONY: performance analysis-performance network-performance clean
+.PHONY: docs performance analysis-performance network-performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -60,6 +60,9 @@ lint: .venv/lint.installed .venv/test.installed .venv/peers.installed .venv/whee
 		$(BIN)/cibuildwheel --config-file wheelhouse-config/cibuildwheel.toml --platform $$system \
 			--print-build-identifiers >/dev/null || exit; \
 	done
+
+docs: .venv/docs.installed
+	$(BIN)/mkdocs build --quiet
 
 nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
@@ -115,7 +118,7 @@ clean:
 	@touch $@
 
 # Every group of packages at once, so that targets can then run side by side.
-GROUPS := build demo test peers lint wheels
+GROUPS := build demo test peers lint wheels docs
 tools: .venv/pip.ready
 	$(BIN)/python -m pip install --quiet $(GROUPS:%=--group %)
 	@touch $(GROUPS:%=.venv/%.installed)
