@@ -3,8 +3,8 @@
 `fastops.ndimage` has SciPy's interface and results; `fastops.image` rounds and saturates as imaging
 libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neural networks, and
 `fastops.layout` chooses their layouts. `fastops.onnx` runs whole models on them. `fastops.planner` hands work
-to an accelerator where that pays. The names here choose and report the instruction set (the tier) and the
-thread count.
+to an accelerator where that pays, and `fastops.dask` filters arrays that outgrow memory. The names here
+choose and report the instruction set (the tier) and the thread count.
 """
 
 import os
@@ -26,6 +26,7 @@ __all__ = [
     "available_tiers",
     "capi",
     "cpu_features",
+    "dask",
     "elementwise",
     "get_include",
     "get_num_threads",
@@ -42,6 +43,8 @@ __all__ = [
     "use_tier",
 ]
 
+_PACKAGES = ("capi", "dask", "elementwise", "image", "layout", "ndimage", "nn", "onnx", "planner", "runner")
+
 _threadpoolctl.announce()
 
 
@@ -51,13 +54,13 @@ def get_include() -> str:
 
 
 if TYPE_CHECKING:
-    from fastops import capi, elementwise, image, layout, ndimage, nn, onnx, planner, runner
+    from fastops import capi, dask, elementwise, image, layout, ndimage, nn, onnx, planner, runner
     from fastops.stats import SimdPerformanceStats
 else:
 
     def __getattr__(name: str) -> Any:
         """Load the operators on first use, which keeps `import fastops` quick."""
-        if name in ("capi", "elementwise", "image", "layout", "ndimage", "nn", "onnx", "planner", "runner"):
+        if name in _PACKAGES:
             return import_module(f"fastops.{name}")
         if name == "SimdPerformanceStats":
             return import_module("fastops.stats").SimdPerformanceStats

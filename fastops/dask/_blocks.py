@@ -1,0 +1,131 @@
+"""The graph that runs an operator on every chunk with its halo, and the tasks in it.
+
+Dask's `map_overlap` pads, which gives other results than a filter of several passes does in memory, and it
+has a task for every face, edge and corner. Here a chunk has two tasks. One copies out its faces, which are
+all that its neighbours wait for or fetch. The other puts the block together, filters it and crops it.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops.dask._inputs import dask_module
+from fastops.dask._spans import HEAD, TAIL, Piece, Span, merged, spans
+from fastops.runtime.threads import use_threads
+
+Operator = Callable[..., Any]  # from a block of each input to an array of the same shape, or to several
+Chunks = Sequence[Sequence[int]]
+Layout = tuple[tuple[Span, ...], np.dtype[Any]]
+
+
+def _faces(depths: Sequence[int], chunk: Any) -> dict[tuple[int, int], Array]:
+    return {
+        (axis, face): np.array(chunk[(slice(None),) * axis + (cut,)])
+        for axis, depth in enumerate(depths)
+        if depth
+        for face, cut in ((HEAD, slice(depth)), (TAIL, slice(-depth, None)))
+    }
+
+
+def _face_with(pieces: Sequence[Piece]) -> tuple[int, int] | None:
+    return next(((axis, one.face) for axis, one in enumerate(pieces) if one.face is not None), None)
+
+
+def _assemble(layout: Layout, sources: list[Any]) -> Array:
+    along, dtype = layout
+    parts = []
+    for pieces, source in zip(product(*(span.pieces for span in along)), sources, strict=True):
+        holder = np.asarray(source if (face := _face_with(pieces)) is None else source[face])
+        parts.append((tuple(one.put for one in pieces), holder[(*(one.take for one in pieces), ...)]))
+    if len(parts) == 1:
+        return parts[0][1].astype(dtype, copy=False)
+    block = np.empty([span.length for span in along], dtype)
+    for place, part in parts:
+        block[place] = part
+    return block
+
+
+def _run(operator: Operator, layouts: list[Layout], *sources: list[Any]) -> Any:
+    with use_threads(1):  # Dask already runs a task on each of the worker's cores
+        result = operator(*map(_assemble, layouts, sources))
+    keep = (*(span.keep for span in layouts[0][0]), ...)
+
+    def cropped(block: Array) -> Array:  # a view would hold on to the halo, unseen by Dask's accounts
+        return block if block[keep].size == block.size else block[keep].copy()
+
+    return cropped(result) if isinstance(result, np.ndarray) else tuple(map(cropped, result))
+
+
+def _depths(chunks: Sequence[int], halo: int, ndim: int) -> list[int]:
+    """Faces are worth having as long as all of them together are at most half of their chunk."""
+    return [halo if len(chunks) > 1 and length >= 4 * ndim * halo else 0 for length in chunks]
+
+
+def _layer(
+    name: str,
+    operator: Operator,
+    arrays: Sequence[Any],
+    chunks: Chunks,
+    halos: Sequence[int],
+    wraps: bool,
+    dtype: np.dtype[Any],
+) -> Any:
+    """The inputs' chunks need not be those of the result, or of each other."""
+    label, token = name.rsplit("-", 1)
+    tasks: dict[Any, Any] = {}
+    layouts: dict[Any, list[Layout]] = {at: [] for at in np.ndindex(*map(len, chunks))}
+    keys: dict[Any, list[Any]] = {at: [] for at in layouts}
+    for i, array in enumerate(arrays):
+        depths = list(map(partial(_depths, ndim=array.ndim), array.chunks, halos))
+        axes = list(map(partial(spans, wraps=wraps), array.chunks, depths, chunks, halos))
+        source_name, faces_name = array.name, f"faces-{label}-{i}{token}"
+        for at, along in zip(layouts, product(*axes), strict=True):
+            needed = []
+            for pieces in product(*(span.pieces for span in along)):
+                index = [one.chunk for one in pieces]
+                key = whole = (source_name, *index)
+                if _face_with(pieces) and (key := (faces_name, *index)) not in tasks:
+                    tasks[key] = (
+                        partial(_faces, [one[j] for one, j in zip(depths, index, strict=True)]),
+                        whole,
+                    )
+                needed.append(key)
+            layouts[at].append((along, array.dtype))
+            keys[at].append(needed)
+    tasks |= {(name, *at): (partial(_run, operator, layouts[at]), *keys[at]) for at in layouts}
+    graph = dask_module("highlevelgraph").HighLevelGraph.from_collections(name, tasks, dependencies=arrays)
+    return dask_module("array").Array(graph, name, tuple(chunks), meta=np.empty((0,) * len(chunks), dtype))
+
+
+def _pick(results: tuple[Array, ...], which: int) -> Array:
+    return results[which]
+
+
+def map_with_halos(
+    name: str,
+    operator: Operator,
+    arrays: Sequence[Any],
+    reach: Sequence[int],
+    wraps: bool,
+    dtypes: Sequence[np.dtype[Any]],
+) -> list[Any]:
+    """A result for each of `dtypes`, in the first array's chunks. `name` is a label, a dash and a token."""
+    chunks = arrays[0].chunks
+    working = tuple(map(merged, chunks, reach))
+    halos = [halo if len(lengths) > 1 else 0 for halo, lengths in zip(reach, working, strict=True)]
+    results = [_layer(name, operator, arrays, working, halos, wraps, dtypes[0])]
+    if len(dtypes) > 1:
+        results = [
+            results[0].map_blocks(_pick, which=i, meta=np.empty((0,) * len(chunks), dtype))
+            for i, dtype in enumerate(dtypes)
+        ]
+    if working == chunks:
+        return results
+    return [
+        _layer(f"split-{one.name}", np.array, [one], chunks, [0] * one.ndim, False, one.dtype)
+        for one in results
+    ]

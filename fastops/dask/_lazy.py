@@ -1,0 +1,115 @@
+"""Makes the lazy form of a windowed operator, from the operator and the rule for its reach."""
+
+import copy
+import inspect
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from fastops._arrays import Array, stand_in
+from fastops.dask._blocks import map_with_halos
+from fastops.dask._inputs import DaskArray, as_lazy, dask_module
+from fastops.dask._reach import Reach, Rule
+
+Parameters = ParamSpec("Parameters")
+Arguments = dict[str, Any]
+
+
+def refuse_arrays(output: Any) -> None:
+    if hasattr(output, "shape") and not isinstance(output, type | np.dtype):
+        raise TypeError(
+            f"output must be a dtype, not an array ({type(output).__name__}): "
+            "the result is a new Dask array, which dask.array.store can write to yours"
+        )
+
+
+def _settled(value: Any) -> Any:
+    """In a form that can be read more than once, and at no cost."""
+    if dask_module("base").is_dask_collection(value):
+        return value.compute()
+    return tuple(value) if isinstance(value, Iterator) else value
+
+
+def _call(function: Callable[..., Any], arguments: Arguments, block: Array, mask: Array | None = None) -> Any:
+    return function(block, **arguments) if mask is None else function(block, **arguments, mask=mask)
+
+
+def _rehearse(function: Callable[..., Any], arguments: Arguments, arrays: list[Any]) -> Any:
+    """Run on one pixel, which checks the arguments and shows the dtype of the result."""
+    shape = [min(length, 1) for length in arrays[0].shape]
+    try:
+        return _call(function, arguments, *(np.zeros(shape, one.dtype) for one in arrays))
+    except Exception as error:
+        error.add_note(f"The call was checked on one pixel of the array of shape {arrays[0].shape}.")
+        raise
+
+
+def _bounded(name: str, reach: Reach, array: Any) -> list[int]:
+    cut = [
+        axis for axis, far in reach.items() if far == math.inf and max(array.chunks[axis]) < array.shape[axis]
+    ]
+    if cut and array.size:
+        raise ValueError(
+            f"{name} repeats until nothing changes, so it has no bounded window, but the input has several "
+            f"chunks along the axes {tuple(cut)}; join them with .rechunk({dict.fromkeys(cut, -1)}), leave "
+            "them out of `axes`, or use a positive number of iterations of an erosion or a dilation"
+        )
+    return [int(min(reach.get(axis, 0), length)) for axis, length in enumerate(array.shape)]
+
+
+def _wraps(mode: Any) -> bool:
+    modes = mode if np.iterable(mode) and not isinstance(mode, str) else [mode]
+    return any(isinstance(one, str) and one.lower().endswith("wrap") for one in modes)
+
+
+def _build(name: str, function: Callable[..., Any], rule: Rule, array: Any, arguments: Arguments) -> Any:
+    refuse_arrays(arguments.get("output"))
+    mask = arguments.pop("mask", None)
+    arrays = [array] if mask is None else [array, as_lazy(mask, "mask")]
+    if arrays[-1].shape != array.shape:
+        raise RuntimeError(f"mask and input must have equal sizes, not {arrays[-1].shape} and {array.shape}")
+    arguments = {key: _settled(value) for key, value in arguments.items()}
+    sample = _rehearse(function, arguments, arrays)
+    is_single = isinstance(sample, np.ndarray)
+    arguments = copy.deepcopy(arguments)  # the caller may change the weights before the tasks run
+    # The rehearsal has warned of these two, which the tasks must not repeat.
+    if arguments.get("footprint") is not None:
+        arguments["size"] = None
+    if arguments.get("output") is not None:
+        arguments["output"] = sample.dtype
+    results = map_with_halos(
+        f"{name}-{dask_module('base').tokenize(name, arrays, arguments)}",
+        partial(_call, function, arguments),
+        arrays,
+        _bounded(name, rule(stand_in(array.shape, np.float32), **arguments), array),
+        _wraps(arguments.get("mode")),
+        [one.dtype for one in ([sample] if is_single else sample)],
+    )
+    return results[0] if is_single else type(sample)(*results)
+
+
+def lazy(function: Callable[Parameters, Any], rule: Rule, name: str = "") -> Callable[Parameters, DaskArray]:
+    """`function` for Dask arrays. It is exported from the package as `name`, by default the same."""
+    name = name or function.__name__
+    whole = inspect.signature(function)
+    signature = inspect.Signature([one for one in whole.parameters.values() if one.name != "out"])
+    first = next(iter(signature.parameters))
+
+    def on_chunks(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
+        try:
+            bound = signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{name}(): {error}") from None
+        bound.apply_defaults()
+        arguments = dict(bound.arguments)
+        arguments |= arguments.pop("kwargs", {})
+        return _build(name, function, rule, as_lazy(arguments.pop(first), first), arguments)
+
+    original = f"{function.__module__.rpartition('.')[0]}.{function.__name__}"
+    on_chunks.__doc__ = f"`{original}` on a Dask array, lazily. See `fastops.dask` for what differs."
+    on_chunks.__module__, on_chunks.__name__, on_chunks.__qualname__ = "fastops.dask", name, name
+    on_chunks.__signature__ = signature  # type: ignore[attr-defined]
+    return on_chunks

@@ -1,0 +1,89 @@
+"""Statistics of a Dask array, and the rescalings that follow from them."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import stand_in
+from fastops.dask._inputs import DaskArray, as_lazy, dask_module
+from fastops.dask._summaries import SUMMARY, Axes, merge, rescaled, statistic, summarize
+from fastops.image import Statistics
+from fastops.image._arguments import as_pixels, float_dtype
+from fastops.image._normalization import Axis, reduced_axes
+
+
+def _prepare(image: ArrayLike, axis: Axis) -> tuple[Any, Axes]:
+    array = as_lazy(image, "image")
+    as_pixels(stand_in((), array.dtype))
+    return array, tuple(sorted(reduced_axes(axis, array.ndim)))
+
+
+def _summary(array: Any, reduced: Axes, spread: bool) -> Any:
+    """A merged one, with a single chunk along each reduced axis."""
+    chunks = [
+        (1,) * len(lengths) if axis in reduced else lengths for axis, lengths in enumerate(array.chunks)
+    ]
+    meta = np.empty((0,) * array.ndim, SUMMARY)
+    parts = array.map_blocks(summarize, reduced=reduced, spread=spread, chunks=chunks, meta=meta)
+    if all(array.numblocks[axis] == 1 for axis in reduced):
+        return parts.map_blocks(partial(merge, axis=reduced), meta=meta)
+    return dask_module("array").reduction(
+        parts, merge, merge, reduced, keepdims=True, dtype=SUMMARY, meta=meta
+    )
+
+
+def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
+    """`fastops.image.statistics` of a Dask array, as four lazy ones.
+
+    `dask.compute(statistics(image))` finds all four in one pass.
+    """
+    array, reduced = _prepare(image, axis)
+    if not all(array.shape[one] for one in reduced):
+        raise ValueError(f"image has shape {array.shape}: there are no pixels to take statistics of")
+    summary, meta = _summary(array, reduced, True), np.empty((0,) * (array.ndim - len(reduced)))
+    return Statistics(
+        *(
+            summary.map_blocks(statistic, field=field, reduced=reduced, drop_axis=reduced, meta=meta)
+            for field in ("min", "max", "mean", "std")
+        )
+    )
+
+
+def _read_again(array: Any, summary: Any) -> Any:
+    """Dask would keep every chunk until the whole summary is known. A stored array is better read twice.
+
+    Any other input stays as it is: computing it again may be costly, or give other values.
+    """
+    is_stored = array.dask.layers.keys() == {array.name, f"original-{array.name}"}
+    if is_stored and summary.npartitions == 1 < array.npartitions:
+        return dask_module("graph_manipulation").bind(array, summary, seed=summary.name)
+    return array
+
+
+def _rescaled(image: ArrayLike, axis: Axis, to_range: bool) -> DaskArray:
+    array, reduced = _prepare(image, axis)
+    summary, axes = _summary(array, reduced, not to_range), tuple(range(array.ndim))
+    result: DaskArray = dask_module("array").blockwise(
+        partial(rescaled, reduced=reduced, to_range=to_range),
+        axes,
+        _read_again(array, summary),
+        axes,
+        summary,
+        axes,
+        token="normalize" if to_range else "standardize",
+        align_arrays=False,
+        meta=np.empty((0,) * array.ndim, float_dtype(stand_in((), array.dtype))),
+    )
+    return result
+
+
+def normalize(image: ArrayLike, *, axis: Axis = None) -> DaskArray:
+    """`fastops.image.normalize` on a Dask array, lazily."""
+    return _rescaled(image, axis, to_range=True)
+
+
+def standardize(image: ArrayLike, *, axis: Axis = None) -> DaskArray:
+    """`fastops.image.standardize` on a Dask array, lazily."""
+    return _rescaled(image, axis, to_range=False)

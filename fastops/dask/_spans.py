@@ -1,0 +1,80 @@
+"""Along one axis: which parts of which chunks make up a block, that is, a chunk with its halo.
+
+A block is never padded. Where the array ends, so does the block, and the operator applies its own mode
+there, in every one of its passes. For "wrap" the array's far end is joined on *in the array's order*, so
+that the block still begins and ends as the array does. The seam in between lies beyond the halo.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+HEAD, TAIL = 0, 1
+
+
+class Piece(NamedTuple):
+    """`take` from the source's `chunk` goes to `put` in the block. It may also be taken from `face`."""
+
+    chunk: int
+    take: slice
+    put: slice
+    face: int | None
+
+
+class Span(NamedTuple):
+    """The results within `keep` are the wanted ones."""
+
+    pieces: tuple[Piece, ...]
+    length: int
+    keep: slice
+
+
+def merged(chunks: Sequence[int], least: int) -> tuple[int, ...]:
+    """Neighbours joined until all but the last have `least` elements, so that halos do not dwarf them."""
+    lengths = [0]
+    for length in chunks:
+        if length and lengths[-1] >= max(least, 1):
+            lengths.append(0)
+        lengths[-1] += length
+    return tuple(lengths)
+
+
+def _ranges(start: int, stop: int, total: int, wraps: bool) -> list[tuple[int, int]]:
+    inside = max(start, 0), min(stop, total)
+    if not wraps or inside == (start, stop):
+        return [inside]
+    if stop - start >= total:
+        return [(0, total)]
+    return [inside, (start + total, total)] if start < 0 else [(0, stop - total), inside]
+
+
+def _pieces(ranges: list[tuple[int, int]], edges: list[int], depths: Sequence[int]) -> Iterator[Piece]:
+    filled = 0
+    for start, stop in ranges:
+        while start < stop:
+            chunk = bisect_right(edges, start) - 1
+            first, last = edges[chunk : chunk + 2]
+            count = min(stop, last) - start
+            put = slice(filled, filled + count)
+            if last - start <= depths[chunk]:  # counted from the end, it fits the chunk and its face alike
+                yield Piece(chunk, slice(start - last, start + count - last or None), put, TAIL)
+            else:
+                take = slice(start - first, start - first + count)
+                yield Piece(chunk, take, put, HEAD if take.stop <= depths[chunk] else None)
+            start, filled = start + count, filled + count
+
+
+def spans(
+    source: Sequence[int], depths: Sequence[int], target: Sequence[int], halo: int, wraps: bool
+) -> list[Span]:
+    """One for each chunk of `target`. Each chunk of `source` has faces of its depth, which may be 0."""
+    edges, found = [0, *accumulate(source)], []
+    for start, stop in pairwise([0, *accumulate(target)]):
+        ranges = _ranges(start - halo, stop + halo, edges[-1], wraps)
+        before = sum(min(last, start) - first for first, last in ranges if first < start)
+        length = sum(last - first for first, last in ranges)
+        found.append(
+            Span(tuple(_pieces(ranges, edges, depths)), length, slice(before, before + stop - start))
+        )
+    return found

@@ -1,0 +1,41 @@
+"""Arrays in awkward chunks. Dask is imported on use, so that the tests can be collected without it."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+
+def chunked(array, chunks):
+    import dask.array
+
+    return dask.array.from_array(array, chunks)
+
+
+def computed(lazy):
+    """Also checks that every chunk is what the array says it is."""
+    import dask
+
+    blocks = lazy.to_delayed(optimize_graph=False)
+    found = dask.compute(*blocks.ravel(), scheduler="sync", optimize_graph=False)
+    whole = np.empty(lazy.shape, lazy.dtype)
+    for place, block in zip(dask.array.core.slices_from_chunks(lazy.chunks), found, strict=True):
+        assert (block.shape, block.dtype) == (whole[place].shape, lazy.dtype)
+        whole[place] = block
+    return whole
+
+
+def cuts(rng, shape):
+    """Uneven chunks, of which some are tiny or empty."""
+    most = [0, 7, 3, 2][len(shape)]
+    places = [np.sort(rng.integers(0, n + 1, rng.integers(0, most + 1))) for n in shape]
+    return tuple(tuple(np.diff([0, *at, n]).tolist()) for at, n in zip(places, shape, strict=True))
+
+
+def any_shape(rng, least=1, most=3):
+    """Often shorter than a window, and often long enough for chunks to have faces."""
+    ndim = rng.integers(least, most + 1)
+    longest = [0, 120, 70, 40][ndim]
+    return tuple(int(rng.integers(rng.random() > 0.05, rng.choice([4, 12, longest]))) for _ in range(ndim))
+
+
+# Hypothesis supplies the seeds. Drawing from NumPy keeps the arguments of most calls valid and far from zero.
+generators = st.integers(0, 2**63).map(np.random.default_rng)

@@ -1,0 +1,176 @@
+import inspect
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import fastops.dask
+from fastops import ndimage
+from tests.dask.calls import WINDOWED, arguments, in_memory
+from tests.dask.chunking import chunked
+from tests.reference import ROOT
+from tests.test_examples import code_blocks
+
+VALUES = np.random.default_rng(0).random((12, 14))
+
+
+def unreadable(shape=(12, 14), chunks=5, dtype=np.float32):
+    def fail(block):
+        raise AssertionError("a chunk was computed")
+
+    import dask.array
+
+    return dask.array.empty(shape, chunks=chunks).map_blocks(fail, meta=np.empty((0,) * len(shape), dtype))
+
+
+def test_every_windowed_operator_of_ndimage_is_there():
+    families = ("_binary", "_correlation", "_derivatives", "_grey", "_rank", "_smoothing")
+    wanted = {name for name in ndimage.__all__ if getattr(ndimage, name).__module__.endswith(families)}
+    assert wanted - set(WINDOWED) == {"generate_binary_structure", "iterate_structure"}
+
+
+def test_the_signatures_are_those_in_memory():
+    def parameters(function):
+        return [(p.name, p.kind, p.default) for p in inspect.signature(function).parameters.values()]
+
+    for name in fastops.dask.__all__:
+        function = getattr(fastops.dask, name)
+        assert parameters(function) == [one for one in parameters(in_memory(name)) if one[0] != "out"]
+        assert pickle.loads(pickle.dumps(function)) is function
+
+
+@pytest.mark.native
+def test_without_dask_the_error_comes_on_use_and_names_the_extra():
+    code = """
+import sys; sys.modules["dask"] = None
+import fastops
+assert "fastops.dask" not in sys.modules
+median_filter = fastops.dask.median_filter
+print("imported"); median_filter([1.0], 3)
+"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, timeout=120)
+    assert done.stdout == "imported\n"
+    assert "ImportError: fastops.dask needs dask.array" in done.stderr
+    assert "the extra 'dask'" in done.stderr
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("name", fastops.dask.__all__)
+def test_nothing_is_computed_before_it_is_asked_for(name):
+    import dask
+
+    options = arguments(np.random.default_rng(0), name, 2) if name in WINDOWED else {}
+    options = {key: value for key, value in options.items() if not key.startswith(("origin", "output"))}
+    result = getattr(fastops.dask, name)(unreadable(chunks=-1), **options)
+    with pytest.raises(AssertionError, match="a chunk was computed"):
+        dask.compute(result, scheduler="sync")
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize(
+    ("name", "options", "error", "message"),
+    [
+        ("gaussian_filter", {"sigma": (1, 2, 3)}, RuntimeError, "sigma has 3 values"),
+        ("gaussian_filter", {"sigma": 1, "mode": "edge"}, RuntimeError, "mode is 'edge'"),
+        ("gaussian_filter", {"sigma": 1, "cval": "x"}, TypeError, "cval must be"),
+        ("gaussian_filter", {"sigma": 1, "output": VALUES}, TypeError, "output must be a dtype"),
+        ("gaussian_filter", {}, TypeError, r"gaussian_filter\(\): missing .* 'sigma'"),
+        ("gaussian_laplace", {"sigma": 1, "depth": 2}, TypeError, "'depth'"),
+        ("rank_filter", {"rank": 9, "size": 3}, RuntimeError, "rank is 9"),
+        ("uniform_filter", {"origin": 2}, ValueError, "invalid origin 2"),
+        ("binary_erosion", {"mask": VALUES.T}, RuntimeError, r"not \(14, 12\) and \(12, 14\)"),
+        ("binary_erosion", {"iterations": 0}, ValueError, "no bounded window"),
+        ("binary_closing", {"iterations": -1}, ValueError, "no bounded window"),
+        ("binary_propagation", {}, ValueError, r"rechunk\({0: -1, 1: -1}\)"),
+        ("binary_fill_holes", {"axes": 1}, ValueError, r"rechunk\({1: -1}\)"),
+        ("generic_laplace", {"derivative2": lambda a, *_: ndimage.sobel(a)}, TypeError, "derivative2 must"),
+        ("generic_laplace", {"derivative2": lambda a, *_: a[1:]}, TypeError, "derivative2 must"),
+        ("box_blur", {"size": 3, "out": VALUES}, TypeError, "'out'"),
+        ("convolve_image", {"kernel": [1, 2]}, ValueError, "kernel has shape"),
+        ("normalize", {"axis": 2}, np.exceptions.AxisError, "axis 2"),
+    ],
+)
+def test_bad_arguments_fail_as_the_graph_is_built(name, options, error, message):
+    with pytest.raises(error, match=message):
+        getattr(fastops.dask, name)(unreadable(), **options)
+
+
+@pytest.mark.peer
+def test_bad_arrays_fail_as_the_graph_is_built():
+    with pytest.raises(ValueError, match="input has chunks of unknown size"):
+        fastops.dask.sobel(unreadable()[unreadable() > 0])
+    with pytest.raises(TypeError, match="image has dtype int32"):
+        fastops.dask.standardize(unreadable(dtype=np.int32))
+    with pytest.raises(ValueError, match=r"not \(H, W\) or \(H, W, C\)"):
+        fastops.dask.gaussian_blur(unreadable((9,)), 1)
+    with pytest.raises(TypeError, match="output must be a dtype"):
+        fastops.dask.sobel(unreadable(), output=unreadable())
+
+
+@pytest.mark.peer
+def test_a_warning_comes_from_the_call_and_not_from_the_tasks():
+    with pytest.warns(UserWarning, match="ignoring size"):
+        lazy = fastops.dask.median_filter(chunked(VALUES, 5), 9, np.eye(3))
+    np.testing.assert_array_equal(lazy.compute(), ndimage.median_filter(VALUES, footprint=np.eye(3)))
+    with pytest.warns(UserWarning, match="promoting"):
+        lazy = fastops.dask.uniform_filter(chunked(VALUES * 1j, 5), output=np.float32)
+    assert lazy.compute().dtype == np.complex64
+
+
+@pytest.mark.peer
+def test_calls_keep_their_own_arguments():
+    lazy, weights = chunked(VALUES, 5), np.ones(3)
+    first = fastops.dask.correlate(lazy, weights, axes=iter([1]))
+    assert first.name == fastops.dask.correlate(lazy, np.ones(3), axes=(1,)).name
+    weights[0] = 3
+    difference = fastops.dask.correlate(lazy, chunked(weights, 2), axes=(1,)) - first
+    np.testing.assert_allclose(difference.compute(), ndimage.correlate1d(VALUES, [2, 0, 0]), atol=1e-13)
+
+
+@pytest.mark.peer
+def test_a_corner_of_the_result_reads_only_its_neighbours():
+    read = set()
+
+    def record(block, block_id):
+        read.add(block_id)
+        return block
+
+    lazy = chunked(VALUES, 3).map_blocks(record, meta=VALUES[:0, :0])
+    fastops.dask.median_filter(lazy, (3, 1))[:3, :3].compute()
+    assert read == {(0, 0), (1, 0)}
+
+
+@pytest.mark.peer
+def test_a_task_takes_one_thread(monkeypatch):
+    from fastops._kernels.drivers import moments, rescale, separable
+
+    seen = set()
+
+    def watch(module, name):
+        driver = getattr(module, name)
+        monkeypatch.setattr(
+            module, name, lambda *a: seen.add((name, fastops.get_num_threads())) or driver(*a)
+        )
+
+    lazy = fastops.dask.standardize(fastops.dask.gaussian_filter(chunked(VALUES, 5), 1))
+    for driver in (separable, "chain"), (moments, "measure"), (rescale, "rescale"):
+        watch(*driver)
+    with fastops.use_threads(4):
+        lazy.compute(scheduler="threads")
+        lazy.compute(scheduler="sync")
+    assert seen == {("chain", 1), ("measure", 1), ("rescale", 1)}
+
+
+@pytest.mark.peer
+def test_the_example_in_the_manual(tmp_path, monkeypatch):
+    import zarr
+
+    monkeypatch.chdir(tmp_path)
+    values = np.random.default_rng(0).integers(4096, size=(20, 30, 30), dtype=np.uint16)
+    zarr.create_array("volume.zarr", data=values, chunks=(10, 15, 30))
+    exec("\n".join(code_blocks("docs/dask.md")), names := {})
+    wanted = ndimage.gaussian_filter(ndimage.median_filter(values, 3), (1, 2, 2), output=np.float32)
+    np.testing.assert_allclose(zarr.open_array("smooth.zarr")[:], wanted, rtol=1e-5)
+    assert names["found"].max == values.max()
