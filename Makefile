@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
-.PHONY: docs performance analysis-performance network-performance clean
+.PHONY: sanitize sanitize-short docs performance analysis-performance network-performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -61,6 +61,17 @@ lint: .venv/lint.installed .venv/test.installed .venv/peers.installed .venv/whee
 			--print-build-identifiers >/dev/null || exit; \
 	done
 
+sanitize: build .venv/test.installed
+	wheelhouse-config/sanitize.sh pool 300000
+	wheelhouse-config/sanitize.sh kernels . -n auto -m "not (native or peer or slow)"
+
+# The code that all filters share, and the best tier's kernels for linear filters and statistics.
+BEST_TIER = $(shell $(BIN)/python -c 'import fastops; print(fastops.active_tier())')
+sanitize-short: build .venv/test.installed
+	wheelhouse-config/sanitize.sh pool 3000
+	wheelhouse-config/sanitize.sh kernels 'drivers.(context|axes|rows|strips|separable)$$|$(BEST_TIER).(linear|moments)$$' \
+		--tier $(BEST_TIER) -m "not native" tests/kernels/test_fences.py
+
 docs: .venv/docs.installed
 	$(BIN)/mkdocs build --quiet
 
@@ -68,6 +79,8 @@ nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
 	HYPOTHESIS_PROFILE=quick CROSS_CXX=aarch64-linux-gnu-g++ \
 		$(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
+	$(MAKE) sanitize
+	$(BIN)/python tools/scaling.py
 	$(BIN)/python tools/false_alarms.py
 
 # About half an hour, half an hour and five minutes, on an otherwise idle machine.

@@ -32,6 +32,7 @@ nav:
       - regions.md
       - label-statistics.md
       - vision.md
+      - dask.md
   - Networks:
       - networks.md
       - onnx.md
@@ -56,5 +57,6 @@ nav:
       - reference/elementwise.md
       - reference/layout.md
       - reference/onnx.md
+      - reference/dask.md
       - reference/planner.md
       - reference/runner.md

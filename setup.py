@@ -2,11 +2,13 @@
 
 XSIMD_INCLUDE_DIR names a system xsimd to use instead of the copy that pythran ships.
 _PYTHON_HOST_PLATFORM, the usual switch for cross-builds, selects the architecture.
+FASTOPS_SANITIZE, a regular expression, builds only the modules that it finds, and those with sanitizers.
 """
 
 import copy
 import os
 import platform
+import re
 import runpy
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -46,6 +48,13 @@ GCC_AND_CLANG = Dialect(
     ],
     link=["-pthread"],
     always_inline="inline __attribute__((always_inline))",
+)
+# Little optimization, which halves the time to compile. Overflow is reported even if Python's flags wrap it.
+SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow"
+SANITIZED = Dialect(
+    compile=[*GCC_AND_CLANG.compile, "-Og", "-g1", "-fno-wrapv", "-w", SANITIZERS],
+    link=[*GCC_AND_CLANG.link, SANITIZERS],
+    always_inline="inline",
 )
 # /fp:precise does not contract since Visual Studio 2022; simd.hpp tells older versions not to.
 MSVC = Dialect(
@@ -88,7 +97,8 @@ def module_name(source: Path) -> str:
 
 def extensions(target: str) -> list[Extension]:
     msvc = target.startswith("win")
-    dialect = MSVC if msvc else GCC_AND_CLANG
+    sanitized = os.environ.get("FASTOPS_SANITIZE", "")
+    dialect = MSVC if msvc else SANITIZED if sanitized else GCC_AND_CLANG
     baseline, tiers = runpy.run_path(TIER_TABLE)["targets_for"](target)
 
     def extension(name: str, source: Path, flags: tuple[str, ...], **options: list) -> Extension:
@@ -112,7 +122,7 @@ def extensions(target: str) -> list[Extension]:
         )
         for source in sorted([*Path("fastops/runtime").glob("*.pyx"), *KERNELS.glob("drivers/*.pyx")])
     ]
-    return compiled_once + [
+    per_tier = [
         extension(
             module_name(KERNELS / tier.name / source.name),
             source,
@@ -127,6 +137,7 @@ def extensions(target: str) -> list[Extension]:
         for source in sorted(KERNELS.glob("micro/*.pyx"))
         for tier in tiers
     ]
+    return [module for module in compiled_once + per_tier if re.search(sanitized, module.name)]
 
 
 def translate(modules: list[Extension]) -> None:

@@ -1,4 +1,3 @@
-import os
 import re
 import subprocess
 import sys
@@ -9,6 +8,7 @@ import pytest
 import fastops
 from fastops.cli import main
 from tests.onnx.models import noise, parsed
+from tests.outcomes import NIGHTLY
 from tests.reference import ROOT
 
 pytestmark = pytest.mark.native
@@ -48,7 +48,6 @@ def test_the_readmes_example_runs():
     assert names["batch"].shape == (1, 3, 1080, 1920)
 
 
-NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
 LONG = set() if NIGHTLY else {"benchmarking.md", "planner.md"}  # they time a model, and calibrate a device
 PAGES = [page.name for page in sorted(ROOT.glob("docs/*.md")) if code_blocks(page) and page.name not in LONG]
 NEED_PEERS = {"benchmarking.md", "dask.md", "libraries.md", "onnx.md", "planner.md"}
@@ -64,6 +63,10 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, known_limits
         body = "c = Conv(pixels, w)  logits = GlobalAveragePool(c)"
         model = parsed("(float[n,3,224,224] pixels) => (float[] logits)", body, w=noise(10, 3, 1, 1))
         (tmp_path / "resnet-50.onnx").write_bytes(model.SerializeToString())
+    if page == "dask.md":
+        import zarr
+
+        zarr.create_array("volume.zarr", data=noise(20, 30, 30), chunks=(10, 15, 30))
     names = {}
     threads = fastops.get_num_threads()
     try:

@@ -101,7 +101,7 @@ def generic_gradient_magnitude(
     *,
     axes: Axes = None,
 ) -> DaskArray:
-    """`fastops.ndimage.generic_gradient_magnitude` on a Dask array. See `generic_laplace` for `derivative`."""
+    """`fastops.ndimage.generic_gradient_magnitude` on a Dask array, with `generic_laplace`'s rules."""
     extra = (cval, *extra_arguments)
     result: DaskArray = _generic(input, derivative, output, mode, extra, extra_keywords, axes, True)
     return result

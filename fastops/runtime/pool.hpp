@@ -23,6 +23,8 @@
 namespace fastops {
 
 using Task = void (*)(void* argument, std::ptrdiff_t task, int worker);
+// Called every few hundredths of a second while the caller has no task left, but other workers do.
+using Watch = void (*)(void* state);
 
 inline double monotonic_seconds() {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
@@ -30,12 +32,15 @@ inline double monotonic_seconds() {
 
 class Pool {
 public:
-    static void run(Task task, void* argument, std::ptrdiff_t tasks, int threads) {
+    static void run(Task task, void* argument, std::ptrdiff_t tasks, int threads, Watch watch, void* state) {
         threads = static_cast<int>(std::min<std::ptrdiff_t>({threads, tasks, kMaxThreads}));
         if (threads > 1 && !busy.exchange(true, std::memory_order_acquire)) {
             if (!instance) instance = new (std::nothrow) Pool;
             const bool shared = instance != nullptr;
-            if (shared) instance->share(task, argument, tasks, threads);
+            if (shared) {
+                instance->share(task, argument, tasks, threads);
+                instance->await_workers(watch, state);
+            }
             busy.store(false, std::memory_order_release);
             if (shared) return;
         }
@@ -55,6 +60,7 @@ private:
     static constexpr int kMaxThreads = 1024;
     // Long enough to bridge the Python code between two calls, short enough to waste little.
     static constexpr double kSpinSeconds = 100e-6;
+    static constexpr std::chrono::milliseconds kWatchInterval{25};
 
     // Each worker starts on its own run of neighbouring tasks and then helps with the others' runs.
     // Neighbours share input rows and output pages; two threads faulting on one huge page take turns.
@@ -110,14 +116,16 @@ private:
         }
         for (int i = 1; i < threads; ++i) posted.notify_one();
         work(0);
-        {
-            auto lock = acquire();
-            seats = 0;
-        }
+        auto lock = acquire();
+        seats = 0;
+    }
+
+    void await_workers(Watch watch, void* state) {
         const auto idle = [&] { return working.load() == 0; };
-        if (!spin_until(idle)) {
-            auto lock = acquire();
-            finished.wait(lock, idle);
+        if (spin_until(idle)) return;
+        for (auto lock = acquire(); !finished.wait_for(lock, kWatchInterval, idle); lock = acquire()) {
+            lock.unlock();
+            if (watch) watch(state);
         }
     }
 

@@ -11,7 +11,6 @@ from fastops import ndimage
 from tests.dask.calls import WINDOWED, arguments, in_memory
 from tests.dask.chunking import chunked
 from tests.reference import ROOT
-from tests.test_examples import code_blocks
 
 VALUES = np.random.default_rng(0).random((12, 14))
 
@@ -161,16 +160,3 @@ def test_a_task_takes_one_thread(monkeypatch):
         lazy.compute(scheduler="threads")
         lazy.compute(scheduler="sync")
     assert seen == {("chain", 1), ("measure", 1), ("rescale", 1)}
-
-
-@pytest.mark.peer
-def test_the_example_in_the_manual(tmp_path, monkeypatch):
-    import zarr
-
-    monkeypatch.chdir(tmp_path)
-    values = np.random.default_rng(0).integers(4096, size=(20, 30, 30), dtype=np.uint16)
-    zarr.create_array("volume.zarr", data=values, chunks=(10, 15, 30))
-    exec("\n".join(code_blocks("docs/dask.md")), names := {})
-    wanted = ndimage.gaussian_filter(ndimage.median_filter(values, 3), (1, 2, 2), output=np.float32)
-    np.testing.assert_allclose(zarr.open_array("smooth.zarr")[:], wanted, rtol=1e-5)
-    assert names["found"].max == values.max()

@@ -1,7 +1,6 @@
 """Signatures, errors, and SciPy's own test suite."""
 
 import inspect
-import os
 import subprocess
 import sys
 
@@ -11,9 +10,9 @@ import scipy.ndimage
 
 import fastops
 from fastops import ndimage
+from tests.outcomes import NIGHTLY
 from tests.reference import ROOT, python
 
-NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
 SUITES = ["filters", "morphology", "interpolation", "splines", "measurements"]
 
 

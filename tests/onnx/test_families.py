@@ -1,6 +1,5 @@
 """Whole networks as PyTorch's two exporters write them, against ONNX Runtime."""
 
-import os
 import warnings
 from collections import Counter
 from typing import NamedTuple
@@ -9,9 +8,9 @@ import numpy as np
 import pytest
 
 from fastops.onnx import InferenceSession
+from tests.outcomes import NIGHTLY
 
 pytestmark = [pytest.mark.peer, pytest.mark.native, pytest.mark.usefixtures("calibrated")]
-NIGHTLY = os.environ.get("HYPOTHESIS_PROFILE") == "nightly"
 
 ANY_SIZE = [(2, 40, 56), (1, 64, 64), (3, 37, 51)]  # batch, height and width; the first is exported
 BY_EIGHT = [(2, 40, 56), (1, 64, 64), (3, 72, 24)]

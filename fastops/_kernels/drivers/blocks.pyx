@@ -7,7 +7,11 @@ from fastops._kernels.drivers.context cimport (
     LINE, allocate, divide_up, keep_going, release, reserve, round_up, threads_for,
 )
 from fastops._kernels.drivers.rows cimport Tile, fill, place_tile, read_row, reader, write_row, writer
-from fastops.runtime._pool cimport parallel_for
+from fastops._kernels.drivers.tasks cimport share_tasks
+
+
+cdef enum:
+    VALUES_PER_POLL = 1 << 18
 
 
 cdef void assign_planes(Blocks* blocks, Window* windows) noexcept nogil:
@@ -41,7 +45,7 @@ cdef void one_block(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef char** planes = <char**> (block.room + round_up(<Py_ssize_t> blocks.room, LINE))
     cdef char* row = block.values
     cdef double cval = blocks.selection.cval
-    cdef Py_ssize_t slab, i, at, offset
+    cdef Py_ssize_t unpolled = 0, slab, i, at, offset
     cdef Tile tile
     if not keep_going(blocks.context, worker):
         return
@@ -56,6 +60,11 @@ cdef void one_block(void* argument, Py_ssize_t task, int worker) noexcept nogil:
             else:
                 read_row(&blocks.reader, &tile, planes[slab] + at * roles.y.source, cval, NULL, row)
             row += pitch
+            unpolled += blocks.columns
+            if unpolled > VALUES_PER_POLL:
+                unpolled = 0
+                if not keep_going(blocks.context, worker):
+                    return
     blocks.solve(block)
     tile.start, tile.pixels = x, left + blocks.width - x
     for i in range(y - top, blocks.height if keep_going(blocks.context, worker) else 0):
@@ -92,7 +101,7 @@ cdef void run_blocks(Blocks* blocks) noexcept nogil:
         if block.values != NULL:
             block.results, block.room = block.values + values, block.values + values + results
     if not context.out_of_memory:
-        parallel_for(one_block, blocks, tasks, threads)
+        share_tasks(context, one_block, blocks, tasks, threads)
     for i in range(threads):
         release(blocks.workers[i].values)
     release(<char*> blocks.workers)

@@ -21,8 +21,8 @@ from fastops._kernels.drivers.context cimport (
     view_of,
 )
 from fastops._kernels.drivers.ranges cimport for_ranges
+from fastops._kernels.drivers.tasks cimport share_tasks
 from fastops._kernels.micro.components cimport ALL_THREE, ComponentKernels, Link, Runs
-from fastops.runtime._pool cimport parallel_for
 
 
 cdef extern from "Python.h":
@@ -126,7 +126,7 @@ cdef Py_ssize_t label_runs(Labelling* job, Py_ssize_t runs, Py_ssize_t rows) noe
     cdef Py_ssize_t words = job.end - job.start, pieces = pieces_in_row(&job.target)
     cdef int threads = threads_for(job.context, (2.0 * words + 4.0 * runs) * job.link_count)
     job.part = divide_up(words // pitch, threads) * pitch
-    parallel_for(join_part, job, divide_up(words, job.part), threads)
+    share_tasks(job.context, join_part, job, divide_up(words, job.part), threads)
     start = job.start + job.part
     while start < job.end:  # the seams
         for k in range(job.link_count):

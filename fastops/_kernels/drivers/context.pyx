@@ -17,6 +17,16 @@ cdef extern from "Python.h":
     int pending_signals "PyErr_CheckSignals"()
     void* PyMem_RawCalloc(size_t count, size_t size) nogil
 
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_ADDRESS__
+    #include <sanitizer/asan_interface.h>
+    #else
+    #define ASAN_POISON_MEMORY_REGION(start, size)
+    #endif
+    """
+    void forbid "ASAN_POISON_MEMORY_REGION"(char* start, size_t size) nogil
+
 cnp.import_array()
 
 cdef double POLL_SECONDS = 0.1  # taking the GIL back can cost a switch interval, 5 ms
@@ -29,6 +39,7 @@ cdef class Loaded:
 
 cdef dict capsules = {}
 cdef dict loaded = {}
+cdef Py_ssize_t until_refusal = 0
 
 
 cdef void* table_of(tier, str family) except NULL:
@@ -99,25 +110,45 @@ cdef int threads_for(Context* context, double nanoseconds) noexcept nogil:
     return <int> max(1.0, min(<double> context.threads, nanoseconds / NANOSECONDS_PER_THREAD))
 
 
+def refuse_allocation(Py_ssize_t number):
+    """For tests, on one thread: fail the allocation with this number, from 1 on, or none for 0.
+
+    Returns whether the last refusal that was asked for is still to come.
+    """
+    global until_refusal
+    pending, until_refusal = until_refusal > 0, number
+    return pending
+
+
+cdef bint worth_asking(double size) noexcept nogil:
+    global until_refusal
+    if until_refusal:
+        until_refusal -= 1
+        if until_refusal == 0:
+            return False
+    return size < 2.0 ** 52
+
+
 cdef char* reserve(Context* context, double size) noexcept nogil:
     """Memory that starts on a cache line and that tracemalloc sees; NULL if there is none.
 
     The size is a double so that a product of lengths cannot wrap around.
     """
-    return on_a_line(context, PyMem_RawMalloc(<size_t> size + LINE) if size < 2.0 ** 52 else NULL)
+    return on_a_line(context, PyMem_RawMalloc(<size_t> size + LINE) if worth_asking(size) else NULL, size)
 
 
 cdef char* allocate(Context* context, double size) noexcept nogil:
     """As `reserve`, but zeroed."""
-    return on_a_line(context, PyMem_RawCalloc(<size_t> size + LINE, 1) if size < 2.0 ** 52 else NULL)
+    return on_a_line(context, PyMem_RawCalloc(<size_t> size + LINE, 1) if worth_asking(size) else NULL, size)
 
 
-cdef char* on_a_line(Context* context, void* block) noexcept nogil:
+cdef char* on_a_line(Context* context, void* block, double size) noexcept nogil:
     if block == NULL:
         context.out_of_memory = True
         return NULL
     cdef int offset = LINE - <size_t> block % LINE
     (<char*> block)[offset - 1] = offset
+    forbid(<char*> block + offset + <size_t> size, LINE - offset)  # or the slack would hide an overrun
     return <char*> block + offset
 
 

@@ -3,9 +3,11 @@
 from libc.math cimport ceil, fabs, sin
 
 from fastops._kernels.drivers.context cimport keep_going, reserve
+from fastops._kernels.drivers.tasks cimport Pieces, another, pieces_of
 
 
 cdef double THIRD_OF_PI = 1.0471975511965976
+cdef Py_ssize_t WEIGHTS_PER_POLL = 1 << 16
 
 
 cdef inline double stretch_of(Scale* scale) noexcept nogil:
@@ -70,9 +72,14 @@ cdef bint weigh(Context* context, Scale* scale, bint wide) noexcept nogil:
         return False
     cdef double* exact = <double*> (scale.windows + scale.outputs)
     cdef char* weights = <char*> (exact + room)
+    cdef Pieces window = pieces_of(context, 0, 0, 1)
+    cdef Py_ssize_t unpolled = 0
     for i in range(scale.outputs):
-        if i % 4096 == 4095 and not keep_going(context, 0):
-            return False
+        unpolled += room
+        if unpolled > WEIGHTS_PER_POLL:
+            unpolled = 0
+            if not keep_going(context, 0):
+                return False
         if period <= i and reach <= (i - period + 0.5) * ratio and (i + 0.5) * ratio + reach <= scale.sources:
             scale.windows[i] = scale.windows[i - period]
             scale.windows[i].first += shift
@@ -84,9 +91,13 @@ cdef bint weigh(Context* context, Scale* scale, bint wide) noexcept nogil:
             centre = (i + 0.5) * ratio
             first = max(<Py_ssize_t> (centre - reach + 0.5), 0)
             count = min(min(<Py_ssize_t> (centre + reach + 0.5), scale.sources) - first, room)
-        for k in range(count):
-            exact[k] = weight_at(scale.curve, (first + k - centre + 0.5) * shrink, shrink)
-            total += exact[k]
+        window.count = count
+        while another(&window):
+            for k in range(window.start, window.end):
+                exact[k] = weight_at(scale.curve, (first + k - centre + 0.5) * shrink, shrink)
+                total += exact[k]
+        if context.cancelled:
+            return False
         if total == 0:
             first, count, exact[0], total = min(<Py_ssize_t> centre, scale.sources - 1), 1, 1, 1
         while exact[count - 1] == 0:
@@ -94,11 +105,13 @@ cdef bint weigh(Context* context, Scale* scale, bint wide) noexcept nogil:
         while exact[skipped] == 0:
             skipped += 1
         count, total = count - skipped, 1 / total
-        for k in range(count):
-            if wide:
-                (<double*> weights)[k] = exact[skipped + k] * total
-            else:
-                (<float*> weights)[k] = <float> (exact[skipped + k] * total)
+        window.count = count
+        while another(&window):
+            for k in range(window.start, window.end):
+                if wide:
+                    (<double*> weights)[k] = exact[skipped + k] * total
+                else:
+                    (<float*> weights)[k] = <float> (exact[skipped + k] * total)
         scale.windows[i], scale.widest = Window(first + skipped, count, weights), max(scale.widest, count)
         weights += count * size
-    return True
+    return not context.cancelled

@@ -13,6 +13,7 @@ from fastops._kernels.drivers.context cimport (
     view_groups,
 )
 from fastops._kernels.drivers.groups cimport Groups, Piece, count_pieces, divide, piece_of
+from fastops._kernels.drivers.tasks cimport still_wanted
 from fastops._kernels.micro.convert cimport F32, F64, U8, U16, Type, size_of
 from fastops._kernels.micro.moments cimport MOST_LEVELS, Block, MomentKernels
 from fastops.runtime._pool cimport parallel_for
@@ -33,6 +34,7 @@ ctypedef fused level:
     uint16_t
 
 cdef struct Job:
+    Context* context
     MomentKernels* kernels
     char* data
     Type kind
@@ -113,6 +115,8 @@ cdef void survey(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Block block = Block(0, piece.width * fold, groups.inner * fold)
     cdef double low, high, sums, squares
     cdef size_t visits = 0
+    if not still_wanted(job.context, worker, task, piece.length * piece.width):
+        return
     memcpy(scratch + LOWEST * pitch, first, block.count * size)
     memcpy(scratch + HIGHEST * pitch, first, block.count * size)
     for i in range(summed):
@@ -173,7 +177,7 @@ cdef void measure_core(Context* context, Job* job, double* result) noexcept nogi
     cdef Py_ssize_t total = groups.outer * groups.inner, tasks = count_pieces(groups), g
     cdef double cost = 0.02 * size_of(job.kind) + (0.1 if job.moments and not sums_levels(job) else 0)
     cdef int threads = min(threads_for(context, cost * total * groups.length), tasks)
-    job.kernels = context.moments
+    job.context, job.kernels = context, context.moments
     job.pitch = round_up(groups.tile_width * groups.fold, LINE // sizeof(double))
     job.scratch = <double*> allocate(
         context, (<double> threads * ROWS * job.pitch + total * (1.0 + 4 * groups.parts)) * sizeof(double)

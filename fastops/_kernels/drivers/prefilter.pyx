@@ -6,6 +6,7 @@ from fastops._kernels.drivers.context cimport (
     Context, check, divide_up, kernels_of, open_context, release, reserve, threads_for
 )
 from fastops._kernels.drivers.ranges cimport for_ranges
+from fastops._kernels.drivers.tasks cimport Pieces, another, pieces_of
 from fastops._kernels.micro.splines cimport PERIODIC, SplineKernels, Symmetry
 
 cnp.import_array()
@@ -26,23 +27,30 @@ cdef struct Job:
     Symmetry symmetry
 
 
-cdef void filter_columns(Job* job, double* lines, Py_ssize_t step, Py_ssize_t count) noexcept nogil:
+cdef void filter_columns(
+    Job* job, int worker, double* lines, Py_ssize_t step, Py_ssize_t count
+) noexcept nogil:
+    cdef Pieces steps = pieces_of(&job.context, worker, 2 * (job.length - 1), count)
     cdef double gain = 1
     cdef int i
     for i in range(job.pole_count):
         gain *= (1 - job.poles[i]) * (1 - 1 / job.poles[i])
     for i in range(job.pole_count):
-        job.kernels.recurse(lines, job.length, step, count, job.poles[i], 1 if i else gain, job.symmetry)
+        while another(&steps):
+            job.kernels.recurse(
+                lines, job.length, step, count, job.poles[i], 1 if i else gain, job.symmetry, steps.start,
+                steps.end,
+            )
 
 
 cdef void in_place(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
     cdef Job* job = <Job*> argument
     cdef Py_ssize_t tiles = divide_up(job.inner, COLUMNS), i, x
+    cdef double* first
     for i in range(start, end):
         x = i % tiles * COLUMNS
-        filter_columns(
-            job, job.data + i // tiles * job.length * job.inner + x, job.inner, min(COLUMNS, job.inner - x)
-        )
+        first = job.data + i // tiles * job.length * job.inner + x
+        filter_columns(job, worker, first, job.inner, min(COLUMNS, job.inner - x))
 
 
 cdef void stacked(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
@@ -53,7 +61,7 @@ cdef void stacked(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) 
     for i in range(start, end):
         first, lines = job.data + i * job.stack * size, min(job.stack, job.outer - i * job.stack)
         job.context.transpose.by_size[8](first, size, scratch, lines, lines, size)
-        filter_columns(job, scratch, lines * job.inner, lines * job.inner)
+        filter_columns(job, worker, scratch, lines * job.inner, lines * job.inner)
         job.context.transpose.by_size[8](scratch, lines, first, size, size, lines)
 
 

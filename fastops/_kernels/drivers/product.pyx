@@ -11,9 +11,9 @@ from fastops._kernels.drivers.context cimport (
     LINE, divide_up, keep_going, release, reserve, round_up, threads_for,
 )
 from fastops._kernels.drivers.epilogue cimport finish, no_clamp
+from fastops._kernels.drivers.tasks cimport share_tasks
 from fastops._kernels.micro.activation cimport IDENTITY
 from fastops._kernels.micro.gemm cimport ROWS, SLACK, Strip
-from fastops.runtime._pool cimport parallel_for
 
 cdef enum:
     DEPTH = 512  # of a block: a strip this long is 12 KB, and stays in the first-level cache
@@ -258,5 +258,5 @@ cdef void multiply(Product* product) noexcept nogil:
     plan.scratch_step = SPARE + (0 if product.pack == NULL else round_up(plan.depth * plan.columns, LINE))
     plan.scratch = <float*> reserve(context, threads * plan.scratch_step * sizeof(float))
     if plan.scratch != NULL:
-        parallel_for(run_task, &plan, products * plan.down * plan.across, threads)
+        share_tasks(context, run_task, &plan, products * plan.down * plan.across, threads)
     release(<char*> plan.scratch)

@@ -1,7 +1,7 @@
 """Shares items of equal cost among threads, in ranges short enough for Ctrl-C."""
 
 from fastops._kernels.drivers.context cimport divide_up, keep_going, round_up, threads_for
-from fastops.runtime._pool cimport parallel_for
+from fastops._kernels.drivers.tasks cimport share_tasks
 
 
 cdef double NANOSECONDS_PER_RANGE = 50e3
@@ -29,4 +29,4 @@ cdef void for_ranges(
     cdef int threads = threads_for(context, count * nanoseconds_each)
     cdef Py_ssize_t tasks = 1 + <Py_ssize_t> min(count * nanoseconds_each / NANOSECONDS_PER_RANGE, count)
     cdef Ranges ranges = Ranges(context, work, job, count, divide_up(count, round_up(tasks, threads)))
-    parallel_for(one_range, &ranges, divide_up(count, ranges.length), threads)
+    share_tasks(context, one_range, &ranges, divide_up(count, ranges.length), threads)

@@ -17,6 +17,7 @@ from fastops._kernels.drivers.footprints cimport (
     Footprint, arranged, unpack_windows, view_footprint, view_selection,
 )
 from fastops._kernels.drivers.sorting cimport make_keys, sort_keys
+from fastops._kernels.drivers.tasks cimport Pieces, another, pieces_of
 from fastops._kernels.micro.convert cimport U8
 from fastops._kernels.micro.counting cimport CountingKernels, Edges, Histograms, Members
 
@@ -59,17 +60,21 @@ cdef Py_ssize_t list_edges(Blocks* blocks, bint vertical, Edges* edges) noexcept
     return lost
 
 
-cdef void enter_block(Blocks* blocks, Members* members, uint32_t* ranks) noexcept nogil:
-    """Put the window on the block's first output."""
+cdef bint enter_block(Block* block, Members* members, uint32_t* ranks) noexcept nogil:
+    """Put the window on the block's first output. False if the call was cancelled."""
+    cdef Blocks* blocks = block.blocks
     cdef Footprint* footprint = &blocks.footprint
     cdef uint8_t* cell = footprint.cells
+    cdef Pieces rows = pieces_of(blocks.context, block.worker, footprint.height, footprint.width)
     cdef Py_ssize_t slab, y, x
     for slab in range(footprint.slabs):
-        for y in range(footprint.height):
-            for x in range(footprint.width):
-                if cell[x]:
-                    members.flags[ranks[(slab * blocks.rows + y) * blocks.columns + x]] = 255
-            cell += footprint.width
+        while another(&rows):
+            for y in range(rows.start, rows.end):
+                for x in range(footprint.width):
+                    if cell[x]:
+                        members.flags[ranks[(slab * blocks.rows + y) * blocks.columns + x]] = 255
+                cell += footprint.width
+    return keep_going(blocks.context, block.worker)
 
 
 cdef bint snake(Block* block, Members* members, uint32_t* ranks, uint32_t* chosen) noexcept nogil:
@@ -120,14 +125,18 @@ cdef void sort_and_slide(Block* block) noexcept nogil:
     cdef uint32_t* ranks = <uint32_t*> keys
     cdef uint32_t* chosen = ranks + room
     cdef Members members = Members(<uint8_t*> (chosen + room), 0, 0, job.rank)
-    if make_keys(block.values, blocks.selection.kind, count, keys):
-        raise_flag(&job.found_nan)
-    sort_keys(keys, count, order, keys + room)
-    for i in range(count):
-        ranks[order[i]] = i
+    cdef Pieces whole = pieces_of(blocks.context, block.worker, count, 1)
+    cdef char* values
+    while another(&whole):
+        values = block.values + whole.start * blocks.reader.size
+        if make_keys(values, blocks.selection.kind, whole.end - whole.start, keys + whole.start):
+            raise_flag(&job.found_nan)
+    sort_keys(keys, whole, order, keys + room)
+    while another(&whole):
+        for i in range(whole.start, whole.end):
+            ranks[order[i]] = i
     memset(members.flags, 0, room)
-    enter_block(blocks, &members, ranks)
-    if not snake(block, &members, ranks, chosen):
+    if not (enter_block(block, &members, ranks) and snake(block, &members, ranks, chosen)):
         return
     if blocks.reader.size == 1:
         look_up(block, order, chosen, 1)

@@ -14,12 +14,12 @@ from fastops._kernels.drivers.context cimport (
 )
 from fastops._kernels.drivers.rows cimport Port, Tile, read_row, reader
 from fastops._kernels.drivers.sorting cimport make_keys
+from fastops._kernels.drivers.tasks cimport share_tasks
 from fastops._kernels.micro.convert cimport F64, I64, U64, Convert, size_of
 from fastops._kernels.micro.regions cimport (
     BINS, CHUNK, COUNTS, DEVIATIONS, EXTREMES, LONG_KEYS, MOMENTS, SHORT_KEYS, SIGNED_EXTREMES, SIGNED_SUMS,
     SUMS, TOTALS, UNSIGNED_EXTREMES, UNSIGNED_SUMS, Assign, Chunk, Count, RegionKernels, Tally,
 )
-from fastops.runtime._pool cimport parallel_for
 
 import numpy as np
 
@@ -244,6 +244,6 @@ def tally(
         else:
             raise ValueError("the tables do not have the rule's slots")
     with nogil:
-        parallel_for(one_band, &job, bands, threads_for(&job.context, job.size))
+        share_tasks(&job.context, one_band, &job, bands, threads_for(&job.context, job.size))
     release(<char*> job.entries)
     check(&job.context)

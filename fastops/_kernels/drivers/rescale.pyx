@@ -7,6 +7,7 @@ from fastops._kernels.drivers.context cimport (
     LINE, Context, View, allocate, check, open_context, release, round_up, threads_for, view_groups,
 )
 from fastops._kernels.drivers.groups cimport Groups, Piece, count_pieces, divide, piece_of
+from fastops._kernels.drivers.tasks cimport still_wanted
 from fastops._kernels.micro.convert cimport F32, F64, size_of
 from fastops._kernels.micro.rescale cimport Affine
 from fastops.runtime._pool cimport parallel_for
@@ -79,6 +80,8 @@ cdef void interleaved(void* argument, Py_ssize_t task, int worker) noexcept nogi
     cdef Piece piece = piece_of(groups, count_pieces(groups) - 1 - task)  # measured last, so still in cache
     cdef Py_ssize_t fold = groups.fold, size = size_of(job.source.kind), done = 0, at
     cdef Affine by = spread(job, worker, piece.group, piece.width, 1 if groups.inner == 1 else fold)
+    if not still_wanted(job.context, worker, task, piece.length * piece.width):
+        return
     if groups.inner == 1 and (job.source.kind != F64 or job.target.kind == F64):
         fold = piece.length
     while done < piece.length:
@@ -97,6 +100,8 @@ cdef void planar(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef void** planes = <void**> row_of(job, worker, PLANES)
     cdef char* source = job.source.data + (image * groups.length + start) * channels * size
     cdef Affine by
+    if not still_wanted(job.context, worker, task, pixels * channels):
+        return
     for c in range(channels):
         planes[c] = <char*> (planes + round_up(channels, LINE)) + c * job.plane_pixels * size
     job.context.convert.split[<int> job.source.kind](source, planes, channels, pixels)

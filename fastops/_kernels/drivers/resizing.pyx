@@ -10,6 +10,7 @@ from fastops._kernels.drivers.context cimport (
     allocate,
     check,
     divide_up,
+    keep_going,
     kernels_of,
     open_context,
     release,
@@ -38,6 +39,7 @@ from fastops._kernels.micro.resample cimport (
 cnp.import_array()
 
 cdef double NANOSECONDS_PER_TASK = 500e3
+cdef Py_ssize_t ROWS_PER_POLL = 1 << 16  # of a chunk
 
 cdef enum:  # a worker's scratch memory, in columns: outputs, the kernels' spare, output rows, the ring, picks
     SPARE_AT = CHUNK + 4
@@ -159,12 +161,14 @@ cdef Scout scout_for(Job* job, View* image, Window* windows) noexcept nogil:
     )
 
 
-cdef void sum_segment(Job* job, Band* band, Py_ssize_t top, Py_ssize_t at, char* columns) noexcept nogil:
+cdef void sum_segment(
+    Job* job, int worker, Band* band, Py_ssize_t top, Py_ssize_t at, char* columns
+) noexcept nogil:
     """Columns enter the ring just before the outputs that need them, so everything stays in cache."""
     cdef Down down = job.kernels.down[<int> job.source.kind][job.wide]
     cdef char* ring = columns + WORK_COLUMNS * COLUMN
     cdef Py_ssize_t group = group_of(job.channels), size = size_of(job.target.kind), made = 0, count, place
-    cdef Py_ssize_t last = min(at + job.segment, job.groups), chunks = 0
+    cdef Py_ssize_t last = min(at + job.segment, job.groups), chunks = 0, unpolled = 0
     cdef char* out = job.target.data + top * job.target.strides[0] + at * group * size
     open_band(job, top, ring + (job.ring + job.mirror) * COLUMN, band)
     if job.picks.offsets == NULL:  # a window that lost its zeros may start later than the next one
@@ -183,6 +187,11 @@ cdef void sum_segment(Job* job, Band* band, Py_ssize_t top, Py_ssize_t at, char*
                 count = min(<int> CHUNK, job.mirror - place)
                 memcpy(ring + (job.ring + place) * COLUMN, ring + place * COLUMN, count * COLUMN)
             chunks += 1
+            unpolled += band.rows * job.y.widest + CHUNK
+            if unpolled > ROWS_PER_POLL:
+                unpolled = 0
+                if not keep_going(job.context, worker):
+                    return
             continue
         count = min(count, <int> (CHUNK - made + group - 1) // <int> group)
         job.kernels.across[job.wide](ring, job.windows + at, count, job.channels, columns + made * COLUMN)
@@ -197,13 +206,14 @@ cdef void sum_segment(Job* job, Band* band, Py_ssize_t top, Py_ssize_t at, char*
 cdef void sum_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
     cdef Job* job = <Job*> argument
     cdef char* columns = job.scratch + worker * job.scratch_size
-    cdef Py_ssize_t task
+    cdef Py_ssize_t task, top
     cdef Band band
     band.source, band.target = scout_for(job, &job.source, job.y.windows), scout_for(job, &job.target, NULL)
     band.spare = columns + SPARE_AT * COLUMN
     band.source.length = job.length * size_of(job.source.kind)
     for task in range(start * job.tasks // job.runs, end * job.tasks // job.runs):
-        sum_segment(job, &band, task // job.segments * job.height, task % job.segments * job.segment, columns)
+        top = task // job.segments * job.height
+        sum_segment(job, worker, &band, top, task % job.segments * job.segment, columns)
 
 
 cdef bint is_sparse(Job* job) noexcept nogil:

@@ -3,6 +3,7 @@
 from libc.stdint cimport uint8_t, uint16_t
 from libc.string cimport memset
 
+from fastops._kernels.drivers.tasks cimport another
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, size_of
 
 ctypedef fused bits:
@@ -64,58 +65,71 @@ cdef inline void insertion_sort(uint64_t* keys, uint32_t* order, Py_ssize_t coun
         order[j] = index
 
 
-cdef void distribute(uint64_t* items, uint64_t* out, Py_ssize_t count, int shift, int width) noexcept nogil:
+cdef void distribute(uint64_t* items, uint64_t* out, Pieces whole, int shift, int width) noexcept nogil:
     """One stable pass, by `width` bits from `shift` on."""
     cdef uint32_t places[1 << DIGIT]
     cdef uint32_t mask = (1 << width) - 1, total = 0, digit
     cdef Py_ssize_t i
     memset(places, 0, sizeof(uint32_t) << width)
-    for i in range(count):
-        places[items[i] >> shift & mask] += 1
+    while another(&whole):
+        for i in range(whole.start, whole.end):
+            places[items[i] >> shift & mask] += 1
     for digit in range(mask + 1):
         places[digit], total = total, total + places[digit]
-    for i in range(count):
-        digit = items[i] >> shift & mask
-        out[places[digit]] = items[i]
-        places[digit] += 1
+    while another(&whole):
+        for i in range(whole.start, whole.end):
+            digit = items[i] >> shift & mask
+            out[places[digit]] = items[i]
+            places[digit] += 1
 
 
 cdef void reorder(
-    uint64_t* keys, uint32_t* order, Py_ssize_t count, uint64_t* items, uint64_t* other
+    uint64_t* keys, uint32_t* order, Pieces whole, uint64_t* items, uint64_t* other
 ) noexcept nogil:
     """Sort `order` by the leading bits of its keys' range, and then each run that those leave tied.
 
     An item is those bits above its index.
     """
     cdef uint64_t least = keys[order[0]], most = least
-    cdef Py_ssize_t i, start = 0
-    for i in range(1, count):
-        least, most = min(least, keys[order[i]]), max(most, keys[order[i]])
+    cdef Py_ssize_t count = whole.count, i, start = 0
+    cdef Pieces tied = whole
+    while another(&whole):
+        for i in range(whole.start, whole.end):
+            least, most = min(least, keys[order[i]]), max(most, keys[order[i]])
     if least == most:
         return
     cdef int width = min(bit_length(count), DIGIT), span = bit_length(most - least)
     cdef int taken = min(span, (2 if count < 1 << 17 else 3) * width, 32)
     cdef int passes = (taken - 1) // width + 1, k
     width = (taken - 1) // passes + 1
-    for i in range(count):
-        items[i] = (keys[order[i]] - least) >> (span - taken) << 32 | order[i]
+    while another(&whole):
+        for i in range(whole.start, whole.end):
+            items[i] = (keys[order[i]] - least) >> (span - taken) << 32 | order[i]
     for k in range(passes):
-        distribute(items, other, count, 32 + k * width, width)
+        distribute(items, other, whole, 32 + k * width, width)
         items, other = other, items
-    for i in range(count):
-        order[i] = <uint32_t> items[i]
-    for i in range(1, count + 1 if taken < span else 0):
-        if i == count or (items[i] ^ items[i - 1]) >> 32:
-            if i - start > FEW:  # the items before i are needed no more
-                reorder(keys, order + start, i - start, items + start, other + start)
-            else:
-                insertion_sort(keys, order + start, i - start)
-            start = i
+    while another(&whole):
+        for i in range(whole.start, whole.end):
+            order[i] = <uint32_t> items[i]
+    while taken < span and another(&whole):
+        for i in range(whole.start + 1, whole.end + 1):
+            if i == count or (items[i] ^ items[i - 1]) >> 32:
+                if i - start > FEW:  # the items before i are needed no more
+                    tied.count = i - start
+                    reorder(keys, order + start, tied, items + start, other + start)
+                else:
+                    insertion_sort(keys, order + start, i - start)
+                start = i
 
 
-cdef void sort_keys(uint64_t* keys, Py_ssize_t count, uint32_t* order, uint64_t* room) noexcept nogil:
-    """List the keys' indices from the least key on. `room` is twice as long as the keys."""
+cdef void sort_keys(uint64_t* keys, Pieces whole, uint32_t* order, uint64_t* room) noexcept nogil:
+    """List the keys' indices from the least key on, unless the call is cancelled.
+
+    There are whole.count keys, and `room` is twice as long.
+    """
     cdef Py_ssize_t i
-    for i in range(count):
-        order[i] = i
-    reorder(keys, order, count, room, room + count)
+    order[0] = 0
+    while another(&whole):
+        for i in range(whole.start, whole.end):
+            order[i] = i
+    reorder(keys, order, whole, room, room + whole.count)

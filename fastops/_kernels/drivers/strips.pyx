@@ -11,11 +11,11 @@ from libc.string cimport memcpy, memset
 
 from fastops._kernels.drivers.axes cimport CONSTANT, WRAP, Axis, locate_plane, resolve, size_of_window
 from fastops._kernels.drivers.context cimport (
-    LINE, allocate, divide_up, keep_going, release, round_up, threads_for,
+    LINE, allocate, divide_up, keep_going, load_flag, release, round_up, threads_for,
 )
 from fastops._kernels.drivers.rows cimport as_it_is, fill, place_tile, read_row, reader, write_row, writer
+from fastops._kernels.drivers.tasks cimport share_tasks
 from fastops._kernels.micro.convert cimport size_of
-from fastops.runtime._pool cimport parallel_for
 
 
 cdef extern from "<cfenv>" nogil:
@@ -279,7 +279,7 @@ cdef void do_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Strip* strip = walk.strips + worker
     cdef Py_ssize_t bottom
     cdef int watched = FE_OVERFLOW | FE_UNDERFLOW
-    if walk.context.cancelled:
+    if load_flag(&walk.context.cancelled):
         return
     if fetestexcept(watched):
         feclearexcept(watched)
@@ -340,8 +340,8 @@ cdef void run(Walk* walk) noexcept nogil:
         equip(walk, walk.strips + i)
     if not context.out_of_memory:
         if walk.halos != NULL and walk.bands > 1:
-            parallel_for(save_halo, walk, tasks, walk.threads)
-        parallel_for(do_task, walk, tasks, walk.threads)
+            share_tasks(context, save_halo, walk, tasks, walk.threads)
+        share_tasks(context, do_task, walk, tasks, walk.threads)
     for i in range(walk.threads):
         walk.overflowed |= walk.strips[i].raised & FE_OVERFLOW != 0
         walk.underflowed |= walk.strips[i].raised & FE_UNDERFLOW != 0

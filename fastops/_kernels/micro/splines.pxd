@@ -39,5 +39,5 @@ cdef struct SplineKernels:
     Convert finish_boolean
     void (*recurse)(
         double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, double gain,
-        Symmetry symmetry,
+        Symmetry symmetry, Py_ssize_t start, Py_ssize_t end,
     ) noexcept nogil

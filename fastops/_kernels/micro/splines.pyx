@@ -274,16 +274,23 @@ cdef inline void sweep(
 
 cdef void recurse(
     double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, double gain,
-    Symmetry symmetry,
+    Symmetry symmetry, Py_ssize_t start, Py_ssize_t end,
 ) noexcept nogil:
     """One pole of Unser's prefilter, in place, down `count` columns of at least two rows `step` apart.
 
+    It takes length - 1 steps down and as many back up, of which this call makes those from `start` to `end`.
     Nothing is fused, so that results which are truncated to integers agree with SciPy's.
     """
-    start_forward(lines, length, step, count, pole, gain, symmetry)
-    sweep(lines, length - 1, step, count, pole, gain, True)
-    start_backward(lines, length, step, count, pole, symmetry)
-    sweep(lines + (length - 1) * step, length - 1, -step, count, pole, gain, False)
+    cdef Py_ssize_t turn = length - 1
+    if start == 0:
+        start_forward(lines, length, step, count, pole, gain, symmetry)
+    if start < turn:
+        sweep(lines + start * step, min(end, turn) - start, step, count, pole, gain, True)
+    if start <= turn < end:
+        start_backward(lines, length, step, count, pole, symmetry)
+    if turn < end:
+        start = max(start, turn)
+        sweep(lines + (2 * turn - start) * step, end - start, -step, count, pole, gain, False)
 
 
 cdef SplineKernels table

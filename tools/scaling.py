@@ -1,0 +1,51 @@
+"""Checks that ten times the pixels take about ten times the time and memory, in every workload.
+
+Both sizes are beyond the second-level cache, but the larger also leaves the third and is given new pages.
+Time may therefore grow by more than ten, though far less than the hundred of a quadratic method.
+"""
+
+import argparse
+import sys
+import timeit
+import tracemalloc
+
+from workloads import WORKLOADS, Workload
+
+import fastops
+
+USUAL, TALL, WIDE = (540, 960), (5400, 960), (540, 9600)
+MOST_TIME, MOST_MEMORY = 5, 1.25  # for each pixel, relative to the usual size
+SLACK = 1 << 20  # bytes of scratch, which grows in steps until it is as large as the cache
+
+
+def cost(workload: Workload, size: tuple[int, int]) -> tuple[float, int]:
+    call = workload(*size)
+    seconds = min(timeit.repeat(call, number=1, repeat=3))
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return seconds, peak
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--filter", default="", help="run only the workloads whose name holds this")
+    wanted, failures = parser.parse_args().filter, []
+    fastops.set_num_threads(1)
+    print("growth for each pixel: time and memory when ten times as tall, and when ten times as wide")
+    for name, workload in WORKLOADS.items():
+        if wanted not in name:
+            continue
+        seconds, peak = cost(workload, USUAL)
+        larger = [cost(workload, size) for size in (TALL, WIDE)]
+        growth = [(one / seconds / 10, other / (peak + SLACK) / 10) for one, other in larger]
+        print(f"{name:44}", *(f"{time:6.2f} {memory:5.2f}" for time, memory in growth), flush=True)
+        if any(time > MOST_TIME or memory > MOST_MEMORY for time, memory in growth):
+            failures.append(name)
+    if failures:
+        sys.exit(f"these grow faster than their work: {', '.join(failures)}")
+
+
+if __name__ == "__main__":
+    main()

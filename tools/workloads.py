@@ -1,0 +1,238 @@
+"""A call of every family of kernels, and of each of its methods, at any size.
+
+A workload takes a height and a width, and its work is in proportion to their product. Whatever lies along the
+vectors is the width in at least one of them. The tests of memory and threads and `scaling.py` try them all.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastops import elementwise, image, ndimage, nn
+from fastops.layout import convert_layout
+
+Array = NDArray[Any]
+Workload = Callable[[int, int], partial[Any]]
+
+WORKLOADS: dict[str, Workload] = {}
+PIXELS = "u1 u2 f4 f8"
+
+
+@cache
+def _pattern(dtype: str) -> Array:
+    values = np.random.default_rng(0).random(100_003)
+    if dtype == "?":
+        return values < 0.6
+    return (values + 0.5 if dtype.startswith("f") else values * 127 ** min(int(dtype[1]), 2)).astype(dtype)
+
+
+def noise(*shape: int, dtype: str = "f4") -> Array:
+    return np.resize(_pattern(dtype)[: math.prod(shape)], shape)
+
+
+def regions(height: int, width: int) -> Array:
+    """Labels from 0 to 6, in blocks."""
+    return np.add.outer(np.arange(height, dtype="i4") // 5, np.arange(width, dtype="i4") // 11) % 7
+
+
+def add(name: str, dtypes: str, call: Callable[[Array], partial[Any]], channels: int = 0) -> None:
+    """A workload on one image, for each of the dtypes."""
+
+    def workload(dtype: str, height: int, width: int) -> partial[Any]:
+        return call(noise(height, width, *[channels][: channels > 0], dtype=dtype))
+
+    for dtype in dtypes.split():
+        WORKLOADS[f"{name}-{dtype.replace('?', 'bool')}"] = partial(workload, dtype)
+
+
+def given(function: Callable[..., Any], *arguments: Any, **options: Any) -> Callable[[Array], partial[Any]]:
+    return lambda pixels: partial(function, pixels, *arguments, **options)
+
+
+def scaled(pixels: Array, factor: float) -> tuple[int, int]:
+    return math.ceil(len(pixels) * factor), math.ceil(pixels.shape[1] * factor)
+
+
+def add_filters() -> None:
+    add("linear/gaussian", "u1 i2 f4 f8", given(ndimage.gaussian_filter, 1.5))
+    add("linear/blur", "u1 u2", given(image.gaussian_blur, 1), channels=3)
+    add("linear/lopsided", "f4 i8", given(ndimage.correlate1d, [1, 2, 4, 8]))
+    add("linear/box", PIXELS, given(image.box_blur, 7))
+    add("linear/long box", "u1 f4", given(ndimage.uniform_filter, 19))
+    add("linear/3x3", "u1 f4", given(image.convolve, noise(3, 3) / 9))
+    add("linear/5x4", "u2 f4 f8", given(ndimage.correlate, noise(5, 4) / 20, mode="wrap"))
+    add("linear/laplace", "f4", given(ndimage.laplace))
+    add("linear/gradients", "u1 f4", given(image.sobel_gradients))
+    add("linear/volume", "f4", given(ndimage.uniform_filter, 3), channels=5)
+    add("statistics/all", PIXELS, given(image.statistics))
+    add("statistics/standardize", "u1 f4", given(image.standardize, axis=(0, 1)), channels=3)
+    add("statistics/columns", "u2 f8", given(image.normalize, axis=0))
+    add("statistics/tensor", "u1 f4", given(image.to_tensor, mean=0.4, std=0.3), channels=3)
+
+
+def add_morphology() -> None:
+    cross, disc = ndimage.generate_binary_structure(2, 1), np.hypot(*np.ogrid[-4:5, -4:5]) <= 4
+    add("ranks/3x3", PIXELS, given(ndimage.median_filter, 3))
+    add("ranks/5x5", "u1 f4", given(ndimage.median_filter, 5))
+    add("ranks/network", "i2 f4", given(ndimage.rank_filter, 1, footprint=cross))
+    add("ranks/large", "u1 f8", given(ndimage.median_filter, 23))
+    add("grey/box", "u1 i2 f4 f8 i8", given(ndimage.maximum_filter, 3))
+    add("grey/long box", "u1 f4", given(ndimage.minimum_filter, 21))
+    add("grey/disc", "u1 f4", given(ndimage.grey_erosion, footprint=disc))
+    add("grey/heights", "u1 f8", given(ndimage.grey_dilation, structure=noise(3, 3)))
+    add("grey/tophat", "u1", given(ndimage.white_tophat, 5))
+    add("binary/erosion", "? u1", given(ndimage.binary_erosion))
+    add("binary/opening", "?", given(ndimage.binary_opening, disc))
+    add("binary/masked", "?", lambda a: partial(ndimage.binary_dilation, a, iterations=3, mask=~a))
+    add("binary/holes", "?", given(ndimage.binary_fill_holes))
+    add("binary/volume", "?", given(ndimage.binary_dilation), channels=5)
+
+
+def add_geometry() -> None:
+    def warp(order: int, pixels: Array) -> partial[Any]:
+        places = np.indices(pixels.shape, "f4" if order == 1 else "f8") * 1.02 - 0.3
+        return partial(ndimage.map_coordinates, pixels, places, order=order, mode="nearest", prefilter=False)
+
+    def resize(method: str, factor: float, antialias: bool, pixels: Array) -> partial[Any]:
+        return partial(image.resize, pixels, scaled(pixels, factor), method=method, antialias=antialias)
+
+    turn = [[0.99, 0.1], [-0.1, 0.99]]
+    for order, dtypes in (0, "u1 f4"), (1, PIXELS), (3, "u1 f8"):
+        add(f"splines/zoom {order}", dtypes, given(ndimage.zoom, 1.3, order=order, prefilter=False))
+        add(
+            f"splines/affine {order}",
+            dtypes,
+            given(ndimage.affine_transform, turn, order=order, mode="reflect", prefilter=False),
+        )
+        add(f"splines/points {order}", dtypes, partial(warp, order))
+    add("splines/shift", "f4", given(ndimage.shift, (0.5, -1.5, 0), order=5), channels=3)
+    add("splines/prefilter", "f8", given(ndimage.spline_filter))
+    add("resize/lanczos", PIXELS, partial(resize, "lanczos", 0.7, True))
+    add("resize/thumbnail", "u1", lambda a: partial(image.resize, a, (2, 3)))
+    for channels in 1, 3, 4:
+        add(f"resize/linear {channels}", "u1 f4", partial(resize, "linear", 1.3, True), channels)
+        add(f"resize/nearest {channels}", "u1 u2", partial(resize, "nearest", 0.7, True), channels)
+        add(f"resize/sparse {channels}", "u1", partial(resize, "linear", 0.1, False), channels)
+        add(
+            f"resize/half {channels}",
+            "u1 f4",
+            lambda a: resize("area", 0.5, True, a.repeat(2, 1).repeat(2, 0)[: len(a) + len(a) % 2]),
+            channels,
+        )
+
+
+def add_analysis() -> None:
+    def measure(function: Callable[..., Any], pixels: Array) -> partial[Any]:
+        return partial(function, pixels, regions(*pixels.shape), [5, 0, 2])
+
+    def match(descriptors: Array) -> partial[Any]:
+        return partial(image.match_features, descriptors, descriptors[:19][::-1].copy())
+
+    add("regions/label", "? u1", given(ndimage.label))
+    add("regions/label volume", "?", given(ndimage.label, np.ones((3, 3, 3))), channels=5)
+    add("regions/distances", "?", given(ndimage.distance_transform_edt))
+    add("regions/nearest", "?", given(ndimage.distance_transform_edt, (1, 1.5), return_indices=True))
+    add("regions/objects", "u1 i4", given(ndimage.find_objects))
+    add("regions/sum", PIXELS, partial(measure, ndimage.sum_labels))
+    add("regions/whole", "u1 f4", given(ndimage.variance))
+    for name in "variance", "extrema", "center_of_mass", "median":
+        add(f"regions/{name}", "u1 f4", partial(measure, getattr(ndimage, name)))
+    add("regions/histogram", "u1 f4", lambda a: partial(ndimage.histogram, a, 0, 99, 50, regions(*a.shape)))
+    add("vision/equalize", PIXELS, given(image.equalize_histogram))
+    add("vision/equalize colours", "u1", given(image.equalize_histogram), channels=3)
+    add("vision/maxima", "u1 f4 f8", given(image.non_maximum_suppression, threshold=1, radius=2))
+    add("vision/match", "u1 f4 f8", match)
+
+
+def add_layers(name: str, call: Callable[[Array, int, str], partial[Any]]) -> None:
+    """call(x, its channels, its layout), with the width once as the images' and once as the channels."""
+
+    def workload(layout: str, deep: bool, height: int, width: int) -> partial[Any]:
+        sizes = {"N": 1, "H": 2 + height // 8, "W": 5 if deep else 2 + width, "C": width if deep else 5}
+        return call(noise(*(sizes[axis] for axis in layout)), sizes["C"], layout)
+
+    for layout in "NCHW", "NHWC":
+        WORKLOADS[f"{name}-{layout}"] = partial(workload, layout, False)
+        WORKLOADS[f"{name}-{layout}-deep"] = partial(workload, layout, True)
+
+
+def add_convolutions() -> None:
+    def convolution(side: int, x: Array, channels: int, layout: str, **options: Any) -> partial[Any]:
+        weight = noise(7, channels, side, side)
+        return partial(nn.conv2d, x, weight, noise(7), layout=layout, padding=side // 2, **options)
+
+    def widening(algorithm: str, x: Array, channels: int, layout: str) -> partial[Any]:
+        few = np.ascontiguousarray(x[:, :3] if layout == "NCHW" else x[..., :3])
+        weight = noise(channels, min(channels, 3), 3, 3)
+        options = {"layout": layout, "padding": 1, "residual": x, "algorithm": algorithm}
+        return partial(nn.conv2d, few, weight, noise(channels), **options)
+
+    def depthwise(side: int, stride: int, x: Array, channels: int, layout: str) -> partial[Any]:
+        options = {"layout": layout, "padding": side // 2, "stride": stride, "groups": channels}
+        return partial(nn.conv2d, x, noise(channels, 1, side, side), noise(channels), **options)
+
+    def plain(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        return lambda x, _, layout: partial(function, x, *arguments, layout=layout, **options)
+
+    add_layers("convolution/1x1", partial(convolution, 1, activation="silu"))
+    add_layers("convolution/strided", partial(convolution, 5, stride=2))
+    for algorithm in "direct", "winograd":
+        add_layers(f"convolution/{algorithm}", partial(convolution, 3, algorithm=algorithm))
+        add_layers(f"convolution/{algorithm} residual", partial(widening, algorithm))
+    add_layers("convolution/depthwise", partial(depthwise, 3, 1))
+    add_layers("convolution/depthwise strided", partial(depthwise, 5, 2))
+    add_layers(
+        "convolution/transposed",
+        lambda x, c, layout: partial(nn.conv_transpose2d, x, noise(c, 3, 3, 3), stride=2, layout=layout),
+    )
+    add_layers("pooling/max", plain(nn.max_pool2d, 3, stride=2, padding=1))
+    add_layers("pooling/average", plain(nn.avg_pool2d, 2))
+    add_layers("pooling/global", plain(nn.global_avg_pool))
+    for mode in "nearest", "bilinear", "bicubic":
+        add_layers(f"upsample/{mode}", plain(nn.upsample, scale_factor=2, mode=mode))
+    add_layers("upsample/shrink", plain(nn.upsample, scale_factor=0.6, mode="bilinear"))
+    add_layers("norms/batch", lambda x, c, to: partial(nn.batch_norm, x, noise(c), noise(c), layout=to))
+    add_layers("norms/group", lambda x, c, to: partial(nn.group_norm, x, 1, noise(c), noise(c), layout=to))
+
+
+def add_tensors() -> None:
+    def across(x: Array) -> partial[Any]:
+        """The width is the number of keys."""
+        return partial(nn.attention, noise(1, len(x), 9), *[noise(1, x.shape[1], 9)] * 2, x)
+
+    add("products/deep", "f4", lambda a: partial(nn.matmul, a, noise(a.shape[1], 21)))
+    add("products/wide", "f4", lambda a: partial(nn.matmul, noise(21, len(a)), a))
+    add("products/transposed", "f4", lambda a: partial(nn.matmul, a.T, noise(21, len(a)).T))
+    add("products/row", "f4", lambda a: partial(nn.matmul, noise(len(a)), a))
+    add("products/column", "f4", lambda a: partial(nn.matmul, a, noise(a.shape[1])))
+    add("products/linear", "f4", lambda a: partial(nn.linear, noise(9, len(a)), a.T.copy(), a[0]))
+    add("attention/keys", "f4", across)
+    add("attention/queries", "f4", lambda a: across(a.T.copy()))
+    add("attention/deep", "f4", lambda a: partial(nn.attention, a[None], a[None, :19], a[None, :19]))
+    add("norms/layer", "f4", lambda a: partial(nn.layer_norm, a, a[0], a[0]))
+    add("norms/rms", "f4", lambda a: partial(nn.rms_norm, a, a[0]))
+    add("activations/softmax", "f4", given(nn.softmax))
+    add("activations/log_softmax", "f4", given(nn.log_softmax, 0))
+    for name in "relu", "gelu", "tanh", "hardswish":
+        add(f"activations/{name}", "f4", given(getattr(nn, name)))
+    add("elementwise/add", "f4 f8", lambda a: partial(elementwise.add, a, a))
+    add("elementwise/broadcast", "f4", lambda a: partial(elementwise.divide, a[:, :1].copy(), a[0]))
+    add("elementwise/power", "f4", given(elementwise.power, 1.5))
+    add("elementwise/equal", "f4 f8", lambda a: partial(elementwise.equal, a, a[0]))
+    add("layouts/square", PIXELS, lambda a: partial(convert_layout, a[None], "NCL", "NLC"))
+    for channels in 2, 3, 4:
+        add(f"layouts/split {channels}", "u1 f4", given(convert_layout, "NLC", "NCL"), channels)
+        add(
+            f"layouts/join {channels}",
+            "u1 f4",
+            lambda a: partial(convert_layout, a.reshape(len(a), -1, a.shape[1]), "NCL", "NLC"),
+            channels,
+        )
+
+
+for add_family in add_filters, add_morphology, add_geometry, add_analysis, add_convolutions, add_tensors:
+    add_family()
