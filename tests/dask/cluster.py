@@ -12,13 +12,13 @@ import sys
 import time
 from pathlib import Path
 
-import fastops
-
 LIMIT = 256 << 20  # bytes, for each of two workers
 SIZE = (3, 5, 5)
 
 
 def state():
+    import fastops  # not above, where a worker would import it before it has its environment
+
     return {"pid": os.getpid(), "tier": str(fastops.active_tier())}
 
 
@@ -26,6 +26,8 @@ def main(folder):
     import dask.array as da
     import zarr
     from distributed import Client, Nanny, Scheduler, SpecCluster
+
+    import fastops
 
     def worker(**env):
         options = {"nthreads": 1, "memory_limit": LIMIT, "local_directory": folder, "host": "127.0.0.1"}

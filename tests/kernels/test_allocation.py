@@ -1,5 +1,6 @@
 """Running out of memory is a MemoryError, after which nothing has leaked and the next call is right."""
 
+import gc
 import sys
 import tracemalloc
 from itertools import count
@@ -32,6 +33,7 @@ def refusals(call):
 
 def scratch_in_use():
     """Unlike Python's own blocks, scratch is not kept for reuse, and has a cache line added to it."""
+    gc.collect()
     return sum(trace.size for trace in tracemalloc.take_snapshot().traces if trace.size > 64)
 
 

@@ -89,6 +89,8 @@ LONG_CALLS = [
     "nn.matmul(wide, wide.T)",
     "nn.attention(tall[None], tall[None], tall[None])",
     "nn.conv2d(b[None, None], np.ones((1, 1, 901, 901), 'f4'))",
+    "nn.conv2d(b[None, None], np.ones((9, 1, 901, 901), 'f4'))",
+    "nn.max_pool2d(b[None, :, :, None], 901, stride=1, layout='NHWC')",
 ]
 
 

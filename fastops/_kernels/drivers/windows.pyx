@@ -7,7 +7,7 @@ transposed into the cache, reduced and transposed back.
 cimport numpy as cnp
 
 from fastops._kernels.drivers.context cimport (
-    Context, check, divide_up, floats_of, open_context, release, reserve, round_up, threads_for,
+    Context, check, divide_up, floats_of, keep_going, open_context, release, reserve, round_up, threads_for,
 )
 from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish
 from fastops._kernels.drivers.ranges cimport for_ranges
@@ -21,6 +21,7 @@ cdef enum:
     NEAR = 128 * 1024  # floats that are likely to be in the second-level cache
     LINES = 4  # of outputs, made together
     BAND = 16 * 1024  # floats of input
+    WIDE = 1024  # taps; with more, a band or even a row can outlast the wait for Ctrl-C
 
 cdef struct Job:
     Context* context
@@ -45,6 +46,7 @@ cdef struct Pixels:  # channels last
     Py_ssize_t top, channels
     float* weights
     float* bias
+    int worker
 
 
 cdef inline Py_ssize_t counted(Job* job, Axis* axis, Py_ssize_t position, Span span) noexcept nogil:
@@ -69,6 +71,10 @@ cdef void reduce_row(Job* job, Pixels* pixels, Py_ssize_t y, float* out) noexcep
     while x < job.x.out:
         columns = inside(origin(&job.x, x), job.x.dilation, job.x.window, job.x.size)
         taps.pixels = job.whole.end - x if job.whole.start <= x < job.whole.end else 1
+        if job.y.window * job.x.window > WIDE:
+            taps.pixels = min(taps.pixels, 64)
+            if not keep_going(job.context, pixels.worker):
+                return
         taps.columns, taps.out = columns.end - columns.start, out + x * channels
         taps.source = source + (origin(&job.x, x) + columns.start * job.x.dilation) * channels
         if job.reduction == WEIGHTED:
@@ -106,9 +112,9 @@ cdef void reduce_rows(Job* job, Pixels* pixels, Py_ssize_t y, Py_ssize_t count, 
     job.context.taps.slide(&taps, &band)
 
 
-cdef void some_rows(void* argument, Py_ssize_t row, Py_ssize_t end, int _worker) noexcept nogil:
+cdef void some_rows(void* argument, Py_ssize_t row, Py_ssize_t end, int worker) noexcept nogil:
     cdef Job* job = <Job*> argument
-    cdef Pixels pixels = Pixels(NULL, 0, job.channels, job.weights, job.bias)
+    cdef Pixels pixels = Pixels(NULL, 0, job.channels, job.weights, job.bias, worker)
     cdef Py_ssize_t line = job.x.out * job.channels, count
     while row < end:
         count = min(LINES, end - row, job.y.out - row % job.y.out)
@@ -118,7 +124,8 @@ cdef void some_rows(void* argument, Py_ssize_t row, Py_ssize_t end, int _worker)
         row += count
 
 
-cdef void one_band(Job* job, Py_ssize_t item, float* scratch) noexcept nogil:
+cdef void one_band(Job* job, Py_ssize_t item, int worker) noexcept nogil:
+    cdef float* scratch = job.scratch + worker * job.scratch_step
     cdef Py_ssize_t blocks = divide_up(job.channels, PLANES), taps = job.y.window * job.x.window
     cdef Py_ssize_t channel = item // job.bands % blocks * PLANES
     cdef Py_ssize_t planes = min(PLANES, job.channels - channel)
@@ -127,7 +134,7 @@ cdef void one_band(Job* job, Py_ssize_t item, float* scratch) noexcept nogil:
     cdef Py_ssize_t top = max(origin(&job.y, first), 0), area = job.y.out * job.x.out
     cdef Py_ssize_t bottom = min(origin(&job.y, first + rows - 1) + reach(&job.y), job.y.size)
     cdef float* results = scratch + job.input_size
-    cdef Pixels pixels = Pixels(scratch, top, planes, results + job.output_size, NULL)
+    cdef Pixels pixels = Pixels(scratch, top, planes, results + job.output_size, NULL, worker)
     if job.reduction == WEIGHTED:
         job.context.transpose.by_size[4](
             job.weights + channel * taps, taps, pixels.weights, planes, planes, taps
@@ -149,7 +156,7 @@ cdef void some_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worke
     cdef Job* job = <Job*> argument
     cdef Py_ssize_t item
     for item in range(start, end):
-        one_band(job, item, job.scratch + worker * job.scratch_step)
+        one_band(job, item, worker)
 
 
 cdef bint can_slide(Axis* y, Axis* x) noexcept nogil:
