@@ -40,7 +40,7 @@ def specimen(shape: tuple[int, ...], dtype: Any) -> Any:
 
 def timed(function: Callable[..., Any], window: int, source: Any, target: Any) -> float:
     start = time.perf_counter()
-    da.store(function(da.from_array(source, target.chunks), window), target, lock=False)
+    da.store(function(da.from_zarr(source), window), target, lock=False)  # type: ignore[no-untyped-call]
     return time.perf_counter() - start
 
 

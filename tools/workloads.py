@@ -24,10 +24,11 @@ PIXELS = "u1 u2 f4 f8"
 
 @cache
 def _pattern(dtype: str) -> Array:
-    values = np.random.default_rng(0).random(100_003)
+    values: Array = np.random.default_rng(0).random(100_003)
     if dtype == "?":
         return values < 0.6
-    return (values + 0.5 if dtype.startswith("f") else values * 127 ** min(int(dtype[1]), 2)).astype(dtype)
+    values = values + 0.5 if dtype.startswith("f") else values * 127 ** min(int(dtype[1]), 2)
+    return values.astype(dtype)
 
 
 def noise(*shape: int, dtype: str = "f4") -> Array:
@@ -168,11 +169,16 @@ def add_convolutions() -> None:
     def widening(algorithm: str, x: Array, channels: int, layout: str) -> partial[Any]:
         few = np.ascontiguousarray(x[:, :3] if layout == "NCHW" else x[..., :3])
         weight = noise(channels, min(channels, 3), 3, 3)
-        options = {"layout": layout, "padding": 1, "residual": x, "algorithm": algorithm}
+        options: dict[str, Any] = {"layout": layout, "padding": 1, "residual": x, "algorithm": algorithm}
         return partial(nn.conv2d, few, weight, noise(channels), **options)
 
     def depthwise(side: int, stride: int, x: Array, channels: int, layout: str) -> partial[Any]:
-        options = {"layout": layout, "padding": side // 2, "stride": stride, "groups": channels}
+        options: dict[str, Any] = {
+            "layout": layout,
+            "padding": side // 2,
+            "stride": stride,
+            "groups": channels,
+        }
         return partial(nn.conv2d, x, noise(channels, 1, side, side), noise(channels), **options)
 
     def plain(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -202,7 +208,8 @@ def add_convolutions() -> None:
 def add_tensors() -> None:
     def across(x: Array) -> partial[Any]:
         """The width is the number of keys."""
-        return partial(nn.attention, noise(1, len(x), 9), *[noise(1, x.shape[1], 9)] * 2, x)
+        keys = noise(1, x.shape[1], 9)
+        return partial(nn.attention, noise(1, len(x), 9), keys, keys, x)
 
     add("products/deep", "f4", lambda a: partial(nn.matmul, a, noise(a.shape[1], 21)))
     add("products/wide", "f4", lambda a: partial(nn.matmul, noise(21, len(a)), a))

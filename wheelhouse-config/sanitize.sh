@@ -58,7 +58,7 @@ kernels() {
     must_report "AddressSanitizer: heap-buffer-overflow" "${sanitized[@]}" -c \
         "$prelude; fastops.image.statistics(as_strided(np.ones(4096, 'f4'), [4097], [4]))"
     must_report "runtime error" "${sanitized[@]}" -c \
-        "$prelude; fastops.ndimage.uniform_filter(as_strided(np.ones(9), [9, 9], [2**62, 8]))"
+        "$prelude; fastops.ndimage.uniform_filter(as_strided(np.ones(9), [9, 9], [-(2**62), 8]))"
     # Reports go straight to the terminal: the process does not live to print what pytest has captured.
     "${sanitized[@]}" -m pytest -q --capture=sys "${@:2}"
 }

@@ -37,10 +37,11 @@ def _face_with(pieces: Sequence[Piece]) -> tuple[int, int] | None:
 
 def _assemble(layout: Layout, sources: list[Any]) -> Array:
     along, dtype = layout
-    parts = []
+    parts: list[tuple[Any, Array]] = []
     for pieces, source in zip(product(*(span.pieces for span in along)), sources, strict=True):
         holder = np.asarray(source if (face := _face_with(pieces)) is None else source[face])
-        parts.append((tuple(one.put for one in pieces), holder[(*(one.take for one in pieces), ...)]))
+        take: Any = (*(one.take for one in pieces), ...)
+        parts.append((tuple(one.put for one in pieces), holder[take]))
     if len(parts) == 1:
         return parts[0][1].astype(dtype, copy=False)
     block = np.empty([span.length for span in along], dtype)
@@ -52,7 +53,7 @@ def _assemble(layout: Layout, sources: list[Any]) -> Array:
 def _run(operator: Operator, layouts: list[Layout], *sources: list[Any]) -> Any:
     with use_threads(1):  # Dask already runs a task on each of the worker's cores
         result = operator(*map(_assemble, layouts, sources))
-    keep = (*(span.keep for span in layouts[0][0]), ...)
+    keep: Any = (*(span.keep for span in layouts[0][0]), ...)
 
     def cropped(block: Array) -> Array:  # a view would hold on to the halo, unseen by Dask's accounts
         return block if block[keep].size == block.size else block[keep].copy()

@@ -10,11 +10,12 @@ import pytest
 import fastops
 from fastops import image, ndimage
 from tests.dask.cluster import LIMIT, SIZE
+from tests.outcomes import NIGHTLY
 from tests.reference import ROOT
 
 pytestmark = [pytest.mark.peer, pytest.mark.skipif(os.name != "posix", reason="kills a process")]
 
-SHAPE, CHUNKS = (1550, 500, 520), (64, 128, 128)
+SHAPE, CHUNKS = (1550, 500, 520) if NIGHTLY else (520, 250, 260), (64, 128, 128)
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ def test_a_volume_beyond_the_workers_memory_with_one_of_them_killed(folder):
         zarr.create_array(folder / name, shape=SHAPE, chunks=CHUNKS, dtype="f4", compressors=None)
         for name in ("source.zarr", "target.zarr")
     )
-    assert source.nbytes > 3 * 2 * LIMIT
+    assert source.nbytes > 3 * 2 * LIMIT or not NIGHTLY
     slabs = [range(top, min(top + 2 * CHUNKS[0], SHAPE[0])) for top in range(0, SHAPE[0], 2 * CHUNKS[0])]
     rng = np.random.default_rng(0)
     for slab in slabs:
@@ -53,7 +54,7 @@ def test_a_volume_beyond_the_workers_memory_with_one_of_them_killed(folder):
         wanted = ndimage.morphological_gradient(padded, SIZE, mode="wrap")[1:-1]
         assert np.array_equal(target[here], wanted), slab
         parts.append(image.statistics(wanted))
-    lows, highs, means, stds = np.transpose(parts)
+    lows, highs, means, stds = np.array([list(part) for part in parts]).T
     weights = [len(slab) for slab in slabs]
     mean = np.average(means, weights=weights)
     std = np.average(stds**2 + (means - mean) ** 2, weights=weights) ** 0.5

@@ -109,7 +109,7 @@ for call in {LONG_CALLS}:
     start = time.thread_time()
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.25)
-        eval(call)
+        eval("lambda: " + call)()  # an interrupt within `eval` itself would set the exit status
         print("finished:", call)
     except KeyboardInterrupt:
         if time.thread_time() - start > 1.25:
