@@ -37,7 +37,9 @@ def noise(*shape: int, dtype: str = "f4") -> Array:
 
 def regions(height: int, width: int) -> Array:
     """Labels from 0 to 6, in blocks."""
-    return np.add.outer(np.arange(height, dtype="i4") // 5, np.arange(width, dtype="i4") // 11) % 7
+    rows, columns = np.indices((height, width), np.int32, sparse=True)
+    labels: Array = (rows // 5 + columns // 11) % 7
+    return labels
 
 
 def add(name: str, dtypes: str, call: Callable[[Array], partial[Any]], channels: int = 0) -> None:
