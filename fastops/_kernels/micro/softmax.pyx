@@ -129,11 +129,12 @@ cdef inline void some_columns(
     cdef Vec[float] ones[VECTORS]
     cdef float spilled[VECTORS * MOST_LANES]
     cdef double total[VECTORS * MOST_LANES]
+    cdef double maxima[VECTORS * MOST_LANES]
     cdef Py_ssize_t y, j, at
     for j in range(vectors):
         top[j], part[j], ones[j] = every(-INFINITY), every(0), every(0)
     for j in range(vectors * FLOATS):
-        total[j] = -1 if log else 0
+        total[j], maxima[j] = 0, -1
     for y in range(rows):
         for j in range(vectors):
             top[j] = vmax(top[j], load(source + y * step + j * FLOATS, count))
@@ -145,10 +146,10 @@ cdef inline void some_columns(
             part[j] = part[j] + term(source + at, count, top[j], log, out + at, &ones[j])
         if y % CHUNK == CHUNK - 1 or y == rows - 1:
             if log:
-                put_aside(ones, total, vectors)
+                put_aside(ones, maxima, vectors)
             put_aside(part, total, vectors)
     for j in range(vectors * FLOATS):
-        spilled[j] = log1pf(total[j]) if log else 1 / <float> total[j]
+        spilled[j] = log1pf(total[j] + maxima[j]) if log else 1 / <float> total[j]
     for y in range(rows):
         for j in range(vectors):
             at = y * step + j * FLOATS
