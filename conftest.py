@@ -14,7 +14,9 @@ settings.register_profile("emulated", max_examples=10, derandomize=True, **_COMM
 settings.register_profile("nightly", max_examples=5000, derandomize=False, print_blob=True, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
-collect_ignore = [] if find_spec("onnx") else ["fastops/onnx/backend.py"]
+# These import their peers at once, and the search for docstring examples imports every file.
+_NEEDS = {"fastops/onnx/backend.py": "onnx", "tests/onnx/families.py": "torch"}
+collect_ignore = [path for path, package in _NEEDS.items() if not find_spec(package)]
 
 
 def pytest_addoption(parser):
