@@ -66,7 +66,8 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, known_limits
     if page == "dask.md":
         import zarr
 
-        zarr.create_array("volume.zarr", data=noise(20, 30, 30), chunks=(10, 15, 30))
+        values = np.random.default_rng(0).integers(4096, size=(20, 30, 30), dtype=np.uint16)
+        zarr.create_array("volume.zarr", data=values, chunks=(10, 15, 30))
     names = {}
     threads = fastops.get_num_threads()
     try:
@@ -75,6 +76,11 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, known_limits
                 exec(code, names)
     finally:
         fastops.set_num_threads(threads)
+    if page == "dask.md":
+        median = fastops.ndimage.median_filter(values, 3)
+        wanted = fastops.ndimage.gaussian_filter(median, (1, 2, 2), output=np.float32)
+        np.testing.assert_allclose(zarr.open_array("smooth.zarr")[:], wanted, rtol=1e-5)
+        assert names["found"].max == values.max()
 
 
 def test_the_manuals_plugin_passes(tmp_path, known_limits):

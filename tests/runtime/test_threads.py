@@ -96,6 +96,31 @@ print(same, os.waitpid(child, 0)[1])
     assert python(PRELUDE + code).stdout == "True 0\n"
 
 
+@pytest.mark.native
+@pytest.mark.parametrize(
+    ("width", "call"),
+    [
+        (3000, "ndimage.correlate(b, np.ones((301, 301)), out)"),
+        (3000, "ndimage.grey_erosion(b, footprint=np.indices((301, 301)).sum(0) % 2, output=out)"),
+        (3000, "ndimage.median_filter(b, footprint=np.indices((201, 201)).sum(0) % 2, output=out)"),
+        (40, "ndimage.uniform_filter1d(b, 2**20, 1, out)"),
+        (3000, "nn.matmul(wide, wide.T, out=(out := np.zeros((3000, 3000), 'f4')))"),
+    ],
+)
+def test_ctrl_c_ends_a_long_call_and_the_pool_lives_on(width, call):
+    code = f"""
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+b, out = np.ones((3000, {width})), np.zeros((3000, {width}))
+wide = np.broadcast_to(np.ones(10**6, "f4"), (3000, 10**6))
+signal.setitimer(signal.ITIMER_REAL, 0.3)
+try:
+    fastops.{call}
+except KeyboardInterrupt:
+    print(out.all(), np.allclose(gaussian_filter(np.ones_like(a), 2), 1))
+"""
+    assert python(PRELUDE + code).stdout == "False True\n"
+
+
 def test_callers_on_several_threads_share_the_pool():
     def blur(seed):
         with fastops.use_threads(3):
