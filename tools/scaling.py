@@ -7,25 +7,20 @@ Time may therefore grow by more than ten, though far less than the hundred of a 
 import argparse
 import sys
 import timeit
-import tracemalloc
 
 from workloads import WORKLOADS, Workload
 
 import fastops
+from fastops.runner.memory import peak_of
 
 USUAL, TALL, WIDE = (540, 960), (5400, 960), (540, 9600)
 MOST_TIME, MOST_MEMORY = 5, 1.25  # for each pixel, relative to the usual size
 SLACK = 1 << 20  # bytes of scratch, which grows in steps until it is as large as the cache
 
 
-def cost(workload: Workload, size: tuple[int, int]) -> tuple[float, int]:
+def cost(workload: Workload, size: tuple[int, int]) -> tuple[float, float]:
     call = workload(*size)
-    seconds = min(timeit.repeat(call, number=1, repeat=3))
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak
+    return min(timeit.repeat(call, number=1, repeat=3)), peak_of(call)
 
 
 def main() -> None:

@@ -1,7 +1,5 @@
 import inspect
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ import fastops.dask
 from fastops import ndimage
 from tests.dask.calls import WINDOWED, arguments, in_memory
 from tests.dask.chunking import chunked
-from tests.reference import ROOT
+from tests.reference import python
 
 VALUES = np.random.default_rng(0).random((12, 14))
 
@@ -49,7 +47,7 @@ assert "fastops.dask" not in sys.modules
 median_filter = fastops.dask.median_filter
 print("imported"); median_filter([1.0], 3)
 """
-    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True, timeout=120)
+    done = python(code, check=False)
     assert done.stdout == "imported\n"
     assert "ImportError: fastops.dask needs dask.array" in done.stderr
     assert "the extra 'dask'" in done.stderr

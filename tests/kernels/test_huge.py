@@ -19,8 +19,8 @@ SHAPE, CORNER = (2**15 + 64, 2**16), np.s_[-64:, -96:]
 SMALL = np.pad(noise((32, 64), "u1"), [(32, 0), (32, 0)])
 
 
-def huge(shape=SHAPE, dtype="u1"):
-    values = np.zeros(shape, dtype)
+def huge(dtype="u1"):
+    values = np.zeros(SHAPE, dtype)
     values[CORNER] = SMALL
     assert values.size - values.shape[1] > 2**31
     return values

@@ -1,12 +1,13 @@
 """What ONNX's own cases leave out: hard values, versions, and the refusal of bad shapes and indices."""
 
 import math
-import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
 
 from fastops.onnx import InferenceSession
+from tests.reference import peak_memory
 
 pytestmark = pytest.mark.peer
 NAN, INF, HUGE = math.nan, math.inf, 2**62
@@ -244,10 +245,6 @@ def test_a_resize_that_keeps_the_shape_keeps_the_values():
 def test_causal_attention_holds_no_square_of_its_tokens():
     tokens = 2048
     x, value = ones(1, 1, tokens, 1), f(range(tokens)).reshape(1, 1, -1, 1)
-    run("Neg", x)  # for the imports
-    tracemalloc.start()
-    found = run("Attention", x, x, value, opset=23, is_causal=1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    np.testing.assert_allclose(found, value / 2, rtol=1e-5)
-    assert peak < tokens**2 / 2
+    attend = partial(run, "Attention", x, x, value, opset=23, is_causal=1)
+    np.testing.assert_allclose(attend(), value / 2, rtol=1e-5)
+    assert peak_memory(attend) < tokens**2 / 2

@@ -38,12 +38,12 @@ def test_sixteen_threads_call_every_kind_of_kernel_at_once():
     rng, ready = np.random.default_rng(0), threading.Barrier(16)
     calls = [make(100, 300) for make in WORKLOADS.values()]
     with fastops.use_threads(1):
-        expected = [hash(str(bits_of(call()))) for call in calls]
+        expected = [bits_of(call()) for call in calls]
 
     def wrong(order):
         ready.wait(60)
         with fastops.use_threads(3):
-            return [i for i in order if hash(str(bits_of(calls[i]()))) != expected[i]]
+            return [i for i in order if bits_of(calls[i]()) != expected[i]]
 
     # Pairs of threads take the same calls in the same order, so that they meet inside a kernel.
     orders = np.array_split(rng.permutation(len(calls)), 8) * 2
