@@ -120,7 +120,8 @@ def _moved(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
         raise TypeError(f"x has dtype {x.dtype}, which holds objects, not values")
     moved, runs, shape = x.transpose(order), swapped_runs(order), x.shape
     result = output_for(out, moved.shape, x.dtype, x)
-    if runs is None or moved.flags.c_contiguous or not x.flags.c_contiguous or x.itemsize not in (1, 2, 4, 8):
+    readable = x.flags.c_contiguous and x.flags.aligned and x.itemsize in (1, 2, 4, 8)
+    if runs is None or moved.flags.c_contiguous or not readable:
         result[...] = moved
     else:
         a, b = runs

@@ -8,10 +8,12 @@ from fastops._kernels.micro.convert cimport size_of
 
 
 cdef void hold(Held* held, View* view) noexcept nogil:
+    cdef int i
     held.view = view[0]
     held.memory = NULL
-    held.view.shape = <Py_ssize_t*> memcpy(held.shape, view.shape, view.ndim * sizeof(Py_ssize_t))
-    held.view.strides = <Py_ssize_t*> memcpy(held.strides, view.strides, view.ndim * sizeof(Py_ssize_t))
+    for i in range(view.ndim):  # without axes the pointers are NULL, which memcpy may not be given
+        held.shape[i], held.strides[i] = view.shape[i], view.strides[i]
+    held.view.shape, held.view.strides = &held.shape[0], &held.strides[0]
 
 
 cdef void order_axes(View* view, int* axes, bint c_order) noexcept nogil:

@@ -218,7 +218,9 @@ def reduce_windows(
     job.channels = cnp.PyArray_DIM(source, 3 if channels_last else 1)
     job.source = floats_of(source, count * job.channels * job.y.size * job.x.size)
     job.out = floats_of(out, count * job.channels * job.y.out * job.x.out)
-    job.weights = floats_of(weights, job.channels * job.y.window * job.x.window)
+    job.weights = NULL
+    if weights is not None:  # the product can overflow for pooling, whose window may be of any size
+        job.weights = floats_of(weights, job.channels * job.y.window * job.x.window)
     job.bias, job.residual = floats_of(bias, job.channels), floats_of(residual, cnp.PyArray_SIZE(out))
     job.epilogue = epilogue_of(activation, residual is None)
     job.count_padding, job.divisor = count_padding, divisor
