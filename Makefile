@@ -79,9 +79,9 @@ nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
 	HYPOTHESIS_PROFILE=quick CROSS_CXX=aarch64-linux-gnu-g++ \
 		$(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
-	$(MAKE) sanitize
 	$(BIN)/python tools/scaling.py
 	$(BIN)/python tools/false_alarms.py
+	$(MAKE) sanitize
 
 # About half an hour, half an hour and five minutes, on an otherwise idle machine.
 BENCH := $(BIN)/fastops bench --mode nightly --time-budget 0.4 --backend fastops
