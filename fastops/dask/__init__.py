@@ -4,6 +4,7 @@ Each function has the arguments and the results of its namesake, and returns Das
 chunks. It checks its arguments at once, and reads no pixel until the result is computed. What differs:
 
 - `output` may be a dtype but not an array, and there is no `out`.
+- An argument other than the input and `mask` that is a Dask array is computed by the call.
 - `convolve` is that of `ndimage`; that of `image` is `convolve_image`.
 - Morphology that repeats until nothing changes needs a single chunk along the axes that it spreads along.
 

@@ -62,7 +62,8 @@ def _generic(
             if not isinstance(term, da.Array) or term.shape != array.shape:
                 refuse()
         terms.append(term)
-    arrays = [terms[0] if terms else array, *terms]  # naming the input again would keep its chunks alive
+    # The first array only lends its chunks. Naming the input again would keep its own alive.
+    arrays = [next((term for term in terms if term.chunks == array.chunks), array), *terms]
     _add_up(dtype, magnitude, *(np.zeros(1, one.dtype) for one in arrays))
     name = f"sum_of_terms-{dask_module('base').tokenize(arrays, dtype, magnitude)}"
     add_up = partial(_add_up, dtype, magnitude)

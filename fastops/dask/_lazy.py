@@ -1,9 +1,8 @@
 """Makes the lazy form of a windowed operator, from the operator and the rule for its reach."""
 
-import copy
 import inspect
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, ParamSpec
 
@@ -27,10 +26,15 @@ def refuse_arrays(output: Any) -> None:
 
 
 def _settled(value: Any) -> Any:
-    """In a form that can be read more than once, and at no cost."""
+    """A copy that the caller cannot change, and that tasks can pickle and read again at no cost."""
+    if value is None or isinstance(value, int | float | str | bytes | np.generic | type | np.dtype):
+        return value
     if dask_module("base").is_dask_collection(value):
-        return value.compute()
-    return tuple(value) if isinstance(value, Iterator) else value
+        return _settled(value.compute())
+    if hasattr(value, "__array__") or isinstance(value, memoryview):
+        # Dask hashes the bytes in memory order, which would give a square array and its transpose one token.
+        return np.asarray(value).copy(order="C")
+    return tuple(map(_settled, value)) if isinstance(value, Iterable) else value
 
 
 def _call(function: Callable[..., Any], arguments: Arguments, block: Array, mask: Array | None = None) -> Any:
@@ -74,7 +78,6 @@ def _build(name: str, function: Callable[..., Any], rule: Rule, array: Any, argu
     arguments = {key: _settled(value) for key, value in arguments.items()}
     sample = _rehearse(function, arguments, arrays)
     is_single = isinstance(sample, np.ndarray)
-    arguments = copy.deepcopy(arguments)  # the caller may change the weights before the tasks run
     # The rehearsal has warned of these two, which the tasks must not repeat.
     if arguments.get("footprint") is not None:
         arguments["size"] = None

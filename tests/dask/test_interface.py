@@ -158,3 +158,36 @@ def test_a_task_takes_one_thread(monkeypatch):
         lazy.compute(scheduler="threads")
         lazy.compute(scheduler="sync")
     assert seen == {("chain", 1), ("measure", 1), ("rescale", 1)}
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("nest", [np.asarray, lambda plane: [plane]], ids=["array", "list of arrays"])
+def test_a_kernel_and_its_transpose_are_told_apart(nest):
+    kernel = np.arange(9.0).reshape(3, 3)
+    values = VALUES if nest is np.asarray else VALUES[None]
+    across, down = (fastops.dask.correlate(chunked(values, 5), nest(one)) for one in (kernel, kernel.T))
+    wanted = ndimage.correlate(values, nest(kernel - kernel.T))
+    np.testing.assert_allclose((across - down).compute(), wanted, atol=1e-13)
+
+
+@pytest.mark.peer
+def test_arguments_that_cannot_be_pickled():
+    lazy = chunked(VALUES, 5)
+    found = fastops.dask.correlate1d(lazy, memoryview(np.ones(3)))
+    assert found.name == fastops.dask.correlate1d(lazy, np.ones(3)).name
+    found = fastops.dask.maximum_filter(lazy, {"y": 3, "x": 5}.values())
+    np.testing.assert_array_equal(found.compute(), ndimage.maximum_filter(VALUES, (3, 5)))
+
+
+@pytest.mark.peer
+def test_stored_and_lazy_arguments_are_read_by_the_call_alone():
+    import zarr
+
+    reads, lazy = [], chunked(VALUES, 5)
+    stored = zarr.create_array({}, data=np.ones(3))
+    sigma = chunked(np.ones(1), 1).map_blocks(lambda one: reads.append(1) or one, meta=np.ones(0))[0]
+    found = fastops.dask.gaussian_filter(fastops.dask.correlate1d(lazy, stored), [sigma, 2])
+    stored[:] = 0
+    wanted = ndimage.gaussian_filter(ndimage.correlate1d(VALUES, np.ones(3)), [1, 2])
+    np.testing.assert_allclose(found.compute(), wanted, atol=1e-13)
+    assert len(reads) == 1

@@ -107,3 +107,13 @@ def test_a_derivative_of_ones_own():
     values, options = np.arange(120).reshape(10, 12) ** 2, {"mode": "wrap", "extra_keywords": {"gain": 3}}
     lazy = fastops.dask.generic_laplace(chunked(values, 3), second(fastops.dask), **options)
     assert_same(lazy.compute(), ndimage.generic_laplace(values, second(ndimage), **options))
+
+
+def test_a_derivative_that_rechunks_leaves_the_result_the_chunks_of_the_input():
+    def whole_lines(a, axis, *rest):
+        return fastops.dask.sobel(a.rechunk({axis: -1}), axis, *rest)
+
+    values = np.arange(120).reshape(10, 12) ** 2
+    lazy = fastops.dask.generic_laplace(chunked(values, 3), whole_lines)
+    assert lazy.chunks == chunked(values, 3).chunks
+    assert_same(computed(lazy), ndimage.generic_laplace(values, ndimage.sobel))
