@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, real_number
+from fastops._arrays import Array, real_number, stand_in
 from fastops._filtering.borders import border_mode
 from fastops._filtering.execution import Pass
 from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_line, gaussian_radius
@@ -83,6 +84,14 @@ def gaussian_passes(
     ]
 
 
+@lru_cache(maxsize=64)
+def _usual_passes(
+    ndim: int, dtype: np.dtype[Any], sigma: float, order: int, mode: str, truncate: float
+) -> list[Pass]:
+    """Checking the arguments takes longer than filtering a small array. Short windows suit any shape."""
+    return gaussian_passes(stand_in((1,) * ndim, dtype), sigma, order, mode, truncate)
+
+
 def gaussian_filter1d(
     input: ArrayLike,
     sigma: float,
@@ -144,7 +153,11 @@ def gaussian_filter(
     """
     source = as_input(input)
     target = as_output(output, source)
-    passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes, reads=(source, cval))
+    plain = type(sigma) in (int, float) and type(order) is int and type(mode) is str and type(truncate) is float
+    if plain and radius is None and axes is None and 0 < truncate <= 16 and 0 < sigma <= 100:  # type: ignore[operator]
+        passes = _usual_passes(target.ndim, target.dtype, sigma, order, mode, truncate)
+    else:
+        passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes, reads=(source, cval))
     return apply_passes(source, target, passes, cval)
 
 

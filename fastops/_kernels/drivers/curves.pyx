@@ -4,7 +4,7 @@ cimport numpy as cnp
 
 from fastops._kernels.drivers.context cimport Context, check, divide_up, floats_of, open_context
 from fastops._kernels.drivers.ranges cimport for_ranges
-from fastops._kernels.micro.activation cimport Activation, Curve
+from fastops._kernels.micro.activation cimport GELU, GELU_BY_TANH, SIGMOID, SILU, TANH, Activation, Curve
 
 cnp.import_array()
 
@@ -34,8 +34,9 @@ def activate(cnp.ndarray source not None, tuple activation not None, cnp.ndarray
     job.context, job.length = &context, cnp.PyArray_SIZE(source)
     job.source, job.out = floats_of(source, job.length), floats_of(out, job.length)
     job.activation = Activation(<Curve> <int> activation[0], activation[1])
+    cdef double each = 0.35 if job.activation.curve in (SIGMOID, TANH, SILU, GELU, GELU_BY_TANH) else 0.15
     with nogil:
-        for_ranges(&context, activate_pieces, &job, divide_up(job.length, PIECE), 0.15 * PIECE)
+        for_ranges(&context, activate_pieces, &job, divide_up(job.length, PIECE), each * PIECE)
     check(&context)
 
 

@@ -29,6 +29,7 @@ cnp.import_array()
 cdef enum:
     RADIX = 4  # the most shorter chords that stand for a longer one
     DIRECT = 5  # unless it is no longer than this
+    FEW_CELLS = 13  # of 4 bytes or more take one pass, which beats storing and reloading their chords
     TALL = 40  # rows, from which van Herk's three passes beat taking in every row
     TALLEST_BORROWED = 15  # many rows at a stride of 2**n, unlike the ring's, would crowd a few cache sets
     LARGEST_PAIR = 1 << 14  # the product of two windows that share a ring
@@ -260,6 +261,7 @@ def over_footprint(
     if single:
         own_heights = arranged(heights, &walk.roles)[own_cells].astype(constant.dtype)
         job.heights = cnp.PyArray_DATA(own_heights)
+    single |= footprint.members <= FEW_CELLS and size_of(walk.work) >= 4
     job.count = list_chords(&footprint, 0, single, NULL)
     walk.step, walk.spare_rows, walk.spare_pointers = footprint_step, MIDDLE, job.count + DIRECT
     walk.cost = size_of(walk.work) * (0.1 + 0.02 * job.count)

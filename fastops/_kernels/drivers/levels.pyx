@@ -1,14 +1,15 @@
 """The box filter of uint8 and uint16 images, on running integer sums, which leave no residue."""
 
 cimport numpy as cnp
-from libc.string cimport memset
 
 from fastops._kernels.drivers.axes cimport Mode, Window, assign_pair, size_of_window
-from fastops._kernels.drivers.context cimport Context, View, check, open_context, view_pair
+from fastops._kernels.drivers.context cimport LINE, Context, View, check, divide_up, open_context, view_pair
 from fastops._kernels.drivers.lines cimport SUM_POINTERS, levels_of, sum_windows
+from fastops._kernels.drivers.rows cimport Port, fill_borders
 from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
 from fastops._kernels.micro.box cimport U8_IN_I32, U8_IN_U16, U16_IN_I32, BoxKernels, Divisor, Levels
-from fastops._kernels.micro.convert cimport I32, U8, U16
+from fastops._kernels.micro.convert cimport I32, U8, U16, U32
+from fastops._kernels.micro.linear cimport BLOCK
 
 cnp.import_array()
 
@@ -18,7 +19,8 @@ cdef enum:
 LARGEST_AREA = 32768  # its sum of uint16 values stays below 2**31
 
 cdef enum:  # the spare rows
-    SUMS, ZEROS, PARTS
+    ZEROS, SUMS
+    PARTS = SUMS + <int> BLOCK + 1
 
 cdef struct Job:
     Levels levels
@@ -26,22 +28,57 @@ cdef struct Job:
     Py_ssize_t height, width
 
 
+cdef inline char* spare(Strip* strip, Py_ssize_t row) noexcept nogil:
+    return strip.spare + row * strip.walk.pitch
+
+
+cdef inline char* sums_of(Strip* strip, Py_ssize_t i, Py_ssize_t turn) noexcept nogil:
+    """The column sums of output row i, aligned where they are stored. The last row's outlive their step."""
+    cdef Walk* walk = strip.walk
+    cdef Py_ssize_t left = walk.borrows * strip.tile.left * walk.roles.channel.length
+    if i == BLOCK - 1:
+        i += turn & 1
+    return spare(strip, SUMS + i) + (-left * walk.spare_size & LINE - 1)
+
+
+cdef void slide(Strip* strip, Py_ssize_t first, Py_ssize_t end, bint leave, Py_ssize_t turn) noexcept nogil:
+    """Move the sums of the turn before on by BLOCK rows from `first`. Those from `end` on count as zeros."""
+    cdef Walk* walk = strip.walk
+    cdef Py_ssize_t channels = walk.roles.channel.length, left = walk.borrows * strip.tile.left * channels, i
+    cdef void* entering[<int> BLOCK]
+    cdef void* leaving[<int> BLOCK]
+    cdef void* sums[<int> BLOCK]
+    for i in range(BLOCK):
+        entering[i] = leaving[i] = spare(strip, ZEROS)
+        if first + i < end:
+            entering[i] = <char*> strip.rows[first + i] + left * walk.reader.work_size
+            if leave:
+                leaving[i] = <char*> strip.rows[i] + left * walk.reader.work_size
+        sums[i] = sums_of(strip, i, turn) + left * walk.spare_size
+    walk.context.box.slide[<int> (<Job*> walk.job).levels](
+        sums_of(strip, BLOCK - 1, turn - 1) + left * walk.spare_size if first else spare(strip, ZEROS),
+        entering, leaving, sums, strip.tile.inside * channels if walk.borrows else strip.span,
+    )
+
+
 cdef void step(Strip* strip) noexcept nogil:
     """strip.rows starts one row above the window, at the row that has just left it."""
     cdef Walk* walk = strip.walk
     cdef Job* job = <Job*> walk.job
     cdef BoxKernels* box = walk.context.box
-    cdef char* sums = strip.spare + SUMS * walk.pitch
     cdef int lanes = U16 if job.levels == U8_IN_U16 else I32
-    cdef Py_ssize_t i, n
-    if strip.fresh:
-        memset(sums, 0, walk.pitch)
-        for i in range(job.height):
-            box.slide[<int> job.levels](sums, strip.rows[i], strip.spare + ZEROS * walk.pitch, strip.span)
+    cdef Py_ssize_t turn = strip.y // BLOCK, turns = divide_up(job.height, BLOCK), i, n
+    cdef Port port = walk.reader
+    port.work, port.work_size = U16 if lanes == U16 else U32, walk.spare_size
+    for i in range(turns if strip.fresh else 0):
+        slide(strip, i * BLOCK, job.height, False, turn - turns + i)
+    slide(strip, job.height, job.height + strip.height, True, turn)
+    for i in range(strip.height if walk.borrows else 0):
+        fill_borders(&port, &strip.tile, walk.cval * job.height, sums_of(strip, i, turn))
     for i in range(strip.height):
-        box.slide[<int> job.levels](sums, strip.rows[i + job.height], strip.rows[i], strip.span)
         n = sum_windows(
-            strip, box.add_four[lanes], sums, walk.spare_size, job.width, sums + PARTS * walk.pitch
+            strip, box.add_four[lanes], sums_of(strip, i, turn), walk.spare_size, job.width,
+            spare(strip, PARTS),
         )
         box.mean_levels[<int> job.levels](
             strip.pointers, n, &job.divisor, strip.out[i], strip.count, strip.ahead[i]
@@ -61,7 +98,7 @@ cdef void plan_walk(
     job.divisor = Divisor(area, 1.0 / area, 0, ((<long long> 1 << 16 + shift) + area - 1) // area, shift)
     walk.roles.y.window.before += 1
     begin(walk, context, source, target, source.kind)
-    walk.job, walk.step = job, step
+    walk.job, walk.step, walk.borrows = job, step, True
     walk.spare_size = 2 if job.levels == U8_IN_U16 else 4
     walk.spare_rows, walk.spare_pointers = PARTS + levels_of(job.width), SUM_POINTERS
     walk.cost = 0.06 * walk.spare_size

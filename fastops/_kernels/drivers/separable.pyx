@@ -142,6 +142,20 @@ cdef void two_terms(Strip* strip) noexcept nogil:
         convert.combine[<int> kind](rows[i], rows[BLOCK + i], strip.out[i], strip.count, job.combination)
 
 
+cdef void crossed_terms(Strip* strip) noexcept nogil:
+    cdef Job* job = <Job*> strip.walk.job
+    cdef bint second = job.terms[0].vertical == NULL
+    strip.walk.context.stencil.cross[job.wide](
+        strip.rows, strip.walk.roles.channel.length, job.terms[second].vertical.filter.taps.weights,
+        job.terms[not second].horizontal.filter.taps.weights, strip.out, strip.count, strip.ahead,
+    )
+
+
+cdef inline bint is_arm(Pass* one) noexcept nogil:
+    """Of a cross: three even weights around the output."""
+    return one.filter.taps.symmetry == 1 and one.window.before == one.window.after == 1
+
+
 cdef void enlist(Walk* walk, Term* term, Pass* one) noexcept nogil:
     """Give a pass its place in a term, and the walk what the pass needs."""
     cdef Py_ssize_t size = one.filter.taps.count
@@ -235,6 +249,9 @@ cdef bint plan_terms(
     for i in range(count):
         enlist(walk, &job.terms[2 * i // count], passes + i)
     walk.step, walk.result = two_terms, target.kind
+    if count == 2 and is_arm(passes) and is_arm(passes + 1) and job.combination == ADD:
+        if walk.result == walk.work and not job.exact:
+            walk.step, walk.spare_rows = crossed_terms, 0
     plan(walk)
     return True
 

@@ -18,7 +18,9 @@ ctypedef void (*MeanRows)(
 ctypedef void (*MeanColumns)(
     void** rows, Py_ssize_t n, Divisor* by, void** out, Py_ssize_t count
 ) noexcept nogil
-ctypedef void (*Slide)(void* sums, void* entering, void* leaving, Py_ssize_t count) noexcept nogil
+ctypedef void (*Slide)(
+    void* before, void** entering, void** leaving, void** sums, Py_ssize_t count
+) noexcept nogil
 
 cdef struct BoxKernels:
     AddFour add_four[<int> TYPES]  # U16, I32, F32 and F64

@@ -148,13 +148,23 @@ cdef void mean_columns(
         x += width
 
 
-cdef void slide(lane* sums, pixel* entering, pixel* leaving, Py_ssize_t count) noexcept nogil:
-    """sums[x] += entering[x] - leaving[x], for count rounded up to whole vectors. Integers only."""
+cdef void slide(lane* before, pixel** entering, pixel** leaving, lane** sums, Py_ssize_t count) noexcept nogil:
+    """sums[i][x] = before[x] + sum of entering[k][x] - leaving[k][x] up to k = i, for four i. Integers only."""
     cdef lane zero = 0
-    cdef Py_ssize_t width = lanes(zero), x = 0
+    cdef Py_ssize_t width = lanes(zero), x = 0, i
+    cdef pixel* come[4]
+    cdef pixel* go[4]
+    cdef lane* targets[4]
+    cdef Vec[lane] total
+    for i in range(4):
+        come[i], go[i], targets[i] = entering[i], leaving[i], sums[i]
     if (pixel is uint8_t or pixel is uint16_t) and (lane is uint16_t or lane is int32_t):
         while x < count:
-            vstore(sums + x, vload(sums + x) + vload_as(entering + x, zero) - vload_as(leaving + x, zero))
+            x = min(x, count - width)
+            total = vload(before + x)
+            for i in range(4):
+                total = total + (vload_as(come[i] + x, zero) - vload_as(go[i] + x, zero))
+                vstore(targets[i] + x, total)
             x += width
 
 

@@ -8,13 +8,17 @@ from cython cimport floating
 from libc.math cimport sqrt, sqrtf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
-from simd cimport Vec, lanes, vload, vload_as, vround, vstore, vstore_levels
+from casts cimport to_int32, to_int64, vload_whole
+from simd cimport Vec, lanes, splat, vand, vload, vload_as, vround, vstore, vstore_levels
 
 from fastops._kernels.micro.numbers cimport number
 
 ctypedef fused level:
     uint8_t
     uint16_t
+
+cdef enum:
+    ROOTS = 256  # taken at a time
 
 
 cdef inline void cast(double value, number* out) noexcept nogil:
@@ -24,13 +28,13 @@ cdef inline void cast(double value, number* out) noexcept nogil:
         out[0] = <number> value
     elif number is uint64_t:
         if value >= half_range:
-            out[0] = <uint64_t> <int64_t> (value - half_range) ^ (<uint64_t> 1 << 63)
+            out[0] = <uint64_t> to_int64(value - half_range) ^ (<uint64_t> 1 << 63)
         else:
-            out[0] = <uint64_t> <int64_t> value
+            out[0] = <uint64_t> to_int64(value)
     elif number is int64_t or number is uint32_t:
-        out[0] = <number> <int64_t> value
+        out[0] = <number> to_int64(value)
     else:
-        out[0] = <number> <int32_t> value
+        out[0] = <number> to_int32(value)
 
 
 cdef void load(number* source, floating* out, Py_ssize_t count) noexcept nogil:
@@ -54,7 +58,24 @@ cdef void load(number* source, floating* out, Py_ssize_t count) noexcept nogil:
 
 
 cdef void truncate(floating* source, number* out, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t x
+    cdef Py_ssize_t width = lanes(<int32_t> 0), x = 0, j
+    cdef Vec[int32_t] whole[4]
+    if number is uint8_t or number is int8_t or number is uint16_t or number is int16_t or number is int32_t:
+        if count >= 4 * width:
+            while x < count:
+                x = min(x, count - 4 * width)
+                for j in range(4):
+                    whole[j] = vload_whole(source + x + j * width)
+                    if number is int32_t:
+                        vstore(out + x + j * width, whole[j])
+                    else:
+                        whole[j] = vand(whole[j], splat(<int32_t> (255 if sizeof(number) == 1 else 65535)))
+                if sizeof(number) == 1:
+                    vstore_levels(<uint8_t*> (out + x), whole)
+                elif sizeof(number) == 2:
+                    vstore_levels(<uint16_t*> (out + x), whole)
+                x += 4 * width
+            return
     for x in range(count):
         cast(source[x], out + x)
 
@@ -81,8 +102,8 @@ cdef void round_levels(floating* source, level* out, Py_ssize_t count) noexcept 
 
 cdef void combine(number* a, number* b, number* out, Py_ssize_t count, Combination how) noexcept nogil:
     """NumPy's arithmetic in the type itself: integers wrap before the square root."""
-    cdef Py_ssize_t x
-    cdef number total
+    cdef Py_ssize_t x, length
+    cdef double roots[ROOTS]
     if how == ADD:
         for x in range(count):
             if number is float or number is double:
@@ -90,14 +111,21 @@ cdef void combine(number* a, number* b, number* out, Py_ssize_t count, Combinati
             else:
                 out[x] = <number> (<uint64_t> a[x] + <uint64_t> b[x])
         return
-    for x in range(count):
-        if number is float:
+    if number is float:
+        for x in range(count):
             out[x] = sqrtf(a[x] * a[x] + b[x] * b[x])
-        elif number is double:
+    elif number is double:
+        for x in range(count):
             out[x] = sqrt(a[x] * a[x] + b[x] * b[x])
-        else:
-            total = <number> (<uint64_t> a[x] * <uint64_t> a[x] + <uint64_t> b[x] * <uint64_t> b[x])
-            cast(sqrt(<double> total), out + x)
+    else:
+        while count:
+            length = min(count, <Py_ssize_t> ROOTS)
+            for x in range(length):
+                roots[x] = sqrt(
+                    <number> (<uint64_t> a[x] * <uint64_t> a[x] + <uint64_t> b[x] * <uint64_t> b[x])
+                )
+            truncate(&roots[0], out, length)
+            a, b, out, count = a + length, b + length, out + length, count - length
 
 
 cdef void split(number* source, number** planes, Py_ssize_t channels, Py_ssize_t count) noexcept nogil:

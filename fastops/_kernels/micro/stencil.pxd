@@ -15,8 +15,12 @@ ctypedef void (*Dense)(
 ctypedef void (*Sobel)(
     void** rows, Py_ssize_t step, void** out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil
+ctypedef void (*Cross)(
+    void** rows, Py_ssize_t step, void* down, void* along, void** out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil
 
 # `ahead` has an entry for each output row. The tables are indexed by the arithmetic, as in linear.pxd.
 cdef struct StencilKernels:
     Dense dense[2]
     Sobel sobel[2]
+    Cross cross[2]

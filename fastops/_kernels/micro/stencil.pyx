@@ -211,7 +211,42 @@ cdef void sobel(
         x += width
 
 
+cdef void cross(
+    floating** rows, Py_ssize_t step, floating* down, floating* along, floating** out, Py_ssize_t count,
+    Ahead* ahead,
+) noexcept nogil:
+    """For BLOCK rows, the sum of two filters of three even weights: one down the columns, one along the rows.
+
+    There are BLOCK + 2 rows, with a pixel on either side. Each filter rounds as `fold_row` does.
+    """
+    cdef Py_ssize_t width = lanes(<floating> 0), size = ahead.source_size, x, i
+    cdef Vec[floating] beside = splat(along[0]), amid = splat(along[1])
+    cdef Vec[floating] around = splat(down[0]), between = splat(down[1]), vertical, horizontal
+    cdef Vec[floating] column[4]
+    cdef floating* sources[4]
+    cdef floating* targets[2]
+    cdef char* later[2]
+    cdef int _pair
+    for _pair in range(BLOCK // 2):
+        sources[:] = [rows[0], rows[1], rows[2], rows[3]]
+        targets[:] = [out[0], out[1]]
+        later[:] = [ahead[0].source, ahead[1].source]
+        x = 0
+        while x < count:
+            x = min(x, count - width)
+            for i in range(4):
+                column[i] = vload(sources[i] + x + step)
+            for i in range(2):
+                fetch(later[i], x, size, 1)
+                vertical = vfma(around, column[i] + column[i + 2], between * column[i + 1])
+                horizontal = vload(sources[i + 1] + x) + vload(sources[i + 1] + x + 2 * step)
+                vstore(targets[i] + x, vertical + vfma(beside, horizontal, amid * column[i + 1]))
+            x += width
+        rows, out, ahead = rows + 2, out + 2, ahead + 2
+
+
 cdef StencilKernels table
 table.dense[:] = [<Dense> dense[float], <Dense> dense[double]]
 table.sobel[:] = [<Sobel> sobel[float], <Sobel> sobel[double]]
+table.cross[:] = [<Cross> cross[float], <Cross> cross[double]]
 KERNELS = PyCapsule_New(&table, "stencil", NULL)
