@@ -1,4 +1,5 @@
 import itertools
+import mmap
 import random
 from dataclasses import replace
 
@@ -94,15 +95,20 @@ def test_ctrl_c_keeps_the_finished_iterations(clock):
     assert (results.interrupted, len(results.runs)) == (True, 2)
 
 
+def fresh_pages(size):
+    """Unlike malloc's, they cannot be memory that an earlier test has left resident."""
+    return np.add(pages := np.frombuffer(mmap.mmap(-1, size), np.uint8), 1, out=pages)
+
+
 def test_inference_and_its_memory(tmp_path):
     class Hog:
         name = "hog"
 
         def load_model(self, path):
-            self.weights = np.ones(50 << 20, np.uint8)
+            self.weights = fresh_pages(50 << 20)
 
         def infer(self, inputs):
-            return np.ones(inputs["size"], np.uint8).sum()
+            return fresh_pages(inputs["size"]).sum()
 
         def unload(self):
             del self.weights
