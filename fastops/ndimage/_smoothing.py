@@ -153,8 +153,8 @@ def gaussian_filter(
     """
     source = as_input(input)
     target = as_output(output, source)
-    plain = type(sigma) in (int, float) and type(order) is int and type(mode) is str and type(truncate) is float
-    if plain and radius is None and axes is None and 0 < truncate <= 16 and 0 < sigma <= 100:  # type: ignore[operator]
+    plain = radius is axes is None and type(order) is int and type(mode) is str and type(truncate) is float
+    if plain and (type(sigma) is float or type(sigma) is int) and 0 < sigma <= 100 and 0 < truncate <= 16:
         passes = _usual_passes(target.ndim, target.dtype, sigma, order, mode, truncate)
     else:
         passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes, reads=(source, cval))

@@ -17,6 +17,7 @@ from fastops.runtime.tiers import Tier, active_tier
 from fastops.runtime.timing import Call
 
 AS_A_PRODUCT = ("pointwise", "direct")  # the methods whose `out` may be the residual
+_CACHED_WEIGHTS = 2**17
 
 
 class Filters:
@@ -88,6 +89,23 @@ class Filters:
         return partial(
             convolution.convolve, x, weights, self.bias, residual, curve, out, axes, self.groups, last
         )
+
+    def bind_spread(self, x: Array, out: Array, parts: int, curve: Curve) -> Call | None:
+        """For 1x1 weights, channels last: each part of the filters fills a row of `out` from one of `x`.
+
+        None if the weights cannot be used so, or if a row is too short to pay for reading them.
+        """
+        filters, channels = self.shape[0] // parts, self.shape[1]
+        pixels, least = x.shape[2], 12 if self.shape[0] * channels <= _CACHED_WEIGHTS else 64
+        if (
+            self._depthwise
+            or self.groups > 1
+            or pixels < least
+            or not convolution.whole_panels(parts, filters)
+        ):
+            return None
+        rows, spread = x.reshape(-1, pixels, channels), out.reshape(-1, parts, pixels, filters)
+        return partial(convolution.spread, rows, self._packed(), self.bias, curve, spread)
 
     def _tiled(self, images: int, axes: tuple[Axis, Axis], last: bool) -> bool:
         if self.groups > 1 or axes[0][2:5] != (3, 1, 1) or axes[1][2:5] != (3, 1, 1):

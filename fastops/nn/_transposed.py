@@ -107,6 +107,8 @@ class TransposedFilters:
         Both are contiguous, with four axes, and apart. `out` is the part of the full result that starts at
         row and column `before`, and may reach beyond it on any side.
         """
+        if last and out.size and not any(before) and (direct := self._bind_tiles(x, out, curve)):
+            return direct
         steps = []
         for source, target, top in self._pieces(x, out, before[0], last) if out.size else ():
             inputs, outputs = (one.shape[1:3] if last else one.shape[2:] for one in (source, target))
@@ -131,6 +133,17 @@ class TransposedFilters:
         if reached < out.size:
             calls.insert(0, self._bind_fill(out, last, curve))
         return partial(_in_turn, calls)
+
+    def _bind_tiles(self, x: Array, out: Array, curve: Curve) -> Call | None:
+        """Windows that lie side by side, as U-Net's do, can be written straight to their places."""
+        down, across, filters = self._parts[0]
+        for phases, inputs, outputs in zip((down, across), x.shape[1:3], out.shape[1:3], strict=True):
+            taps = range(phases.stride)
+            if outputs != inputs * len(taps) or len(phases.taps) != len(taps) or len(self._parts) > 1:
+                return None
+            if phases.offsets != list(taps) or len(phases.taps[0]) > 1:
+                return None
+        return filters.bind_spread(x, out, down.stride, curve)
 
     def _pieces(self, x: Array, out: Array, top: int, last: bool) -> Iterator[tuple[Array, Array, int]]:
         """Contiguous parts of both, and their own `top`, whose phases can wait in the cache."""

@@ -58,7 +58,7 @@ def test_ceil_mode(tier):
     assert found.tolist() == [[[3, 9, 6]]]
 
 
-@given(st.sampled_from(list(DataLayout)), channels | st.just(300), st.integers(1, 70))
+@given(st.sampled_from(list(DataLayout)), channels | st.sampled_from([300, 530]), st.integers(1, 90))
 def test_global_average(tier, layout, channels, length):
     x = normal(2, channels, length, *[3] * (layout.ndim - 3))
     right = laid_out(x.mean(tuple(range(2, x.ndim)), float, keepdims=True), layout)

@@ -63,6 +63,23 @@ def test_every_geometry(tier, geometry, widths, activation, has_bias, layout, pi
     assert_close(found, right, scale=np.abs(sums).max(initial=1))
 
 
+@pytest.mark.parametrize(
+    ("stride", "filters", "cut"),
+    [((2, 2), 96, 0), ((3, 1), 192, 0), ((1, 4), 16, 0), ((2, 2), 72, 0), ((2, 2), 5, 0), ((2, 2), 96, 1)],
+)
+@pytest.mark.parametrize("activation", ["relu", "sigmoid"])
+def test_windows_side_by_side(tier, stride, filters, cut, activation):
+    x, weight, bias = normal(2, 5, 3, 13), normal(5, filters, *stride, seed=1), normal(filters)
+    padding = (cut, 0), (0, cut)
+    sums = plain(x, weight, stride, padding, (cut, cut)) + bias[:, None, None]
+    right = laid_out(CURVES[activation](sums), "NHWC")
+    layer = nn.ConvTranspose2d(
+        weight, bias, stride=stride, padding=padding, output_padding=cut, activation=activation
+    )
+    found = layer(laid_out(x, "NHWC"), layout="NHWC", out=blank(right.shape))
+    assert_close(found, right, scale=np.abs(sums).max())
+
+
 @pytest.mark.parametrize("window", [2, 3, 4])
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
 def test_large_images_on_any_threads(window, layout):

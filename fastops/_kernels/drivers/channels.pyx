@@ -14,7 +14,8 @@ from fastops._kernels.micro.norm cimport Line, NormKernels
 cnp.import_array()
 
 cdef enum:
-    COLUMNS = 256  # averaged together
+    COLUMNS = 512  # averaged together
+    ROWS = 4 * CHUNK_ROWS  # added in float32, four at a time
 
 cdef struct Job:
     NormKernels* kernels
@@ -83,35 +84,33 @@ cdef void average_planes(void* argument, Py_ssize_t start, Py_ssize_t end, int _
     for plane in range(start, end):
         total, done = 0, 0
         while done < job.pixels:
-            total += job.kernels.sum_row(
-                job.source + plane * job.pixels + done, min(job.pixels - done, CHUNK), 0
-            ).plain
+            total += job.kernels.add_row(
+                job.source + plane * job.pixels + done, min(job.pixels - done, CHUNK)
+            )
             done += CHUNK
         job.out[plane] = <float> (total * share)
 
 
 cdef void average_columns(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
     cdef Job* job = <Job*> argument
-    cdef float zeros[COLUMNS]
     cdef float plain[COLUMNS]
-    cdef float squares[COLUMNS]
     cdef double totals[COLUMNS]
     cdef double share = 1.0 / job.pixels
     cdef Py_ssize_t parts = divide_up(job.channels, COLUMNS), item, image, first, width, done, x
-    memset(zeros, 0, sizeof(zeros))
     for item in range(start, end):
         image, first = item // parts, item % parts * COLUMNS
         width = min(job.channels - first, COLUMNS)
         memset(totals, 0, width * sizeof(double))
         done = 0
         while done < job.pixels:
-            job.kernels.sum_columns(
+            memset(plain, 0, width * sizeof(float))
+            job.kernels.add_columns(
                 job.source + (image * job.pixels + done) * job.channels + first,
-                min(job.pixels - done, CHUNK_ROWS), job.channels, width, zeros, plain, squares,
+                min(job.pixels - done, ROWS), job.channels, width, plain,
             )
             for x in range(width):
                 totals[x] += plain[x]
-            done += CHUNK_ROWS
+            done += ROWS
         for x in range(width):
             job.out[image * job.channels + first + x] = <float> (totals[x] * share)
 

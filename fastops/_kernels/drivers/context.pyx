@@ -30,7 +30,8 @@ cdef extern from *:
 cnp.import_array()
 
 cdef double POLL_SECONDS = 0.1  # taking the GIL back can cost a switch interval, 5 ms
-cdef double NANOSECONDS_PER_THREAD = 10e3  # several times what it costs to hand work over
+# Several times what it costs to hand work to a worker that is awake. Waking one can cost more than this.
+cdef double NANOSECONDS_PER_THREAD = 10e3
 
 
 cdef class Loaded:

@@ -172,6 +172,46 @@ def convolve(
     check(&context)
 
 
+def spread(
+    cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, tuple activation,
+    cnp.ndarray out not None,
+):
+    """A 1x1 convolution of (rows, pixels, channels) to (rows, parts, pixels, filters of a part).
+
+    The rest is as for `convolve`. The parts must be made of `whole_panels`.
+    """
+    cdef Context context
+    cdef Product product
+    cdef Py_ssize_t rows, parts
+    open_context(&context)
+    rows, parts, product.rows, product.columns = (<object> out).shape
+    if not whole_panels(parts, product.columns):
+        raise ValueError("a part would end within a panel of the weights")
+    product.runs, product.depth = 1, (<object> source).shape[2]
+    cdef Py_ssize_t line = product.rows * product.columns, inputs = product.rows * product.depth
+    product.context, product.epilogue = &context, epilogue_of(activation, True)
+    product.left, product.left_step = floats_of(source, rows * inputs), product.depth
+    product.right = packed_floats(&context, weights, 1, product.depth, parts * product.columns)
+    product.out, product.out_step = floats_of(out, rows * parts * line), product.columns
+    product.bias, product.bias_by_row = floats_of(bias, parts * product.columns), False
+    product.batch_axes, product.batch[0] = 2, Steps(rows, inputs, 0, parts * line, 0)
+    product.batch[1] = Steps(parts, 0, product.depth * product.columns, line, product.columns)
+    product.point = point_at_rows
+    product.pack = NULL
+    product.residual = NULL
+    with nogil:
+        multiply(&product)
+    check(&context)
+
+
+def whole_panels(Py_ssize_t parts, Py_ssize_t filters):
+    """Whether parts with so many filters each are packed together as they would be apart, on this tier."""
+    cdef Context context
+    open_context(&context)
+    cdef Py_ssize_t panel = panel_for(&context, filters)
+    return filters % panel == 0 and panel == panel_for(&context, parts * filters)
+
+
 def pack(cnp.ndarray weights not None, Py_ssize_t groups, bint by_tap):
     """Contiguous weights in PyTorch's order as (groups, panels, depth, filters of a panel).
 

@@ -148,8 +148,10 @@ cdef void mean_columns(
         x += width
 
 
-cdef void slide(lane* before, pixel** entering, pixel** leaving, lane** sums, Py_ssize_t count) noexcept nogil:
-    """sums[i][x] = before[x] + sum of entering[k][x] - leaving[k][x] up to k = i, for four i. Integers only."""
+cdef void slide(
+    lane* before, pixel** entering, pixel** leaving, lane** sums, Py_ssize_t count
+) noexcept nogil:
+    """sums[i][x] = before[x] + sum of entering[k][x] - leaving[k][x] for k <= i, in four integer rows."""
     cdef lane zero = 0
     cdef Py_ssize_t width = lanes(zero), x = 0, i
     cdef pixel* come[4]

@@ -10,6 +10,10 @@ cdef struct NormKernels:
         float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* centres, float* plain,
         float* squares,
     ) noexcept nogil
+    float (*add_row)(float* source, Py_ssize_t count) noexcept nogil
+    void (*add_columns)(
+        float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* sums
+    ) noexcept nogil
     void (*scale_row)(
         float* source, Py_ssize_t count, Line line, float* weights, float* biases, float* out
     ) noexcept nogil

@@ -69,6 +69,51 @@ cdef void sum_columns(
         x += FLOATS
 
 
+cdef float add_row(float* source, Py_ssize_t count) noexcept nogil:
+    cdef Vec[float] sums[VECTORS]
+    cdef Py_ssize_t x = 0, j
+    for j in range(VECTORS):
+        sums[j] = every(0)
+    while x + VECTORS * FLOATS <= count:
+        for j in range(VECTORS):
+            if j * FLOATS % 16 == 0:
+                prefetch(source + x + j * FLOATS + AHEAD)
+            sums[j] = sums[j] + vload(source + x + j * FLOATS)
+        x += VECTORS * FLOATS
+    sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
+    while x < count:
+        sums[0] = sums[0] + load(source + x, min(count - x, <int> FLOATS))
+        x += FLOATS
+    return vsum(sums[0])
+
+
+cdef inline void add_rows(
+    float* source, int rows, Py_ssize_t step, float* sums, Py_ssize_t count
+) noexcept nogil:
+    cdef Vec[float] total = load(source, count)
+    cdef int y
+    for y in range(1, rows):
+        total = total + load(source + y * step, count)
+    store(sums, load(sums, count) + total, count)
+
+
+cdef void add_columns(
+    float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* sums
+) noexcept nogil:
+    """Add each column to its sum. The rows are read as four streams, which memory serves faster than one."""
+    cdef Py_ssize_t quarter = rows // 4, whole = columns - columns % FLOATS, x, y
+    for y in range(quarter):
+        for x in range(whole // FLOATS):
+            add_rows(source + y * step + x * FLOATS, 4, quarter * step, sums + x * FLOATS, FLOATS)
+        if whole < columns:
+            add_rows(source + y * step + whole, 4, quarter * step, sums + whole, columns - whole)
+    for y in range(4 * quarter, rows):
+        x = 0
+        while x < columns:
+            add_rows(source + y * step + x, 1, 0, sums + x, min(columns - x, <int> FLOATS))
+            x += FLOATS
+
+
 cdef inline void scale_vector(
     float* source, Py_ssize_t x, Py_ssize_t count, Line line, float* weights, float* biases, float* out
 ) noexcept nogil:
@@ -117,5 +162,5 @@ cdef void scale_columns(
         source, out = source + step, out + step
 
 
-cdef NormKernels table = NormKernels(sum_row, sum_columns, scale_row, scale_columns)
+cdef NormKernels table = NormKernels(sum_row, sum_columns, add_row, add_columns, scale_row, scale_columns)
 KERNELS = PyCapsule_New(&table, "norm", NULL)
