@@ -27,6 +27,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--filter", default="", help="run only the workloads whose name holds this")
     wanted, failures = parser.parse_args().filter, []
+    if not any(wanted in name for name in WORKLOADS):
+        parser.error(f"--filter {wanted} matches no workload")
     fastops.set_num_threads(1)
     print("growth for each pixel: time and memory when ten times as tall, and when ten times as wide")
     for name, workload in WORKLOADS.items():

@@ -40,6 +40,7 @@ def scratch_in_use():
 @pytest.mark.parametrize("family", sorted({name.partition("/")[0] for name in WORKLOADS}))
 def test_each_allocation_of_scratch_may_fail(family):
     calls = {name: make(40, 70) for name, make in WORKLOADS.items() if name.startswith(family + "/")}
+    total = 0
     with fastops.use_threads(1):
         for name, call in calls.items():
             expected, allocations = bits_of(call()), refusals(call)
@@ -54,6 +55,8 @@ def test_each_allocation_of_scratch_may_fail(family):
             finally:
                 tracemalloc.stop()
             assert bits_of(call()) == expected, name
+            total += allocations
+    assert (total == 0) == (family in ("activations", "layouts")), "only these need no scratch"
 
 
 def test_the_refusals_reach_the_drivers():

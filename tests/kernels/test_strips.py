@@ -65,6 +65,34 @@ def test_several_tiles_and_bands(tier, name, shape, dtype):
         assert_close(ours(pixels, mode=mode, out=pixels), exact)
 
 
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_integer_boxes_read_the_rows_where_they_lie(tier, mode, dtype):
+    for shape, size in [
+        ((23, 515), (1, 4)),
+        ((26, 173, 3), (4, 3)),
+        ((21, 600), (9, 1)),
+        ((37, 530), (13, 12)),
+    ]:
+        pixels = noise(shape, dtype)
+        exact = separable(pixels, [np.ones(n) / n for n in size], mode, 201)
+        assert_close(image.box_blur(pixels, size, mode=mode, cval=201), exact)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("axes", [(0, 1), (1, 0)])
+def test_the_fused_laplacian_equals_its_two_terms(tier, dtype, axes):
+    def second(a, axis, *rest):
+        return ndimage.correlate1d(a, [1, -2, 1], axis, *rest)
+
+    for i, shape in enumerate([(1, 1), (2, 15), (7, 17, 3), (9, 65), (30, 9001)]):
+        pixels, options = noise(shape, dtype), {"mode": (MODES[i], MODES[i - 1]), "cval": 3, "axes": axes}
+        pixels.flat[40::97] = np.inf
+        np.testing.assert_array_equal(
+            ndimage.laplace(pixels, **options), ndimage.generic_laplace(pixels, second, **options)
+        )
+
+
 OPERATORS = {name: ours for name, (ours, _) in FILTERS.items()} | {
     "gradients": lambda a: tuple(image.sobel_gradients(a)),
     "gaussian_laplace": lambda a: ndimage.gaussian_laplace(a, 1, axes=(0, 1)),

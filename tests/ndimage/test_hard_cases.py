@@ -142,3 +142,14 @@ def test_a_gaussians_vanishing_tail_is_cut_off_unless_it_carries_a_nan():
     assert np.isnan(ndimage.gaussian_filter1d(impulse, 1, truncate=100, mode="constant", cval=nan)[99])
     impulse[150] = nan
     assert np.isnan(ndimage.gaussian_filter(impulse, 1, truncate=100)).sum() == 201
+
+
+@pytest.mark.parametrize("given", ["f4", "f8"])
+@pytest.mark.parametrize("wanted", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"])
+def test_a_cast_is_the_same_in_a_vector_as_alone(tier, given, wanted):
+    values = np.array(
+        [0.9, -1.9, 300.5, -7e4, 2**31, -(2**31), 5e9, -5e9, 1e19, 1e30, -np.inf, np.nan], given
+    )
+    alone = [ndimage.correlate(value[None], [1], wanted)[0] for value in values]
+    np.testing.assert_array_equal(alone[:4], np.array([0, -1, 300, -70000]).astype(wanted), strict=True)
+    np.testing.assert_array_equal(ndimage.correlate(np.tile(values, 11), [1], wanted), np.tile(alone, 11))

@@ -97,7 +97,7 @@ LONG_CALLS = [
 @posix
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_ends_a_long_call_within_a_second(threads):
-    """In the caller's own CPU time, which other work on the machine does not lengthen."""
+    """In CPU time, the caller's and the pool's, which other work on the machine does not lengthen."""
     code = f"""
 import signal, time, numpy as np, fastops
 from fastops import image, ndimage, nn
@@ -106,13 +106,13 @@ signal.signal(signal.SIGALRM, signal.default_int_handler)
 b, tall = np.random.default_rng(0).random((3000, 3000), "f4"), np.ones((10**6, 16), "f4")
 wide = np.broadcast_to(np.ones(10**6, "f4"), (3000, 10**6))
 for call in {LONG_CALLS}:
-    start = time.thread_time()
+    start, all_start = time.thread_time(), time.process_time()
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.25)
         eval("lambda: " + call)()  # an interrupt within `eval` itself would set the exit status
         print("finished:", call)
     except KeyboardInterrupt:
-        if time.thread_time() - start > 1.25:
+        if max(time.thread_time() - start, (time.process_time() - all_start) / {threads}) > 1.25:
             print("late:", call)
 print(np.allclose(ndimage.gaussian_filter(np.ones((600, 600)), 2), 1))
 """
