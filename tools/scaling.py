@@ -1,26 +1,33 @@
 """Checks that ten times the pixels take about ten times the time and memory, in every workload.
 
-Both sizes are beyond the second-level cache, but the larger also leaves the third and is given new pages.
-Time may therefore grow by more than ten, though far less than the hundred of a quadratic method.
+Every call starts with cold caches and new pages, which only the larger size would otherwise get. Scratch
+memory may still outgrow a cache, so time has some room, but less than a method of order n**1.5 would need.
 """
 
 import argparse
 import sys
 import timeit
 
+import numpy as np
 from workloads import WORKLOADS, Workload
 
 import fastops
-from fastops.runner.memory import peak_of
+from fastops.runner.memory import peak_of, restart_peak
 
 USUAL, TALL, WIDE = (540, 960), (5400, 960), (540, 9600)
-MOST_TIME, MOST_MEMORY = 5, 1.25  # for each pixel, relative to the usual size
+MOST_TIME, MOST_MEMORY = 2.75, 1.25  # for each pixel, relative to the usual size
 SLACK = 1 << 20  # bytes of scratch, which grows in steps until it is as large as the cache
+SWEEP = np.ones(96 << 20, np.uint8)
+
+
+def chill() -> None:
+    SWEEP[::64] += 1
+    restart_peak()  # gives freed pages back
 
 
 def cost(workload: Workload, size: tuple[int, int]) -> tuple[float, float]:
     call = workload(*size)
-    return min(timeit.repeat(call, number=1, repeat=3)), peak_of(call)
+    return min(timeit.repeat(call, chill, number=1, repeat=3)), peak_of(call)
 
 
 def main() -> None:

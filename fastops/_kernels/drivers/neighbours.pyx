@@ -26,6 +26,7 @@ cnp.import_array()
 
 cdef enum:
     BLOCK_BYTES = 1 << 18  # of `a`, which stay in the second-level cache while the panels of `b` go by
+    LEAST_ROWS = 64  # in a block, however long: each block packs every panel anew
 
 cdef struct Job:
     Context* context
@@ -105,7 +106,7 @@ def nearest(cnp.ndarray a not None, cnp.ndarray b not None):
     job.nearest = (<DescriptorKernels*> kernels_of("descriptors")).nearest[<int> left.kind]
     job.a, job.b, job.size = left.data, right.data, size_of(left.kind)
     job.rows, job.columns, job.depth = left.shape[0], right.shape[0], left.shape[1]
-    job.block = round_up(1 + BLOCK_BYTES // ((job.depth + 8) * job.size), 4)
+    job.block = round_up(max(BLOCK_BYTES // ((job.depth + 8) * job.size) + 1, LEAST_ROWS), 4)
     job.panels = divide_up(job.columns, PANEL // job.size)
     cdef Py_ssize_t tasks = divide_up(job.rows, job.block) * job.panels
     cdef double cost = (min(job.block, job.rows) + 8.0) * (job.depth + 8)
