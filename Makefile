@@ -75,12 +75,13 @@ sanitize-short: build .venv/test.installed
 docs: .venv/docs.installed
 	$(BIN)/mkdocs build --quiet
 
+NIGHTLY_RUNS ?= 40
 nightly: build .venv/test.installed .venv/peers.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
 	HYPOTHESIS_PROFILE=quick CROSS_CXX=aarch64-linux-gnu-g++ \
 		$(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
 	$(BIN)/python tools/scaling.py
-	$(BIN)/python tools/false_alarms.py
+	$(BIN)/python tools/false_alarms.py --runs $(NIGHTLY_RUNS)
 	$(MAKE) sanitize
 
 # About half an hour, half an hour and five minutes, on an otherwise idle machine.

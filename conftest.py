@@ -11,7 +11,8 @@ import fastops
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=80, derandomize=True, **_COMMON)
 settings.register_profile("emulated", max_examples=10, derandomize=True, **_COMMON)
-settings.register_profile("nightly", max_examples=5000, derandomize=False, print_blob=True, **_COMMON)
+_MANY = int(os.environ.get("NIGHTLY_EXAMPLES", "5000"))
+settings.register_profile("nightly", max_examples=_MANY, derandomize=False, print_blob=True, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
 # These import their peers at once, and the search for docstring examples imports every file.

@@ -10,7 +10,8 @@ from fastops.runner.results import Report
 METHOD = (
     "A speedup is the other backend's time over the first one's, from interleaved samples at equal threads, "
     "on checked results, with both sides allocating their output. Brackets hold its 95% confidence interval; "
-    "a case counts as slower when all of that lies below 1. Times are medians."
+    "a case counts as slower when all of that lies below 1. Times are medians. A share of a limit can pass "
+    "100% where a method skips some of the nominal work, as Winograd's does, or finds its data in a cache."
 )
 
 
