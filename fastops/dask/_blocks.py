@@ -56,7 +56,7 @@ def _run(operator: Operator, layouts: list[Layout], *sources: list[Any]) -> Any:
     keep: Any = (*(span.keep for span in layouts[0][0]), ...)
 
     def cropped(block: Array) -> Array:  # a view would hold on to the halo, unseen by Dask's accounts
-        return block if block[keep].size == block.size else block[keep].copy()
+        return block if block[keep].shape == block.shape else block[keep].copy()
 
     return cropped(result) if isinstance(result, np.ndarray) else tuple(map(cropped, result))
 

@@ -35,8 +35,8 @@ def compare(name, rng):
     function = getattr(fastops.dask, name)
     try:
         wanted = in_memory(name)(values, **options, **masks[0])
-    except (TypeError, ValueError, RuntimeError, RuntimeWarning) as error:
-        if "never settles" not in str(error) and not isinstance(error, Warning):  # those depend on the pixels
+    except (TypeError, ValueError, RuntimeError, RuntimeWarning, UserWarning) as error:
+        if "never settles" not in str(error) and not isinstance(error, RuntimeWarning):  # up to the pixels
             with pytest.raises(type(error)):
                 function(chunked(values, chunks), **options, **masks[1])
         return False
@@ -87,6 +87,18 @@ def test_a_window_far_longer_than_the_array(mode):
     values = np.array([1, 20, 300])
     lazy = fastops.dask.correlate(chunked(values, 1), np.arange(17), mode=mode, cval=5)
     assert_same(lazy.compute(), ndimage.correlate(values, np.arange(17), mode=mode, cval=5))
+
+
+def test_chunks_without_a_pixel_lose_their_halos_too():
+    lazy = fastops.dask.median_filter(chunked(np.zeros((10, 0)), ((4, 6), (0,))), 3)
+    assert computed(lazy).shape == (10, 0)
+
+
+def test_promoting_the_output_to_complex_warns_at_the_call_alone():
+    values = np.arange(12) * (1 + 2j)
+    with pytest.warns(UserWarning, match="promoting"):
+        lazy = fastops.dask.correlate(chunked(values, 4), [1, 2, 3], output=np.float64)
+    assert_same(computed(lazy), ndimage.correlate(values, [1, 2, 3]))
 
 
 def test_a_single_value_without_axes():

@@ -115,7 +115,19 @@ def test_ranks_are_scipys(tier, method, data, shape, name):
         arguments["percentile"] = data.draw(st.floats(-100, 100).map(round) | st.floats(1, 99))
     signal = len(shape) == 1  # there SciPy needs an output of its working type, and an origin as a number
     arguments["origin"] = arguments["origin"][0] if signal else arguments["origin"]
+    assume(not signal or count // 2 + abs(arguments["origin"]) < shape[0])  # the next test has the others
     compare(data.draw, name, shape, arguments, casts=not signal, cvals=(0, 1) if signal else (0, 3, 7.5, -2))
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_ranks_of_short_signals_are_scipys_of_rows(tier, method, mode):
+    """SciPy's own method for signals goes wrong where a window reaches a whole length beyond an end."""
+    for length in 2, 3, 6:
+        rows = noise((2, length), "u1")
+        for size in range(2, 2 * length):
+            for origin in range(-(size // 2), (size + 1) // 2):
+                expected = scipy.ndimage.median_filter(rows, (1, size), mode=mode, origin=(0, origin))
+                assert_same(ndimage.median_filter(rows[0], size, mode=mode, origin=origin), expected[0])
 
 
 @given(st.data(), shapes, st.sampled_from(GREY + DIFFERENCES), st.sampled_from([None, 0, 1, 0.37]))
