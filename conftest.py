@@ -1,6 +1,7 @@
 """Shared by the tests and the docstring examples."""
 
 import os
+import signal
 from importlib.util import find_spec
 
 import pytest
@@ -14,6 +15,9 @@ settings.register_profile("emulated", max_examples=10, derandomize=True, **_COMM
 _MANY = int(os.environ.get("NIGHTLY_EXAMPLES", "5000"))
 settings.register_profile("nightly", max_examples=_MANY, derandomize=False, print_blob=True, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# A job that a shell starts in the background inherits an ignored SIGINT, which the tests of Ctrl-C need.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # These import their peers at once, and the search for docstring examples imports every file.
 _NEEDS = {"fastops/onnx/backend.py": "onnx", "tests/onnx/families.py": "torch"}
