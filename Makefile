@@ -84,7 +84,7 @@ nightly: build .venv/test.installed .venv/peers.installed
 	$(BIN)/python tools/false_alarms.py --runs $(NIGHTLY_RUNS)
 	$(MAKE) sanitize
 
-# About half an hour, half an hour and five minutes, on an otherwise idle machine.
+# About forty, fifteen and five minutes, on an otherwise idle machine.
 BENCH := $(BIN)/fastops bench --mode nightly --time-budget 0.4 --backend fastops
 LINEAR := ^ndimage/(gaussian|uniform|conv|corr|sobel|prewitt|generic|laplace)
 IMAGES := $(LINEAR)|^image/(?!resize|equalize|non_max|match)
