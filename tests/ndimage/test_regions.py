@@ -100,11 +100,16 @@ def test_long_rows():
         assert ndimage.find_objects(found[0]) == scipy.ndimage.find_objects(found[0])
 
 
+def without_nan(labels):
+    """SciPy casts a NaN to an integer, which makes it background on x86 and label 1 on Arm."""
+    return np.where(np.isnan(labels), 0, labels)
+
+
 @pytest.mark.parametrize("input", [0, 3, [], np.ones((3, 0)), np.ones((2, 3, 4)), [np.nan, -0.0, 1e-300]])
 def test_scalars_empty_arrays_and_no_background(input):
     same_distances(input, 2)
     same(ndimage.label(input), scipy.ndimage.label(input))
-    assert ndimage.find_objects(input, 4) == scipy.ndimage.find_objects(input, 4)
+    assert ndimage.find_objects(input, 4) == scipy.ndimage.find_objects(without_nan(input), 4)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -177,7 +182,7 @@ def test_boxes_are_scipys(tier, mask, dtype, layout, max_label):
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_boxes_of_fractions(dtype):
     labels = np.array([1e-30, -0.5, 0, 1e-10, 0.5, 2.9, 3, 3.5, 4, np.nan, np.inf, -np.inf], dtype)
-    assert ndimage.find_objects(labels, 3) == scipy.ndimage.find_objects(labels, 3)
+    assert ndimage.find_objects(labels, 3) == scipy.ndimage.find_objects(without_nan(labels), 3)
 
 
 @pytest.mark.parametrize("shape", [(200, 330), (12, 50, 130), (2, 100, 300)])
