@@ -115,7 +115,8 @@ def test_ranks_are_scipys(tier, method, data, shape, name):
         arguments["percentile"] = data.draw(st.floats(-100, 100).map(round) | st.floats(1, 99))
     signal = len(shape) == 1  # there SciPy needs an output of its working type, and an origin as a number
     arguments["origin"] = arguments["origin"][0] if signal else arguments["origin"]
-    assume(not signal or count // 2 + abs(arguments["origin"]) < shape[0])  # the next test has the others
+    if signal and arguments["mode"] not in ("constant", "nearest"):
+        assume(count // 2 + abs(arguments["origin"]) < shape[0])  # the next test has the others
     compare(data.draw, name, shape, arguments, casts=not signal, cvals=(0, 1) if signal else (0, 3, 7.5, -2))
 
 
