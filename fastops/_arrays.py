@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._refusals import RefusedType, RefusedValue
 
 Array = NDArray[Any]
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -23,24 +24,24 @@ def real_number(value: Any, argument: str) -> float:
     except (TypeError, ValueError):
         pass
     except OverflowError:
-        raise ValueError(f"{argument} is too large for a float") from None
-    raise TypeError(f"{argument} must be a real number, not {value!r}")
+        raise RefusedValue(f"{argument} is too large for a float") from None
+    raise RefusedType(f"{argument} must be a real number, not {value!r}")
 
 
 def whole_number(value: Any, argument: str, least: int, most: int = sys.maxsize) -> int:
     try:
         number = operator.index(value)
     except TypeError:
-        raise TypeError(f"{argument} must be an integer, not {value!r}") from None
+        raise RefusedType(f"{argument} must be an integer, not {value!r}") from None
     if not least <= number <= most:
         limit = f"at least {least}" if number < least else f"at most {most}"
-        raise ValueError(f"{argument} is {number}, but it must be {limit}")
+        raise RefusedValue(f"{argument} is {number}, but it must be {limit}")
     return number
 
 
 def whole_numbers(values: Any, argument: str, least: int, most: int = sys.maxsize) -> tuple[int, ...]:
     if not isinstance(values, Iterable):
-        raise TypeError(f"{argument} must be a sequence of integers, not {values!r}")
+        raise RefusedType(f"{argument} must be a sequence of integers, not {values!r}")
     return tuple(whole_number(value, f"{argument}[{i}]", least, most) for i, value in enumerate(values))
 
 
@@ -59,13 +60,13 @@ def overlap(a: Array, b: Array) -> bool:
 
 def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
+        raise RefusedType(f"out must be a NumPy array, not {type(out).__name__}")
     if out.shape != shape:
-        raise ValueError(f"out has shape {out.shape}, but the result has shape {shape}")
+        raise RefusedValue(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype.newbyteorder("=") != dtype.newbyteorder("="):
-        raise TypeError(f"out has dtype {out.dtype}, but the result has dtype {dtype.name}")
+        raise RefusedType(f"out has dtype {out.dtype}, but the result has dtype {dtype.name}")
     if not out.flags.writeable:
-        raise ValueError("out is read-only")
+        raise RefusedValue("out is read-only")
     return out
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastops._kernels.drivers.lines import Line
 from fastops._kernels.drivers.lines import negligible as negligible
 from fastops._kernels.drivers.lines import weighted_line as weighted_line
+from fastops._refusals import RefusedValue
 
 LONGEST_WINDOW = 2**20  # or 16 times the axis, if that is more
 HIGHEST_ORDER = 32
@@ -19,7 +20,7 @@ _LONGEST_CACHED = 2048
 def check_window(size: float, length: int, argument: str, value: object) -> None:
     limit = max(LONGEST_WINDOW, 16 * length)
     if not size <= limit:
-        raise ValueError(
+        raise RefusedValue(
             f"{argument} is {value}, which makes a window longer than {limit}, "
             f"the limit for an axis of length {length}"
         )
@@ -56,7 +57,7 @@ def gaussian_radius(sigma: float, truncate: float, length: int) -> int:
     reach = truncate * sigma + 0.5
     if not 0 <= reach < LONGEST_WINDOW // 2:
         if math.isnan(reach) or reach <= -1:
-            raise ValueError(f"sigma ({sigma}) and truncate ({truncate}) must not be negative or NaN")
+            raise RefusedValue(f"sigma ({sigma}) and truncate ({truncate}) must not be negative or NaN")
         check_window(2 * reach, length, "sigma", f"{sigma:g} with truncate {truncate:g}")
     return int(reach)
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._arrays import Array
 from fastops._filtering.borders import border_mode
+from fastops._refusals import RefusedAxis, RefusedCall, RefusedType, RefusedValue
 
 Output = Array | DTypeLike | None
 Modes = str | Sequence[str]
@@ -23,7 +24,7 @@ _LARGEST = {"b": 1, "i": 8, "u": 8, "f": 8, "c": 16}
 
 def _check_dtype(dtype: np.dtype[Any], argument: str) -> None:
     if dtype.itemsize > _LARGEST.get(dtype.kind, -1) or dtype.char == "e":
-        raise RuntimeError(
+        raise RefusedCall(
             f"data type not supported: {argument} has dtype {dtype}; "
             "use bool, an integer type, float32, float64, complex64 or complex128"
         )
@@ -43,25 +44,25 @@ def as_output(output: Output, input: Array, complex_weights: bool = False, promo
         return np.empty(input.shape, np.promote_types(dtype, np.complex64) if is_complex else dtype)
     if isinstance(output, np.ndarray):
         if output.shape != input.shape:
-            raise RuntimeError(f"output shape not correct: output is {output.shape}, input {input.shape}")
+            raise RefusedCall(f"output shape not correct: output is {output.shape}, input {input.shape}")
         if not output.flags.writeable:
-            raise ValueError("output array is read-only")
+            raise RefusedValue("output array is read-only")
         dtype = output.dtype
     else:
         try:
             dtype = np.dtype(output)
         except TypeError:
-            raise TypeError(f"output must be an array or a dtype, not {output!r:.80}") from None
+            raise RefusedType(f"output must be an array or a dtype, not {output!r:.80}") from None
         if not np.issubdtype(dtype, np.number) and isinstance(output, str):
-            raise RuntimeError(f"output must have numeric dtype, not {dtype}")
+            raise RefusedCall(f"output must have numeric dtype, not {dtype}")
         if is_complex and promote and dtype.kind in "biuf" and not isinstance(output, str):
             warnings.warn("promoting specified output dtype to complex", stacklevel=4)
             dtype = np.promote_types(dtype, np.complex64)
     _check_dtype(dtype, "output")
     if is_complex and dtype.kind != "c":
-        raise RuntimeError(f"output must have complex dtype for complex input or weights, not {dtype}")
+        raise RefusedCall(f"output must have complex dtype for complex input or weights, not {dtype}")
     if dtype.kind == "c" and not is_complex:
-        raise RuntimeError(f"data type not supported: output has dtype {dtype}, but the result is real")
+        raise RefusedCall(f"data type not supported: output has dtype {dtype}, but the result is real")
     return output if isinstance(output, np.ndarray) else np.empty(input.shape, dtype)
 
 
@@ -69,13 +70,13 @@ def as_integer(value: Any, argument: str) -> int:
     try:
         return operator.index(value)
     except TypeError:
-        raise TypeError(f"{argument} is {value!r:.80}, which cannot be interpreted as an integer") from None
+        raise RefusedType(f"{argument} is {value!r:.80}, which cannot be interpreted as an integer") from None
 
 
 def as_axis(axis: int, ndim: int) -> int:
     axis = as_integer(axis, "axis")
     if not -ndim <= axis < ndim:
-        raise np.exceptions.AxisError(axis, ndim)
+        raise RefusedAxis(axis, ndim)
     return axis % ndim
 
 
@@ -83,14 +84,14 @@ def as_axes(axes: Axes, ndim: int) -> Sequence[int]:
     if axes is None:
         return range(ndim)
     if not (np.isscalar(axes) or isinstance(axes, Iterable)):
-        raise ValueError(f"axes must be an integer, iterable of integers, or None, not {axes!r:.80}")
+        raise RefusedValue(f"axes must be an integer, iterable of integers, or None, not {axes!r:.80}")
     given = [as_integer(axis, "axes") for axis in (axes if isinstance(axes, Iterable) else [axes])]
     for axis in given:
         if not -ndim <= axis < ndim:
-            raise ValueError(f"axes holds {axis}, which is out of range for an input with {ndim} axes")
+            raise RefusedValue(f"axes holds {axis}, which is out of range for an input with {ndim} axes")
     found = [axis % ndim for axis in given]
     if len(set(found)) < len(found):
-        raise ValueError(f"axes must be unique, not {tuple(given)}")
+        raise RefusedValue(f"axes must be unique, not {tuple(given)}")
     return found
 
 
@@ -100,7 +101,7 @@ def per_axis(value: Any, count: int, argument: str) -> list[Any]:
         return [value] * count
     values = list(value)
     if len(values) != count:
-        raise RuntimeError(
+        raise RefusedCall(
             f"{argument} has {len(values)} values for {count} axes: "
             "a sequence argument must have length equal to input rank, or to that of `axes`"
         )
@@ -122,8 +123,8 @@ def spread(
 
 def as_modes(mode: Modes, count: int) -> list[int]:
     if isinstance(mode, str):
-        return [border_mode(mode, RuntimeError)] * count
-    return [border_mode(one, RuntimeError) for one in per_axis(mode, count, "mode")]
+        return [border_mode(mode, RefusedCall)] * count
+    return [border_mode(one, RefusedCall) for one in per_axis(mode, count, "mode")]
 
 
 def as_origin(origin: Any, size: int, flipped: bool = False) -> int:
@@ -131,7 +132,7 @@ def as_origin(origin: Any, size: int, flipped: bool = False) -> int:
     given = as_integer(origin, "origin")
     shift = -given - (size % 2 == 0) if flipped else given
     if not -(size // 2) <= shift <= (size - 1) // 2:
-        raise ValueError(
+        raise RefusedValue(
             f"invalid origin {given}: a window of {size} allows {-(size // 2)} to {(size - 1) // 2}"
         )
     return shift

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array
 from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL
 from fastops.ndimage._neighbourhoods import as_array
@@ -32,7 +33,7 @@ def generate_binary_structure(rank: int, connectivity: int) -> Array:
     if rank < 1:
         return np.array(True)
     if as_integer(rank, "rank") > 20:
-        raise ValueError(f"rank is {rank}, but it must be at most 20: the structure has 3**rank elements")
+        raise RefusedValue(f"rank is {rank}, but it must be at most 20: the structure has 3**rank elements")
     return reduce(np.add.outer, [np.array([1, 0, 1], np.uint8)] * rank) <= min(max(connectivity, 1), rank)
 
 
@@ -68,9 +69,9 @@ def iterate_structure(
 def _as_pixels(values: ArrayLike, argument: str) -> Array:
     array = np.asarray(values)
     if array.dtype.kind == "c" and argument != "mask":
-        raise TypeError(f"Complex type not supported: {argument} has dtype {array.dtype}")
+        raise RefusedType(f"Complex type not supported: {argument} has dtype {array.dtype}")
     if array.dtype.kind not in "biuf":
-        raise RuntimeError(f"data type not supported: {argument} has dtype {array.dtype}; use a real type")
+        raise RefusedCall(f"data type not supported: {argument} has dtype {array.dtype}; use a real type")
     return array
 
 
@@ -79,9 +80,9 @@ def _as_output(output: Output, source: Array) -> Array:
     if not isinstance(output, np.ndarray):
         return aligned_empty(source.shape, BOOL)
     if _as_pixels(output, "output").shape != source.shape:
-        raise RuntimeError(f"output shape not correct: output is {output.shape}, input {source.shape}")
+        raise RefusedCall(f"output shape not correct: output is {output.shape}, input {source.shape}")
     if not output.flags.writeable:
-        raise ValueError("output array is read-only")
+        raise RefusedValue("output array is read-only")
     return output
 
 
@@ -96,12 +97,12 @@ def _as_window(
     """As in SciPy, the structure's axes are in the input's order, as are the origins if all are named."""
     elements = _cross(len(axes)) if structure is None else as_array(structure, bool, f"structure{suffix}")
     if elements.ndim != len(axes):
-        raise RuntimeError(
+        raise RefusedCall(
             f"structure{suffix}.ndim ({elements.ndim}) must match len(axes) ({len(axes)}): "
             "structure and input must have same dimensionality, unless `axes` names fewer"
         )
     if not elements.size:
-        raise RuntimeError(f"structure{suffix} must not be empty")
+        raise RefusedCall(f"structure{suffix} must not be empty")
     shape, centre = [1] * ndim, [0] * ndim
     for axis, size in zip(sorted(axes), elements.shape, strict=True):
         shape[axis] = size
@@ -113,7 +114,7 @@ def _as_window(
         if flipped:  # with unsorted axes, SciPy flips an origin by the parity of another axis's length
             centre[axis] += size % 2 - shape[axis] % 2
         if not 0 <= centre[axis] < shape[axis]:
-            raise ValueError(f"axes {tuple(axes)} move the origin out of the structure; sort them")
+            raise RefusedValue(f"axes {tuple(axes)} move the origin out of the structure; sort them")
     ordered = elements.ravel()[:: -1 if flipped else 1]
     return Window((ordered != 0).tobytes(), tuple(shape), tuple(centre))
 
@@ -136,7 +137,7 @@ def _apply(
     windows = [_as_window(structure, origin, chosen, source.ndim, not inverse) for inverse in stages]
     allowed = None if mask is None else _as_pixels(mask, "mask")
     if allowed is not None and allowed.shape != source.shape:
-        raise RuntimeError(f"mask and input must have equal sizes, not {allowed.shape} and {source.shape}")
+        raise RefusedCall(f"mask and input must have equal sizes, not {allowed.shape} and {source.shape}")
     target = _as_output(output, source)
     if not source.size:
         return target

@@ -12,6 +12,7 @@ from fastops._arrays import Array, in_a_row, writable_in_a_row
 from fastops._kernels.drivers import components
 from fastops._kernels.drivers.bitmaps import convert
 from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer
 from fastops.ndimage._bitmaps import WORD, Shape, _as_bytes
 
@@ -20,15 +21,15 @@ _MOST_IN_INT32 = 2**31 - 3  # pixels; where SciPy's default output changes
 
 def _check_real(dtype: np.dtype[Any], argument: str) -> None:
     if dtype.kind not in "biuf" or dtype.char in "eg":
-        raise TypeError(f"{argument} has dtype {dtype}; use bool, an integer type, float32 or float64")
+        raise RefusedType(f"{argument} has dtype {dtype}; use bool, an integer type, float32 or float64")
 
 
 def _as_structure(structure: ArrayLike, ndim: int) -> Array:
     array = np.asarray(structure, bool)
     if array.ndim != ndim:
-        raise RuntimeError(f"structure and input must have equal rank, not {array.ndim} and {ndim}")
+        raise RefusedCall(f"structure and input must have equal rank, not {array.ndim} and {ndim}")
     if array.shape != (3,) * ndim:
-        raise ValueError(f"structure dimensions must be equal to 3, not {array.shape}")
+        raise RefusedValue(f"structure dimensions must be equal to 3, not {array.shape}")
     return array
 
 
@@ -37,13 +38,13 @@ def _as_labels(output: Output, input: Array, default: np.dtype[Any]) -> Array:
         try:
             dtype = default if output is None else np.dtype(output)
         except TypeError:
-            raise TypeError(f"output must be an array or a dtype, not {output!r:.80}") from None
+            raise RefusedType(f"output must be an array or a dtype, not {output!r:.80}") from None
         _check_real(dtype, "output")
         return aligned_empty(input.shape, dtype)
     if output.shape != input.shape:
-        raise ValueError(f"output shape not correct: output is {output.shape}, input {input.shape}")
+        raise RefusedValue(f"output shape not correct: output is {output.shape}, input {input.shape}")
     if not output.flags.writeable:
-        raise ValueError("output array is read-only")
+        raise RefusedValue("output array is read-only")
     _check_real(output.dtype, "output")
     return output
 
@@ -106,7 +107,7 @@ def _label_into(labels: Array, input: Array, structure: Array | None, counter: n
     target = aligned_empty(labels.shape, counter)
     count = _label_rows(input, structure, target)
     if count > _largest_label(labels.dtype):
-        raise RuntimeError(
+        raise RefusedCall(
             f"insufficient bit-depth in requested output type: {count} labels in {labels.dtype}"
         )
     labels[...] = target
@@ -157,10 +158,10 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
     """
     labels = np.asarray(input)
     if labels.dtype.kind == "c":
-        raise TypeError(f"input has dtype {labels.dtype}, but labels are real")
+        raise RefusedType(f"input has dtype {labels.dtype}, but labels are real")
     if (max_label if isinstance(max_label, float | np.floating) else as_integer(max_label, "max_label")) < 1:
         if labels.size == 0:
-            raise ValueError("input is empty, so it has no largest label: give max_label")
+            raise RefusedValue("input is empty, so it has no largest label: give max_label")
         max_label = as_integer(labels.max(), "the largest label of input")
     labels, most = as_input(labels), max(as_integer(max_label, "max_label"), 0)
     try:

@@ -10,6 +10,7 @@ from fastops._arrays import Array
 from fastops._filtering.borders import border_mode
 from fastops._filtering.execution import run_dense, run_passes
 from fastops._filtering.windows import negligible, weighted_line
+from fastops._refusals import RefusedCall, RefusedValue, refusal_like
 from fastops.ndimage._arguments import (
     Axes,
     Output,
@@ -30,9 +31,9 @@ def _as_weights(weights: ArrayLike, input: Array, cval: Any, flipped: bool) -> A
         array = np.asarray(weights)
         array = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"weights must be an array of numbers: {error}") from None
+        raise refusal_like(error, f"weights must be an array of numbers: {error}") from None
     if array.dtype.kind == "c" and input.dtype.kind != "c" and np.iscomplexobj(cval):
-        raise ValueError("Cannot provide a complex-valued cval when the input is real")
+        raise RefusedValue("Cannot provide a complex-valued cval when the input is real")
     if flipped:
         return np.flip(array) if array.ndim else array
     return np.asarray(array.conj()) if array.dtype.kind == "c" else array
@@ -61,9 +62,9 @@ def _along_axis(
     kernel = _as_weights(weights, input, cval, flipped)
     target = as_output(output, input, kernel.dtype.kind == "c", promote=True)
     if kernel.ndim != 1 or kernel.size == 0:
-        raise RuntimeError(f"no filter weights given: weights must be a row of values, not {kernel.shape}")
+        raise RefusedCall(f"no filter weights given: weights must be a row of values, not {kernel.shape}")
     axis, origin = as_axis(axis, input.ndim), as_origin(origin, kernel.size, flipped)
-    code = border_mode(mode, RuntimeError)
+    code = border_mode(mode, RefusedCall)
 
     def make(part: Array) -> RealFilter:
         passes = [(axis, weighted_line(part, target.dtype.kind in "biu"), origin, code)]
@@ -87,13 +88,13 @@ def _over_axes(
     chosen = as_axes(axes, input.ndim)
     given = per_axis(origin, len(chosen), "origin")
     if kernel.ndim != len(chosen) or kernel.size == 0:
-        raise RuntimeError(
+        raise RefusedCall(
             f"weights.ndim ({kernel.ndim}) must match len(axes) ({len(chosen)}), "
             f"and no axis of the weights may be empty; their shape is {kernel.shape}"
         )
     if not isinstance(mode, str) and np.iterable(mode):
-        raise RuntimeError("A sequence of modes is not supported: these weights take one mode for all axes")
-    code = border_mode(mode, RuntimeError)
+        raise RefusedCall("A sequence of modes is not supported: these weights take one mode for all axes")
+    code = border_mode(mode, RefusedCall)
     shape, given = spread(kernel.shape, given, chosen, input.ndim)
     # The last entries are for the parts of a complex array.
     origins = [*(as_origin(one, size, flipped) for one, size in zip(given, shape, strict=True)), 0]

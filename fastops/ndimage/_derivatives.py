@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import Array, real_number
 from fastops._filtering.execution import Pass, run_two_terms
 from fastops._kernels.drivers.lines import Line
+from fastops._refusals import RefusedType
 from fastops.ndimage._arguments import (
     Axes,
     Modes,
@@ -136,7 +137,9 @@ def _gaussian_terms(
     target: Array, sigma: Any, order: int, mode: Modes, chosen: Sequence[int], options: dict[str, Any]
 ) -> list[list[Pass]]:
     if unknown := options.keys() - {"truncate", "radius"}:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}; a Gaussian takes truncate and radius")
+        raise RefusedType(
+            f"unexpected keyword argument {min(unknown)!r}; a Gaussian takes truncate and radius"
+        )
     return [
         gaussian_passes(target, sigma, [order * (i == axis) for i in range(target.ndim)], one, **options)
         for axis, one in zip(chosen, per_axis(mode, len(chosen), "mode"), strict=True)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import FLOAT64, Array, deliver, writable_in_a_row
 from fastops._kernels.drivers.distances import transform
 from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._refusals import RefusedCall, RefusedValue, refusal_like
 from fastops.ndimage._arguments import per_axis
 from fastops.ndimage._bitmaps import _as_bytes
 
@@ -22,9 +23,9 @@ def _spacings(sampling: Any, ndim: int) -> list[float]:
     try:
         spacings = np.array(per_axis(sampling, ndim, "sampling"), FLOAT64)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"sampling must hold real numbers, not {sampling!r:.80}") from None
+        raise refusal_like(error, f"sampling must hold real numbers, not {sampling!r:.80}") from None
     if spacings.ndim > 1 or not (abs(spacings) <= _WIDEST).all():
-        raise ValueError(f"sampling must be one number per axis, at most {_WIDEST}, not {sampling!r:.80}")
+        raise RefusedValue(f"sampling must be one number per axis, at most {_WIDEST}, not {sampling!r:.80}")
     return [float(spacing) for spacing in spacings]
 
 
@@ -33,13 +34,13 @@ def _given(array: Any, name: str, wanted: bool, shape: tuple[int, ...], dtype: n
     if not isinstance(array, np.ndarray):
         return None
     if not wanted:
-        raise RuntimeError(f"return_{name} must be True if {name} is supplied")
+        raise RefusedCall(f"return_{name} must be True if {name} is supplied")
     if array.shape != shape:
-        raise RuntimeError(f"{name} array has wrong shape: {array.shape}, not {shape}")
+        raise RefusedCall(f"{name} array has wrong shape: {array.shape}, not {shape}")
     if array.dtype.newbyteorder("=") != dtype:
-        raise RuntimeError(f"{name} array must be {dtype}, not {array.dtype}")
+        raise RefusedCall(f"{name} array must be {dtype}, not {array.dtype}")
     if not array.flags.writeable:
-        raise ValueError(f"{name} array is read-only")
+        raise RefusedValue(f"{name} array is read-only")
     return array
 
 
@@ -91,11 +92,11 @@ def distance_transform_edt(
     (array([2., 0., 2., 4., 2., 0.]), array([[1, 1, 1, 1, 5, 5]], dtype=int32))
     """
     if not (return_distances or return_indices):
-        raise RuntimeError("at least one of return_distances/return_indices must be True")
+        raise RefusedCall("at least one of return_distances/return_indices must be True")
     array = np.atleast_1d(np.asarray(input))
     shape, stacked = array.shape, (array.ndim, *array.shape)
     if max(shape) > _LONGEST:
-        raise ValueError(f"input has an axis of {max(shape)} elements, but the most is {_LONGEST}")
+        raise RefusedValue(f"input has an axis of {max(shape)} elements, but the most is {_LONGEST}")
     distances = _given(distances, "distances", return_distances, shape, FLOAT64)
     indices = _given(indices, "indices", return_indices, stacked, _INT32)
     spacings, pixels = _spacings(sampling, array.ndim), _as_bytes(array).reshape(shape)

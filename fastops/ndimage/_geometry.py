@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT64, Array, overlap, real_number, stand_in
+from fastops._refusals import RefusedCall, RefusedSize, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer, as_output, per_axis
 from fastops.ndimage._degrees import cosine_and_sine
 from fastops.ndimage._neighbourhoods import as_array
@@ -27,7 +28,7 @@ def _checked(input: ArrayLike, order: int, mode: str, prefilter: bool) -> tuple[
 
 def _check_rank(ndim: int, argument: str) -> None:
     if not 0 < ndim <= _MOST_AXES:
-        raise RuntimeError(
+        raise RefusedCall(
             f"input and output rank must be > 0 and at most {_MOST_AXES}, but {argument} has {ndim} axes"
         )
 
@@ -35,9 +36,9 @@ def _check_rank(ndim: int, argument: str) -> None:
 def _output(output: Output, input: Array, shape: Sequence[int]) -> Array:
     _check_rank(len(shape), "output")
     if min(shape) < 0:
-        raise ValueError(f"negative dimensions are not allowed, but the output's shape is {tuple(shape)}")
+        raise RefusedValue(f"negative dimensions are not allowed, but the output's shape is {tuple(shape)}")
     if isinstance(output, np.ndarray) and output.shape != tuple(shape):
-        raise RuntimeError(f"output shape not correct: output is {output.shape}, the result {tuple(shape)}")
+        raise RefusedCall(f"output shape not correct: output is {output.shape}, the result {tuple(shape)}")
     return as_output(output, stand_in(tuple(shape), input.dtype), promote=True)
 
 
@@ -47,7 +48,7 @@ def _numbers(values: Any, count: int, argument: str) -> list[float]:
 
 def _listed(values: Any, argument: str) -> list[Any]:
     if not np.iterable(values):
-        raise TypeError(f"{argument} must be a sequence of integers, not {values!r:.80}")
+        raise RefusedType(f"{argument} must be a sequence of integers, not {values!r:.80}")
     return list(values)
 
 
@@ -78,7 +79,7 @@ def zoom(
     factors = per_axis(zoom, array.ndim, "zoom")
     for factor in factors:
         if not math.isfinite(value := real_number(factor, "zoom")):
-            raise (ValueError if math.isnan(value) else OverflowError)(f"zoom must be finite, not {value}")
+            raise (RefusedValue if math.isnan(value) else RefusedSize)(f"zoom must be finite, not {value}")
     shape = [int(round(n * factor)) for n, factor in zip(array.shape, factors, strict=True)]  # noqa: RUF046
     result = _output(output, array, shape)
     if prefilter and all(factor == 1 for factor in factors):
@@ -138,11 +139,11 @@ def map_coordinates(
     array, spline = _checked(input, order, mode, prefilter)
     places = np.asarray(coordinates)
     if places.dtype.kind not in "biuf" or places.dtype.char == "e" or places.itemsize > 8:
-        raise (TypeError if places.dtype.kind == "c" else RuntimeError)(
+        raise (RefusedType if places.dtype.kind == "c" else RefusedCall)(
             f"data type not supported: coordinates has dtype {places.dtype}; use integers, float32 or float64"
         )
     if places.ndim < 2 or len(places) != array.ndim:
-        raise RuntimeError(
+        raise RefusedCall(
             f"invalid shape for coordinate array: coordinates is {places.shape}, "
             f"but must be {array.ndim}, the input's rank, followed by the output's shape"
         )
@@ -155,20 +156,20 @@ def _linear_part(matrix: ArrayLike, offset: Any, rank: int, out_rank: int) -> tu
     """The matrix and the offset, taken apart if they came in homogeneous form."""
     factors = as_array(matrix, float, "matrix")
     if factors.ndim not in (1, 2) or len(factors) == 0:
-        raise RuntimeError(f"no proper affine matrix provided: matrix has shape {factors.shape}")
+        raise RefusedCall(f"no proper affine matrix provided: matrix has shape {factors.shape}")
     if factors.shape in ((rank, rank + 1), (rank + 1, rank + 1)):
         if len(factors) > rank and factors[rank].tolist() != (bottom := [0] * rank + [1]):
-            raise ValueError(f"a homogeneous matrix must end in the row {bottom}, not {factors[rank]}")
+            raise RefusedValue(f"a homogeneous matrix must end in the row {bottom}, not {factors[rank]}")
         factors, offset = factors[:rank, :rank], factors[:rank, rank]
     if len(factors) != rank:
-        raise RuntimeError(f"affine matrix has wrong number of rows: {len(factors)} for {rank} input axes")
+        raise RefusedCall(f"affine matrix has wrong number of rows: {len(factors)} for {rank} input axes")
     if factors.shape[-1] != out_rank:
-        raise RuntimeError(
+        raise RefusedCall(
             f"affine matrix has wrong number of columns: {factors.shape[-1]} for {out_rank} output axes"
         )
     offsets = np.asarray(per_axis(offset, rank, "offset"), FLOAT64)
     if offsets.ndim != 1:
-        raise RuntimeError(f"no proper offset provided: offset has shape {offsets.shape}")
+        raise RefusedCall(f"no proper offset provided: offset has shape {offsets.shape}")
     return factors, offsets
 
 
@@ -209,18 +210,18 @@ def affine_transform(
 
 def _plane(axes: Sequence[int], ndim: int) -> list[int]:
     if ndim < 2:
-        raise ValueError(f"input array should be at least 2D, not {ndim}D")
+        raise RefusedValue(f"input array should be at least 2D, not {ndim}D")
     given = _listed(axes, "axes")
     if len(given) != 2 or not all(float(axis).is_integer() for axis in given):
-        raise ValueError(f"axes must be two integers, not {axes!r:.80}")
+        raise RefusedValue(f"axes must be two integers, not {axes!r:.80}")
     if not all(-ndim <= axis < ndim for axis in given) or (given[0] - given[1]) % ndim == 0:
-        raise ValueError(f"invalid rotation plane specified: axes is {axes}, and the input has {ndim} axes")
+        raise RefusedValue(f"invalid rotation plane specified: axes is {axes}, and the input has {ndim} axes")
     return sorted(int(axis) % ndim for axis in given)
 
 
 def _rotation(angle: float) -> Array:
     if not math.isfinite(degrees := real_number(angle, "angle")):
-        raise ValueError(f"angle must be finite, not {degrees}")
+        raise RefusedValue(f"angle must be finite, not {degrees}")
     cosine, sine = cosine_and_sine(degrees)
     narrow = np.can_cast(np.asarray(angle).dtype, np.float32)  # as SciPy's ufuncs choose their loop
     return np.array([[cosine, sine], [-sine, cosine]], np.float32 if narrow else FLOAT64).astype(FLOAT64)

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, overlap
+from fastops._refusals import RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Modes, Output, as_output
 from fastops.ndimage._neighbourhoods import (
     Neighbourhood,
@@ -23,7 +24,7 @@ from fastops.ndimage._neighbourhoods import (
 
 def _prepare(input: ArrayLike, *element: Any) -> tuple[Array, Neighbourhood]:
     if all(given is None for given in element[:3]):
-        raise ValueError("size, footprint, or structure must be specified")
+        raise RefusedValue("size, footprint, or structure must be specified")
     array = as_ordered(input)
     warn_if_both(element[0], element[1], 2)
     return array, neighbourhood(array.ndim, *element)
@@ -48,7 +49,7 @@ def _target(output: Output, array: Array, function: np.ufunc = np.subtract) -> A
     try:
         function.resolve_dtypes((array.dtype, target.dtype, target.dtype))
     except TypeError as error:
-        raise TypeError(
+        raise RefusedType(
             f"input of {array.dtype} and output of {target.dtype} have no difference: {error}"
         ) from None
     return target

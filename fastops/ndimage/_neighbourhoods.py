@@ -18,6 +18,7 @@ from fastops._filtering.ordering import (
     extreme_of_footprint,
     extreme_of_structure,
 )
+from fastops._refusals import RefusedCall, RefusedType, RefusedValue, refusal_like
 from fastops.ndimage._arguments import Axes, Modes, as_axes, as_input, as_origin, per_axis, spread
 
 Sizes = int | Sequence[int] | None
@@ -63,7 +64,7 @@ def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
 def as_ordered(input: ArrayLike) -> Array:
     array = np.asarray(input)
     if array.dtype.kind == "c":
-        raise TypeError(f"Complex type not supported: input has dtype {array.dtype}, which has no order")
+        raise RefusedType(f"Complex type not supported: input has dtype {array.dtype}, which has no order")
     return as_input(array)
 
 
@@ -79,14 +80,14 @@ def as_array(value: ArrayLike, dtype: type, argument: str) -> Array:
         if array.size <= MOST_CELLS:
             array = array.astype(dtype, copy=False)
     except (TypeError, ValueError) as error:
-        raise type(error)(f"{argument} must be an array of numbers: {error}") from None
+        raise refusal_like(error, f"{argument} must be an array of numbers: {error}") from None
     check_cells(array.shape, argument)
     return array
 
 
 def check_cells(shape: Sequence[int], argument: str) -> None:
     if math.prod(shape) > MOST_CELLS:
-        raise ValueError(
+        raise RefusedValue(
             f"{argument} spans {tuple(shape)}, which is more than the limit of {MOST_CELLS} cells"
         )
 
@@ -98,7 +99,7 @@ def warn_if_both(size: Sizes, footprint: ArrayLike | None, depth: int) -> None:
 
 def window_of(size: int, origin: Any, mode: Any) -> Window:
     before = size // 2 + as_origin(origin, size)
-    return before, size - 1 - before, border_mode(mode, RuntimeError)
+    return before, size - 1 - before, border_mode(mode, RefusedCall)
 
 
 def box(axes: Sequence[int], size: Any, mode: Any, cval: Any, origin: Any) -> Neighbourhood:
@@ -108,7 +109,7 @@ def box(axes: Sequence[int], size: Any, mode: Any, cval: Any, origin: Any) -> Ne
     for axis, length, shift, border in zip(axes, *given, per_axis(mode, len(axes), "mode"), strict=True):
         number = real_number(length, "size")
         if not number < 2.0**63:
-            raise ValueError(f"size must be a finite number below 2**63, not {length}")
+            raise RefusedValue(f"size must be a finite number below 2**63, not {length}")
         if number >= 2:
             windows[axis] = window_of(int(length), shift, border)
     return Neighbourhood(windows, as_cval(cval))
@@ -118,7 +119,7 @@ def placed(cells: Array, axes: Sequence[int], ndim: int, origin: Any) -> tuple[A
     """A footprint over `axes` and its origins, for all `ndim` axes."""
     origins = per_axis(origin, len(axes), "origin")
     if cells.ndim != len(axes) or cells.size == 0:
-        raise RuntimeError(
+        raise RefusedCall(
             f"footprint.ndim ({cells.ndim}) must match len(axes) ({len(axes)}), "
             f"and no axis of the footprint may be empty; its shape is {cells.shape}"
         )
@@ -128,7 +129,7 @@ def placed(cells: Array, axes: Sequence[int], ndim: int, origin: Any) -> tuple[A
 
 def irregular(cells: Array, origins: list[Any], mode: Modes, cval: Any) -> Neighbourhood:
     if not isinstance(mode, str) and np.iterable(mode):
-        raise RuntimeError("A sequence of modes is not supported: this footprint takes one mode for all axes")
+        raise RefusedCall("A sequence of modes is not supported: this footprint takes one mode for all axes")
     windows = [window_of(size, origin, mode) for size, origin in zip(cells.shape, origins, strict=True)]
     return Neighbourhood(dict(enumerate(windows)), as_cval(cval), cells)
 
@@ -152,17 +153,17 @@ def neighbourhood(
     elif heights is not None:
         cells = np.ones(heights.shape, bool)
     elif size is None:
-        raise RuntimeError("no footprint provided: give size or footprint")
+        raise RefusedCall("no footprint provided: give size or footprint")
     else:
         return box(chosen, size, mode, cval, origin)
     if not cells.any():
-        raise ValueError("All-zero footprint is not supported: footprint must have a true element")
+        raise RefusedValue("All-zero footprint is not supported: footprint must have a true element")
     if heights is None and cells.all():
         return box(chosen, cells.shape, mode, cval, origin)
     everywhere, origins = placed(cells, chosen, ndim, origin)
     found = irregular(everywhere, origins, mode, cval)
     if heights is not None and heights.shape != cells.shape:
-        raise RuntimeError(f"structure has shape {heights.shape}, but footprint has shape {cells.shape}")
+        raise RefusedCall(f"structure has shape {heights.shape}, but footprint has shape {cells.shape}")
     if heights is None or not heights[cells].any():
         return found
     return found._replace(heights=heights.reshape(everywhere.shape))

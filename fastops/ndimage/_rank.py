@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import Array, real_number
 from fastops._filtering.borders import CONSTANT
 from fastops._filtering.ordering import holds, rank_of_footprint
+from fastops._refusals import RefusedCall, RefusedValue
 from fastops.ndimage._arguments import Axes, Modes, Output, as_axes, as_axis, as_integer, as_output, per_axis
 from fastops.ndimage._neighbourhoods import (
     Neighbourhood,
@@ -37,7 +38,7 @@ def _along_axis(
     array = as_ordered(input)
     axis, size = as_axis(axis, array.ndim), as_integer(size, "size")
     if size < 1:
-        raise RuntimeError(f"incorrect filter size: size must be at least 1, not {size}")
+        raise RefusedCall(f"incorrect filter size: size must be at least 1, not {size}")
     around = Neighbourhood({axis: window_of(size, origin, mode)}, as_cval(cval))
     return around.extreme(array, as_output(output, array), largest)
 
@@ -132,10 +133,10 @@ def _cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
     if footprint is not None:
         return as_array(footprint, bool, "footprint")
     if size is None:
-        raise RuntimeError("no footprint or filter size provided: give size or footprint")
+        raise RefusedCall("no footprint or filter size provided: give size or footprint")
     shape = [as_integer(length, "size") for length in per_axis(size, count, "size")]
     if min(shape, default=0) < 0:
-        raise ValueError(f"size must not be negative, but it is {size}")
+        raise RefusedValue(f"size must not be negative, but it is {size}")
     check_cells(shape, "size")
     return np.broadcast_to(True, shape)
 
@@ -157,7 +158,7 @@ def _resolve(
     count = int(np.count_nonzero(cells))
     rank = wanted if isinstance(wanted, int) else min(int(count * wanted / 100), count - 1)
     if not -count <= rank < count:
-        raise RuntimeError(f"rank not within filter footprint size: rank is {rank}, of {count} neighbours")
+        raise RefusedCall(f"rank not within filter footprint size: rank is {rank}, of {count} neighbours")
     rank %= count
     if rank in (0, count - 1) and count == cells.size:
         modes = dict(zip(chosen, per_axis(mode, len(chosen), "mode"), strict=True))
@@ -254,7 +255,7 @@ def percentile_filter(
     """
     share: Any = real_number(percentile, "percentile")
     if not -100 <= share <= 100:
-        raise RuntimeError(f"invalid percentile {percentile}: it must be from -100 to 100")
+        raise RefusedCall(f"invalid percentile {percentile}: it must be from -100 to 100")
     if getattr(percentile, "dtype", None) == np.float32:  # SciPy then finds the rank in float32
         share = np.float32(share)
     share = share + 100 if share < 0 else share

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastops._arrays import Array, in_a_row
 from fastops._kernels.drivers.middles import middles
 from fastops._kernels.drivers.regions import tally
+from fastops._refusals import RefusedType, RefusedValue
 from fastops.runtime.threads import get_num_threads
 
 Rule = tuple[str, Any, Any]
@@ -26,7 +27,7 @@ _NOWHERE = np.iinfo(np.int64).max
 def as_real(given: ArrayLike, argument: str) -> Array:
     array = np.asarray(given)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
-        raise TypeError(f"{argument} has dtype {array.dtype}; use bool, an integer type or at most float64")
+        raise RefusedType(f"{argument} has dtype {array.dtype}; use bool, an integer type or at most float64")
     return array
 
 
@@ -126,7 +127,7 @@ class Regions:
             try:
                 self.shape = np.broadcast(values, given).shape
             except ValueError:
-                raise ValueError(
+                raise RefusedValue(
                     f"input has shape {values.shape} and labels {given.shape}, which cannot be broadcast"
                 ) from None
             self.labels = _walkable(_for_kernels(given), self.shape)

@@ -14,6 +14,7 @@ from fastops._filtering.borders import border_mode
 from fastops._filtering.execution import Pass
 from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_line, gaussian_radius
 from fastops._kernels.drivers.lines import Line
+from fastops._refusals import RefusedCall, RefusedValue
 from fastops.ndimage._arguments import (
     Axes,
     Modes,
@@ -43,16 +44,16 @@ def _gaussian(
     """If what the filter `reads` is finite, a vanishing tail is cut off. A NaN would show through it."""
     width = real_number(sigma, "sigma")
     if not 1e-150 < abs(width) < math.inf:
-        raise ValueError(f"sigma must be positive and finite, not {sigma}")
+        raise RefusedValue(f"sigma must be positive and finite, not {sigma}")
     if radius is None:
         radius = gaussian_radius(width, real_number(truncate, "truncate"), target.shape[axis])
     elif isinstance(radius, Integral) and int(radius) >= 0:
         check_window(2 * int(radius) + 1, target.shape[axis], "radius", radius)
     else:
-        raise ValueError(f"Radius must be a nonnegative integer, but radius is {radius!r}")
+        raise RefusedValue(f"Radius must be a nonnegative integer, but radius is {radius!r}")
     order = as_integer(order, "order") if order != 0 else 0
     if not 0 <= order <= HIGHEST_ORDER:
-        raise ValueError(f"order must be non-negative and at most {HIGHEST_ORDER}, not {order}")
+        raise RefusedValue(f"order must be non-negative and at most {HIGHEST_ORDER}, not {order}")
     visible = _VISIBLE_SIGMAS * abs(width)
     if radius > visible >= 1 and reads and target.dtype.kind == "f" and all(map(_is_finite, reads)):
         radius = visible
@@ -115,7 +116,7 @@ def gaussian_filter1d(
     target = as_output(output, source, promote=True)
     axis = as_axis(axis, source.ndim)
     line = _gaussian(target, axis, sigma, order, truncate, radius, (source, cval))
-    return apply_passes(source, target, [(axis, line, 0, border_mode(mode, RuntimeError))], cval)
+    return apply_passes(source, target, [(axis, line, 0, border_mode(mode, RefusedCall))], cval)
 
 
 def gaussian_filter(
@@ -185,9 +186,9 @@ def uniform_filter1d(
     source = as_input(input)
     axis = as_axis(axis, source.ndim)
     if real_number(size, "size") < 1:
-        raise RuntimeError(f"incorrect filter size: size must be at least 1, not {size}")
+        raise RefusedCall(f"incorrect filter size: size must be at least 1, not {size}")
     target = as_output(output, source, promote=True)
-    box = _box(source, axis, as_integer(size, "size"), origin, border_mode(mode, RuntimeError))
+    box = _box(source, axis, as_integer(size, "size"), origin, border_mode(mode, RefusedCall))
     return apply_passes(source, target, [box], cval)
 
 
@@ -217,7 +218,7 @@ def uniform_filter(
     sizes = [real_number(one, "size") for one in per_axis(size, len(chosen), "size")]
     origins, modes = per_axis(origin, len(chosen), "origin"), as_modes(mode, len(chosen))
     if not all(map(math.isfinite, sizes)):
-        raise ValueError(f"size must be finite, not {size}")
+        raise RefusedValue(f"size must be finite, not {size}")
     passes = [
         _box(source, axis, int(sizes[i]), origins[i], modes[i])
         for i, axis in enumerate(chosen)

@@ -13,6 +13,7 @@ from fastops._filtering.execution import detached
 from fastops._filtering.ordering import store
 from fastops._kernels.drivers.outputs import aligned_empty
 from fastops._kernels.drivers.prefilter import filter_axis
+from fastops._refusals import RefusedCall, refusal_like
 from fastops.ndimage._arguments import Output, as_axis, as_input, as_integer, as_output
 
 # Interpolation tells "constant" and "wrap" from their grid forms; see _kernels/drivers/sampling.pxd.
@@ -32,12 +33,12 @@ _SLAB = 1 << 17  # elements that are filtered at a time on their way to another 
 
 def as_order(order: Any, least: int = 0) -> int:
     if not least <= (number := as_integer(order, "order")) <= 5:
-        raise RuntimeError(f"spline order not supported: order is {number}, not from {least} to 5")
+        raise RefusedCall(f"spline order not supported: order is {number}, not from {least} to 5")
     return number
 
 
 def as_mode(mode: str) -> int:
-    code = border_mode(mode, RuntimeError)
+    code = border_mode(mode, RefusedCall)
     return {"constant": CUT_OFF, "wrap": ENDS_SHARED}.get(mode.lower(), code)
 
 
@@ -50,7 +51,9 @@ def _as_padding(cval: float, dtype: np.dtype[Any]) -> float:
     try:
         return float(np.pad(np.zeros(1, dtype), 1, constant_values=cval)[0])
     except (OverflowError, ValueError) as error:
-        raise type(error)(f"cval is {cval}, with which an input of {dtype} cannot be padded") from None
+        raise refusal_like(
+            error, f"cval is {cval}, with which an input of {dtype} cannot be padded"
+        ) from None
 
 
 def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cval: float) -> Array:

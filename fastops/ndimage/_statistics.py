@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, real_number
+from fastops._refusals import RefusedValue
 from fastops.ndimage._arguments import as_integer
 from fastops.ndimage._regions import Regions, as_labels, as_real
 
@@ -121,7 +122,7 @@ def _extremes(
         *columns, present = regions.extremes()
         if regions.single and not regions.pick(present):
             missing = "labels has no positive value" if index is None else f"no label equals index {index!r}"
-            raise ValueError(f"{missing}, and a zero-size region has no minimum or maximum")
+            raise RefusedValue(f"{missing}, and a zero-size region has no minimum or maximum")
         shape, found = regions.shape, [regions.pick(columns[i]) for i in wanted]
     return [one if i < 2 else _coordinates(one, shape) for i, one in zip(wanted, found, strict=True)]
 
@@ -255,16 +256,18 @@ def histogram(
     """
     bins = as_integer(bins, "bins")
     if not 0 <= bins <= _MOST_BINS:
-        raise ValueError(f"bins is {bins}, but it must be from 0 to {_MOST_BINS}")
+        raise RefusedValue(f"bins is {bins}, but it must be from 0 to {_MOST_BINS}")
     if not 0 <= real_number(max, "max") - real_number(min, "min") < np.inf:
-        raise ValueError(f"min is {min} and max is {max}, but they must be finite and increase monotonically")
+        raise RefusedValue(
+            f"min is {min} and max is {max}, but they must be finite and increase monotonically"
+        )
     if labels is None and index is not None:
-        raise ValueError("index without defined labels: give labels, or no index")
+        raise RefusedValue("index without defined labels: give labels, or no index")
     if labels is not None and index is not None:
         dtype = as_real(labels, "labels").dtype
         wanted, exact = as_labels(np.asarray(index) if np.isscalar(index) else index, dtype)
         if not exact.all():
-            raise ValueError(f"Cannot convert index values to {dtype}, the labels' type, without loss")
+            raise RefusedValue(f"Cannot convert index values to {dtype}, the labels' type, without loss")
     regions = Regions(input, labels, index, any_order=True)
     edges = np.linspace(min, max, (bins or 1) + 1).astype(np.float64)
     if index is None:
