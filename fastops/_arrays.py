@@ -9,10 +9,38 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastops._kernels.drivers.outputs import aligned_empty
-from fastops._refusals import RefusedType, RefusedValue
+from fastops._refusals import RefusedType, RefusedValue, refusal_like
 
 Array = NDArray[Any]
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_NUMBERS = frozenset({bool, int, float})
+_MOST_AXES = 64  # NumPy's limit, which also ends the search of a list that holds itself
+
+
+def _has_masked(value: Any, depth: int = 0) -> bool:
+    """Whether an element of an array, or of one in nested lists, is masked. It reads what `np.ma` reads."""
+    if not isinstance(value, list | tuple):
+        return isinstance(value, np.ndarray) and bool(np.count_nonzero(getattr(value, "_mask", False)))
+    if depth == _MOST_AXES or "numpy.ma" not in sys.modules or _NUMBERS.issuperset(map(type, value)):
+        return False
+    return any(_has_masked(item, depth + 1) for item in value)
+
+
+def unmasked(value: Any, argument: str) -> Array:
+    """Return `np.asarray(value)`, but refuse a value that has masked elements or makes no array."""
+    if type(value) is np.ndarray:
+        return value
+    if not _has_masked(value):
+        try:
+            array = np.asanyarray(value)  # a netCDF variable turns into a masked array only here
+        except (TypeError, ValueError) as error:
+            raise refusal_like(error, f"{argument} must be an array of numbers: {error}") from None
+        if type(array) is np.ndarray or not _has_masked(array):
+            return np.asarray(array)
+    raise RefusedValue(
+        f"{argument} has masked elements, and its mask would be ignored; "
+        "give them a value with .filled(value), or pass .data to use the values under the mask"
+    )
 
 
 def real_number(value: Any, argument: str) -> float:
@@ -61,7 +89,7 @@ def overlap(a: Array, b: Array) -> bool:
 def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
     if not isinstance(out, np.ndarray):
         raise RefusedType(f"out must be a NumPy array, not {type(out).__name__}")
-    if out.shape != shape:
+    if unmasked(out, "out").shape != shape:
         raise RefusedValue(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype.newbyteorder("=") != dtype.newbyteorder("="):
         raise RefusedType(f"out has dtype {out.dtype}, but the result has dtype {dtype.name}")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import FLOAT32, FLOAT64, Array, check_out
+from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, unmasked
 
 
 def as_pixels(image: ArrayLike, argument: str = "image") -> Array:
-    array = np.asarray(image)
+    array = unmasked(image, argument)
     if array.dtype.char not in "BHfd":
         raise TypeError(
             f"{argument} has dtype {array.dtype}, not uint8, uint16, float32 or float64; "

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, deliver, in_a_row, output_for, real_number, whole_number
+from fastops._arrays import Array, deliver, in_a_row, output_for, real_number, unmasked, whole_number
 from fastops._kernels.drivers import maxima, neighbours
 from fastops.image._arguments import as_image
 
@@ -65,7 +65,7 @@ def non_maximum_suppression(
 
 
 def _as_descriptors(given: ArrayLike, argument: str) -> Array:
-    array = np.asarray(given)
+    array = unmasked(given, argument)
     if array.dtype.char not in "Bfd":
         raise TypeError(
             f"{argument} has dtype {array.dtype}, not float32 or float64 (for L2 distances) "

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array, real_number
+from fastops._arrays import Array, real_number, unmasked
 from fastops._filtering.borders import CONSTANT, border_mode
 from fastops._filtering.execution import Pass, detached, run_dense, run_passes
 from fastops._filtering.windows import check_window, gaussian_line, gaussian_radius
@@ -44,7 +44,7 @@ def _both_axes(value: Any, argument: str) -> tuple[Any, ...]:
 
 
 def as_kernel(kernel: ArrayLike) -> Array:
-    weights = np.asarray(kernel)
+    weights = unmasked(kernel, "kernel")
     if weights.dtype.kind not in "biuf":
         raise TypeError(f"kernel must hold real numbers, not {weights.dtype}")
     if weights.ndim != 2 or weights.size == 0:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, Array, check_out, in_a_row, real_number, writable_in_a_row
+from fastops._arrays import FLOAT32, Array, check_out, in_a_row, real_number, unmasked, writable_in_a_row
 from fastops._kernels.drivers import rescale
 from fastops.image._arguments import as_pixels
 
@@ -15,7 +15,7 @@ _LARGEST_CENTRE = 1e30  # which float32 can still subtract from a pixel
 def _per_channel(value: ArrayLike, channels: int, argument: str) -> list[float]:
     if type(value) is float and math.isfinite(value):
         return [value] * channels
-    array = np.asarray(value)
+    array = unmasked(value, argument)
     if array.dtype.kind not in "iuf":
         raise TypeError(f"{argument} must hold real numbers, not {value!r}")
     if array.size not in (1, channels):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array
+from fastops._arrays import Array, unmasked
 from fastops._filtering.borders import border_mode
 from fastops._refusals import RefusedAxis, RefusedCall, RefusedType, RefusedValue
 
@@ -31,7 +31,7 @@ def _check_dtype(dtype: np.dtype[Any], argument: str) -> None:
 
 
 def as_input(input: ArrayLike) -> Array:
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     _check_dtype(array.dtype, "input")
     return array
 
@@ -43,7 +43,7 @@ def as_output(output: Output, input: Array, complex_weights: bool = False, promo
         dtype = input.dtype if input.dtype.isnative else input.dtype.newbyteorder("=")
         return np.empty(input.shape, np.promote_types(dtype, np.complex64) if is_complex else dtype)
     if isinstance(output, np.ndarray):
-        if output.shape != input.shape:
+        if unmasked(output, "output").shape != input.shape:
             raise RefusedCall(f"output shape not correct: output is {output.shape}, input {input.shape}")
         if not output.flags.writeable:
             raise RefusedValue("output array is read-only")

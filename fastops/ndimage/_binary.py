@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array
+from fastops._arrays import Array, unmasked
 from fastops._kernels.drivers.outputs import aligned_empty
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
@@ -54,7 +54,7 @@ def iterate_structure(
     >>> iterate_structure([1, 0, 1], 2, origin=1)
     (array([ True, False,  True, False,  True]), [2])
     """
-    given = np.asarray(structure)
+    given = unmasked(structure, "structure")
     if iterations < 2:
         return given.copy()
     more = as_integer(iterations, "iterations") - 1
@@ -67,7 +67,7 @@ def iterate_structure(
 
 
 def _as_pixels(values: ArrayLike, argument: str) -> Array:
-    array = np.asarray(values)
+    array = unmasked(values, argument)
     if array.dtype.kind == "c" and argument != "mask":
         raise RefusedType(f"Complex type not supported: {argument} has dtype {array.dtype}")
     if array.dtype.kind not in "biuf":
@@ -300,7 +300,7 @@ def binary_fill_holes(
     >>> binary_fill_holes([0, 1, 0, 0, 1, 0]).astype(int)
     array([0, 1, 1, 1, 1, 0])
     """
-    source = np.asarray(input)
+    source = unmasked(input, "input")
     window = _as_window(structure, origin, as_axes(axes, source.ndim), source.ndim, flipped=True)
     target = _as_output(output, source)
     if source.size:

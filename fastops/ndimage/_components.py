@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, in_a_row, writable_in_a_row
+from fastops._arrays import Array, in_a_row, unmasked, writable_in_a_row
 from fastops._kernels.drivers import components
 from fastops._kernels.drivers.bitmaps import convert
 from fastops._kernels.drivers.outputs import aligned_empty
@@ -25,7 +25,7 @@ def _check_real(dtype: np.dtype[Any], argument: str) -> None:
 
 
 def _as_structure(structure: ArrayLike, ndim: int) -> Array:
-    array = np.asarray(structure, bool)
+    array = np.asarray(unmasked(structure, "structure"), bool)
     if array.ndim != ndim:
         raise RefusedCall(f"structure and input must have equal rank, not {array.ndim} and {ndim}")
     if array.shape != (3,) * ndim:
@@ -41,7 +41,7 @@ def _as_labels(output: Output, input: Array, default: np.dtype[Any]) -> Array:
             raise RefusedType(f"output must be an array or a dtype, not {output!r:.80}") from None
         _check_real(dtype, "output")
         return aligned_empty(input.shape, dtype)
-    if output.shape != input.shape:
+    if unmasked(output, "output").shape != input.shape:
         raise RefusedValue(f"output shape not correct: output is {output.shape}, input {input.shape}")
     if not output.flags.writeable:
         raise RefusedValue("output array is read-only")
@@ -134,7 +134,7 @@ def label(input: ArrayLike, structure: ArrayLike | None = None, output: Output =
     (array([[1, 0, 2],
            [0, 2, 2]], dtype=int32), 2)
     """
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     _check_real(array.dtype, "input")
     neighbours = None if structure is None else _as_structure(structure, array.ndim)
     counter = np.dtype(np.int32 if array.size <= _MOST_IN_INT32 else np.intp)
@@ -156,7 +156,7 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
     >>> find_objects([0, 3, 1, 1, 3])
     [(slice(2, 4, None),), None, (slice(1, 5, None),)]
     """
-    labels = np.asarray(input)
+    labels = unmasked(input, "input")
     if labels.dtype.kind == "c":
         raise RefusedType(f"input has dtype {labels.dtype}, but labels are real")
     if (max_label if isinstance(max_label, float | np.floating) else as_integer(max_label, "max_label")) < 1:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array
+from fastops._arrays import Array, unmasked
 from fastops._filtering.borders import border_mode
 from fastops._filtering.execution import run_dense, run_passes
 from fastops._filtering.windows import negligible, weighted_line
@@ -27,8 +27,8 @@ from fastops.ndimage._complex import RealFilter, with_complex_weights, with_real
 
 def _as_weights(weights: ArrayLike, input: Array, cval: Any, flipped: bool) -> Array:
     """The weights to correlate with: a convolution flips them, and a correlation conjugates them."""
+    array = unmasked(weights, "weights")
     try:
-        array = np.asarray(weights)
         array = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
     except (TypeError, ValueError) as error:
         raise refusal_like(error, f"weights must be an array of numbers: {error}") from None

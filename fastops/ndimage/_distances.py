@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT64, Array, deliver, writable_in_a_row
+from fastops._arrays import FLOAT64, Array, deliver, unmasked, writable_in_a_row
 from fastops._kernels.drivers.distances import transform
 from fastops._kernels.drivers.outputs import aligned_empty
 from fastops._refusals import RefusedCall, RefusedValue, refusal_like
@@ -35,7 +35,7 @@ def _given(array: Any, name: str, wanted: bool, shape: tuple[int, ...], dtype: n
         return None
     if not wanted:
         raise RefusedCall(f"return_{name} must be True if {name} is supplied")
-    if array.shape != shape:
+    if unmasked(array, name).shape != shape:
         raise RefusedCall(f"{name} array has wrong shape: {array.shape}, not {shape}")
     if array.dtype.newbyteorder("=") != dtype:
         raise RefusedCall(f"{name} array must be {dtype}, not {array.dtype}")
@@ -93,7 +93,7 @@ def distance_transform_edt(
     """
     if not (return_distances or return_indices):
         raise RefusedCall("at least one of return_distances/return_indices must be True")
-    array = np.atleast_1d(np.asarray(input))
+    array = np.atleast_1d(unmasked(input, "input"))
     shape, stacked = array.shape, (array.ndim, *array.shape)
     if max(shape) > _LONGEST:
         raise RefusedValue(f"input has an axis of {max(shape)} elements, but the most is {_LONGEST}")

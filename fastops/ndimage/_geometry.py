@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT64, Array, overlap, real_number, stand_in
+from fastops._arrays import FLOAT64, Array, overlap, real_number, stand_in, unmasked
 from fastops._refusals import RefusedCall, RefusedSize, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer, as_output, per_axis
 from fastops.ndimage._degrees import cosine_and_sine
@@ -137,7 +137,7 @@ def map_coordinates(
     array([ 1.5,  2. , -1. ])
     """
     array, spline = _checked(input, order, mode, prefilter)
-    places = np.asarray(coordinates)
+    places = unmasked(coordinates, "coordinates")
     if places.dtype.kind not in "biuf" or places.dtype.char == "e" or places.itemsize > 8:
         raise (RefusedType if places.dtype.kind == "c" else RefusedCall)(
             f"data type not supported: coordinates has dtype {places.dtype}; use integers, float32 or float64"
@@ -249,7 +249,7 @@ def rotate(
            [2, 5],
            [1, 4]])
     """
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     plane, matrix = _plane(axes, array.ndim), _rotation(angle)
     array, spline = _checked(array, order, mode, prefilter)
     shape = np.array(array.shape)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, real_number
+from fastops._arrays import Array, real_number, unmasked
 from fastops._filtering.borders import border_mode
 from fastops._filtering.ordering import (
     Window,
@@ -62,7 +62,7 @@ def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
 
 
 def as_ordered(input: ArrayLike) -> Array:
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     if array.dtype.kind == "c":
         raise RefusedType(f"Complex type not supported: input has dtype {array.dtype}, which has no order")
     return as_input(array)
@@ -75,8 +75,8 @@ def as_cval(cval: Any) -> float:
 
 
 def as_array(value: ArrayLike, dtype: type, argument: str) -> Array:
+    array = unmasked(value, argument)
     try:
-        array = np.asarray(value)
         if array.size <= MOST_CELLS:
             array = array.astype(dtype, copy=False)
     except (TypeError, ValueError) as error:

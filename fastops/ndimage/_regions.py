@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array, in_a_row
+from fastops._arrays import Array, in_a_row, unmasked
 from fastops._kernels.drivers.middles import middles
 from fastops._kernels.drivers.regions import tally
 from fastops._refusals import RefusedType, RefusedValue
@@ -25,7 +25,7 @@ _NOWHERE = np.iinfo(np.int64).max
 
 
 def as_real(given: ArrayLike, argument: str) -> Array:
-    array = np.asarray(given)
+    array = unmasked(given, argument)
     if array.dtype.kind not in "biuf" or array.itemsize > 8:
         raise RefusedType(f"{argument} has dtype {array.dtype}; use bool, an integer type or at most float64")
     return array
@@ -47,7 +47,7 @@ def as_labels(index: Any, dtype: np.dtype[Any]) -> tuple[Array, Array]:
     if type(index) is float and dtype.kind == "f":  # rounded, as by NumPy's ==
         with np.errstate(over="ignore"):
             index = dtype.type(index)
-    given = listed = np.asarray(index)
+    given = listed = unmasked(index, "index")
     if isinstance(index, list | tuple) and given.dtype == np.float64 and (abs(given) >= 2**53).any():
         listed = np.asarray(index, object)  # NumPy rounds a mixture of signed and unsigned 64-bit integers
     if listed.dtype == object and all(isinstance(one, int | np.integer) for one in listed.flat):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, real_number
+from fastops._arrays import Array, real_number, unmasked
 from fastops._refusals import RefusedValue
 from fastops.ndimage._arguments import as_integer
 from fastops.ndimage._regions import Regions, as_labels, as_real
@@ -33,7 +33,7 @@ def sum_labels(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLi
     >>> sum_labels([1, 2, 3, 4], [1, 1, 2, 0], [2, 1, 9]).tolist()
     [3.0, 3.0, 0.0]
     """
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     if labels is None:
         return array.sum()
     if array.dtype.kind == "c":
@@ -64,7 +64,7 @@ def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | N
     >>> mean([1, 2, 3, 4], [1, 1, 2, 0], [1, 2]).tolist()
     [1.5, 3.0]
     """
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     if array.dtype.kind == "c":
         return _by_parts(mean, array, labels, index)
     regions = Regions(array, labels, index, any_order=True)
@@ -80,7 +80,7 @@ def variance(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike
     >>> variance([1e9, 1e9 + 1, 3, 4], [1, 1, 2, 0], [1, 2]).tolist()
     [0.25, 0.0]
     """
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     if array.dtype.kind == "c":
         return variance(array.real, labels, index) + variance(array.imag, labels, index) + 0j
     regions = Regions(array, labels, index, any_order=True)
@@ -114,7 +114,7 @@ def _extremes(
 ) -> list[Any]:
     """The `wanted` ones of the four results of `extrema`."""
     if labels is None:  # NumPy's own reductions run at the speed of memory
-        array = np.asanyarray(input)
+        array = unmasked(input, "input")
         reductions: list[Any] = [array.min, array.max, array.argmin, array.argmax]
         shape, found = array.shape, [reductions[i]() for i in wanted]
     else:
@@ -200,7 +200,7 @@ def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike |
     [2.0, 3.5]
     """
     if labels is None:
-        return np.median(np.asanyarray(input))
+        return np.median(unmasked(input, "input"))
     regions = Regions(input, labels, index, any_order=True)
     counts, lower, upper = map(regions.pick, regions.middles())
     dtype = regions.dtype if regions.dtype.kind == "f" else np.dtype(np.float64)
@@ -226,7 +226,7 @@ def center_of_mass(input: ArrayLike, labels: ArrayLike | None = None, index: Arr
     >>> center_of_mass([[1, 3], [5, 5]], [[1, 1], [2, 2]], [1, 2]) == [(0, 0.75), (1, 0.5)]
     True
     """
-    array = np.asarray(input)
+    array = unmasked(input, "input")
     regions = Regions(array, labels, index)
     mass, *moments = np.moveaxis(regions.pick(regions.moments()), -1, 0)
     # The coordinates are the input's, which stay 0 along an axis that the labels stretch.

@@ -128,7 +128,7 @@ def test_scipys_quirks_are_kept():
 @pytest.mark.parametrize("weights", [[[1, 2, 3]], [[1j, 2, 3]]])
 def test_a_complex_output_may_be_a_subclass(weights):
     array = noise((6, 7), complex)
-    output = np.ma.array(np.zeros_like(array), mask=np.eye(6, 7))
+    output = np.ma.array(np.zeros_like(array), mask=False)
     assert ndimage.correlate(array, weights, output) is output
     assert_array_equal(output.data, ndimage.correlate(array, weights))
 
