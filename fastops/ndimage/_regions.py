@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array, in_a_row, unmasked
+from fastops._arrays import FLOAT64, Array, in_a_row, unmasked
 from fastops._kernels.drivers.middles import middles
 from fastops._kernels.drivers.regions import tally
-from fastops._refusals import RefusedType, RefusedValue
+from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.runtime.threads import get_num_threads
 
 Rule = tuple[str, Any, Any]
@@ -20,7 +20,10 @@ Rule = tuple[str, Any, Any]
 _LEAST_BAND = 1 << 17  # pixels; a sum of so many 32-bit integers is exact in float64
 _MOST_BAND = 1 << 30  # pixels; the sums of the halves of so many 64-bit integers do not overflow
 _PIXELS_PER_CELL = 32  # keeps the tables small beside the input
+_MOST_AXES = 32  # of np.broadcast
 _SHORT_ROW = 32  # NumPy gathers shorter ones quicker than the driver does
+_EPSILON = 2.0**-52  # bounds the relative error that each term adds to a sum of equal values
+_EXACT_FLOAT32_TERMS = 1 << 29  # float64 has so many times the precision
 _NOWHERE = np.iinfo(np.int64).max
 
 
@@ -124,6 +127,8 @@ class Regions:
         self.count, self.slots = 2, np.zeros((), np.intp)
         if labels is not None:
             given = as_real(labels, "labels")
+            if (ndim := max(values.ndim, given.ndim)) > _MOST_AXES:
+                raise RefusedCall(f"input and labels span {ndim} axes, but the most is {_MOST_AXES}")
             try:
                 self.shape = np.broadcast(values, given).shape
             except ValueError:
@@ -174,14 +179,45 @@ class Regions:
         return counts, high + (low >> 32), low & 0xFFFFFFFF
 
     def sums(self) -> Any:
-        """In float64."""
-        return self.counts_and_sums()[1] if self.whole else self._totals("sums", 1)[:, 0]
+        """Return the sums in float64."""
+        return self.averages()[1] if self.dtype.itemsize == 8 else self._totals("sums", 1)[:, 0]
 
-    def counts_and_sums(self) -> tuple[Array, Array]:
-        if not self.whole:
-            return tuple(self._totals("sums", 2).T)
-        counts, high, low = (part.sum(0, np.float64) for part in self._halves())
-        return counts, high * 2.0**32 + low
+    def averages(self) -> tuple[Array, Array, Array]:
+        """Return the counts, sums and means, which are 0 for an empty region.
+
+        The mean of equal values is that value, and their sum is rounded once, wherever the pixels lie. Only
+        if a sum may have missed that does a second pass look for the regions that are constant.
+        """
+        with np.errstate(all="ignore"):
+            counts, sums, doubtful = self._sampled_sums() if self.dtype == FLOAT64 else self._plain_sums()
+            means = sums / np.maximum(counts, 1)
+            if doubtful:
+                least, most = self.extremes()[:2]
+                constant, value = least == most, least.astype(np.float64)
+                sums, means = np.where(constant, counts * value, sums), np.where(constant, value, means)
+        return counts, sums, means
+
+    def _sampled_sums(self) -> tuple[Array, Array, bool]:
+        """Return the counts and sums of float64, and whether a mean is only rounding away from a sample."""
+        tables = self._tally("sums", self._tables(3, np.float64, True))
+        counts, sums, samples = _added(tables).T
+        if len(tables) > 1:
+            samples = tables[tables[..., 0].argmax(0), np.arange(self.count), 2]
+        products = counts * samples
+        near = (abs(sums - products) <= counts * _EPSILON * abs(products)) | np.isinf(sums)
+        missed = (sums != products) | (sums / np.maximum(counts, 1) != samples)
+        return counts, sums, bool((near & missed).any())
+
+    def _plain_sums(self) -> tuple[Array, Array, bool]:
+        """Return the counts and sums of another type, and whether a sum of equal values may have rounded."""
+        if self.whole:
+            counts, high, low = (part.sum(0, np.float64) for part in self._halves())
+            sums = high * 2.0**32 + low
+        else:
+            counts, sums = self._totals("sums", 2).T
+        if self.dtype.kind == "f":
+            return counts, sums, self.values.size > _EXACT_FLOAT32_TERMS
+        return counts, sums, self.dtype.itemsize > 2 and bool(abs(sums).max() >= 2.0**53)
 
     def wrapped_sums(self) -> Any:
         """The sums of integers, modulo 2**64. Exact for a single region."""
@@ -193,9 +229,13 @@ class Regions:
     def squares(self) -> tuple[Array, Array]:
         """The counts, and the sums of squared distances from the mean, by the corrected two-pass method."""
         bases = np.ascontiguousarray(self.extremes()[0]) if self.whole else None
-        counts, sums = self._totals("sums", 2, bases=bases).T
+        if self.whole:
+            counts, sums = self._totals("sums", 2, bases=bases).T
+            means = sums / np.maximum(counts, 1)
+        else:
+            counts, _, means = self.averages()
         with np.errstate(all="ignore"):
-            drift, squares = self._totals("deviations", 2, sums / np.maximum(counts, 1), bases).T
+            drift, squares = self._totals("deviations", 2, means, bases).T
             corrected = np.maximum(squares - drift * (drift / np.maximum(counts, 1)), 0)
         return counts, np.where(np.isinf(squares), squares, corrected)
 

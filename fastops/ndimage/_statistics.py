@@ -68,8 +68,8 @@ def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | N
     if array.dtype.kind == "c":
         return _by_parts(mean, array, labels, index)
     regions = Regions(array, labels, index, any_order=True)
-    counts, sums = map(regions.pick, regions.counts_and_sums())
-    return sums / counts
+    counts, _, means = regions.averages()
+    return regions.pick(means) / regions.pick(counts > 0)  # 0 / 0 gives NaN, with NumPy's warning
 
 
 def variance(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
@@ -109,12 +109,18 @@ def _coordinates(flat: Any, shape: tuple[int, ...]) -> Any:
     return list(zip(*axes, strict=True)) if flat.ndim else axes
 
 
+def _whole(input: ArrayLike) -> Array:
+    """Return the input as one region. As in SciPy, a subclass without a mask keeps its own reductions."""
+    array = unmasked(input, "input")
+    return input if isinstance(input, np.ndarray) and not hasattr(input, "mask") else array
+
+
 def _extremes(
     input: ArrayLike, labels: ArrayLike | None, index: ArrayLike | None, wanted: tuple[int, ...]
 ) -> list[Any]:
     """The `wanted` ones of the four results of `extrema`."""
     if labels is None:  # NumPy's own reductions run at the speed of memory
-        array = unmasked(input, "input")
+        array = _whole(input)
         reductions: list[Any] = [array.min, array.max, array.argmin, array.argmax]
         shape, found = array.shape, [reductions[i]() for i in wanted]
     else:
@@ -191,8 +197,7 @@ def extrema(
 def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
     """The median of each region, or NaN if it holds one; float64 unless the input has a narrower float.
 
-    As in SciPy, an empty region gives NaN if it is asked for alone, and in a sequence the least value of
-    the lowest label.
+    An empty region gives NaN.
 
     Examples
     --------
@@ -200,7 +205,7 @@ def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike |
     [2.0, 3.5]
     """
     if labels is None:
-        return np.median(unmasked(input, "input"))
+        return np.median(_whole(input))
     regions = Regions(input, labels, index, any_order=True)
     counts, lower, upper = map(regions.pick, regions.middles())
     dtype = regions.dtype if regions.dtype.kind == "f" else np.dtype(np.float64)
@@ -211,11 +216,7 @@ def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike |
         else:
             lower, upper = lower.astype(np.float64), upper.astype(np.float64)
             middle = np.where(np.isinf(lower + upper), lower / 2 + upper / 2, (lower + upper) / 2)
-    if not counts.all():
-        lowest = np.nan if regions.single or not regions.values.size else np.fmin.reduce(labels, None)
-        filler = np.nan if np.isnan(lowest) else minimum(input, labels, lowest)
-        middle = np.where(counts, middle, filler)
-    return middle.astype(dtype)[()]
+    return np.where(counts, middle, np.nan).astype(dtype)[()]
 
 
 def center_of_mass(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:

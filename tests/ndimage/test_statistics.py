@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import ndimage
+from tests.ndimage.hard_values import WIDE_DTYPES, hard_values
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # 0 / 0 for empty regions, as in SciPy
 
@@ -23,7 +24,10 @@ SHAPES = [(1,), (7,), (513,), (1, 9), (61, 75), (40, 33, 3), (9, 17, 40), (3, 4,
 
 def call(module, name, values, labels, index):
     bins = (2, 90, 11) if name == "histogram" else ()
-    return getattr(module, name)(values, *bins, labels, index)
+    result = getattr(module, name)(values, *bins, labels, index)
+    if module is scipy.ndimage and name == "median" and labels is not None and np.ndim(index):
+        result[~np.isin(index, labels)] = np.nan  # SciPy gives another region's value
+    return result
 
 
 def assert_same(found, right, rtol=0):
@@ -94,6 +98,53 @@ def test_against_scipy(tier, problem):
     else:
         rtol = 0 if name not in SUMS else 1e-4 if values.dtype.char == "f" else 1e-11
         assert_same(call(ndimage, name, values, labels, index), right, rtol)
+
+
+@given(st.integers(0, 2**32), st.sampled_from(WIDE_DTYPES), st.sampled_from([1, 5, 43]))
+def test_hard_values_against_fractions(tier, seed, dtype, length):
+    values = hard_values(600, dtype, seed)
+    labels = runs(np.random.default_rng(seed), values.shape, np.arange(4), length)
+    index = np.unique(labels)
+    names = "sum", "mean", "variance", "minimum", "maximum", "median"
+    found = zip(*(getattr(ndimage, name)(values, labels, index).tolist() for name in names), strict=True)
+    for label, (total, mean, variance, least, most, median) in zip(index, found, strict=True):
+        exact = sorted(map(Fraction, values[labels == label].tolist()))
+        count, right = len(exact), sum(exact)
+        assert (least, most) == (exact[0], exact[-1])
+        assert median == ndimage.median(values, labels, label)
+        middle = (exact[count // 2] + exact[(count - 1) // 2]) / 2
+        assert median == np.array(float(middle), "f4" if dtype == "f4" else "f8")
+        assert [total, mean] == pytest.approx([right, right / count], rel=1e-13, abs=0)
+        squares = sum((one - right / count) ** 2 for one in exact)
+        assert variance == pytest.approx(squares / count, rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [0.1, 1e9 + 0.7, -1e300, 1.7e308, 5e-324, np.float32(0.1), 2**62 + 513, np.uint64(2**64 - 1025)],
+)
+def test_a_constant_stays_one_value(tier, value):
+    rng = np.random.default_rng(3)
+    for size in 500, 300_000:
+        values, labels = np.full(size, value), runs(rng, size, np.arange(9), 5)
+        assert (ndimage.mean(values, labels, range(9)) == float(value)).all()
+        assert ndimage.mean(values) == ndimage.mean(values, labels, 3) == float(value)
+        assert not ndimage.variance(values, labels, range(9)).any()
+    assert len(set(ndimage.sum(values[: 9 * 37], np.arange(9 * 37) // 37, range(9)))) == 1
+
+
+def test_a_constant_region_beside_others_and_a_long_one_of_integers():
+    values, labels = [0.1] * 3 + [0.1, 0.1, np.nextafter(0.1, 1), 2, 3], [1] * 3 + [2] * 3 + [3] * 2
+    assert ndimage.mean(values, labels, [1, 3]).tolist() == [0.1, 2.5]
+    assert ndimage.variance(values, labels, 2) > 0
+    assert ndimage.mean(np.broadcast_to(np.uint32(2**32 - 1), 2**22 + 2**17 + 1)) == 2**32 - 1
+
+
+@pytest.mark.parametrize("dtype", [*DTYPES, "f2"])
+def test_a_label_without_pixels_has_no_median(dtype):
+    values = np.array([0, 1], dtype)
+    np.testing.assert_array_equal(ndimage.median(values, [1, 2], [2, 3]), [1, np.nan])
+    assert ndimage.minimum(values, [1, 2], [2, 3]).tolist() == [1, 0]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -17,8 +17,8 @@ from fastops._kernels.drivers.sorting cimport make_keys
 from fastops._kernels.drivers.tasks cimport share_tasks
 from fastops._kernels.micro.convert cimport F64, I64, U64, Convert, size_of
 from fastops._kernels.micro.regions cimport (
-    BINS, CHUNK, COUNTS, DEVIATIONS, EXTREMES, LONG_KEYS, MOMENTS, SHORT_KEYS, SIGNED_EXTREMES, SIGNED_SUMS,
-    SUMS, TOTALS, UNSIGNED_EXTREMES, UNSIGNED_SUMS, Assign, Chunk, Count, RegionKernels, Tally,
+    BINS, CHUNK, COUNTS, DEVIATIONS, EXTREMES, LONG_KEYS, MOMENTS, SAMPLED_SUMS, SHORT_KEYS, SIGNED_EXTREMES,
+    SIGNED_SUMS, SUMS, TOTALS, UNSIGNED_EXTREMES, UNSIGNED_SUMS, Assign, Chunk, Count, RegionKernels, Tally,
 )
 
 import numpy as np
@@ -180,8 +180,8 @@ cdef int choose_tally(Job* job, RegionKernels* kernels, str what, cnp.ndarray gi
     cdef Py_ssize_t width = job.chunk.width, size = job.values.port.size
     cdef Tally tally
     job.form = AS_THEY_ARE if job.values.view.kind == F64 else AS_DOUBLES
-    if what == "sums" and width <= 2:
-        tally = SUMS if width == 2 else TOTALS
+    if what == "sums" and width <= 3:
+        tally = SAMPLED_SUMS if width == 3 else SUMS if width == 2 else TOTALS
     elif what == "halves" and width == 3 and whole:
         tally, job.form = SIGNED_SUMS if has_sign else UNSIGNED_SUMS, AS_THEY_ARE
     elif what == "deviations" and width == 2:

@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t, uint64_t
 cdef enum Tally:  # what is kept for each slot, in cells of 8 bytes
     TOTALS  # the sum, as a double
     SUMS  # the count and the sum, as doubles
+    SAMPLED_SUMS  # those, and one of the values
     SIGNED_SUMS, UNSIGNED_SUMS  # of 64-bit integers: the count, and the sums of their low and high halves
     DEVIATIONS  # the sums of the differences from given[slot], and of their squares
     MOMENTS  # the sum, and for each axis that of value * coordinate; `given` is the shape

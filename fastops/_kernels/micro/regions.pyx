@@ -94,7 +94,16 @@ cdef void totals(Chunk* chunk) noexcept nogil:
         table[slots[j]] += values[j]
 
 
-cdef void sums(Chunk* chunk) noexcept nogil:
+cdef inline void add_run(double* table, size_t slot, int count, double* values, bint sampled) noexcept nogil:
+    """Add one value or a group to the slot's count and sum. If `sampled`, a third cell takes the first."""
+    cdef double* cells = table + (2 + sampled) * slot
+    cdef double first = values[0]
+    add_pair(cells, count, first if count == 1 else total(values))
+    if sampled:
+        cells[2] = first
+
+
+cdef inline void counted_sums(Chunk* chunk, bint sampled) noexcept nogil:
     cdef uint32_t* slots = chunk.slots
     cdef double* values = <double*> chunk.values
     cdef double* table = <double*> chunk.table
@@ -102,13 +111,21 @@ cdef void sums(Chunk* chunk) noexcept nogil:
     while x + GROUP <= count:
         look_ahead(chunk, x)
         if alike(slots + x):
-            add_pair(table + 2 * <size_t> slots[x], GROUP, total(values + x))
+            add_run(table, slots[x], GROUP, values + x, sampled)
         else:
             for j in range(GROUP):
-                add_pair(table + 2 * <size_t> slots[x + j], 1, values[x + j])
+                add_run(table, slots[x + j], 1, values + x + j, sampled)
         x += GROUP
     for j in range(x, count):
-        add_pair(table + 2 * <size_t> slots[j], 1, values[j])
+        add_run(table, slots[j], 1, values + j, sampled)
+
+
+cdef void sums(Chunk* chunk) noexcept nogil:
+    counted_sums(chunk, False)
+
+
+cdef void sampled_sums(Chunk* chunk) noexcept nogil:
+    counted_sums(chunk, True)
 
 
 cdef inline void add_halves(int64_t* cells, whole* values, int count) noexcept nogil:
@@ -375,7 +392,7 @@ register(<uint16_t*> NULL)
 register(<uint32_t*> NULL)
 register(<uint64_t*> NULL)
 kernels.tally[:] = [
-    totals, sums, signed_sums, unsigned_sums, deviations, moments, real_extremes, signed_extremes,
-    unsigned_extremes, histogram, counts, short_keys, long_keys,
+    totals, sums, sampled_sums, signed_sums, unsigned_sums, deviations, moments, real_extremes,
+    signed_extremes, unsigned_extremes, histogram, counts, short_keys, long_keys,
 ]
 KERNELS = PyCapsule_New(&kernels, "regions", NULL)
