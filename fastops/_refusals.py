@@ -32,6 +32,10 @@ class RefusedAxis(Refusal, np.exceptions.AxisError):
     """An axis is out of range."""
 
 
+class RefusedAssertion(Refusal, AssertionError):
+    """An argument fails a check that SciPy makes with an assertion."""
+
+
 def refusal_like(error: Exception, message: str) -> Refusal:
     """Return a refusal with `message`, of the same built-in type as the `error` of a failed conversion."""
     if isinstance(error, OverflowError):

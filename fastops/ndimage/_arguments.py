@@ -51,7 +51,7 @@ def as_output(output: Output, input: Array, complex_weights: bool = False, promo
     else:
         try:
             dtype = np.dtype(output)
-        except TypeError:
+        except (TypeError, ValueError):
             raise RefusedType(f"output must be an array or a dtype, not {output!r:.80}") from None
         if not np.issubdtype(dtype, np.number) and isinstance(output, str):
             raise RefusedCall(f"output must have numeric dtype, not {dtype}")

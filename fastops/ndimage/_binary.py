@@ -57,9 +57,12 @@ def iterate_structure(
     given = unmasked(structure, "structure")
     if iterations < 2:
         return given.copy()
+    given = as_array(given, bool, "structure")
     more = as_integer(iterations, "iterations") - 1
+    if not given.size:
+        raise RefusedValue("structure must not be empty")
     grown = np.zeros([n + more * (n - 1) for n in given.shape], bool)
-    grown[tuple(slice(more * (n // 2), more * (n // 2) + n) for n in given.shape)] = given != 0
+    grown[tuple(slice(more * (n // 2), more * (n // 2) + n) for n in given.shape)] = given
     binary_dilation(grown, given, more, output=grown)
     if origin is None:
         return grown
@@ -107,14 +110,8 @@ def _as_window(
     for axis, size in zip(sorted(axes), elements.shape, strict=True):
         shape[axis] = size
     origins = per_axis(origin, len(axes), f"origin{suffix}")
-    for axis, size, one in zip(
-        axes if len(axes) < ndim else range(ndim), elements.shape, origins, strict=True
-    ):
+    for axis, one in zip(axes if len(axes) < ndim else range(ndim), origins, strict=True):
         centre[axis] = shape[axis] // 2 + as_origin(one, shape[axis], flipped)
-        if flipped:  # with unsorted axes, SciPy flips an origin by the parity of another axis's length
-            centre[axis] += size % 2 - shape[axis] % 2
-        if not 0 <= centre[axis] < shape[axis]:
-            raise RefusedValue(f"axes {tuple(axes)} move the origin out of the structure; sort them")
     ordered = elements.ravel()[:: -1 if flipped else 1]
     return Window((ordered != 0).tobytes(), tuple(shape), tuple(centre))
 
@@ -335,7 +332,7 @@ def binary_hit_or_miss(
     source = _as_pixels(input, "input")
     chosen = as_axes(axes, source.ndim)
     structure1 = _cross(len(chosen)) if structure1 is None else structure1
-    structure2 = np.logical_not(structure1) if structure2 is None else structure2
+    structure2 = ~as_array(structure1, bool, "structure1") if structure2 is None else structure2
     origin1 = per_axis(origin1, len(chosen), "origin1")
     hits = _as_window(structure1, origin1, chosen, source.ndim, False, "1")
     misses = _as_window(structure2, origin1 if origin2 is None else origin2, chosen, source.ndim, False, "2")
@@ -345,4 +342,4 @@ def binary_hit_or_miss(
         bits = first.grid.pack(source)
         spoilt = second.once(bits, False)
         first.grid.unpack(first.once(np.invert(bits, out=bits), True, spoilt), target, invert=True)
-    return None if target is output else target
+    return None if target is output else target if target.ndim else target[()]

@@ -12,7 +12,7 @@ from fastops._arrays import Array, in_a_row, unmasked, writable_in_a_row
 from fastops._kernels.drivers import components
 from fastops._kernels.drivers.bitmaps import convert
 from fastops._kernels.drivers.outputs import aligned_empty
-from fastops._refusals import RefusedCall, RefusedType, RefusedValue
+from fastops._refusals import RefusedAssertion, RefusedCall, RefusedSize, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer
 from fastops.ndimage._bitmaps import WORD, Shape, _as_bytes
 
@@ -37,7 +37,7 @@ def _as_labels(output: Output, input: Array, default: np.dtype[Any]) -> Array:
     if not isinstance(output, np.ndarray):
         try:
             dtype = default if output is None else np.dtype(output)
-        except TypeError:
+        except (TypeError, ValueError):
             raise RefusedType(f"output must be an array or a dtype, not {output!r:.80}") from None
         _check_real(dtype, "output")
         return aligned_empty(input.shape, dtype)
@@ -97,7 +97,7 @@ def _row_axis(strides: Shape) -> int:
 
 def _label_into(labels: Array, input: Array, structure: Array | None, counter: np.dtype[Any]) -> int:
     if structure is not None and not np.array_equal(structure, np.flip(structure)):
-        raise AssertionError("structure is not symmetric: it must stay the same when all axes are flipped")
+        raise RefusedAssertion("structure is not symmetric: it must stay the same when all axes are flipped")
     if not labels.flags.c_contiguous and (axis := _row_axis(labels.strides)) < labels.ndim - 1:
         labels, input = np.moveaxis(labels, axis, -1), np.moveaxis(input, axis, -1)
         structure = None if structure is None else np.moveaxis(structure, axis, -1)
@@ -167,7 +167,8 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
     try:
         found: list[tuple[slice, ...] | None] = [None] * most
     except (MemoryError, OverflowError) as error:
-        raise type(error)(f"the largest label is {most}, and a list that long does not fit") from None
+        kind = RefusedSize if isinstance(error, OverflowError) else MemoryError
+        raise kind(f"the largest label is {most}, and a list that long does not fit") from None
     if labels.dtype.kind == "f":  # SciPy subtracts before it truncates, so 0.5 counts as 1
         labels = labels - 1
         labels = np.where((labels > -1) & (labels < np.float64(most)), labels, -1).astype(np.intp)

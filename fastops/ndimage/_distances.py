@@ -17,12 +17,13 @@ _LONGEST = 2**31 - 256  # indices are int32, and a search looks a little past th
 _WIDEST = 1e100  # so that no square overflows
 
 
-def _spacings(sampling: Any, ndim: int) -> list[float]:
+def as_spacings(sampling: Any, ndim: int) -> list[float]:
+    """Return the spacing along each axis."""
     if sampling is None:
         return [1.0] * ndim
     try:
         spacings = np.array(per_axis(sampling, ndim, "sampling"), FLOAT64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise refusal_like(error, f"sampling must hold real numbers, not {sampling!r:.80}") from None
     if spacings.ndim > 1 or not (abs(spacings) <= _WIDEST).all():
         raise RefusedValue(f"sampling must be one number per axis, at most {_WIDEST}, not {sampling!r:.80}")
@@ -52,16 +53,6 @@ def _target(
     return aligned_empty(shape, dtype)
 
 
-def _without_background(spacings: list[float], distances: Array, indices: Array | None) -> None:
-    """SciPy then measures from the point (-1, 0, ..., 0)."""
-    distances[...] = 0
-    for axis, place in enumerate(np.ix_(*map(np.arange, distances.shape))):
-        distances += ((place + (axis == 0)) * spacings[axis]) ** 2
-    np.sqrt(distances, out=distances)
-    if indices is not None:
-        indices[0], indices[1:] = -1, 0
-
-
 def distance_transform_edt(
     input: ArrayLike,
     sampling: ArrayLike | None = None,
@@ -71,6 +62,8 @@ def distance_transform_edt(
     indices: Array | None = None,
 ) -> Any:
     """The exact Euclidean distance from each element to the nearest one that is zero.
+
+    If none is zero, every distance is infinite, and every index is (-1, 0, ..., 0) as in SciPy.
 
     Parameters
     ----------
@@ -99,13 +92,15 @@ def distance_transform_edt(
         raise RefusedValue(f"input has an axis of {max(shape)} elements, but the most is {_LONGEST}")
     distances = _given(distances, "distances", return_distances, shape, FLOAT64)
     indices = _given(indices, "indices", return_indices, stacked, _INT32)
-    spacings, pixels = _spacings(sampling, array.ndim), _as_bytes(array).reshape(shape)
+    spacings, pixels = as_spacings(sampling, array.ndim), _as_bytes(array).reshape(shape)
     found = _target(distances, shape, FLOAT64, pixels)
     nearest = _target(indices, stacked, _INT32, pixels, found) if return_indices else None
     if array.size:
         transform(pixels, spacings, found, nearest)
-        if found.item(0) == np.inf:
-            _without_background(spacings, found, nearest)
+        if found.item(0) == np.inf:  # no element is zero
+            found[...] = np.inf
+            if nearest is not None:
+                nearest[0], nearest[1:] = -1, 0
     deliver(found, distances)
     results = [found] if return_distances and distances is None else []
     if nearest is not None:

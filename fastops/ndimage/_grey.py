@@ -55,6 +55,11 @@ def _target(output: Output, array: Array, function: np.ufunc = np.subtract) -> A
     return target
 
 
+def _dtype_of(output: Output) -> Output:
+    """Return `output` if it is a dtype. For an array, SciPy keeps the dilation in the input's type."""
+    return None if isinstance(output, np.ndarray) else output
+
+
 def _top_hat(array: Array, element: Neighbourhood, output: Output, white: bool) -> Array:
     target = as_output(output, array)
     difference = np.not_equal if array.dtype == target.dtype == bool else np.subtract
@@ -171,7 +176,7 @@ def morphological_gradient(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The dilation less the erosion. As in SciPy, a dtype as `output` has no effect.
+    """The dilation less the erosion.
 
     Examples
     --------
@@ -179,9 +184,9 @@ def morphological_gradient(
     [0, 5, 5, 5, 3, 3, 5, 5, 5, 0]
     """
     array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
-    target = _target(output if isinstance(output, np.ndarray) else None, array)
-    np.subtract(_dilate(array, element), _erode(array, element, target), out=target)
-    return target
+    target = _target(output, array)
+    np.subtract(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
+    return target if target.ndim or target is output else target[()]
 
 
 def morphological_laplace(
@@ -196,7 +201,7 @@ def morphological_laplace(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The dilation plus the erosion, less twice the input. A dtype as `output` has no effect.
+    """The dilation plus the erosion, less twice the input.
 
     Examples
     --------
@@ -204,9 +209,9 @@ def morphological_laplace(
     [0, 5, -5, 5, 3, -3, -5, 5, -5, 0]
     """
     array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
-    target = _target(output if isinstance(output, np.ndarray) else None, array)
+    target = _target(output, array)
     array = _kept(array, target)
-    np.add(_dilate(array, element), _erode(array, element, target), out=target)
+    np.add(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
     target -= array
     target -= array
     return target

@@ -79,7 +79,7 @@ def as_array(value: ArrayLike, dtype: type, argument: str) -> Array:
     try:
         if array.size <= MOST_CELLS:
             array = array.astype(dtype, copy=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise refusal_like(error, f"{argument} must be an array of numbers: {error}") from None
     check_cells(array.shape, argument)
     return array

@@ -1,22 +1,23 @@
 """Both ways between this package and an installed SciPy: its functions under our name, and ours under its."""
 
 import functools
+import inspect
 import opcode
 import pkgutil
 import sys
 import threading
 from collections.abc import Callable
 from importlib import import_module
-from types import FrameType, ModuleType
-from typing import Any, Self
+from types import FrameType, MethodType, ModuleType
+from typing import Any, NamedTuple, Self
 
-import numpy as np
-
-from fastops.ndimage._spreading import NeverSettles
+from fastops._refusals import Refusal
+from fastops.ndimage._handing_back import CHECKS, is_foreign
 from fastops.runtime.extras import require
 
 _OURS, _THEIRS = "fastops.ndimage", "scipy.ndimage"
-_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_namespace__", "__cuda_array_interface__")
+# All their work is in a callback, which is accelerated by itself. Left to SciPy, it can never run twice.
+_WITH_CALLBACKS = frozenset({"generic_gradient_magnitude", "generic_laplace"})
 
 
 def scipy_names() -> list[str]:
@@ -46,29 +47,82 @@ def scipy_attribute(name: str, caller: FrameType | None) -> Any:
     return found.__wrapped__ if isinstance(found, _Replacement) else found
 
 
-@functools.lru_cache(maxsize=256)
-def _is_foreign(kind: type) -> bool:
-    return not issubclass(kind, np.ndarray | np.generic) and any(hasattr(kind, p) for p in _ARRAY_PROTOCOLS)
+class _Overlap(NamedTuple):
+    """Where two signatures agree. Those of other releases of SciPy may lack arguments, or have more."""
+
+    positions: tuple[str, ...]  # the leading parameters that are the same in both
+    unshared: frozenset[str]  # the parameters that only one has
+    same_defaults: bool
+
+    @classmethod
+    def of(cls, ours: Callable[..., Any], theirs: Callable[..., Any]) -> Self:
+        first, second = (inspect.signature(function).parameters for function in (ours, theirs))
+        positions = []
+        for one, other in zip(first.values(), second.values(), strict=False):
+            if one.name != other.name or not one.kind == other.kind == one.POSITIONAL_OR_KEYWORD:
+                break
+            positions.append(one.name)
+        same_defaults = all(first[name].default == second[name].default for name in first if name in second)
+        return cls(tuple(positions), frozenset(first.keys() ^ second.keys()), same_defaults)
+
+
+def _binds(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Whether the arguments fit the function's signature."""
+    try:
+        inspect.signature(function).bind(*args, **kwargs)
+    except TypeError:
+        return False
+    return True
 
 
 class _Replacement:
-    """Stands for a function of SciPy's, and is no more than that while no acceleration lasts."""
+    """Stands for a function of SciPy's, and is no more than that while no acceleration lasts.
+
+    It passes for that function under `inspect`. A real function could not be pickled after the last `undo`.
+    """
 
     __wrapped__: Callable[..., Any]
 
     def __init__(self, name: str, original: Callable[..., Any]) -> None:
         functools.update_wrapper(self, original)
-        self.__name__ = name
+        self.__name__, self.__module__ = name, _THEIRS
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if _lasting and not any(map(_is_foreign, map(type, (*args, *kwargs.values())))):
+    @functools.cached_property
+    def _overlap(self) -> _Overlap:
+        return _Overlap.of(getattr(sys.modules[_OURS], self.__name__), self.__wrapped__)
+
+    def _suits_us(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Whether the call means the same to our function as to SciPy's."""
+        positions, unshared, same_defaults = self._overlap
+        if len(args) > len(positions) or not same_defaults or not unshared.isdisjoint(kwargs):
+            return False
+        if any(map(is_foreign, map(type, (*args, *kwargs.values())))):
+            return False
+        differs = CHECKS.get(self.__name__)
+        return differs is None or not differs(dict(zip(positions, args, strict=False), **kwargs))
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if _lasting:
+            ours = getattr(sys.modules[_OURS], self.__name__)
             try:
-                return getattr(sys.modules[_OURS], self.__name__)(*args, **kwargs)
-            except NeverSettles:  # SciPy would never return
-                raise
-            except (TypeError, ValueError, RuntimeError, OverflowError):
-                pass  # our own refusals come before anything is written, so SciPy can still have its say
+                if self._suits_us(args, kwargs):
+                    return ours(*args, **kwargs)
+            except Refusal:
+                pass
+            except TypeError:
+                if _binds(ours, args, kwargs):
+                    raise
         return self.__wrapped__(*args, **kwargs)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self.__wrapped__)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.__wrapped__, name)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pkgutil.resolve_name, (f"{_THEIRS}:{self.__name__}",)
@@ -112,8 +166,9 @@ _lock = threading.RLock()
 def accelerate_scipy() -> Acceleration:
     """Make the functions of `scipy.ndimage` ours, in the whole process, until the result is undone.
 
-    That includes the names under which modules have imported them, earlier or later. Calls with arrays that
-    are not NumPy's, and calls that fastops refuses, still go to SciPy. See docs/scipy.md.
+    That includes the names under which modules have imported them, earlier or later. A call that fastops
+    refuses still goes to SciPy, and so does one with a masked array, another library's array, or a NaN that
+    would be ranked. See docs/scipy.md.
 
     Examples
     --------
@@ -126,7 +181,7 @@ def accelerate_scipy() -> Acceleration:
     with _lock:
         replacements = {}
         for name in sys.modules[_OURS].__all__:
-            if name in theirs:
+            if name in theirs and name not in _WITH_CALLBACKS:
                 found = theirs[name]
                 replacement = found if isinstance(found, _Replacement) else _Replacement(name, found)
                 replacements[id(replacement.__wrapped__)] = replacement

@@ -19,7 +19,7 @@ _grid = lru_cache(maxsize=64)(Grid)
 
 
 class NeverSettles(RuntimeError):
-    """An iteration until nothing changes has entered a cycle."""
+    """An iteration until nothing changes has entered a cycle. It is no refusal, as SciPy would hang."""
 
 
 class Window(NamedTuple):

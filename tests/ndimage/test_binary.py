@@ -55,8 +55,8 @@ def calls(draw):
     brute_force = name == "binary_hit_or_miss" or (name in ITERATING and draw(st.booleans()))
     lengths = np.minimum(lengths, shape[ordered] * (3 if brute_force else 1))
     structure = rng.random(lengths) < rng.choice([0.1, 0.6, 0.95, 1])
-    if axes and len(axes) < ndim and lengths.min() <= 2:
-        axes.sort()  # or else the origin may leave the structure
+    if axes and len(axes) < ndim and len(set(lengths % 2)) > 1:
+        axes.sort()  # or else SciPy shifts a dilation
     shortest = lengths if axes is None else np.full_like(lengths, max(lengths.min() - 1, 1))
     origin = rng.integers(-(shortest // 2), (shortest + 1) // 2) * (axes is None or lengths.min() > 2)
     keywords = {"axes": axes, "origin": origin.tolist()}
@@ -134,11 +134,12 @@ def test_any_output(name, layout):
     assert getattr(ndimage, name)(pixels, output=float).dtype == bool
 
 
-def test_unsorted_axes_move_the_origin_as_in_scipy():
-    pixels = specks((9, 8, 7), 0.03)
-    agree("binary_dilation", pixels, np.ones((3, 4)), axes=(2, 0))
-    with pytest.raises(ValueError, match=r"axes \(2, 0\) move the origin"):
-        ndimage.binary_dilation(pixels, np.ones((1, 2)), axes=(2, 0))
+@pytest.mark.parametrize("name", ["binary_dilation", "binary_opening", "binary_closing"])
+@pytest.mark.parametrize("shape", [(3, 4), (1, 2)])
+def test_unsorted_axes_do_not_shift_a_dilation(name, shape):
+    pixels, structure = specks((9, 8, 7), 0.85 if "open" in name else 0.03), np.ones(shape)
+    right = getattr(scipy.ndimage, name)(pixels, structure[:, None])
+    np.testing.assert_array_equal(getattr(ndimage, name)(pixels, structure, axes=(2, 0)), right)
 
 
 def test_what_counts_as_zero():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 import fastops
 from fastops import ndimage
 from fastops._filtering import ordering
+from tests.ndimage.hard_values import WIDE_DTYPES, hard_values
 from tests.reference import LAYOUTS, MODES, laid_out, noise, peak_memory, windows
 
 DTYPES = ["u1", "f4", "u2", "f8", "?", "i2", "i1", "i4", "u4", "i8", "u8"]
@@ -140,6 +141,29 @@ def test_grey_morphology_is_scipys(tier, data, shape, name, scale):
         arguments["structure"] = noise(sizes, "i1", data.draw(st.integers(0, 99))) // 9 * scale
         dtypes = ["f4", "f8", "i1", "i2", "i4", "i8"]
     compare(data.draw, name, shape, arguments, dtypes, casts=name in GREY)
+
+
+@given(st.data(), shapes, st.sampled_from(WIDE_DTYPES), st.sampled_from([*GREY, "median_filter"]))
+def test_hard_values_are_ordered_as_scipy_orders_their_ranks(tier, data, shape, dtype, name):
+    """SciPy rounds 64-bit integers, so it gets each value's place among the others."""
+    array = hard_values((1, *shape), dtype, data.draw(st.integers(0, 2**32)))
+    arguments, _ = draw_window(data.draw, array.shape, 200)
+    values, places = np.unique(array, return_inverse=True)
+    expected = values[getattr(scipy.ndimage, name)(places.reshape(array.shape), **arguments)]
+    assert_same(getattr(ndimage, name)(array, cval=values[0], **arguments), expected)
+
+
+@given(st.data(), shapes, st.sampled_from(["i4", "u4", "f4", "f8"]), st.sampled_from(DIFFERENCES))
+def test_differences_of_hard_values_are_scipys(tier, data, shape, dtype, name):
+    array = hard_values(shape, dtype, data.draw(st.integers(0, 2**32)))
+    arguments, _ = draw_window(data.draw, shape, 40)
+    assert_same(*(getattr(module, name)(array, **arguments) for module in (ndimage, scipy.ndimage)))
+
+
+def test_a_wider_dtype_as_output_keeps_a_difference_from_wrapping():
+    laplace = ndimage.morphological_laplace(np.uint8([2, 2, 7, 2]), 3, output=np.int16)
+    assert_same(laplace, np.int16([0, 5, -5, 5]))
+    assert_same(ndimage.morphological_gradient(np.int8([-99, 99]), 3, output="f4"), np.float32([198, 198]))
 
 
 def test_heights_wrap_around_in_unsigned_types(tier):

@@ -56,6 +56,8 @@ def same(found, right):
 def same_distances(mask, sampling=None):
     """For spacings whose squares are exact, even the choice among equally near points is SciPy's."""
     right = scipy.ndimage.distance_transform_edt(mask, sampling, return_indices=True)
+    if np.all(mask):
+        right[0][...] = np.inf
     same(ndimage.distance_transform_edt(mask, sampling, return_indices=True), right)
     same([ndimage.distance_transform_edt(mask, sampling)], right[:1])
 
@@ -110,6 +112,26 @@ def test_scalars_empty_arrays_and_no_background(input):
     same_distances(input, 2)
     same(ndimage.label(input), scipy.ndimage.label(input))
     assert ndimage.find_objects(input, 4) == scipy.ndimage.find_objects(without_nan(input), 4)
+
+
+@pytest.mark.parametrize("sampling", [None, 0.7, (0, 1), (1, 0), 1e100])
+def test_without_background_distances_are_infinite(tier, sampling):
+    for shape in (2, 2), (40, 70):
+        distances, indices = ndimage.distance_transform_edt(np.ones(shape), sampling, return_indices=True)
+        assert np.isposinf(distances).all()
+        assert (indices.T == [-1, 0]).all()
+        assert np.isposinf(ndimage.distance_transform_edt(np.ones(shape), sampling)).all()
+
+
+@pytest.mark.parametrize("dtype", ["i4", "u4", "i8", "u8"])
+def test_any_set_bit_is_foreground(tier, dtype):
+    mask = specks((20, 70), 0.6)
+    bits = np.random.default_rng(0).integers(8 * np.dtype(dtype).itemsize, size=mask.shape).astype(dtype)
+    pixels = mask.astype(dtype) << bits
+    same(ndimage.label(pixels), scipy.ndimage.label(mask))
+    same([ndimage.distance_transform_edt(pixels)], [scipy.ndimage.distance_transform_edt(mask)])
+    same([ndimage.binary_erosion(pixels)], [scipy.ndimage.binary_erosion(mask)])
+    assert ndimage.find_objects(pixels, 4) == scipy.ndimage.find_objects(np.where(bits < 3, pixels, 0), 4)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -1,5 +1,6 @@
 """SciPy's functions under our name, and ours under SciPy's."""
 
+import functools
 import importlib.util
 import inspect
 import pickle
@@ -73,10 +74,11 @@ def test_the_table_in_the_docs_is_current():
 
 def test_every_function_is_covered(monkeypatch):
     with ndimage.accelerate_scipy():
-        for name in OURS:
-            monkeypatch.setattr(ndimage, name, lambda *args, name=name, **kwargs: (name, args, kwargs))
+        for name in (name for name in OURS if not name.startswith("generic_")):
+            echo = functools.wraps(getattr(ndimage, name))(lambda *args, name=name: (name, args))
+            monkeypatch.setattr(ndimage, name, echo)
             function = getattr(scipy.ndimage, name)
-            assert function([1], output=np.float32) == (name, ([1],), {"output": np.float32})
+            assert function([1]) == (name, ([1],))
             assert inspect.signature(function) == inspect.signature(SCIPYS[name])
             assert pickle.loads(pickle.dumps(function)) is function
 
@@ -84,7 +86,7 @@ def test_every_function_is_covered(monkeypatch):
 @pytest.fixture
 def marked(monkeypatch):
     """Whether a function is our `sobel`."""
-    monkeypatch.setattr(ndimage, "sobel", lambda *args, **kwargs: None)
+    monkeypatch.setattr(ndimage, "sobel", functools.wraps(ndimage.sobel)(lambda *args, **kwargs: None))
     return lambda function: function([1.0]) is None
 
 
@@ -136,7 +138,7 @@ def test_other_arrays_stay_with_scipy(marked):
     with ndimage.accelerate_scipy():
         assert scipy.ndimage.sobel(Foreign()).tolist() == [1, 1]
         assert scipy.ndimage.sobel(input=Foreign()).tolist() == [1, 1]
-        assert scipy.ndimage.sobel(np.ma.array([0.0, 1.0]), cval=np.float32(1)) is None
+        assert scipy.ndimage.sobel(np.array([0.0, 1.0]).view(np.memmap), cval=np.float32(1)) is None
 
 
 def test_what_we_refuse_goes_to_scipy():
@@ -152,7 +154,7 @@ def test_what_we_refuse_goes_to_scipy():
 
 
 SKIMAGE = """
-import sys
+import functools, sys
 import numpy as np, scipy.ndimage, skimage
 from fastops import ndimage
 
@@ -173,6 +175,7 @@ assert ("skimage.filters.edges" in sys.modules) == EARLY
 reached, found = [], {}
 for name in work:
     ours = getattr(ndimage, name)
+    @functools.wraps(ours)
     def counted(*args, name=name, ours=ours, **kwargs):
         result = ours(*args, **kwargs)
         reached.append(name)

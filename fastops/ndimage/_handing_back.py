@@ -1,0 +1,83 @@
+"""The accelerated calls that go to SciPy although fastops takes them, because its answer would differ.
+
+Each check only reads the arguments, so it comes before anything is written.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from fractions import Fraction
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array, unmasked
+from fastops.ndimage._distances import as_spacings
+from fastops.ndimage._neighbourhoods import as_array
+from fastops.ndimage._statistics import maximum
+
+Arguments = Mapping[str, Any]
+
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_namespace__", "__cuda_array_interface__")
+_EXACT_EXTENT = 2**17  # SciPy's distance transform multiplies three lengths, and 3 * 17 bits fit in float64
+
+
+@lru_cache(maxsize=256)
+def is_foreign(kind: type) -> bool:
+    """Whether this is an array with its own rules, such as a mask, or an iterator that we would use up."""
+    if kind is np.ndarray or kind is np.memmap or issubclass(kind, np.generic):
+        return False
+    return issubclass(kind, Iterator) or any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS)
+
+
+def _holds_nan(array: Array) -> bool:
+    """Whether an element is NaN, by a reduction that runs at the speed of memory and allocates nothing."""
+    return array.dtype.kind == "f" and array.size > 0 and math.isnan(np.maximum.reduce(array, None))
+
+
+def _ranks_a_nan(given: Arguments) -> bool:
+    """Whether a window may hold a NaN: from the input, from `cval`, or from an infinite height."""
+    cval, heights = given.get("cval"), given.get("structure")
+    if isinstance(cval, float | np.floating | np.ndarray) and _holds_nan(np.asarray(cval)):
+        return True
+    if heights is not None and not np.isfinite(as_array(heights, float, "structure")).all():
+        return True
+    return _holds_nan(unmasked(given.get("input"), "input"))
+
+
+def _ranks_a_nan_or_names_a_dtype(given: Arguments) -> bool:
+    """Whether a window may hold a NaN or `output` is a dtype, which SciPy's function ignores."""
+    return not isinstance(given.get("output"), np.ndarray | None) or _ranks_a_nan(given)
+
+
+def _orders_a_nan(given: Arguments) -> bool:
+    """Whether a region that is asked for holds a NaN. One in the background does not count."""
+    values = unmasked(given.get("input"), "input")
+    return _holds_nan(values) and bool(
+        np.isnan(maximum(values, given.get("labels"), given.get("index"))).any()
+    )
+
+
+def _rounds_distances(given: Arguments) -> bool:
+    """Whether rounding would choose between equally near points, and so set the distances' last digits."""
+    if given.get("sampling") is None:
+        return False
+    pixels = np.atleast_1d(unmasked(given.get("input"), "input"))
+    spacings = [Fraction(spacing) for spacing in as_spacings(given["sampling"], pixels.ndim)]
+    if min(spacings) <= 0:  # SciPy may then choose a point that is not the nearest
+        return False
+    unit = Fraction(1, max(spacing.denominator for spacing in spacings))
+    extent = sum(spacing / unit * length for spacing, length in zip(spacings, pixels.shape, strict=True))
+    return extent > _EXACT_EXTENT and (pixels.dtype.kind not in "biufc" or not pixels.all())
+
+
+_FUNCTIONS: dict[Callable[[Arguments], bool], str] = {
+    _ranks_a_nan: (
+        "minimum_filter minimum_filter1d maximum_filter maximum_filter1d median_filter rank_filter "
+        "percentile_filter grey_erosion grey_dilation grey_opening grey_closing white_tophat black_tophat"
+    ),
+    _ranks_a_nan_or_names_a_dtype: "morphological_gradient morphological_laplace",
+    _orders_a_nan: "minimum maximum minimum_position maximum_position extrema median",
+    _rounds_distances: "distance_transform_edt",
+}
+CHECKS = {name: check for check, names in _FUNCTIONS.items() for name in names.split()}
