@@ -57,12 +57,11 @@ def iterate_structure(
     given = unmasked(structure, "structure")
     if iterations < 2:
         return given.copy()
-    given = as_array(given, bool, "structure")
     more = as_integer(iterations, "iterations") - 1
     if not given.size:
         raise RefusedValue("structure must not be empty")
     grown = np.zeros([n + more * (n - 1) for n in given.shape], bool)
-    grown[tuple(slice(more * (n // 2), more * (n // 2) + n) for n in given.shape)] = given
+    grown[tuple(slice(more * (n // 2), more * (n // 2) + n) for n in given.shape)] = given != 0
     binary_dilation(grown, given, more, output=grown)
     if origin is None:
         return grown
