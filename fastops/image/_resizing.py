@@ -22,8 +22,7 @@ class ResizeMethod(Name):
     AREA = "area"
 
 
-# The driver's curve, without antialiasing and with it.
-_CURVES = {"nearest": (0, 0), "area": (2, 1), "linear": (3, 3), "cubic": (4, 4), "lanczos": (5, 5)}
+_CURVES = {"nearest": 0, "area": 1, "linear": 2, "cubic": 3, "lanczos": 4}  # as the driver numbers them
 
 
 def _has_plain_rows(image: Array) -> bool:
@@ -48,10 +47,10 @@ def resize(
         In NumPy's order, unlike in OpenCV and Pillow.
     method : {"nearest", "linear", "cubic", "lanczos", "area"}
         "cubic" is Catmull-Rom and "lanczos" has three lobes. Weights that would fall outside the image are
-        left out, and the others scaled to add up to 1.
+        left out, and the others scaled to add up to 1. "area" weighs each pixel by how much of it the
+        output covers.
     antialias : bool
-        Widen the window along an axis that shrinks, as Pillow does; "area" is then Pillow's BOX. Without
-        it, "area" weighs pixels by how much of them is covered, as OpenCV does. "nearest" ignores it.
+        Widen the window along an axis that shrinks, as Pillow does. "nearest" and "area" ignore it.
     dtype, out
         See `fastops.image`.
 
@@ -63,7 +62,7 @@ def resize(
     source, size = as_image(image), whole_numbers(shape, "shape", 0)
     if len(size) != 2:
         raise ValueError(f"shape is {size}, not (height, width)")
-    curve = _CURVES[ResizeMethod.parse(method, "method")][bool(antialias)]
+    curve = _CURVES[ResizeMethod.parse(method, "method")]
     kind, (height, width), channels = filter_dtype(source, dtype), source.shape[:2], source.shape[2:]
     full, count = size + channels, math.prod(size + channels)
     if count * kind.itemsize > sys.maxsize:

@@ -83,8 +83,10 @@ def zoom(
     shape = [int(round(n * factor)) for n, factor in zip(array.shape, factors, strict=True)]  # noqa: RUF046
     result = _output(output, array, shape)
     if prefilter and all(factor == 1 for factor in factors):
-        result[...] = array
-        return result
+        if np.can_cast(array.dtype, result.dtype) or result.dtype.kind not in "iu":
+            result[...] = array
+            return result
+        spline, grid_mode = Spline(0, CUT_OFF, False), False  # a copy that rounds and saturates
     if grid_mode and spline.mode in (CUT_OFF, ENDS_SHARED):
         warnings.warn(
             f"It is recommended to use mode = grid-{mode} with grid_mode, since {mode!r} ends at the centres "

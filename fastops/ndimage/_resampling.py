@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops._arrays import Array, overlap, real_number
-from fastops._filtering.borders import CONSTANT, REFLECT
+from fastops._filtering.borders import CONSTANT
 from fastops._kernels.drivers.stretch import stretch
 from fastops._kernels.drivers.warp import warp
+from fastops._refusals import RefusedValue
 from fastops.ndimage._splines import CUT_OFF, coefficients, padding_for
 
 _MOST_CHANNELS = 64  # as in _kernels/drivers/sampling.pxd
 _SHORT = 16  # rows below this length cost more to set up than to compute
-_LONG_ENOUGH = 24  # from this length on, the prefilter of "reflect" is exact; see docs/geometry.md
 _PATCH = 32  # an output this many times smaller than the input costs less than a search of the input
 _PLANES = 1 << 20  # elements of several planes that are prefiltered together
 
@@ -46,6 +46,8 @@ def resample(apply: Resample, input: Array, output: Array, spline: Spline, cval:
     target = np.asarray(output)  # views of a matrix or a masked array follow other rules
     is_complex = input.dtype.kind == "c"
     values = [real_number(one, "cval") for one in ((np.real(cval), np.imag(cval)) if is_complex else [cval])]
+    if spline.padding and spline.mode == CONSTANT and input.dtype.kind in "iu" and not math.isfinite(cval):
+        raise RefusedValue(f"cval is {cval}, which the prefilter would spread over the whole integer input")
     if target.size == 0:
         return output
     if input.size == 0:  # every coordinate lies outside
@@ -70,6 +72,11 @@ def _prepared(source: Array, axes: Sequence[int], spline: Spline, cval: float) -
     return source.astype(source.dtype.newbyteorder("="), order="C")  # keeps the channels side by side
 
 
+def _needs_snapping(source: Array, target: Array) -> bool:
+    """Whether the target could show a plateau's errors in float64, which a narrower dtype rounds away."""
+    return target.itemsize == 8 or source.dtype != target.dtype
+
+
 def _all_finite(array: Array) -> bool:
     """May be false for huge values too."""
     with np.errstate(all="ignore"):
@@ -80,11 +87,10 @@ def _unchanged(scales: Sequence[Scale], source: Array, target: Array, spline: Sp
     """The axes along which interpolation would give finite samples back."""
     if spline.order > 1 and not spline.prefilter:
         return set()
-    least = _LONG_ENOUGH if spline.prefilter and spline.mode == REFLECT else 0
     return {
         axis
         for axis, (scale, n, m) in enumerate(zip(scales, source.shape, target.shape, strict=True))
-        if scale.factor == 1 and scale.before == -scale.after and n == m and not 1 < n < least
+        if scale.factor == 1 and scale.before == -scale.after and n == m
     }
 
 
@@ -115,6 +121,7 @@ def _stretch(
     changed = [axis for axis in range(source.ndim) if axis not in unchanged]
     if not changed and overlap(source, target):
         source = source.copy("K")
+    snaps = _needs_snapping(source, target)
     source = _prepared(source, changed, spline if changed else _COPY, cval)
     # The driver wants planes, rows, pixels and channels, which are best in the order of the target's memory.
     shape = target.shape
@@ -128,13 +135,14 @@ def _stretch(
     ]
     view = (*[np.newaxis] * (len(axes) == 1), ..., *[np.newaxis] * (not channels))
     source, target = (array.transpose(axes + channels)[view] for array in (source, target))
-    stretch(source, target, [_AS_IT_IS] * (len(axes) == 1) + steps, spline.mode, cval)
+    stretch(source, target, [_AS_IT_IS] * (len(axes) == 1) + steps, spline.mode, cval, snaps)
 
 
 def _warp(places: Array, affine: bool, source: Array, target: Array, spline: Spline, cval: float) -> None:
     """The arrays' last axis holds channels."""
+    snaps = _needs_snapping(source, target)
     source = _prepared(source, range(source.ndim - 1), spline, cval)
-    warp(source, target, places, affine, spline.order, spline.mode, cval, spline.padding)
+    warp(source, target, places, affine, spline.order, spline.mode, cval, spline.padding, snaps)
 
 
 def looked_up(coordinates: Array, source: Array, target: Array, spline: Spline, cval: float) -> None:

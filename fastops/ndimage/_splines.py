@@ -13,7 +13,7 @@ from fastops._filtering.execution import detached
 from fastops._filtering.ordering import store
 from fastops._kernels.drivers.outputs import aligned_empty
 from fastops._kernels.drivers.prefilter import filter_axis
-from fastops._refusals import RefusedCall, refusal_like
+from fastops._refusals import RefusedCall
 from fastops.ndimage._arguments import Output, as_axis, as_input, as_integer, as_output
 
 # Interpolation tells "constant" and "wrap" from their grid forms; see _kernels/drivers/sampling.pxd.
@@ -28,6 +28,7 @@ _POLES = {
 }
 _SYMMETRIES = {REFLECT: 1, NEAREST: 1, WRAP: 2}  # Symmetry in _kernels/micro/splines.pxd; otherwise 0
 _PADDING = 12  # samples on either side, in the modes for which the prefilter has no exact start
+_ROUNDING = 1e-13  # of a coefficient, relative to it
 _SLAB = 1 << 17  # elements that are filtered at a time on their way to another dtype
 
 
@@ -46,16 +47,6 @@ def padding_for(order: int, mode: int, prefilter: bool) -> int:
     return _PADDING if prefilter and order > 1 and mode in (NEAREST, CONSTANT) else 0
 
 
-def _as_padding(cval: float, dtype: np.dtype[Any]) -> float:
-    """SciPy pads in the input's dtype."""
-    try:
-        return float(np.pad(np.zeros(1, dtype), 1, constant_values=cval)[0])
-    except (OverflowError, ValueError) as error:
-        raise refusal_like(
-            error, f"cval is {cval}, with which an input of {dtype} cannot be padded"
-        ) from None
-
-
 def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cval: float) -> Array:
     """A new float64 array, filtered along `axes`, which are longer by `padding_for` on either side."""
     padding = padding_for(order, mode, True)
@@ -64,8 +55,6 @@ def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cva
     result = aligned_empty(shape, FLOAT64)
     inside = tuple(slice(margin, n - margin) for n, margin in zip(shape, margins, strict=True))
     result[inside] = samples
-    if padding and mode == CONSTANT:
-        cval = _as_padding(cval, samples.dtype)
     for axis in reversed(axes) if padding else ():
         lines = np.moveaxis(result[inside[:axis]], axis, 0)
         lines[:padding] = lines[padding].copy() if mode == NEAREST else cval
@@ -85,6 +74,14 @@ def _slabs(shape: tuple[int, ...], axis: int) -> Iterator[tuple[slice, ...]]:
     return product(*([slice(i, i + s) for i in range(0, n, s)] for n, s in zip(shape, steps, strict=True)))
 
 
+def _made_whole(values: Array) -> Array:
+    """Round, in place, the values that miss a whole number by rounding alone, lest truncation take off 1."""
+    whole = np.rint(values)
+    with np.errstate(invalid="ignore"):
+        np.copyto(values, whole, where=np.abs(values - whole) <= _ROUNDING * np.abs(whole))
+    return values
+
+
 def _filter(source: Array, target: Array, axes: Sequence[int], order: int, mode: int) -> None:
     if source.dtype.kind == "c":
         _filter(source.real, target.real, axes, order, mode)
@@ -100,7 +97,7 @@ def _filter(source: Array, target: Array, axes: Sequence[int], order: int, mode:
         for slab in _slabs(source.shape, axis):
             piece = source[slab].astype(FLOAT64, order="C")
             filter_axis(piece, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
-            store(piece, target[slab])
+            store(piece if target.dtype.kind == "f" else _made_whole(piece), target[slab])
         source = target
 
 

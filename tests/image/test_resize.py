@@ -3,6 +3,7 @@
 import tracemalloc
 from functools import lru_cache
 from importlib import import_module
+from itertools import product
 
 import numpy as np
 import pytest
@@ -123,6 +124,36 @@ def test_lanczos_overshoot_saturates(tier):
     assert result[:50].max() < 5000 < 60000 < result[50:].min()
 
 
+@pytest.mark.parametrize("antialias", [True, False])
+def test_area_counts_every_pixel_once(tier, antialias):
+    row = np.zeros((1, 13), np.uint8)
+    row[0, 6] = 255
+    assert resize(row, (1, 6), method="area", antialias=antialias).tolist() == [[0, 0, 59, 59, 0, 0]]
+    for sources, outputs in product(range(1, 30), repeat=2):
+        shares = resize(np.eye(sources), (sources, outputs), method="area", antialias=antialias)
+        parts = np.eye(sources).repeat(outputs, 1).reshape(sources, outputs, sources)
+        np.testing.assert_allclose(shares, parts.mean(2), 0, 1e-14)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_constant_stays_itself(tier, dtype, method):
+    values = (1, 255) if dtype[0] == "u" else (1, 0.1, -1.9999, 3e37)
+    sizes = [(37, 90), (20, 31, 3), (9, 70, 4), (30, 50, 2), (120, 700)]
+    for value, size, shape in product(values, sizes, [(50, 131), (17, 23), (7, 40), (2, 3)]):
+        pixels = np.full(size, value, dtype)
+        for antialias, output in product((True, False), {dtype, "f4", "f8"}):
+            result = resize(pixels, shape, method=method, antialias=antialias, dtype=output)
+            assert (result == pixels.flat[0].astype(output)).all(), (value, size, shape, antialias, output)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_plateau_stays_level_beside_other_values(tier, method):
+    pixels = noise((90, 200), "f4")
+    pixels[20:70, 20:180] = 0.3
+    assert (resize(pixels, (61, 290), method=method)[20:40, 40:250] == np.float32(0.3)).all()
+
+
 def test_shrinking_does_not_alias(tier):
     stripes = np.array([[255, 0, 0] * 12], np.uint8)
     assert np.abs(resize(stripes, (1, 12))[0, 2:10] - 85.0).max() <= 1
@@ -189,10 +220,10 @@ def test_bad_arguments(arguments, error, message):
 
 
 @pytest.mark.native
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["nearest", "linear", "cubic", "lanczos"])
 def test_within_a_level_of_pillows_float_mode(method):
     images, rng = import_module("PIL.Image"), np.random.default_rng(0)
-    resample = {"linear": "BILINEAR", "cubic": "BICUBIC", "area": "BOX"}.get(method, method.upper())
+    resample = {"linear": "BILINEAR", "cubic": "BICUBIC"}.get(method, method.upper())
     sizes = [
         ((108, 1920), (22, 224)),
         *(map(tuple, rng.integers(1, 70, (2, 2)).tolist()) for _ in range(150)),

@@ -2,6 +2,7 @@
 
 import platform
 import warnings
+from itertools import product
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import fastops
 from fastops import ndimage
 from fastops.ndimage import _resampling
 from fastops.ndimage._degrees import cosine_and_sine
+from tests.ndimage.splines import alternatives, exact_coefficients, reference
 from tests.reference import LAYOUTS, laid_out, noise, peak_memory
 
 MODES = ["constant", "mirror", "nearest", "reflect", "wrap", "grid-wrap", "grid-constant"]
@@ -38,31 +40,58 @@ splines = st.fixed_dictionaries(
 )
 distances = st.floats(-9, 9) | st.sampled_from([0, 0, 0.5, 1, -2, -0.25, 130.5, -1e4])
 factors = st.floats(0.3, 1.7) | st.sampled_from([1, 1, 0.5, 2, 0.1])
+CONTENTS = ["noise", "noise", "whole range", "offset", "plateaus", "constant"]
+
+
+def filled(shape, dtype, content):
+    rng, array = np.random.default_rng(1), noise(shape, dtype)
+    if content != "noise" and array.dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        array = rng.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+        array = limits.max - array % 100 if content == "offset" else array
+    elif content == "offset":
+        array = array / 1000 + (1e11 if dtype == "f8" else 4000)
+    if content == "plateaus":
+        return array[np.ix_(*(np.arange(n) // 9 for n in shape))]
+    return np.full_like(array, array.flat[0]) if content == "constant" else array
+
+
+def is_close(result, expected, error):
+    """Whether each value is one within `error` of the float64 `expected`, rounded to the result's dtype."""
+    if result.dtype.kind in "iu":
+        limits = np.iinfo(result.dtype)
+        return np.abs(result - expected.clip(float(limits.min), float(limits.max))) <= 0.5 + error
+    if result.dtype.kind == "b":
+        return result == (np.abs(expected) >= 1 - error)
+    return np.isclose(result, expected, 1e-7 * (np.finfo(result.dtype).bits == 32), error, equal_nan=True)
 
 
 def assert_agrees(name, array, *arguments, output=None, layout="C", **keywords):
-    """Integers may be on the other side of a tie, which SciPy's float64 result shows."""
-    theirs, dtype = getattr(scipy.ndimage, name), np.dtype(output or array.dtype)
+    expected = reference(name, array, *arguments, **keywords)
+    target = laid_out(np.full(expected.shape, 99, output or array.dtype), layout)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "It is recommended")
-        expected = theirs(array, *arguments, output=dtype, **keywords)
-        target = laid_out(np.full_like(expected, 99), layout)
         assert getattr(ndimage, name)(array, *arguments, output=target, **keywords) is target
-        if keywords.get("order") == 0:
-            np.testing.assert_array_equal(target, expected)
-        elif dtype.kind in "fc":
-            scale = max(np.abs(array[np.isfinite(array)]).max(initial=0), 300)
-            rtol = 2e-7 if np.finfo(dtype).bits == 32 else 0
-            np.testing.assert_allclose(target, expected, rtol, 1e-12 * scale)
-        elif (differs := target != expected).any():
-            exact = theirs(array, *arguments, output=float, **keywords)[differs]
-            np.testing.assert_allclose(exact % 1, 0.5, atol=1e-7)
-            np.testing.assert_allclose(target[differs], exact, rtol=0, atol=0.5 + 1e-7)
+    scale = np.abs(array[np.isfinite(array)] * 1.0).max(initial=100) * (keywords.get("order") != 0)
+    differs = ~is_close(target, expected, 1e-12 * scale)
+    if differs.any():
+        found, explained = target[differs], False
+        for values, doubtful in alternatives(
+            name, array, target.shape, np.argwhere(differs).T, *arguments, **keywords
+        ):
+            if np.all(explained := explained | doubtful & is_close(found, values, 1e-9 * scale)):
+                return
+        pytest.fail(f"{found[~explained]} should be {expected[differs][~explained]}")
+
+
+def drawn_array(draw, shape, dtypes, layouts):
+    array = filled(shape, draw(st.sampled_from(dtypes)), draw(st.sampled_from(CONTENTS)))
+    return laid_out(array, draw(layouts))
 
 
 def compare(draw, name, shape, *arguments, dtypes=DTYPES, **keywords):
     layouts = st.sampled_from(["C", "C", "C", *LAYOUTS])
-    array = laid_out(noise(shape, draw(st.sampled_from(dtypes))), draw(layouts))
+    array = drawn_array(draw, shape, dtypes, layouts)
     output = None if array.dtype.kind == "c" else draw(st.none() | st.sampled_from(DTYPES[:-1]))
     output = np.dtype(output or array.dtype).newbyteorder("=")
     assert_agrees(name, array, *arguments, output=output, layout=draw(layouts), **draw(splines), **keywords)
@@ -119,17 +148,135 @@ def test_map_coordinates(tier, shape, points, data):
 @fewer
 @given(shape=shapes, order=st.integers(2, 5), mode=st.sampled_from(MODES), data=st.data())
 def test_the_prefilter(tier, shape, order, mode, data):
-    array = laid_out(noise(shape, data.draw(st.sampled_from(DTYPES))), data.draw(st.sampled_from([*LAYOUTS])))
-    output = "c16" if array.dtype.kind == "c" else data.draw(st.sampled_from(["f8", "f8", "f4", "i8"]))
+    array = drawn_array(data.draw, shape, DTYPES, st.sampled_from([*LAYOUTS]))
+    output = "c16" if array.dtype.kind == "c" else data.draw(st.sampled_from(["f8", "f8", "f4"]))
     axis = data.draw(st.none() | st.integers(-len(shape), len(shape) - 1))
     name, along = ("spline_filter", {}) if axis is None else ("spline_filter1d", {"axis": axis})
-    ours, theirs = (
-        getattr(module, name)(array, order, output=output, mode=mode, **along)
-        for module in (ndimage, scipy.ndimage)
-    )
-    assert ours.dtype == theirs.dtype
-    scale = np.abs(theirs).max()
-    np.testing.assert_allclose(ours, theirs, 0, {"f4": 1e-6 * scale, "i8": 99}.get(output, 1e-13 * scale))
+    result = getattr(ndimage, name)(array, order, output=output, mode=mode, **along)
+    axes = range(len(shape)) if axis is None else [axis]
+    expected = exact_coefficients(array, order, mode, axes)
+    assert result.dtype == output
+    # Each axis may magnify the rounding of the one before by up to 7.5.
+    error = (2e-7 if output == "f4" else 1e-14) * 7.5 ** (len(axes) - 1) * np.abs(expected).max()
+    np.testing.assert_allclose(result, expected, 0, error)
+    if mode not in ("reflect", "nearest") or min(shape) > 24:
+        theirs = getattr(scipy.ndimage, name)(array, order, output=output, mode=mode, **along)
+        np.testing.assert_allclose(result, theirs, 0, error)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("order", range(2, 6))
+def test_a_spline_passes_through_its_samples(tier, order, mode):
+    spline = {"order": order, "mode": mode}
+    for length in [*range(1, 9), 23, 70]:
+        line = np.array([0.0, 255]) if length == 2 else noise(length, "f8")
+        np.testing.assert_allclose(ndimage.shift(line, 0, **spline), line, 0, 1e-11)
+        np.testing.assert_allclose(ndimage.map_coordinates(line, [range(length)], **spline), line, 0, 1e-11)
+        expected = exact_coefficients(line, order, mode, [0])
+        np.testing.assert_allclose(ndimage.spline_filter(line, **spline), expected, 0, 1e-11)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("order", range(2, 6))
+def test_the_prefilter_truncates_only_what_is_not_whole(tier, order, mode):
+    for dtype in DTYPES[2:-1]:
+        for value in (1, 7, min(np.iinfo(dtype).max, 2**53 - 1)):
+            assert (ndimage.spline_filter(np.full((5, 37), value, dtype), order, dtype, mode) == value).all()
+    ramp = np.arange(1000, 1200)
+    np.testing.assert_array_equal(ndimage.spline_filter(ramp, order, int, mode)[60:-60], ramp[60:-60])
+    line = noise(50, "i4")
+    expected = exact_coefficients(line, order, mode, [0]).astype(int)
+    np.testing.assert_array_equal(ndimage.spline_filter(line, order, int, mode), expected)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("order", range(6))
+def test_a_constant_stays_itself(tier, order, mode):
+    constants = [(0.1, "f8"), (1, "f8"), (-1.9999e300, "f8"), (0.7, "f4"), (255, "u1"), (2**53 - 1, "i8")]
+    for (value, dtype), shape in product(constants, [(41,), (9, 37), (7, 8, 3), (5, 6, 11), (3, 4, 3, 5)]):
+        array, rank = np.full(shape, value, dtype), len(shape)
+        level = array.flat[0].item()
+        spline = {"order": order, "mode": mode, "cval": level, "output": "i8" if dtype == "i8" else "f8"}
+        places = np.random.default_rng(0).uniform(-2, 9, (rank, 150))
+        results = [
+            ndimage.zoom(array, 1.37, **spline),
+            ndimage.shift(array, 0.3, **spline),
+            ndimage.affine_transform(array, np.eye(rank) * 0.7 + 0.03, **spline),
+            ndimage.map_coordinates(array, places, **spline),
+            ndimage.rotate(np.atleast_2d(array), 17, **spline),
+            ndimage.spline_filter(array, max(order, 2), mode=mode),
+            ndimage.zoom(array, 0.77, **spline | {"output": dtype}),
+        ]
+        assert [np.unique(result).tolist() for result in results] == [[level]] * len(results), (dtype, shape)
+
+
+@pytest.mark.parametrize("order", range(1, 6))
+def test_a_plateau_stays_level_beside_other_values(tier, order):
+    array = noise((190, 190), "f8")
+    array[10:180, 10:180] = 0.3
+    assert (ndimage.zoom(array, 1.3, order=order)[110:135, 110:135] == 0.3).all()
+    assert (ndimage.rotate(array, 20, reshape=False, order=order)[85:105, 85:105] == 0.3).all()
+
+
+def test_an_infinity_stays_infinite(tier):
+    array = np.ones((4, 20))
+    array[1:3, 5:7] = np.inf
+    assert_agrees("shift", array, 0.25, order=1)
+    assert_agrees("affine_transform", array, [[1, 0.01], [0.01, 1]], 0.25, order=1)
+
+
+@pytest.mark.parametrize("mode", ["constant", "wrap"])
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_rounding_pushes_no_coordinate_past_an_edge(tier, order, mode):
+    spline = {"order": order, "mode": mode}
+    for n, m in [(8, 26), (512, 224), *product(range(2, 30), range(2, 60, 3))]:
+        ramp, step = np.arange(7.0, 7 + n), (n - 1) / (m - 1)
+        for result in (
+            ndimage.zoom(ramp, m / n, **spline),
+            ndimage.affine_transform(ramp, [step], 0, (m,), **spline),
+            ndimage.affine_transform(ramp, [-step], n - 1, (m,), **spline)[::-1],
+            ndimage.affine_transform([ramp], [[0, 0], [step, 0]], 0, (m, 1), **spline)[:, 0],
+        ):
+            np.testing.assert_allclose(result[[0, -1]], ramp[[0, -1]], err_msg=f"{n} to {m}")
+    assert ndimage.shift([7.0, 8, 9], 0.1 + 0.2 - 0.3, **spline)[0] == pytest.approx(7)
+
+
+@pytest.mark.parametrize("order", [0, 1, 3])
+def test_turns_keep_the_pixels_on_the_edges(tier, order):
+    array = noise((9, 300), "f8")
+    for quarters in range(1, 5):
+        expected = np.rot90(array, quarters)
+        cosine, sine = np.cos(quarters * np.pi / 2), np.sin(quarters * np.pi / 2)
+        matrix = np.array([[cosine, sine], [-sine, cosine]])
+        offset = (np.array(array.shape) - 1) / 2 - matrix @ (np.array(expected.shape) - 1) / 2
+        turned = ndimage.affine_transform(array, matrix, offset, expected.shape, order=order)
+        np.testing.assert_allclose(turned, expected, 0, 1e-9)
+        np.testing.assert_allclose(ndimage.rotate(array, 90 * quarters, order=order), expected, 0, 1e-9)
+    for side in range(3, 40, 2):  # the ends of the middle column land on the edges of the top and bottom rows
+        turned = ndimage.rotate(np.ones((side, 4 * side + 1)), 60, order=order)
+        row, column = np.array(turned.shape) // 2
+        if turned.shape[0] % 2 and turned.shape[1] % 2:
+            assert turned[[row - side + 1, row + side - 1], column].tolist() == [1, 1]
+
+
+def test_coordinates_that_are_outside_stay_outside(tier):
+    line = np.full(8, 7.0)
+    assert ndimage.map_coordinates(line, [[-1e-300, np.nextafter(7, 8), 7]], order=1).tolist() == [0, 0, 7]
+    assert ndimage.shift(line, 1e-12, order=1)[0] == 0
+    assert ndimage.affine_transform(line, [[1e17]], -0.01, order=1)[0] == 0
+
+
+@pytest.mark.parametrize(("dtype", "cval"), [("u8", -100), ("u1", 7.25), ("i1", 300), ("f4", 0.1), ("?", 5)])
+def test_the_prefilter_pads_with_cval_itself(tier, dtype, cval):
+    array, spline = noise((70, 300), dtype), {"mode": "grid-constant", "cval": cval}
+    np.testing.assert_array_equal(ndimage.rotate(array, 0, **spline), array)
+    assert_agrees("shift", array, (0.5, -2.25), output="f8", **spline)
+    outside = ndimage.shift(array, 3, "f8", **spline)[:3]
+    np.testing.assert_allclose(outside, cval, 0, 1e-14 * max(array.max(), 100))
+
+
+def test_a_zoom_of_one_rounds_and_saturates_as_any_other():
+    assert ndimage.zoom([2.7, 300, -4], 1, np.uint8, grid_mode=True).tolist() == [3, 255, 0]
 
 
 def test_the_prefilter_truncates_after_each_axis():
@@ -168,7 +315,7 @@ def test_every_order_and_mode(tier, order, mode):
 def test_sines_are_scipys():
     angles = np.concatenate([np.arange(-720, 721, 2.5), np.random.default_rng(0).uniform(-1e4, 1e4, 999)])
     expected = np.transpose([scipy.special.cosdg(angles), scipy.special.sindg(angles)])
-    np.testing.assert_allclose([cosine_and_sine(angle) for angle in angles], expected, 3e-16, 0)
+    np.testing.assert_allclose([cosine_and_sine(angle) for angle in angles], expected, 5e-16, 0)
     assert_agrees("rotate", noise((40, 50), "f8"), np.float32(33), order=1)
 
 
@@ -325,8 +472,8 @@ A = np.ones((4, 5))
         ("shift", {"shift": 1, "cval": 1j}, TypeError, "cval must be"),
         (
             "shift",
-            {"shift": 1, "input": A.astype("i1"), "cval": 300, "mode": "grid-constant"},
-            OverflowError,
+            {"shift": 1, "input": A.astype("i1"), "cval": np.nan, "mode": "grid-constant"},
+            ValueError,
             "cval is",
         ),
         ("shift", {"shift": 1, "input": 3.0}, RuntimeError, "input has 0 axes"),

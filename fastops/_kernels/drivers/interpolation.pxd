@@ -3,7 +3,7 @@ from fastops._kernels.micro.resample cimport Window
 
 
 cdef enum Curve:  # in the order of fastops.image._resizing
-    NEAREST, BOX, OVERLAP, LINEAR, CUBIC, LANCZOS
+    NEAREST, OVERLAP, LINEAR, CUBIC, LANCZOS
 
 cdef struct Scale:  # of one axis
     Py_ssize_t sources, outputs

@@ -29,8 +29,6 @@ cdef Py_ssize_t most_weights(Scale* scale) noexcept nogil:
 cdef inline double weight_at(Curve curve, double x, double shrink) noexcept nogil:
     """Up to a factor. `x` is in units of the stretch, and `shrink` is a source pixel's width in them."""
     cdef double sine
-    if curve == BOX:
-        return -0.5 < x <= 0.5
     x = fabs(x)
     if curve == OVERLAP:
         x = min(x + shrink / 2, 0.5) - max(x - shrink / 2, -0.5)
@@ -55,14 +53,14 @@ cdef Py_ssize_t common_divisor(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
 cdef bint weigh(Context* context, Scale* scale, bint wide) noexcept nogil:
     """Make the windows, with float64 weights if `wide` and else float32. False if that did not finish.
 
-    No window starts or ends with a zero, which would let a NaN in. Where an output's centre or edge falls
-    exactly between two pixels, the rounding of these very expressions decides as Pillow's does.
+    No window starts or ends with a zero, which would let a NaN in. Where the centre of a NEAREST output
+    falls exactly between two pixels, the rounding of these very expressions decides as Pillow's does.
     """
     cdef Py_ssize_t room = most_weights(scale), size = 8 if wide else 4, i, k, first, count, skipped
     cdef double ratio = <double> scale.sources / scale.outputs, shrink = 1 / stretch_of(scale)
     cdef double reach = reach_of(scale), centre = -0.5 * ratio, total
     # Away from the edges the weights repeat, but how a tie is rounded does not.
-    cdef Py_ssize_t repeats = common_divisor(scale.sources, scale.outputs) if scale.curve > BOX else 1
+    cdef Py_ssize_t repeats = common_divisor(scale.sources, scale.outputs) if scale.curve != NEAREST else 1
     cdef Py_ssize_t period = scale.outputs // repeats, shift = scale.sources // repeats
     scale.widest = 1
     scale.windows = <Window*> reserve(

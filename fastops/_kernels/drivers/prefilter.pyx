@@ -31,15 +31,11 @@ cdef void filter_columns(
     Job* job, int worker, double* lines, Py_ssize_t step, Py_ssize_t count
 ) noexcept nogil:
     cdef Pieces steps = pieces_of(&job.context, worker, 2 * (job.length - 1), count)
-    cdef double gain = 1
     cdef int i
-    for i in range(job.pole_count):
-        gain *= (1 - job.poles[i]) * (1 - 1 / job.poles[i])
     for i in range(job.pole_count):
         while another(&steps):
             job.kernels.recurse(
-                lines, job.length, step, count, job.poles[i], 1 if i else gain, job.symmetry, steps.start,
-                steps.end,
+                lines, job.length, step, count, job.poles[i], job.symmetry, steps.start, steps.end
             )
 
 

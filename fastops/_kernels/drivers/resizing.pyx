@@ -161,6 +161,14 @@ cdef Scout scout_for(Job* job, View* image, Window* windows) noexcept nogil:
     )
 
 
+cdef inline double damping_along(Job* job, Scale* scale) noexcept nogil:
+    """See plateaus.pxd. Each term may cost half a unit in the last place, and the weights four in all.
+
+    Rounding to a narrower type keeps a plateau by itself.
+    """
+    return 1.0 / (scale.widest + 8) if job.target.kind == (F64 if job.wide else F32) else 0
+
+
 cdef void sum_segment(
     Job* job, int worker, Band* band, Py_ssize_t top, Py_ssize_t at, char* columns
 ) noexcept nogil:
@@ -170,6 +178,7 @@ cdef void sum_segment(
     cdef Py_ssize_t group = group_of(job.channels), size = size_of(job.target.kind), made = 0, count, place
     cdef Py_ssize_t last = min(at + job.segment, job.groups), chunks = 0, unpolled = 0
     cdef char* out = job.target.data + top * job.target.strides[0] + at * group * size
+    cdef double damping = damping_along(job, &job.x)
     open_band(job, top, ring + (job.ring + job.mirror) * COLUMN, band)
     if job.picks.offsets == NULL:  # a window that lost its zeros may start later than the next one
         place = job.x.windows[at * group // job.channels].first - job.x.widest
@@ -194,7 +203,9 @@ cdef void sum_segment(
                     return
             continue
         count = min(count, <int> (CHUNK - made + group - 1) // <int> group)
-        job.kernels.across[job.wide](ring, job.windows + at, count, job.channels, columns + made * COLUMN)
+        job.kernels.across[job.wide](
+            ring, job.windows + at, count, job.channels, columns + made * COLUMN, damping
+        )
         at, made = at + count, made + count * group
         while made >= CHUNK or (at == last and made > 0):
             store(job, band, columns, min(<int> CHUNK, made), out)
@@ -209,7 +220,7 @@ cdef void sum_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worker
     cdef Py_ssize_t task, top
     cdef Band band
     band.source, band.target = scout_for(job, &job.source, job.y.windows), scout_for(job, &job.target, NULL)
-    band.spare = columns + SPARE_AT * COLUMN
+    band.spare, band.damping = columns + SPARE_AT * COLUMN, damping_along(job, &job.y)
     band.source.length = job.length * size_of(job.source.kind)
     for task in range(start * job.tasks // job.runs, end * job.tasks // job.runs):
         top = task // job.segments * job.height

@@ -39,6 +39,15 @@ cdef void set_constant(Sampler* sampler, char* row, Py_ssize_t* places, Py_ssize
 cdef void store(Port* port, char* row, Py_ssize_t pixels, char* raw, char* target) noexcept nogil
 
 
+cdef inline double edge_slack(double magnitude, int mode) noexcept nogil:
+    """How far rounding may push a coordinate past an edge, if it is a sum of terms of this magnitude in all.
+
+    That is four units in the last place, up to a millionth of a sample. It is 0 in the modes whose values
+    do not jump at the outermost samples.
+    """
+    return min(magnitude * 2.0 ** -50, 2.0 ** -20) if mode == CUT_OFF or mode == ENDS_SHARED else 0
+
+
 cdef inline bint is_constant(double folded, int mode) noexcept nogil:
     """Whether a folded coordinate gives the constant, whatever its taps."""
     return not folded > -1 and mode != NEAREST and mode != CONSTANT

@@ -8,4 +8,5 @@ def stretch(
     scales: list[tuple[float, float, float, float, int]],
     mode: int,
     cval: float,
+    snaps: bool,
 ) -> None: ...

@@ -15,11 +15,11 @@ from fastops._kernels.drivers.context cimport (
 from fastops._kernels.drivers.ranges cimport for_ranges
 from fastops._kernels.drivers.rows cimport Port, as_it_is
 from fastops._kernels.drivers.sampling cimport (
-    Sampler, carve, first_tap, fold, is_constant, open_sampler, pick, set_constant, source_axis, store,
-    target_port
+    Sampler, carve, edge_slack, first_tap, fold, is_constant, open_sampler, pick, set_constant, source_axis,
+    store, target_port
 )
 from fastops._kernels.micro.convert cimport F64
-from fastops._kernels.micro.splines cimport CONSECUTIVE, GROUP, MOST_TAPS, NEAR, SCATTERED, Taps
+from fastops._kernels.micro.splines cimport CONSECUTIVE, GROUP, MOST_TAPS, NEAR, SCATTERED, Taps, damping_for
 
 cnp.import_array()
 
@@ -30,6 +30,7 @@ cdef enum:
 
 cdef struct Scale:  # output i lies at (i + before) * factor + after + padding
     double before, factor, after, padding
+    double slack  # see `edge_slack`
     int order
     Axis axis
 
@@ -40,6 +41,7 @@ cdef struct Job:
     Port port
     Py_ssize_t channels, planes, bands, tile, room  # a tile's pixels, and the most pixels in its line
     bint across_first  # whether the ring's lines are already resampled along the row
+    double damping, plane_damping  # of a sum along one axis, and of that over the planes; see plateaus.pxd
     char* scratch
     Py_ssize_t scratch_size
 
@@ -62,6 +64,7 @@ cdef struct Worker:
     Py_ssize_t held[<int> MOST_TAPS]  # the source row in each place of the ring
     double* ring[<int> MOST_TAPS]
     double* loaded[<int> MOST_TAPS]  # rows that wait to be blended into a line
+    double* first_loaded  # the line's first row, once later ones have taken its place
     double shares[<int> MOST_TAPS]
     int waiting
     Py_ssize_t blends
@@ -72,7 +75,10 @@ cdef struct Worker:
 
 cdef inline double position(Job* job, Scale* scale, Py_ssize_t i) noexcept nogil:
     cdef double at = (i + scale.before) * scale.factor + scale.after + scale.padding
-    return at if 0 <= at <= scale.axis.length - 1 else fold(at, scale.axis.length, job.sampler.mode)
+    cdef double last = scale.axis.length - 1
+    if -scale.slack <= at <= last + scale.slack:
+        return min(max(at, 0.0), last)
+    return fold(at, scale.axis.length, job.sampler.mode)
 
 
 cdef void place_windows(
@@ -189,10 +195,13 @@ cdef inline char* step_to(char* row, Axis* axis, Py_ssize_t tap) noexcept nogil:
     return <char*> NULL if row == NULL or index < 0 else row + index * axis.source
 
 
-cdef void blend_waiting(Job* job, Worker* worker, double* line) noexcept nogil:
+cdef void blend_waiting(Job* job, Worker* worker, double* line, bint completes) noexcept nogil:
     job.sampler.kernels.blend[<int> F64](
-        <void**> worker.loaded, worker.shares, worker.waiting, worker.blends > 0, line, worker.length
+        <void**> worker.loaded, worker.shares, worker.waiting, worker.blends > 0, line, worker.length,
+        worker.first_loaded if worker.blends else worker.loaded[0], job.plane_damping if completes else 0,
     )
+    if worker.blends == 0 and not completes:
+        worker.first_loaded, worker.loaded[0] = worker.loaded[0], worker.first_loaded
     worker.waiting, worker.blends = 0, worker.blends + 1
 
 
@@ -212,7 +221,7 @@ cdef bint add_planes(
                 return False
         return True
     if worker.waiting == MOST_TAPS:
-        blend_waiting(job, worker, line)
+        blend_waiting(job, worker, line, False)
         if worker.blends % 64 == 0 and not keep_going(&job.sampler.context, worker.number):
             return False
     load_row(job, worker, row, <char*> worker.loaded[worker.waiting])
@@ -232,7 +241,7 @@ cdef void make_line(Job* job, Worker* worker, Py_ssize_t tap, double* line) noex
     else:
         worker.waiting = worker.blends = 0
         add_planes(job, worker, axis, row, 1, line)
-        blend_waiting(job, worker, line)
+        blend_waiting(job, worker, line, True)
 
 
 cdef void interpolate_row(Job* job, Worker* worker, Window* window, double* out) noexcept nogil:
@@ -253,7 +262,7 @@ cdef void interpolate_row(Job* job, Worker* worker, Window* window, double* out)
                 )
     job.sampler.kernels.blend[<int> F64](
         lines, window.weights, taps, False, worker.line if after else out,
-        worker.length if after else worker.count,
+        worker.length if after else worker.count, lines[0], job.damping if taps > 1 else 0,
     )
     if after:
         job.sampler.kernels.resample[order](worker.line, &worker.taps, out, worker.count, NULL)
@@ -316,11 +325,12 @@ cdef Py_ssize_t lay_out(Job* job, Worker* worker, char* start) noexcept nogil:
     worker.line, worker.raw = <double*> carve(&memory, line), carve(&memory, line)
     worker.taps.places = <int32_t*> carve(&memory, 4 * count)
     worker.taps.lows = <int32_t*> carve(&memory, count)
-    worker.taps.pitch, worker.taps.step = count + GROUP, job.channels
+    worker.taps.pitch, worker.taps.step, worker.taps.damping = count + GROUP, job.channels, job.damping
     worker.taps.weights = <double*> carve(&memory, 8 * worker.taps.pitch * (job.scales[job.x].order + 1))
     for i in range(<int> MOST_TAPS):
         worker.ring[i] = <double*> carve(&memory, line if i <= job.scales[job.y].order else 0)
         worker.loaded[i] = <double*> carve(&memory, line if blends else 0)
+    worker.first_loaded = <double*> carve(&memory, line if blends else 0)
     return <size_t> memory - <size_t> start
 
 
@@ -338,18 +348,21 @@ cdef void fill_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int numbe
         fill_band(job, worker, i // job.bands % job.planes, i % job.bands)
 
 
-cdef void run(Job* job) noexcept nogil:
+cdef void run(Job* job, bint snaps) noexcept nogil:
     cdef Sampler* sampler = &job.sampler
     cdef Py_ssize_t* shape = sampler.target.shape
     cdef Scale* across = &job.scales[job.x]
     cdef Py_ssize_t taps = across.order + 1, tiles, count
-    cdef double cost = 0.5 * taps, spread = abs(across.factor)
+    cdef double cost, plane_taps = 1, spread = abs(across.factor)
     cdef Worker sample
     cdef int axis
     job.channels, job.planes, job.bands = shape[job.x + 1], 1, divide_up(shape[job.y], BAND)
     for axis in range(job.y):
         job.planes *= shape[axis]
-        cost *= job.scales[axis].order + 1
+        plane_taps *= job.scales[axis].order + 1
+    cost = 0.5 * taps * plane_taps
+    job.damping = damping_for(MOST_TAPS) if snaps else 0
+    job.plane_damping = damping_for(plane_taps) if snaps else 0
     tiles = divide_up(shape[job.x], TILE // job.channels)
     job.tile = divide_up(shape[job.x], tiles)
     # A range of taps is loaded unless it has over four pixels per output, and more than their own taps.
@@ -365,8 +378,13 @@ cdef void run(Job* job) noexcept nogil:
     release(job.scratch)
 
 
-def stretch(cnp.ndarray source not None, cnp.ndarray target not None, list scales, int mode, double cval):
-    """Each axis but the channels' has a scale: before, factor, after, padding and order. See `Scale`."""
+def stretch(
+    cnp.ndarray source not None, cnp.ndarray target not None, list scales, int mode, double cval, bint snaps
+):
+    """Each axis but the channels' has a scale: before, factor, after, padding and order. See `Scale`.
+
+    With `snaps`, plateaus are kept level to the last bit of float64.
+    """
     cdef Job job
     cdef Scale* scale
     cdef int axis, highest = 0
@@ -378,10 +396,13 @@ def stretch(cnp.ndarray source not None, cnp.ndarray target not None, list scale
         scale.before, scale.factor, scale.after, scale.padding, scale.order = scales[axis]
         if not 0 <= scale.order < MOST_TAPS:
             raise ValueError("an order is out of range")
+        scale.slack = edge_slack(
+            abs(scale.after) + abs(scale.factor) * (abs(scale.before) + target.shape[axis]), mode
+        )
         highest = max(highest, scale.order)
     open_sampler(&job.sampler, source, target, highest, mode, cval)
     for axis in range(job.x + 1):
         job.scales[axis].axis = source_axis(&job.sampler, axis)
     with nogil:
-        run(&job)
+        run(&job, snaps)
     check(&job.sampler.context)

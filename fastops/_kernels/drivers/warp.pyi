@@ -11,4 +11,5 @@ def warp(
     mode: int,
     cval: float,
     padding: float,
+    snaps: bool,
 ) -> None: ...

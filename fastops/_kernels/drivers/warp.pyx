@@ -16,13 +16,13 @@ from fastops._kernels.drivers.context cimport (
 from fastops._kernels.drivers.ranges cimport for_ranges
 from fastops._kernels.drivers.rows cimport Port, Tile, as_it_is, read_row
 from fastops._kernels.drivers.sampling cimport (
-    CUT_OFF, Sampler, carve, first_tap, fold, is_constant, open_sampler, pick, set_constant, source_axis,
-    store, target_port
+    CUT_OFF, Sampler, carve, edge_slack, first_tap, fold, is_constant, open_sampler, pick, set_constant,
+    source_axis, store, target_port
 )
 from fastops._kernels.micro.ahead cimport fetch_block
 from fastops._kernels.micro.convert cimport F64, size_of
 from fastops._kernels.micro.points cimport MOST_FAST_AXES, POINTS, Batch, PointKernels, Sample
-from fastops._kernels.micro.splines cimport GROUP, MOST_TAPS
+from fastops._kernels.micro.splines cimport GROUP, MOST_TAPS, damping_for
 
 cnp.import_array()
 
@@ -41,6 +41,8 @@ cdef struct Job:
     Py_ssize_t channels, tiles, bands
     double padding
     double* matrix  # a row for each source axis: the offset, then a factor for each target axis; or NULL
+    double slacks[<int> MOST_AXES]  # of the matrix's rows; see `edge_slack`
+    double damping  # see plateaus.pxd
     View coordinates
     Port reading, writing
     char* scratch
@@ -61,8 +63,37 @@ cdef struct Worker:
     char* raw
     Reach* reaches  # of one point: a single tap, which gives one axis a partner, and then each axis
     void* taps[<int> TERMS]  # that wait to be summed
+    void* corner  # the point's first tap
     double shares[<int> TERMS]
     Py_ssize_t waiting, blends
+
+
+cdef double row_slack(Job* job, int axis) noexcept nogil:
+    """Each factor counts as the row's largest, since a sine that should be 0 is only as exact as a cosine."""
+    cdef double* row = job.matrix + axis * (job.out_rank + 1)
+    cdef double largest = 0, extent = 0
+    cdef int k
+    for k in range(job.out_rank):
+        largest, extent = max(largest, fabs(row[k + 1])), extent + job.sampler.target.shape[k]
+    return edge_slack(fabs(row[0]) + largest * extent, job.sampler.mode)
+
+
+cdef inline void move_to_edge(
+    double* at, Py_ssize_t count, double low, double high, double edge
+) noexcept nogil:
+    """Of coordinates that only rise or only fall, set those from `low` to `high` to `edge`."""
+    cdef double sign = 1 if at[0] <= at[count - 1] else -1
+    cdef double entry = min(sign * low, sign * high)
+    cdef Py_ssize_t i = 0, rest = count, half
+    if max(at[0], at[count - 1]) < low or min(at[0], at[count - 1]) > high:
+        return
+    while rest > 1:  # bisects for the last that comes before them
+        half = rest >> 1
+        i, rest = i + half * (sign * at[i + half] < entry), rest - half
+    i += sign * at[i] < entry
+    while i < count and low <= at[i] <= high:
+        at[i] = edge
+        i += 1
 
 
 cdef void find_coordinates(
@@ -71,7 +102,7 @@ cdef void find_coordinates(
     """An affine map's terms are added in SciPy's order, which decides the sample that order 0 picks."""
     cdef double* row
     cdef char* source
-    cdef double term
+    cdef double term, slack = job.slacks[axis], last = job.axes[axis].length - 1
     cdef Py_ssize_t i
     cdef Tile tile
     cdef int k
@@ -93,6 +124,9 @@ cdef void find_coordinates(
         term = index[k] * row[k]
         for i in range(count):
             at[i] += term
+    if slack > 0:
+        move_to_edge(at, count, -slack, 0, 0)
+        move_to_edge(at, count, last, last + slack, last)
 
 
 cdef void locate_batch(Job* job, Worker* worker, Py_ssize_t* index, Py_ssize_t count) noexcept nogil:
@@ -140,9 +174,12 @@ cdef inline bint gives_constant(Job* job, Worker* worker, Py_ssize_t point) noex
     return False
 
 
-cdef void blend_waiting(Job* job, Worker* worker, double* out) noexcept nogil:
+cdef void blend_waiting(Job* job, Worker* worker, double* out, bint completes) noexcept nogil:
+    if worker.blends == 0:
+        worker.corner = worker.taps[0]
     job.sampler.kernels.blend[<int> job.sampler.source.kind](
-        worker.taps, worker.shares, worker.waiting, worker.blends > 0, out, job.channels
+        worker.taps, worker.shares, worker.waiting, worker.blends > 0, out, job.channels, worker.corner,
+        job.damping if completes and worker.waiting else 0,
     )
     worker.waiting, worker.blends = 0, worker.blends + 1
 
@@ -159,7 +196,7 @@ cdef bint add_taps(
                 return False
         return True
     if worker.waiting > TERMS - MOST_TAPS * MOST_TAPS:
-        blend_waiting(job, worker, out)
+        blend_waiting(job, worker, out, False)
         if worker.blends % 64 == 0 and not keep_going(&job.sampler.context, worker.number):
             return False
     waiting = worker.waiting
@@ -175,7 +212,7 @@ cdef bint add_taps(
 cdef bint sum_point(Job* job, Worker* worker, Py_ssize_t point, double* out) noexcept nogil:
     """False after Ctrl-C."""
     cdef double* weight = worker.batch.weights + point
-    cdef double outside = 0, inside = 1, kept, lost
+    cdef double outside = 0, inside = 1, cval = job.sampler.cval, kept, lost
     cdef bint meets_constant = False
     cdef Py_ssize_t first, index, before, count, c
     cdef Reach* reach
@@ -198,9 +235,11 @@ cdef bint sum_point(Job* job, Worker* worker, Py_ssize_t point, double* out) noe
     worker.waiting = worker.blends = 0
     if not add_taps(job, worker, worker.reaches + (job.rank > 1), job.sampler.source.data, 1, out):
         return False
-    blend_waiting(job, worker, out)
+    blend_waiting(job, worker, out, True)
     for c in range(job.channels if meets_constant else 0):
-        out[c] += outside * job.sampler.cval
+        out[c] += outside * cval
+        if job.damping != 0 and cval + (out[c] - cval) * job.damping == cval:  # the plateau goes on outside
+            out[c] = cval
     return True
 
 
@@ -284,6 +323,7 @@ cdef Py_ssize_t lay_out(Job* job, Worker* worker, char* start) noexcept nogil:
     worker.batch.left_out = <int32_t*> carve(&memory, points)
     worker.batch.source, worker.batch.channels = job.sampler.source.data, job.channels
     worker.batch.cuts_off, worker.batch.constant = job.sampler.mode == CUT_OFF, job.sampler.cval
+    worker.batch.damping = job.damping
     for axis in range(min(job.rank, <int> MOST_FAST_AXES)):
         worker.batch.strides[axis] = job.axes[axis].source
     return <size_t> memory - <size_t> start
@@ -315,7 +355,7 @@ cdef void fill_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int numbe
             fill_batch(job, &worker, index, scratch)
 
 
-cdef void run(Job* job) noexcept nogil:
+cdef void run(Job* job, bint snaps) noexcept nogil:
     cdef Sampler* sampler = &job.sampler
     cdef Py_ssize_t* shape = sampler.target.shape
     cdef Py_ssize_t count, step, size
@@ -324,7 +364,9 @@ cdef void run(Job* job) noexcept nogil:
     cdef int axis
     for axis in range(job.rank):
         job.axes[axis] = source_axis(sampler, axis)
+        job.slacks[axis] = 0 if job.matrix == NULL else row_slack(job, axis)
         cost *= job.order + 1
+    job.damping = damping_for(cost / job.channels + 16 * job.rank) if snaps else 0
     job.along = job.out_rank - 1
     for axis in range(job.out_rank - 2, -1, -1):
         if shape[job.along] < min(<Py_ssize_t> SHORT, shape[axis]):
@@ -354,11 +396,12 @@ cdef void run(Job* job) noexcept nogil:
 
 def warp(
     cnp.ndarray source not None, cnp.ndarray target not None, cnp.ndarray places not None, bint affine,
-    int order, int mode, double cval, double padding,
+    int order, int mode, double cval, double padding, bint snaps,
 ):
     """The last axis of source and target holds channels, which lie side by side in the source.
 
     `places` is the coordinates, by source axis and then as the target; or, if `affine`, see `Job.matrix`.
+    With `snaps`, plateaus are kept level to the last bit of float64.
     """
     cdef Job job
     open_sampler(&job.sampler, source, target, order, mode, cval)
@@ -380,5 +423,5 @@ def warp(
     if job.rank <= MOST_FAST_AXES and job.channels < GROUP:
         job.sample = job.kernels.sample[<int> job.sampler.source.kind][order]
     with nogil:
-        run(&job)
+        run(&job, snaps)
     check(&job.sampler.context)

@@ -18,6 +18,7 @@ cdef struct Batch:
     int32_t* left_out
     bint cuts_off  # whether an infinite offset gives the constant instead
     double constant
+    double damping  # see plateaus.pxd; with 0 the sums stay as they are
 
 # Returns how many points were left out. The last argument only selects the kernel, and is NULL.
 ctypedef Py_ssize_t (*Sample)(Batch* batch, int axes, Py_ssize_t count, void* _) noexcept nogil

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 from lookups cimport Quad
+from plateaus cimport snap
 
 from fastops._kernels.micro.ahead cimport prefetch
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
@@ -28,6 +29,25 @@ cdef Py_ssize_t leave_out(
             for c in range(channels):
                 batch.out[point * channels + c] = batch.constant
     return missed
+
+
+cdef void snap_points(Batch* batch, number* source, Py_ssize_t count, int axes, int taps) noexcept nogil:
+    """Keep the plateaus among the points that were summed, by their two farthest taps. See plateaus.pxd."""
+    cdef Py_ssize_t channels = batch.channels, span = 0, i, c
+    cdef double* offsets = batch.offsets
+    cdef double* out = batch.out
+    cdef double damping = batch.damping
+    cdef number* first
+    cdef number* last
+    for i in range(axes):
+        span += (taps - 1) * batch.strides[i]
+    for i in range(count):
+        if fabs(offsets[i]) < INFINITY:
+            first = <number*> (<char*> source + <Py_ssize_t> offsets[i])
+            last = <number*> (<char*> first + span)
+            for c in range(channels):
+                if first[c] == last[c]:
+                    out[i * channels + c] = snap(out[i * channels + c], <double> first[c], damping, True)
 
 
 cdef inline double sum_row(number* first, Py_ssize_t step, double* weights, int taps) noexcept nogil:
@@ -93,7 +113,17 @@ cdef inline Py_ssize_t one_by_one(
         else:
             outside[missed] = <int32_t> i
             missed += 1
+    if batch.damping != 0:
+        snap_points(batch, source, count, axes, taps)
     return leave_out(batch, outside, missed, channels)
+
+
+cdef inline bint any_level(double* columns, Py_ssize_t count, int taps) noexcept nogil:
+    """Whether any point's first and last columns have the same sum, other than 0, which needs no help."""
+    cdef Py_ssize_t found = 0, i
+    for i in range(count):
+        found |= (columns[i * taps] == columns[i * taps + taps - 1]) & (columns[i * taps] != 0)
+    return found != 0
 
 
 cdef inline Py_ssize_t by_columns(
@@ -128,6 +158,8 @@ cdef inline Py_ssize_t by_columns(
             memset(mine, 0, taps * sizeof(double))
     for i in range(count if channels == 1 else 0):
         out[i] = sum_row(columns + i * taps, sizeof(double), across + i, taps)
+    if batch.damping != 0 and (channels > 1 or any_level(columns, count, taps)):
+        snap_points(batch, <double*> source, count, axes, taps)
     return leave_out(batch, outside, missed, channels)
 
 
@@ -144,6 +176,7 @@ cdef inline Py_ssize_t by_pairs(Batch* batch, number* source, Py_ssize_t count, 
     cdef double* down = weights + (axes - 2) * 2 * POINTS
     cdef double* across = down + 2 * POINTS
     cdef double* out = batch.out
+    cdef double damping = batch.damping, corner, opposite
     cdef double sheets[2]
     cdef number pairs[4][2 * POINTS]
     cdef int32_t outside[POINTS]
@@ -164,6 +197,9 @@ cdef inline Py_ssize_t by_pairs(Batch* batch, number* source, Py_ssize_t count, 
             sheets[r] = down[i] * between(&pairs[2 * r][2 * i], across + i)
             sheets[r] += down[POINTS + i] * between(&pairs[2 * r + 1][2 * i], across + i)
         out[i] = sheets[0] if axes == 2 else weights[i] * sheets[0] + weights[POINTS + i] * sheets[1]
+    for i in range(count if damping != 0 else 0):
+        corner, opposite = <double> pairs[0][2 * i], <double> pairs[2 * axes - 3][2 * i + 1]
+        out[i] = snap(out[i], corner, damping, corner == opposite)
     return leave_out(batch, outside, missed, 1)
 
 

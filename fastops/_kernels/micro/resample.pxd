@@ -27,12 +27,13 @@ cdef struct Band:  # what some consecutive output rows are made from
     char* starts[<int> MOST_ROWS]  # the first source row of each
     Window* windows
     Py_ssize_t rows, step, length  # source rows lie `step` bytes apart and hold `length` values
+    double damping  # see plateaus.pxd; with 0 the sums stay as they are
     Scout source, target
     void* spare  # (MOST_ROWS + 1) * CHUNK float32, which start as zeros
 
 ctypedef void (*Down)(Band* band, Py_ssize_t x, void* columns, void* unused) noexcept nogil
 ctypedef void (*Across)(
-    char* ring, Window* windows, Py_ssize_t count, Py_ssize_t channels, void* columns
+    char* ring, Window* windows, Py_ssize_t count, Py_ssize_t channels, void* columns, double damping
 ) noexcept nogil
 ctypedef void (*Emit)(Band* band, void* columns, char* out, Py_ssize_t step) noexcept nogil
 ctypedef void (*Halve)(

@@ -8,6 +8,7 @@ from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
+from plateaus cimport snap, vsnap, vsnap_pair
 from simd cimport Vec, lanes, splat, vfma, vload, vload_as, vround, vstore, vstore_levels
 from squares cimport square_side, transpose_squares
 
@@ -34,11 +35,12 @@ cdef inline void transpose(
 
 
 cdef inline void sum_rows(
-    pixel* source, Py_ssize_t step, floating* weights, Py_ssize_t count, floating* out
+    pixel* source, Py_ssize_t step, floating* weights, Py_ssize_t count, floating* out, floating damping
 ) noexcept nogil:
     cdef floating zero = 0
     cdef Py_ssize_t width = lanes(zero), group, k, j
     cdef Vec[floating] total[4]
+    cdef Vec[floating] first, last
     cdef pixel* row
     if pixel is not double or floating is double:
         for group in range(CHUNK // (4 * width)):
@@ -49,13 +51,23 @@ cdef inline void sum_rows(
                 row = <pixel*> (<char*> row + step)
                 for j in range(4):
                     total[j] = vfma(splat(weights[k]), vload_as(row + j * width, zero), total[j])
+            if damping != 0:
+                for j in range(4):
+                    first = vload_as(source + (group * 4 + j) * width, zero)
+                    last = vload_as(row + j * width, zero)
+                    if count == 2:
+                        total[j] = vsnap_pair(total[j], first, last)
+                    else:
+                        total[j] = vsnap(total[j], first, last, splat(damping))
             for j in range(4):
                 vstore(out + (group * 4 + j) * width, total[j])
 
 
 cdef inline void sum_short_rows(
-    pixel* row, Py_ssize_t step, floating* weights, Py_ssize_t count, floating* out, Py_ssize_t length
+    pixel* row, Py_ssize_t step, floating* weights, Py_ssize_t count, floating* out, Py_ssize_t length,
+    floating damping,
 ) noexcept nogil:
+    cdef pixel* first = row
     cdef Py_ssize_t k, x
     for x in range(length):
         out[x] = weights[0] * row[x]
@@ -63,6 +75,8 @@ cdef inline void sum_short_rows(
         row = <pixel*> (<char*> row + step)
         for x in range(length):
             out[x] += weights[k] * row[x]
+    for x in range(length if damping != 0 else 0):
+        out[x] = snap(out[x], <floating> first[x], damping, first[x] == row[x])
 
 
 cdef void down(Band* band, Py_ssize_t x, floating* columns, pixel* _) noexcept nogil:
@@ -70,28 +84,32 @@ cdef void down(Band* band, Py_ssize_t x, floating* columns, pixel* _) noexcept n
     cdef floating* sums = <floating*> band.spare
     cdef Py_ssize_t height = COLUMN // sizeof(floating), step = band.step, r
     cdef Py_ssize_t start = max(min(x, band.length - CHUNK), 0)  # the last chunk overlaps its neighbour
+    cdef floating damping = <floating> band.damping
+    cdef floating* weights
     cdef Window window
     cdef pixel* row
     for r in range(band.rows):
         window, row = band.windows[r], <pixel*> band.starts[r] + start
+        weights = <floating*> window.weights
         advance(&band.source, band.source.rows, CHUNK * sizeof(pixel))
         if band.length < CHUNK:
-            sum_short_rows(row, step, <floating*> window.weights, window.count, sums + r * CHUNK, band.length)
+            sum_short_rows(row, step, weights, window.count, sums + r * CHUNK, band.length, damping)
         elif window.count == 2:
-            sum_rows(row, step, <floating*> window.weights, 2, sums + r * CHUNK)
+            sum_rows(row, step, weights, 2, sums + r * CHUNK, damping)
         else:
-            sum_rows(row, step, <floating*> window.weights, window.count, sums + r * CHUNK)
+            sum_rows(row, step, weights, window.count, sums + r * CHUNK, damping)
     transpose(sums + (x - start), height, CHUNK, columns, height)
 
 
 cdef inline void sum_columns(
     floating* column, floating* weights, Py_ssize_t count, Py_ssize_t channels, Py_ssize_t group,
-    floating* out,
+    floating* out, floating damping,
 ) noexcept nogil:
     """Make `group` columns, up to four, that lie side by side and share their weights."""
     cdef Py_ssize_t width = lanes(out[0]), height = COLUMN // sizeof(floating), piece, k, j
     cdef Py_ssize_t vectors = group * height // width, held = vectors if vectors <= 8 else 4
     cdef Vec[floating] total[8]
+    cdef Vec[floating] first, last
     cdef floating* source
     for piece in range(vectors // held):
         source = column + piece * held * width
@@ -101,42 +119,50 @@ cdef inline void sum_columns(
             source += channels * height
             for j in range(held):
                 total[j] = vfma(splat(weights[k]), vload(source + j * width), total[j])
+        if damping != 0:
+            for j in range(held):
+                first, last = vload(column + (piece * held + j) * width), vload(source + j * width)
+                if count == 2:
+                    total[j] = vsnap_pair(total[j], first, last)
+                else:
+                    total[j] = vsnap(total[j], first, last, splat(damping))
         for j in range(held):
             vstore(out + (piece * held + j) * width, total[j])
 
 
 cdef inline void sum_pixels(
-    char* ring, Window* windows, Py_ssize_t count, Py_ssize_t channels, floating* out
+    char* ring, Window* windows, Py_ssize_t count, Py_ssize_t channels, floating* out, floating damping
 ) noexcept nogil:
     cdef Py_ssize_t i
     cdef floating* column
+    cdef floating* weights
     for i in range(count):
-        column = <floating*> (ring + windows[i].first)
+        column, weights = <floating*> (ring + windows[i].first), <floating*> windows[i].weights
         if windows[i].count == 2:
-            sum_columns(column, <floating*> windows[i].weights, 2, channels, channels, out)
+            sum_columns(column, weights, 2, channels, channels, out, damping)
         elif windows[i].count == 4:
-            sum_columns(column, <floating*> windows[i].weights, 4, channels, channels, out)
+            sum_columns(column, weights, 4, channels, channels, out, damping)
         else:
-            sum_columns(column, <floating*> windows[i].weights, windows[i].count, channels, channels, out)
+            sum_columns(column, weights, windows[i].count, channels, channels, out, damping)
         out += channels * (COLUMN // sizeof(floating))
 
 
 cdef void across(
-    char* ring, Window* windows, Py_ssize_t count, Py_ssize_t channels, floating* columns
+    char* ring, Window* windows, Py_ssize_t count, Py_ssize_t channels, floating* columns, double damping
 ) noexcept nogil:
     """Make group_of(channels) columns for each window, whose `first` is in bytes from `ring`."""
     cdef Py_ssize_t i
     if channels == 1:
-        sum_pixels(ring, windows, count, 1, columns)
+        sum_pixels(ring, windows, count, 1, columns, <floating> damping)
     elif channels == 3:
-        sum_pixels(ring, windows, count, 3, columns)
+        sum_pixels(ring, windows, count, 3, columns, <floating> damping)
     elif channels == 4:
-        sum_pixels(ring, windows, count, 4, columns)
+        sum_pixels(ring, windows, count, 4, columns, <floating> damping)
     else:
         for i in range(count):
             sum_columns(
                 <floating*> (ring + windows[i].first), <floating*> windows[i].weights, windows[i].count,
-                channels, 1, columns + i * (COLUMN // sizeof(floating)),
+                channels, 1, columns + i * (COLUMN // sizeof(floating)), <floating> damping,
             )
 
 

@@ -1,11 +1,12 @@
 """B-splines along one axis, in float64: their weights, weighted sums of rows, and the prefilter."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY, NAN, copysign, fabs, pow
+from libc.math cimport INFINITY, NAN, copysign, fabs, fma
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from lookups cimport DOUBLES, vfloor, vif_within, vload_each, vload_near
+from plateaus cimport snap, vsnap
 
-from simd cimport Vec, splat, vfma, vload, vload_as, vstore
+from simd cimport HAS_FMA, Vec, splat, vfma, vload, vload_as, vstore
 
 from fastops._kernels.micro.convert cimport F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Type
 from fastops._kernels.micro.numbers cimport number
@@ -18,6 +19,7 @@ ctypedef fused element:
     uint64_t
 
 cdef double NEGLIGIBLE = 1e-24  # a power of a pole, below which a sample no longer moves a line's end
+cdef double BELOW_HALF = 0.49999999999999994  # adding 0.5 itself would round odd numbers from 2**52 on up
 
 
 cdef inline Vec[double] every(double value) noexcept nogil:
@@ -58,28 +60,41 @@ cdef void locate(
         x += DOUBLES
 
 
-cdef void resample(double* line, Taps* taps, double* out, Py_ssize_t count, window* _) noexcept nogil:
+cdef inline Vec[double] load_tap(double* line, int32_t* places, int32_t low, int kind) noexcept nogil:
+    if kind == CONSECUTIVE:
+        return vload(line + places[0])
+    return vload_each(line, places) if kind == SCATTERED else vload_near(line, places, low)
+
+
+cdef inline Vec[double] sum_taps(
+    double* line, Taps* taps, Py_ssize_t x, int32_t low, int kind, Py_ssize_t count
+) noexcept nogil:
+    """The vector of outputs from x on, whose group is CONSECUTIVE, SCATTERED or NEAR."""
+    cdef Vec[double] first = load_tap(line, taps.places + x, low, kind)
+    cdef Vec[double] last = first
+    cdef Vec[double] total = vfma(vload(taps.weights + x), first, every(0))
+    cdef Py_ssize_t t
+    for t in range(1, count):
+        last = load_tap(line + t * taps.step, taps.places + x, low, kind)
+        total = vfma(vload(taps.weights + t * taps.pitch + x), last, total)
+    if taps.damping == 0:
+        return total
+    return vsnap(total, first, last, every(taps.damping))
+
+
+cdef void resample(double* line, Taps* given, double* out, Py_ssize_t count, window* _) noexcept nogil:
     """See `Taps`. Works on whole groups, and may read NEAR elements past a tap."""
-    cdef Py_ssize_t x = 0, pitch = taps.pitch, step = taps.step, t
-    cdef double* weights = taps.weights
-    cdef int32_t* places = taps.places
-    cdef int32_t* lows = taps.lows
+    cdef Taps taps = given[0]  # a copy stays in registers
+    cdef Py_ssize_t x = 0
     cdef int32_t low
-    cdef Vec[double] total
     while x < count:
-        low, total = lows[<size_t> x // GROUP], every(0)
+        low = taps.lows[<size_t> x // GROUP]
         if low >= 0:
-            for t in range(<Py_ssize_t> sizeof(window)):
-                total = vfma(
-                    vload(weights + t * pitch + x), vload_near(line + t * step, places + x, low), total
-                )
+            vstore(out + x, sum_taps(line, &taps, x, low, NEAR, sizeof(window)))
         elif low == CONSECUTIVE:
-            for t in range(<Py_ssize_t> sizeof(window)):
-                total = vfma(vload(weights + t * pitch + x), vload(line + t * step + places[x]), total)
+            vstore(out + x, sum_taps(line, &taps, x, low, CONSECUTIVE, sizeof(window)))
         else:
-            for t in range(<Py_ssize_t> sizeof(window)):
-                total = vfma(vload(weights + t * pitch + x), vload_each(line + t * step, places + x), total)
-        vstore(out + x, total)
+            vstore(out + x, sum_taps(line, &taps, x, low, SCATTERED, sizeof(window)))
         x += DOUBLES
 
 
@@ -96,7 +111,8 @@ cdef inline Vec[double] widened(number* source) noexcept nogil:
 
 
 cdef inline void blend_vectors(
-    number** rows, double* weights, Py_ssize_t terms, bint adds, double* out, Py_ssize_t x, int vectors
+    number** rows, double* weights, Py_ssize_t terms, bint adds, double* out, Py_ssize_t x, int vectors,
+    number* first, double damping,
 ) noexcept nogil:
     cdef Vec[double] totals[4]
     cdef Py_ssize_t i, j
@@ -105,26 +121,36 @@ cdef inline void blend_vectors(
     for i in range(terms):
         for j in range(vectors):
             totals[j] = vfma(every(weights[i]), widened(rows[i] + x + j * DOUBLES), totals[j])
+    if damping != 0:
+        for j in range(vectors):
+            i = x + j * DOUBLES
+            totals[j] = vsnap(totals[j], widened(first + i), widened(rows[terms - 1] + i), every(damping))
     for j in range(vectors):
         vstore(out + x + j * DOUBLES, totals[j])
 
 
 cdef void blend(
-    number** rows, double* weights, Py_ssize_t terms, bint adds, double* out, Py_ssize_t count
+    number** rows, double* weights, Py_ssize_t terms, bint adds, double* out, Py_ssize_t count, number* first,
+    double damping,
 ) noexcept nogil:
-    """out[x] becomes, or with `adds` grows by, the sum of weights[i] * rows[i][x]. Any count."""
+    """out[x] becomes, or with `adds` grows by, the sum of weights[i] * rows[i][x]. Any count.
+
+    A `damping` other than 0 says that this completes a mean, whose first row was `first`. See plateaus.pxd.
+    """
     cdef Py_ssize_t x = 0, i
     cdef double total
     while x + 4 * DOUBLES <= count:
-        blend_vectors(rows, weights, terms, adds, out, x, 4)
+        blend_vectors(rows, weights, terms, adds, out, x, 4, first, damping)
         x += 4 * DOUBLES
     while x + DOUBLES <= count:
-        blend_vectors(rows, weights, terms, adds, out, x, 1)
+        blend_vectors(rows, weights, terms, adds, out, x, 1, first, damping)
         x += DOUBLES
     while x < count:
         total = out[x] if adds else 0
         for i in range(terms):
             total += weights[i] * <double> rows[i][x]
+        if damping != 0:
+            total = snap(total, <double> first[x], damping, first[x] == rows[terms - 1][x])
         out[x] = total
         x += 1
 
@@ -144,13 +170,13 @@ cdef void finish(double* source, number* out, Py_ssize_t count) noexcept nogil:
     """Integers are rounded, halves away from zero, and saturate; a NaN gives 0."""
     cdef bint signed_type = <number> -1 < 0
     cdef uint64_t largest = <uint64_t> -1 >> (64 - 8 * sizeof(number) + signed_type)
-    cdef double top = <double> largest, bottom = -top - 1 if signed_type else 0, value
+    cdef double top = <double> largest, bottom = -top - 1 if signed_type else 0, half = BELOW_HALF, value
     cdef Py_ssize_t x
     for x in range(count):
         if number is float or number is double:
             out[x] = <number> source[x]
         else:
-            value = source[x] + (copysign(0.5, source[x]) if signed_type else 0.5)
+            value = source[x] + (copysign(half, source[x]) if signed_type else half)
             if signed_type:
                 value = value if value == value else 0
             value = value if value > bottom else bottom
@@ -168,129 +194,119 @@ cdef void finish_boolean(double* source, uint8_t* out, Py_ssize_t count) noexcep
         out[x] = fabs(source[x]) > 1 - 1e-12
 
 
-cdef inline void add_scaled(double* out, double* row, double factor, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t x
-    for x in range(count):
-        out[x] += factor * row[x]
+cdef inline Py_ssize_t row_before(Py_ssize_t distance, Py_ssize_t length, Symmetry symmetry) noexcept nogil:
+    """The row that a line's continuation repeats at this distance before its start, within one period."""
+    if symmetry == PERIODIC:
+        return length - distance
+    if symmetry == ABOUT_EDGE:
+        return min(distance - 1, 2 * length - distance)
+    return min(distance, 2 * length - 2 - distance)
 
 
-cdef void start_forward(
-    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, double gain,
-    Symmetry symmetry,
+cdef void start_sweep(
+    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, Symmetry symmetry
 ) noexcept nogil:
     """The first row becomes what the recursion would have reached over the line's endless continuation."""
-    cdef Py_ssize_t last = length - 1, i, x, done, width
-    cdef double power, turn = pow(pole, last if symmetry == ABOUT_SAMPLE else length)
+    cdef Py_ssize_t period = length if symmetry == PERIODIC else 2 * (length - (symmetry == ABOUT_SAMPLE))
+    cdef Py_ssize_t distance, x, done, width
+    cdef double power
     cdef double totals[64]
-    cdef double* near
-    cdef double* far
+    cdef double* first
+    cdef double* row
     for done in range(0, count, 64):
-        width, near, power = min(64, count - done), lines + done, pole
-        far = near + last * step
+        width, first, power = min(64, count - done), lines + done, 1
         for x in range(width):
-            totals[x] = gain * near[x] + (0 if symmetry == PERIODIC else turn * (gain * far[x]))
-        for i in range(1, last if symmetry == ABOUT_SAMPLE else length):
-            if symmetry == PERIODIC:
-                for x in range(width):
-                    totals[x] += power * (gain * near[(length - i) * step + x])
-            elif i == last:  # SciPy takes the sum so far for the first sample, which shows on short lines
-                for x in range(width):
-                    totals[x] += power * (gain * far[x] + turn * totals[x])
-            else:
-                for x in range(width):
-                    totals[x] += power * (gain * near[i * step + x] + turn * (gain * far[x - i * step]))
-            power *= pole
+            totals[x] = 0
+        for distance in range(1, period + 1):
+            row, power = first + row_before(distance, length, symmetry) * step, power * pole
+            for x in range(width):
+                totals[x] += power * (row[x] - first[x])
             if fabs(power) < NEGLIGIBLE:
                 break
         for x in range(width):
-            if symmetry == ABOUT_EDGE:
-                near[x] = totals[x] * (pole / (1 - turn * turn)) + gain * near[x]
-            else:
-                near[x] = totals[x] / (1 - (power if symmetry == PERIODIC else turn * turn))
+            first[x] += totals[x] * ((1 - pole) / (1 - power))
 
 
-cdef void start_backward(
-    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, Symmetry symmetry
+cdef void turn_sweep(
+    double* end, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, Symmetry symmetry
 ) noexcept nogil:
-    cdef double* end = lines + (length - 1) * step
-    cdef double power = pole
-    cdef Py_ssize_t i, x
-    if symmetry == ABOUT_SAMPLE:
+    """Makes the last row final, which follows from the result having the line's symmetry.
+
+    About an edge that row equals the one beyond it, so the recursion leaves it as it is.
+    """
+    cdef Py_ssize_t x
+    if symmetry == PERIODIC:
+        start_sweep(end, length, -step, count, pole, symmetry)
+    elif symmetry == ABOUT_SAMPLE:
         for x in range(count):
-            end[x] = (pole * end[x - step] + end[x]) * pole / (pole * pole - 1)
-        return
-    for i in range(length - 1 if symmetry == PERIODIC else 0):
-        add_scaled(end, lines + i * step, power, count)
-        power *= pole
-        if fabs(power) < NEGLIGIBLE:
-            break
-    for x in range(count):
-        end[x] *= pole / (power - 1)
+            end[x] += (end[x - step] - end[x]) * (pole / (1 + pole))
+
+
+cdef inline double advanced(double before, double value, double pole) noexcept nogil:
+    """One step of the recursion, rounded as in the vectors."""
+    return fma(pole, before - value, value) if HAS_FMA else pole * (before - value) + value
 
 
 cdef inline void sweep_held(
-    double* row, Py_ssize_t steps, Py_ssize_t step, double pole, double gain, bint forward, int vectors
+    double* row, Py_ssize_t steps, Py_ssize_t step, double pole, int vectors
 ) noexcept nogil:
     """A few columns, whose last results stay in registers."""
     cdef Vec[double] held[4]
+    cdef Vec[double] value
     cdef Py_ssize_t _, j
     for j in range(vectors):
         held[j] = vload(row + j * DOUBLES)
     for _ in range(steps):
         row += step
         for j in range(vectors):
-            if forward:
-                held[j] = every(gain) * vload(row + j * DOUBLES) + every(pole) * held[j]
-            else:
-                held[j] = every(pole) * (held[j] - vload(row + j * DOUBLES))
+            value = vload(row + j * DOUBLES)
+            held[j] = vfma(every(pole), held[j] - value, value)
             vstore(row + j * DOUBLES, held[j])
 
 
-cdef inline void sweep(
-    double* row, Py_ssize_t steps, Py_ssize_t step, Py_ssize_t count, double pole, double gain, bint forward
-) noexcept nogil:
+cdef void sweep(double* row, Py_ssize_t steps, Py_ssize_t step, Py_ssize_t count, double pole) noexcept nogil:
     cdef Py_ssize_t _, x
     cdef double held = row[0]
     if count == 1:
         for _ in range(steps):
             row += step
-            held = gain * row[0] + pole * held if forward else pole * (held - row[0])
+            held = advanced(held, row[0], pole)
             row[0] = held
     elif count == 2 * DOUBLES:
-        sweep_held(row, steps, step, pole, gain, forward, 2)
+        sweep_held(row, steps, step, pole, 2)
     elif count == 4 * DOUBLES:
-        sweep_held(row, steps, step, pole, gain, forward, 4)
+        sweep_held(row, steps, step, pole, 4)
     else:
         for _ in range(steps):
             x = 0
             while x + DOUBLES <= count:
-                sweep_held(row + x, 1, step, pole, gain, forward, 1)
+                sweep_held(row + x, 1, step, pole, 1)
                 x += DOUBLES
             row += step
             while x < count:
-                row[x] = gain * row[x] + pole * row[x - step] if forward else pole * (row[x - step] - row[x])
+                row[x] = advanced(row[x - step], row[x], pole)
                 x += 1
 
 
 cdef void recurse(
-    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, double gain,
-    Symmetry symmetry, Py_ssize_t start, Py_ssize_t end,
+    double* lines, Py_ssize_t length, Py_ssize_t step, Py_ssize_t count, double pole, Symmetry symmetry,
+    Py_ssize_t start, Py_ssize_t end,
 ) noexcept nogil:
     """One pole of Unser's prefilter, in place, down `count` columns of at least two rows `step` apart.
 
     It takes length - 1 steps down and as many back up, of which this call makes those from `start` to `end`.
-    Nothing is fused, so that results which are truncated to integers agree with SciPy's.
+    Each step is y[k] = x[k] + pole * (y[k - 1] - x[k]), which has a gain of 1 and keeps a constant exactly.
     """
     cdef Py_ssize_t turn = length - 1
     if start == 0:
-        start_forward(lines, length, step, count, pole, gain, symmetry)
+        start_sweep(lines, length, step, count, pole, symmetry)
     if start < turn:
-        sweep(lines + start * step, min(end, turn) - start, step, count, pole, gain, True)
+        sweep(lines + start * step, min(end, turn) - start, step, count, pole)
     if start <= turn < end:
-        start_backward(lines, length, step, count, pole, symmetry)
+        turn_sweep(lines + turn * step, length, step, count, pole, symmetry)
     if turn < end:
         start = max(start, turn)
-        sweep(lines + (2 * turn - start) * step, end - start, -step, count, pole, gain, False)
+        sweep(lines + (2 * turn - start) * step, end - start, -step, count, pole)
 
 
 cdef SplineKernels table

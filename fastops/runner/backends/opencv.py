@@ -105,7 +105,7 @@ class OpenCVBackend(Adapters, OpenCVMorphology, OpenCVRegions):
     def image_resize(
         self, image: Any, shape: Any, method: str = "lanczos", antialias: bool = True
     ) -> Call | None:
-        if antialias or method not in _INTERPOLATIONS:
+        if (antialias and method != "area") or method not in _INTERPOLATIONS:
             return None
         return partial(
             self.cv.resize, image, shape[::-1], interpolation=getattr(self.cv, _INTERPOLATIONS[method])

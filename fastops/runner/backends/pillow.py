@@ -30,6 +30,8 @@ class PillowBackend(Adapters):
         has_mode = (image.dtype.char, image.shape[2:]) in (("B", ()), ("B", (3,)), ("f", ()))
         if not (has_mode and antialias and method in _FILTERS):
             return None
+        if method == "area" and (image.shape[0] % shape[0] or image.shape[1] % shape[1]):
+            return None  # BOX counts a pixel wholly or not at all, even where an output covers a part of it
         return partial(
             self.images.fromarray(image).resize, shape[::-1], self.images.Resampling[_FILTERS[method]]
         )

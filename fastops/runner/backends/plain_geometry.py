@@ -10,6 +10,7 @@ import numpy as np
 from fastops.runtime.timing import Call
 
 _BLOCK = 1 << 14  # outputs at a time, so that they stay in cache
+_SLACK = 1e-11  # a computed coordinate that lies no farther outside was pushed there by rounding
 _MODES = ("constant", "mirror")
 
 
@@ -38,9 +39,9 @@ def _deconvolved(array: Any, order: int, axes: Iterable[int]) -> Any:
     return result
 
 
-def _taps(at: Any, n: int, order: int, mode: str) -> list[tuple[Any, Any]]:
+def _taps(at: Any, n: int, order: int, mode: str, slack: float) -> list[tuple[Any, Any]]:
     """The indices and weights of each tap. Outside, in mode "constant", the weights are zero."""
-    period, counts = max(2 * n - 2, 1), (mode == "mirror") | ((at >= 0) & (at <= n - 1))
+    period, counts = max(2 * n - 2, 1), (mode == "mirror") | ((at >= -slack) & (at <= n - 1 + slack))
     first = np.floor(at + 0.5 * (order % 2 == 0)).astype(np.intp) - order // 2
     taps = [(first + k, (first + k) % period) for k in range(order + 1)]
     return [(np.minimum(i, period - i), counts * (_spline(at - k, order) if order else 1)) for k, i in taps]
@@ -60,7 +61,7 @@ def _on_grid(array: Any, places: list[Any], order: int, mode: str) -> Any:
         values = np.zeros((len(at), *lines.shape[1:]))
         step = max(1, 16 * _BLOCK // lines[0].size)
         for top in range(0, len(at), step):
-            for indices, weights in _taps(at[top : top + step], len(lines), order, mode):
+            for indices, weights in _taps(at[top : top + step], len(lines), order, mode, _SLACK):
                 values[top : top + step] += (lines[indices].T * weights).T
         values = np.moveaxis(values, 0, axis)
     return _like(values, array.dtype)
@@ -72,14 +73,16 @@ def _summed(values: Any, taps: list[list[tuple[Any, Any]]], offsets: Any = 0) ->
     return sum(weights * _summed(values, taps[1:], offsets + steps) for steps, weights in taps[0])
 
 
-def _at_points(array: Any, shape: Any, places: Callable[[Any], Any], order: int, mode: str) -> Any:
+def _at_points(
+    array: Any, shape: Any, places: Callable[[Any], Any], slack: float, order: int, mode: str
+) -> Any:
     """`places` gives the coordinates of the outputs with these indices."""
     values = np.ascontiguousarray(_deconvolved(array, order, range(array.ndim)))
     result = np.empty(math.prod(shape), array.dtype)
     for start in range(0, result.size, _BLOCK):
         indices = np.unravel_index(np.arange(start, min(start + _BLOCK, result.size)), shape)
         taps = [
-            [(i * (stride // 8), weights) for i, weights in _taps(at, n, order, mode)]
+            [(i * (stride // 8), weights) for i, weights in _taps(at, n, order, mode, slack)]
             for at, n, stride in zip(places(indices), values.shape, values.strides, strict=True)
         ]
         result[start : start + _BLOCK] = _like(_summed(values, taps), array.dtype)
@@ -87,7 +90,7 @@ def _at_points(array: Any, shape: Any, places: Callable[[Any], Any], order: int,
 
 
 def _affine(array: Any, matrix: Any, offset: Any, shape: Any, order: int, mode: str) -> Any:
-    return _at_points(array, shape, lambda indices: matrix @ indices + offset[:, None], order, mode)
+    return _at_points(array, shape, lambda indices: matrix @ indices + offset[:, None], _SLACK, order, mode)
 
 
 def _rotated(array: Any, angle: float, axes: list[int], reshape: bool, order: int, mode: str) -> Any:
@@ -156,4 +159,4 @@ class NumpyGeometry:
         self, input: Any, coordinates: Any, order: int = 3, mode: str = "constant"
     ) -> Call | None:
         shape = coordinates.shape[1:]
-        return _if_covered(input, mode, _at_points, shape, lambda indices: coordinates[:, *indices], order)
+        return _if_covered(input, mode, _at_points, shape, lambda indices: coordinates[:, *indices], 0, order)

@@ -25,9 +25,6 @@ def resampling_matrix(sources: int, outputs: int, method: str, antialias: bool) 
     offsets = (pixels - centres + 0.5) * (1 / stretch)
     if method == "nearest":
         weights = pixels == np.cumsum([ratio / 2] + [ratio] * (outputs - 1)).astype(int)[:, None]
-    elif method == "area" and antialias:
-        first, end = np.floor(centres - stretch / 2 + 0.5), np.floor(centres + stretch / 2 + 0.5)
-        weights = (offsets > -0.5) & (offsets <= 0.5) & (first <= pixels) & (pixels < end)
     elif method == "area":
         weights = (
             np.minimum(pixels + 1, centres + ratio / 2) - np.maximum(pixels, centres - ratio / 2)
