@@ -52,6 +52,18 @@ def _listed(values: Any, argument: str) -> list[Any]:
     return list(values)
 
 
+def _copied(input: Array, output: Array) -> Array:
+    """Copy without interpolating, but round and saturate integers as interpolation does."""
+    if output.dtype.kind not in "iu" or np.can_cast(input.dtype, output.dtype):
+        output[...] = input
+    elif input.dtype.kind == "f":
+        resample(partial(stretched, [Scale()] * input.ndim), input, output, Spline(0, CUT_OFF, False), 0)
+    else:
+        held, allowed = np.iinfo(input.dtype), np.iinfo(output.dtype)
+        output[...] = input.clip(max(held.min, allowed.min), min(held.max, allowed.max))
+    return output
+
+
 def zoom(
     input: ArrayLike,
     zoom: float | Sequence[float],
@@ -83,10 +95,7 @@ def zoom(
     shape = [int(round(n * factor)) for n, factor in zip(array.shape, factors, strict=True)]  # noqa: RUF046
     result = _output(output, array, shape)
     if prefilter and all(factor == 1 for factor in factors):
-        if np.can_cast(array.dtype, result.dtype) or result.dtype.kind not in "iu":
-            result[...] = array
-            return result
-        spline, grid_mode = Spline(0, CUT_OFF, False), False  # a copy that rounds and saturates
+        return _copied(array, result)
     if grid_mode and spline.mode in (CUT_OFF, ENDS_SHARED):
         warnings.warn(
             f"It is recommended to use mode = grid-{mode} with grid_mode, since {mode!r} ends at the centres "

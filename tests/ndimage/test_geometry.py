@@ -277,6 +277,7 @@ def test_the_prefilter_pads_with_cval_itself(tier, dtype, cval):
 
 def test_a_zoom_of_one_rounds_and_saturates_as_any_other():
     assert ndimage.zoom([2.7, 300, -4], 1, np.uint8, grid_mode=True).tolist() == [3, 255, 0]
+    assert ndimage.zoom([2**60 + 1, -4], 1, np.uint64).tolist() == [2**60 + 1, 0]
 
 
 def test_the_prefilter_truncates_after_each_axis():
