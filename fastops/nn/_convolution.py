@@ -19,6 +19,7 @@ class Algorithm(Name):
     """How to convolve. Winograd's method serves 3x3 windows with no stride, dilation or groups.
 
     It multiplies up to four times less, and its error is up to 1e-4 of the largest output instead of 1e-5.
+    A tile of 4x4 outputs in which a value dwarfs its neighbours is convolved directly all the same.
     """
 
     AUTO = "auto"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array, in_a_row
-from fastops._kernels.drivers import convolution
+from fastops._kernels.drivers import convolution, winograd
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import convert_layout
 from fastops.nn._activations import Curve
@@ -35,10 +35,11 @@ class Filters:
         self._depthwise = weight.shape[1] == 1 and len(weight) <= 4 * groups
         self._weight: Array | None = weight
         self._packs: dict[tuple[Tier, bool], Array] = {}
+        self._peaks: Array | None = None  # each channel's largest weight, once Winograd's method needs it
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the packed weights, which the tier that loads it makes for itself."""
-        return {**vars(self), "_weight": self.weight(), "_packs": {}}
+        return {**vars(self), "_weight": self.weight(), "_packs": {}, "_peaks": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(realigned(state))
@@ -82,8 +83,11 @@ class Filters:
                 return partial(reduce_windows, WEIGHTED, x, *rest)
             return lambda: reduce_windows(WEIGHTED, x.repeat(copies, axis=3 if last else 1), *rest)
         if self._tiled(len(x), axes, last):
+            packed = self._packed(False)
+            if self._peaks is None:
+                self._peaks = winograd.weight_peaks(packed)
             return partial(
-                by_tiles, x, self._packed(False), self._packed, self.bias, residual, curve, out, axes, last
+                by_tiles, x, packed, self._peaks, self._packed, self.bias, residual, curve, out, axes, last
             )
         weights = self._weights_for(last)
         return partial(

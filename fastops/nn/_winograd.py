@@ -4,7 +4,9 @@ import math
 from collections.abc import Callable
 from functools import lru_cache
 
-from fastops._arrays import FLOAT32, Array, output_for
+import numpy as np
+
+from fastops._arrays import FLOAT32, Array, in_a_row, output_for
 from fastops._kernels.drivers import convolution, winograd
 from fastops.formats import convert_layout
 from fastops.nn._activations import Curve
@@ -15,6 +17,10 @@ _FETCH = 4  # reading a weight
 _PREPARE = 3  # making a transformed weight
 _TRANSFORM = 20  # transforming a channel's value, either way
 _CONVERT = 40  # changing the layout of one
+
+_SIDE = 4  # of a tile's outputs
+_MOST_REDONE = 1 / 3  # of the tiles; beyond it, gathering their pixels costs more than it saves
+_TILE = Axis(size=_SIDE + 2, out=_SIDE, window=3, stride=1, dilation=1, before=0, after=0)
 
 
 @lru_cache(maxsize=1024)
@@ -27,9 +33,46 @@ def pays(images: int, height: int, width: int, channels: int, filters: int, last
     return 36 * point + (0 if last else pixels * values * _CONVERT) < 9 * weights * (pixels + _FETCH)
 
 
+def _squares(images: Array, tiles: tuple[Array, ...], top: int, left: int, side: int) -> tuple[Array, ...]:
+    """Return the index into channels-last `images` of a square at each tile, and which pixels lie inside.
+
+    A square starts `top` rows above its tile and `left` columns before it. The index stops at the edges.
+    """
+    image, row, column = (one[:, None, None] for one in tiles)
+    y, x = row * _SIDE - top + np.arange(side)[:, None], column * _SIDE - left + np.arange(side)
+    rows, columns = y.clip(0, images.shape[1] - 1), x.clip(0, images.shape[2] - 1)
+    return image, rows, columns, (rows == y) & (columns == x)
+
+
+def _redo(
+    marks: Array,
+    x: Array,
+    weights: Array,
+    bias: Array | None,
+    residual: Array | None,
+    curve: Curve,
+    out: Array,
+    axes: tuple[Axis, Axis],
+) -> None:
+    """Convolve the marked tiles directly, as a batch of small images."""
+    tiles = marks.nonzero()
+    if len(tiles[0]) > _MOST_REDONE * marks.size or not x.size:
+        return convolution.convolve(x, weights, bias, residual, curve, out, axes, 1, True)
+    image, rows, columns, inside = _squares(x, tiles, axes[0].before, axes[1].before, _TILE.size)
+    patches = in_a_row(x[image, rows, columns])
+    patches[~inside] = 0
+    image, rows, columns, inside = _squares(out, tiles, 0, 0, _SIDE)
+    added = None if residual is None else in_a_row(residual[image, rows, columns])
+    redone = output_for(None, (*inside.shape, out.shape[3]), FLOAT32)
+    convolution.convolve(patches, weights, bias, added, curve, redone, (_TILE, _TILE), 1, True)
+    out[tuple(one[inside] for one in np.broadcast_arrays(image, rows, columns))] = redone[inside]
+    return None
+
+
 def by_tiles(
     x: Array,
     packed: Array,
+    peaks: Array,
     pack_for_direct: Callable[[], Array],
     bias: Array | None,
     residual: Array | None,
@@ -38,13 +81,14 @@ def by_tiles(
     axes: tuple[Axis, Axis],
     last: bool,
 ) -> None:
-    """Falls back on direct convolution, which keeps an infinity or NaN in its place."""
+    """Convolve by Winograd's method, but directly where it would spread an outlier, infinity or NaN."""
     result = out
     if not last:
         x = convert_layout(x, "NCHW", "NHWC")
         residual = None if residual is None else convert_layout(residual, "NCHW", "NHWC")
         result = output_for(None, (len(x), axes[0].out, axes[1].out, out.shape[1]), FLOAT32)
-    if not winograd.convolve(x, packed, bias, residual, curve, result, axes):
-        convolution.convolve(x, pack_for_direct(), bias, residual, curve, result, axes, 1, True)
+    marks = winograd.convolve(x, packed, peaks, bias, residual, curve, result, axes)
+    if np.count_nonzero(marks):
+        _redo(marks, x, pack_for_direct(), bias, residual, curve, result, axes)
     if not last:
         convert_layout(result, "NHWC", "NCHW", out=out)

@@ -3,6 +3,7 @@
 cimport numpy as cnp
 from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY
+from libc.math cimport exp
 from libc.string cimport memset
 
 from fastops._kernels.drivers.context cimport (
@@ -16,6 +17,7 @@ from fastops._kernels.micro.convert cimport F32
 cnp.import_array()
 
 cdef enum:
+    LONG_SUM = 32768  # keys, after which the float32 sums are put aside in float64
     KEYS = 128  # in a block, at most
 
 cdef struct Job:
@@ -25,6 +27,7 @@ cdef struct Job:
     float scale, least
     Py_ssize_t vectors, panels, block  # of one head's queries; keys in a block
     float* scratch
+    double* carried  # for each thread, what `carry` has put aside; NULL unless the sums are long
     Py_ssize_t scratch_step
 
 
@@ -62,6 +65,24 @@ cdef void place_mask(Job* job, Panel* panel, char* corner, Py_ssize_t queries, f
         )
 
 
+cdef void carry(Panel* panel, Py_ssize_t width, double* carried, bint back) noexcept nogil:
+    """Move the panel's sums so far into `carried`, or with `back` move those into the panel.
+
+    `carried` has a row for each of the panel's `sums`, one for `total`, and one for their `top`.
+    """
+    cdef double* tops = carried + (panel.value_depth + 1) * width
+    cdef double fading, whole
+    cdef float* part
+    cdef Py_ssize_t i, row
+    for i in range(width):
+        fading, tops[i] = exp(min(tops[i] - panel.top[i], 0)), panel.top[i]
+        for row in range(panel.value_depth + 1):
+            part = panel.sums + row * width + i if row < panel.value_depth else &panel.total[i]
+            whole = carried[row * width + i] * fading + part[0]
+            carried[row * width + i] = 0 if back else whole
+            part[0] = <float> whole if back else 0
+
+
 cdef void attend_panel(Job* job, Py_ssize_t head, Py_ssize_t place, int worker) noexcept nogil:
     cdef Py_ssize_t lanes = job.kernels.lanes, keys = job.key.shape[2], key = 0, i
     cdef Py_ssize_t first = place * job.vectors // job.panels * lanes
@@ -83,6 +104,11 @@ cdef void attend_panel(Job* job, Py_ssize_t head, Py_ssize_t place, int worker) 
     job.context.transpose.by_size[4](
         row_of(&job.query, head, first), job.query.strides[2] // 4, panel.queries, width, queries, panel.depth
     )
+    cdef Py_ssize_t terms = 0  # added in float32
+    cdef double* carried = job.carried
+    if carried != NULL:
+        carried += worker * (panel.value_depth + 2) * <int> MOST_QUERIES
+        memset(carried, 0, (panel.value_depth + 2) * width * sizeof(double))
     while key < keys and (key == 0 or keep_going(job.context, worker)):
         panel.count = min(job.block, keys - key)
         panel.keys, panel.values = row_of(&job.key, head, key), row_of(&job.value, head, key)
@@ -92,7 +118,10 @@ cdef void attend_panel(Job* job, Py_ssize_t head, Py_ssize_t place, int worker) 
                 panel.scores + job.block * width,
             )
         job.kernels.absorb(&panel)
-        key += panel.count
+        key, terms = key + panel.count, terms + panel.count
+        if carried != NULL and (terms >= LONG_SUM or key == keys):
+            carry(&panel, width, carried, key == keys)
+            terms = 0
     job.kernels.normalize(&panel, job.least)
     job.context.transpose.by_size[4](
         panel.sums, width, row_of(&job.out, head, first), job.out.strides[2] // 4, panel.value_depth, queries
@@ -114,10 +143,17 @@ cdef void run(Job* job) noexcept nogil:
     cdef Py_ssize_t count = job.out.shape[0] * job.out.shape[1] * job.panels
     cdef double each = 100 + 0.25 * job.vectors / job.panels * (keys + 8.0) * (depths + 16.0)
     cdef double floats = (depths + 2.0 * job.block) * <int> MOST_QUERIES
-    job.scratch = <float*> allocate(job.context, threads_for(job.context, count * each) * floats * 4)
-    if job.scratch != NULL:
+    cdef int threads = threads_for(job.context, count * each)
+    job.scratch = <float*> allocate(job.context, threads * floats * 4)
+    job.carried = NULL
+    if keys > LONG_SUM:
+        job.carried = <double*> allocate(
+            job.context, 8.0 * threads * (job.value.shape[3] + 2) * <int> MOST_QUERIES
+        )
+    if not job.context.out_of_memory:
         job.scratch_step = <Py_ssize_t> floats
         for_ranges(job.context, attend_panels, job, count, each)
+    release(<char*> job.carried)
     release(<char*> job.scratch)
 
 

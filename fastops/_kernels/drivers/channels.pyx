@@ -1,7 +1,7 @@
 """Operators that treat each channel alone: batch normalization and the global average."""
 
 cimport numpy as cnp
-from libc.math cimport sqrt
+from libc.math cimport isfinite, sqrt
 from libc.string cimport memset
 
 from fastops._kernels.drivers.context cimport (
@@ -77,6 +77,15 @@ def batch_norm(
     check(&context)
 
 
+cdef double sum_in_float64(float* values, Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    """Return a sum that cannot overflow, for where the one in float32 is not finite."""
+    cdef double total = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        total += values[i * step]
+    return total
+
+
 cdef void average_planes(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
     cdef Job* job = <Job*> argument
     cdef Py_ssize_t plane, done
@@ -88,6 +97,8 @@ cdef void average_planes(void* argument, Py_ssize_t start, Py_ssize_t end, int _
                 job.source + plane * job.pixels + done, min(job.pixels - done, CHUNK)
             )
             done += CHUNK
+        if not isfinite(total):
+            total = sum_in_float64(job.source + plane * job.pixels, job.pixels, 1)
         job.out[plane] = <float> (total * share)
 
 
@@ -112,6 +123,10 @@ cdef void average_columns(void* argument, Py_ssize_t start, Py_ssize_t end, int 
                 totals[x] += plain[x]
             done += ROWS
         for x in range(width):
+            if not isfinite(totals[x]):
+                totals[x] = sum_in_float64(
+                    job.source + image * job.pixels * job.channels + first + x, job.pixels, job.channels
+                )
             job.out[image * job.channels + first + x] = <float> (totals[x] * share)
 
 

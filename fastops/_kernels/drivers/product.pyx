@@ -8,7 +8,7 @@ go without an im2col buffer. How the sums are split depends on the shapes only, 
 from libc.string cimport memset
 
 from fastops._kernels.drivers.context cimport (
-    LINE, divide_up, keep_going, release, reserve, round_up, threads_for,
+    LINE, allocate, divide_up, keep_going, release, reserve, round_up, threads_for,
 )
 from fastops._kernels.drivers.epilogue cimport finish, no_clamp
 from fastops._kernels.drivers.tasks cimport share_tasks
@@ -23,6 +23,7 @@ cdef enum:
     ROWS_IF_PACKED = 288  # for one task: their outputs stay in cache from one block to the next
     FETCHERS = 32  # strips; fewer would ask more of the memory than it delivers meanwhile
     ROWS_TO_PACK = 2048  # here each task packs for itself
+    LONG_SUM = 64 * DEPTH  # terms, after which the float32 sums are put aside in float64
 
 cdef struct Plan:
     Product* product
@@ -31,6 +32,7 @@ cdef struct Plan:
     bint in_place
     float* scratch
     Py_ssize_t scratch_step
+    double* totals  # for each thread, those of a task's outputs; NULL unless the sums are long
 
 
 cdef inline Py_ssize_t even_share(Py_ssize_t total, Py_ssize_t most) noexcept nogil:
@@ -172,6 +174,19 @@ cdef void pass_over(
         row, i = row + count * strip.rows, i + count
 
 
+cdef void carry(
+    Product* product, float* out, Py_ssize_t rows, Py_ssize_t columns, double* totals, bint back
+) noexcept nogil:
+    """Move the sums so far from `out` into `totals`, or with `back` move the totals into `out`."""
+    cdef Py_ssize_t y, x
+    cdef double total
+    for y in range(rows):
+        for x in range(columns):
+            total = totals[y * columns + x] + out[y * product.out_step + x]
+            totals[y * columns + x] = 0 if back else total
+            out[y * product.out_step + x] = <float> total if back else 0
+
+
 cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Plan* plan = <Plan*> argument
     cdef Product* product = plan.product
@@ -191,10 +206,18 @@ cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     block.columns = min(plan.columns, product.columns - block.first_column)
     block.spare = plan.scratch + worker * plan.scratch_step
     block.first_run = block.offset = 0
+    cdef float* out = product.out + out_at + row * product.out_step + block.first_column
+    cdef double* totals = plan.totals + worker * plan.rows * plan.columns if plan.totals != NULL else NULL
+    cdef Py_ssize_t left = product.runs * product.depth, terms = 0  # still to add, and added in float32
     while block.first_run < product.runs and keep_going(product.context, worker):
         block.runs = min(plan.runs, product.runs - block.first_run)
         block.depth = min(plan.depth, product.depth - block.offset)
+        left -= block.runs * block.depth
+        if totals != NULL and (terms >= LONG_SUM or left == 0):  # the last block applies the activation
+            carry(product, out, end - row, block.columns, totals, left == 0)
+            terms = 0
         pass_over(plan, &block, row, end, out_at, bias_at)
+        terms += block.runs * block.depth
         block.offset += block.depth
         if block.offset == product.depth:
             block.first_run, block.offset = block.first_run + block.runs, 0
@@ -257,6 +280,10 @@ cdef void multiply(Product* product) noexcept nogil:
     divide(&plan, products, threads)
     plan.scratch_step = SPARE + (0 if product.pack == NULL else round_up(plan.depth * plan.columns, LINE))
     plan.scratch = <float*> reserve(context, threads * plan.scratch_step * sizeof(float))
-    if plan.scratch != NULL:
+    plan.totals = NULL
+    if product.runs * product.depth > LONG_SUM:
+        plan.totals = <double*> allocate(context, 8.0 * threads * plan.rows * plan.columns)
+    if not context.out_of_memory:
         share_tasks(context, run_task, &plan, products * plan.down * plan.across, threads)
+    release(<char*> plan.totals)
     release(<char*> plan.scratch)

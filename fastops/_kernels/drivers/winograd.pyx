@@ -3,20 +3,25 @@
 A task takes a block of tiles and some filters. For some channels at a time it transforms the weights
 into points and makes one matrix product per point; then it transforms the sums back. Transformed weights are
 four times as large, so making them in the cache is quicker than fetching them from memory.
+
+The outputs of a tile share their rounding errors. So the tiles with an outlier are marked, for the caller to
+convolve directly.
 """
 
 cimport numpy as cnp
 from libc.math cimport isfinite
 
 from fastops._kernels.drivers.context cimport (
-    Context, allocate, check, divide_up, floats_of, keep_going, load_flag, open_context, raise_flag,
-    release, reserve, round_up, threads_for,
+    Context, allocate, check, divide_up, floats_of, keep_going, kernels_of, load_flag, open_context,
+    raise_flag, release, reserve, round_up, threads_for,
 )
 from fastops._kernels.drivers.epilogue cimport Epilogue, epilogue_of, finish, no_clamp
+from fastops._kernels.drivers.outputs cimport new_array
 from fastops._kernels.drivers.product cimport nanoseconds_for, panel_for
 from fastops._kernels.drivers.sliding cimport Axis, axis_of
 from fastops._kernels.micro.activation cimport IDENTITY
 from fastops._kernels.micro.gemm cimport ROWS, SLACK, Strip
+from fastops._kernels.micro.outliers cimport OutlierKernels
 from fastops._kernels.micro.winograd cimport CHANNELS, GROUP, POINTS, SIDE, SPAN, Group, Tile
 from fastops.runtime._pool cimport parallel_for
 
@@ -31,13 +36,16 @@ cdef enum:
 
 cdef struct Job:
     Context* context
+    OutlierKernels* outliers
     Axis y, x
     float* source
     float* weights  # [vector][channel][tap][filter]
+    float* peaks  # the largest weight of each channel
     float* bias
     float* residual
     float* out
     float* zeros
+    char* marks  # for each tile, whether it has an outlier
     Epilogue epilogue
     Py_ssize_t channels, filters, panel, down, across, tiles
     Py_ssize_t block, width, depth, groups  # tiles, filters and channels at a time; tasks for one block
@@ -62,10 +70,8 @@ cdef inline Corner corner_of(Job* job, Py_ssize_t tile) noexcept nogil:
     return Corner(row // job.down, row % job.down * SIDE, tile % job.across * SIDE)
 
 
-cdef void transform(Job* job, Py_ssize_t tile, float* inputs) noexcept nogil:
-    cdef float* pixels[POINTS]
-    cdef Corner corner = corner_of(job, tile)
-    cdef Py_ssize_t channel = 0, i, j, y, x
+cdef inline void find_pixels(Job* job, Corner corner, float** pixels) noexcept nogil:
+    cdef Py_ssize_t i, j, y, x
     cdef float* image = job.source + corner.image * job.y.size * job.x.size * job.channels
     for i in range(SPAN):
         for j in range(SPAN):
@@ -73,11 +79,23 @@ cdef void transform(Job* job, Py_ssize_t tile, float* inputs) noexcept nogil:
             pixels[i * SPAN + j] = job.zeros
             if 0 <= y < job.y.size and 0 <= x < job.x.size:
                 pixels[i * SPAN + j] = image + (y * job.x.size + x) * job.channels
+
+
+cdef void transform(Job* job, Py_ssize_t tile, float* inputs, bint marks) noexcept nogil:
+    """Turn a tile's pixels into points. With `marks`, also look for an outlier while they are in cache."""
+    cdef float* pixels[POINTS]
+    cdef Corner corner = corner_of(job, tile)
+    cdef Py_ssize_t channel = 0
+    find_pixels(job, corner, pixels)
     while channel < job.channels:
         job.context.winograd.pixels_to_points(
             pixels, channel, min(job.depth, job.channels - channel), inputs, job.input_step
         )
         channel, inputs = channel + job.depth, inputs + POINTS * job.input_step
+    if marks:
+        job.marks[tile] = job.outliers.has_outlier(
+            pixels, job.peaks, job.channels, min(job.y.out - corner.y, SIDE), min(job.x.out - corner.x, SIDE)
+        )
 
 
 cdef inline float* taps_at(Job* job, Py_ssize_t first, Py_ssize_t channel) noexcept nogil:
@@ -166,9 +184,9 @@ cdef void run_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Py_ssize_t lanes = job.context.gemm.lanes, i
     if load_flag(&job.spoiled) or not keep_going(job.context, worker):
         return
-    if own.start != start:  # the last tile fills up its group
-        for tile in range(GROUP if job.grouped else tiles):
-            transform(job, start + min(tile, tiles - 1), own.inputs + tile * job.depth)
+    if own.start != start or first == 0:  # one task of a block marks its tiles
+        for tile in range(GROUP if job.grouped else tiles):  # the last tile fills up its group
+            transform(job, start + min(tile, tiles - 1), own.inputs + tile * job.depth, first == 0)
     own.start = start
     if job.grouped:
         for i in range(divide_up(filters, lanes)):
@@ -221,13 +239,34 @@ cdef void run(Job* job) noexcept nogil:
     release(<char*> job.zeros)
 
 
+cdef int check_packing(Context* context, cnp.ndarray weights) except -1:
+    if cnp.PyArray_NDIM(weights) != 4 or cnp.PyArray_DIM(weights, 3) != context.gemm.lanes:
+        raise ValueError("the weights were not packed for the active tier")
+    return 0
+
+
+def weight_peaks(cnp.ndarray weights not None):
+    """Return the largest magnitude of each channel's weights, which are packed as for `convolve`."""
+    cdef Context context
+    open_context(&context)
+    check_packing(&context, weights)
+    cdef cnp.npy_intp vectors = cnp.PyArray_DIM(weights, 1), channels = cnp.PyArray_DIM(weights, 2) // 9
+    cdef float* taps = floats_of(weights, vectors * channels * 9 * context.gemm.lanes)
+    cdef cnp.ndarray peaks = new_array(1, &channels, weights.descr)
+    cdef OutlierKernels* kernels = <OutlierKernels*> kernels_of("outliers")
+    with nogil:
+        kernels.weight_peaks(taps, channels, vectors, <float*> peaks.data)
+    return peaks
+
+
 def convolve(
-    cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, cnp.ndarray residual,
-    tuple activation, cnp.ndarray out not None, axes,
+    cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray peaks not None, cnp.ndarray bias,
+    cnp.ndarray residual, tuple activation, cnp.ndarray out not None, axes,
 ):
     """`weights` are what `convolution.pack` made of them on this tier. There is at least one image.
 
-    Returns False, with `out` unfinished, if the method overflows or would spread an infinity or NaN.
+    Returns a boolean array of (images, rows of tiles, columns of tiles), true where `out` must be done again:
+    at the tiles with an outlier, or everywhere if the method overflows or would spread an infinity or NaN.
     """
     cdef Context context
     cdef Job job
@@ -237,13 +276,18 @@ def convolve(
     job.down, job.across = divide_up(job.y.out, SIDE), divide_up(job.x.out, SIDE)
     job.tiles, job.panel = len(source) * job.down * job.across, panel_for(&context, job.filters)
     job.source = floats_of(source, len(source) * job.y.size * job.x.size * job.channels)
-    if cnp.PyArray_NDIM(weights) != 4 or cnp.PyArray_DIM(weights, 3) != context.gemm.lanes:
-        raise ValueError("the weights were not packed for the active tier")
+    check_packing(&context, weights)
     job.weights = floats_of(weights, 9 * job.channels * round_up(job.filters, context.gemm.lanes))
     job.out = floats_of(out, len(source) * job.y.out * job.x.out * job.filters)
     job.bias, job.residual = floats_of(bias, job.filters), floats_of(residual, cnp.PyArray_SIZE(out))
     job.epilogue = epilogue_of(activation, True)
+    job.peaks, job.outliers = floats_of(peaks, job.channels), <OutlierKernels*> kernels_of("outliers")
+    cdef cnp.npy_intp[3] shape = [len(source), job.down, job.across]
+    cdef cnp.ndarray marks = cnp.PyArray_EMPTY(3, shape, cnp.NPY_BOOL, 0)
+    job.marks = marks.data
     with nogil:
         run(&job)
     check(&context)
-    return not job.spoiled
+    if job.spoiled:
+        marks.fill(True)
+    return marks

@@ -12,6 +12,7 @@ cdef enum:
     LINE_FLOATS = 16
     DOT_ROWS = 4
     DOT_CHUNK = 256  # vectors summed before their total is put aside, which bounds the rounding error
+    LONG_DOT = 64 * DOT_CHUNK  # vectors, beyond which the totals of such pieces are added in float64
 
 
 cdef inline void write_row(
@@ -159,7 +160,7 @@ cdef void pack(
 
 
 cdef inline void dot_rows(
-    float* matrix, Py_ssize_t depth, float* vector, float* out, int rows
+    float* matrix, Py_ssize_t step, Py_ssize_t depth, float* vector, float* out, int rows
 ) noexcept nogil:
     cdef Vec[float] total[DOT_ROWS]
     cdef Vec[float] part[DOT_ROWS]
@@ -168,7 +169,7 @@ cdef inline void dot_rows(
     for r in range(rows):
         total[r] = every(0)
         if whole < depth:
-            total[r] = load(matrix + r * depth + whole, depth - whole) * load(vector + whole, depth - whole)
+            total[r] = load(matrix + r * step + whole, depth - whole) * load(vector + whole, depth - whole)
     while k < whole:
         end = min(whole, k + DOT_CHUNK * FLOATS)
         for r in range(rows):
@@ -176,7 +177,7 @@ cdef inline void dot_rows(
         while k < end:
             value = vload(vector + k)
             for r in range(rows):
-                part[r] = vfma(vload(matrix + r * depth + k), value, part[r])
+                part[r] = vfma(vload(matrix + r * step + k), value, part[r])
             k += FLOATS
         for r in range(rows):
             total[r] = total[r] + part[r]
@@ -184,14 +185,37 @@ cdef inline void dot_rows(
         out[r] = vsum(total[r])
 
 
+cdef inline void long_dot_rows(
+    float* matrix, Py_ssize_t depth, float* vector, float* out, int rows
+) noexcept nogil:
+    cdef double total[DOT_ROWS]
+    cdef Py_ssize_t piece = <Py_ssize_t> LONG_DOT * FLOATS, k = 0, r
+    for r in range(rows):
+        total[r] = 0
+    while k < depth:
+        dot_rows(matrix + k, depth, min(piece, depth - k), vector + k, out, rows)
+        for r in range(rows):
+            total[r] += out[r]
+        k += piece
+    for r in range(rows):
+        out[r] = <float> total[r]
+
+
 cdef void dots(float* matrix, Py_ssize_t rows, Py_ssize_t depth, float* vector, float* out) noexcept nogil:
     """out = matrix @ vector, for a contiguous matrix of any shape."""
     cdef Py_ssize_t y = 0
+    if depth > <Py_ssize_t> LONG_DOT * FLOATS:
+        while y + DOT_ROWS <= rows:
+            long_dot_rows(matrix + y * depth, depth, vector, out + y, DOT_ROWS)
+            y += DOT_ROWS
+        while y < rows:
+            long_dot_rows(matrix + y * depth, depth, vector, out + y, 1)
+            y += 1
     while y + DOT_ROWS <= rows:
-        dot_rows(matrix + y * depth, depth, vector, out + y, DOT_ROWS)
+        dot_rows(matrix + y * depth, depth, depth, vector, out + y, DOT_ROWS)
         y += DOT_ROWS
     while y < rows:
-        dot_rows(matrix + y * depth, depth, vector, out + y, 1)
+        dot_rows(matrix + y * depth, depth, depth, vector, out + y, 1)
         y += 1
 
 

@@ -1,9 +1,10 @@
 """Depthwise convolution and pooling of pixels whose channels lie side by side."""
 
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport INFINITY
+from libc.float cimport FLT_EPSILON, FLT_MAX
+from libc.math cimport INFINITY, copysign, fabs, isfinite
 from order cimport vload_once
-from simd cimport FLOATS, Vec, vfma, vkeep_nan, vlift, vload, vstore
+from simd cimport FLOATS, Vec, vfma, vkeep_nan, vlift, vload, vstore, vsum
 
 from fastops._kernels.micro.ahead cimport prefetch_far
 from fastops._kernels.micro.parts cimport clamp, every, load, store
@@ -12,6 +13,7 @@ cdef enum:
     PIXELS = 4
     RUN = 7  # sums of `slide`: with a row of seven weights and a value, they fit 16 registers
     LINE_FLOATS = 16
+    LONG_SUM = 512  # terms; a running float32 sum of more that are alike is off by over 1e-5
 
 cdef struct Line:  # the values of one row that a run of windows holds
     float* source
@@ -30,11 +32,14 @@ cdef inline void fetch_for(Fetch* fetch, Py_ssize_t outputs) noexcept nogil:
         fetch.source, fetch.out = fetch.source + outputs * fetch.share, fetch.out + outputs
 
 
-cdef inline void block(
+cdef inline Vec[float] block(
     Taps* taps, Reduction reduction, Py_ssize_t x, Py_ssize_t c, Py_ssize_t count, int pixels,
     Py_ssize_t columns, Py_ssize_t pixel_step,
 ) noexcept nogil:
-    """One vector of channels. With `pixel_step` a constant number of column steps, pixels share loads."""
+    """One vector of channels. With `pixel_step` a constant number of column steps, pixels share loads.
+
+    It and its callers return the sum of the results, which shows whether all are finite.
+    """
     cdef Vec[float] total[PIXELS]
     cdef Vec[float] above[PIXELS]  # MEAN: rows are summed apart, which bounds the rounding error
     cdef Vec[float] value = every(-INFINITY if reduction == LARGEST else 0), weight
@@ -59,48 +64,57 @@ cdef inline void block(
         for p in range(pixels if reduction == MEAN else 0):
             above[p], total[p] = above[p] + total[p], every(0)
         source += taps.row_step
+    value = every(0)
     for p in range(pixels):
         if reduction == WEIGHTED:
             total[p] = clamp(total[p], taps.clamp.low, taps.clamp.high)
         elif reduction == MEAN:
             total[p] = above[p] * every(taps.scale)
         store(taps.out + (x + p) * taps.channels + c, total[p], count)
+        value = value + total[p] if p else total[p]
+    return value
 
 
-cdef inline void blocks(
+cdef inline Vec[float] blocks(
     Taps* taps, Reduction reduction, int pixels, Py_ssize_t columns, Py_ssize_t pixel_step
 ) noexcept nogil:
     """The last pixels and the last channels overlap their neighbours."""
     cdef Py_ssize_t x = 0, c
+    cdef Vec[float] witness = every(0)
     while x < taps.pixels:
         x, c = min(x, taps.pixels - pixels), 0
         while c < taps.channels:
             c = min(c, taps.channels - <int> FLOATS)
             fetch_for(&taps.fetch, pixels * FLOATS)
-            block(taps, reduction, x, c, FLOATS, pixels, columns, pixel_step)
+            witness = witness + block(taps, reduction, x, c, FLOATS, pixels, columns, pixel_step)
             c += FLOATS
         x += pixels
+    return witness
 
 
-cdef inline void reduce(Taps taps, Reduction reduction) noexcept nogil:
+cdef inline Vec[float] reduce(Taps taps, Reduction reduction) noexcept nogil:
     """Any number of pixels, channels and taps. `out` overlaps nothing."""
     cdef Py_ssize_t x
+    cdef Vec[float] witness = every(0)
     if taps.channels < <int> FLOATS:
         for x in range(taps.pixels // PIXELS):
-            block(&taps, reduction, x * PIXELS, 0, taps.channels, PIXELS, taps.columns, taps.pixel_step)
+            witness = witness + block(
+                &taps, reduction, x * PIXELS, 0, taps.channels, PIXELS, taps.columns, taps.pixel_step
+            )
         for x in range(taps.pixels // PIXELS * PIXELS, taps.pixels):
-            block(&taps, reduction, x, 0, taps.channels, 1, taps.columns, taps.pixel_step)
+            witness = witness + block(&taps, reduction, x, 0, taps.channels, 1, taps.columns, taps.pixel_step)
     elif taps.pixels < PIXELS:
         if taps.columns == 2:
-            blocks(&taps, reduction, 1, 2, taps.pixel_step)
+            witness = blocks(&taps, reduction, 1, 2, taps.pixel_step)
         else:
-            blocks(&taps, reduction, 1, taps.columns, taps.pixel_step)
+            witness = blocks(&taps, reduction, 1, taps.columns, taps.pixel_step)
     elif taps.columns == 3 and taps.pixel_step == taps.column_step:
-        blocks(&taps, reduction, PIXELS, 3, taps.column_step)
+        witness = blocks(&taps, reduction, PIXELS, 3, taps.column_step)
     elif taps.columns == 3 and taps.pixel_step == 2 * taps.column_step:
-        blocks(&taps, reduction, PIXELS, 3, 2 * taps.column_step)
+        witness = blocks(&taps, reduction, PIXELS, 3, 2 * taps.column_step)
     else:
-        blocks(&taps, reduction, PIXELS, taps.columns, taps.pixel_step)
+        witness = blocks(&taps, reduction, PIXELS, taps.columns, taps.pixel_step)
+    return witness
 
 
 cdef void weighted(Taps* taps) noexcept nogil:
@@ -111,8 +125,39 @@ cdef void largest(Taps* taps) noexcept nogil:
     reduce(taps[0], LARGEST)
 
 
+cdef void mean_in_float64(Taps* taps, Py_ssize_t x, Py_ssize_t first, bint afresh) noexcept nogil:
+    """Average a cache line of a pixel's channels from the `first` on. Unless `afresh`, finite means stay."""
+    cdef double total[LINE_FLOATS]
+    cdef double result
+    cdef float* source = taps.source + x * taps.pixel_step + first
+    cdef Py_ssize_t count = min(taps.channels - first, <Py_ssize_t> LINE_FLOATS), row, column, c
+    cdef float* out = taps.out + x * taps.channels + first
+    cdef bint needed = afresh
+    for c in range(count):
+        total[c], needed = 0, needed or not isfinite(out[c])
+    if not needed:
+        return
+    for row in range(taps.rows):
+        for column in range(taps.columns):
+            for c in range(count):
+                total[c] += source[row * taps.row_step + column * taps.column_step + c]
+    for c in range(count):
+        result = total[c] * taps.scale
+        if 1 < fabs(result) / FLT_MAX < 1 + FLT_EPSILON:  # only the rounding of the scale took it there
+            result = copysign(<double> FLT_MAX, result)
+        if afresh or not isfinite(out[c]):
+            out[c] = <float> result
+
+
 cdef void mean(Taps* taps) noexcept nogil:
-    reduce(taps[0], MEAN)
+    """Sum in float32, but in float64 where a window is long or its sum overflows."""
+    cdef bint is_long = max(taps.rows, taps.columns) > <int> LONG_SUM
+    cdef Py_ssize_t x, line
+    if not is_long and isfinite(vsum(reduce(taps[0], MEAN))):
+        return
+    for x in range(taps.pixels):
+        for line in range((taps.channels + LINE_FLOATS - 1) // LINE_FLOATS):
+            mean_in_float64(taps, x, line * LINE_FLOATS, is_long)
 
 
 cdef inline void load_column(Taps* taps, float* source, Vec[float]* column, int rows) noexcept nogil:
