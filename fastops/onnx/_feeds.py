@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops._arrays import Array
+from fastops._arrays import Array, unmasked
 from fastops.onnx._graph import DTYPES, NodeArg, checked_shape
 from fastops.onnx._reading import Model
 
@@ -16,8 +16,8 @@ def _listed(names: Iterable[object]) -> str:
 
 def _checked_input(wanted: NodeArg, value: Any, any_rank: bool) -> Array:
     label, dtype = f"input_feed[{wanted.name!r}]", DTYPES[wanted.type]
+    array = unmasked(value, label)
     try:
-        array = np.asarray(value)
         if type(value) in (list, tuple, int, float, bool) and (
             not array.size or np.can_cast(array.dtype, dtype if dtype.kind != "u" else np.int64, "same_kind")
         ):

@@ -11,6 +11,7 @@ import numpy as np
 from fastops._arrays import Array
 from fastops.onnx._file import Source, array_of, onnx_module, open_model, type_name
 from fastops.onnx._graph import DTYPES, Graph, ModelError, Node, NodeArg
+from fastops.onnx._options import apply_session_options
 from fastops.onnx._support import Support
 
 _PLAIN_CONSTANTS = {"value_float": "f4", "value_floats": "f4", "value_int": "i8", "value_ints": "i8"}
@@ -128,9 +129,10 @@ class _Reader:
         return None
 
 
-def read(source: Source) -> Model:
+def read(source: Source, sess_options: object = None) -> Model:
     """Raises a ModelError unless every node can run."""
     model, folder = open_model(source)
+    apply_session_options(sess_options, model)
     reader, graph = _Reader(model, folder), model.graph
     weights = {one.name: one for one in graph.initializer}
     sparse = {one.values.name for one in graph.sparse_initializer}

@@ -12,6 +12,7 @@ from fastops._arrays import Array, stand_in, whole_number
 from fastops.onnx._feeds import checked_feed, checked_outputs, typical_shape
 from fastops.onnx._file import Source
 from fastops.onnx._graph import DTYPES, ModelError, NodeArg, Shape, Tensor, checked_shape
+from fastops.onnx._options import check_run_options
 from fastops.onnx._passes.folding import deciding
 from fastops.onnx._plan import AT_LOAD, Plan, make_plan
 from fastops.onnx._reading import Model, read
@@ -47,7 +48,8 @@ class InferenceSession:
     path_or_bytes : path or bytes
         A model with external weights needs its path.
     sess_options : SessionOptions, optional
-        ONNX Runtime's will do too.
+        ONNX Runtime's will do too. Its `add_initializer` and its overrides of free dimensions are honoured;
+        what else would change the results is refused.
     providers, provider_options
         Accepted, as programs for ONNX Runtime give them. The model runs on the CPU.
 
@@ -68,7 +70,7 @@ class InferenceSession:
         self._threads = whole_number(threads, "sess_options.intra_op_num_threads", 0, MAX_THREADS)
         self._idle: list[Workspace] = []
         self._latest: Plan | None = None
-        self._model = read(path_or_bytes)
+        self._model = read(path_or_bytes, sess_options)
         try:
             self._prepare()
         except ValueError as error:
@@ -118,7 +120,9 @@ class InferenceSession:
     def run(
         self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: object = None
     ) -> list[Array]:
-        """New arrays for the named outputs, or for all. `run_options` has no effect."""
+        """New arrays for the named outputs, or for all. `run_options` with an adapter are refused."""
+        if run_options is not None:
+            check_run_options(run_options)
         names, feed = checked_outputs(self._model, output_names), checked_feed(self._model, input_feed)
         with self._ready(feed) as (_, program):
             program.fill(feed)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastops._arrays import unmasked
 from fastops.onnx._file import onnx_module
 from fastops.onnx._graph import ModelError
 from fastops.onnx._reading import read
@@ -75,7 +76,7 @@ class Backend(base.Backend):
     ) -> tuple[Any, ...]:
         """In the opset `opset_version`, or else the newest. `outputs_info` is not needed."""
         helper, given = onnx.helper, _feed([name for name in node.input if name], inputs)
-        feed = {name: np.asarray(value) for name, value in given.items()}
+        feed = {name: unmasked(value, f"inputs[{name!r}]") for name, value in given.items()}
         arguments = [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(one.dtype), one.shape)
             for name, one in feed.items()

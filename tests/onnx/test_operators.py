@@ -57,7 +57,24 @@ def case(op, *inputs, gives, **options):
 
 
 UNIT = [-1.224745, 0, 1.224745]
+TWO_KEYS = ones(1, 1, 1, 1), ones(1, 1, 2, 1), f([[[[0], [10]]]])
 HARD = [
+    case("Attention", *TWO_KEYS, f([[0]]), opset=23, gives=[[[[5]]]]),
+    case("Attention", *TWO_KEYS, np.array([[True]]), opset=23, gives=[[[[5]]]]),
+    case("Attention", ones(1, 1, 2, 1), *TWO_KEYS[1:], f([0]), opset=23, is_causal=1, gives=[[[[0], [5]]]]),
+    case("Attention", *TWO_KEYS, f([[0]]), opset=24, gives=[[[[0]]]]),
+    case("Attention", *TWO_KEYS, f(0), opset=24, gives=[[[[5]]]]),
+    case("TopK", f([1, NAN, 3]), i([2]), gives=[[NAN, 3], [1, 2]], outputs=2),
+    case("TopK", f([INF, NAN, 3, -NAN, 3]), i([4]), gives=[[NAN, NAN, INF, 3], [1, 3, 0, 2]], outputs=2),
+    case("TopK", f([NAN, INF, 3]), i([2]), largest=0, gives=[[3, INF], [2, 1]], outputs=2),
+    case("Max", f([NAN, 1]), f([1, NAN]), gives=[NAN, NAN]),
+    case("Min", f([NAN, 1]), f([1, NAN]), gives=[NAN, NAN]),
+    case("ReduceMax", f([[NAN, 1], [1, NAN]]), i([1]), gives=[[NAN], [NAN]]),
+    case("ReduceMin", f([[NAN, 1], [1, NAN]]), i([1]), gives=[[NAN], [NAN]]),
+    case("ReduceMean", 3e38 * ones(2, 1, 2), i([0, 2]), gives=[[[3e38]]]),
+    case("GlobalAveragePool", 3e38 * ones(1, 2, 2, 2), gives=[[[[3e38]], [[3e38]]]]),
+    case("ReduceSum", np.full((4000, 2), 0.1, np.float32), i([0]), gives=[[400, 400]]),
+    case("CumSum", np.full(10**5, 0.1, np.float32), i(0), gives=np.arange(1, 10**5 + 1) / 10),
     case("LayerNormalization", f([1e5, 1e5 + 1, 1e5 + 2]), ones(3), gives=UNIT),
     case("LayerNormalization", f([-1e30, 0, 1e30]), ones(3), gives=UNIT),
     case("BatchNormalization", f([[[1e6, 1e6 + 1]]]), *f([[1], [0], [1e6], [1e-3]]), gives=[[[0, 31.4658]]]),
@@ -94,6 +111,9 @@ HARD = [
          opset=11, gives=[1, 3]),
 ]  # fmt: skip
 EXACT = [
+    case("ArgMax", f([1, NAN, 3, NAN]), gives=[1]),
+    case("ArgMin", f([1, NAN, 3, NAN]), select_last_index=1, gives=[3]),
+    case("ReduceMean", i([HUGE, HUGE]), gives=[HUGE]),
     case("Div", i([7, -7, 7, -7, 1, -(2**63)]), i([2, 2, -2, -2, 0, -1]), gives=[3, -3, -3, 3, 0, -(2**63)]),
     case("Div", i([HUGE + 1]), i([1]), gives=[HUGE + 1]),
     case("Pow", i([3, -3, 2, -1, -1, 1]), i([39, 3, -1, -3, -2, -5]), gives=[3**39, -27, 0, -1, 1, 1]),
@@ -120,6 +140,7 @@ EXACT = [
 def test_hard_values(op, inputs, options, wanted, tier):
     for fed in (1, len(inputs)):
         found = run(op, *inputs, fed=fed, **options)
+        found = f(found) if isinstance(found, list) else found
         np.testing.assert_allclose(found, f(wanted), rtol=2e-5, atol=1e-6, strict=True)
 
 
@@ -192,6 +213,7 @@ BAD = [
     case("Trilu", ones(3), gives="matrices"),
     case("CumSum", ones(3), i([0, 0]), gives="single number"),
     case("TopK", ones(3), i([4]), outputs=2, gives="K is 4"),
+    case("Attention", ones(1, 1, 1, 1), *[ones(1, 1, 3, 1)] * 2, ones(1, 2), opset=23, gives="broadcast"),
     case("ArgMax", ones(0, 2), gives="axis 0 is empty"),
     case("Add", IMAGES, ones(4), gives="do not broadcast"),
     case("Mul", ones(2**16, 1), ones(2**16), gives="beyond the limit"),

@@ -60,7 +60,7 @@ A, INDEX = noise(3, 2), np.array([0])
         (None, {"a": A, "i": [0.5]}, TypeError, r"\['i'\] has dtype float64"),
         (None, {"a": A.T, "i": INDEX}, ValueError, r"\['a'\] has shape \(2, 3\), but .* \('n', 2\)"),
         (None, {"a": A[0], "i": INDEX}, ValueError, r"\['a'\] has shape \(2,\)"),
-        (None, {"a": [[1], [2, 3]], "i": INDEX}, ValueError, r"\['a'\] is no tensor"),
+        (None, {"a": [[1], [2, 3]], "i": INDEX}, ValueError, r"\['a'\] must be an array"),
         (None, {"a": A, "i": [3]}, ValueError, "Gather node 'z'.* index 3 is out of range"),
         (None, [A, INDEX], TypeError, "input_feed must map"),
         (["w"], {"a": A, "i": INDEX}, ValueError, "output_names has 'w'"),
@@ -186,3 +186,23 @@ def test_a_child_that_is_forked_during_a_first_run_can_run(owner, name, monkeypa
     child.join(60)
     child.kill()
     assert child.exitcode == 0
+
+
+def test_a_feed_with_masked_elements_is_refused():
+    session = session_of("(float[2] x) => (float[2] y)", "y = Neg(x)")
+    x = np.float32([1, -9999])
+    assert session.run(None, {"x": np.ma.masked_equal(x, 0)})[0].tolist() == [-1, 9999]
+    with pytest.raises(ValueError, match=r"input_feed\['x'\] has masked elements"):
+        session.run(None, {"x": np.ma.masked_equal(x, -9999)})
+
+
+@pytest.mark.parametrize("last", [0, 1])
+def test_a_fill_value_stays_in_the_windows_of_a_model(set_layouts, last):
+    set_layouts(last)
+    session, x = InferenceSession(network().SerializeToString()), noise(1, 32, 64, 64)
+    (clean,) = session.run(None, {"x": x})
+    assert "Winograd" in session.explain()
+    x[0, 0, 30, 30] = -1e20
+    (found,) = session.run(None, {"x": x})
+    found[:, :, 28:33, 28:33] = clean[:, :, 28:33, 28:33]
+    np.testing.assert_allclose(found, clean, atol=1e-4)

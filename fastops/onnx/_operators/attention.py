@@ -12,6 +12,7 @@ from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.registry import Kernel, operator
 from fastops.runtime.timing import Call
 
+_PADS_MASK = 24  # the opset
 _PLAIN = {"softcap": 0, "left_window_size": -1, "right_window_size": -1}
 
 
@@ -55,9 +56,12 @@ def attention(node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tenso
     if k[:3] != v[:3] or (k[0], k[3]) != (batch, depth) or heads % k[1] or value.dtype != FLOAT32:
         raise ValueError("the batches, heads, tokens, depths or dtypes of Q, K and V do not agree")
     rows, result = (batch, heads, queries), (batch, heads, queries, v[3])
+    # From opset 24, a mask that is shorter than the keys leaves out the rest. Before, it must broadcast.
+    covered = mask.shape[-1] if mask and mask.ndim and node.version >= _PADS_MASK else k[2]
     if mask and (
         mask.dtype not in (FLOAT32, bool)
-        or not (mask.ndim and mask.shape[-1] <= k[2])
+        or covered > k[2]
+        or mask.shape[-1:] not in ((), (1,), (covered,))
         or np.broadcast_shapes(mask.shape[:-1], rows) != rows
     ):
         raise ValueError(f"attn_mask must be float32 or bool, and broadcast to {(*rows, k[2])}")
@@ -68,7 +72,8 @@ def attention(node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tenso
             one if one.ndim == 4 else one.reshape(n, tokens, count, width).swapaxes(1, 2)
             for one, (n, count, tokens, width) in zip((*inputs[:3], out), (q, k, v, result), strict=True)
         )
-        whole, update = _bind_mask(mask and inputs[3], queries, k[2], node.attributes["is_causal"])
+        given = None if mask is None else np.broadcast_to(inputs[3], (*mask.shape[:-1], covered))
+        whole, update = _bind_mask(given, queries, k[2], node.attributes["is_causal"])
         calls = [update]
         for some in (np.s_[:, first::shared] for first in range(shared)):  # one query head for each key head
             part = None if whole is None else np.broadcast_to(whole, (*rows, k[2]))[some]

@@ -9,6 +9,7 @@ from fastops._arrays import Array
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import number, unknown_choice
 from fastops.onnx._operators.pieces import along, with_length
+from fastops.onnx._operators.reductions import dtype_of_sum
 from fastops.onnx._operators.registry import Bind, Kernel, axis_of, calling, operator
 
 _SCATTERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
@@ -114,7 +115,9 @@ def running_sum(node: Node, x: Tensor, which: Tensor) -> Kernel:
         def run() -> None:
             target[along(axis, 0)] = 0
             terms = source[along(axis, slice(x.shape[axis] - skipped))]
-            np.cumsum(terms, axis, x.dtype, target[along(axis, slice(skipped, None))])
+            np.cumsum(
+                terms, axis, dtype_of_sum(x.dtype, x.shape[axis]), target[along(axis, slice(skipped, None))]
+            )
 
         return run
 
@@ -123,14 +126,17 @@ def running_sum(node: Node, x: Tensor, which: Tensor) -> Kernel:
 
 @operator("TopK", reads=(1,), outputs=2)
 def top_k(node: Node, x: Tensor, k: Tensor) -> Kernel:
-    """Of equal values the first comes first."""
+    """Of equal values the first comes first. A NaN counts as larger than any number."""
     axis, count = axis_of(node.attributes["axis"], x.ndim), number(k, "K")
     if not 0 <= count <= x.shape[axis]:
         raise ValueError(f"K is {count}, but the axis has {x.shape[axis]} values")
 
     def run(data: Array, _: Array) -> Array:
-        keys = data if not node.attributes["largest"] else -data if x.dtype.kind == "f" else ~data
-        order = keys.argsort(axis, "stable")[along(axis, slice(count))]
+        if node.attributes["largest"]:  # mirrored before and after the sort, which keeps ties in their order
+            mirrored = np.flip(np.flip(data, axis).argsort(axis, "stable"), axis)
+            order = x.shape[axis] - 1 - mirrored[along(axis, slice(count))]
+        else:
+            order = data.argsort(axis, "stable")[along(axis, slice(count))]
         return order if node.place else np.take_along_axis(data, order, axis)
 
     return Kernel(with_length(x.shape, axis, count), _storing(run))

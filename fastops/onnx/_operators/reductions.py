@@ -15,15 +15,25 @@ from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operat
 from fastops.runtime.timing import Call
 
 Axes = tuple[int, ...]
-_LONG = 4096  # terms, from which NumPy's running float32 sum would lose more than a few digits
+_LONG = 512  # terms; a running float32 sum of more that are alike is off by over 1e-5
 
 
 def _count(x: Array, axes: Axes) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
 
+def dtype_of_sum(dtype: np.dtype[Any], terms: int) -> np.dtype[Any]:
+    """Return the dtype in which to add so many terms, one after another."""
+    return FLOAT64 if dtype == FLOAT32 and terms > _LONG else dtype
+
+
 def _sum(x: Array, axes: Axes) -> Any:
-    return x.sum(axes, FLOAT64 if x.dtype == FLOAT32 and _count(x, axes) > _LONG else None, keepdims=True)
+    is_row = axes == tuple(range(x.ndim - len(axes), x.ndim))  # which NumPy adds pairwise
+    return x.sum(axes, x.dtype if is_row else dtype_of_sum(x.dtype, _count(x, axes)), keepdims=True)
+
+
+def _mean(x: Array, axes: Axes) -> Any:
+    return np.divide(x.sum(axes, FLOAT64, keepdims=True), _count(x, axes))
 
 
 def _range_of(dtype: np.dtype[Any]) -> tuple[float, float]:
@@ -34,7 +44,7 @@ def _range_of(dtype: np.dtype[Any]) -> tuple[float, float]:
 
 _REDUCTIONS: dict[str, Callable[[Array, Axes], Any]] = {
     "ReduceSum": _sum,
-    "ReduceMean": lambda x, axes: np.divide(_sum(x, axes), _count(x, axes)),
+    "ReduceMean": _mean,
     "ReduceMax": lambda x, axes: x.max(axes, keepdims=True, initial=_range_of(x.dtype)[0]),
     "ReduceMin": lambda x, axes: x.min(axes, keepdims=True, initial=_range_of(x.dtype)[1]),
     "ReduceProd": lambda x, axes: x.prod(axes, keepdims=True),
