@@ -5,6 +5,7 @@ chunks. It checks its arguments at once, and reads no pixel until the result is 
 
 - `output` may be a dtype but not an array, and there is no `out`.
 - An argument other than the input and `mask` that is a Dask array is computed by the call.
+- A chunk with masked elements, or of another dtype than declared, raises an error when it is computed.
 - `convolve` is that of `ndimage`; that of `image` is `convolve_image`.
 - Morphology that repeats until nothing changes needs a single chunk along the axes that it spreads along.
 

@@ -5,7 +5,7 @@ has a task for every face, edge and corner. Here a chunk has two tasks. One copi
 all that its neighbours wait for or fetch. The other puts the block together, filters it and crops it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -13,16 +13,19 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.dask._inputs import dask_module
+from fastops.dask._inputs import checked_chunk, dask_module
 from fastops.dask._spans import HEAD, TAIL, Piece, Span, merged, spans
 from fastops.runtime.threads import use_threads
 
 Operator = Callable[..., Any]  # from a block of each input to an array of the same shape, or to several
 Chunks = Sequence[Sequence[int]]
-Layout = tuple[tuple[Span, ...], np.dtype[Any]]
+Layout = tuple[tuple[Span, ...], np.dtype[Any], str]  # of a block of one input, with its dtype and name
 
 
-def _faces(depths: Sequence[int], chunk: Any) -> dict[tuple[int, int], Array]:
+def _faces(
+    depths: Sequence[int], dtype: np.dtype[Any], argument: str, chunk: Any
+) -> dict[tuple[int, int], Array]:
+    chunk = checked_chunk(chunk, dtype, argument)
     return {
         (axis, face): np.array(chunk[(slice(None),) * axis + (cut,)])
         for axis, depth in enumerate(depths)
@@ -36,10 +39,10 @@ def _face_with(pieces: Sequence[Piece]) -> tuple[int, int] | None:
 
 
 def _assemble(layout: Layout, sources: list[Any]) -> Array:
-    along, dtype = layout
+    along, dtype, argument = layout
     parts: list[tuple[Any, Array]] = []
     for pieces, source in zip(product(*(span.pieces for span in along)), sources, strict=True):
-        holder = np.asarray(source if (face := _face_with(pieces)) is None else source[face])
+        holder = source[face] if (face := _face_with(pieces)) else checked_chunk(source, dtype, argument)
         take: Any = (*(one.take for one in pieces), ...)
         parts.append((tuple(one.put for one in pieces), holder[take]))
     if len(parts) == 1:
@@ -69,7 +72,7 @@ def _depths(chunks: Sequence[int], halo: int, ndim: int) -> list[int]:
 def _layer(
     name: str,
     operator: Operator,
-    arrays: Sequence[Any],
+    arrays: Mapping[str, Any],
     chunks: Chunks,
     halos: Sequence[int],
     wraps: bool,
@@ -80,7 +83,7 @@ def _layer(
     tasks: dict[Any, Any] = {}
     layouts: dict[Any, list[Layout]] = {at: [] for at in np.ndindex(*map(len, chunks))}
     keys: dict[Any, list[Any]] = {at: [] for at in layouts}
-    for i, array in enumerate(arrays):
+    for i, (argument, array) in enumerate(arrays.items()):
         depths = list(map(partial(_depths, ndim=array.ndim), array.chunks, halos))
         axes = list(map(partial(spans, wraps=wraps), array.chunks, depths, chunks, halos))
         source_name, faces_name = array.name, f"faces-{label}-{i}{token}"
@@ -90,15 +93,13 @@ def _layer(
                 index = [one.chunk for one in pieces]
                 key = whole = (source_name, *index)
                 if _face_with(pieces) and (key := (faces_name, *index)) not in tasks:
-                    tasks[key] = (
-                        partial(_faces, [one[j] for one, j in zip(depths, index, strict=True)]),
-                        whole,
-                    )
+                    own = [one[j] for one, j in zip(depths, index, strict=True)]
+                    tasks[key] = (partial(_faces, own, array.dtype, argument), whole)
                 needed.append(key)
-            layouts[at].append((along, array.dtype))
+            layouts[at].append((along, array.dtype, argument))
             keys[at].append(needed)
     tasks |= {(name, *at): (partial(_run, operator, layouts[at]), *keys[at]) for at in layouts}
-    graph = dask_module("highlevelgraph").HighLevelGraph.from_collections(name, tasks, dependencies=arrays)
+    graph = dask_module("highlevelgraph").HighLevelGraph.from_collections(name, tasks, list(arrays.values()))
     return dask_module("array").Array(graph, name, tuple(chunks), meta=np.empty((0,) * len(chunks), dtype))
 
 
@@ -109,13 +110,16 @@ def _pick(results: tuple[Array, ...], which: int) -> Array:
 def map_with_halos(
     name: str,
     operator: Operator,
-    arrays: Sequence[Any],
+    arrays: Mapping[str, Any],
     reach: Sequence[int],
     wraps: bool,
     dtypes: Sequence[np.dtype[Any]],
 ) -> list[Any]:
-    """A result for each of `dtypes`, in the first array's chunks. `name` is a label, a dash and a token."""
-    chunks = arrays[0].chunks
+    """A result for each of `dtypes`, in the first array's chunks. `name` is a label, a dash and a token.
+
+    `arrays` are keyed by the names that errors give them.
+    """
+    chunks = next(iter(arrays.values())).chunks
     working = tuple(map(merged, chunks, reach))
     halos = [halo if len(lengths) > 1 else 0 for halo, lengths in zip(reach, working, strict=True)]
     results = [_layer(name, operator, arrays, working, halos, wraps, dtypes[0])]
@@ -127,6 +131,6 @@ def map_with_halos(
     if working == chunks:
         return results
     return [
-        _layer(f"split-{one.name}", np.array, [one], chunks, [0] * one.ndim, False, one.dtype)
+        _layer(f"split-{one.name}", np.array, {"the result": one}, chunks, [0] * one.ndim, False, one.dtype)
         for one in results
     ]

@@ -67,7 +67,10 @@ def _generic(
     _add_up(dtype, magnitude, *(np.zeros(1, one.dtype) for one in arrays))
     name = f"sum_of_terms-{dask_module('base').tokenize(arrays, dtype, magnitude)}"
     add_up = partial(_add_up, dtype, magnitude)
-    return map_with_halos(name, add_up, arrays, [0] * array.ndim, False, [dtype])[0]
+    named = {"input": arrays[0]} | {
+        f"the derivative along axis {a}": t for a, t in zip(chosen, terms, strict=True)
+    }
+    return map_with_halos(name, add_up, named, [0] * array.ndim, False, [dtype])[0]
 
 
 def generic_laplace(

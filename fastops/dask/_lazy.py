@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from fastops._arrays import Array, stand_in
+from fastops._arrays import Array, stand_in, unmasked
 from fastops.dask._blocks import map_with_halos
 from fastops.dask._inputs import DaskArray, as_lazy, dask_module
 from fastops.dask._reach import Reach, Rule
@@ -25,16 +25,16 @@ def refuse_arrays(output: Any) -> None:
         )
 
 
-def _settled(value: Any) -> Any:
+def _settled(value: Any, argument: str) -> Any:
     """A copy that the caller cannot change, and that tasks can pickle and read again at no cost."""
     if value is None or isinstance(value, int | float | str | bytes | np.generic | type | np.dtype):
         return value
     if dask_module("base").is_dask_collection(value):
-        return _settled(value.compute())
+        return _settled(value.compute(), argument)
     if hasattr(value, "__array__") or isinstance(value, memoryview):
         # Dask hashes the bytes in memory order, which would give a square array and its transpose one token.
-        return np.asarray(value).copy(order="C")
-    return tuple(map(_settled, value)) if isinstance(value, Iterable) else value
+        return unmasked(value, argument).copy(order="C")
+    return tuple(_settled(one, argument) for one in value) if isinstance(value, Iterable) else value
 
 
 def _call(function: Callable[..., Any], arguments: Arguments, block: Array, mask: Array | None = None) -> Any:
@@ -69,13 +69,15 @@ def _wraps(mode: Any) -> bool:
     return any(isinstance(one, str) and one.lower().endswith("wrap") for one in modes)
 
 
-def _build(name: str, function: Callable[..., Any], rule: Rule, array: Any, arguments: Arguments) -> Any:
+def _build(name: str, function: Callable[..., Any], rule: Rule, first: str, arguments: Arguments) -> Any:
+    """Return the lazy result. `first` is the name of the input among the `arguments`."""
+    array = as_lazy(arguments.pop(first), first)
     refuse_arrays(arguments.get("output"))
     mask = arguments.pop("mask", None)
     arrays = [array] if mask is None else [array, as_lazy(mask, "mask")]
     if arrays[-1].shape != array.shape:
         raise RuntimeError(f"mask and input must have equal sizes, not {arrays[-1].shape} and {array.shape}")
-    arguments = {key: _settled(value) for key, value in arguments.items()}
+    arguments = {key: _settled(value, key) for key, value in arguments.items()}
     sample = _rehearse(function, arguments, arrays)
     is_single = isinstance(sample, np.ndarray)
     # The rehearsal has warned of these two, which the tasks must not repeat.
@@ -86,7 +88,7 @@ def _build(name: str, function: Callable[..., Any], rule: Rule, array: Any, argu
     results = map_with_halos(
         f"{name}-{dask_module('base').tokenize(name, arrays, arguments)}",
         partial(_call, function, arguments),
-        arrays,
+        dict(zip((first, "mask"), arrays, strict=False)),
         _bounded(name, rule(stand_in(array.shape, np.float32), **arguments), array),
         _wraps(arguments.get("mode")),
         [one.dtype for one in ([sample] if is_single else sample)],
@@ -109,7 +111,7 @@ def lazy(function: Callable[Parameters, Any], rule: Rule, name: str = "") -> Cal
         bound.apply_defaults()
         arguments = dict(bound.arguments)
         arguments |= arguments.pop("kwargs", {})
-        return _build(name, function, rule, as_lazy(arguments.pop(first), first), arguments)
+        return _build(name, function, rule, first, arguments)
 
     original = f"{function.__module__.rpartition('.')[0]}.{function.__name__}"
     on_chunks.__doc__ = f"`{original}` on a Dask array, lazily. See `fastops.dask` for what differs."

@@ -26,7 +26,9 @@ def _summary(array: Any, reduced: Axes, spread: bool) -> Any:
         (1,) * len(lengths) if axis in reduced else lengths for axis, lengths in enumerate(array.chunks)
     ]
     meta = np.empty((0,) * array.ndim, SUMMARY)
-    parts = array.map_blocks(summarize, reduced=reduced, spread=spread, chunks=chunks, meta=meta)
+    parts = array.map_blocks(
+        summarize, declared=array.dtype, reduced=reduced, spread=spread, chunks=chunks, meta=meta
+    )
     if all(array.numblocks[axis] == 1 for axis in reduced):
         return parts.map_blocks(partial(merge, axis=reduced), meta=meta)
     return dask_module("array").reduction(
@@ -66,7 +68,7 @@ def _rescaled(image: ArrayLike, axis: Axis, to_range: bool) -> DaskArray:
     array, reduced = _prepare(image, axis)
     summary, axes = _summary(array, reduced, not to_range), tuple(range(array.ndim))
     result: DaskArray = dask_module("array").blockwise(
-        partial(rescaled, reduced=reduced, to_range=to_range),
+        partial(rescaled, reduced=reduced, declared=array.dtype, to_range=to_range),
         axes,
         _read_again(array, summary),
         axes,

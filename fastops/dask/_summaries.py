@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fastops._arrays import Array, in_a_row
+from fastops._arrays import Array, in_a_row, stand_in
 from fastops._kernels.drivers import moments, rescale
+from fastops.dask._inputs import checked_chunk
 from fastops.image._arguments import float_dtype
 from fastops.image._normalization import _TAME_EXPONENT, _arrange, _measure
 from fastops.runtime.threads import use_threads
@@ -32,9 +33,9 @@ def _exponent(summary: Array) -> Array:
     return np.where(np.abs(exponent) > _TAME_EXPONENT, exponent, 0)
 
 
-def summarize(chunk: Any, reduced: Axes, spread: bool) -> Array:
+def summarize(chunk: Any, declared: np.dtype[Any], reduced: Axes, spread: bool) -> Array:
     """Without `spread`, only the extremes mean anything."""
-    source = np.asarray(chunk)
+    source = checked_chunk(chunk, declared, "image")
     summary = _of_nothing(source.shape, reduced)
     if not source.size:
         return summary
@@ -87,11 +88,11 @@ def statistic(summary: Array, field: str, reduced: Axes) -> Any:
     return np.squeeze(values, reduced)[()]
 
 
-def rescaled(chunk: Any, summary: Array, reduced: Axes, to_range: bool) -> Array:
+def rescaled(chunk: Any, summary: Array, reduced: Axes, declared: np.dtype[Any], to_range: bool) -> Array:
     """`summary` is a merged one."""
-    source = np.asarray(chunk)
+    source = checked_chunk(chunk, declared, "image")
     if not source.size:
-        return np.empty(source.shape, float_dtype(source))
+        return np.empty(source.shape, float_dtype(stand_in((), declared)))
     order, shape = _arrange(source, list(reduced))
     data, groups = in_a_row(source.transpose(order)), summary.transpose(order).ravel()
     target, exponents = np.empty(data.shape, float_dtype(source)), groups["exponent"]
