@@ -3,7 +3,6 @@
 The exit status is 0 for success, 1 for a failed case or a regression, 2 for wrong usage and 130 after Ctrl-C.
 """
 
-import argparse
 import io
 import os
 import sys
@@ -12,11 +11,13 @@ from collections.abc import Sequence
 from fastops._version import __version__
 from fastops.cli import bench, bench_model, calibrate, compare, info, report
 from fastops.cli.console import INTERRUPTED, say
+from fastops.cli.parsing import Parser
+from fastops.runtime.settings import WRONG_USAGE
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    parser = argparse.ArgumentParser(prog="fastops", description="SIMD operators for NumPy arrays.")
+    parser = Parser(prog="fastops", description="SIMD operators for NumPy arrays.")
     parser.add_argument("--version", action="version", version=f"fastops {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     for module in (info, calibrate, bench, bench_model, compare, report):
@@ -36,6 +37,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (ValueError, ImportError, OSError) as error:
         say(f"error: {error}")
-        return 2
+        return WRONG_USAGE
     except KeyboardInterrupt:
         return INTERRUPTED

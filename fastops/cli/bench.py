@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from fastops.cli.console import INTERRUPTED, check_writable, progress_bar, show_comparison
+from fastops.cli.parsing import seconds, whole_number
 from fastops.runner import Framework, FrameworkConfig, Instrument, LogLevel, Report, Status, compare
 from fastops.runner.backends import BUILT_IN
 from fastops.runner.reports.text import results_as_text
@@ -43,20 +44,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--configure-only", action="store_true", help="validate the cases without making inputs or running")
 
     add = parser.add_argument_group("how to measure").add_argument
-    add("--threads", type=int, default=1, help="for every backend (default: 1)")
+    add("--threads", type=whole_number, default=1, help="for every backend (default: 1)")
     add("--tier", default=active_tier(), help="of the backend fastops (default: %(default)s)")
-    add("--seed", type=int, default=0, help="of the inputs (default: 0)")
+    add("--seed", type=whole_number, default=0, help="of the inputs (default: 0)")
     add(
         "--iterations",
         dest="num_iterations",
-        type=int,
+        type=whole_number,
         metavar="N",
         help="samples per case (default: until the interval is tight or the time budget ends)",
     )
     add(
         "--time-budget",
         dest="time_budget_sec",
-        type=float,
+        type=seconds,
         default=FrameworkConfig.time_budget_sec,
         metavar="SECONDS",
         help="per case (default: %(default)s)",
@@ -64,7 +65,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--delay",
         dest="cooldown_sec",
-        type=float,
+        type=seconds,
         default=-1.0,
         metavar="SECONDS",
         help="pause after each case",

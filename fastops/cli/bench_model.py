@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastops.cli.console import INTERRUPTED, check_writable, progress_bar
+from fastops.cli.parsing import whole_number
 from fastops.runner import BenchmarkConfig
 from fastops.runner.config import check_count
 from fastops.runner.models.backends import BUILT_IN
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         ("--seed", BenchmarkConfig.seed, "of Python, NumPy and PyTorch"),
         ("--threads", get_num_threads(), "for the built-in backends"),
     ]:
-        add(flag, type=int, default=default, metavar="N", help=f"{text} (default: %(default)s)")
+        add(flag, type=whole_number, default=default, metavar="N", help=f"{text} (default: %(default)s)")
     add("--json", type=Path, metavar="FILE", help="save the results")
 
 

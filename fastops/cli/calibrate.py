@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from fastops.cli.console import progress_bar, say
 from fastops.cli.devices import as_text, facts_of
+from fastops.cli.parsing import whole_number
 from fastops.layout import LayoutOptimizer, Operation, OperationType
 from fastops.planner import Planner, available_backends
 from fastops.runtime.progress import Progress
@@ -17,7 +18,9 @@ _SHAPE = (1, 64, 56, 56)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=int, help="the thread count to calibrate; by default the usual one")
+    parser.add_argument(
+        "--threads", type=whole_number, help="the thread count to calibrate; by default the usual one"
+    )
     parser.add_argument("--tier", help="the tier to calibrate; by default the best")
     parser.add_argument("--cpu-only", action="store_true", help="leave out the accelerators")
 

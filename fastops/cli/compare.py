@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from fastops.cli.console import show_comparison
+from fastops.cli.parsing import percentage
 from fastops.runner import BenchmarkResults, Report, compare
 from fastops.runner.comparison import THRESHOLD
 from fastops.runner.config import check_real
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--candidate-backend", metavar="NAME", help="take only this backend from the candidate")
     add(
         "--threshold",
-        type=lambda text: float(text.removesuffix("%")),
+        type=percentage,
         default=100 * THRESHOLD,
         metavar="PERCENT",
         help="the change that the whole interval must exceed (default: %(default)g)",

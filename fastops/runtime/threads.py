@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 from fastops.runtime import _fastops_threads as _process_wide
 from fastops.runtime.cpu import read_system_file
+from fastops.runtime.settings import reading_environment
 
 MAX_THREADS = 1024
 
@@ -60,7 +61,8 @@ def _default_threads() -> int:
     return usable_cpus()
 
 
-_process_wide.put(_default_threads())
+with reading_environment():
+    _process_wide.put(_default_threads())
 _local = ContextVar("fastops.threads", default=0)
 
 

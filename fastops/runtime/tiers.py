@@ -9,6 +9,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 
 from fastops.runtime.cpu import cpu_features
 from fastops.runtime.names import Name
+from fastops.runtime.settings import reading_environment
 from fastops.runtime.tier_table import REQUIREMENTS
 
 
@@ -58,7 +59,8 @@ def _default_tier() -> Tier:
     return _runnable(os.environ.get("FASTOPS_TIER", "").strip() or available_tiers()[-1], "FASTOPS_TIER")
 
 
-_DEFAULT = _default_tier()
+with reading_environment():
+    _DEFAULT = _default_tier()
 _active = ContextVar("fastops.tier", default=_DEFAULT)
 
 
