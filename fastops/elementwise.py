@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, overlap, same_memory
+from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, overlap, same_memory, unmasked
 from fastops._kernels.drivers.binary import combine
 
 __all__ = ["add", "divide", "equal", "multiply", "not_equal", "power", "subtract"]
@@ -27,7 +27,7 @@ _NUMBERS = (float, int)
 
 
 def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
-    left, right = np.asarray(a), np.asarray(b)
+    left, right = unmasked(a, "a"), unmasked(b, "b")
     dtype = left.dtype
     if dtype is not right.dtype or (dtype is not FLOAT32 and dtype is not FLOAT64):
         left, right, dtype = promoted(a if type(a) in _NUMBERS else left, b if type(b) in _NUMBERS else right)
@@ -43,7 +43,7 @@ def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
 
 def promoted(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array, np.dtype]:
     """Both as arrays, and the dtype to compute in."""
-    left, right = np.asarray(a), np.asarray(b)
+    left, right = unmasked(a, "a"), unmasked(b, "b")
     weak_a, weak_b = type(a) in _NUMBERS, type(b) in _NUMBERS
     real = (weak_a or left.dtype.kind in "biuf") and (weak_b or right.dtype.kind in "biuf")
     dtype = np.result_type(a if weak_a else left, b if weak_b else right) if real else None

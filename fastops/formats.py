@@ -8,10 +8,9 @@ import sys
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, deliver, output_for, whole_numbers
+from fastops._arrays import Array, deliver, output_for, unmasked, whole_numbers
 from fastops._kernels.drivers import transposes
 from fastops.runtime.names import Name
 
@@ -89,7 +88,7 @@ def convert_layout(
     >>> convert_layout([[[1, 2, 3], [4, 5, 6]]], "NCL", "NLC").tolist()
     [[[1, 4], [2, 5], [3, 6]]]
     """
-    x, source = np.asarray(x), DataLayout.parse(source, "source")
+    x, source = unmasked(x, "x"), DataLayout.parse(source, "source")
     target, shape = same_rank(source, target, "target"), x.shape
     if len(shape) != len(source):
         raise ValueError(f"x has shape {shape}, but {source} has {len(source)} axes")
@@ -115,13 +114,23 @@ def swapped_runs(order: tuple[int, ...]) -> tuple[int, int] | None:
     return first, order[first]
 
 
+def _in_whole_words(array: Array) -> bool:
+    """Whether the elements are aligned as integers of their size, which is how the kernels move them.
+
+    NumPy asks less of complex numbers, strings and records.
+    """
+    if array.dtype.alignment == array.itemsize:
+        return array.flags.aligned
+    return array.ctypes.data % array.itemsize == 0
+
+
 def _moved(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
     if x.dtype.hasobject:
         raise TypeError(f"x has dtype {x.dtype}, which holds objects, not values")
     moved, runs, shape = x.transpose(order), swapped_runs(order), x.shape
     result = output_for(out, moved.shape, x.dtype, x)
-    readable = x.flags.c_contiguous and x.flags.aligned and x.itemsize in (1, 2, 4, 8)
-    if runs is None or moved.flags.c_contiguous or not readable:
+    readable = x.flags.c_contiguous and x.itemsize in (1, 2, 4, 8) and _in_whole_words(x)
+    if runs is None or moved.flags.c_contiguous or not (readable and _in_whole_words(result)):
         result[...] = moved
     else:
         a, b = runs
@@ -131,7 +140,7 @@ def _moved(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
 
 def transpose(x: ArrayLike, axes: Sequence[int] | None = None, *, out: Array | None = None) -> Array:
     """A contiguous copy of np.transpose(x, axes). SIMD serves an exchange of the last two runs of axes."""
-    x = np.asarray(x)
+    x = unmasked(x, "x")
     return _moved(x, permutation(x, axes), out)
 
 

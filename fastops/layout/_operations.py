@@ -1,5 +1,6 @@
 """The steps of a chain or graph."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
@@ -86,6 +87,22 @@ class Operation:
         for name, value in (("window", self.kernel_size), ("stride", self.stride), ("groups", self.groups)):
             words += [f"{name} {value}"] * (value > 1)
         return " ".join(words)
+
+
+def follows(step: Operation, before: Operation) -> bool:
+    """Return whether `step` can take the result of `before`, flattened if `step` is fully connected.
+
+    A window with less padding than `output_shape` assumes gives a few pixels fewer, and one with more padding
+    or a rounded-up size a few more. Both are accepted.
+    """
+    (images, channels, *space), given = before.output_shape, step.shape
+    flat = (images, channels * math.prod(space), *[1] * len(space))
+    if step.op_type is OperationType.FULLY_CONNECTED and given == flat:
+        return True
+    slack = -(-(before.kernel_size - 1) // before.stride) if before.slides else 0
+    return given[:2] == (images, channels) and all(
+        abs(length - made) <= slack for length, made in zip(given[2:], space, strict=True)
+    )
 
 
 def tensor_shape(shape: Sequence[int]) -> tuple[int, ...]:

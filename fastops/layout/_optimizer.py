@@ -9,7 +9,7 @@ from fastops.formats import DataLayout, layouts_of_rank, same_rank
 from fastops.layout import _calibration
 from fastops.layout._calibration import Calibration, conversion_seconds, operation_seconds
 from fastops.layout._graphs import Costs, GraphPlan, cheapest_graph_plan, checked_graph
-from fastops.layout._operations import Operation, OperationType, tensor_shape
+from fastops.layout._operations import Operation, OperationType, follows, tensor_shape
 from fastops.layout._search import LayoutPlan, cheapest_plan
 from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads
@@ -155,6 +155,11 @@ class LayoutOptimizer:
             if len(step.shape) != start.ndim:
                 raise ValueError(
                     f"operations[{i}] has shape {step.shape}, but input_layout {start} has {start.ndim} axes"
+                )
+            if i and not follows(step, steps[i - 1]):
+                raise ValueError(
+                    f"operations[{i}] has shape {step.shape}, but operations[{i - 1}] gives "
+                    f"{steps[i - 1].output_shape}; for a concatenation or a branch, use plan_graph"
                 )
         calibration, sides = (
             self._calibration(device),

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, Array, in_a_row
+from fastops._arrays import FLOAT32, Array, in_a_row, unmasked
 from fastops.formats import DataLayout
 
 _CHANNELS_LAST = {DataLayout.NCHW: False, DataLayout.NHWC: True}
@@ -13,7 +13,7 @@ _CHANNELS_LAST = {DataLayout.NCHW: False, DataLayout.NHWC: True}
 
 def as_float32(value: ArrayLike, argument: str) -> Array:
     """With any strides."""
-    array = np.asarray(value)
+    array = unmasked(value, argument)
     if array.dtype is FLOAT32:
         return array
     if array.dtype.char == "f" or (array.dtype.kind in "iuf" and type(value) in (list, tuple, int, float)):

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number
+from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number, unmasked
 from fastops._kernels.drivers.attention import attend
 from fastops.nn._arguments import as_float32
 from fastops.nn._matrices import with_rows
@@ -57,7 +57,7 @@ def _batch_shape(query: Array, key: Array, value: Array) -> tuple[int, ...]:
 
 
 def _as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Array:
-    array = np.asarray(mask)
+    array = unmasked(mask, "mask")
     if array.dtype.kind in "iu":  # zeros and ones could be meant either way
         raise TypeError(f"mask has dtype {array.dtype}, not bool or float32")
     if array.dtype != bool:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, in_a_row, stand_in
+from fastops._arrays import Array, in_a_row, stand_in, unmasked
 from fastops.planner._device import MARGIN, NO_BACKEND, Device, bytes_for, milliseconds
 from fastops.planner._interface import Decision, ExecutionTarget
 from fastops.planner._jobs import OPERATORS, Job, describe, operation_name
@@ -79,7 +79,7 @@ class Plan:
         self._steps = [self._own(i, step) for i, step in enumerate(steps)]
         if not self._steps:
             raise ValueError("steps is empty")
-        array = np.asarray(example)
+        array = unmasked(example, "example")
         self._start(array.shape, array.dtype, bool(residents(self._backend, [example])))
         self._route(*self._example)
 
@@ -108,7 +108,8 @@ class Plan:
                 value, Resident | str | np.generic | int | float | type | np.dtype | Iterator | None
             ):
                 return value
-            return Resident(value, self._backend) if operand else np.array(value)
+            array = unmasked(value, f"an argument of steps[{i}]")
+            return Resident(array, self._backend) if operand else np.array(array)
 
         kwargs = {name: own(value, name in _OPERANDS) for name, value in step.kwargs.items()}
         args = [own(value, step.op not in ("transpose", "gaussian_blur")) for value in step.args]
@@ -193,7 +194,7 @@ class Plan:
 
     def __call__(self, x: ArrayLike) -> Any:
         """If the device fails or is full, this warns and repeats on the CPU what was lost."""
-        value: Any = np.asarray(x)
+        value: Any = unmasked(x, "x")
         kept = x if isinstance(x, Resident) and x.lives_on(self._backend) else None
         route, device, done = self._route(value, kept is not None), self._device, 0
         while done < len(self._steps):

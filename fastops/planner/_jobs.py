@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastops import elementwise, image, nn
-from fastops._arrays import FLOAT32, Array
+from fastops._arrays import FLOAT32, Array, unmasked
 from fastops.formats import permutation, swapped_runs, transpose
 from fastops.image._arguments import as_image, as_pixels, filter_dtype, float_dtype
 from fastops.image._filters import as_kernel, border, gaussian_radii
@@ -82,7 +82,7 @@ def _matmul(a: ArrayLike, b: ArrayLike) -> Job:
 
 
 def _transpose(x: ArrayLike, axes: Sequence[int] | None = None) -> Job:
-    x = np.asarray(x)
+    x = unmasked(x, "x")
     order = permutation(x, axes)
     load = Load("transpose" if swapped_runs(order) else "permute", x.itemsize, x.size, x.size)
     return Job((x,), {"axes": order}, x.transpose(order).shape, x.dtype, x.dtype, load)

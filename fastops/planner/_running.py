@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array, in_a_row
+from fastops._arrays import Array, in_a_row, unmasked
 from fastops.image import Gradients
 from fastops.planner._interface import AccelerateBackend
 from fastops.planner._jobs import Job
@@ -21,7 +21,7 @@ class Resident:
     """
 
     def __init__(self, array: ArrayLike, backend: AccelerateBackend | None) -> None:
-        self.array: Array = np.array(array, order="C")
+        self.array: Array = np.array(unmasked(array, "array"), order="C")
         if self.array.dtype.char in DEVICE_TYPES:
             self.array = in_a_row(self.array)
         self.array.flags.writeable = False

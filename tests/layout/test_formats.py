@@ -110,3 +110,16 @@ def test_an_ambiguous_shape(shape):
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("c8", 4), ("V8", 1), ("S4", 2), ("u1,u1", 1)])
+def test_the_kernels_get_only_elements_that_are_aligned_as_words(monkeypatch, dtype, offset):
+    def shifted(shape):
+        memory = np.arange(1000, dtype=np.uint64).view(np.uint8)[offset:]
+        return memory[: 600 * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
+
+    monkeypatch.delattr("fastops.formats.transposes")
+    x = shifted((1, 20, 30))
+    right = x.transpose(0, 2, 1).tobytes()
+    assert convert_layout(x, "NCL", "NLC").tobytes() == right
+    assert convert_layout(x.copy(), "NCL", "NLC", out=shifted((1, 30, 20))).tobytes() == right

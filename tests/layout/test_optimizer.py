@@ -182,3 +182,16 @@ def test_the_command_measures_for_real(capsys, monkeypatch):
 def test_errors(machine, call, error, message):
     with pytest.raises(error, match=message):
         call(LayoutOptimizer())
+
+
+def test_the_shapes_of_a_chain_must_connect(machine):
+    first = Operation("convolution", (1, 3, 32, 32), out_channels=8, kernel_size=3)
+
+    def plan(kind, shape):
+        return LayoutOptimizer().plan([first, Operation(kind, shape)], input_layout="NCHW")
+
+    for shape in ((1, 3, 32, 32), (2, 8, 32, 32), (1, 8, 16, 16), (1, 8192, 1, 1)):
+        with pytest.raises(ValueError, match=r"operations\[1\] has shape .* gives \(1, 8, 32, 32\)"):
+            plan("activation", shape)
+    assert plan("activation", (1, 8, 30, 30)).total_cost > 0  # without padding
+    assert plan("fully_connected", (1, 8192, 1, 1)).total_cost > 0

@@ -14,6 +14,7 @@ from fastops.cli import main
 from fastops.layout import DataLayout, LayoutOptimizer
 from fastops.planner import OpenCLBackend, Planner, Step, TorchBackend, available_backends, conformance
 from fastops.planner._jobs import OPERATORS
+from fastops.planner.backends.opencl_queue import type_name
 from tests.planner.simulated import Held, Simulated
 
 X = np.random.default_rng(0).random((200, 300), np.float32)
@@ -199,3 +200,13 @@ def test_a_missing_device_names_what_there_is(monkeypatch, backends):
     monkeypatch.setattr("pyopencl.get_platforms", list)
     with pytest.raises(OSError, match="install the driver"):
         OpenCLBackend()
+
+
+@pytest.mark.parametrize(("letter", "name"), [("L", "u4"), ("I", "u4"), ("L", "u8"), ("Q", "u8")])
+def test_opencl_types_do_not_follow_the_size_of_c_long(letter, name):
+    """The letter of uint32 is "L" on Windows, and that of uint64 is on Linux."""
+
+    class Dtype:
+        char, str = letter, np.dtype(name).str
+
+    assert type_name(Dtype) == {"u4": "uint", "u8": "ulong"}[name]

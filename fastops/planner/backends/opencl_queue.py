@@ -19,15 +19,19 @@ _IDLE_SHARE = 1 / 8  # of the memory, kept for reuse
 _GROUP = 64  # work-items. PoCL would compile a kernel again for each size that it chose itself.
 _FULL = ("MEM_OBJECT_ALLOCATION_FAILURE", "OUT_OF_RESOURCES", "OUT_OF_HOST_MEMORY", "INVALID_BUFFER_SIZE")
 _TYPES = {
-    "?": "uchar",
-    "B": "uchar",
-    "H": "ushort",
-    "f": "float",
-    "d": "double",
-    "I": "uint",
-    "L": "ulong",
-    "Q": "ulong",
+    "b1": "uchar",
+    "u1": "uchar",
+    "u2": "ushort",
+    "u4": "uint",
+    "u8": "ulong",
+    "f4": "float",
+    "f8": "double",
 }
+
+
+def type_name(dtype: np.dtype[Any]) -> str:
+    """Return OpenCL's name for a dtype. Its letter would not do: "L" has 32 bits on Windows."""
+    return _TYPES[dtype.str[1:]]
 
 
 class Buffer(NamedTuple):
@@ -100,7 +104,7 @@ class Queue:
         source = "".join((folder / f"{name}.cl").read_text("utf-8") for name in ("vectors", file))
         options = [f"-DLANES={self.lanes}"]
         for name, value in macros.items():
-            options.append(f"-D{name}={_TYPES[value.char] if isinstance(value, np.dtype) else value}")
+            options.append(f"-D{name}={type_name(value) if isinstance(value, np.dtype) else value}")
         if self._device.single_fp_config & self._cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT:
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         with warnings.catch_warnings(action="ignore", category=self._cl.CompilerWarning):
