@@ -87,7 +87,7 @@ nightly: build .venv/test.installed .venv/peers.installed
 # About forty, fifteen and five minutes, on an otherwise idle machine.
 BENCH := $(BIN)/fastops bench --mode nightly --time-budget 0.4 --backend fastops
 LINEAR := ^ndimage/(gaussian|uniform|conv|corr|sobel|prewitt|generic|laplace)
-IMAGES := $(LINEAR)|^image/(?!resize|equalize|non_max|match)
+IMAGES := ^image/(?!resize|equalize|non_max|match)
 performance: build .venv/test.installed .venv/peers.installed
 	$(BENCH) --backend opencv --filter '$(IMAGES)' --threads 1 --json build/opencv-1.json >/dev/null
 	$(BENCH) --backend opencv --filter '$(IMAGES)' --threads 2 --json build/opencv-2.json >/dev/null

@@ -50,6 +50,14 @@ def cache_dir(tmp_path_factory, monkeypatch, request):
 
 
 @pytest.fixture
+def portable_scipy(monkeypatch):
+    """Makes SciPy's linear filters round as those of its x86-64 wheels do."""
+    from tests.portable_scipy import make_portable
+
+    make_portable(monkeypatch)
+
+
+@pytest.fixture
 def clock(monkeypatch):
     """Stops the clock. Calling the fixture moves it on by so many seconds."""
     now = [0.0]

@@ -4,7 +4,7 @@
 libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neural networks, and
 `fastops.layout` chooses their layouts. `fastops.onnx` runs whole models on them. `fastops.planner` hands work
 to an accelerator where that pays, and `fastops.dask` filters arrays that outgrow memory. The names here
-choose and report the instruction set (the tier) and the thread count.
+choose and report the instruction set (the tier), the thread count and the precision.
 """
 
 import os
@@ -14,14 +14,17 @@ from typing import TYPE_CHECKING, Any
 from fastops._version import __version__
 from fastops.runtime import _threadpoolctl
 from fastops.runtime.cpu import cpu_features
+from fastops.runtime.precision import Precision, active_precision, use_precision
 from fastops.runtime.report import show_config
 from fastops.runtime.threads import get_num_threads, set_num_threads, use_threads
 from fastops.runtime.tiers import Tier, active_tier, available_tiers, use_tier
 
 __all__ = [
+    "Precision",
     "SimdPerformanceStats",
     "Tier",
     "__version__",
+    "active_precision",
     "active_tier",
     "available_tiers",
     "capi",
@@ -39,6 +42,7 @@ __all__ = [
     "runner",
     "set_num_threads",
     "show_config",
+    "use_precision",
     "use_threads",
     "use_tier",
 ]

@@ -13,24 +13,25 @@ ROOT = Path(__file__).parent.parent
 _PADDING = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap"}
 
 
+def padded(array, widths, mode, cval):
+    array = np.asarray(array, float)
+    if mode == "constant" and widths:
+        return np.pad(array, widths, constant_values=cval)
+    for axis, width in enumerate(widths):
+        array = array.take(np.pad(np.arange(array.shape[axis]), width, _PADDING[mode]), axis)
+    return array
+
+
 def correlation(array, weights, mode="reflect", cval=0.0, origin=0):
     """In float64; `weights` has an axis for each of the array's, and its zeros are skipped."""
     weights = np.asarray(weights, float)
     origins = np.broadcast_to(origin, weights.ndim)
     widths = [(n // 2 + o, (n - 1) // 2 - o) for n, o in zip(weights.shape, origins, strict=True)]
-    array = np.asarray(array, float)
-    if mode == "constant":
-        padded = np.pad(array, widths, constant_values=cval)
-    else:
-        padded = array
-        for axis, width in enumerate(widths):
-            indices = np.pad(np.arange(array.shape[axis]), width, _PADDING[mode])
-            padded = padded.take(indices, axis)
-    total = np.zeros(array.shape)
+    total, array = np.zeros(np.shape(array)), padded(array, widths, mode, cval)
     with np.errstate(all="ignore"):
         for index in zip(*np.nonzero(weights), strict=True):
-            window = tuple(slice(i, i + n) for i, n in zip(index, array.shape, strict=True))
-            total += weights[index] * padded[window]
+            window = tuple(slice(i, i + n) for i, n in zip(index, total.shape, strict=True))
+            total += weights[index] * array[window]
     return total
 
 
@@ -71,6 +72,47 @@ def noise(shape, dtype, seed=0):
         return np.asarray(rng.integers(max(limits.min, -(2**20)), min(limits.max, 2**20) + 1, shape), dtype)
     values = rng.uniform(-100, 100, shape)
     return np.asarray(values + 1j * rng.uniform(-100, 100, shape) if dtype.kind == "c" else values, dtype)
+
+
+SCENES = ["noise", "whole range", "offset", "plateaus", "constant"]
+
+
+def scene(kind, shape, dtype, seed=0):
+    """Values like users', on which a sum that rounds otherwise shows. `kind` is one of SCENES."""
+    rng, dtype = np.random.default_rng(seed), np.dtype(dtype)
+    if kind == "noise" or dtype.kind == "b":
+        return noise(shape, dtype, seed)
+    if dtype.kind == "c":
+        real, imaginary = (scene(kind, shape, f"f{dtype.itemsize // 2}", seed + i) for i in range(2))
+        return np.asarray(real + 1j * imaginary, dtype)
+    if kind == "offset" and dtype.kind == "f":
+        return np.asarray(rng.choice([4000, -1e6, 1e9]) + rng.random(shape), dtype)
+    if kind == "offset":
+        return np.asarray(dtype.type(np.iinfo(dtype).max) - rng.integers(0, 9, shape, dtype))
+    if dtype.kind == "f":
+        values = rng.standard_normal(shape) * 10.0 ** rng.integers(-12, 13, shape)
+    else:
+        values = rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+    values = np.array(values, dtype)
+    if kind == "plateaus":
+        values[rng.random(shape) < 0.3] = -0.0
+        for axis, length in enumerate(values.shape):
+            values = values.take(np.arange(length) // 11, axis)
+    elif kind == "constant":
+        values[...] = values.flat[:1].sum()
+    return values
+
+
+def assert_same_bits(result, expected):
+    """Zeros must have the same sign too. One NaN is as good as another."""
+    result, expected = (np.asarray(a, a.dtype.newbyteorder("=")) for a in (result, expected))
+    assert result.dtype == expected.dtype
+    if result.dtype == bool:
+        result, expected = result.view("u1"), expected.view("u1")
+    np.testing.assert_array_equal(result, expected, strict=True)
+    for part in (np.real, np.imag) if result.dtype.kind in "fc" else ():
+        zeros = part(expected) == 0
+        np.testing.assert_array_equal(np.signbit(part(result))[zeros], np.signbit(part(expected))[zeros])
 
 
 def _unaligned(array):

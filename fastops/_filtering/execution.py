@@ -1,7 +1,8 @@
-"""Runs a filter: settles overlap, and picks the narrowest arithmetic that keeps the promised accuracy.
+"""Runs a filter: settles overlap, and picks the arithmetic.
 
-With `rounds`, integer results are rounded and saturated, as `image` wants. Without it anything that
-involves integers is computed exactly as SciPy does.
+With `rounds`, as `image` wants, integer results are rounded and saturated, and sums take the narrowest
+arithmetic that keeps the promised accuracy. Without it they round exactly as SciPy's do, unless the precision
+is "fast" and both arrays are floats.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from fastops._arrays import Array, overlap, same_memory
 from fastops._kernels.drivers import dense, separable
 from fastops._kernels.drivers.lines import Line
+from fastops.runtime.precision import Precision, active_precision
 
 Pass = tuple[int, Line, int, int]  # axis, line, origin, mode
 
@@ -36,11 +38,11 @@ def _run(
     driver: Callable[[Array, bool, bool], bool | None],
     source: Array,
     target: Array,
-    gain: float,
+    find_gain: Callable[[], float],
     cval: float,
     rounds: bool,
 ) -> bool:
-    """Call driver(source, wide, exact). `gain` bounds how much any partial sum can exceed the values.
+    """Call driver(source, wide, exact). The gain bounds how much any partial sum can exceed the values.
 
     A float32 sum can overflow where SciPy's float64 one does not, as next to a no-data value of -3.4e38.
     The call is then repeated in float64 or, if that cannot be done because it is in place, foreseen.
@@ -49,8 +51,9 @@ def _run(
     shared = overlap(source, target)
     if shared:
         source = detached(source, target)
-    if not rounds and not given.kind == wanted.kind == "f":
+    if not rounds and (active_precision() is Precision.EXACT or not given.kind == wanted.kind == "f"):
         return driver(source, True, True) is not None
+    gain = find_gain()
     if wanted.kind == "f":
         narrow = given.itemsize <= 4 and wanted.itemsize == 4 and gain * (abs(cval) + 1) < FLOAT32_ROOM
         narrow = narrow and not (shared and _too_large(source, FLOAT32_ROOM / gain))
@@ -78,7 +81,7 @@ def run_passes(source: Array, target: Array, passes: list[Pass], cval: float, ro
     def driver(source: Array, wide: bool, exact: bool) -> bool:
         return separable.chain(source, target, passes, cval, wide, exact, rounds)
 
-    _run(driver, source, target, _gain(passes), cval, rounds)
+    _run(driver, source, target, lambda: _gain(passes), cval, rounds)
 
 
 def run_two_terms(
@@ -89,7 +92,9 @@ def run_two_terms(
     def driver(source: Array, wide: bool, exact: bool) -> bool | None:
         return separable.combine(source, target, first + second, hypot, cval, wide, exact)
 
-    gain = _gain(first) + _gain(second)
+    def gain() -> float:
+        return _gain(first) + _gain(second)
+
     return len(first) == len(second) and _run(driver, source, target, gain, cval, False)
 
 
@@ -107,4 +112,4 @@ def run_dense(
     def driver(source: Array, wide: bool, exact: bool) -> bool:
         return dense.correlate(source, target, weights, origins, mode, cval, wide, exact, rounds)
 
-    _run(driver, source, target, max(dense.gain(weights), 1.0), cval, rounds)
+    _run(driver, source, target, lambda: max(dense.gain(weights), 1.0), cval, rounds)

@@ -27,7 +27,7 @@ def check_window(size: float, length: int, argument: str, value: object) -> None
 
 
 def gaussian_weights(sigma: Any, order: int, radius: int) -> NDArray[np.float64]:
-    # Integer results must equal SciPy's, so every rounding here is the one its weights go through.
+    # Results must equal SciPy's, so every rounding here is the one its weights go through.
     variance = sigma * sigma
     offsets = np.arange(-radius, radius + 1, dtype=np.float64)
     weights: NDArray[np.float64] = np.exp(-0.5 / variance * offsets**2)
@@ -46,8 +46,8 @@ def gaussian_weights(sigma: Any, order: int, radius: int) -> NDArray[np.float64]
     return weights[::-1]
 
 
-def _gaussian(sigma: Any, order: int, radius: int, to_integers: bool) -> Line:
-    return weighted_line(gaussian_weights(sigma, order, radius), to_integers)
+def _gaussian(sigma: Any, order: int, radius: int) -> Line:
+    return weighted_line(gaussian_weights(sigma, order, radius))
 
 
 _cached_gaussian = lru_cache(maxsize=128, typed=True)(_gaussian)
@@ -62,7 +62,7 @@ def gaussian_radius(sigma: float, truncate: float, length: int) -> int:
     return int(reach)
 
 
-def gaussian_line(sigma: Any, order: int, radius: int, to_integers: bool) -> Line:
+def gaussian_line(sigma: Any, order: int, radius: int) -> Line:
     """`sigma` is a Python or NumPy scalar, and is squared in its own type."""
     make = _cached_gaussian if radius <= _LONGEST_CACHED else _gaussian
-    return make(sigma, order, radius, to_integers)
+    return make(sigma, order, radius)

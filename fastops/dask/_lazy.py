@@ -12,6 +12,7 @@ from fastops._arrays import Array, stand_in, unmasked
 from fastops.dask._blocks import map_with_halos
 from fastops.dask._inputs import DaskArray, as_lazy, dask_module
 from fastops.dask._reach import Reach, Rule
+from fastops.runtime.precision import Precision, active_precision, use_precision
 
 Parameters = ParamSpec("Parameters")
 Arguments = dict[str, Any]
@@ -37,15 +38,22 @@ def _settled(value: Any, argument: str) -> Any:
     return tuple(_settled(one, argument) for one in value) if isinstance(value, Iterable) else value
 
 
-def _call(function: Callable[..., Any], arguments: Arguments, block: Array, mask: Array | None = None) -> Any:
-    return function(block, **arguments) if mask is None else function(block, **arguments, mask=mask)
+def _call(
+    function: Callable[..., Any],
+    arguments: Arguments,
+    precision: Precision,
+    block: Array,
+    mask: Array | None = None,
+) -> Any:
+    with use_precision(precision):
+        return function(block, **arguments) if mask is None else function(block, **arguments, mask=mask)
 
 
 def _rehearse(function: Callable[..., Any], arguments: Arguments, arrays: list[Any]) -> Any:
     """Run on one pixel, which checks the arguments and shows the dtype of the result."""
     shape = [min(length, 1) for length in arrays[0].shape]
     try:
-        return _call(function, arguments, *(np.zeros(shape, one.dtype) for one in arrays))
+        return _call(function, arguments, active_precision(), *(np.zeros(shape, one.dtype) for one in arrays))
     except Exception as error:
         error.add_note(f"The call was checked on one pixel of the array of shape {arrays[0].shape}.")
         raise
@@ -86,8 +94,8 @@ def _build(name: str, function: Callable[..., Any], rule: Rule, first: str, argu
     if arguments.get("output") is not None:
         arguments["output"] = sample.dtype
     results = map_with_halos(
-        f"{name}-{dask_module('base').tokenize(name, arrays, arguments)}",
-        partial(_call, function, arguments),
+        f"{name}-{dask_module('base').tokenize(name, arrays, arguments, str(active_precision()))}",
+        partial(_call, function, arguments, active_precision()),
         dict(zip((first, "mask"), arrays, strict=False)),
         _bounded(name, rule(stand_in(array.shape, np.float32), **arguments), array),
         _wraps(arguments.get("mode")),

@@ -122,7 +122,7 @@ def gaussian_blur(
     passes = []
     for axis, (width, radius) in enumerate(gaussian_radii(sigma, source.shape)):
         if radius:
-            passes.append((axis, gaussian_line(width, 0, radius, False), 0, code))
+            passes.append((axis, gaussian_line(width, 0, radius), 0, code))
     target = filter_output(source, dtype, out)
     _blur(source, target, passes, cval)
     return target

@@ -1,7 +1,7 @@
 """Filters, morphology, interpolation and measurements with the signatures and results of `scipy.ndimage`.
 
-Integer and boolean results are bit-identical to SciPy's, so they are truncated and wrap around; for
-rounded, saturated images use `fastops.image`. The manual lists the few deliberate differences.
+Filters give SciPy's results bit for bit, so integers are truncated and wrap around; for rounded, saturated
+images use `fastops.image`. One table in the manual lists every difference.
 `__all__` lists what fastops implements. Any other name of `scipy.ndimage` is SciPy's own, if that is
 installed, and `accelerate_scipy` puts our functions in the place of SciPy's; see docs/scipy.md.
 

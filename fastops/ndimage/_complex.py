@@ -45,7 +45,7 @@ def with_complex_weights(
     real(input.real, output.real, parts[0])
     imaginary(input.real, output.imag, parts[0])
     if input.dtype.kind == "c":
-        term = np.empty_like(output.real)
+        term = np.empty(input.shape, input.real.dtype.char)  # SciPy rounds these terms to the input's type
         with np.errstate(all="ignore"):
             imaginary(input.imag, term, parts[1])
             np.subtract(output.real, term, out=output.real)

@@ -67,7 +67,7 @@ def _along_axis(
     code = border_mode(mode, RefusedCall)
 
     def make(part: Array) -> RealFilter:
-        passes = [(axis, weighted_line(part, target.dtype.kind in "biu"), origin, code)]
+        passes = [(axis, weighted_line(part), origin, code)]
         return lambda a, b, value: run_passes(a, b, passes, value)
 
     return _apply(make, kernel, input, target, cval)
@@ -101,8 +101,7 @@ def _over_axes(
     shape.append(1)
 
     def make(part: Array) -> RealFilter:
-        if target.dtype.kind in "biu":
-            part = np.where(np.abs(part) <= negligible(part, True), 0.0, part)
+        part = np.where(np.abs(part) <= negligible(part), 0.0, part)
         return lambda a, b, value: run_dense(a, b, part.reshape(shape[: a.ndim]), origins, code, value)
 
     return _apply(make, kernel, input, target, cval)

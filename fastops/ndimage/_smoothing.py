@@ -31,17 +31,9 @@ from fastops.ndimage._arguments import (
 from fastops.ndimage._complex import apply_passes
 
 _SMALLEST_SIGMA = 1e-15
-_VISIBLE_SIGMAS = 37  # a little further out the weights are subnormal, which is slow, and then zero
 
 
-def _is_finite(values: Any) -> bool:
-    return np.asarray(values).dtype.kind in "biuf" and bool(np.isfinite(values).all())
-
-
-def _gaussian(
-    target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any, reads: tuple[Any, ...] = ()
-) -> Line:
-    """If what the filter `reads` is finite, a vanishing tail is cut off. A NaN would show through it."""
+def _gaussian(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any) -> Line:
     width = real_number(sigma, "sigma")
     if not 1e-150 < abs(width) < math.inf:
         raise RefusedValue(f"sigma must be positive and finite, not {sigma}")
@@ -54,13 +46,10 @@ def _gaussian(
     order = as_integer(order, "order") if order != 0 else 0
     if not 0 <= order <= HIGHEST_ORDER:
         raise RefusedValue(f"order must be non-negative and at most {HIGHEST_ORDER}, not {order}")
-    visible = _VISIBLE_SIGMAS * abs(width)
-    if radius > visible >= 1 and reads and target.dtype.kind == "f" and all(map(_is_finite, reads)):
-        radius = visible
     if isinstance(sigma, np.ndarray):
         sigma = sigma[()]
     sigma = sigma if isinstance(sigma, np.float32) else width  # SciPy squares a float32 as a float32
-    return gaussian_line(sigma, order, int(radius), target.dtype.kind in "biu")
+    return gaussian_line(sigma, order, int(radius))
 
 
 def gaussian_passes(
@@ -71,26 +60,22 @@ def gaussian_passes(
     truncate: float = 4.0,
     radius: Any = None,
     axes: Axes = None,
-    *,
-    reads: tuple[Any, ...] = (),
 ) -> list[Pass]:
     chosen = as_axes(axes, target.ndim)
     count = len(chosen)
     sigmas, orders = per_axis(sigma, count, "sigma"), per_axis(order, count, "order")
     radii, modes = per_axis(radius, count, "radius"), as_modes(mode, count)
     return [
-        (axis, _gaussian(target, axis, sigmas[i], orders[i], truncate, radii[i], reads), 0, modes[i])
+        (axis, _gaussian(target, axis, sigmas[i], orders[i], truncate, radii[i]), 0, modes[i])
         for i, axis in enumerate(chosen)
         if not real_number(sigmas[i], "sigma") <= _SMALLEST_SIGMA
     ]
 
 
 @lru_cache(maxsize=64)
-def _usual_passes(
-    ndim: int, dtype: np.dtype[Any], sigma: float, order: int, mode: str, truncate: float
-) -> list[Pass]:
+def _usual_passes(ndim: int, sigma: float, order: int, mode: str, truncate: float) -> list[Pass]:
     """Checking the arguments takes longer than filtering a small array. Short windows suit any shape."""
-    return gaussian_passes(stand_in((1,) * ndim, dtype), sigma, order, mode, truncate)
+    return gaussian_passes(stand_in((1,) * ndim, np.float64), sigma, order, mode, truncate)
 
 
 def gaussian_filter1d(
@@ -115,7 +100,7 @@ def gaussian_filter1d(
     source = as_input(input)
     target = as_output(output, source, promote=True)
     axis = as_axis(axis, source.ndim)
-    line = _gaussian(target, axis, sigma, order, truncate, radius, (source, cval))
+    line = _gaussian(target, axis, sigma, order, truncate, radius)
     return apply_passes(source, target, [(axis, line, 0, border_mode(mode, RefusedCall))], cval)
 
 
@@ -156,9 +141,9 @@ def gaussian_filter(
     target = as_output(output, source)
     plain = radius is axes is None and type(order) is int and type(mode) is str and type(truncate) is float
     if plain and (type(sigma) is float or type(sigma) is int) and 0 < sigma <= 100 and 0 < truncate <= 16:
-        passes = _usual_passes(target.ndim, target.dtype, sigma, order, mode, truncate)
+        passes = _usual_passes(target.ndim, sigma, order, mode, truncate)
     else:
-        passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes, reads=(source, cval))
+        passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes)
     return apply_passes(source, target, passes, cval)
 
 
@@ -204,8 +189,8 @@ def uniform_filter(
 ) -> Array:
     """The mean of a box of `size` pixels along each filtered axis.
 
-    A NaN, an infinity or a huge value affects only the boxes that hold it. See `fastops.ndimage` for the
-    shared arguments.
+    A NaN, an infinity or a huge value affects only the boxes that hold it, and equal boxes give equal
+    results. See `fastops.ndimage` for the shared arguments.
 
     Examples
     --------

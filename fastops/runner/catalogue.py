@@ -22,6 +22,8 @@ Shape = tuple[int, ...]
 _SMALL, _SMALL_RGB, _HD, _VOLUME = (256, 320), (160, 200, 3), (1080, 1920), (128, 256, 256)
 _IMAGES = [(*size, *channels) for size in ((512, 512), _HD, (2160, 3840)) for channels in ((), (3,))]
 _FLOATS, _LEVELS = ("float32", "float64"), ("uint8", "uint16")
+_SIZES: list[Shape] = [(1, 2, 5, 16), (3, 5, 7, 11), (3, 5, 15, 51)]  # sigmas, windows and boxes
+_LARGE_WINDOWS = list(product((_IMAGES[0], _HD, (*_HD, 3)), _FLOATS, (15, 21, 31)))
 
 # The arguments of the operators that have one case per mode.
 _OTHERS: dict[str, dict[str, Any]] = {
@@ -64,7 +66,7 @@ def _work(op: str, shape: Shape, dtype: str, params: dict[str, Any]) -> Work | N
         flops = terms * passes * (3 * int(4 * params["sigma"] + 0.5) + 1)  # a pair of taps shares a product
     else:
         return None
-    wide = dtype == "float64" or (dtype in _LEVELS and op.startswith("ndimage"))
+    wide = dtype == "float64" or op.startswith("ndimage")
     return Work(2 * size * np.dtype(dtype).itemsize, flops * size, wide)
 
 
@@ -86,7 +88,8 @@ def _filters(mode: DatasetMode, module: str, shape: Shape, dtype: str, sizes: li
     sigmas, windows, boxes = sizes
     rgb = shape[-1] == 3
     if module == "image":
-        case = partial(_case, mode, _IMAGE_FILTERS, shape=shape, dtype=dtype)
+        group = "image filters, float" if dtype in _FLOATS else _IMAGE_FILTERS
+        case = partial(_case, mode, group, shape=shape, dtype=dtype)
         gaussian, box = "image/gaussian_blur", "image/box_blur"
     else:
         group = "ndimage filters, " + ("float" if dtype in _FLOATS else "integer")
@@ -127,18 +130,28 @@ def _precommit() -> Iterator[Case]:
 
 def _nightly() -> Iterator[Case]:
     mode = DatasetMode.NIGHTLY
-    sizes: list[Shape] = [(1, 2, 5, 16), (3, 5, 7, 11), (3, 5, 15, 51)]
     for shape, dtype in product(_IMAGES, _FLOATS + _LEVELS):
-        yield from _filters(mode, "ndimage" if dtype in _FLOATS else "image", shape, dtype, sizes)
+        yield from _filters(mode, "ndimage" if dtype in _FLOATS else "image", shape, dtype, _SIZES)
         yield from _pipeline(mode, shape, dtype)
     for shape, dtype in product((_IMAGES[1], _HD), _LEVELS):
-        yield from _filters(mode, "ndimage", shape, dtype, sizes)
+        yield from _filters(mode, "ndimage", shape, dtype, _SIZES)
     for dtype in _FLOATS:
-        yield from _filters(mode, "ndimage", _VOLUME, dtype, [sizes[0], (3,), sizes[2]])
-    for shape, dtype, n in product((_IMAGES[0], _HD, (*_HD, 3)), _FLOATS, (15, 21, 31)):
+        yield from _filters(mode, "ndimage", _VOLUME, dtype, [_SIZES[0], (3,), _SIZES[2]])
+    for shape, dtype, n in _LARGE_WINDOWS:
         axes = {"axes": (0, 1)} if len(shape) == 3 else {}
         yield _case(mode, "ndimage, large windows", "ndimage/convolve", shape, dtype, window=(n, n), **axes)
     yield from _others(mode, _HD)
+
+
+def _float_images() -> Iterator[Case]:
+    """The float filters that sum as OpenCV's do, and so are held to its speed."""
+    yield from _filters(DatasetMode.PRECOMMIT, "image", _SMALL, "float32", [(2,), (5,), (15,)])
+    for shape, dtype in product(_IMAGES, _FLOATS):
+        yield from _filters(DatasetMode.NIGHTLY, "image", shape, dtype, _SIZES)
+    for shape, dtype, n in _LARGE_WINDOWS:
+        yield _case(
+            DatasetMode.NIGHTLY, "image, large windows", "image/convolve", shape, dtype, window=(n, n)
+        )
 
 
 @cache
@@ -153,4 +166,5 @@ def catalogue() -> tuple[Case, ...]:
         *region_cases(),
         *label_cases(),
         *geometry_cases(),
+        *_float_images(),
     )

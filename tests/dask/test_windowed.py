@@ -12,9 +12,10 @@ pytestmark = pytest.mark.peer
 UNBOUNDED = ("binary_propagation", "binary_fill_holes")
 
 
-def assert_same(found, wanted, scale=255.0):
+def assert_same(found, wanted, scale=0.0):
+    """Only the float sums of `image` may round otherwise, within their accuracy on values up to `scale`."""
     assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype)
-    if wanted.dtype.kind in "fc":
+    if scale and wanted.dtype.kind in "fc":
         tolerance = 1e-5 if np.finfo(wanted.dtype).bits == 32 else 1e-13
         np.testing.assert_allclose(found, wanted, rtol=tolerance, atol=tolerance * scale)
     else:
@@ -43,7 +44,7 @@ def compare(name, rng):
     found = function(chunked(values, chunks), **options, **masks[1])
     for lazy, one in zip(found, wanted, strict=True) if name == "sobel_gradients" else [(found, wanted)]:
         assert lazy.chunks == chunks
-        assert_same(computed(lazy), one)
+        assert_same(computed(lazy), one, 0 if name in ndimage.__all__ else 255)
     return True
 
 
@@ -58,6 +59,17 @@ def test_equals_the_result_in_memory(name):
 
     check()
     assert sum(valid) >= len(valid) / 2
+
+
+def test_a_graph_keeps_the_precision_under_which_it_was_built():
+    values = 4000 + np.random.default_rng(0).random((80, 90), np.float32)
+    exact = fastops.dask.gaussian_filter(chunked(values, 40), 2)
+    with fastops.use_precision("fast"):
+        fast = fastops.dask.gaussian_filter(chunked(values, 40), 2)
+        in_float32, computed_here = ndimage.gaussian_filter(values, 2), exact.compute(scheduler="sync")
+    assert_same(computed_here, ndimage.gaussian_filter(values, 2))
+    assert_same(fast.compute(), in_float32)
+    assert (fast - exact).compute().any()
 
 
 @pytest.mark.parametrize("mode", MODES[:5])

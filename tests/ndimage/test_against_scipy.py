@@ -1,6 +1,4 @@
-"""Random calls, at odd and realistic sizes, give SciPy's results: to the bit where integers are involved."""
-
-import platform
+"""Random calls, at odd and realistic sizes, give SciPy's results, to the bit but for the sums of boxes."""
 
 import numpy as np
 import pytest
@@ -11,11 +9,12 @@ from scipy.ndimage import _nd_image
 
 import fastops
 from fastops import ndimage
-from tests.reference import LAYOUTS, MODES, laid_out, noise
+from tests import portable_scipy
+from tests.portable_scipy import X86
+from tests.reference import LAYOUTS, MODES, SCENES, assert_same_bits, laid_out, noise, scene
 
-pytestmark = pytest.mark.usefixtures("tier", "wrapping_scipy")
+pytestmark = pytest.mark.usefixtures("tier", "portable_scipy")
 
-X86 = platform.machine() in ("x86_64", "AMD64")
 REAL = ["f4", "f8", "u1", "u2", "i2", "i1", "i4", "u4", "i8", *["u8"] * X86]
 modes = st.sampled_from([*MODES, "grid-mirror", "grid-wrap", "grid-constant"])
 short, medium = st.integers(1, 9), st.integers(1, 70)
@@ -27,24 +26,6 @@ shapes = st.one_of(
     st.tuples(short, short, short, short),
     st.sampled_from([(240, 321), (130, 1031, 3), (37, 4500), (3000, 3)]),
 )
-
-
-@pytest.fixture
-def wrapping_scipy(monkeypatch):
-    """C leaves casts of negative floats to unsigned undefined. Make SciPy's wrap, as they do on x86-64."""
-
-    def wrapping(function):
-        def call(source, weights, axis, output, *rest):
-            if output.dtype.kind not in "ub":
-                return function(source, weights, axis, output, *rest)
-            signed = np.empty(output.shape, np.int64)
-            function(source, weights, axis, signed, *rest)
-            (output.view("u1") if output.dtype == bool else output)[...] = signed
-
-        return call
-
-    for name in () if X86 else ("correlate1d", "uniform_filter1d"):
-        monkeypatch.setattr(_nd_image, name, wrapping(getattr(_nd_image, name)))
 
 
 def one_or_each(values, count):
@@ -76,14 +57,29 @@ def weights_of(draw, shape, is_complex):
 
 def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*REAL, "?", "c8", "c16")):
     """`gain` bounds the sum of the weights' magnitudes."""
-    array = noise(shape, draw(st.sampled_from(dtypes)), draw(st.integers(0, 99)))
-    is_complex = complex_weights or array.dtype.kind == "c"
-    cvals = [0.0, 3.0, -7.25] + [2 - 5j] * (array.dtype.kind == "c")
+    given, kind = np.dtype(draw(st.sampled_from(dtypes))), draw(st.sampled_from(SCENES))
+    is_complex, is_box = complex_weights or given.kind == "c", name.startswith("uniform")
+    cvals = [0.0, 3.0, -7.25] + [2 - 5j] * (given.kind == "c")
     arguments["cval"] = draw(st.sampled_from(cvals))
     outputs = ["c8", "c16"] if is_complex else REAL
-    if name.startswith("uniform") and array.dtype.kind == "f":
-        outputs = ["f4", "f8"]  # the residue of SciPy's running sum decides how a whole number is truncated
+    # Where SciPy's running sum rounds, its residue decides how a whole number is truncated, and wraps.
+    sums_round = is_box and (given.kind in "fc" or (given.itemsize == 8 and kind != "noise"))
+    if sums_round and not is_complex:
+        outputs = ["f4", "f8"]
+    elif is_box and not is_complex and (given.kind == "i" or arguments["cval"] < 0):
+        outputs = [one for one in outputs if one != "u8"]  # negative means would wrap to nearly 2**64
     dtype = draw(st.one_of(st.none(), st.sampled_from(outputs)))
+    if (
+        is_box
+        and given.kind in "iu"
+        and given.itemsize == 8
+        and dtype is None
+        and given.str[1:] not in outputs
+    ):
+        dtype = "f8"
+    if not X86 and np.dtype(dtype or given).str[1:] not in ("f4", "f8", "c8", "c16", "i4", "i8"):
+        kind = "noise"  # a cast from beyond 32 bits to another type depends on the compiler
+    array = scene(kind, shape, given, draw(st.integers(0, 99)))
     if not X86 and array.dtype.kind == "f" and dtype in ("u1", "u2", "u4"):
         array = np.asarray(np.abs(array))  # a filter of no axes is one of NumPy's casts
     with np.errstate(all="ignore"):
@@ -94,7 +90,9 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
         output = source
     else:
         output = laid_out(np.full_like(expected, 77), output) if output in LAYOUTS else dtype
-    with fastops.use_threads(draw(st.sampled_from([1, 3]))):
+    precision = draw(st.sampled_from(["exact", "exact", "fast"])) if kind == "noise" else "exact"
+    threads = draw(st.sampled_from([1, 3]))
+    with fastops.use_threads(threads), fastops.use_precision(precision), np.errstate(all="ignore"):
         result = getattr(ndimage, name)(source, output=output, **arguments)
 
     if isinstance(output, np.ndarray):
@@ -103,15 +101,31 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
         assert result.dtype == expected.dtype
     if output is not source:
         np.testing.assert_array_equal(source, array)
-    running_sum = name.startswith("uniform") and (array.dtype.kind in "fc" or expected.dtype.kind == "f")
-    if expected.dtype.kind in "biu":
-        np.testing.assert_array_equal(*(a.view("u1") if a.dtype == bool else a for a in (result, expected)))
-    elif array.dtype.kind in "biu" and not running_sum and not is_complex:
-        np.testing.assert_array_equal(result, expected)
-    else:
-        precision = 1e-5 if expected.dtype.char in "fF" or array.dtype.char == "F" else 1e-13
+    floats = given.kind in "fc" and expected.dtype.kind in "fc"
+    if (precision == "fast" and floats) or (is_box and expected.dtype.kind in "fc"):
+        narrow = expected.dtype.char in "fF" or given.char == "F" or (given.char == "f" and not is_box)
+        bound = 1e-13 if not narrow else 1e-5 if precision == "fast" else 2e-7
         largest = max(np.abs(array.astype(complex)).max(), 8)
-        np.testing.assert_allclose(result, expected, rtol=0, atol=precision * gain * largest)
+        np.testing.assert_allclose(result, expected, rtol=0, atol=bound * gain * largest)
+    else:
+        assert_same_bits(result, expected)
+
+
+@pytest.mark.skipif(portable_scipy.FUSES or not X86, reason="this SciPy is not the one to imitate")
+@given(data=st.data(), shape=shapes, size=st.integers(1, 9), mode=st.integers(0, 4))
+def test_the_stand_ins_for_a_scipy_that_fuses_are_right(data, shape, size, mode):
+    draw = data.draw
+    array = scene(draw(st.sampled_from(SCENES)), shape, draw(st.sampled_from(REAL)))
+    weights, origin = weights_of(draw, (size,), False), draw(origins(size))
+    cube = weights_of(draw, (min(2, *shape),) * len(shape), False)
+    for name, before, after in (
+        ("correlate1d", (weights, 0), origin),
+        ("correlate", (cube,), [0] * len(shape)),
+    ):
+        ours, theirs = np.empty_like(array), np.empty_like(array)
+        getattr(portable_scipy, f"unfused_{name}")(array, *before, ours, mode, 3.5, after)
+        getattr(_nd_image, name)(array, *before, theirs, mode, 3.5, after)
+        assert_same_bits(ours, theirs)
 
 
 @pytest.mark.parametrize("name", ["correlate1d", "convolve1d"])

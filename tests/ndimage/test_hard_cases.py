@@ -6,10 +6,11 @@ import scipy.ndimage
 from numpy import inf, nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastops import ndimage
-from tests.reference import MODES, along, correlation, noise
+import fastops
+from fastops import image, ndimage
+from tests.reference import LAYOUTS, MODES, along, assert_same_bits, correlation, laid_out, noise
 
-pytestmark = pytest.mark.usefixtures("tier")
+pytestmark = pytest.mark.usefixtures("tier", "portable_scipy")
 
 SQUARE_FILTERS = {
     "box": lambda a, n, **options: ndimage.uniform_filter(a, n, **options),
@@ -18,6 +19,66 @@ SQUARE_FILTERS = {
 }
 
 
+@pytest.fixture(params=["exact", "fast"])
+def precision(request):
+    with fastops.use_precision(request.param):
+        yield
+
+
+def test_float32_on_an_offset_keeps_its_curvature():
+    assert ndimage.laplace(np.float32([4000, 4000.1, 4000.2]))[1] == -(2.0**-12)
+
+
+def test_a_flat_region_has_no_gradient():
+    weights = np.array([[1, 2, 1], [0, 0, 0], [-1, -2, -1]]) / 4
+    assert not ndimage.convolve(np.full((3, 3), 0.2, "f4"), weights).any()
+
+
+def test_smoothing_keeps_a_constant():
+    assert (ndimage.gaussian_filter(np.ones((4, 4), "f4"), 2.9) == 1).all()
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("size", [2, 3, 6, 7, 8, 9, 14, 31, 32, 51, 130, 600])
+def test_equal_boxes_give_equal_results(dtype, size):
+    array = np.tile(noise((7, 5), dtype), (size // 7 + 30, 27))
+    for blur in (ndimage.uniform_filter, image.box_blur):
+        assert np.ptp(blur(np.full((32, 32), 0.1, dtype), size)) == 0
+        result = blur(array, size, mode="wrap")
+        assert_array_equal(result, np.roll(result, (7, 5), (0, 1)))
+    expected = ndimage.uniform_filter(array, size, mode="wrap")
+    assert_array_equal(ndimage.uniform_filter(array[:7, :5], size, mode="wrap"), expected[:7, :5])
+    for layout in LAYOUTS:
+        output = laid_out(array, layout)
+        assert_array_equal(ndimage.uniform_filter(output, size, output, "wrap"), expected)
+
+
+def test_a_float32_box_adds_in_float64():
+    assert ndimage.uniform_filter(np.float32([2**24, 1, -(2**24)]), 3)[1] == np.float32(1 / 3)
+
+
+def test_a_box_of_huge_integers_is_its_own_sum():
+    """A running sum would keep the rounding error of the value that wrapped around to nearly 2**64."""
+    result = ndimage.uniform_filter(np.int16([[-8192, 8748, 8748, 8748, 8748]]), (2, 3), np.uint64)
+    assert result[0, 2:].tolist() == [8748] * 3
+
+
+def test_only_the_fast_precision_sums_in_float32():
+    array = 4000 + noise((40, 70), "f4")
+    exact = scipy.ndimage.gaussian_filter(array, 2)
+    with fastops.use_precision("Fast") as chosen:
+        assert chosen is fastops.active_precision() is fastops.Precision.FAST
+        fast = ndimage.gaussian_filter(array, 2)
+        with fastops.use_precision("exact"):
+            assert_same_bits(ndimage.gaussian_filter(array, 2), exact)
+    assert_same_bits(ndimage.gaussian_filter(array, 2), exact)
+    assert_same_bits(fast, image.gaussian_blur(array, 2))
+    assert (fast != exact).any()
+    with pytest.raises(ValueError, match="precision is 'half', not one of exact, fast"):
+        fastops.use_precision("half").__enter__()
+
+
+@pytest.mark.usefixtures("precision")
 @pytest.mark.parametrize("name", SQUARE_FILTERS)
 @pytest.mark.parametrize("size", [3, 5, 17])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -40,6 +101,7 @@ def test_a_box_leaves_no_residue():
     assert ndimage.uniform_filter([0.1, 0.7, 0.2, 0, 0, 0, 0], 3)[4:].tolist() == [0, 0, 0]
 
 
+@pytest.mark.usefixtures("precision")
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_the_mean_of_ones_is_one(dtype):
     for size in range(2, 110):
@@ -58,12 +120,14 @@ def test_a_window_far_longer_than_the_array(mode, shape):
     assert ndimage.correlate([1.0, 2], np.ones(17)).tolist() == [25, 26]
 
 
+@pytest.mark.usefixtures("precision")
 @pytest.mark.parametrize("correlate", [ndimage.correlate1d, ndimage.correlate])
 def test_tiny_weights_count(correlate):
     assert correlate([0, 0, 1.0], [1e-17, 0, 3e-17], mode="constant").tolist() == [0, 3e-17, 0]
     assert_allclose(correlate(np.float32([0, 1e30]), [1e-50, 1e-60]), [0, 1e-30], rtol=1e-6)
 
 
+@pytest.mark.usefixtures("precision")
 @pytest.mark.parametrize("name", SQUARE_FILTERS)
 @pytest.mark.parametrize("in_place", [False, True])
 def test_float32_sums_do_not_overflow_next_to_a_no_data_value(name, in_place):
@@ -72,6 +136,7 @@ def test_float32_sums_do_not_overflow_next_to_a_no_data_value(name, in_place):
     assert_allclose(SQUARE_FILTERS[name](array, 5, output=array if in_place else None), expected, rtol=1e-5)
 
 
+@pytest.mark.usefixtures("precision")
 @pytest.mark.parametrize("size", [(1, 20_001), (91, 91), (3, 301)])
 def test_long_float32_sums_do_not_drift(size):
     array = np.full((4, 40), 0.7, "f4")
@@ -133,15 +198,17 @@ def test_a_complex_output_may_be_a_subclass(weights):
     assert_array_equal(output.data, ndimage.correlate(array, weights))
 
 
-def test_a_gaussians_vanishing_tail_is_cut_off_unless_it_carries_a_nan():
+def test_a_gaussians_vanishing_tail_counts_as_in_scipy():
     impulse = np.zeros(301)
     impulse[150] = 1e300
-    result = ndimage.gaussian_filter(impulse, 1, truncate=100)
-    assert np.flatnonzero(result).tolist() == list(range(150 - 37, 150 + 38))
-    assert_allclose(result, scipy.ndimage.gaussian_filter(impulse, 1, truncate=100), rtol=1e-13, atol=1e-13)
-    assert np.isnan(ndimage.gaussian_filter1d(impulse, 1, truncate=100, mode="constant", cval=nan)[99])
+    expected = scipy.ndimage.gaussian_filter(impulse, 1, truncate=100)
+    assert_same_bits(ndimage.gaussian_filter(impulse, 1, truncate=100), expected)
     impulse[150] = nan
     assert np.isnan(ndimage.gaussian_filter(impulse, 1, truncate=100)).sum() == 201
+
+
+def test_weights_that_scipy_drops_beside_large_ones_are_dropped():
+    assert ndimage.correlate([1e30, 1, 1], [1e-17, 1, 0])[1] == 1
 
 
 @pytest.mark.parametrize("given", ["f4", "f8"])

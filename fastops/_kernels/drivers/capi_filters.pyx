@@ -9,19 +9,17 @@ from fastops._kernels.drivers.calls cimport accept, is_empty, outcome
 from fastops._kernels.drivers.capi_options cimport open_call
 from fastops._kernels.drivers.context cimport LINE, MOST_AXES, Context, release, reserve
 from fastops._kernels.drivers.copies cimport Held, copy_values, detach, may_overlap
-from fastops._kernels.drivers.dense cimport gain_of, run_dense
+from fastops._kernels.drivers.dense cimport run_dense
 from fastops._kernels.drivers.lines cimport (
     Prepared, filter_of, prepare_box, prepare_weights, symmetry_of, tolerance_of,
 )
 from fastops._kernels.drivers.separable cimport Pass, run_chain
-from fastops._kernels.micro.convert cimport F32, F64
 
 import numpy as np
 
 cnp.import_array()
 
-cdef double LONGEST_WINDOW = 2 ** 20  # these three are as in `_filtering` and `ndimage`
-cdef double FLOAT32_ROOM = 1e38
+cdef double LONGEST_WINDOW = 2 ** 20  # these two are as in `_filtering` and `ndimage`
 cdef double SMALLEST_SIGMA = 1e-15
 
 cdef double[1] IDENTITY = [1]
@@ -56,7 +54,7 @@ cdef Loop float64_loop(ufunc, str types) except *:
     return loop
 
 
-# Integer results hang on the last bit of the weights, so they come from NumPy's loops, which need no GIL.
+# Results hang on the last bit of the weights, so they come from NumPy's loops, which need no GIL.
 cdef Loop EXP = float64_loop(np.exp, "d->d")
 cdef Loop ADD = float64_loop(np.add, "dd->d")
 
@@ -71,20 +69,6 @@ cdef int start(Call* call, Array source, Array target, int mode, double cval, Op
         return c.FASTOPS_BAD_MODE
     call.mode, call.cval, call.count = <Mode> mode, cval, 0
     return open_call(options, &call.context)
-
-
-cdef inline bint to_integers(Call* call) noexcept nogil:
-    return call.target.view.kind != F32 and call.target.view.kind != F64
-
-
-cdef inline bint is_exact(Call* call) noexcept nogil:
-    return to_integers(call) or call.source.view.kind != F32 and call.source.view.kind != F64
-
-
-cdef inline bint is_narrow(Call* call, double gain) noexcept nogil:
-    return call.source.view.kind == call.target.view.kind == F32 and (
-        gain * (fabs(call.cval) + 1) < FLOAT32_ROOM
-    )
 
 
 cdef inline bint suits(Call* call, int axis, double size) noexcept nogil:
@@ -114,8 +98,9 @@ cdef int add_pass(
         memory = reserve(&call.context, 12.0 * size)
         if memory == NULL:
             return c.FASTOPS_NO_MEMORY
-        prepare_weights(line, weights, size, symmetry_of(weights, size, to_integers(call)), memory)
+        prepare_weights(line, weights, size, symmetry_of(weights, size), memory)
     call.passes[call.count].axis, call.weights[call.count] = axis, memory
+    call.passes[call.count].filter = filter_of(line, True, True)
     call.count += 1
     return c.FASTOPS_OK
 
@@ -127,28 +112,18 @@ cdef bint ready(Call* call) noexcept nogil:
     return not may_overlap(&call.source.view, &call.target.view) or detach(&call.context, &call.source, False)
 
 
-cdef bint chain(Call* call, bint wide) noexcept nogil:
-    cdef int i
-    for i in range(call.count):
-        call.passes[i].filter = filter_of(&call.lines[i], wide, is_exact(call))
-    return run_chain(
-        &call.context, &call.source.view, &call.target.view, call.passes, call.count, call.cval, False
-    )
-
-
 cdef int finish(Call* call, int status) noexcept nogil:
     """Run the passes, unless `status` is a failure, and release them."""
-    cdef double gain = 2
     cdef int i
     if not status and call.count == 0 and call.source.view.kind != call.target.view.kind:
         status = add_pass(call, 0, IDENTITY, 1, 0)
     if not status and ready(call):
-        for i in range(call.count):
-            gain *= max(call.lines[i].gain, 1.0) if call.lines[i].fits_float32 else INFINITY
         if call.count == 0:
             copy_values(&call.source.view, &call.target.view)
-        elif not is_narrow(call, gain) or chain(call, False):
-            chain(call, True)
+        else:
+            run_chain(
+                &call.context, &call.source.view, &call.target.view, call.passes, call.count, call.cval, False
+            )
     for i in range(call.count):
         release(call.weights[i])
     release(call.source.memory)
@@ -234,13 +209,6 @@ cdef int sobel(Array source, Array target, int axis, int mode, double cval, Opti
     return finish(&call, status)
 
 
-cdef inline bint dense(Call* call, double* weights, Window* windows, bint wide) noexcept nogil:
-    return run_dense(
-        &call.context, &call.source.view, &call.target.view, weights, windows, call.cval, wide,
-        is_exact(call), False,
-    )
-
-
 cdef int correlate(
     Array source, Array target, const double* weights, const Py_ssize_t* size, const Py_ssize_t* origin,
     int mode, double cval, Options options,
@@ -261,11 +229,10 @@ cdef int correlate(
     cdef double* kept = <double*> reserve(&call.context, 8.0 * count)
     cdef double tolerance
     if kept != NULL and ready(&call):
-        tolerance = tolerance_of(weights, count, to_integers(&call))
+        tolerance = tolerance_of(weights, count)
         for k in range(count):
             kept[k] = 0 if fabs(weights[k]) <= tolerance else weights[k]
-        if not is_narrow(&call, max(gain_of(kept, count), 1.0)) or dense(&call, kept, windows, False):
-            dense(&call, kept, windows, True)
+        run_dense(&call.context, &call.source.view, &call.target.view, kept, windows, cval, True, True, False)
     release(<char*> kept)
     release(call.source.memory)
     return outcome(&call.context)

@@ -6,4 +6,3 @@ cdef bint run_dense(
     Context* context, View* source, View* target, double* weights, Window* windows, double cval,
     bint wide, bint exact, bint rounds,
 ) noexcept nogil
-cdef double gain_of(const double* weights, Py_ssize_t size) noexcept nogil

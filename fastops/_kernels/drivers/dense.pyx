@@ -10,7 +10,7 @@ from fastops._kernels.drivers.context cimport (
 )
 from fastops._kernels.drivers.copies cimport Held, detach, hold
 from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
-from fastops._kernels.micro.convert cimport F32, F64
+from fastops._kernels.micro.convert cimport F32, F64, NARROWED, UNROUNDED
 from fastops._kernels.micro.linear cimport Taps
 from fastops._kernels.micro.stencil cimport Stencil
 
@@ -42,7 +42,9 @@ cdef void list_step(Strip* strip) noexcept nogil:
     for i in range(strip.height):
         for k in range(job.taps.count):
             strip.pointers[k] = <char*> strip.rows[job.places[k].row + i] + job.places[k].offset
-        strip.walk.context.linear.weighted_sum[job.wide](strip.pointers, &job.taps, strip.out[i], strip.count)
+        strip.walk.context.linear.weighted_sum[job.wide](
+            strip.pointers, &job.taps, strip.out[i], strip.count, strip.ahead[i]
+        )
 
 
 cdef inline Axis* nth_axis(Walk* walk, int i) noexcept nogil:
@@ -109,6 +111,8 @@ cdef void plan_walk(
     job.wide |= job.taps.count > MOST_FLOAT32_TAPS or full and stencil.width > WIDEST_FLOAT32
     begin(walk, context, source, target, F64 if job.wide else F32)
     walk.job, walk.step = job, stencil_step if full else list_step
+    if stencil.store == NARROWED:
+        walk.result = F32
     walk.spare_pointers = 0 if full else job.taps.count
     walk.cost = (1 + job.wide) * (0.1 + 0.02 * job.taps.count)
     plan(walk)
@@ -140,6 +144,8 @@ cdef bint run_dense(
         size *= shape[i]
     job.wide = wide or exact
     job.stencil.exact = job.taps.exact = exact
+    job.stencil.store = job.taps.store = NARROWED if exact and target.kind == F32 else UNROUNDED
+    job.taps.start = 0.0
     hold(&given, source)
     while not (context.cancelled or context.out_of_memory):
         assign_roles(&given.view, target, windows, -1, &walk.roles)
@@ -184,15 +190,11 @@ def correlate(
     return overflowed
 
 
-cdef double gain_of(const double* weights, Py_ssize_t size) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t k
-    for k in range(size):
-        total += fabs(weights[k])
-    return total
-
-
 def gain(weights):
     """The sum of the weights' magnitudes."""
     cdef cnp.ndarray kernel = cnp.PyArray_FROM_OTF(weights, cnp.NPY_DOUBLE, cnp.NPY_ARRAY_IN_ARRAY)
-    return gain_of(<double*> kernel.data, cnp.PyArray_SIZE(kernel))
+    cdef double total = 0
+    cdef Py_ssize_t k
+    for k in range(cnp.PyArray_SIZE(kernel)):
+        total += fabs((<double*> kernel.data)[k])
+    return total

@@ -3,12 +3,12 @@
 cimport numpy as cnp
 
 from fastops._kernels.drivers.axes cimport Mode, Window, assign_pair, size_of_window
+from fastops._kernels.drivers.box_sums cimport SUM_POINTERS, levels_of, sum_windows
 from fastops._kernels.drivers.context cimport LINE, Context, View, check, divide_up, open_context, view_pair
-from fastops._kernels.drivers.lines cimport SUM_POINTERS, levels_of, sum_windows
 from fastops._kernels.drivers.rows cimport Port, fill_borders
 from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, plan, run
 from fastops._kernels.micro.box cimport U8_IN_I32, U8_IN_U16, U16_IN_I32, BoxKernels, Divisor, Levels
-from fastops._kernels.micro.convert cimport I32, U8, U16, U32
+from fastops._kernels.micro.convert cimport I32, U8, U16, U32, UNROUNDED
 from fastops._kernels.micro.linear cimport BLOCK
 
 cnp.import_array()
@@ -95,7 +95,8 @@ cdef void plan_walk(
     job.levels = U16_IN_I32 if source.kind == U16 else U8_IN_U16 if area <= LARGEST_U16_AREA else U8_IN_I32
     while 2 << shift < area:
         shift += 1
-    job.divisor = Divisor(area, 1.0 / area, 0, ((<long long> 1 << 16 + shift) + area - 1) // area, shift)
+    cdef int multiplier = ((<long long> 1 << 16 + shift) + area - 1) // area
+    job.divisor = Divisor(area, 1.0 / area, 0, multiplier, shift, UNROUNDED)
     walk.roles.y.window.before += 1
     begin(walk, context, source, target, source.kind)
     walk.job, walk.step, walk.borrows = job, step, True

@@ -4,16 +4,19 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from fastops._kernels.drivers.axes cimport Mode, Roles, Window, assign_pair, assign_roles, size_of_window
+from fastops._kernels.drivers.box_sums cimport SUM_POINTERS, level_rows, levels_of
 from fastops._kernels.drivers.context cimport (
     LINE, MOST_AXES, Context, View, check, open_context, release, view_pair,
 )
 from fastops._kernels.drivers.copies cimport Held, detach, hold
 from fastops._kernels.drivers.lines cimport (
-    SUM_POINTERS, Filter, Line, along_row, cost_of, down_columns, filter_of, groups_of, is_box, levels_of,
+    Filter, Line, along_row, cost_of, down_columns, filter_of, is_box, set_store,
 )
 from fastops._kernels.drivers.rows cimport fill_borders
 from fastops._kernels.drivers.strips cimport Strip, Walk, begin, needs_copy, nothing, plan, run
-from fastops._kernels.micro.convert cimport ADD, F32, F64, HYPOT, Combination, ConvertKernels, Type
+from fastops._kernels.micro.convert cimport (
+    ADD, F32, F64, HYPOT, NARROWED, ROUNDED, UNROUNDED, Combination, ConvertKernels, Type,
+)
 from fastops._kernels.micro.linear cimport BLOCK
 
 cnp.import_array()
@@ -27,8 +30,8 @@ cdef enum:
 cdef enum:  # the spare rows
     MIDDLE = 0  # BLOCK rows between the two passes
     TERMS = BLOCK  # BLOCK rows for each of two terms
-    NARROWED = 3 * BLOCK
-    GROUPS  # those of a vertical box, and then the levels of a horizontal one
+    INTEGERS = 3 * BLOCK
+    LEVELS  # those of a vertical box, and then those of a horizontal one
 
 cdef struct Term:  # either pass may be NULL
     Pass* vertical
@@ -37,7 +40,7 @@ cdef struct Term:  # either pass may be NULL
 cdef struct Job:
     Term terms[2]
     Combination combination
-    Py_ssize_t groups
+    Py_ssize_t vertical_levels
     double cval
     bint wide, exact, rounds
 
@@ -47,16 +50,21 @@ cdef inline char* spare(Strip* strip, Py_ssize_t row) noexcept nogil:
 
 
 cdef inline char* levels(Strip* strip) noexcept nogil:
-    return spare(strip, GROUPS + (<Job*> strip.walk.job).groups)
+    return spare(strip, LEVELS + (<Job*> strip.walk.job).vertical_levels)
+
+
+cdef inline bint narrows(Walk* walk) noexcept nogil:
+    """Whether the kernels themselves round their exact sums for a float32 target."""
+    return (<Job*> walk.job).exact and walk.target.kind == F32
 
 
 cdef inline void quantize(Strip* strip, void* row, Py_ssize_t count) noexcept nogil:
-    """SciPy keeps what lies between two passes in the output array."""
+    """Truncate what lies between two passes, as SciPy's integer output does. The kernels round floats."""
     cdef ConvertKernels* convert = strip.walk.context.convert
     cdef Type kind = strip.walk.target.kind
-    if (<Job*> strip.walk.job).exact and kind != F64:
-        convert.truncate[<int> kind][1](row, spare(strip, NARROWED), count)
-        convert.load[<int> kind][1](spare(strip, NARROWED), row, count)
+    if (<Job*> strip.walk.job).exact and kind != F64 and kind != F32:
+        convert.truncate[<int> kind][1](row, spare(strip, INTEGERS), count)
+        convert.load[<int> kind][1](spare(strip, INTEGERS), row, count)
 
 
 cdef void vertical_pass(Strip* strip, Filter* filter, void** rows, void** middle) noexcept nogil:
@@ -67,13 +75,13 @@ cdef void vertical_pass(Strip* strip, Filter* filter, void** rows, void** middle
     cdef void** insides = strip.pointers + walk.spare_pointers // 2
     cdef void* targets[<int> BLOCK]
     if not walk.borrows:
-        down_columns(strip, filter, rows, middle, strip.span, spare(strip, GROUPS))
+        down_columns(strip, filter, rows, middle, strip.span, spare(strip, LEVELS))
         return
     for k in range(filter.taps.count + BLOCK - 1):
         insides[k] = <char*> rows[k] + skip
     for k in range(BLOCK):
         targets[k] = <char*> middle[k] + skip
-    down_columns(strip, filter, insides, targets, strip.tile.inside * channels, spare(strip, GROUPS))
+    down_columns(strip, filter, insides, targets, strip.tile.inside * channels, spare(strip, LEVELS))
 
 
 cdef void compute(Strip* strip, Term* term, void** out) noexcept nogil:
@@ -85,7 +93,7 @@ cdef void compute(Strip* strip, Term* term, void** out) noexcept nogil:
     if term.vertical != NULL:
         rows -= term.vertical.window.before
         if term.horizontal == NULL and strip.span == strip.count:
-            down_columns(strip, &term.vertical.filter, rows, out, strip.count, spare(strip, GROUPS))
+            down_columns(strip, &term.vertical.filter, rows, out, strip.count, spare(strip, LEVELS))
             return
         for i in range(BLOCK):
             middle[i] = spare(strip, MIDDLE + i)
@@ -122,7 +130,7 @@ cdef void horizontal_first(Strip* strip, char* row, char* out) noexcept nogil:
 
 cdef void vertical_second(Strip* strip) noexcept nogil:
     cdef Filter* filter = &(<Job*> strip.walk.job).terms[0].vertical.filter
-    down_columns(strip, filter, strip.rows, strip.out, strip.count, spare(strip, GROUPS))
+    down_columns(strip, filter, strip.rows, strip.out, strip.count, spare(strip, LEVELS))
 
 
 cdef void two_terms(Strip* strip) noexcept nogil:
@@ -136,7 +144,7 @@ cdef void two_terms(Strip* strip) noexcept nogil:
     compute(strip, &job.terms[0], rows)
     compute(strip, &job.terms[1], &rows[<int> BLOCK])
     for i in range(strip.height):
-        for t in range(2 if kind != strip.walk.work else 0):
+        for t in range(2 if kind != strip.walk.work and not narrows(strip.walk) else 0):
             convert.truncate[<int> kind][job.wide](rows[t * BLOCK + i], spare(strip, MIDDLE + t), strip.count)
             rows[t * BLOCK + i] = spare(strip, MIDDLE + t)
         convert.combine[<int> kind](rows[i], rows[BLOCK + i], strip.out[i], strip.count, job.combination)
@@ -148,15 +156,16 @@ cdef void crossed_terms(Strip* strip) noexcept nogil:
     strip.walk.context.stencil.cross[job.wide](
         strip.rows, strip.walk.roles.channel.length, job.terms[second].vertical.filter.taps.weights,
         job.terms[not second].horizontal.filter.taps.weights, strip.out, strip.count, strip.ahead,
+        NARROWED if narrows(strip.walk) else UNROUNDED,
     )
 
 
 cdef inline bint is_arm(Pass* one) noexcept nogil:
-    """Of a cross: three even weights around the output."""
+    """Whether the line is three symmetric weights centred on the output."""
     return one.filter.taps.symmetry == 1 and one.window.before == one.window.after == 1
 
 
-cdef void enlist(Walk* walk, Term* term, Pass* one) noexcept nogil:
+cdef void enlist(Walk* walk, Term* term, Pass* one, bint is_last) noexcept nogil:
     """Give a pass its place in a term, and the walk what the pass needs."""
     cdef Py_ssize_t size = one.filter.taps.count
     if one.axis == walk.roles.x.index:
@@ -164,19 +173,24 @@ cdef void enlist(Walk* walk, Term* term, Pass* one) noexcept nogil:
         walk.spare_rows += levels_of(size) if is_box(&one.filter) else 0
     else:
         term.vertical = one
-        (<Job*> walk.job).groups = groups_of(size) if is_box(&one.filter) else 0
-        walk.spare_rows += (<Job*> walk.job).groups
+        (<Job*> walk.job).vertical_levels = level_rows(size) if is_box(&one.filter) else 0
+        walk.spare_rows += (<Job*> walk.job).vertical_levels
     if term.vertical == one or not is_box(&one.filter) and not one.filter.taps.symmetry:
         walk.spare_pointers = max(walk.spare_pointers, 2 * (size + BLOCK))  # half of them for vertical_pass
     walk.cost += cost_of(&one.filter)
+    if narrows(walk):
+        set_store(&one.filter, NARROWED if is_last else ROUNDED)
+        walk.result = F32
+    elif (<Job*> walk.job).exact and walk.target.kind != F64:
+        one.filter.divisor.high = 0  # truncation shows the last bit of a quotient
 
 
 cdef void set_up(Walk* walk, Context* context, View* source, View* target, Job* job) noexcept nogil:
     begin(walk, context, source, target, F64 if job.wide else F32)
     memset(job.terms, 0, sizeof(job.terms))
-    job.groups = 0
+    job.vertical_levels = 0
     walk.job, walk.cval, walk.rounds, walk.cost = job, job.cval, job.rounds, 0.1
-    walk.spare_rows, walk.spare_pointers = GROUPS, SUM_POINTERS
+    walk.spare_rows, walk.spare_pointers = LEVELS, SUM_POINTERS
 
 
 cdef inline bint too_tall(Pass* one) noexcept nogil:
@@ -185,7 +199,7 @@ cdef inline bint too_tall(Pass* one) noexcept nogil:
 
 cdef double least_ring(Roles* roles, Filter* filter) noexcept nogil:
     """The bytes that a vertical pass goes over, in tiles of the least width that pays: four windows."""
-    cdef double rows = min(size_of_window(&roles.y.window), roles.y.length) / (4.0 if is_box(filter) else 1.0)
+    cdef double rows = min(size_of_window(&roles.y.window), roles.y.length)
     cdef double wide = size_of_window(&roles.x.window)
     return rows * (wide + min(4 * wide, <double> roles.x.length)) * roles.channel.length * (4 << filter.wide)
 
@@ -209,10 +223,10 @@ cdef int plan_chain(
     if not pair:
         assign_roles(source, target, windows, passes[0].axis if too_tall(passes) else -1, &walk.roles)
     set_up(walk, context, source, target, job)
-    enlist(walk, job.terms, passes)
+    enlist(walk, job.terms, passes, not pair)
     walk.step = one_term
     if pair:
-        enlist(walk, job.terms, passes + 1)
+        enlist(walk, job.terms, passes + 1, True)
         # The order shows only in the rounding, and in a constant that the first pass would have changed.
         if job.terms[0].horizontal == passes and (job.exact or job.cval != 0):
             walk.prepare, walk.step = horizontal_first, vertical_second
@@ -247,11 +261,12 @@ cdef bint plan_terms(
         assign_roles(source, target, windows, passes[1].axis, &walk.roles)
     set_up(walk, context, source, target, job)
     for i in range(count):
-        enlist(walk, &job.terms[2 * i // count], passes + i)
+        enlist(walk, &job.terms[2 * i // count], passes + i, count == 2 or i % 2)
     walk.step, walk.result = two_terms, target.kind
-    if count == 2 and is_arm(passes) and is_arm(passes + 1) and job.combination == ADD:
-        if walk.result == walk.work and not job.exact:
-            walk.step, walk.spare_rows = crossed_terms, 0
+    if count == 2 and (walk.result == walk.work or narrows(walk)):
+        if not (is_arm(passes) and is_arm(passes + 1) and job.combination == ADD):
+            return False
+        walk.step, walk.spare_rows = crossed_terms, 0
     plan(walk)
     return True
 

@@ -1,5 +1,5 @@
-// Floats to integers. C++ leaves a value out of range undefined; these give what the CPU's own instruction
-// does, and so what SciPy's compiled casts do. casts.pxd documents each function.
+// Floats to integers and to narrower floats. C++ leaves a value out of range undefined; these give what the
+// CPU's own instruction does, and so what SciPy's compiled casts do. casts.pxd documents each function.
 #pragma once
 
 #include <limits>
@@ -42,6 +42,23 @@ FASTOPS_INLINE Vec<i32> vload_whole(const double* p) {
 }
 #else
 template <class T> FASTOPS_INLINE i32 vload_whole(const T* p) { return to_int32(*p); }
+#endif
+
+#if defined(FASTOPS_AVX512)
+FASTOPS_INLINE Vec<double> vround_to_float(Vec<double> v) { return _mm512_cvtps_pd(_mm512_cvtpd_ps(v)); }
+FASTOPS_INLINE void vstore_floats(float* p, Vec<double> v) { _mm256_storeu_ps(p, _mm512_cvtpd_ps(v)); }
+#elif defined(FASTOPS_AVX2)
+FASTOPS_INLINE Vec<double> vround_to_float(Vec<double> v) { return _mm256_cvtps_pd(_mm256_cvtpd_ps(v)); }
+FASTOPS_INLINE void vstore_floats(float* p, Vec<double> v) { _mm_storeu_ps(p, _mm256_cvtpd_ps(v)); }
+#elif defined(FASTOPS_SSE2)
+FASTOPS_INLINE Vec<double> vround_to_float(Vec<double> v) { return _mm_cvtps_pd(_mm_cvtpd_ps(v)); }
+FASTOPS_INLINE void vstore_floats(float* p, Vec<double> v) { store_low(p, _mm_cvtpd_ps(v), 8); }
+#elif defined(FASTOPS_NEON)
+FASTOPS_INLINE Vec<double> vround_to_float(Vec<double> v) { return vcvt_f64_f32(vcvt_f32_f64(v)); }
+FASTOPS_INLINE void vstore_floats(float* p, Vec<double> v) { vst1_f32(p, vcvt_f32_f64(v)); }
+#else
+FASTOPS_INLINE double vround_to_float(double v) { return static_cast<float>(v); }
+FASTOPS_INLINE void vstore_floats(float* p, double v) { *p = static_cast<float>(v); }
 #endif
 
 }  // namespace fastops::FASTOPS_TIER

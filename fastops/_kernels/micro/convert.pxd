@@ -1,6 +1,13 @@
 cdef enum Type:
     U8, I8, U16, I16, U32, I32, U64, I64, F32, F64, TYPES
 
+# How a kernel stores its float64 sums. SciPy keeps what lies between two passes in the output array, so for
+# a float32 output every pass rounds. Kernels of float32 arithmetic ignore this.
+cdef enum Store:
+    UNROUNDED
+    ROUNDED  # to float32, but kept as float64 for the next pass
+    NARROWED  # into a row of float32
+
 cdef enum Combination:
     ADD  # a + b
     HYPOT  # sqrt(a * a + b * b)

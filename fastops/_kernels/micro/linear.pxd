@@ -1,4 +1,5 @@
 from fastops._kernels.micro.ahead cimport Ahead
+from fastops._kernels.micro.convert cimport Store
 
 
 cdef enum:
@@ -12,8 +13,10 @@ cdef struct Taps:
     Py_ssize_t count  # fold_*: 2 * radius + 1
     int symmetry  # fold_*: 1 if the weights are even, -1 if odd
     bint exact
+    Store store  # UNROUNDED unless exact
+    double start  # weighted_sum: what the terms are added to, 0.0 or -0.0, which shows in a sum of zeros
 
-ctypedef void (*WeightedSum)(void** rows, Taps* taps, void* out, Py_ssize_t count) noexcept nogil
+ctypedef void (*WeightedSum)(void** rows, Taps* taps, void* out, Py_ssize_t count, Ahead ahead) noexcept nogil
 ctypedef void (*FoldRow)(
     void* first, Py_ssize_t step, Taps* taps, void* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil

@@ -6,9 +6,11 @@ Wide blocks cover the row, then single vectors, the last of which overlaps its n
 
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
-from simd cimport REGISTERS, Vec, lanes, splat, vfma, vload, vstore
+from simd cimport REGISTERS, Vec, lanes, splat, vload
 
 from fastops._kernels.micro.ahead cimport fetch_both
+from fastops._kernels.micro.convert cimport UNROUNDED
+from fastops._kernels.micro.rounding cimport accumulate, store_sum
 
 cdef enum:
     ROW_VECTORS = 8  # two multiply-add units with four cycles of latency
@@ -16,62 +18,56 @@ cdef enum:
     SHORT_RADIUS = 4
 
 
-cdef inline void accumulate(
-    Vec[floating]* total, floating weight, Vec[floating] value, bint exact
-) noexcept nogil:
-    if exact:
-        total[0] = total[0] + splat(weight) * value
-    else:
-        total[0] = vfma(splat(weight), value, total[0])
-
-
 cdef inline void sum_block(
-    floating** rows, floating* weights, Py_ssize_t taps, floating* out, Py_ssize_t x, int vectors, bint exact
+    floating** rows, Taps* taps, floating* out, Py_ssize_t x, int vectors, bint exact
 ) noexcept nogil:
-    cdef floating zero = 0
+    cdef floating* weights = <floating*> taps.weights
+    cdef floating zero = taps.start
     cdef Py_ssize_t width = lanes(zero), start = 0, stop, j, k
     cdef Vec[floating] total[ROW_VECTORS]
     while True:
-        stop = taps if exact else min(taps, start + PART)
+        stop = taps.count if exact else min(taps.count, start + PART)
         for j in range(vectors):
             total[j] = splat(zero)
         for k in range(start, stop):
             for j in range(vectors):
-                accumulate(&total[j], weights[k], vload(rows[k] + x + j * width), exact)
+                accumulate[floating](&total[j], splat(weights[k]), vload(rows[k] + x + j * width), exact)
         if start:
             for j in range(vectors):
                 total[j] = total[j] + vload(out + x + j * width)
         for j in range(vectors):
-            vstore(out + x + j * width, total[j])
-        if stop == taps:
+            store_sum(out, x + j * width, total[j], taps.store if exact else UNROUNDED)
+        if stop == taps.count:
             return
         start = stop
 
 
 cdef inline void sum_all(
-    floating** rows, Taps* taps, floating* out, Py_ssize_t count, bint exact
+    floating** rows, Taps taps, floating* out, Py_ssize_t count, Ahead* ahead, bint exact
 ) noexcept nogil:
-    cdef floating* weights = <floating*> taps.weights
-    cdef Py_ssize_t width = lanes(<floating> 0), n = taps.count, x = 0
+    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
     while x + ROW_VECTORS * width <= count:
-        sum_block(rows, weights, n, out, x, ROW_VECTORS, exact)
+        fetch_both(ahead, x, ROW_VECTORS * width * sizeof(floating))
+        sum_block(rows, &taps, out, x, ROW_VECTORS, exact)
         x += ROW_VECTORS * width
     while x < count:
-        sum_block(rows, weights, n, out, min(x, count - width), 1, exact)
+        sum_block(rows, &taps, out, min(x, count - width), 1, exact)
         x += width
 
 
-cdef void weighted_sum(floating** rows, Taps* taps, floating* out, Py_ssize_t count) noexcept nogil:
+cdef void weighted_sum(
+    floating** rows, Taps* taps, floating* out, Py_ssize_t count, Ahead ahead
+) noexcept nogil:
     """out[x] = sum of weights[k] * rows[k][x], in the order of k; zero if there are no taps."""
     if floating is double and taps.exact:
-        sum_all(rows, taps, out, count, True)
+        sum_all(rows, taps[0], out, count, &ahead, True)
     else:
-        sum_all(rows, taps, out, count, False)
+        sum_all(rows, taps[0], out, count, &ahead, False)
 
 
 cdef inline void row_block(
-    floating* first, Py_ssize_t step, floating* weights, Py_ssize_t radius, floating* out,
-    int vectors, bint odd, bint exact,
+    floating* first, Py_ssize_t step, floating* weights, Py_ssize_t radius, floating* out, Py_ssize_t x,
+    int vectors, bint odd, bint exact, Store store,
 ) noexcept nogil:
     cdef Py_ssize_t width = lanes(<floating> 0), j, k
     cdef floating* last = first + 2 * radius * step
@@ -82,11 +78,11 @@ cdef inline void row_block(
     for k in range(radius):
         for j in range(vectors):
             left, right = vload(first + j * width), vload(last + j * width)
-            accumulate(&total[j], weights[k], left - right if odd else left + right, exact)
+            accumulate[floating](&total[j], splat(weights[k]), left - right if odd else left + right, exact)
         first += step
         last -= step
     for j in range(vectors):
-        vstore(out + j * width, total[j])
+        store_sum(out, x + j * width, total[j], store)
 
 
 cdef inline void row_all(
@@ -95,13 +91,14 @@ cdef inline void row_all(
 ) noexcept nogil:
     cdef floating* weights = <floating*> taps.weights
     cdef Py_ssize_t width = lanes(<floating> 0), radius = taps.count >> 1, x = 0
+    cdef Store store = taps.store if exact else UNROUNDED
     while x + ROW_VECTORS * width <= count:
         fetch_both(ahead, x, ROW_VECTORS * width * sizeof(floating))
-        row_block(first + x, step, weights, radius, out + x, ROW_VECTORS, odd, exact)
+        row_block(first + x, step, weights, radius, out, x, ROW_VECTORS, odd, exact, store)
         x += ROW_VECTORS * width
     while x < count:
         x = min(x, count - width)
-        row_block(first + x, step, weights, radius, out + x, 1, odd, exact)
+        row_block(first + x, step, weights, radius, out, x, 1, odd, exact, store)
         x += width
 
 
@@ -125,7 +122,7 @@ cdef void fold_row(
 
 cdef inline void column_block(
     floating** rows, floating* weights, Py_ssize_t radius, floating** out, Py_ssize_t x,
-    int vectors, bint odd, bint exact,
+    int vectors, bint odd, bint exact, Store store,
 ) noexcept nogil:
     # Two windows of BLOCK rows slide towards the centre, so a tap costs two loads for BLOCK outputs.
     cdef Py_ssize_t width = lanes(<floating> 0), i, j, k
@@ -146,32 +143,33 @@ cdef inline void column_block(
             upper[j][BLOCK - 1] = vload(rows[k + BLOCK - 1] + x + j * width)
             lower[j][0] = vload(rows[2 * radius - k] + x + j * width)
             for i in range(BLOCK):
-                accumulate(
+                accumulate[floating](
                     &total[j][i],
-                    weights[k],
+                    splat(weights[k]),
                     upper[j][i] - lower[j][i] if odd else upper[j][i] + lower[j][i],
                     exact,
                 )
     for i in range(BLOCK):
         for j in range(vectors):
-            vstore(out[i] + x + j * width, total[j][i])
+            store_sum(out[i], x + j * width, total[j][i], store)
 
 
 cdef inline void column_all(
     floating** rows, floating* weights, Py_ssize_t radius, floating** out, Py_ssize_t count,
-    bint odd, bint exact,
+    bint odd, bint exact, Store store,
 ) noexcept nogil:
     cdef Py_ssize_t width = lanes(<floating> 0), x = 0
     while x + COLUMN_VECTORS * width <= count:
-        column_block(rows, weights, radius, out, x, COLUMN_VECTORS, odd, exact)
+        column_block(rows, weights, radius, out, x, COLUMN_VECTORS, odd, exact, store)
         x += COLUMN_VECTORS * width
     while x < count:
-        column_block(rows, weights, radius, out, min(x, count - width), 1, odd, exact)
+        column_block(rows, weights, radius, out, min(x, count - width), 1, odd, exact, store)
         x += width
 
 
 cdef inline void short_columns(
-    floating** rows, floating* weights, int radius, floating** out, Py_ssize_t count, bint odd
+    floating** rows, floating* weights, int radius, floating** out, Py_ssize_t count, bint odd, bint exact,
+    Store store,
 ) noexcept nogil:
     """With a constant radius the taps unroll, and local copies, safe from aliasing, stay in registers."""
     cdef floating* sources[2 * SHORT_RADIUS + BLOCK]
@@ -184,33 +182,37 @@ cdef inline void short_columns(
         targets[k] = out[k]
     for k in range(radius + 1):
         near[k] = weights[k]
-    column_all(&sources[0], &near[0], radius, &targets[0], count, odd, False)
+    column_all(&sources[0], &near[0], radius, &targets[0], count, odd, exact, store)
+
+
+cdef inline void columns_by_radius(
+    floating** rows, Taps* taps, floating** out, Py_ssize_t count, bint exact, Store store
+) noexcept nogil:
+    cdef floating* weights = <floating*> taps.weights
+    cdef Py_ssize_t radius = taps.count >> 1
+    if taps.symmetry < 0:
+        if radius == 1:
+            short_columns(rows, weights, 1, out, count, True, exact, store)
+        else:
+            column_all(rows, weights, radius, out, count, True, exact, store)
+    elif radius == 1:
+        short_columns(rows, weights, 1, out, count, False, exact, store)
+    elif radius == 2:
+        short_columns(rows, weights, 2, out, count, False, exact, store)
+    elif radius == 3:
+        short_columns(rows, weights, 3, out, count, False, exact, store)
+    elif radius == SHORT_RADIUS:
+        short_columns(rows, weights, SHORT_RADIUS, out, count, False, exact, store)
+    else:
+        column_all(rows, weights, radius, out, count, False, exact, store)
 
 
 cdef void fold_columns(floating** rows, Taps* taps, floating** out, Py_ssize_t count) noexcept nogil:
     """out[i][x] = sum of weights[k] * rows[i + k][x] for BLOCK rows i, in fold_row's order."""
-    cdef floating* weights = <floating*> taps.weights
-    cdef Py_ssize_t radius = taps.count >> 1
     if floating is double and taps.exact:
-        if taps.symmetry < 0:
-            column_all(rows, weights, radius, out, count, True, True)
-        else:
-            column_all(rows, weights, radius, out, count, False, True)
-    elif taps.symmetry < 0:
-        if radius == 1:
-            short_columns(rows, weights, 1, out, count, True)
-        else:
-            column_all(rows, weights, radius, out, count, True, False)
-    elif radius == 1:
-        short_columns(rows, weights, 1, out, count, False)
-    elif radius == 2:
-        short_columns(rows, weights, 2, out, count, False)
-    elif radius == 3:
-        short_columns(rows, weights, 3, out, count, False)
-    elif radius == SHORT_RADIUS:
-        short_columns(rows, weights, SHORT_RADIUS, out, count, False)
+        columns_by_radius(rows, taps, out, count, True, taps.store)
     else:
-        column_all(rows, weights, radius, out, count, False, False)
+        columns_by_radius(rows, taps, out, count, False, UNROUNDED)
 
 
 cdef LinearKernels table

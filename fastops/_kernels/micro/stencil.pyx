@@ -2,10 +2,14 @@
 
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
+
+from casts cimport vround_to_float
 from simd cimport REGISTERS, Vec, lanes, splat, vfma, vload, vsqrt, vstore
 
 from fastops._kernels.micro.ahead cimport fetch
+from fastops._kernels.micro.convert cimport NARROWED, UNROUNDED
 from fastops._kernels.micro.linear cimport BLOCK, PART
+from fastops._kernels.micro.rounding cimport accumulate, store_sum
 
 cdef enum:
     VECTORS = 2 + REGISTERS // 16  # each takes BLOCK + 1 registers
@@ -24,7 +28,7 @@ cdef inline void add_tap(
     for i in range(first, last + 1):
         factor = splat(weight[-i * taps])
         for j in range(vectors):
-            if exact:
+            if exact:  # spelled out: through `accumulate`, GCC keeps the sums in memory
                 total[i * VECTORS + j] = total[i * VECTORS + j] + factor * value[j]
             else:
                 total[i * VECTORS + j] = vfma(factor, value[j], total[i * VECTORS + j])
@@ -76,7 +80,7 @@ cdef inline void dense_block(
     floating** rows, Stencil stencil, floating** out, Py_ssize_t x, int vectors
 ) noexcept nogil:
     cdef floating* weights = <floating*> stencil.weights
-    cdef Py_ssize_t height = stencil.height, taps = stencil.width, step = stencil.step, terms = 0, _slab, y
+    cdef Py_ssize_t height = stencil.height, taps = stencil.width, step = stencil.step, terms = 0, _slab, y, j
     cdef bint parts = False, exact = stencil.exact
     cdef Vec[floating] total[BLOCK * VECTORS]
     for y in range(BLOCK * VECTORS):
@@ -99,7 +103,12 @@ cdef inline void dense_block(
             add_row(total, rows[height + 1] + x, weights + taps, taps, step, 2, 3, vectors, exact)
             add_row(total, rows[height + 2] + x, weights + 2 * taps, taps, step, 3, 3, vectors, exact)
         rows += stencil.slab_step
-    flush(total, out, x, vectors, parts)
+    if exact and stencil.store == NARROWED:
+        for y in range(BLOCK):
+            for j in range(vectors):
+                store_sum(out[y], x + j * lanes(<floating> 0), total[y * VECTORS + j], NARROWED)
+    else:
+        flush(total, out, x, vectors, parts)
 
 
 cdef inline void dense_all(
@@ -118,10 +127,11 @@ cdef inline void dense_all(
 
 
 cdef inline void three_taps(
-    Vec[floating]* total, Vec[floating]* weights, Vec[floating]* values, bint starts
+    Vec[floating]* total, Vec[floating]* weights, Vec[floating]* values, bint exact
 ) noexcept nogil:
-    total[0] = weights[0] * values[0] if starts else vfma(weights[0], values[0], total[0])
-    total[0] = vfma(weights[2], values[2], vfma(weights[1], values[1], total[0]))
+    cdef int k
+    for k in range(3):
+        accumulate[floating](total, weights[k], values[k], exact)
 
 
 cdef inline void three_pixels(Vec[floating]* values, floating* first, Py_ssize_t step) noexcept nogil:
@@ -129,13 +139,14 @@ cdef inline void three_pixels(Vec[floating]* values, floating* first, Py_ssize_t
 
 
 cdef inline void three_by_three(
-    floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead
+    floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead, bint exact
 ) noexcept nogil:
     """Nine taps are too few to pay for loops, but few enough to keep their weights in registers."""
     cdef Py_ssize_t width = lanes(<floating> 0), step = stencil.step, size = ahead.source_size, x, k
     cdef Vec[floating] weights[9]
     cdef Vec[floating] values[3]
     cdef Vec[floating] upper, lower
+    cdef Store store = stencil.store if exact else UNROUNDED
     cdef floating* sources[4]
     cdef floating* targets[2]
     cdef char* later[2]
@@ -151,18 +162,19 @@ cdef inline void three_by_three(
             x = min(x, count - width)
             fetch(later[0], x, size, 1)
             fetch(later[1], x, size, 1)
+            upper = lower = splat(<floating> 0)
             three_pixels(&values[0], sources[0] + x, step)
-            three_taps[floating](&upper, &weights[0], &values[0], True)
+            three_taps[floating](&upper, &weights[0], &values[0], exact)
             three_pixels(&values[0], sources[1] + x, step)
-            three_taps[floating](&upper, &weights[3], &values[0], False)
-            three_taps[floating](&lower, &weights[0], &values[0], True)
+            three_taps[floating](&upper, &weights[3], &values[0], exact)
+            three_taps[floating](&lower, &weights[0], &values[0], exact)
             three_pixels(&values[0], sources[2] + x, step)
-            three_taps[floating](&upper, &weights[6], &values[0], False)
-            three_taps[floating](&lower, &weights[3], &values[0], False)
+            three_taps[floating](&upper, &weights[6], &values[0], exact)
+            three_taps[floating](&lower, &weights[3], &values[0], exact)
             three_pixels(&values[0], sources[3] + x, step)
-            three_taps[floating](&lower, &weights[6], &values[0], False)
-            vstore(targets[0] + x, upper)
-            vstore(targets[1] + x, lower)
+            three_taps[floating](&lower, &weights[6], &values[0], exact)
+            store_sum(targets[0], x, upper, store)
+            store_sum(targets[1], x, lower, store)
             x += width
         rows, out, ahead = rows + 2, out + 2, ahead + 2
 
@@ -174,10 +186,14 @@ cdef void dense(
 
     Each slab s has height + BLOCK - 1 rows, and height is at least 3. Exact sums are in raster order.
     """
+    cdef bint small = stencil.slabs == 1 and stencil.height == stencil.width == 3
     if floating is double and stencil.exact:
-        dense_all(rows, stencil[0], out, count, ahead, True)
-    elif stencil.slabs == 1 and stencil.height == stencil.width == 3:
-        three_by_three(rows, stencil, out, count, ahead)
+        if small:
+            three_by_three(rows, stencil, out, count, ahead, True)
+        else:
+            dense_all(rows, stencil[0], out, count, ahead, True)
+    elif small:
+        three_by_three(rows, stencil, out, count, ahead, False)
     else:
         dense_all(rows, stencil[0], out, count, ahead, False)
 
@@ -213,15 +229,16 @@ cdef void sobel(
 
 cdef void cross(
     floating** rows, Py_ssize_t step, floating* down, floating* along, floating** out, Py_ssize_t count,
-    Ahead* ahead,
+    Ahead* ahead, Store store,
 ) noexcept nogil:
     """For BLOCK rows, the sum of two filters of three even weights: one down the columns, one along the rows.
 
-    There are BLOCK + 2 rows, with a pixel on either side. Each filter rounds as `fold_row` does.
+    There are BLOCK + 2 rows, with a pixel on either side. In float64 each filter rounds as an exact
+    `fold_row` does, and then as `store` says, before the two are added.
     """
     cdef Py_ssize_t width = lanes(<floating> 0), size = ahead.source_size, x, i
     cdef Vec[floating] beside = splat(along[0]), amid = splat(along[1])
-    cdef Vec[floating] around = splat(down[0]), between = splat(down[1]), vertical, horizontal
+    cdef Vec[floating] around = splat(down[0]), between = splat(down[1]), vertical, horizontal, sides
     cdef Vec[floating] column[4]
     cdef floating* sources[4]
     cdef floating* targets[2]
@@ -238,9 +255,14 @@ cdef void cross(
                 column[i] = vload(sources[i] + x + step)
             for i in range(2):
                 fetch(later[i], x, size, 1)
-                vertical = vfma(around, column[i] + column[i + 2], between * column[i + 1])
-                horizontal = vload(sources[i + 1] + x) + vload(sources[i + 1] + x + 2 * step)
-                vstore(targets[i] + x, vertical + vfma(beside, horizontal, amid * column[i + 1]))
+                vertical, horizontal = between * column[i + 1], amid * column[i + 1]
+                sides = vload(sources[i + 1] + x) + vload(sources[i + 1] + x + 2 * step)
+                accumulate[floating](&vertical, around, column[i] + column[i + 2], floating is double)
+                accumulate[floating](&horizontal, beside, sides, floating is double)
+                if floating is double:
+                    if store != UNROUNDED:  # a float64 sum of two float32 rounds as their float32 sum does
+                        vertical, horizontal = vround_to_float(vertical), vround_to_float(horizontal)
+                store_sum(targets[i], x, vertical + horizontal, store)
             x += width
         rows, out, ahead = rows + 2, out + 2, ahead + 2
 

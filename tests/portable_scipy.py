@@ -1,0 +1,73 @@
+"""Makes any build of SciPy filter as its x86-64 wheels do, which is the result that fastops promises.
+
+C leaves two things to the compiler and the CPU. A product may be fused with the sum that follows, as in the
+wheels for Apple Silicon, and a negative float may be cast to an unsigned type in any way.
+"""
+
+import platform
+
+import numpy as np
+import scipy.ndimage
+from scipy.ndimage import _nd_image
+
+from tests.reference import correlation, padded
+
+X86 = platform.machine() in ("x86_64", "AMD64")
+_JUST_OVER_ONE = 1 + 2.0**-30  # the last bit of its square, 2**-60, survives only in a fused sum
+FUSES = bool(scipy.ndimage.correlate([-1, _JUST_OVER_ONE], [1 + 2.0**-29, _JUST_OVER_ONE])[1])
+
+_MODES = ["nearest", "wrap", "reflect", "mirror", "constant", "wrap", "constant"]  # by SciPy's codes
+_EPSILON = np.finfo(float).eps
+_correlate1d = _nd_image.correlate1d
+
+
+def _cast(total, output):
+    """Store with SciPy's own casts: a single weight of 1 rounds nothing."""
+    if output.size:
+        _correlate1d(np.atleast_1d(total), np.ones(1), 0, np.atleast_1d(output), 0, 0.0, 0)
+
+
+def unfused_correlate1d(source, weights, axis, output, mode, cval, origin):
+    size, middle = len(weights), len(weights) // 2
+    lines = np.moveaxis(source, axis, -1)
+    widths = [(0, 0)] * (lines.ndim - 1) + [(middle + origin, size - 1 - middle - origin)]
+    lines = padded(lines, widths, _MODES[mode], cval) if source.size else np.zeros((*lines.shape[:-1], size))
+    taps = [lines[..., k : k + source.shape[axis]] for k in range(size)]
+    with np.errstate(all="ignore"):
+        for pair in np.add, np.subtract:
+            mirrored = pair(0, weights[:middle:-1])
+            if size % 2 and not (abs(weights[:middle] - mirrored) > _EPSILON).any():
+                total = taps[middle] * weights[middle]
+                terms = (pair(taps[k], taps[-1 - k]) * weights[k] for k in range(middle))
+                break
+        else:
+            total = taps[-1] * weights[-1]
+            terms = (taps[k] * weights[k] for k in range(size - 1))
+        for term in terms:
+            total += term
+    _cast(np.moveaxis(total, -1, axis), output)
+
+
+def unfused_correlate(source, weights, output, mode, cval, origins):
+    kept = np.where(abs(weights) > _EPSILON, weights, 0)
+    if source.size:
+        _cast(correlation(source, kept, _MODES[mode], cval, np.array(origins, int)), output)
+
+
+def _wrapping(function):
+    def call(source, weights, axis, output, *rest):
+        if output.dtype.kind not in "ub":
+            return function(source, weights, axis, output, *rest)
+        signed = np.empty(output.shape, np.int64)
+        function(source, weights, axis, signed, *rest)
+        (output.view("u1") if output.dtype == bool else output)[...] = signed
+
+    return call
+
+
+def make_portable(monkeypatch):
+    if FUSES:
+        monkeypatch.setattr(_nd_image, "correlate1d", unfused_correlate1d)
+        monkeypatch.setattr(_nd_image, "correlate", unfused_correlate)
+    for name in () if X86 else ("correlate1d", "uniform_filter1d"):
+        monkeypatch.setattr(_nd_image, name, _wrapping(getattr(_nd_image, name)))
