@@ -18,13 +18,16 @@ FUSES = bool(scipy.ndimage.correlate([-1, _JUST_OVER_ONE], [1 + 2.0**-29, _JUST_
 
 _MODES = ["nearest", "wrap", "reflect", "mirror", "constant", "wrap", "constant"]  # by SciPy's codes
 _EPSILON = np.finfo(float).eps
-_correlate1d = _nd_image.correlate1d
+_correlate1d, _correlate = _nd_image.correlate1d, _nd_image.correlate
 
 
-def _cast(total, output):
+def _cast(total, output, wraps):
     """Store with SciPy's own casts: a single weight of 1 rounds nothing."""
-    if output.size:
-        _correlate1d(np.atleast_1d(total), np.ones(1), 0, np.atleast_1d(output), 0, 0.0, 0)
+    total, output = np.atleast_1d(total, output)
+    if wraps and output.size:
+        _correlate(total, np.ones((1,) * total.ndim), output, 0, 0.0, [0] * total.ndim)
+    elif output.size:
+        _correlate1d(total, np.ones(1), 0, output, 0, 0.0, 0)
 
 
 def unfused_correlate1d(source, weights, axis, output, mode, cval, origin):
@@ -45,22 +48,24 @@ def unfused_correlate1d(source, weights, axis, output, mode, cval, origin):
             terms = (taps[k] * weights[k] for k in range(size - 1))
         for term in terms:
             total += term
-    _cast(np.moveaxis(total, -1, axis), output)
+    _cast(np.moveaxis(total, -1, axis), output, wraps=False)
 
 
 def unfused_correlate(source, weights, output, mode, cval, origins):
     kept = np.where(abs(weights) > _EPSILON, weights, 0)
     if source.size:
-        _cast(correlation(source, kept, _MODES[mode], cval, np.array(origins, int)), output)
+        _cast(correlation(source, kept, _MODES[mode], cval, np.array(origins, int)), output, wraps=True)
 
 
 def _wrapping(function):
+    """On x86-64 only uint64 needs it, below -2**63. SciPy's `correlate` wraps on every CPU."""
+
     def call(source, weights, axis, output, *rest):
-        if output.dtype.kind not in "ub":
+        if output.dtype.kind not in "ub" or (X86 and output.itemsize < 8):
             return function(source, weights, axis, output, *rest)
-        signed = np.empty(output.shape, np.int64)
-        function(source, weights, axis, signed, *rest)
-        (output.view("u1") if output.dtype == bool else output)[...] = signed
+        total = np.empty(output.shape)
+        function(source, weights, axis, total, *rest)
+        _cast(total, output, wraps=True)
 
     return call
 
@@ -69,5 +74,5 @@ def make_portable(monkeypatch):
     if FUSES:
         monkeypatch.setattr(_nd_image, "correlate1d", unfused_correlate1d)
         monkeypatch.setattr(_nd_image, "correlate", unfused_correlate)
-    for name in () if X86 else ("correlate1d", "uniform_filter1d"):
+    for name in "correlate1d", "uniform_filter1d":
         monkeypatch.setattr(_nd_image, name, _wrapping(getattr(_nd_image, name)))

@@ -37,7 +37,8 @@ OPERATORS = {
 
 @pytest.fixture
 def values(name):
-    return np.random.default_rng(0).random((1024, 256, 3) if name == "gaussian_blur" else SHAPE, "f4")
+    shapes = {"gaussian_blur": (1024, 256, 3), "gaussian_filter": (2, 16, 256, 192)}  # its rows are float64
+    return np.random.default_rng(0).random(shapes.get(name, SHAPE), "f4")
 
 
 def traced(call):

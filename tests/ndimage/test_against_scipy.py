@@ -111,11 +111,11 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
         assert_same_bits(result, expected)
 
 
-@pytest.mark.skipif(portable_scipy.FUSES or not X86, reason="this SciPy is not the one to imitate")
+@pytest.mark.skipif(portable_scipy.FUSES, reason="this SciPy is not the one to imitate")
 @given(data=st.data(), shape=shapes, size=st.integers(1, 9), mode=st.integers(0, 4))
 def test_the_stand_ins_for_a_scipy_that_fuses_are_right(data, shape, size, mode):
     draw = data.draw
-    array = scene(draw(st.sampled_from(SCENES)), shape, draw(st.sampled_from(REAL)))
+    array = scene(draw(st.sampled_from(SCENES)), shape, draw(st.sampled_from(["f4", "f8", "i2", "i8"])))
     weights, origin = weights_of(draw, (size,), False), draw(origins(size))
     cube = weights_of(draw, (min(2, *shape),) * len(shape), False)
     for name, before, after in (

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.ndimage
 from numpy.testing import assert_array_equal
-from skimage import feature, morphology, segmentation
+from skimage import data, feature, filters, morphology, segmentation, util
 
 from fastops import ndimage
 from fastops._refusals import RefusedValue
@@ -44,6 +44,22 @@ def stand_in(monkeypatch):
     return lambda name, function: monkeypatch.setattr(
         ndimage, name, functools.wraps(getattr(ndimage, name))(function)
     )
+
+
+@pytest.mark.usefixtures("portable_scipy")
+def test_a_float32_watershed_keeps_its_regions():
+    def regions():
+        edges = filters.sobel(filters.gaussian(np.float32(data.coins() // 16) / 15, 2))
+        return segmentation.watershed(edges)
+
+    expected = regions()
+    with ndimage.accelerate_scipy():
+        assert_array_equal(regions(), expected)
+
+
+def test_blurred_white_is_still_an_image():
+    with ndimage.accelerate_scipy():
+        assert (util.img_as_ubyte(filters.gaussian(np.ones((4, 4), np.float32), 2.9)) == 255).all()
 
 
 def test_a_star_field_with_dead_pixels_keeps_its_peaks():

@@ -63,6 +63,11 @@ def test_a_box_of_huge_integers_is_its_own_sum():
     assert result[0, 2:].tolist() == [8748] * 3
 
 
+@pytest.mark.parametrize("correlate", [ndimage.correlate1d, ndimage.correlate])
+def test_a_negative_sum_wraps_over_the_whole_range_of_uint64(correlate):
+    assert correlate(np.uint64([10**19, 4096]), [-1]).tolist() == [2**64 - 10**19, 2**64 - 4096]
+
+
 def test_only_the_fast_precision_sums_in_float32():
     array = 4000 + noise((40, 70), "f4")
     exact = scipy.ndimage.gaussian_filter(array, 2)

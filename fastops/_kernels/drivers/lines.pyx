@@ -93,13 +93,13 @@ cdef double tolerance_of(const double* weights, Py_ssize_t size) noexcept nogil:
     """The size up to which a weight, or the difference of two, counts as zero.
 
     SciPy takes machine epsilon whatever the weights' scale, which is wrong for tiny ones. The last bit of a
-    sum hangs on that threshold, so it is kept wherever it is harmless.
+    sum hangs on that threshold, so it is kept unless it exceeds a billionth of the largest weight.
     """
     cdef double largest = 0
     cdef Py_ssize_t k
     for k in range(size):
         largest = max(largest, fabs(weights[k]))
-    return min(DBL_EPSILON, 1e-9 * largest)
+    return DBL_EPSILON if DBL_EPSILON <= 1e-9 * largest else 0
 
 
 cdef int symmetry_of(const double* weights, Py_ssize_t size) noexcept nogil:

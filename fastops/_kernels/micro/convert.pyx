@@ -5,7 +5,7 @@ The rare type pairs are plain loops, which the compiler vectorizes for each tier
 
 from cpython.pycapsule cimport PyCapsule_New
 from cython cimport floating
-from libc.math cimport sqrt, sqrtf
+from libc.math cimport fabs, sqrt, sqrtf
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 from casts cimport to_int32, to_int64, vload_whole
@@ -27,8 +27,9 @@ cdef inline void cast(double value, number* out) noexcept nogil:
     if number is float or number is double:
         out[0] = <number> value
     elif number is uint64_t:
-        if value >= half_range:
-            out[0] = <uint64_t> to_int64(value - half_range) ^ (<uint64_t> 1 << 63)
+        if fabs(value) >= half_range:
+            out[0] = <uint64_t> to_int64(fabs(value) - half_range) ^ (<uint64_t> 1 << 63)
+            out[0] = out[0] if value > 0 else 0 - out[0]
         else:
             out[0] = <uint64_t> to_int64(value)
     elif number is int64_t or number is uint32_t:
