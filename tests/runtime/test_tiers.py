@@ -66,7 +66,7 @@ def test_a_tier_really_runs_its_own_code():
     pixels, results = noise((20, 100), "f4"), {}
     for tier in fastops.available_tiers():
         with fastops.use_tier(tier):
-            results[tier] = fastops.ndimage.gaussian_filter(pixels, 2)
+            results[tier] = fastops.image.gaussian_blur(pixels, 2)
     for tier, result in results.items():
         assert np.array_equal(result, results[Tier.scalar]) == (tier in ("scalar", "sse2"))
 
