@@ -42,7 +42,7 @@ def _run(
     cval: float,
     rounds: bool,
 ) -> bool:
-    """Call driver(source, wide, exact). The gain bounds how much any partial sum can exceed the values.
+    """Call driver(source, in_float64, exact). The gain bounds how much any partial sum can exceed the values.
 
     A float32 sum can overflow where SciPy's float64 one does not, as next to a no-data value of -3.4e38.
     The call is then repeated in float64 or, if that cannot be done because it is in place, foreseen.
@@ -55,12 +55,12 @@ def _run(
         return driver(source, True, True) is not None
     gain = find_gain()
     if wanted.kind == "f":
-        narrow = given.itemsize <= 4 and wanted.itemsize == 4 and gain * (abs(cval) + 1) < FLOAT32_ROOM
-        narrow = narrow and not (shared and _too_large(source, FLOAT32_ROOM / gain))
+        in_float32 = given.itemsize <= 4 and wanted.itemsize == 4 and gain * (abs(cval) + 1) < FLOAT32_ROOM
+        in_float32 = in_float32 and not (shared and _too_large(source, FLOAT32_ROOM / gain))
     else:
-        narrow = gain * (abs(cval) + 256**given.itemsize) <= LEVELS_ROOM
-    overflowed = driver(source, not narrow, False)
-    if overflowed and narrow and not shared:
+        in_float32 = gain * (abs(cval) + 256**given.itemsize) <= LEVELS_ROOM
+    overflowed = driver(source, not in_float32, False)
+    if overflowed and in_float32 and not shared:
         driver(source, True, False)
     return overflowed is not None
 
@@ -78,8 +78,8 @@ def run_passes(source: Array, target: Array, passes: list[Pass], cval: float, ro
         np.copyto(target, source, casting="unsafe")
         return
 
-    def driver(source: Array, wide: bool, exact: bool) -> bool:
-        return separable.chain(source, target, passes, cval, wide, exact, rounds)
+    def driver(source: Array, in_float64: bool, exact: bool) -> bool:
+        return separable.chain(source, target, passes, cval, in_float64, exact, rounds)
 
     _run(driver, source, target, lambda: _gain(passes), cval, rounds)
 
@@ -89,8 +89,8 @@ def run_two_terms(
 ) -> bool:
     """Combine two chains of passes with no array between; False, and nothing done, if they do not suit."""
 
-    def driver(source: Array, wide: bool, exact: bool) -> bool | None:
-        return separable.combine(source, target, first + second, hypot, cval, wide, exact)
+    def driver(source: Array, in_float64: bool, exact: bool) -> bool | None:
+        return separable.combine(source, target, first + second, hypot, cval, in_float64, exact)
 
     def gain() -> float:
         return _gain(first) + _gain(second)
@@ -109,7 +109,7 @@ def run_dense(
 ) -> None:
     """Correlate with weights that have an axis for each of the source's."""
 
-    def driver(source: Array, wide: bool, exact: bool) -> bool:
-        return dense.correlate(source, target, weights, origins, mode, cval, wide, exact, rounds)
+    def driver(source: Array, in_float64: bool, exact: bool) -> bool:
+        return dense.correlate(source, target, weights, origins, mode, cval, in_float64, exact, rounds)
 
     _run(driver, source, target, lambda: max(dense.gain(weights), 1.0), cval, rounds)

@@ -86,8 +86,8 @@ def extreme_of_box(
         return
     windows = [ALONE] * source.ndim
     for axis, (before, after, mode) in passes.items():
-        reach = 2 * source.shape[axis] + 1  # beyond it no mode brings a new value
-        windows[axis] = min(before, reach), min(after, reach), mode
+        longest_halo = 2 * source.shape[axis] + 1  # beyond it no mode brings a new value
+        windows[axis] = min(before, longest_halo), min(after, longest_halo), mode
     cval = _used(cval, windows)
     if (cval if largest else -cval) >= 2**31 and not holds(target.dtype, cval):
         cval = _cast(cval, target.dtype).item()
@@ -103,10 +103,10 @@ def extreme_of_box(
         _in_own_type(lambda a, b: extrema.box(detached(a, b), b, one, constant, largest), source, target)
     else:
         roomy = np.can_cast(source.dtype, target.dtype) and holds(target.dtype, cval)
-        wide = source.astype(_numbers(target.dtype) if roomy else FLOAT64)
-        extrema.box(wide, wide, one, _cast(cval, wide.dtype), largest)
-        store(wide, target)
-        del wide  # before the next pass makes its own
+        widened = source.astype(_numbers(target.dtype) if roomy else FLOAT64)
+        extrema.box(widened, widened, one, _cast(cval, widened.dtype), largest)
+        store(widened, target)
+        del widened  # before the next pass makes its own
     if others:
         extreme_of_box(target, target, {axis: passes[axis] for axis in others}, cval, largest)
 

@@ -54,12 +54,12 @@ _cached_gaussian = lru_cache(maxsize=128, typed=True)(_gaussian)
 
 
 def gaussian_radius(sigma: float, truncate: float, length: int) -> int:
-    reach = truncate * sigma + 0.5
-    if not 0 <= reach < LONGEST_WINDOW // 2:
-        if math.isnan(reach) or reach <= -1:
+    radius = truncate * sigma + 0.5
+    if not 0 <= radius < LONGEST_WINDOW // 2:
+        if math.isnan(radius) or radius <= -1:
             raise RefusedValue(f"sigma ({sigma}) and truncate ({truncate}) must not be negative or NaN")
-        check_window(2 * reach, length, "sigma", f"{sigma:g} with truncate {truncate:g}")
-    return int(reach)
+        check_window(2 * radius, length, "sigma", f"{sigma:g} with truncate {truncate:g}")
+    return int(radius)
 
 
 def gaussian_line(sigma: Any, order: int, radius: int) -> Line:

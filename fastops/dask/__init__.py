@@ -11,7 +11,7 @@ chunks. It checks its arguments at once, and reads no pixel until the result is 
 
 A task runs on one thread, and on the tier that its worker has chosen. See docs/dask.md.
 
-`_reach` works out the halos, `_spans` what they take from which chunk, and `_blocks` makes the tasks.
+`_halo` works out the halos, `_spans` what they take from which chunk, and `_blocks` makes the tasks.
 """
 
 from fastops.dask._generic import generic_gradient_magnitude, generic_laplace

@@ -111,7 +111,7 @@ def map_with_halos(
     name: str,
     operator: Operator,
     arrays: Mapping[str, Any],
-    reach: Sequence[int],
+    full_halo: Sequence[int],
     wraps: bool,
     dtypes: Sequence[np.dtype[Any]],
 ) -> list[Any]:
@@ -120,8 +120,8 @@ def map_with_halos(
     `arrays` are keyed by the names that errors give them.
     """
     chunks = next(iter(arrays.values())).chunks
-    working = tuple(map(merged, chunks, reach))
-    halos = [halo if len(lengths) > 1 else 0 for halo, lengths in zip(reach, working, strict=True)]
+    working = tuple(map(merged, chunks, full_halo))
+    halos = [halo if len(lengths) > 1 else 0 for halo, lengths in zip(full_halo, working, strict=True)]
     results = [_layer(name, operator, arrays, working, halos, wraps, dtypes[0])]
     if len(dtypes) > 1:
         results = [

@@ -10,8 +10,8 @@ import numpy as np
 
 from fastops._arrays import Array, stand_in, unmasked
 from fastops.dask._blocks import map_with_halos
+from fastops.dask._halo import Halo, HaloRule
 from fastops.dask._inputs import DaskArray, as_lazy, dask_module
-from fastops.dask._reach import Reach, Rule
 from fastops.runtime.precision import Precision, active_precision, use_precision
 
 Parameters = ParamSpec("Parameters")
@@ -59,9 +59,9 @@ def _rehearse(function: Callable[..., Any], arguments: Arguments, arrays: list[A
         raise
 
 
-def _bounded(name: str, reach: Reach, array: Any) -> list[int]:
+def _bounded(name: str, halo: Halo, array: Any) -> list[int]:
     cut = [
-        axis for axis, far in reach.items() if far == math.inf and max(array.chunks[axis]) < array.shape[axis]
+        axis for axis, far in halo.items() if far == math.inf and max(array.chunks[axis]) < array.shape[axis]
     ]
     if cut and array.size:
         raise ValueError(
@@ -69,7 +69,7 @@ def _bounded(name: str, reach: Reach, array: Any) -> list[int]:
             f"chunks along the axes {tuple(cut)}; join them with .rechunk({dict.fromkeys(cut, -1)}), leave "
             "them out of `axes`, or use a positive number of iterations of an erosion or a dilation"
         )
-    return [int(min(reach.get(axis, 0), length)) for axis, length in enumerate(array.shape)]
+    return [int(min(halo.get(axis, 0), length)) for axis, length in enumerate(array.shape)]
 
 
 def _wraps(mode: Any) -> bool:
@@ -77,7 +77,7 @@ def _wraps(mode: Any) -> bool:
     return any(isinstance(one, str) and one.lower().endswith("wrap") for one in modes)
 
 
-def _build(name: str, function: Callable[..., Any], rule: Rule, first: str, arguments: Arguments) -> Any:
+def _build(name: str, function: Callable[..., Any], rule: HaloRule, first: str, arguments: Arguments) -> Any:
     """Return the lazy result. `first` is the name of the input among the `arguments`."""
     array = as_lazy(arguments.pop(first), first)
     refuse_arrays(arguments.get("output"))
@@ -104,7 +104,9 @@ def _build(name: str, function: Callable[..., Any], rule: Rule, first: str, argu
     return results[0] if is_single else type(sample)(*results)
 
 
-def lazy(function: Callable[Parameters, Any], rule: Rule, name: str = "") -> Callable[Parameters, DaskArray]:
+def lazy(
+    function: Callable[Parameters, Any], rule: HaloRule, name: str = ""
+) -> Callable[Parameters, DaskArray]:
     """`function` for Dask arrays. It is exported from the package as `name`, by default the same."""
     name = name or function.__name__
     whole = inspect.signature(function)

@@ -56,11 +56,11 @@ def non_maximum_suppression(
     >>> non_maximum_suppression(np.array([[9, 1, 5, 5, 1, 2, 0, 7]], np.uint8), threshold=2, radius=1)
     array([[9, 0, 0, 0, 0, 0, 0, 7]], dtype=uint8)
     """
-    given, reach = as_image(response, "response"), whole_number(radius, "radius", 0)
+    given, halo = as_image(response, "response"), whole_number(radius, "radius", 0)
     limit, source = _not_nan(threshold, "threshold"), in_a_row(given)
     target = output_for(out, source.shape, source.dtype, source)
     if source.size:
-        maxima.suppress(np.atleast_3d(source), target, _rounded_down(limit, source.dtype), reach)
+        maxima.suppress(np.atleast_3d(source), target, _rounded_down(limit, source.dtype), halo)
     return deliver(target, out)
 
 

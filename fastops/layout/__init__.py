@@ -2,7 +2,7 @@
 
 `_operations` says what a step is, and `_probes` which timed operator stands for it. `_calibration` times
 those operators and interpolates between the times. `_search` finds the cheapest layouts for a chain,
-`_graphs` those for a graph, with a minimum cut from `_cuts`, and `_optimizer` is the interface.
+`_graphs` those for a graph, with a minimum cut from `_min_cut`, and `_optimizer` is the interface.
 """
 
 from fastops.formats import DataLayout, convert_layout, infer_layout

@@ -51,9 +51,9 @@ def _with_one_winner(rungs: list[list[float]]) -> list[list[float]]:
     disturbed rung would decide it for all layers near that size. A disturbance only adds time, so a ratio is
     put right by shortening one of its times.
     """
-    typical = median(first / last for first, last in rungs)
+    typical = median(nchw / nhwc for nchw, nhwc in rungs)
     low, high = sorted([typical**0.25, typical**2])
-    return [[min(first, last * high), min(last, first / low)] for first, last in rungs]
+    return [[min(nchw, nhwc * high), min(nhwc, nchw / low)] for nchw, nhwc in rungs]
 
 
 def measure(
@@ -89,13 +89,13 @@ def stored(device: str) -> Calibration | None:
     return store.load("layout", _parse, device)
 
 
-def operation_seconds(calibration: Calibration, step: Operation, last: bool) -> float:
+def operation_seconds(calibration: Calibration, step: Operation, channels_last: bool) -> float:
     load = load_of(step)
-    last = last or math.prod(step.shape[2:]) == 1  # with one pixel the layouts coincide
-    by_planes = not last and not KINDS[load.kind].same_in_both
-    return calibration[load.kind][LAYOUTS[last]].seconds(load, step.shape[0] if by_planes else 0)
+    channels_last = channels_last or math.prod(step.shape[2:]) == 1  # with one pixel the layouts coincide
+    by_planes = not channels_last and not KINDS[load.kind].same_in_both
+    return calibration[load.kind][LAYOUTS[channels_last]].seconds(load, step.shape[0] if by_planes else 0)
 
 
-def conversion_seconds(calibration: Calibration, shape: tuple[int, ...], from_last: bool) -> float:
-    load, from_last = conversion_load(shape, from_last)
-    return calibration[load.kind][LAYOUTS[from_last]].seconds(load)
+def conversion_seconds(calibration: Calibration, shape: tuple[int, ...], from_channels_last: bool) -> float:
+    load, from_channels_last = conversion_load(shape, from_channels_last)
+    return calibration[load.kind][LAYOUTS[from_channels_last]].seconds(load)

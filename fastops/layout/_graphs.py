@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fastops.formats import DataLayout, layouts_of_rank
-from fastops.layout._cuts import SINK, SOURCE, Edge, sink_side
+from fastops.layout._min_cut import SINK, SOURCE, Edge, sink_side
 from fastops.layout._operations import Operation, tensor_shape
 from fastops.runtime.table import format_table
 
@@ -140,8 +140,8 @@ def checked_graph(
 def _network(graph: Graph, running: Iterable[Costs], leaving: Mapping[str, Costs]) -> tuple[int, list[Edge]]:
     """The number of nodes, and the edges. A cut pays for those that lead from channels first to last."""
     count, edges = SINK + 1, []
-    for first, last in running:
-        gain = round((first - last) * _TICKS)
+    for first_seconds, last_seconds in running:
+        gain = round((first_seconds - last_seconds) * _TICKS)
         edges.append((count, SINK, gain) if gain > 0 else (SOURCE, count, -gain))
         count += 1
     for name, costs in leaving.items():
@@ -165,13 +165,17 @@ def cheapest_graph_plan(
     """Where plans tie, every step that any of them has channels first is so."""
     running = {name: running_costs(operation) for name, operation in graph.operations.items()}
     leaving = {name: leaving_costs(value.shape) for name, value in graph.values.items() if value.readers}
-    channels_last = sink_side(*_network(graph, running.values(), leaving))
+    last_nodes = sink_side(*_network(graph, running.values(), leaving))
     layouts, costs, conversions = {}, {}, []
     for name, value in graph.values.items():
-        last, both = value.maker in channels_last, _LAYOUTS[len(value.shape)]
+        channels_last, both = value.maker in last_nodes, _LAYOUTS[len(value.shape)]
         if name in running:
-            layouts[name], costs[name] = both[last], running[name][last]
-        if any((reader in channels_last) != last for reader in value.readers):
-            conversions.append(GraphConversion(name, both[last], both[not last], leaving[name][last]))
+            layouts[name], costs[name] = both[channels_last], running[name][channels_last]
+        if any((reader in last_nodes) != channels_last for reader in value.readers):
+            conversions.append(
+                GraphConversion(
+                    name, both[channels_last], both[not channels_last], leaving[name][channels_last]
+                )
+            )
     total = sum(costs.values()) + sum(conversion.cost for conversion in conversions)
     return GraphPlan(graph.operations, layouts, costs, tuple(conversions), float(total))

@@ -128,11 +128,13 @@ class LayoutOptimizer:
         count = real_number(operation_intensity, "operation_intensity")
         if not count >= 0:
             raise ValueError(f"operation_intensity is {count}, not a number of operations")
-        step, last = _typical(op_type, _shape_for(current, shape)), not current.is_channels_first
+        step, channels_last = _typical(op_type, _shape_for(current, shape)), not current.is_channels_first
         calibration = self._calibration(target_device, "target_device")
-        saving = operation_seconds(calibration, step, last) - operation_seconds(calibration, step, not last)
-        if count * saving > conversion_seconds(calibration, step.shape, last):
-            return layouts_of_rank(current.ndim)[not last]
+        saving = operation_seconds(calibration, step, channels_last) - operation_seconds(
+            calibration, step, not channels_last
+        )
+        if count * saving > conversion_seconds(calibration, step.shape, channels_last):
+            return layouts_of_rank(current.ndim)[not channels_last]
         return current
 
     def plan(
@@ -170,10 +172,12 @@ class LayoutOptimizer:
             steps[-1].output_shape if steps else _TYPICAL_SHAPES[start.ndim],
         ]
         running = [
-            {each: operation_seconds(calibration, step, last) for each, last in sides} for step in steps
+            {each: operation_seconds(calibration, step, channels_last) for each, channels_last in sides}
+            for step in steps
         ]
         leaving = [
-            {each: conversion_seconds(calibration, shape, last) for each, last in sides} for shape in shapes
+            {each: conversion_seconds(calibration, shape, channels_last) for each, channels_last in sides}
+            for shape in shapes
         ]
         return cheapest_plan(steps, running, leaving, start, end)
 

@@ -120,9 +120,9 @@ def load_of(step: Operation) -> Load:
     return Load(kind, channels, values, inputs + outputs + outputs * taps / 4 * step.slides)
 
 
-def conversion_load(shape: tuple[int, ...], from_last: bool) -> tuple[Load, bool]:
+def conversion_load(shape: tuple[int, ...], from_channels_last: bool) -> tuple[Load, bool]:
     """And the direction to look it up in: few pixels of many channels go as few channels do the other way."""
     channels, pixels, values = shape[1], math.prod(shape[2:]), math.prod(shape)
     if pixels < min(channels, 16):
-        channels, from_last = pixels, not from_last
-    return Load("conversion", channels, values, values), from_last
+        channels, from_channels_last = pixels, not from_channels_last
+    return Load("conversion", channels, values, values), from_channels_last

@@ -12,8 +12,8 @@ from fastops._kernels.drivers.outputs import aligned_empty
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL
-from fastops.ndimage._neighbourhoods import as_array
-from fastops.ndimage._spreading import Window, spreaders
+from fastops.ndimage._footprints import as_array
+from fastops.ndimage._propagation import Window, propagators
 
 Origin = int | Sequence[int]
 
@@ -137,7 +137,7 @@ def _apply(
     target = _as_output(output, source)
     if not source.size:
         return target
-    first, *others = spreaders(source.shape, *windows)
+    first, *others = propagators(source.shape, *windows)
     grid, padding = first.grid, border != stages[0]
     bits = grid.pack(source, padding, invert=stages[0])
     if count == 1 and allowed is None and not others:
@@ -300,11 +300,11 @@ def binary_fill_holes(
     window = _as_window(structure, origin, as_axes(axes, source.ndim), source.ndim, flipped=True)
     target = _as_output(output, source)
     if source.size:
-        (spreader,) = spreaders(source.shape, window)
-        grid = spreader.grid
+        (propagator,) = propagators(source.shape, window)
+        grid = propagator.grid
         outside = grid.inside()
         np.invert(outside, out=outside)
-        grid.unpack(spreader.repeat(outside, True, grid.pack(source, invert=True), 0), target, invert=True)
+        grid.unpack(propagator.repeat(outside, True, grid.pack(source, invert=True), 0), target, invert=True)
     return None if target is output else target
 
 
@@ -337,7 +337,7 @@ def binary_hit_or_miss(
     misses = _as_window(structure2, origin1 if origin2 is None else origin2, chosen, source.ndim, False, "2")
     target = _as_output(output, source)
     if source.size:
-        first, second = spreaders(source.shape, hits, misses)
+        first, second = propagators(source.shape, hits, misses)
         bits = first.grid.pack(source)
         spoilt = second.once(bits, False)
         first.grid.unpack(first.once(np.invert(bits, out=bits), True, spoilt), target, invert=True)

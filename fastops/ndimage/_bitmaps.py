@@ -45,22 +45,22 @@ class Grid:
     """Where the pixels of an array lie in a bitmap. `shape` has at least two axes, and none of length 0.
 
     The rows are in the words from `start` to `end`. On both sides of those is room for every offset within
-    `reach`, and at the end for the length of a structure's row too. `pitches` are the strides in bits.
+    `halo`, and at the end for the length of a structure's row too. `pitches` are the strides in bits.
     """
 
-    def __init__(self, shape: Shape, reach: Sequence[int]) -> None:
+    def __init__(self, shape: Shape, halo: Sequence[int]) -> None:
         along = max(range(len(shape)), key=lambda axis: (min(shape[axis], _SHORT_ROW), axis))
         self.along = along if math.prod(shape) > 4096 else len(shape) - 1
         order = [*range(self.along + 1, len(shape)), *range(self.along + 1)]
         self.rows = math.prod(shape[: self.along + 1])
         self.shape = tuple(shape[axis] for axis in order)
-        self.turned = self.rows < math.prod(shape)
-        self.pitches, span = [1] * len(shape), -(-(shape[self.along] + reach[self.along]) // 64) * 64
+        self.transposed = self.rows < math.prod(shape)
+        self.pitches, span = [1] * len(shape), -(-(shape[self.along] + halo[self.along]) // 64) * 64
         for axis in order[-2::-1]:
-            self.pitches[axis], span = span, span * (shape[axis] + reach[axis])
-        self.start = _blocks(sum(n * pitch for n, pitch in zip(reach, self.pitches, strict=True)))
+            self.pitches[axis], span = span, span * (shape[axis] + halo[axis])
+        self.start = _blocks(sum(n * pitch for n, pitch in zip(halo, self.pitches, strict=True)))
         self.end = self.start + _blocks(shape[order[0]] * self.pitches[order[0]])
-        self.tail = _blocks(2 * reach[self.along] + 64)
+        self.tail = _blocks(2 * halo[self.along] + 64)
         self.size = self.end + self.start + self.tail
         self._strides = (*(self.pitches[axis] // 8 for axis in order[:-1]), 8)
 
@@ -84,7 +84,7 @@ class Grid:
 
     def pack(self, array: Array, padding: bool = False, invert: bool = False) -> Array:
         pixels, bits = _as_bytes(array), self.new(padding)
-        if self.turned:
+        if self.transposed:
             pixels = _transposed(pixels, self.rows)
         convert(pixels.reshape(self.shape), self._words(bits), invert, True)
         return bits
@@ -92,9 +92,9 @@ class Grid:
     def unpack(self, bits: Array, output: Array, invert: bool = False) -> None:
         direct = output.dtype.char in "?bB" and output.flags.c_contiguous
         target = np.asarray(output) if direct else aligned_empty(output.shape, BOOL)
-        pixels = aligned_empty(self.shape, BOOL) if self.turned else target.reshape(self.shape)
+        pixels = aligned_empty(self.shape, BOOL) if self.transposed else target.reshape(self.shape)
         convert(pixels, self._words(bits), invert, False)
-        if self.turned:
+        if self.transposed:
             _transposed(pixels, pixels.size // self.rows, target)
         if not direct:
             output[...] = target

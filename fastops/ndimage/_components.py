@@ -101,8 +101,8 @@ def _label_into(labels: Array, input: Array, structure: Array | None, counter: n
     if not labels.flags.c_contiguous and (axis := _row_axis(labels.strides)) < labels.ndim - 1:
         labels, input = np.moveaxis(labels, axis, -1), np.moveaxis(input, axis, -1)
         structure = None if structure is None else np.moveaxis(structure, axis, -1)
-    wide = labels.dtype.kind in "iu" and labels.itemsize >= counter.itemsize
-    if wide and writable_in_a_row(labels, labels.dtype.newbyteorder("=")):
+    holds_counter = labels.dtype.kind in "iu" and labels.itemsize >= counter.itemsize
+    if holds_counter and writable_in_a_row(labels, labels.dtype.newbyteorder("=")):
         return _label_rows(input, structure, labels)
     target = aligned_empty(labels.shape, counter)
     count = _label_rows(input, structure, target)

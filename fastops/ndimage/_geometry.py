@@ -13,7 +13,7 @@ from fastops._arrays import FLOAT64, Array, overlap, real_number, stand_in, unma
 from fastops._refusals import RefusedCall, RefusedSize, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer, as_output, per_axis
 from fastops.ndimage._degrees import cosine_and_sine
-from fastops.ndimage._neighbourhoods import as_array
+from fastops.ndimage._footprints import as_array
 from fastops.ndimage._resampling import Scale, Spline, looked_up, resample, stretched, transformed
 from fastops.ndimage._splines import CUT_OFF, ENDS_SHARED, as_mode, as_order
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import Array, overlap
 from fastops._refusals import RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Modes, Output, as_output
-from fastops.ndimage._neighbourhoods import (
+from fastops.ndimage._footprints import (
     Neighbourhood,
     Origins,
     Sizes,

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastops._arrays import Array, unmasked
 from fastops.ndimage._distances import as_spacings
-from fastops.ndimage._neighbourhoods import as_array
+from fastops.ndimage._footprints import as_array
 from fastops.ndimage._statistics import maximum
 
 Arguments = Mapping[str, Any]

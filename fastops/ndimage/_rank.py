@@ -14,7 +14,7 @@ from fastops._filtering.borders import CONSTANT
 from fastops._filtering.ordering import holds, rank_of_footprint
 from fastops._refusals import RefusedCall, RefusedValue
 from fastops.ndimage._arguments import Axes, Modes, Output, as_axes, as_axis, as_integer, as_output, per_axis
-from fastops.ndimage._neighbourhoods import (
+from fastops.ndimage._footprints import (
     Neighbourhood,
     Origins,
     Sizes,

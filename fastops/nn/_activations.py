@@ -19,7 +19,9 @@ from fastops._kernels.drivers import curves
 from fastops.nn._arguments import as_float32
 from fastops.runtime.names import Name
 
-Curve = tuple[int, float]  # as the drivers take it: a Curve of _kernels/micro/activation.pxd, and a slope
+ActivationSpec = tuple[
+    int, float
+]  # as the drivers take it: a Curve of _kernels/micro/activation.pxd, and a slope
 
 
 class Activation(Name):
@@ -38,11 +40,11 @@ class Activation(Name):
     HARDSIGMOID = "hardsigmoid"
 
 
-_CURVES: dict[str, Curve] = {name: (code, 0.01) for code, name in enumerate(Activation)}
+_SPECS: dict[str, ActivationSpec] = {name: (code, 0.01) for code, name in enumerate(Activation)}
 
 
-def curve_of(activation: Activation | str | None) -> Curve:
-    return _CURVES["identity" if activation is None else Activation.parse(activation, "activation")]
+def activation_spec(activation: Activation | str | None) -> ActivationSpec:
+    return _SPECS["identity" if activation is None else Activation.parse(activation, "activation")]
 
 
 def _operands(x: Array, out: Array | None) -> tuple[Array, Array]:
@@ -65,13 +67,13 @@ def _memory_order(x: Array, out: Array) -> list[int] | None:
     return order if all(one.transpose(order).flags.c_contiguous for one in both) else None
 
 
-def _activate(x: ArrayLike, curve: Curve, out: Array | None) -> Array:
+def _activate(x: ArrayLike, activation: ActivationSpec, out: Array | None) -> Array:
     x = as_float32(x, "x")
     if out is not None and (order := _memory_order(x, out)):
-        _activate(x.transpose(order), curve, out.transpose(order))
+        _activate(x.transpose(order), activation, out.transpose(order))
         return out
     x, result = _operands(x, out)
-    curves.activate(x, curve, result)
+    curves.activate(x, activation, result)
     return deliver(result, out)
 
 
@@ -83,32 +85,32 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
     >>> relu([-1, 2])
     array([0., 2.], dtype=float32)
     """
-    return _activate(x, _CURVES["relu"], out)
+    return _activate(x, _SPECS["relu"], out)
 
 
 def relu6(x: ArrayLike, *, out: Array | None = None) -> Array:
     """min(max(x, 0), 6)"""
-    return _activate(x, _CURVES["relu6"], out)
+    return _activate(x, _SPECS["relu6"], out)
 
 
 def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, out: Array | None = None) -> Array:
     """x where it is positive, and negative_slope * x elsewhere."""
-    return _activate(x, (_CURVES["leaky_relu"][0], real_number(negative_slope, "negative_slope")), out)
+    return _activate(x, (_SPECS["leaky_relu"][0], real_number(negative_slope, "negative_slope")), out)
 
 
 def sigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
     """1 / (1 + exp(-x))"""
-    return _activate(x, _CURVES["sigmoid"], out)
+    return _activate(x, _SPECS["sigmoid"], out)
 
 
 def tanh(x: ArrayLike, *, out: Array | None = None) -> Array:
     """The hyperbolic tangent."""
-    return _activate(x, _CURVES["tanh"], out)
+    return _activate(x, _SPECS["tanh"], out)
 
 
 def silu(x: ArrayLike, *, out: Array | None = None) -> Array:
     """x * sigmoid(x)"""
-    return _activate(x, _CURVES["silu"], out)
+    return _activate(x, _SPECS["silu"], out)
 
 
 def hardsigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
@@ -119,12 +121,12 @@ def hardsigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
     >>> hardsigmoid([-4, 0, 4])
     array([0. , 0.5, 1. ], dtype=float32)
     """
-    return _activate(x, _CURVES["hardsigmoid"], out)
+    return _activate(x, _SPECS["hardsigmoid"], out)
 
 
 def hardswish(x: ArrayLike, *, out: Array | None = None) -> Array:
     """x * relu6(x + 3) / 6"""
-    return _activate(x, _CURVES["hardswish"], out)
+    return _activate(x, _SPECS["hardswish"], out)
 
 
 def gelu(x: ArrayLike, *, approximate: str = "none", out: Array | None = None) -> Array:
@@ -132,7 +134,7 @@ def gelu(x: ArrayLike, *, approximate: str = "none", out: Array | None = None) -
     form = approximate.lower() if isinstance(approximate, str) else None
     if form not in ("none", "tanh"):
         raise ValueError(f"approximate is {approximate!r}, not 'none' or 'tanh'")
-    return _activate(x, _CURVES["gelu" if form == "none" else "gelu_tanh"], out)
+    return _activate(x, _SPECS["gelu" if form == "none" else "gelu_tanh"], out)
 
 
 def _softmax(x: ArrayLike, axis: int, log: bool, out: Array | None) -> Array:

@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
 from fastops.formats import DataLayout
-from fastops.nn._activations import Activation, curve_of
+from fastops.nn._activations import Activation, activation_spec
 from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
-from fastops.nn._filters import Filters
+from fastops.nn._conv_weights import ConvWeights
 from fastops.nn._geometry import Axis, Padding, Pair, slide, windows
-from fastops.nn._turning import turn_for
+from fastops.nn._memory_format import other_memory_format
 from fastops.runtime.names import Name
 
 
@@ -66,14 +66,14 @@ class Conv2d:
         if self._reused:
             weight, bias = kept(weight), None if bias is None else kept(bias)
         self._borrowed = () if self._reused else (weight, bias)
-        self._curve = curve_of(activation)
+        self._activation = activation_spec(activation)
         self._windows = windows((weight.shape[2], weight.shape[3]), stride, dilation, padding)
         by_winograd = _BY_WINOGRAD[Algorithm.parse(algorithm, "algorithm")]
         if by_winograd and (groups > 1 or any(window[:3] != (3, 1, 1) for window in self._windows)):
             raise ValueError(
                 "algorithm is winograd, which needs a 3x3 weight and no stride, dilation or groups"
             )
-        self._filters = Filters(weight, bias, groups, by_winograd)
+        self._filters = ConvWeights(weight, bias, groups, by_winograd)
 
     def __call__(
         self,
@@ -83,33 +83,35 @@ class Conv2d:
         layout: DataLayout | str = "NCHW",
         out: Array | None = None,
     ) -> Array:
-        x, residual, last, axes, shape = self._checked(x, residual, layout)
-        if turn := turn_for(x, last):
+        x, residual, channels_last, axes, shape = self._checked(x, residual, layout)
+        if stored := other_memory_format(x, channels_last):
             added = {} if residual is None else {"residual": residual}
-            return turn.run(partial(Conv2d.__call__, self), x, shape, out, **added)  # not a subclass's again
+            return stored.run(
+                partial(Conv2d.__call__, self), x, shape, out, **added
+            )  # not a subclass's again
         x, residual = in_a_row(x), None if residual is None else in_a_row(residual)
         result = target = output_for(out, shape, FLOAT32, x, residual, *self._borrowed)
         if x.ndim == 3:
             x, residual, target = x[None], None if residual is None else residual[None], result[None]
-        self._filters.bind(x, residual, target, axes, last, self._curve)()
+        self._filters.bind(x, residual, target, axes, channels_last, self._activation)()
         return deliver(result, out)
 
     def _checked(
         self, x: ArrayLike, residual: ArrayLike | None, layout: DataLayout | str
     ) -> tuple[Array, Array | None, bool, tuple[Axis, Axis], tuple[int, ...]]:
         """The two as arrays, whether the channels are last, the axes and the result's shape."""
-        x, last = as_images(x, layout)
-        channels, wanted = x.shape[-1 if last else -3], self._filters.shape[1] * self._filters.groups
+        x, channels_last = as_images(x, layout)
+        channels, wanted = x.shape[-1 if channels_last else -3], self._filters.shape[1] * self._filters.groups
         if channels != wanted:
             raise ValueError(
                 f"x has shape {x.shape}, which in {layout} has {channels} channels, but weight of shape "
                 f"{self._filters.shape} with groups={self._filters.groups} takes {wanted}"
             )
-        axes, shape = slide(self._windows, x.shape, last, self._filters.shape[0])
+        axes, shape = slide(self._windows, x.shape, channels_last, self._filters.shape[0])
         residual = None if residual is None else as_float32(residual, "residual")
         if residual is not None and residual.shape != shape:
             raise ValueError(f"residual has shape {residual.shape}, but the result has shape {shape}")
-        return x, residual, last, axes, shape
+        return x, residual, channels_last, axes, shape
 
 
 class _UsedOnce(Conv2d):
@@ -127,7 +129,7 @@ def describe_convolution(
 ) -> tuple[Array, Array, tuple[tuple[str, Array], ...], dict[str, Any], tuple[int, ...]]:
     """Check a call of `conv2d`. Returns x, the weight, other arrays, the options and the result's shape."""
     layer = _UsedOnce(weight, bias, **options)
-    x, residual, last, (down, across), shape = layer._checked(x, residual, layout)
+    x, residual, channels_last, (down, across), shape = layer._checked(x, residual, layout)
     named = tuple(
         (name, one)
         for name, one in (("bias", layer._filters.bias), ("residual", residual))
@@ -138,8 +140,8 @@ def describe_convolution(
         "padding": ((down.before, down.after), (across.before, across.after)),
         "dilation": (down.dilation, across.dilation),
         "groups": layer._filters.groups,
-        "activation": list(Activation)[layer._curve[0]].value,
-        "layout": "NHWC" if last else "NCHW",
+        "activation": list(Activation)[layer._activation[0]].value,
+        "layout": "NHWC" if channels_last else "NCHW",
     }
     return x, layer._filters.weight(), named, options, shape
 

@@ -26,7 +26,7 @@ class Window(NamedTuple):
     after: int
 
     @property
-    def reach(self) -> int:
+    def span(self) -> int:
         return (self.size - 1) * self.dilation + 1
 
 
@@ -78,11 +78,11 @@ def windows(size: tuple[int, int], stride: Pair, dilation: Pair, padding: Paddin
 
 
 def _slide(window: Window, size: int, name: str, ceil_mode: bool) -> Axis:
-    room = size + window.before + window.after - window.reach + (window.stride - 1 if ceil_mode else 0)
+    room = size + window.before + window.after - window.span + (window.stride - 1 if ceil_mode else 0)
     if room < 0 or size == 0:
         raise ValueError(
             f"x has a {name} of {size}, with padding of {window.before} and {window.after}: "
-            f"too little for a window that spans {window.reach}"
+            f"too little for a window that spans {window.span}"
         )
     out = room // window.stride + 1
     if ceil_mode and (out - 1) * window.stride >= size + window.before:  # it would hold only padding
@@ -92,9 +92,13 @@ def _slide(window: Window, size: int, name: str, ceil_mode: bool) -> Axis:
 
 @lru_cache(maxsize=1024)
 def slide(
-    along: tuple[Window, Window], shape: tuple[int, ...], last: bool, filters: int, ceil_mode: bool = False
+    along: tuple[Window, Window],
+    shape: tuple[int, ...],
+    channels_last: bool,
+    filters: int,
+    ceil_mode: bool = False,
 ) -> tuple[tuple[Axis, Axis], tuple[int, ...]]:
     """The two axes of images of this shape, and the shape of the output."""
-    height, width = shape[-3:-1] if last else shape[-2:]
+    height, width = shape[-3:-1] if channels_last else shape[-2:]
     y, x = _slide(along[0], height, "height", ceil_mode), _slide(along[1], width, "width", ceil_mode)
-    return (y, x), (*shape[:-3], *((y.out, x.out, filters) if last else (filters, y.out, x.out)))
+    return (y, x), (*shape[:-3], *((y.out, x.out, filters) if channels_last else (filters, y.out, x.out)))

@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for
 from fastops._kernels.drivers import matrices
-from fastops.nn._activations import Activation, Curve, curve_of
+from fastops.nn._activations import Activation, ActivationSpec, activation_spec
 from fastops.nn._arguments import as_float32, as_tensor, kept, optional
 from fastops.runtime.tiers import Tier, active_tier
 from fastops.runtime.timing import Call
 
 _FEW_ROWS = 6  # up to here, dot products beat packing a transposed matrix
-_NO_CURVE = curve_of(None)
+_IDENTITY = activation_spec(None)
 
 
 def _by_rows(array: Array) -> bool:
@@ -28,7 +28,7 @@ def with_rows(array: Array) -> Array:
     return in_a_row(array[tuple(slice(None if step else 1) for step in array.strides[:-2])])
 
 
-def _multiply(left: Array, right: Array, bias: Array | None, curve: Curve, out: Array) -> None:
+def _multiply(left: Array, right: Array, bias: Array | None, activation: ActivationSpec, out: Array) -> None:
     """All three have at least two axes."""
     if out.size == 0:
         return
@@ -38,12 +38,12 @@ def _multiply(left: Array, right: Array, bias: Array | None, curve: Curve, out: 
     if right.ndim == 2 and left.flags.c_contiguous and left.size and left.shape[:-1] == out.shape[:-1]:
         left, out = left.reshape(-1, left.shape[-1]), out.reshape(-1, out.shape[-1])
         if right.shape[1] == 1 and bias is None:
-            return matrices.by_vectors(in_a_row(right.T), left, None, curve, out)
+            return matrices.by_vectors(in_a_row(right.T), left, None, activation, out)
         if len(left) <= _FEW_ROWS and right.flags.f_contiguous:
-            return matrices.by_vectors(left, right.T, bias, curve, out)
+            return matrices.by_vectors(left, right.T, bias, activation, out)
     if left.shape[-1] == 0:  # an empty sum; the driver needs something to multiply
         left, right = np.zeros((out.shape[-2], 1), FLOAT32), np.zeros((1, out.shape[-1]), FLOAT32)
-    return matrices.by_matrix(left, right, bias, curve, out)
+    return matrices.by_matrix(left, right, bias, activation, out)
 
 
 def product_shape(a: Array, b: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -79,7 +79,7 @@ def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     batch, shape = product_shape(a, b)
     left, right = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
     result = output_for(out, shape, FLOAT32, a, b)
-    _multiply(left, right, None, _NO_CURVE, result.reshape(*batch, left.shape[-2], right.shape[-1]))
+    _multiply(left, right, None, _IDENTITY, result.reshape(*batch, left.shape[-2], right.shape[-1]))
     return deliver(result, out)
 
 
@@ -110,11 +110,11 @@ def linear(
     weight, bias = _parameters(weight, bias)
     rows, shape = _rows(x, *weight.shape)
     result = output_for(out, shape, FLOAT32, rows, weight, bias)
-    _multiply(rows, weight.T, bias, curve_of(activation), result.reshape(len(rows), len(weight)))
+    _multiply(rows, weight.T, bias, activation_spec(activation), result.reshape(len(rows), len(weight)))
     return deliver(result, out)
 
 
-class Weights:
+class LinearWeights:
     """An (outputs, inputs) matrix and its bias, which must not change from now on.
 
     A matrix that is contiguous, or whose transpose is, is not copied. The first packed copy replaces it.
@@ -128,7 +128,7 @@ class Weights:
 
     def __reduce__(self) -> tuple[object, ...]:
         """Unpacked, since the tier that loads it may be another."""
-        return Weights, (kept(self._matrix()), self._bias)
+        return LinearWeights, (kept(self._matrix()), self._bias)
 
     def _matrix(self) -> Array:
         plain = self._plain  # first, since another thread may be replacing it
@@ -147,7 +147,7 @@ class Weights:
             self._plain = np.empty(0, FLOAT32)
         return self._packed[tier]
 
-    def bind(self, x: Array, residual: Array | None, out: Array, curve: Curve) -> Call:
+    def bind(self, x: Array, residual: Array | None, out: Array, activation: ActivationSpec) -> Call:
         """A call, for the active tier, that sets out = curve(x @ weight.T + bias + residual).
 
         All are contiguous matrices. `out` overlaps nothing, except that it may be `residual`.
@@ -159,7 +159,7 @@ class Weights:
             )
         if self.inputs == 0:  # an empty sum; the driver needs something to multiply
             x = np.zeros((len(x), 1), FLOAT32)
-        return partial(matrices.by_packed, x, self._for_this_tier(), self._bias, residual, curve, out)
+        return partial(matrices.by_packed, x, self._for_this_tier(), self._bias, residual, activation, out)
 
 
 class Linear:
@@ -177,8 +177,8 @@ class Linear:
         self, weight: ArrayLike, bias: ArrayLike | None = None, *, activation: Activation | str | None = None
     ) -> None:
         weight, bias = _parameters(weight, bias)
-        self._weights = Weights(kept(weight), None if bias is None else kept(bias))
-        self._curve = curve_of(activation)
+        self._weights = LinearWeights(kept(weight), None if bias is None else kept(bias))
+        self._activation = activation_spec(activation)
 
     def __call__(self, x: ArrayLike, *, residual: ArrayLike | None = None, out: Array | None = None) -> Array:
         rows, shape = _rows(x, self._weights.outputs, self._weights.inputs)
@@ -186,5 +186,5 @@ class Linear:
         if residual is not None and residual.shape != shape:
             raise ValueError(f"residual has shape {residual.shape}, but the result has shape {shape}")
         result = output_for(out, shape, FLOAT32, rows, residual)
-        self._weights.bind(rows, residual, result.reshape(len(rows), shape[-1]), self._curve)()
+        self._weights.bind(rows, residual, result.reshape(len(rows), shape[-1]), self._activation)()
         return deliver(result, out)

@@ -9,7 +9,7 @@ from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_
 from fastops._kernels.drivers import channels, norms
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_tensor, one_each, optional
-from fastops.nn._turning import turn_for
+from fastops.nn._memory_format import other_memory_format
 
 
 def _epsilon(eps: float) -> float:
@@ -34,9 +34,9 @@ def batch_norm(
 
     `layout` is any `DataLayout`. An `x` with two axes is (N, C).
     """
-    x, shape, last = as_channels(x, layout)
-    if turn := turn_for(x, last, batched=True):
-        return turn.run(
+    x, shape, channels_last = as_channels(x, layout)
+    if stored := other_memory_format(x, channels_last, batched=True):
+        return stored.run(
             partial(batch_norm, mean=mean, var=var, weight=weight, bias=bias, eps=eps), x, x.shape, out
         )
     x = in_a_row(x)
@@ -47,7 +47,7 @@ def batch_norm(
     )
     eps, result = _epsilon(eps), output_for(out, x.shape, FLOAT32, x, mean, var, weight, bias)
     if x.size:
-        channels.batch_norm(x, mean, var, weight, bias, result, shape, eps, last)
+        channels.batch_norm(x, mean, var, weight, bias, result, shape, eps, channels_last)
     return deliver(result, out)
 
 
@@ -65,9 +65,9 @@ def group_norm(
 
     `layout` is any `DataLayout`. An `x` with two axes is (N, C).
     """
-    x, shape, last = as_channels(x, layout)
-    if turn := turn_for(x, last, batched=True):
-        return turn.run(
+    x, shape, channels_last = as_channels(x, layout)
+    if stored := other_memory_format(x, channels_last, batched=True):
+        return stored.run(
             partial(group_norm, num_groups=num_groups, weight=weight, bias=bias, eps=eps), x, x.shape, out
         )
     x, groups = in_a_row(x), whole_number(num_groups, "num_groups", 1)
@@ -79,7 +79,7 @@ def group_norm(
     )
     eps, result = _epsilon(eps), output_for(out, x.shape, FLOAT32, x, weight, bias)
     if x.size:
-        norms.normalize(x, weight, bias, result, shape, groups, eps, last)
+        norms.normalize(x, weight, bias, result, shape, groups, eps, channels_last)
     return deliver(result, out)
 
 

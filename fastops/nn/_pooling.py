@@ -11,7 +11,7 @@ from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_images
 from fastops.nn._geometry import LARGEST, LONGEST, MEAN, Axis, Padding, Pair, Window, pair, slide, windows
-from fastops.nn._turning import turn_for
+from fastops.nn._memory_format import other_memory_format
 
 
 def _windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
@@ -23,8 +23,8 @@ def _windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) 
 def _new_windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
     along = windows(pair(size, "size"), size if stride is None else stride, dilation, padding)
     for window in along:
-        if 2 * max(window.before, window.after) > window.reach:
-            raise ValueError(f"padding is {padding}, more than half of a window that spans {window.reach}")
+        if 2 * max(window.before, window.after) > window.span:
+            raise ValueError(f"padding is {padding}, more than half of a window that spans {window.span}")
     return along
 
 
@@ -36,7 +36,7 @@ def bind_pool(
     x: Array,
     out: Array,
     axes: tuple[Axis, Axis],
-    last: bool,
+    channels_last: bool,
     count_padding: bool = False,
     divisor: int = 0,
 ) -> Callable[[], object]:
@@ -44,7 +44,7 @@ def bind_pool(
     if not out.size:
         return lambda: None
     return partial(
-        reduce_windows, reduction, x, out, axes, last, count_padding=count_padding, divisor=divisor
+        reduce_windows, reduction, x, out, axes, channels_last, count_padding=count_padding, divisor=divisor
     )
 
 
@@ -58,15 +58,15 @@ def _pool(
     count_padding: bool = False,
     divisor: int = 0,
 ) -> Array:
-    x, last = as_images(x, layout)
-    axes, shape = slide(along, x.shape, last, x.shape[-1 if last else -3], bool(ceil_mode))
-    if turn := turn_for(x, last):
+    x, channels_last = as_images(x, layout)
+    axes, shape = slide(along, x.shape, channels_last, x.shape[-1 if channels_last else -3], bool(ceil_mode))
+    if stored := other_memory_format(x, channels_last):
         pool = partial(_pool, reduction, along=along, ceil_mode=ceil_mode)
-        return turn.run(partial(pool, count_padding=count_padding, divisor=divisor), x, shape, out)
+        return stored.run(partial(pool, count_padding=count_padding, divisor=divisor), x, shape, out)
     result = output_for(out, shape, FLOAT32, x)
     x = in_a_row(x)
     source, target = (x, result) if x.ndim == 4 else (x[None], result[None])
-    bind_pool(reduction, source, target, axes, last, count_padding, divisor)()
+    bind_pool(reduction, source, target, axes, channels_last, count_padding, divisor)()
     return deliver(result, out)
 
 
@@ -124,13 +124,17 @@ def global_avg_pool(x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Arr
 
     `layout` is any `DataLayout`.
     """
-    x, shape, last = as_channels(x, layout)
+    x, shape, channels_last = as_channels(x, layout)
     if shape[2] == 0:
         raise ValueError(f"x has shape {x.shape}, with no pixels to average")
     ones = (1,) * (x.ndim - 2)
-    result = output_for(out, (shape[0], *ones, shape[1]) if last else (*shape[:2], *ones), FLOAT32, x)
-    if turn := turn_for(x, last, batched=True):  # the result's memory is the same in both layouts
-        x, last = turn.there(x), not last
+    result = output_for(
+        out, (shape[0], *ones, shape[1]) if channels_last else (*shape[:2], *ones), FLOAT32, x
+    )
+    if stored := other_memory_format(
+        x, channels_last, batched=True
+    ):  # the result's memory is the same in both layouts
+        x, channels_last = stored.view(x), not channels_last
     if x.size:
-        channels.average(in_a_row(x), result, shape, last)
+        channels.average(in_a_row(x), result, shape, channels_last)
     return deliver(result, out)

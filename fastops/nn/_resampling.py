@@ -12,17 +12,17 @@ from fastops._kernels.drivers.upsampling import resample
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_images
 from fastops.nn._geometry import LONGEST, Pair, _two, pair
-from fastops.nn._turning import turn_for
+from fastops.nn._memory_format import other_memory_format
 from fastops.runtime.timing import Call
 
 Table = tuple[Array, Array]  # intp indices and float32 weights, both (outputs, taps)
 
 
-def bind_resample(x: Array, out: Array, rows: Table, columns: Table, last: bool) -> Call:
+def bind_resample(x: Array, out: Array, rows: Table, columns: Table, channels_last: bool) -> Call:
     """A call that resamples whatever `x` then holds. Both are contiguous, with four axes, and apart."""
     if not (x.flags.c_contiguous and out.flags.c_contiguous):
         raise ValueError("x and out must be contiguous")
-    if not last:
+    if not channels_last:
         x, out = (one.reshape(len(one) * one.shape[1], *one.shape[2:], 1) for one in (x, out))
     rows, columns = ((in_a_row(indices), in_a_row(weights)) for indices, weights in (rows, columns))
     return partial(resample, x, out, rows, columns)
@@ -101,26 +101,30 @@ def upsample(
     >>> upsample([[[0, 4]]], (1, 4), mode="bilinear")
     array([[[0., 1., 3., 4.]]], dtype=float32)
     """
-    x, last = as_images(x, layout)
+    x, channels_last = as_images(x, layout)
     name = mode.lower() if isinstance(mode, str) else ""
     if name not in _NEAREST and name not in _SMOOTH:
         raise ValueError(f"mode is {mode!r}, not one of {', '.join([*_NEAREST, *_SMOOTH])}")
     if align_corners and name in _NEAREST:
         raise ValueError(f"align_corners is set, but mode {mode!r} does not interpolate")
-    sources = x.shape[-3:-1] if last else x.shape[-2:]
+    sources = x.shape[-3:-1] if channels_last else x.shape[-2:]
     if 0 in sources:
         raise ValueError(f"x has shape {x.shape}, which in {layout} has no pixels")
     down, across = _lengths(sources, size, scale_factor)
-    shape = (*x.shape[:-3], down[0], across[0], x.shape[-1]) if last else (*x.shape[:-2], down[0], across[0])
-    if turn := turn_for(x, last):
+    shape = (
+        (*x.shape[:-3], down[0], across[0], x.shape[-1])
+        if channels_last
+        else (*x.shape[:-2], down[0], across[0])
+    )
+    if stored := other_memory_format(x, channels_last):
         again = partial(
             upsample, size=size, scale_factor=scale_factor, mode=mode, align_corners=align_corners
         )
-        return turn.run(again, x, shape, out)
+        return stored.run(again, x, shape, out)
     x, result = in_a_row(x), output_for(out, shape, FLOAT32, x)
     if result.size:
         rows = _table(name, sources[0], *down, bool(align_corners))
         columns = _table(name, sources[1], *across, bool(align_corners))
         batch = None if x.ndim == 3 else ...
-        bind_resample(x[batch], result[batch], rows, columns, last)()
+        bind_resample(x[batch], result[batch], rows, columns, channels_last)()
     return deliver(result, out)

@@ -17,11 +17,11 @@ from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole
 from fastops._kernels.drivers import curves
 from fastops._kernels.drivers.weaving import weave
 from fastops.formats import DataLayout
-from fastops.nn._activations import Activation, Curve, curve_of
+from fastops.nn._activations import Activation, ActivationSpec, activation_spec
 from fastops.nn._arguments import as_float32, as_images, kept, optional
-from fastops.nn._filters import Filters
+from fastops.nn._conv_weights import ConvWeights
 from fastops.nn._geometry import Axis, Padding, Pair, Window, pair, windows
-from fastops.nn._turning import turn_for
+from fastops.nn._memory_format import other_memory_format
 from fastops.runtime.timing import Call
 
 _PIECE = 2**18  # values of the result that are made at a time, roughly
@@ -74,19 +74,19 @@ def _cut(phases: _Phases, inputs: int, first: int, outputs: int) -> _Cut:
     return _Cut(Axis(inputs, high - low, window, 1, phases.dilation, overhang - low, high - inputs), copies)
 
 
-def _in_turn(calls: Sequence[Call]) -> None:
+def _call_all(calls: Sequence[Call]) -> None:
     for call in calls:
         call()
 
 
-class TransposedFilters:
+class TransposedConvWeights:
     """Copies a float32 weight of shape (channels, filters / groups, height, width), and keeps its bias."""
 
     def __init__(
         self, weight: Array, bias: Array | None, groups: int, strides: Sequence[int], dilations: Sequence[int]
     ) -> None:
         self.channels, self.filters = len(weight), weight.shape[1] * groups
-        self._bias, self._stride, self._reach = bias, strides[0], (weight.shape[2] - 1) * dilations[0] + 1
+        self._bias, self._stride, self._span = bias, strides[0], (weight.shape[2] - 1) * dilations[0] + 1
         by_tap = weight.reshape(groups, -1, *weight.shape[1:]).transpose(3, 4, 0, 2, 1)
         along = [
             _phases(*axis, groups == 1) for axis in zip(weight.shape[2:], strides, dilations, strict=True)
@@ -99,42 +99,59 @@ class TransposedFilters:
                 count * self.filters, -1, *picked.shape[2:4]
             )
             biases = None if bias is None else np.tile(bias, count)
-            self._parts.append((down, across, Filters(in_a_row(plain), biases, groups, by_winograd=False)))
+            self._parts.append(
+                (down, across, ConvWeights(in_a_row(plain), biases, groups, by_winograd=False))
+            )
 
-    def bind(self, x: Array, out: Array, before: Sequence[int], last: bool, curve: Curve) -> Call:
+    def bind(
+        self, x: Array, out: Array, before: Sequence[int], channels_last: bool, activation: ActivationSpec
+    ) -> Call:
         """A call that convolves whatever `x` then holds, on the tier that is active now.
 
         Both are contiguous, with four axes, and apart. `out` is the part of the full result that starts at
         row and column `before`, and may reach beyond it on any side.
         """
-        if last and out.size and not any(before) and (direct := self._bind_tiles(x, out, curve)):
+        if (
+            channels_last
+            and out.size
+            and not any(before)
+            and (direct := self._bind_tiles(x, out, activation))
+        ):
             return direct
         steps = []
-        for source, target, top in self._pieces(x, out, before[0], last) if out.size else ():
-            inputs, outputs = (one.shape[1:3] if last else one.shape[2:] for one in (source, target))
+        for source, target, top in self._pieces(x, out, before[0], channels_last) if out.size else ():
+            inputs, outputs = (one.shape[1:3] if channels_last else one.shape[2:] for one in (source, target))
             for down, across, filters in self._parts:
                 cuts = _cut(down, inputs[0], top, outputs[0]), _cut(across, inputs[1], before[1], outputs[1])
                 if cuts[0].copies and cuts[1].copies:
                     pixels, channels = [cut.axis.out for cut in cuts], filters.shape[0]
-                    shape = (len(source), *pixels, channels) if last else (len(source), channels, *pixels)
+                    shape = (
+                        (len(source), *pixels, channels)
+                        if channels_last
+                        else (len(source), channels, *pixels)
+                    )
                     steps.append((source, target, cuts, len(across.taps), filters, shape))
         scratch = output_for(None, (max((math.prod(step[-1]) for step in steps), default=0),), FLOAT32)
         calls: list[Call] = []
         reached = 0
         for source, target, (y_cut, x_cut), phases, filters, shape in steps:
             made = scratch[: math.prod(shape)].reshape(shape)
-            calls.append(filters.bind(source, None, made, (y_cut.axis, x_cut.axis), last, curve))
+            calls.append(
+                filters.bind(source, None, made, (y_cut.axis, x_cut.axis), channels_last, activation)
+            )
             for (y, from_y, to_y), (phase, from_x, to_x) in product(y_cut.copies, x_cut.copies):
                 first = (y * phases + phase) * self.filters
                 own = slice(first, first + self.filters)
-                part = made[:, from_y, from_x, own] if last else made[:, own, from_y, from_x]
-                calls.append(partial(weave, part, target[:, to_y, to_x] if last else target[..., to_y, to_x]))
+                part = made[:, from_y, from_x, own] if channels_last else made[:, own, from_y, from_x]
+                calls.append(
+                    partial(weave, part, target[:, to_y, to_x] if channels_last else target[..., to_y, to_x])
+                )
                 reached += part.size
         if reached < out.size:
-            calls.insert(0, self._bind_fill(out, last, curve))
-        return partial(_in_turn, calls)
+            calls.insert(0, self._bind_fill(out, channels_last, activation))
+        return partial(_call_all, calls)
 
-    def _bind_tiles(self, x: Array, out: Array, curve: Curve) -> Call | None:
+    def _bind_tiles(self, x: Array, out: Array, activation: ActivationSpec) -> Call | None:
         """Windows that lie side by side, as U-Net's do, can be written straight to their places."""
         down, across, filters = self._parts[0]
         for phases, inputs, outputs in zip((down, across), x.shape[1:3], out.shape[1:3], strict=True):
@@ -143,12 +160,14 @@ class TransposedFilters:
                 return None
             if phases.offsets != list(taps) or len(phases.taps[0]) > 1:
                 return None
-        return filters.bind_spread(x, out, down.stride, curve)
+        return filters.bind_spread(x, out, down.stride, activation)
 
-    def _pieces(self, x: Array, out: Array, top: int, last: bool) -> Iterator[tuple[Array, Array, int]]:
+    def _pieces(
+        self, x: Array, out: Array, top: int, channels_last: bool
+    ) -> Iterator[tuple[Array, Array, int]]:
         """Contiguous parts of both, and their own `top`, whose phases can wait in the cache."""
         wanted = max(_PIECE, _LEAST_PIXELS * self._stride**2 * self.filters)
-        images, bands = max(wanted // out[0].size, 1), out[0].size // wanted if last else 0
+        images, bands = max(wanted // out[0].size, 1), out[0].size // wanted if channels_last else 0
         for image in range(0, len(x), images):
             source, target = x[image : image + images], out[image : image + images]
             if bands <= 1:
@@ -157,19 +176,19 @@ class TransposedFilters:
             height = -(-out.shape[1] // (bands * self._stride)) * self._stride
             edges = [0, *range(height + -top % self._stride, out.shape[1], height), out.shape[1]]
             for start, end in pairwise(edges):
-                first = min(max((top + start - self._reach) // self._stride + 1, 0), x.shape[1] - 1)
+                first = min(max((top + start - self._span) // self._stride + 1, 0), x.shape[1] - 1)
                 stop = max((top + end - 1) // self._stride, first) + 1
                 yield source[:, first:stop], target[:, start:end], top + start - first * self._stride
 
-    def _bind_fill(self, out: Array, last: bool, curve: Curve) -> Call:
+    def _bind_fill(self, out: Array, channels_last: bool, activation: ActivationSpec) -> Call:
         """For the outputs that no tap reaches."""
         level = np.zeros(self.filters, FLOAT32) if self._bias is None else self._bias.copy()
-        curves.activate(level, curve, level)
-        return partial(np.copyto, out, level if last else level[:, None, None])
+        curves.activate(level, activation, level)
+        return partial(np.copyto, out, level if channels_last else level[:, None, None])
 
 
 def transposed_length(window: Window, inputs: int, extra: int) -> int:
-    return (inputs - 1) * window.stride + window.reach + extra - window.before - window.after
+    return (inputs - 1) * window.stride + window.span + extra - window.before - window.after
 
 
 class ConvTranspose2d:
@@ -207,19 +226,19 @@ class ConvTranspose2d:
             raise ValueError(f"padding is {padding!r}, but a transposed convolution takes numbers")
         bias = optional(bias, "bias", weight.shape[1] * groups, "filter")
         self._windows = windows((weight.shape[2], weight.shape[3]), stride, dilation, padding)
-        self._extra, self._curve = pair(output_padding, "output_padding", 0), curve_of(activation)
+        self._extra, self._activation = pair(output_padding, "output_padding", 0), activation_spec(activation)
         strides, dilations = [one.stride for one in self._windows], [one.dilation for one in self._windows]
         if any(extra >= max(steps) for extra, *steps in zip(self._extra, strides, dilations, strict=True)):
             raise ValueError(
                 f"output_padding is {output_padding}, but it must be less than stride or dilation"
             )
-        self._filters = TransposedFilters(
+        self._filters = TransposedConvWeights(
             weight, None if bias is None else kept(bias), groups, strides, dilations
         )
 
     def __call__(self, x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Array | None = None) -> Array:
-        x, last = as_images(x, layout)
-        channels, sides = (x.shape[-1], x.shape[-3:-1]) if last else (x.shape[-3], x.shape[-2:])
+        x, channels_last = as_images(x, layout)
+        channels, sides = (x.shape[-1], x.shape[-3:-1]) if channels_last else (x.shape[-3], x.shape[-2:])
         if channels != self._filters.channels:
             raise ValueError(
                 f"x has shape {x.shape}, which in {layout} has {channels} channels, "
@@ -231,12 +250,14 @@ class ConvTranspose2d:
         )
         if min(sides + pixels) < 1:
             raise ValueError(f"x has shape {x.shape}, which in {layout} has too few pixels for the padding")
-        shape = x.shape[:-3] + ((*pixels, filters) if last else (filters, *pixels))
-        if turn := turn_for(x, last):
-            return turn.run(partial(ConvTranspose2d.__call__, self), x, shape, out)  # not a subclass's again
+        shape = x.shape[:-3] + ((*pixels, filters) if channels_last else (filters, *pixels))
+        if stored := other_memory_format(x, channels_last):
+            return stored.run(
+                partial(ConvTranspose2d.__call__, self), x, shape, out
+            )  # not a subclass's again
         x, result = in_a_row(x), output_for(out, shape, FLOAT32, x)
         batch, before = None if x.ndim == 3 else ..., [window.before for window in self._windows]
-        self._filters.bind(x[batch], result[batch], before, last, self._curve)()
+        self._filters.bind(x[batch], result[batch], before, channels_last, self._activation)()
         return deliver(result, out)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastops._arrays import FLOAT32, Array, in_a_row, output_for
 from fastops._kernels.drivers import convolution, winograd
 from fastops.formats import convert_layout
-from fastops.nn._activations import Curve
+from fastops.nn._activations import ActivationSpec
 from fastops.nn._geometry import Axis
 
 # Costs, in the time of one multiplication in a matrix product.
@@ -24,13 +24,15 @@ _TILE = Axis(size=_SIDE + 2, out=_SIDE, window=3, stride=1, dilation=1, before=0
 
 
 @lru_cache(maxsize=1024)
-def pays(images: int, height: int, width: int, channels: int, filters: int, last: bool) -> bool:
+def winograd_is_cheaper(
+    images: int, height: int, width: int, channels: int, filters: int, channels_last: bool
+) -> bool:
     """Whether tiles of 4x4 outputs, with 36 points each, are cheaper than direct convolution."""
     pixels, weights = images * height * width, channels * filters
     tiles = images * math.ceil(height / 4) * math.ceil(width / 4)
     values = max(channels, 16) + max(filters, 16)  # fewer would not fill a vector
     point = weights * (tiles + _PREPARE) + tiles * values * _TRANSFORM
-    return 36 * point + (0 if last else pixels * values * _CONVERT) < 9 * weights * (pixels + _FETCH)
+    return 36 * point + (0 if channels_last else pixels * values * _CONVERT) < 9 * weights * (pixels + _FETCH)
 
 
 def _squares(images: Array, tiles: tuple[Array, ...], top: int, left: int, side: int) -> tuple[Array, ...]:
@@ -50,45 +52,45 @@ def _redo(
     weights: Array,
     bias: Array | None,
     residual: Array | None,
-    curve: Curve,
+    activation: ActivationSpec,
     out: Array,
     axes: tuple[Axis, Axis],
 ) -> None:
     """Convolve the marked tiles directly, as a batch of small images."""
     tiles = marks.nonzero()
     if len(tiles[0]) > _MOST_REDONE * marks.size or not x.size:
-        return convolution.convolve(x, weights, bias, residual, curve, out, axes, 1, True)
+        return convolution.convolve(x, weights, bias, residual, activation, out, axes, 1, True)
     image, rows, columns, inside = _squares(x, tiles, axes[0].before, axes[1].before, _TILE.size)
     patches = in_a_row(x[image, rows, columns])
     patches[~inside] = 0
     image, rows, columns, inside = _squares(out, tiles, 0, 0, _SIDE)
     added = None if residual is None else in_a_row(residual[image, rows, columns])
     redone = output_for(None, (*inside.shape, out.shape[3]), FLOAT32)
-    convolution.convolve(patches, weights, bias, added, curve, redone, (_TILE, _TILE), 1, True)
+    convolution.convolve(patches, weights, bias, added, activation, redone, (_TILE, _TILE), 1, True)
     out[tuple(one[inside] for one in np.broadcast_arrays(image, rows, columns))] = redone[inside]
     return None
 
 
-def by_tiles(
+def winograd_convolve(
     x: Array,
     packed: Array,
     peaks: Array,
     pack_for_direct: Callable[[], Array],
     bias: Array | None,
     residual: Array | None,
-    curve: Curve,
+    activation: ActivationSpec,
     out: Array,
     axes: tuple[Axis, Axis],
-    last: bool,
+    channels_last: bool,
 ) -> None:
     """Convolve by Winograd's method, but directly where it would spread an outlier, infinity or NaN."""
     result = out
-    if not last:
+    if not channels_last:
         x = convert_layout(x, "NCHW", "NHWC")
         residual = None if residual is None else convert_layout(residual, "NCHW", "NHWC")
         result = output_for(None, (len(x), axes[0].out, axes[1].out, out.shape[1]), FLOAT32)
-    marks = winograd.convolve(x, packed, peaks, bias, residual, curve, result, axes)
+    marks = winograd.convolve(x, packed, peaks, bias, residual, activation, result, axes)
     if np.count_nonzero(marks):
-        _redo(marks, x, pack_for_direct(), bias, residual, curve, result, axes)
-    if not last:
+        _redo(marks, x, pack_for_direct(), bias, residual, activation, result, axes)
+    if not channels_last:
         convert_layout(result, "NHWC", "NCHW", out=out)

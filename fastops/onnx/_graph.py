@@ -92,7 +92,7 @@ class Node:
     place: int = 0  # among the outputs
     places: int = 1
     absorbed: tuple[str, ...] = ()  # the operators that were fused into it
-    last: bool = False  # whether its 4-D result and inputs are channels-last in memory
+    channels_last: bool = False  # whether its 4-D result and inputs are channels-last in memory
 
     def __str__(self) -> str:
         return f"{self.op} node {self.name or self.output!r}"

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from fastops.onnx._graph import Graph, Tensor
 from fastops.onnx._operators import Kernel
 from fastops.onnx._passes.attention import recognise_attention
-from fastops.onnx._passes.buffers import assign_buffers
+from fastops.onnx._passes.fold_affine import fold_scales
 from fastops.onnx._passes.folding import fold_constants, fold_shapes, kernel_of
-from fastops.onnx._passes.formulas import recognise_formulas
 from fastops.onnx._passes.fusion import fuse_layers
 from fastops.onnx._passes.layouts import choose_layouts
+from fastops.onnx._passes.memory_planning import assign_buffers
 from fastops.onnx._passes.packing import pack_weights
-from fastops.onnx._passes.scaling import fold_scales
+from fastops.onnx._passes.pattern_fusion import recognise_formulas
 
 AT_LOAD = (fold_constants, fold_scales, pack_weights)
 WITH_SHAPES = (recognise_formulas, recognise_attention, fuse_layers, choose_layouts)
@@ -34,7 +34,7 @@ def make_plan(graph: Graph, inputs: Mapping[str, Tensor]) -> Plan:
     kernels = tuple(kernel_of(node, graph.tensors) for node in graph.nodes)
     pairs = list(zip(graph.nodes, kernels, strict=True))
     views = {node.output for node, kernel in pairs if kernel.bind is None}
-    in_place = {node.output for node, kernel in pairs if kernel.overwrites(node.last)}
+    in_place = {node.output for node, kernel in pairs if kernel.overwrites(node.channels_last)}
     uses = graph.uses()
     copied = [name for name in inputs if uses[name] and name not in graph.constants]
     return Plan(graph, kernels, inputs, *assign_buffers(graph, copied, views, in_place))

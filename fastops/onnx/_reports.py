@@ -43,8 +43,8 @@ def describe(plan: Plan) -> str:
     rows = [("", "operator", "reads", "result", "layout", "algorithm", "name")]
     for i, (node, kernel) in enumerate(zip(graph.nodes, plan.kernels, strict=True)):
         reads = " ".join(numbers[name] for name in node.inputs if name in numbers)
-        layout = "NHWC" if node.last else "NCHW" if kernel.operation or node.op == "Convert" else ""
-        method = "no copy" if kernel.bind is None else kernel.method(node.last)
+        layout = "NHWC" if node.channels_last else "NCHW" if kernel.operation or node.op == "Convert" else ""
+        method = "no copy" if kernel.bind is None else kernel.method(node.channels_last)
         rows.append((str(i), _fused(node), reads, _lengths(kernel.shape), layout, method, _name(node)))
     shapes = ", ".join(f"{name!r} of shape {one.shape}" for name, one in plan.inputs.items())
     conversions = sum(node.op == "Convert" for node in graph.nodes)
@@ -109,7 +109,14 @@ def measure(plan: Plan, program: Program, feed: Mapping[str, Array], runs: int) 
     working = [pair for pair in zip(plan.graph.nodes, plan.kernels, strict=True) if pair[1].bind]
     return Profile(
         tuple(
-            NodeTime(_name(node), _operator(node), _fused(node), kernel.shape, kernel.method(node.last), time)
+            NodeTime(
+                _name(node),
+                _operator(node),
+                _fused(node),
+                kernel.shape,
+                kernel.method(node.channels_last),
+                time,
+            )
             for (node, kernel), time in zip(
                 working, map(statistics.median, zip(*samples, strict=True)), strict=True
             )

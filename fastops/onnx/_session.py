@@ -13,7 +13,7 @@ from fastops.onnx._feeds import checked_feed, checked_outputs, typical_shape
 from fastops.onnx._file import Source
 from fastops.onnx._graph import DTYPES, ModelError, NodeArg, Shape, Tensor, checked_shape
 from fastops.onnx._options import check_run_options
-from fastops.onnx._passes.folding import deciding
+from fastops.onnx._passes.folding import shape_inputs
 from fastops.onnx._plan import AT_LOAD, Plan, make_plan
 from fastops.onnx._reading import Model, read
 from fastops.onnx._reports import Profile, describe, measure
@@ -80,12 +80,12 @@ class InferenceSession:
         for rewrite in AT_LOAD:
             self._model = replace(self._model, graph=rewrite(self._model.graph))
         model = self._model
-        self._deciding = deciding(model.graph) & {one.name for one in model.inputs}
+        self._shape_inputs = shape_inputs(model.graph) & {one.name for one in model.inputs}
         self._plans = lru_cache(MOST_PLANS)(partial(_plan_for, model))
         for one in model.inputs:
             checked_shape(length for length in one.shape if isinstance(length, int))
         fixed = all(isinstance(length, int) for one in model.inputs for length in one.shape)
-        if fixed and not self._deciding and model.any_rank.isdisjoint(one.name for one in model.inputs):
+        if fixed and not self._shape_inputs and model.any_rank.isdisjoint(one.name for one in model.inputs):
             with self._ready(self._typical_feed()):
                 pass
 
@@ -95,7 +95,9 @@ class InferenceSession:
     @contextmanager
     def _ready(self, feed: Mapping[str, Array]) -> Iterator[tuple[Plan, Program]]:
         """The plan for these inputs, bound to a workspace that no other run has meanwhile."""
-        key = [(one.shape, one.tobytes() if name in self._deciding else None) for name, one in feed.items()]
+        key = [
+            (one.shape, one.tobytes() if name in self._shape_inputs else None) for name, one in feed.items()
+        ]
         with use_threads(self._threads) if self._threads else nullcontext():
             self._latest = plan = self._plans(active_tier(), get_num_threads(), *key)
             try:
@@ -136,7 +138,7 @@ class InferenceSession:
         fixed are those of one image 224 pixels square, or of 128 tokens.
         """
         if input_feed is not None or (plan := self._latest) is None:
-            if input_feed is None and self._deciding:
+            if input_feed is None and self._shape_inputs:
                 raise ValueError(
                     f"input_feed is needed, as the values of {min(self._deciding)!r} decide shapes"
                 )

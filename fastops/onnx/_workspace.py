@@ -9,7 +9,7 @@ import numpy as np
 from fastops._arrays import Array
 from fastops._kernels.drivers.outputs import aligned_empty
 from fastops.onnx._graph import Graph, Node
-from fastops.onnx._passes.folding import blaming
+from fastops.onnx._passes.folding import node_errors
 from fastops.onnx._plan import Plan
 from fastops.runtime.timing import Call
 
@@ -31,16 +31,16 @@ class Program:
                 try:
                     call()
                 except Exception:
-                    with blaming(node, self.graph.tensors):
+                    with node_errors(node, self.graph.tensors):
                         raise
 
 
 def _bind(plan: Plan, memory: Array) -> Program:
     graph, arrays, calls = plan.graph, dict(plan.graph.constants), []
 
-    def view(name: str, last: bool) -> Array:
+    def view(name: str, channels_last: bool) -> Array:
         shape, dtype = graph.tensors[name].shape, graph.tensors[name].dtype
-        if not last:
+        if not channels_last:
             return np.ndarray(shape, dtype, memory, plan.offsets[name])
         stored = shape[0], *shape[2:], shape[1]
         return np.ndarray(stored, dtype, memory, plan.offsets[name]).transpose(0, 3, 1, 2)
@@ -48,9 +48,11 @@ def _bind(plan: Plan, memory: Array) -> Program:
     inputs = {name: view(name, False) for name in plan.inputs if name in plan.offsets}
     arrays |= inputs
     for node, kernel in zip(graph.nodes, plan.kernels, strict=True):
-        arrays[node.output] = out = view(node.output, node.last)
+        arrays[node.output] = out = view(node.output, node.channels_last)
         if kernel.bind is not None:
-            calls.append((node, kernel.bind(out, [arrays.get(name) for name in node.inputs], node.last)))
+            calls.append(
+                (node, kernel.bind(out, [arrays.get(name) for name in node.inputs], node.channels_last))
+            )
     return Program(
         graph, inputs, tuple(calls), {label: arrays[name] for label, name in graph.outputs.items()}
     )

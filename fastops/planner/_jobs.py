@@ -99,14 +99,14 @@ def _filter(
     dtype: DTypeLike | None,
 ) -> Job:
     (code, cval), dtype = border(mode, cval), filter_dtype(source, dtype)
-    wide = arithmetic_for(source.dtype, dtype, options.get("kernel"), cval)
-    name = _NAMES[(dtype if wide is FLOAT32 else wide).char]
+    arithmetic = arithmetic_for(source.dtype, dtype, options.get("kernel"), cval)
+    name = _NAMES[(dtype if arithmetic is FLOAT32 else arithmetic).char]
     height, width = source.shape[:2]
     padded = max((height + h) * (width + w) for h, w in windows) * math.prod(source.shape[2:])
     load = Load(f"{op} {name}", max(taps, 1), source.size, source.size * (taps + 8))
     options |= {"mode": MODES[code], "cval": cval, "dtype": dtype}
-    scratch, padded_bytes = (padded + 2 * source.size) * wide.itemsize, padded * wide.itemsize
-    return Job((source,), options, source.shape, dtype, wide, load, scratch, padded_bytes=padded_bytes)
+    scratch, padded_bytes = (padded + 2 * source.size) * arithmetic.itemsize, padded * arithmetic.itemsize
+    return Job((source,), options, source.shape, dtype, arithmetic, load, scratch, padded_bytes=padded_bytes)
 
 
 def _convolve(

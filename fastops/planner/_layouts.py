@@ -19,9 +19,9 @@ _NEEDED = ("transpose", "conv2d", "add", "multiply", "standardize")
 def _nearest(
     kind: str, step: Operation, x: Array, layout: str
 ) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
-    last, channels = layout == "NHWC", step.shape[1]
+    channels_last, channels = layout == "NHWC", step.shape[1]
     if kind == "conversion":
-        return "transpose", (x, (0, 3, 1, 2) if last else (0, 2, 3, 1)), {}
+        return "transpose", (x, (0, 3, 1, 2) if channels_last else (0, 2, 3, 1)), {}
     if step.slides:
         groups, size = channels if kind == "pooling" else step.groups, step.kernel_size
         weight = np.ones((step.output_shape[1], channels // groups, size, size), FLOAT32)
@@ -31,9 +31,9 @@ def _nearest(
             {"stride": step.stride, "padding": size // 2, "groups": groups, "layout": layout},
         )
     if kind == "batch norm":
-        return "multiply", (x, np.ones(channels if last else (channels, 1, 1), FLOAT32)), {}
+        return "multiply", (x, np.ones(channels if channels_last else (channels, 1, 1), FLOAT32)), {}
     if kind in ("group norm", "reduction"):
-        return "standardize", (x,), {"axis": (1, 2) if last else (2, 3)}
+        return "standardize", (x,), {"axis": (1, 2) if channels_last else (2, 3)}
     return "add", (x, x if kind == "elementwise" else 1.0), {}
 
 

@@ -191,8 +191,10 @@ def test_many_iterations_go_exactly_so_far(tier, iterations):
 
 
 def test_a_long_corridor_takes_few_passes(monkeypatch):
-    passes, once = [], ndimage._spreading.Spreader.once
-    monkeypatch.setattr(ndimage._spreading.Spreader, "once", lambda *given: passes.append(1) or once(*given))
+    passes, once = [], ndimage._propagation.Propagator.once
+    monkeypatch.setattr(
+        ndimage._propagation.Propagator, "once", lambda *given: passes.append(1) or once(*given)
+    )
     start, corridor = winding(301)
     np.testing.assert_array_equal(ndimage.binary_propagation(start, mask=corridor), corridor)
     assert ndimage.binary_dilation(start, None, 20_000, corridor).sum() == 20_001

@@ -9,9 +9,9 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import fastops
 from fastops import nn
-from fastops.nn._activations import curve_of
+from fastops.nn._activations import activation_spec
 from fastops.nn._arguments import as_float32
-from fastops.nn._matrices import Weights
+from fastops.nn._matrices import LinearWeights
 from tests.nn.exact import CURVES, assert_close, blank, fenced, normal
 
 lengths = st.integers(0, 20) | st.sampled_from([31, 32, 33, 47, 49, 63, 64, 65, 97, 130])
@@ -84,33 +84,33 @@ def test_linear(tier, batch, inputs, outputs, has_bias, activation):
 @given(lengths, lengths, lengths, views, st.sampled_from(["relu", "gelu", None]))
 def test_bound_weights_with_a_residual(tier, rows, inputs, outputs, view, activation):
     x, weight, bias = normal(rows, inputs), normal(outputs, inputs, seed=1), normal(outputs, seed=2)
-    residual, weights = normal(rows, outputs, seed=3), Weights(VIEWS[view](weight), bias)
+    residual, weights = normal(rows, outputs, seed=3), LinearWeights(VIEWS[view](weight), bias)
     sums = x.astype(float) @ weight.T + bias + residual
     right, scale = CURVES[activation](sums), np.abs(sums).max(initial=1)
     assert_close(nn.Linear(weight, bias, activation=activation)(x, residual=residual), right, scale=scale)
     with fastops.use_tier(fastops.available_tiers()[-1]):  # so the other tiers start from its packed copy
-        weights.bind(x, None, blank(right.shape), curve_of(None))()
-    weights.bind(x, residual, residual, curve_of(activation))()
+        weights.bind(x, None, blank(right.shape), activation_spec(None))()
+    weights.bind(x, residual, residual, activation_spec(activation))()
     assert_close(residual, right, scale=scale)
 
 
 @pytest.mark.parametrize("order", "CF")
 def test_weights_are_not_copied_and_are_let_go_once_packed(order):
     weight = np.ones((40, 30), np.float32, order)
-    weights, original = Weights(weight, None), weakref.ref(weight)
+    weights, original = LinearWeights(weight, None), weakref.ref(weight)
     del weight
     assert original() is not None
-    weights.bind(normal(1, 30), None, blank((1, 40)), curve_of(None))
+    weights.bind(normal(1, 30), None, blank((1, 40)), activation_spec(None))
     assert original() is None
 
 
 def test_a_bound_call_checks_its_arrays_and_tier():
-    bind = Weights(normal(64, 8), None).bind
+    bind = LinearWeights(normal(64, 8), None).bind
     with pytest.raises(ValueError, match=r"weight has shape \(64, 8\)"):
-        bind(normal(3, 8), None, blank((2, 64)), curve_of(None))
+        bind(normal(3, 8), None, blank((2, 64)), activation_spec(None))
     with pytest.raises(ValueError, match="128 elements, not 192"):
-        bind(normal(3, 8), normal(2, 64), blank((3, 64)), curve_of(None))()
-    call = bind(normal(3, 8), None, blank((3, 64)), curve_of(None))
+        bind(normal(3, 8), normal(2, 64), blank((3, 64)), activation_spec(None))()
+    call = bind(normal(3, 8), None, blank((3, 64)), activation_spec(None))
     if fastops.active_tier() != "scalar":
         with fastops.use_tier("scalar"), pytest.raises(ValueError, match="another shape or tier"):
             call()

@@ -12,7 +12,9 @@ def set_layouts(monkeypatch):
     def choose(chance, seed=0):
         dice = random.Random(seed)
         monkeypatch.setattr(
-            layouts, "channels_last", lambda steps, *_: {name for name in steps if dice.random() < chance}
+            layouts,
+            "channels_last_steps",
+            lambda steps, *_: {name for name in steps if dice.random() < chance},
         )
 
     return choose

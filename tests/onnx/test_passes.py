@@ -7,13 +7,13 @@ import pytest
 
 from fastops.onnx._passes import folding
 from fastops.onnx._passes.attention import recognise_attention
-from fastops.onnx._passes.buffers import assign_buffers
-from fastops.onnx._passes.folding import deciding, fold_constants, fold_shapes
-from fastops.onnx._passes.formulas import recognise_formulas
+from fastops.onnx._passes.fold_affine import fold_scales
+from fastops.onnx._passes.folding import fold_constants, fold_shapes, shape_inputs
 from fastops.onnx._passes.fusion import fuse_layers
 from fastops.onnx._passes.layouts import choose_layouts
+from fastops.onnx._passes.memory_planning import assign_buffers
 from fastops.onnx._passes.packing import pack_weights
-from fastops.onnx._passes.scaling import fold_scales
+from fastops.onnx._passes.pattern_fusion import recognise_formulas
 from tests.onnx.models import assert_as_reference, graph_of, noise, parsed, tensors_of
 
 pytestmark = pytest.mark.peer
@@ -51,7 +51,7 @@ def test_a_constant_that_would_grow_large_is_left_to_the_run():
 def test_shape_arithmetic_is_folded_for_each_shape():
     body = "s = Shape(x)  n = Gather(s, first)  to = Concat<axis=0>(n, rest)  y = Reshape(x, to)"
     graph = graph_of(parsed(IMAGES, body, first=[0], rest=[-1]))
-    assert "x" not in deciding(graph)
+    assert "x" not in shape_inputs(graph)
     for batch in (1, 3):
         folded = fold_shapes(graph, tensors_of({"x": noise(batch, 4, 6, 6)}))
         assert (names(folded), folded.tensors["y"].shape) == (["Reshape"], (batch, 144))
@@ -156,7 +156,7 @@ def test_a_value_is_converted_once_for_all_its_readers():
     model = parsed(IMAGES, "a = Conv(x, w)  b = Relu(x)  c = Mul(a, b)  y = Softmax(c)", w=W)
     graph = choose_layouts(with_shapes(model, X))
     assert names(graph) == ["Convert", "Conv", "Relu", "Mul", "Convert", "Softmax"]
-    assert [node.last for node in graph.nodes] == [True] * 4 + [False] * 2
+    assert [node.channels_last for node in graph.nodes] == [True] * 4 + [False] * 2
     assert_as_reference(model, X)
 
 
@@ -203,7 +203,7 @@ def test_an_attention_may_read_the_transposed_result_of_another():
 
 def test_a_cast_does_not_depend_on_the_values_that_give_its_dtype():
     model = parsed(IMAGES, "s = CastLike(k, x)  y = Resize(x, , s)", k=[1, 1, 2, 2])
-    assert "x" not in deciding(graph_of(model))
+    assert "x" not in shape_inputs(graph_of(model))
     assert names(fold_constants(graph_of(model))) == ["Resize"]
     assert_as_reference(model, X)
 

@@ -164,7 +164,7 @@ def test_a_child_that_is_forked_during_a_first_run_can_run(owner, name, monkeypa
     session = session_of("(float[n,32,9,9] x) => (float[] y)", body, w=noise(32, 32, 3, 3), m=noise(7, 7))
     real, inside, forked = getattr(owner, name), threading.Event(), threading.Event()
     if owner is convolution:  # which only a channels-last layer packs, and the calibration would too
-        monkeypatch.setattr(layouts, "channels_last", lambda steps, *_: set(steps))
+        monkeypatch.setattr(layouts, "channels_last_steps", lambda steps, *_: set(steps))
 
     def waiting(*arguments, **options):
         if not inside.is_set():

@@ -10,7 +10,7 @@ import numpy as np
 from fastops import nn
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.drivers import curves
-from fastops.nn._activations import Curve, curve_of
+from fastops.nn._activations import ActivationSpec, activation_spec
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, as_stored, axis_of, calling, costs_as, operator
 from fastops.runtime.timing import Call
@@ -27,11 +27,11 @@ def _bounds(limits: Sequence[Tensor | None]) -> tuple[float | None, ...]:
     )
 
 
-def curve_for(node: Node, others: Sequence[Tensor | None]) -> Curve | None:
+def activation_for(node: Node, others: Sequence[Tensor | None]) -> ActivationSpec | None:
     """The node as a curve that a layer can apply, if it is one. `others` are its inputs after the first."""
     attributes, name = node.attributes, _PLAIN.get(node.op)
     if node.op == "LeakyRelu":
-        return curve_of("leaky_relu")[0], attributes["alpha"]
+        return activation_spec("leaky_relu")[0], attributes["alpha"]
     if node.op == "Gelu":
         name = _GELUS.get(attributes["approximate"])
     elif node.op == "Swish" and attributes["alpha"] == 1:
@@ -40,20 +40,20 @@ def curve_for(node: Node, others: Sequence[Tensor | None]) -> Curve | None:
         name = "hardsigmoid"
     elif node.op == "Clip":
         name = {(0, 6): "relu6", (0, math.inf): "relu"}.get(_bounds(others))  # type: ignore[arg-type]
-    return curve_of(name) if name and node.dtype == FLOAT32 else None
+    return activation_spec(name) if name and node.dtype == FLOAT32 else None
 
 
 def _activation(
     node: Node, x: Tensor, others: Sequence[Tensor | None], plain: Callable[..., object]
 ) -> Kernel:
     """`plain(*inputs, out=out)` serves where there is no curve."""
-    curve = curve_for(node, others)
+    activation = activation_for(node, others)
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        source, target = as_stored(inputs[0], last), as_stored(out, last)
-        if curve is None:
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        source, target = as_stored(inputs[0], channels_last), as_stored(out, channels_last)
+        if activation is None:
             return partial(plain, source, *inputs[1:], out=target)
-        return partial(curves.activate, source, curve, target)
+        return partial(curves.activate, source, activation, target)
 
     return Kernel(x.shape, bind, costs_as("activation", x.shape))
 

@@ -30,12 +30,12 @@ _ERF = np.array(
     ],
     np.float32,
 )
-_ERF_REACH = 5  # where the tanh of that is 1
+_ERF_SATURATION = 5  # where the tanh of that is 1
 _LARGE = 2**14  # values in an image that is worth a call of its own
 
 
 def _erf(x: Array, *, out: Array) -> None:
-    np.clip(x, -_ERF_REACH, _ERF_REACH, out=out)
+    np.clip(x, -_ERF_SATURATION, _ERF_SATURATION, out=out)
     square = out * out
     total = square * _ERF[0]
     for coefficient in _ERF[1:-1]:
@@ -135,9 +135,9 @@ def _broadcasting(inputs: Sequence[Tensor], prepare: Callable[..., Call]) -> Ker
     """`prepare(*inputs, out=out)` gets the arrays in the order of memory, and single values without axes."""
     shape = _common_shape(inputs)
 
-    def bind(out: Array, arrays: Sequence[Any], last: bool) -> Call:
-        operands = (one.reshape(()) if one.size == 1 else as_stored(one, last) for one in arrays)
-        return prepare(*operands, out=as_stored(out, last))
+    def bind(out: Array, arrays: Sequence[Any], channels_last: bool) -> Call:
+        operands = (one.reshape(()) if one.size == 1 else as_stored(one, channels_last) for one in arrays)
+        return prepare(*operands, out=as_stored(out, channels_last))
 
     return Kernel(shape, bind, costs_as("elementwise", shape))
 
@@ -160,14 +160,18 @@ def _by_channel(scales: bool, shape: Shape, order: int) -> Kernel:
     """
     count, planes = shape[1], (1, shape[1], shape[2] * shape[3])
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         (images, values), zeros, ones = inputs[::order], np.zeros(count, FLOAT32), np.ones(count, FLOAT32)
         rows = np.broadcast_to(values.reshape(-1, count), shape[:2])
         calls = []
-        for source, row, target in zip(as_stored(images, last), rows, as_stored(out, last), strict=True):
+        for source, row, target in zip(
+            as_stored(images, channels_last), rows, as_stored(out, channels_last), strict=True
+        ):
             scale, bias = (row, -zeros) if scales else (None, row)
             calls.append(
-                partial(channels.batch_norm, source, zeros, ones, scale, bias, target, planes, 0, last)
+                partial(
+                    channels.batch_norm, source, zeros, ones, scale, bias, target, planes, 0, channels_last
+                )
             )
         return lambda: [call() for call in calls]
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from fastops._arrays import Array, in_a_row
 from fastops.layout import Operation
-from fastops.nn._activations import curve_of
-from fastops.nn._filters import AS_A_PRODUCT, Filters
+from fastops.nn._activations import activation_spec
+from fastops.nn._conv_weights import GEMM_METHODS, ConvWeights
 from fastops.nn._geometry import Axis
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.registry import Kernel, costs_as, operator
@@ -28,8 +28,8 @@ def check_filters(node: Node, weight: Shape, bias: Shape | None) -> None:
         raise ValueError(f"the bias has shape {bias}, but there are {weight[0]} filters")
 
 
-def filters_of(node: Node, weight: Array, bias: Array | None = None) -> Filters:
-    return Filters(in_a_row(as_images(weight, False)), bias, node.attributes["group"])
+def conv_weights(node: Node, weight: Array, bias: Array | None = None) -> ConvWeights:
+    return ConvWeights(in_a_row(as_images(weight, False)), bias, node.attributes["group"])
 
 
 def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[tuple[Axis, Axis], Shape, Operation | None]:
@@ -49,22 +49,37 @@ def conv(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> K
     check_filters(node, weight.shape, bias and bias.shape)
     axes, shape, cost = _geometry(node, x, weight.shape)
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        source, target = as_images(inputs[0], last), as_images(out, last)
-        return lambda: filters_of(node, *inputs[1:]).bind(source, None, target, axes, last, curve_of(None))()
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        source, target = as_images(inputs[0], channels_last), as_images(out, channels_last)
+        return lambda: conv_weights(node, *inputs[1:]).bind(
+            source, None, target, axes, channels_last, activation_spec(None)
+        )()
 
     return Kernel(shape, bind, cost, lambda _: "packed on every run")
 
 
 @operator("PackedConv", internal=True)
 def packed_conv(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
-    filters: Filters = node.attributes["packed"]
+    filters: ConvWeights = node.attributes["packed"]
     axes, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        added = residual and as_images(inputs[1], last)
-        curve = node.attributes.get("curve", curve_of(None))
-        return filters.bind(as_images(inputs[0], last), added, as_images(out, last), axes, last, curve)
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        added = residual and as_images(inputs[1], channels_last)
+        activation = node.attributes.get("activation", activation_spec(None))
+        return filters.bind(
+            as_images(inputs[0], channels_last),
+            added,
+            as_images(out, channels_last),
+            axes,
+            channels_last,
+            activation,
+        )
 
     method = partial(filters.method, shape[0], axes)
-    return Kernel(shape, bind, cost, method, lambda last: bool(residual) and method(last) in AS_A_PRODUCT)
+    return Kernel(
+        shape,
+        bind,
+        cost,
+        method,
+        lambda channels_last: bool(residual) and method(channels_last) in GEMM_METHODS,
+    )

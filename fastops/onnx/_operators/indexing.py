@@ -8,7 +8,7 @@ import numpy as np
 from fastops._arrays import Array
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import number, unknown_choice
-from fastops.onnx._operators.pieces import along, with_length
+from fastops.onnx._operators.concat_slice_pad import along, with_length
 from fastops.onnx._operators.reductions import dtype_of_sum
 from fastops.onnx._operators.registry import Bind, Kernel, axis_of, calling, operator
 

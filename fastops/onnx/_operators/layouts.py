@@ -14,11 +14,15 @@ from fastops.runtime.timing import Call
 @operator("Convert", internal=True)
 def convert(node: Node, x: Tensor) -> Kernel:
     """The same values in the node's layout, from the other."""
-    source, target = ("NCHW", "NHWC") if node.last else ("NHWC", "NCHW")
+    source, target = ("NCHW", "NHWC") if node.channels_last else ("NHWC", "NCHW")
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         return partial(
-            convert_layout, as_stored(inputs[0], not last), source, target, out=as_stored(out, last)
+            convert_layout,
+            as_stored(inputs[0], not channels_last),
+            source,
+            target,
+            out=as_stored(out, channels_last),
         )
 
     return Kernel(x.shape, bind, method=lambda _: f"from {source}")

@@ -36,10 +36,10 @@ def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
     planes, epsilon = _planes(x), node.attributes["epsilon"]
     _check_parameters(parameters, planes[1])
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        source, (scale, bias, mean, variance) = as_stored(inputs[0], last), inputs[1:]
-        arrays = source, mean, variance, scale, bias, as_stored(out, last)
-        return partial(channels.batch_norm, *arrays, planes, epsilon, last or planes[2] == 1)
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        source, (scale, bias, mean, variance) = as_stored(inputs[0], channels_last), inputs[1:]
+        arrays = source, mean, variance, scale, bias, as_stored(out, channels_last)
+        return partial(channels.batch_norm, *arrays, planes, epsilon, channels_last or planes[2] == 1)
 
     return Kernel(x.shape, bind, costs_as("normalization", x.shape))
 
@@ -53,9 +53,11 @@ def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
         raise ValueError(f"num_groups is {groups}, which does not divide {planes[1]} channels")
     _check_parameters((scale, bias), planes[1])
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        source, target = as_stored(inputs[0], last), as_stored(out, last)
-        return partial(norms.normalize, source, inputs[1], inputs[2], target, planes, groups, epsilon, last)
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        source, target = as_stored(inputs[0], channels_last), as_stored(out, channels_last)
+        return partial(
+            norms.normalize, source, inputs[1], inputs[2], target, planes, groups, epsilon, channels_last
+        )
 
     return Kernel(x.shape, bind, costs_as("normalization", x.shape, groups=groups))
 

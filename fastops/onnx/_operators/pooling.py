@@ -24,8 +24,15 @@ def pool(node: Node, x: Tensor) -> Kernel:
         raise ValueError("pads must be shorter than the window")
     how, counts = LARGEST if node.op == "MaxPool" else MEAN, bool(node.attributes.get("count_include_pad"))
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        return bind_pool(how, as_images(inputs[0], last), as_images(out, last), axes, last, counts)
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        return bind_pool(
+            how,
+            as_images(inputs[0], channels_last),
+            as_images(out, channels_last),
+            axes,
+            channels_last,
+            counts,
+        )
 
     cost = costs_as("pooling", x.shape, kernel_size=math.isqrt(math.prod(size)), stride=axes[1].stride)
     return Kernel(result_shape(x.shape, x.shape[1], axes), bind, cost)

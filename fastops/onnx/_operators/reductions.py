@@ -57,9 +57,9 @@ def _reduction(op: str, x: Tensor, reduced: Axes, keeps: bool) -> Kernel:
     ones = tuple(1 if axis in reduced else length for axis, length in enumerate(x.shape))
     shape = ones if keeps else tuple(length for axis, length in enumerate(x.shape) if axis not in reduced)
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        source, target = as_stored(inputs[0], last), as_stored(out.reshape(ones), last)
-        axes = tuple(sorted((0, 3, 1, 2)[axis] if last else axis for axis in reduced))
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        source, target = as_stored(inputs[0], channels_last), as_stored(out.reshape(ones), channels_last)
+        axes = tuple(sorted((0, 3, 1, 2)[axis] if channels_last else axis for axis in reduced))
         if op == "ReduceMean" and x.dtype == FLOAT32 and x.size and axes and axes[-1] - axes[0] < len(axes):
             outer, inner = math.prod(source.shape[: axes[0]]), math.prod(source.shape[axes[-1] + 1 :])
             return partial(channels.average, source, target, (outer, inner, _count(source, axes)), inner > 1)

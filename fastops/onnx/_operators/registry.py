@@ -27,16 +27,18 @@ class Kernel:
     shape
         Of the result.
     bind
-        `bind(out, inputs, last)` returns a call that fills `out`, and is repeated on every run with new
-        contents in the same arrays. So it prepares views, but reads no value and makes no copy. The arrays
-        have ONNX's shapes, and `out` overlaps no input. They are contiguous, except that with `last` all 4-D
-        ones are channels-last in memory. None means that the result is the first input, reshaped.
+        `bind(out, inputs, channels_last)` returns a call that fills `out`, and is repeated on every run with
+        new contents in the same arrays. So it prepares views, but reads no value and makes no copy. The
+        arrays have ONNX's shapes, and `out` overlaps no input. They are contiguous, except that with
+        `channels_last` all 4-D ones are so in NHWC order. None means that the result is the first input,
+        reshaped.
     operation
-        For a kernel with a 4-D result that works in both layouts: what it costs. Otherwise `last` is false.
+        What a kernel costs, if it has a 4-D result and works in both layouts. Otherwise this is None, and
+        `channels_last` is false.
     method
-        The algorithm's name, given `last`.
+        The algorithm's name, given `channels_last`.
     overwrites
-        Given `last`: whether `out` may after all be the very array of the last input, a residual.
+        Given `channels_last`: whether `out` may after all be the very array of the last input, a residual.
     """
 
     shape: Shape
@@ -83,9 +85,9 @@ def costs_as(op_type: str, shape: Shape, **options: int) -> Operation | None:
     return Operation(op_type, shape, **options) if len(shape) == 4 and 0 not in shape else None
 
 
-def as_stored(array: Array, last: bool) -> Array:
-    """A view with the axes in the order of memory. With `last`, it is first given four as by broadcasting."""
-    return array[(None,) * (4 - array.ndim)].transpose(0, 2, 3, 1) if last else array
+def as_stored(array: Array, channels_last: bool) -> Array:
+    """Return a view with the axes in memory order. With `channels_last`, it is first broadcast to 4-D."""
+    return array[(None,) * (4 - array.ndim)].transpose(0, 2, 3, 1) if channels_last else array
 
 
 def axis_of(axis: int, ndim: int) -> int:

@@ -12,7 +12,7 @@ from fastops._arrays import FLOAT32, Array
 from fastops.nn._resampling import Table, bind_resample
 from fastops.onnx._graph import MOST_PLACES, Node, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
-from fastops.onnx._operators.pieces import along
+from fastops.onnx._operators.concat_slice_pad import along
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
 from fastops.runtime.timing import Call
 
@@ -106,10 +106,10 @@ def _table(node: Node, stretch: Stretch, at: Array) -> Table:
     if attributes["mode"] == "nearest":
         indices, weights = _ROUNDINGS[attributes["nearest_mode"]](at), np.ones_like(at)
     else:
-        reach, weigh = _FILTERS[attributes["mode"]]
+        support, weigh = _FILTERS[attributes["mode"]]
         width = max(stretch.down / stretch.up, 1) if attributes.get("antialias") else 1
-        reach = math.ceil(reach * width)
-        indices = np.floor(at) + np.arange(1 - reach, reach + 1)
+        support = math.ceil(support * width)
+        indices = np.floor(at) + np.arange(1 - support, support + 1)
         weights = weigh(np.abs(indices - at) / width, attributes["cubic_coeff_a"])
         if attributes["exclude_outside"]:
             weights *= (indices >= 0) & (indices < stretch.old)
@@ -175,11 +175,16 @@ def resize(
         for axis, start, end in zip(axes, ends, ends[len(axes) :], strict=False):
             stretches[axis] = replace(stretches[axis], start=start, end=end)
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        source, target, tables, outside = as_stored(inputs[0], last), as_stored(out, last), {}, []
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        source, target, tables, outside = (
+            as_stored(inputs[0], channels_last),
+            as_stored(out, channels_last),
+            {},
+            [],
+        )
         for axis, stretch in stretches.items():
             if (stretch.up, stretch.start, stretch.end) != (stretch.down, 0, 1):
-                stored = (0, 3, 1, 2)[axis] if last else axis
+                stored = (0, 3, 1, 2)[axis] if channels_last else axis
                 at = _COORDINATES[mode](np.arange(stretch.new, dtype=float), stretch)
                 tables[stored] = _table(node, stretch, at)
                 if mode == _CROP:

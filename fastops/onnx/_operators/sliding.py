@@ -57,6 +57,6 @@ def result_shape(shape: Shape, channels: int, axes: tuple[Axis, Axis]) -> Shape:
     return (shape[0], channels, *(axis.out for axis in axes[4 - len(shape) :]))
 
 
-def as_images(array: Array, last: bool) -> Array:
+def as_images(array: Array, channels_last: bool) -> Array:
     """A contiguous 4-D view, as the kernels take it."""
-    return array[:, :, None] if array.ndim == 3 else as_stored(array, last)
+    return array[:, :, None] if array.ndim == 3 else as_stored(array, channels_last)

@@ -5,9 +5,9 @@ from typing import Any
 
 from fastops._arrays import Array
 from fastops.layout import Operation
-from fastops.nn._activations import curve_of
+from fastops.nn._activations import activation_spec
 from fastops.nn._geometry import LONGEST
-from fastops.nn._transposed import TransposedFilters
+from fastops.nn._transposed import TransposedConvWeights
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.convolution import check_filters
 from fastops.onnx._operators.registry import Kernel, costs_as, operator
@@ -38,9 +38,9 @@ def _steps(node: Node, rank: int) -> tuple[Shape, Shape]:
     return strides, dilations
 
 
-def transposed_filters(node: Node, weight: Array, bias: Array | None = None) -> TransposedFilters:
+def transposed_conv_weights(node: Node, weight: Array, bias: Array | None = None) -> TransposedConvWeights:
     strides, dilations = ((1, *steps)[-2:] for steps in _steps(node, weight.ndim - 2))
-    return TransposedFilters(as_images(weight, False), bias, node.attributes["group"], strides, dilations)
+    return TransposedConvWeights(as_images(weight, False), bias, node.attributes["group"], strides, dilations)
 
 
 def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Operation | None]:
@@ -73,20 +73,32 @@ def conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = 
     """With weights that may differ on every run."""
     before, shape, cost = _geometry(node, x, check_transposed(node, weight.shape, bias and bias.shape))
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        arguments = as_images(inputs[0], last), as_images(out, last), before, last, curve_of(None)
-        return lambda: transposed_filters(node, *inputs[1:]).bind(*arguments)()
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        arguments = (
+            as_images(inputs[0], channels_last),
+            as_images(out, channels_last),
+            before,
+            channels_last,
+            activation_spec(None),
+        )
+        return lambda: transposed_conv_weights(node, *inputs[1:]).bind(*arguments)()
 
     return Kernel(shape, bind, cost, lambda _: "packed on every run")
 
 
 @operator("PackedConvTranspose", internal=True)
 def packed_conv_transpose(node: Node, x: Tensor) -> Kernel:
-    filters: TransposedFilters = node.attributes["packed"]
+    filters: TransposedConvWeights = node.attributes["packed"]
     before, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
-        curve = node.attributes.get("curve", curve_of(None))
-        return filters.bind(as_images(inputs[0], last), as_images(out, last), before, last, curve)
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        activation = node.attributes.get("activation", activation_spec(None))
+        return filters.bind(
+            as_images(inputs[0], channels_last),
+            as_images(out, channels_last),
+            before,
+            channels_last,
+            activation,
+        )
 
     return Kernel(shape, bind, cost, lambda _: "in phases")

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastops._arrays import FLOAT32
 from fastops.onnx._graph import Graph, Node, Tensor, new_name
-from fastops.onnx._passes.formulas import number_in
+from fastops.onnx._passes.pattern_fusion import number_in
 
 Order = tuple[int, ...]
 _FURTHEST = 8  # scalings and transposes before an operand
@@ -57,8 +57,12 @@ class _Finder:
         if node := self.made_by(name, "Transpose"):
             return node.inputs[0], self.order_of(node)
         split = self.made_by(name, "Reshape")
-        turn = self.made_by(split.inputs[0], "Transpose") if split else None
-        if turn and self.order_of(turn) == (0, 2, 1) and (merge := self.made_by(turn.inputs[0], "Reshape")):
+        transpose = self.made_by(split.inputs[0], "Transpose") if split else None
+        if (
+            transpose
+            and self.order_of(transpose) == (0, 2, 1)
+            and (merge := self.made_by(transpose.inputs[0], "Reshape"))
+        ):
             before, merged = self.shape(merge.inputs[0]), self.shape(merge.output)
             if before[-2:] == merged[-2:] and self.shape(name) == _swapped(before):
                 return merge.inputs[0], _swapped(tuple(range(len(before))))
@@ -72,8 +76,10 @@ class _Finder:
             source, factor = self.unscaled(here.name) if scales else (here.name, 1.0)
             if source != here.name:
                 here = _Operand(source, here.order, here.scale * factor)
-            elif turned := self.untransposed(source):
-                here = _Operand(turned[0], tuple(turned[1][axis] for axis in here.order), here.scale)
+            elif source_and_order := self.untransposed(source):
+                here = _Operand(
+                    source_and_order[0], tuple(source_and_order[1][axis] for axis in here.order), here.scale
+                )
             if here.order[-1] == order[-1]:
                 best = here
         return best

@@ -18,7 +18,7 @@ _OVERDRAFT = 2**30  # for what cannot be left, because shapes depend on it
 
 
 @contextmanager
-def blaming(node: Node, tensors: Mapping[str, Tensor]) -> Iterator[None]:
+def node_errors(node: Node, tensors: Mapping[str, Tensor]) -> Iterator[None]:
     try:
         yield
     except (ValueError, IndexError, OverflowError) as error:
@@ -34,13 +34,13 @@ def build(node: Node, tensors: Mapping[str, Tensor]) -> Kernel | Array:
 
 def kernel_of(node: Node, tensors: Mapping[str, Tensor]) -> Kernel:
     """For a node that `fold_shapes` left."""
-    with blaming(node, tensors):
+    with node_errors(node, tensors):
         kernel = build(node, tensors)
     assert isinstance(kernel, Kernel)
     return kernel
 
 
-def deciding(graph: Graph) -> set[str]:
+def shape_inputs(graph: Graph) -> set[str]:
     """The values on whose contents some shape or kernel depends."""
     names: set[str] = set()
     for node in reversed(graph.nodes):
@@ -84,12 +84,12 @@ def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: _Bu
 
 def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: _Budget) -> tuple[Graph, dict[str, Tensor]]:
     tensors = {name: Tensor.of(value) for name, value in graph.constants.items()} | dict(inputs)
-    needed, nodes, same = deciding(graph), [], dict[str, str]()
+    needed, nodes, same = shape_inputs(graph), [], dict[str, str]()
     for node in graph.nodes:
         node = node.reading(same)
         unchanged = node.op == "Identity"
         if not unchanged and all(name in tensors for name in node.inputs if name):
-            with blaming(node, tensors), np.errstate(all="ignore"):
+            with node_errors(node, tensors), np.errstate(all="ignore"):
                 tensors[node.output], unchanged = _result(node, tensors, node.output in needed, budget)
         if unchanged:
             same[node.output] = node.inputs[0]
@@ -107,7 +107,7 @@ def fold_constants(graph: Graph) -> Graph:
 
 
 def fold_shapes(graph: Graph, inputs: Mapping[str, Tensor]) -> Graph:
-    """Fills in `tensors`, and evaluates what depends only on shapes. `deciding` inputs come with values."""
+    """Fill in `tensors`, and evaluate what depends only on shapes. The `shape_inputs` come with values."""
     graph, tensors = _fold(graph, inputs, _Budget(_ALLOWANCE))
     kept = {*graph.constants, *inputs, *graph.producers()}
     return graph.with_nodes(graph.nodes, tensors={name: tensors[name] for name in kept})

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from fastops.onnx._graph import Graph, Node
-from fastops.onnx._operators.activations import curve_for
-from fastops.onnx._passes.formulas import number_in
+from fastops.onnx._operators.activations import activation_for
+from fastops.onnx._passes.pattern_fusion import number_in
 
 _ADDING = ("PackedConv", "Linear")
 _LAYERS = (*_ADDING, "PackedConvTranspose")
@@ -25,14 +25,14 @@ def _padding(graph: Graph, conv: Node, pad: Node | None) -> Node:
 
 
 def _finishing(graph: Graph, layer: Node, node: Node) -> Node | None:
-    if layer.op not in _LAYERS or "curve" in layer.attributes:
+    if layer.op not in _LAYERS or "activation" in layer.attributes:
         return None
     tensors, first = [graph.tensors.get(name) for name in node.inputs], node.inputs[0] == layer.output
     adds = node.op == "Add" and layer.op in _ADDING and len(layer.inputs) == 1
     if adds and len({one.shape for one in tensors if one}) == 1:
         return layer.absorbing(node, inputs=(*layer.inputs, node.inputs[1 if first else 0]))
-    if first and (curve := curve_for(node, tensors[1:])):
-        return layer.absorbing(node, attributes={**layer.attributes, "curve": curve})
+    if first and (activation := activation_for(node, tensors[1:])):
+        return layer.absorbing(node, attributes={**layer.attributes, "activation": activation})
     return None
 
 

@@ -30,7 +30,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_new_lock)
 
 
-def channels_last(
+def channels_last_steps(
     steps: Steps, given: Mapping[str, tuple[Shape, str]], wanted: list[tuple[str, str]]
 ) -> set[str]:
     """The steps that should run so. A model without convolution or the like needs no calibration."""
@@ -47,7 +47,7 @@ def _differs(shape: Shape) -> bool:
 
 
 def _decided(graph: Graph) -> list[tuple[Node, bool]]:
-    """Each node with `last` set for its result, and whether it reads channels-last."""
+    """Each node with `channels_last` set for its result, and whether it reads channels-last."""
     tensors, steps, fixed = graph.tensors, {}, dict[str, bool]()
     images = {name for name, one in tensors.items() if _differs(one.shape) and name not in graph.constants}
     wanted = [(name, "NCHW") for name in graph.outputs.values() if name in images]
@@ -61,11 +61,11 @@ def _decided(graph: Graph) -> list[tuple[Node, bool]]:
         wanted += [(name, _LAYOUTS[fixed.get(node.output, False)]) for name in read]
     others = sorted(images - set(steps))
     given = {name: (tensors[name].shape, _LAYOUTS[not fixed.get(name, True)]) for name in others}
-    last = channels_last(steps, given, wanted)
+    chosen = channels_last_steps(steps, given, wanted)
     return [
-        (replace(node, op="Rename", last=not fixed[node.output]), fixed[node.output])
+        (replace(node, op="Rename", channels_last=not fixed[node.output]), fixed[node.output])
         if node.output in fixed
-        else (replace(node, last=node.output in last), node.output in last)
+        else (replace(node, channels_last=node.output in chosen), node.output in chosen)
         for node in graph.nodes
     ]
 
@@ -74,20 +74,24 @@ def choose_layouts(graph: Graph) -> Graph:
     tensors, constants, nodes = dict(graph.tensors), dict(graph.constants), list[Node]()
     lies_last, twins = dict[str, bool](), dict[str, str]()
 
-    def in_layout(name: str, last: bool) -> str:
-        if not name or lies_last.get(name, False) == last or not _differs(tensors[name].shape):
+    def in_layout(name: str, channels_last: bool) -> str:
+        if not name or lies_last.get(name, False) == channels_last or not _differs(tensors[name].shape):
             return name
         if name not in twins:
-            twins[name] = twin = new_name(f"{name} as {_LAYOUTS[last]}", tensors)
+            twins[name] = twin = new_name(f"{name} as {_LAYOUTS[channels_last]}", tensors)
             tensors[twin] = tensors[name]
             if name in constants:
                 constants[twin] = convert_layout(constants[name], "NCHW", "NHWC").transpose(0, 3, 1, 2)
             else:
-                nodes.append(Node("Convert", (name,), twin, tensors[name].dtype, name=name, last=last))
+                nodes.append(
+                    Node(
+                        "Convert", (name,), twin, tensors[name].dtype, name=name, channels_last=channels_last
+                    )
+                )
         return twins[name]
 
     for node, reads_last in _decided(graph):
         nodes.append(node.reading({name: in_layout(name, reads_last) for name in node.inputs}))
-        lies_last[node.output] = node.last
+        lies_last[node.output] = node.channels_last
     outputs = {label: in_layout(name, False) for label, name in graph.outputs.items()}
     return graph.with_nodes(nodes, constants=constants, outputs=outputs, tensors=tensors)

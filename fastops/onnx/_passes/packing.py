@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from fastops._arrays import FLOAT32
-from fastops.nn._matrices import Weights
+from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Graph, Node
-from fastops.onnx._operators.convolution import filters_of
-from fastops.onnx._operators.transposed import exchanged, transposed_filters
-from fastops.onnx._passes.scaling import Layer
+from fastops.onnx._operators.convolution import conv_weights
+from fastops.onnx._operators.transposed import exchanged, transposed_conv_weights
+from fastops.onnx._passes.fold_affine import Layer
 
 
 def _packed(node: Node, layer: Layer) -> object:
@@ -18,8 +18,8 @@ def _packed(node: Node, layer: Layer) -> object:
         if (layer.scale != 1).any():
             weight = (weight.T * layer.scale.astype(FLOAT32)).T
     if node.op == "PackedConvTranspose":
-        return transposed_filters(node, exchanged(weight, node.attributes["group"]), bias)
-    return filters_of(node, weight, bias) if node.op == "PackedConv" else Weights(weight, bias)
+        return transposed_conv_weights(node, exchanged(weight, node.attributes["group"]), bias)
+    return conv_weights(node, weight, bias) if node.op == "PackedConv" else LinearWeights(weight, bias)
 
 
 def pack_weights(graph: Graph) -> Graph:

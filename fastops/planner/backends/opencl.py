@@ -157,15 +157,16 @@ class OpenCLBackend(Filters):
         activation: str = "identity",
         layout: str = "NCHW",
     ) -> Buffer:
-        last, (filters, channels, *window) = layout == "NHWC", weight.shape
+        channels_last, (filters, channels, *window) = layout == "NHWC", weight.shape
         axes, shape = slide(
-            windows((window[0], window[1]), stride, dilation, padding), x.shape, last, filters
+            windows((window[0], window[1]), stride, dilation, padding), x.shape, channels_last, filters
         )
         out, pixels = self._queue.empty(shape, FLOAT32), axes[0].out * axes[1].out
         items = math.prod(x.shape[:-3]) * -(-pixels // _ROWS) * groups * self._vectors(filters // groups)
         self._queue.launch(
             "products.conv2d", _PRODUCTS, items, np.array(axes, np.int64), out, x,
-            self._transpose(weight, (2, 3, 1, 0)), bias, residual, groups, channels, filters // groups, last,
+            self._transpose(weight, (2, 3, 1, 0)), bias, residual, groups, channels, filters // groups,
+            channels_last,
             list(Activation).index(Activation(activation)),
         )  # fmt: skip
         return out

@@ -37,22 +37,22 @@ def _in_both_layouts(shape: Shape, bind: Bind) -> Kernel:
     return Kernel(shape, bind, costs_as("elementwise", checked_shape(shape)))
 
 
-def _copy(target: Array, source: Array, last: bool) -> Call:
+def _copy(target: Array, source: Array, channels_last: bool) -> Call:
     """On threads, if they are large images with contiguous rows."""
     if source.ndim == 4 and source.size >= _LARGE and source.dtype == FLOAT32:
-        source, target = as_stored(source, last), as_stored(target, last)
+        source, target = as_stored(source, channels_last), as_stored(target, channels_last)
         if source.strides[3] == source.itemsize and source.shape[3] >= _LEAST_ROW:
             return partial(weave, source, target)
     return partial(np.copyto, target, source)
 
 
-def _copies(pairs: Iterable[tuple[Array, Array]], last: bool) -> Call:
-    calls = [_copy(*pair, last) for pair in pairs]
+def _copies(pairs: Iterable[tuple[Array, Array]], channels_last: bool) -> Call:
+    calls = [_copy(*pair, channels_last) for pair in pairs]
     return lambda: [call() for call in calls]
 
 
 def _cut(index: tuple[Any, ...]) -> Bind:
-    return lambda out, inputs, last: _copy(out, inputs[0][index], last)
+    return lambda out, inputs, channels_last: _copy(out, inputs[0][index], channels_last)
 
 
 @operator("Concat")
@@ -62,9 +62,9 @@ def concat(node: Node, *parts: Tensor) -> Kernel:
         raise ValueError(f"the inputs differ on another axis than {axis}")
     ends = [0, *accumulate(part.shape[axis] for part in parts)]
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         targets = [out[along(axis, slice(*span))] for span in pairwise(ends)]
-        return _copies(zip(targets, inputs, strict=True), last)
+        return _copies(zip(targets, inputs, strict=True), channels_last)
 
     return _in_both_layouts(with_length(parts[0].shape, axis, ends[-1]), bind)
 
@@ -128,7 +128,7 @@ def pad(
         if border and shape[axis] > 0 == count:
             raise ValueError(f"axis {axis} has no values to pad with")
 
-    def bind(out: Array, inputs: Sequence[Any], last: bool) -> Call:
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         filler = inputs[2].reshape(()) if value and value.size else np.zeros((), x.dtype)
         middle: Any = (*inner, ...)
         copies, borders = [(out[middle], inputs[0][(*kept, ...)])], []
@@ -140,7 +140,7 @@ def pad(
                 elif start < end:
                     copies.append((out[along(axis, slice(start, end))], filler))
 
-        copy = _copies(copies, last)
+        copy = _copies(copies, channels_last)
 
         def run() -> None:
             copy()

@@ -10,9 +10,9 @@ from itertools import permutations
 from typing import Any
 
 from fastops._arrays import FLOAT32
-from fastops.nn._activations import curve_of
+from fastops.nn._activations import activation_spec
 from fastops.onnx._graph import Graph, Node
-from fastops.onnx._operators.activations import curve_for
+from fastops.onnx._operators.activations import activation_for
 
 # A pattern is a name, which stands for the same value throughout; a number; a list of alternatives; or a
 # tuple of an operator and the patterns of its first inputs.
@@ -60,7 +60,9 @@ class _Matcher:
         if op == "row mean" and node.op == "ReduceMean":
             return tensors[node.output].shape == (*tensors[node.inputs[0]].shape[:-1], 1)
         if op in ("relu6", "hardsigmoid"):
-            return curve_for(node, [tensors.get(name) for name in node.inputs[1:]]) == curve_of(op)
+            return activation_for(node, [tensors.get(name) for name in node.inputs[1:]]) == activation_spec(
+                op
+            )
         return node.op == op
 
     def matches(self, pattern: Pattern, name: str, found: Found) -> Iterator[Found]:

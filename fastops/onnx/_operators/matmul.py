@@ -8,8 +8,8 @@ import numpy as np
 
 from fastops import nn
 from fastops._arrays import FLOAT32, Array, stand_in
-from fastops.nn._activations import curve_of
-from fastops.nn._matrices import Weights, product_shape
+from fastops.nn._activations import activation_spec
+from fastops.nn._matrices import LinearWeights, product_shape
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, calling, operator
 from fastops.runtime.timing import Call
@@ -34,16 +34,16 @@ def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
         raise ValueError("A and B must be matrices")
     alpha, beta = np.float32(node.attributes["alpha"]), np.float32(node.attributes["beta"])
 
-    def turned(a: Array, b: Array) -> tuple[Array, Array]:
+    def transposed(a: Array, b: Array) -> tuple[Array, Array]:
         a = a.swapaxes(-1, -2) if node.attributes["transA"] and a.ndim > 1 else a
         return a, b.T if node.attributes["transB"] else b
 
-    shape = product_shape(*turned(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32)))[1]
+    shape = product_shape(*transposed(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32)))[1]
     if c and np.broadcast_shapes(c.shape, shape) != shape:
         raise ValueError(f"C does not broadcast to the product's shape, {shape}")
 
     def run(a: Array, b: Array, c: Array | None = None, *, out: Array) -> None:
-        nn.matmul(*turned(a, b), out=out)
+        nn.matmul(*transposed(a, b), out=out)
         out *= alpha
         if c is not None and beta:
             out += beta * c
@@ -53,7 +53,7 @@ def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
 
 @operator("Linear", internal=True)
 def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
-    weights: Weights = node.attributes["packed"]
+    weights: LinearWeights = node.attributes["packed"]
     outputs, depth = node.attributes["weight_shape"]
     if x.shape[-1:] != (depth,) or (takes_matrices(node) and x.ndim != 2):
         raise ValueError(f"the weight takes rows of {depth} values")
@@ -61,7 +61,7 @@ def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
         added = residual and inputs[1].reshape(rows, outputs)
-        curve = node.attributes.get("curve", curve_of(None))
-        return weights.bind(inputs[0].reshape(rows, depth), added, out.reshape(rows, outputs), curve)
+        activation = node.attributes.get("activation", activation_spec(None))
+        return weights.bind(inputs[0].reshape(rows, depth), added, out.reshape(rows, outputs), activation)
 
     return Kernel((*x.shape[:-1], outputs), bind, overwrites=lambda _: bool(residual))

@@ -9,18 +9,18 @@ from fastops._arrays import Array, in_a_row
 from fastops._kernels.drivers import convolution, winograd
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import convert_layout
-from fastops.nn._activations import Curve
+from fastops.nn._activations import ActivationSpec
 from fastops.nn._arguments import realigned
 from fastops.nn._geometry import WEIGHTED, Axis
-from fastops.nn._winograd import by_tiles, pays
+from fastops.nn._winograd import winograd_convolve, winograd_is_cheaper
 from fastops.runtime.tiers import Tier, active_tier
 from fastops.runtime.timing import Call
 
-AS_A_PRODUCT = ("pointwise", "direct")  # the methods whose `out` may be the residual
+GEMM_METHODS = ("pointwise", "direct")  # the methods whose `out` may be the residual
 _CACHED_WEIGHTS = 2**17
 
 
-class Filters:
+class ConvWeights:
     """Takes over a contiguous float32 weight in PyTorch's order, and lets go of it once it is packed.
 
     `by_winograd` forces or rules out Winograd's method where it applies. Several threads may bind at once.
@@ -57,44 +57,72 @@ class Filters:
         by_group = by_filter.reshape(groups, panels * panel, -1)[:, : filters // groups]
         return in_a_row(by_group).reshape(self.shape)
 
-    def method(self, images: int, axes: tuple[Axis, Axis], last: bool) -> str:
+    def method(self, images: int, axes: tuple[Axis, Axis], channels_last: bool) -> str:
         """The name of the algorithm that `bind` would choose."""
         if self._depthwise:
             return "depthwise"
-        if self._tiled(images, axes, last):
+        if self._uses_winograd(images, axes, channels_last):
             return "Winograd 4x4"
         return "pointwise" if self.shape[2:] == (1, 1) else "direct"
 
     def bind(
-        self, x: Array, residual: Array | None, out: Array, axes: tuple[Axis, Axis], last: bool, curve: Curve
+        self,
+        x: Array,
+        residual: Array | None,
+        out: Array,
+        axes: tuple[Axis, Axis],
+        channels_last: bool,
+        activation: ActivationSpec,
     ) -> Call:
         """A call that convolves whatever the arrays then hold, on the tier that is active now.
 
-        They are contiguous and 4-D, and `out` overlaps neither of the others (but see AS_A_PRODUCT).
+        They are contiguous and 4-D, and `out` overlaps neither of the others (but see GEMM_METHODS).
         """
         if not len(x):
             return lambda: None
-        if not last and x.shape[2:] == out.shape[2:] == (1, 1):  # the layouts coincide, and this one batches
-            x, out, last = x.reshape(len(x), 1, 1, -1), out.reshape(len(x), 1, 1, -1), True
+        if not channels_last and x.shape[2:] == out.shape[2:] == (
+            1,
+            1,
+        ):  # the layouts coincide, and this one batches
+            x, out, channels_last = x.reshape(len(x), 1, 1, -1), out.reshape(len(x), 1, 1, -1), True
             residual = None if residual is None else residual.reshape(out.shape)
         if self._depthwise:
-            rest = out, axes, last, self._weights_for(last), self.bias, residual, curve
+            rest = out, axes, channels_last, self._weights_for(channels_last), self.bias, residual, activation
             if (copies := self.shape[0] // self.groups) == 1:
                 return partial(reduce_windows, WEIGHTED, x, *rest)
-            return lambda: reduce_windows(WEIGHTED, x.repeat(copies, axis=3 if last else 1), *rest)
-        if self._tiled(len(x), axes, last):
+            return lambda: reduce_windows(WEIGHTED, x.repeat(copies, axis=3 if channels_last else 1), *rest)
+        if self._uses_winograd(len(x), axes, channels_last):
             packed = self._packed(False)
             if self._peaks is None:
                 self._peaks = winograd.weight_peaks(packed)
             return partial(
-                by_tiles, x, packed, self._peaks, self._packed, self.bias, residual, curve, out, axes, last
+                winograd_convolve,
+                x,
+                packed,
+                self._peaks,
+                self._packed,
+                self.bias,
+                residual,
+                activation,
+                out,
+                axes,
+                channels_last,
             )
-        weights = self._weights_for(last)
+        weights = self._weights_for(channels_last)
         return partial(
-            convolution.convolve, x, weights, self.bias, residual, curve, out, axes, self.groups, last
+            convolution.convolve,
+            x,
+            weights,
+            self.bias,
+            residual,
+            activation,
+            out,
+            axes,
+            self.groups,
+            channels_last,
         )
 
-    def bind_spread(self, x: Array, out: Array, parts: int, curve: Curve) -> Call | None:
+    def bind_spread(self, x: Array, out: Array, parts: int, activation: ActivationSpec) -> Call | None:
         """For 1x1 weights, channels last: each part of the filters fills a row of `out` from one of `x`.
 
         None if the weights cannot be used so, or if a row is too short to pay for reading them.
@@ -109,17 +137,19 @@ class Filters:
         ):
             return None
         rows, spread = x.reshape(-1, pixels, channels), out.reshape(-1, parts, pixels, filters)
-        return partial(convolution.spread, rows, self._packed(), self.bias, curve, spread)
+        return partial(convolution.spread, rows, self._packed(), self.bias, activation, spread)
 
-    def _tiled(self, images: int, axes: tuple[Axis, Axis], last: bool) -> bool:
+    def _uses_winograd(self, images: int, axes: tuple[Axis, Axis], channels_last: bool) -> bool:
         if self.groups > 1 or axes[0][2:5] != (3, 1, 1) or axes[1][2:5] != (3, 1, 1):
             return False
         if self._by_winograd is None:
-            return pays(images, axes[0].out, axes[1].out, self.shape[1], self.shape[0], last)
+            return winograd_is_cheaper(
+                images, axes[0].out, axes[1].out, self.shape[1], self.shape[0], channels_last
+            )
         return self._by_winograd
 
-    def _weights_for(self, last: bool) -> Array:
-        if last:
+    def _weights_for(self, channels_last: bool) -> Array:
+        if channels_last:
             return self._packed()
         self._weight = weight = self.weight()
         return weight

@@ -10,13 +10,13 @@ from fastops._arrays import FLOAT32, Array, check_out, output_for
 from fastops.formats import DataLayout, layouts_of_rank, transpose
 
 
-class Turn(NamedTuple):
+class MemoryFormat(NamedTuple):
     given: DataLayout  # of the axes
     layout: DataLayout  # of the memory
     order: tuple[int, ...]
     back: tuple[int, ...]
 
-    def there(self, array: Array) -> Array:
+    def view(self, array: Array) -> Array:
         return array.transpose(self.order)
 
     def run(
@@ -32,25 +32,25 @@ class Turn(NamedTuple):
         Otherwise the inputs are converted, or the result if it is smaller. `alike` have the result's shape.
         """
         result = output_for(None, shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
-        turned = {name: self.there(array) for name, array in alike.items()}
-        if self.there(result).flags.c_contiguous:
-            operator(self.there(x), layout=self.layout, out=self.there(result), **turned)
+        views = {name: self.view(array) for name, array in alike.items()}
+        if self.view(result).flags.c_contiguous:
+            operator(self.view(x), layout=self.layout, out=self.view(result), **views)
         elif x.size + sum(one.size for one in alike.values() if not one.flags.c_contiguous) <= result.size:
-            operator(transpose(self.there(x), self.back), layout=self.given, out=result, **alike)
+            operator(transpose(self.view(x), self.back), layout=self.given, out=result, **alike)
         else:
-            transpose(operator(self.there(x), layout=self.layout, out=None, **turned), self.back, out=result)
+            transpose(operator(self.view(x), layout=self.layout, out=None, **views), self.back, out=result)
         return result
 
 
-def turn_for(x: Array, last: bool, batched: bool = False) -> Turn | None:
+def other_memory_format(x: Array, channels_last: bool, batched: bool = False) -> MemoryFormat | None:
     """None unless `x` is contiguous in the other layout alone. Unless `batched`, three axes are one image."""
     if x.flags.c_contiguous or x.ndim < 3:
         return None
     alone = x.ndim == 3 and not batched
-    first, final = layouts_of_rank(x.ndim + alone)
-    given, other = (final, first) if last else (first, final)
+    first, last = layouts_of_rank(x.ndim + alone)
+    given, other = (last, first) if channels_last else (first, last)
     order, back = (
         tuple(axis - alone for axis in a.to_permutation(b)[alone:])
         for a, b in ((given, other), (other, given))
     )
-    return Turn(given, other, order, back) if x.transpose(order).flags.c_contiguous else None
+    return MemoryFormat(given, other, order, back) if x.transpose(order).flags.c_contiguous else None

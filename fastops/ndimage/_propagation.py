@@ -59,9 +59,9 @@ class _Plan(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _plan(window: Window, reach: Shape, pitches: Shape, along: int) -> _Plan:
+def _plan(window: Window, halo: Shape, pitches: Shape, along: int) -> _Plan:
     whole = np.frombuffer(window.elements, bool).reshape(window.shape)
-    near = [slice(max(c - n, 0), c + n + 1) for c, n in zip(window.centre, reach, strict=True)]
+    near = [slice(max(c - n, 0), c + n + 1) for c, n in zip(window.centre, halo, strict=True)]
     part = whole[tuple(near)]
     edges = np.moveaxis(np.diff(part, axis=along, prepend=False, append=False), along, -1)
     places = np.argwhere(edges) @ [*pitches[:along], *pitches[along + 1 :], 1]
@@ -70,7 +70,7 @@ def _plan(window: Window, reach: Shape, pitches: Shape, along: int) -> _Plan:
     return _Plan(chords, _passes(chords), whole[window.centre], bool(part.sum() < whole.sum()))
 
 
-class Spreader:
+class Propagator:
     """Sets each pixel to whether any pixel under the window is set."""
 
     def __init__(self, grid: Grid, plan: _Plan) -> None:
@@ -149,14 +149,14 @@ class Spreader:
         )
 
 
-def spreaders(shape: Shape, *windows: Window) -> list[Spreader]:
+def propagators(shape: Shape, *windows: Window) -> list[Propagator]:
     """One for each window, all on the same grid."""
     if missing := max(2 - len(shape), 0):
         ones, zeros = (1,) * missing, (0,) * missing
         shape = ones + shape
         windows = tuple(Window(one.elements, ones + one.shape, zeros + one.centre) for one in windows)
     extents = [[max(c, n - 1 - c) for c, n in zip(one.centre, one.shape, strict=True)] for one in windows]
-    reach = tuple(min(n - 1, max(each)) for n, *each in zip(shape, *extents, strict=True))
-    grid = _grid(shape, reach)
+    halo = tuple(min(n - 1, max(each)) for n, *each in zip(shape, *extents, strict=True))
+    grid = _grid(shape, halo)
     plan = _plan if all(len(one.elements) <= _MOST_CACHED for one in windows) else _plan.__wrapped__
-    return [Spreader(grid, plan(one, reach, tuple(grid.pitches), grid.along)) for one in windows]
+    return [Propagator(grid, plan(one, halo, tuple(grid.pitches), grid.along)) for one in windows]

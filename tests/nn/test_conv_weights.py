@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from fastops.nn._activations import curve_of
-from fastops.nn._filters import Filters
+from fastops.nn._activations import activation_spec
+from fastops.nn._conv_weights import ConvWeights
 from fastops.nn._geometry import LARGEST, slide, windows
 from fastops.nn._pooling import bind_pool
 from tests.nn import exact
@@ -20,17 +20,17 @@ LAYERS = [
 ]
 
 
-def bound(filters, x, last):
+def bound(filters, x, channels_last):
     """The call, its output and its axes."""
-    axes, shape = slide(windows(filters.shape[2:], 1, 1, 0), x.shape, last, filters.shape[0])
+    axes, shape = slide(windows(filters.shape[2:], 1, 1, 0), x.shape, channels_last, filters.shape[0])
     out = blank(shape)
-    return filters.bind(x, None, out, axes, last, curve_of(None)), out, axes
+    return filters.bind(x, None, out, axes, channels_last, activation_spec(None)), out, axes
 
 
 @pytest.mark.parametrize(("shape", "groups", "method"), LAYERS)
 def test_bound_calls_follow_their_arrays_in_both_layouts(tier, shape, groups, method):
     weight, first = normal(*shape), normal(1, 64, 18, 18)
-    filters = Filters(weight.copy(), None, groups)
+    filters = ConvWeights(weight.copy(), None, groups)
     for layout in ("NHWC", "NCHW"):
         x = laid_out(first, layout)
         call, out, axes = bound(filters, x, layout == "NHWC")
@@ -44,7 +44,7 @@ def test_bound_calls_follow_their_arrays_in_both_layouts(tier, shape, groups, me
 @pytest.mark.parametrize(("shape", "groups"), [layer[:2] for layer in LAYERS])
 def test_packed_weights_replace_the_original(tier, shape, groups):
     weight = normal(*shape).copy()
-    filters, original = Filters(weight, None, groups), weakref.ref(weight)
+    filters, original = ConvWeights(weight, None, groups), weakref.ref(weight)
     del weight
     bound(filters, normal(1, 18, 18, 64), True)
     assert original() is None
@@ -53,7 +53,7 @@ def test_packed_weights_replace_the_original(tier, shape, groups):
 
 def test_threads_may_bind_at_once():
     weight, x = normal(64, 64, 3, 3), normal(1, 64, 10, 10)
-    filters, layouts = Filters(weight, None, 1), ["NHWC", "NCHW"] * 4
+    filters, layouts = ConvWeights(weight, None, 1), ["NHWC", "NCHW"] * 4
     with ThreadPoolExecutor(4) as pool:
         calls = list(pool.map(lambda layout: bound(filters, laid_out(x, layout), layout == "NHWC"), layouts))
     for (call, out, _), layout in zip(calls, layouts, strict=True):
