@@ -70,4 +70,4 @@ def known_limits(monkeypatch):
     """Spares a run the measurement of the machine's limits."""
     from tests.toys import LIMITS
 
-    monkeypatch.setattr("fastops.runner.schedule.measure_limits", lambda threads: LIMITS)
+    monkeypatch.setattr("fastops.runner.engine.schedule.measure_limits", lambda threads: LIMITS)

@@ -16,8 +16,8 @@ from PIL import Image, ImageOps
 
 import fastops
 from fastops import image, nn
+from fastops._support.extras import require
 from fastops.onnx import InferenceSession
-from fastops.runtime.extras import require
 
 SIDE, CROP = 224, 0.875  # how the model is meant to be shown a picture
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of ImageNet's red, green and blue

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, deliver, output_for, unmasked, whole_numbers
 from fastops._kernels.drivers import transposes
-from fastops.runtime.names import Name
+from fastops._support.enums import Name
 
 __all__ = ["DataLayout", "convert_layout", "infer_layout", "transpose"]
 

@@ -12,8 +12,8 @@ import numpy as np
 from fastops import image
 from fastops._filtering.borders import REFLECT
 from fastops._kernels.drivers import gradients
+from fastops._support.tables import format_table
 from fastops.runtime import store
-from fastops.runtime.table import format_table
 from fastops.runtime.threads import use_threads
 from fastops.runtime.tiers import Tier, active_tier, on_tier
 from fastops.runtime.timing import interleave, sampler

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastops.runner import Case, CaseResult, Framework, FrameworkConfig, Report, Status, Work
-from fastops.runner.environment import Environment
-from fastops.runner.limits import Limits
+from fastops.runner.instruments.roofline import Limits
+from fastops.runner.results.environment import Environment
 
 LIMITS = Limits(100e9, 50e9, (1e5, 1e8), (80e9, 10e9))
 

@@ -16,9 +16,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from fastops._support.tables import format_table
 from fastops.runner import Case, Comparison, Framework, FrameworkConfig, Report, compare
 from fastops.runner.backends import find_backend
-from fastops.runtime.table import format_table
 from fastops.runtime.timing import Call
 
 _PLANTED_CASES = 4

@@ -23,9 +23,9 @@ import fastops
 from fastops.layout import LayoutOptimizer
 from fastops.onnx import InferenceSession
 from fastops.runner import BenchmarkConfig
-from fastops.runner.checking import difference
+from fastops.runner.engine.checking import difference
+from fastops.runner.instruments.quiet import wait_for_quiet
 from fastops.runner.models.processes import run_apart
-from fastops.runner.quiet import wait_for_quiet
 from fastops.runtime.timing import Call, interleave, seconds
 
 Feed = dict[str, Any]

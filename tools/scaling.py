@@ -12,7 +12,7 @@ import numpy as np
 from workloads import WORKLOADS, Workload
 
 import fastops
-from fastops.runner.memory import peak_of, restart_peak
+from fastops.runner.instruments.memory import peak_of, restart_peak
 
 USUAL, TALL, WIDE = (540, 960), (5400, 960), (540, 9600)
 MOST_TIME, MOST_MEMORY = 2.75, 1.25  # for each pixel, relative to the usual size

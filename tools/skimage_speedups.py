@@ -17,8 +17,8 @@ from skimage.morphology import disk, white_tophat
 
 import fastops
 from fastops.ndimage import accelerate_scipy
-from fastops.runner.checking import difference
-from fastops.runner.pictures import PHOTO, picture
+from fastops.runner.engine.checking import difference
+from fastops.runner.suites.pictures import PHOTO, picture
 from fastops.runtime.timing import interleave
 
 

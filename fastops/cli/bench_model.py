@@ -11,7 +11,7 @@ import numpy as np
 from fastops.cli.console import INTERRUPTED, check_writable, progress_bar
 from fastops.cli.parsing import whole_number
 from fastops.runner import BenchmarkConfig
-from fastops.runner.config import check_count
+from fastops.runner.engine.config import check_count
 from fastops.runner.models.backends import BUILT_IN
 from fastops.runner.models.processes import run_apart
 from fastops.runner.reports.text import results_as_text

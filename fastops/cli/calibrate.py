@@ -4,13 +4,13 @@ import argparse
 import time
 from collections.abc import Callable
 
+from fastops._support.progress import Progress
+from fastops._support.tables import format_table
 from fastops.cli.console import progress_bar, say
 from fastops.cli.devices import as_text, facts_of
 from fastops.cli.parsing import whole_number
 from fastops.layout import LayoutOptimizer, Operation, OperationType
 from fastops.planner import Planner, available_backends
-from fastops.runtime.progress import Progress
-from fastops.runtime.table import format_table
 from fastops.runtime.threads import get_num_threads, use_threads
 from fastops.runtime.tiers import active_tier, use_tier
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from fastops.cli.console import show_comparison
 from fastops.cli.parsing import percentage
 from fastops.runner import BenchmarkResults, Report, compare
-from fastops.runner.comparison import THRESHOLD
-from fastops.runner.config import check_real
+from fastops.runner.engine.config import check_real
 from fastops.runner.reports.document import load_results
+from fastops.runner.results.comparison import THRESHOLD
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

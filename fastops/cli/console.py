@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from fastops.runner.comparison import Comparison
+from fastops._support.progress import Progress, no_progress
 from fastops.runner.reports import tables
 from fastops.runner.reports.document import printable
 from fastops.runner.reports.text import as_text
-from fastops.runtime.progress import Progress, no_progress
+from fastops.runner.results.comparison import Comparison
 
 INTERRUPTED = 130
 _REFRESH_SECONDS = 0.2

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from fastops._support.tables import format_table
 from fastops.planner import AccelerateBackend, Planner
-from fastops.runtime.table import format_table
 
 
 def facts_of(backend: AccelerateBackend) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
+from fastops._support.files import write_atomically
 from fastops.cli.console import check_writable
 from fastops.runner import Report
 from fastops.runner.reports import charts
 from fastops.runner.reports.document import load_results
 from fastops.runner.reports.markdown import as_markdown
 from fastops.runner.reports.page import as_page
-from fastops.runtime.files import write_atomically
 
 _FORMATS = {"markdown": as_markdown, "html": as_page}
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from fastops._arrays import Array, unmasked
-from fastops.runtime.extras import require
+from fastops._support.extras import require
 
 if TYPE_CHECKING:
     import dask.array

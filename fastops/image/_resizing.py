@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastops._arrays import FLOAT64, Array, check_out, deliver, overlap, whole_numbers
 from fastops._kernels.drivers import resizing
 from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._support.enums import Name
 from fastops.image._arguments import as_image, filter_dtype
-from fastops.runtime.names import Name
 
 
 class ResizeMethod(Name):

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
+from fastops._cost_model.ladders import Ladders, Load, Sample, climb, side_for, steady_times
+from fastops._support.progress import Progress, no_progress
 from fastops.layout._operations import Operation, OperationType
 from fastops.layout._probes import KINDS, conversion_load, load_of
 from fastops.runtime import store
-from fastops.runtime.ladders import Ladders, Load, Sample, climb, side_for, steady_times
-from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.timing import Call
 
 LAYOUTS = ("NCHW", "NHWC")

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fastops._support.tables import format_table
 from fastops.formats import DataLayout, layouts_of_rank
 from fastops.layout._min_cut import SINK, SOURCE, Edge, sink_side
 from fastops.layout._operations import Operation, tensor_shape
-from fastops.runtime.table import format_table
 
 Shape = tuple[int, ...]
 Costs = tuple[float, float]  # in, or from, channels first and channels last

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
 from fastops._arrays import whole_number
+from fastops._support.enums import Name
 from fastops.formats import checked_shape
-from fastops.runtime.names import Name
 
 LONGEST = 2**40  # of an axis, so that no product of them overflows a float
 

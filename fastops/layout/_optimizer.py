@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from fastops._arrays import real_number
+from fastops._support.progress import Progress, no_progress
 from fastops.formats import DataLayout, layouts_of_rank, same_rank
 from fastops.layout import _calibration
 from fastops.layout._calibration import Calibration, conversion_seconds, operation_seconds
 from fastops.layout._graphs import Costs, GraphPlan, cheapest_graph_plan, checked_graph
 from fastops.layout._operations import Operation, OperationType, follows, tensor_shape
 from fastops.layout._search import LayoutPlan, cheapest_plan
-from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import Tier, active_tier
 

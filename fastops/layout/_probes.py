@@ -12,9 +12,9 @@ import numpy as np
 
 from fastops import elementwise, nn
 from fastops._arrays import Array
+from fastops._cost_model.ladders import Load
 from fastops.formats import convert_layout
 from fastops.layout._operations import Operation, OperationType
-from fastops.runtime.ladders import Load
 from fastops.runtime.timing import Call
 
 Prepare = Callable[[Operation, Array, str], Call]  # from an input and the name of its layout

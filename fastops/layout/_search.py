@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from fastops._cost_model.shortest_path import shortest_path
+from fastops._support.tables import format_table
 from fastops.formats import DataLayout
 from fastops.layout._operations import Operation
-from fastops.runtime.paths import shortest_path
-from fastops.runtime.table import format_table
 
 Costs = Mapping[DataLayout, float]
 

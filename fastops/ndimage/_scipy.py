@@ -12,8 +12,8 @@ from types import FrameType, MethodType, ModuleType
 from typing import Any, NamedTuple, Self
 
 from fastops._refusals import Refusal
+from fastops._support.extras import require
 from fastops.ndimage._handing_back import CHECKS, is_foreign
-from fastops.runtime.extras import require
 
 _OURS, _THEIRS = "fastops.ndimage", "scipy.ndimage"
 # All their work is in a callback, which is accelerated by itself. Left to SciPy, it can never run twice.

@@ -16,8 +16,8 @@ from fastops._arrays import (
     whole_number,
 )
 from fastops._kernels.drivers import curves
+from fastops._support.enums import Name
 from fastops.nn._arguments import as_float32
-from fastops.runtime.names import Name
 
 ActivationSpec = tuple[
     int, float

@@ -6,13 +6,13 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
+from fastops._support.enums import Name
 from fastops.formats import DataLayout
 from fastops.nn._activations import Activation, activation_spec
 from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
 from fastops.nn._conv_weights import ConvWeights
 from fastops.nn._geometry import Axis, Padding, Pair, slide, windows
 from fastops.nn._memory_format import other_memory_format
-from fastops.runtime.names import Name
 
 
 class Algorithm(Name):

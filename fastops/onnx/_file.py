@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from fastops._arrays import Array, in_a_row
+from fastops._support.extras import require
 from fastops.onnx._graph import ModelError, checked_shape
-from fastops.runtime.extras import require
 
 Source = str | bytes | bytearray | memoryview | os.PathLike[str]
 _LARGEST_FILE = 2**31  # protobuf's limit

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastops._arrays import Array
+from fastops._support.tables import format_table
 from fastops.onnx._graph import Node
 from fastops.onnx._plan import Plan
 from fastops.onnx._workspace import Program
-from fastops.runtime.table import format_table
 from fastops.runtime.timing import seconds
 
 _SHOWN_AS = {"FusedAttention": "Attention", "Rename": "Transpose"}

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, in_a_row, stand_in, unmasked
+from fastops._cost_model.shortest_path import shortest_path
+from fastops._support.tables import format_table
 from fastops.planner._device import MARGIN, NO_BACKEND, Device, bytes_for, milliseconds
 from fastops.planner._interface import Decision, ExecutionTarget
 from fastops.planner._jobs import OPERATORS, Job, describe, operation_name
 from fastops.planner._running import Resident, fetch, residents, start, to_upload
-from fastops.runtime.paths import shortest_path
-from fastops.runtime.table import format_table
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier
 

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array, stand_in
+from fastops._cost_model.ladders import Ladders, Load, Sample, climb, steady_times
+from fastops._support.progress import Progress
 from fastops.planner._interface import AccelerateBackend
 from fastops.planner._jobs import OPERATORS, Job, describe
 from fastops.planner._probes import PROBES, Probe
 from fastops.planner._running import lacking
 from fastops.runtime import store
-from fastops.runtime.ladders import Ladders, Load, Sample, climb, steady_times
-from fastops.runtime.progress import Progress
 
 _SIZES = (2**8, 2**12, 2**14, 2**16, 2**18, 2**20, 2**22)
 _BYTES = (2**8, *(2**power for power in range(14, 25, 2)), 3 * 2**24)

@@ -2,13 +2,13 @@
 
 import warnings
 
+from fastops._support.progress import Progress, no_progress
 from fastops.planner import _costs
 from fastops.planner._costs import Costs
 from fastops.planner._interface import AccelerateBackend
 from fastops.planner._jobs import Job
 from fastops.planner._layouts import measure_layouts
 from fastops.planner._running import lacking
-from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import Tier, active_tier
 

@@ -6,7 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.runtime.names import Name
+from fastops._support.enums import Name
 
 
 class ExecutionTarget(Name):

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastops import elementwise, image, nn
 from fastops._arrays import FLOAT32, Array, unmasked
+from fastops._cost_model.ladders import Load
 from fastops.formats import permutation, swapped_runs, transpose
 from fastops.image._arguments import as_image, as_pixels, filter_dtype, float_dtype
 from fastops.image._filters import as_kernel, border, gaussian_radii
@@ -22,7 +23,6 @@ from fastops.nn._arguments import as_float32
 from fastops.nn._convolution import describe_convolution
 from fastops.nn._matrices import product_shape
 from fastops.planner._stencils import MODES, arithmetic_for
-from fastops.runtime.ladders import Load
 
 COMPARISONS = ("equal", "not_equal")
 BINARY = ("add", "subtract", "multiply", "divide", "power", *COMPARISONS)

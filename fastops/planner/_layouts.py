@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
+from fastops._support.progress import Progress
 from fastops.layout import Operation, _calibration
 from fastops.planner._costs import ready
 from fastops.planner._interface import AccelerateBackend
 from fastops.planner._jobs import describe
-from fastops.runtime.progress import Progress
 from fastops.runtime.timing import Call
 
 _BUDGET = 1.5  # seconds

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import check_out, deliver
+from fastops._support.progress import Progress, no_progress
 from fastops.planner import _pickling  # noqa: F401 - registers itself
 from fastops.planner._chains import Plan, Step
 from fastops.planner._costs import sketch
@@ -17,7 +18,6 @@ from fastops.planner._jobs import BINARY, LIKE, OPERATORS, Job, describe, operat
 from fastops.planner._probes import PROBES
 from fastops.planner._running import Resident, fetch, residents, start, to_upload
 from fastops.planner.backends import WHAT_TO_INSTALL, available_backends
-from fastops.runtime.progress import Progress, no_progress
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.runtime.ladders import side_for
+from fastops._cost_model.ladders import side_for
 
 Make = Callable[[tuple[int, ...], str], Array]  # an input of this shape and dtype
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from fastops.runtime.names import Name
+from fastops._support.enums import Name
 
 
 class Precision(Name):

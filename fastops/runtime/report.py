@@ -2,9 +2,9 @@
 
 from typing import TypedDict
 
+from fastops._support.tables import format_table
 from fastops._version import __version__
 from fastops.runtime.cpu import cache_sizes, cpu_features, cpu_model
-from fastops.runtime.table import format_table
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier, available_tiers
 

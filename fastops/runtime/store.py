@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from fastops._support.files import write_atomically
 from fastops._version import __version__
 from fastops.runtime.cpu import cpu_model
-from fastops.runtime.files import write_atomically
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier
 

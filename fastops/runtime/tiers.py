@@ -7,8 +7,8 @@ from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from importlib.machinery import EXTENSION_SUFFIXES
 
+from fastops._support.enums import Name
 from fastops.runtime.cpu import cpu_features
-from fastops.runtime.names import Name
 from fastops.runtime.settings import reading_environment
 from fastops.runtime.tier_table import REQUIREMENTS
 

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastops
 from fastops import image, layout, nn, planner, runner
+from fastops._support.enums import Name
 from fastops.planner import Planner, Step
-from fastops.runtime.names import Name
 from tests.planner.simulated import Simulated, store_costs
 from tests.reference import ROOT
 

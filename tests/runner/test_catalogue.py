@@ -11,7 +11,7 @@ import pytest
 import fastops
 from fastops.runner import Case, Framework, FrameworkConfig
 from fastops.runner.backends import find_backend
-from fastops.runner.checking import difference, snapshot
+from fastops.runner.engine.checking import difference, snapshot
 from tests.reference import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fastops.runner import CaseResult, Status, Verdict, compare, intervals
-from fastops.runner.intervals import Series
+from fastops.runner import CaseResult, Status, Verdict, compare
+from fastops.runner.results import intervals
+from fastops.runner.results.intervals import Series
 from tests.toys import report_of, timed
 
 pytestmark = pytest.mark.native

@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 from fastops._kernels.drivers import limits
-from fastops.runner import Instrument, Work, counters, instruments, memory
-from fastops.runner.limits import measure_limits
+from fastops.runner import Instrument, Work
+from fastops.runner.instruments import counters, memory
+from fastops.runner.instruments.readings import read
+from fastops.runner.instruments.roofline import measure_limits
 from fastops.runtime.threads import use_threads
 from tests.toys import LIMITS, run
 
@@ -38,8 +40,8 @@ def test_cpu_time_is_not_the_wall_clock():
             pass
 
     with ThreadPoolExecutor(1) as pool:
-        busy, _ = instruments.read([Instrument.CPU_TIME], lambda: pool.submit(spin).result(), 0.02)
-    idle, _ = instruments.read([Instrument.CPU_TIME], lambda: time.sleep(0.02), 0.02)
+        busy, _ = read([Instrument.CPU_TIME], lambda: pool.submit(spin).result(), 0.02)
+    idle, _ = read([Instrument.CPU_TIME], lambda: time.sleep(0.02), 0.02)
     assert idle["cpu_time"] < 0.015 < busy["cpu_time"]
 
 
@@ -63,7 +65,7 @@ def test_counters_include_waiting_and_new_threads():
     with ThreadPoolExecutor(1) as pool:
         pool.submit(int).result()
         for call in (lambda: pool.submit(touch_pages, 100).result(), in_new_thread):
-            readings, unavailable = instruments.read([Instrument.PAGE_FAULTS], call, 0.01)
+            readings, unavailable = read([Instrument.PAGE_FAULTS], call, 0.01)
             if unavailable:
                 pytest.skip(unavailable["page_faults"])
             assert 100 <= readings["page_faults"] < 150
@@ -79,7 +81,7 @@ def test_a_denied_counter_has_a_reason_and_no_value(monkeypatch, code, reason):
             return -1
 
     monkeypatch.setattr(ctypes, "CDLL", lambda *_, **__: Library())
-    readings, unavailable = instruments.read([Instrument.CYCLES], int, 1)
+    readings, unavailable = read([Instrument.CYCLES], int, 1)
     assert readings == {}
     assert reason in unavailable["cycles"]
 

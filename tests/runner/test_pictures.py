@@ -5,8 +5,9 @@ import sys
 import numpy as np
 import pytest
 
-from fastops.runner import Case, Framework, FrameworkConfig, pictures
-from fastops.runner.pictures import NOISE, PHOTO, picture
+from fastops.runner import Case, Framework, FrameworkConfig
+from fastops.runner.suites import pictures
+from fastops.runner.suites.pictures import NOISE, PHOTO, picture
 
 pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]
 

@@ -4,7 +4,8 @@ import threading
 
 import pytest
 
-from fastops.runner import Case, Framework, FrameworkConfig, quiet
+from fastops.runner import Case, Framework, FrameworkConfig
+from fastops.runner.instruments import quiet
 
 pytestmark = [pytest.mark.native, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from fastops.runner import BenchmarkResults, Report, compare, storage
+from fastops.runner import BenchmarkResults, Report, compare
 from fastops.runner.reports.document import load_results
 from fastops.runner.reports.markdown import as_markdown
+from fastops.runner.results import storage
 from tests.toys import Toy, run
 
 pytestmark = pytest.mark.native

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 import fastops
+from fastops._support.files import write_atomically
 from fastops.runtime import store
-from fastops.runtime.files import write_atomically
 
 
 def test_what_is_saved_is_found_under_its_own_key_only(monkeypatch):

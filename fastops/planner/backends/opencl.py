@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array, in_a_row
+from fastops._support.extras import require
 from fastops.image._normalization import reduced_axes
 from fastops.nn import Activation
 from fastops.nn._geometry import slide, windows
@@ -18,7 +19,6 @@ from fastops.planner._stencils import arithmetic_for, border_indices, taps_of
 from fastops.planner.backends.filters import Filters
 from fastops.planner.backends.forks import claim
 from fastops.planner.backends.opencl_queue import Buffer, Queue
-from fastops.runtime.extras import require
 
 _ROWS = 8  # of a product, for one work-item
 _PRODUCTS = {"T": FLOAT32, "OUT": FLOAT32, "ROWS": _ROWS}

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array
+from fastops._support.extras import require
 from fastops.image._normalization import reduced_axes
 from fastops.planner._interface import DeviceInfo
 from fastops.planner._jobs import BINARY, OPERATORS
@@ -17,7 +18,6 @@ from fastops.planner._stencils import arithmetic_for, border_indices, taps_of
 from fastops.planner.backends.filters import Filters
 from fastops.planner.backends.forks import claim
 from fastops.runtime.cpu import cpu_model
-from fastops.runtime.extras import require
 
 _FUNCTIONS = {"power": "pow", "equal": "eq"}
 _FULL = ("out of memory", "can't allocate memory", "_ALLOC_FAILED")  # the last from cuBLAS and cuDNN

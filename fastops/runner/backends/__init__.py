@@ -9,7 +9,7 @@ from fastops.runner.backends.plain import NumpyBackend
 from fastops.runner.backends.region_peers import Cc3dBackend, EdtBackend
 from fastops.runner.backends.same_interface import FastopsBackend, ScipyBackend
 from fastops.runner.backends.torch import TorchBackend
-from fastops.runner.cases import Case
+from fastops.runner.suites.cases import Case
 from fastops.runtime.timing import Call
 
 

@@ -7,8 +7,8 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from fastops.runner.cases import Case
-from fastops.runner.quiet import wait_for_quiet
+from fastops.runner.instruments.quiet import wait_for_quiet
+from fastops.runner.suites.cases import Case
 from fastops.runtime.timing import Call, interleave, seconds
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastops._support.extras import require
 from fastops.runner.backends.adapters import Adapters, is_planar, thread_count
 from fastops.runner.backends.opencv_morphology import OpenCVMorphology
 from fastops.runner.backends.region_peers import OpenCVRegions
-from fastops.runtime.extras import require
 from fastops.runtime.timing import Call
 
 _INTERPOLATIONS = {

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
+from fastops._support.extras import require
 from fastops.runner.backends.adapters import Adapters
-from fastops.runtime.extras import require
 from fastops.runtime.timing import Call
 
 _FILTERS = {

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from fastops.runner.backends.adapters import Adapters
-from fastops.runner.cases import Case
+from fastops.runner.suites.cases import Case
 from fastops.runtime.timing import Call
 
 

@@ -4,10 +4,10 @@ from functools import partial
 from importlib import import_module
 from typing import Any
 
+from fastops._support.extras import require
 from fastops.formats import convert_layout
 from fastops.runner.backends.adapters import quickest
-from fastops.runner.cases import Case
-from fastops.runtime.extras import require
+from fastops.runner.suites.cases import Case
 from fastops.runtime.tiers import active_tier, on_tier, use_tier
 from fastops.runtime.timing import Call
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fastops._support.extras import require
 from fastops.runner.backends.adapters import is_planar, thread_count
 from fastops.runner.backends.plain import bell
 from fastops.runner.backends.torch_networks import TorchNetworks
-from fastops.runtime.extras import require
 from fastops.runtime.timing import Call
 
 

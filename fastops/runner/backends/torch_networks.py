@@ -11,7 +11,7 @@ from typing import Any
 
 from fastops.runner.backends.adapters import Adapters, quickest
 from fastops.runner.backends.plain_networks import plain_images
-from fastops.runner.cases import Case
+from fastops.runner.suites.cases import Case
 from fastops.runtime.timing import Call
 
 # Those that take the same arguments as ours, with their names in the module torch.

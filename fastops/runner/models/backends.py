@@ -10,9 +10,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fastops._support.extras import require
 from fastops.layout import LayoutOptimizer
 from fastops.onnx import InferenceSession
-from fastops.runtime.extras import require
 from fastops.runtime.threads import get_num_threads
 
 

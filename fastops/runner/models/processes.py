@@ -7,15 +7,15 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any
 
+from fastops._support.progress import Progress, no_progress
 from fastops.runner.backends import unique_names
-from fastops.runner.checking import difference, snapshot
-from fastops.runner.environment import Environment
-from fastops.runner.errors import describe
+from fastops.runner.engine.checking import difference, snapshot
+from fastops.runner.engine.errors import describe
+from fastops.runner.engine.plugins import load_plugins
 from fastops.runner.models.backends import find_backend
 from fastops.runner.models.results import BenchmarkResults, ModelReport, Run
 from fastops.runner.models.runner import BenchmarkConfig, loaded
-from fastops.runner.plugins import load_plugins
-from fastops.runtime.progress import Progress, no_progress
+from fastops.runner.results.environment import Environment
 from fastops.runtime.threads import get_num_threads, use_threads
 
 _SETTLE_SECONDS = 0.05  # for the spinning threads of the backend whose turn has ended

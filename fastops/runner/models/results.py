@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from fastops.runner import storage
-from fastops.runner.environment import Environment
-from fastops.runner.intervals import Series
+from fastops.runner.results import storage
+from fastops.runner.results.environment import Environment
+from fastops.runner.results.intervals import Series
 
 
 class Summary(float):

@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner import memory
-from fastops.runner.checking import leaves
-from fastops.runner.config import MOST_ITERATIONS, check_count
-from fastops.runner.environment import Environment
+from fastops.runner.engine.checking import leaves
+from fastops.runner.engine.config import MOST_ITERATIONS, check_count
+from fastops.runner.instruments import memory
+from fastops.runner.instruments.yardstick import yardstick
 from fastops.runner.models.backends import InferenceBackend, find_backend
 from fastops.runner.models.results import BenchmarkResults, Run
-from fastops.runner.yardstick import yardstick
+from fastops.runner.results.environment import Environment
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,7 @@
-"""Results for people. `tables` decides what is said; `text`, `markdown` and `page` only how it looks."""
+"""Results for people to read.
+
+tables                 results as rows of plain strings
+document               which tables a report holds, whatever its format
+text, markdown, page   those tables for a terminal, as Markdown and as HTML
+charts                 speedup bars, the roofline plot and latencies, as SVG
+"""

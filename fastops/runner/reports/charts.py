@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fastops._support.extras import require
 from fastops.runner.models.results import ModelReport
 from fastops.runner.reports import tables
 from fastops.runner.reports.document import printable
-from fastops.runner.results import Report
-from fastops.runtime.extras import require
+from fastops.runner.results.kernels import Report
 
 _SETTINGS = {
     "text.parse_math": False,  # names are text, whatever dollars they hold

@@ -1,11 +1,11 @@
 """What a report on one file of results holds, whatever its format."""
 
-from fastops.runner import storage
-from fastops.runner.comparison import compare
 from fastops.runner.models.results import ModelReport
 from fastops.runner.reports import tables
 from fastops.runner.reports.tables import Results, Table
-from fastops.runner.results import Report
+from fastops.runner.results import storage
+from fastops.runner.results.comparison import compare
+from fastops.runner.results.kernels import Report
 
 METHOD = (
     "A speedup is the other backend's time over the first one's, from interleaved samples at equal threads, "

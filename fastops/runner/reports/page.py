@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fastops.runner.reports import charts, tables
 from fastops.runner.reports.document import METHOD, printable, tables_of
 from fastops.runner.reports.tables import Results, Table
-from fastops.runner.results import Report
+from fastops.runner.results.kernels import Report
 
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff;

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fastops.runner.comparison import Comparison, Verdict
-from fastops.runner.config import Instrument
-from fastops.runner.environment import Environment
-from fastops.runner.intervals import Ratio
-from fastops.runner.limits import Limits
+from fastops.runner.engine.config import Instrument
+from fastops.runner.instruments.roofline import Limits
 from fastops.runner.models.results import ModelReport, Summary
-from fastops.runner.results import CaseResult, Report, Status
+from fastops.runner.results.comparison import Comparison, Verdict
+from fastops.runner.results.environment import Environment
+from fastops.runner.results.intervals import Ratio
+from fastops.runner.results.kernels import CaseResult, Report, Status
 
 Results = Report | ModelReport
 

@@ -2,11 +2,11 @@
 
 import itertools
 
+from fastops._support.tables import format_table
 from fastops.runner.models.results import ModelReport
 from fastops.runner.reports import tables
 from fastops.runner.reports.document import printable, tables_of
 from fastops.runner.reports.tables import Results, Table
-from fastops.runtime.table import format_table
 
 
 def _lines(table: Table) -> list[str]:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from fastops.runtime.files import write_atomically
+from fastops._support.files import write_atomically
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
 

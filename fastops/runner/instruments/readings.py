@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterable
 
-from fastops.runner import counters, memory
-from fastops.runner.config import Instrument
+from fastops.runner.engine.config import Instrument
+from fastops.runner.instruments import counters, memory
 from fastops.runtime.timing import Call, seconds
 
 _BATCH_SECONDS = 0.05  # several ticks of the clock by which the CPU time of other threads is counted

@@ -10,8 +10,8 @@ from functools import partial
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from fastops.runner.cases import Case
-from fastops.runner.errors import describe
+from fastops.runner.engine.errors import describe
+from fastops.runner.suites.cases import Case
 
 ENTRY_POINT_GROUP = "fastops.runner"
 

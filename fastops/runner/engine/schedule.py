@@ -11,17 +11,17 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from fastops.runner import intervals
+from fastops._support.progress import Progress
 from fastops.runner.backends import Backend
 from fastops.runner.backends.same_interface import LAYERS, operator_of, supports
-from fastops.runner.cases import Case
-from fastops.runner.comparison import THRESHOLD, counterparts, time_ratio
-from fastops.runner.config import FrameworkConfig, LogLevel
-from fastops.runner.environment import Environment
-from fastops.runner.limits import measure_limits
-from fastops.runner.results import Report, Status
-from fastops.runner.trial import Trial
-from fastops.runtime.progress import Progress
+from fastops.runner.engine.config import FrameworkConfig, LogLevel
+from fastops.runner.engine.trial import Trial
+from fastops.runner.instruments.roofline import measure_limits
+from fastops.runner.results import intervals
+from fastops.runner.results.comparison import THRESHOLD, counterparts, time_ratio
+from fastops.runner.results.environment import Environment
+from fastops.runner.results.kernels import Report, Status
+from fastops.runner.suites.cases import Case
 
 _LOGGER = logging.getLogger("fastops.runner")
 _SEVERITY = {LogLevel.CONFIG: logging.INFO, LogLevel.TESTS: logging.INFO, LogLevel.ERRORS: logging.ERROR}

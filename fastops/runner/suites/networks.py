@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.cases import Case, Work
-from fastops.runner.config import DatasetMode
+from fastops.runner.engine.config import DatasetMode
+from fastops.runner.suites.cases import Case, Work
 
 Shape = tuple[int, ...]
 Layer = tuple[int, int, int, int, int, int]  # channels, side, filters, window, stride, groups

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fastops.runner.cases import Label
-from fastops.runtime.extras import require
+from fastops._support.extras import require
+from fastops.runner.suites.cases import Label
 
 # As the value of a case's parameter, these go into its name but not to the operator.
 NOISE, PHOTO = Label("noise"), Label("photo")

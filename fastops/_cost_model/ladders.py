@@ -10,7 +10,7 @@ from itertools import groupby, islice
 from statistics import median, median_low
 from typing import NamedTuple, TypeVar
 
-from fastops.runtime.progress import Progress, no_progress
+from fastops._support.progress import Progress, no_progress
 from fastops.runtime.timing import Call, interleave, seconds
 
 Key = TypeVar("Key", bound=Hashable)

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from fastops.runner import intervals, storage
-from fastops.runner.cases import Work
-from fastops.runner.environment import Environment
-from fastops.runner.intervals import Ratio, Series
-from fastops.runner.limits import Limits
-from fastops.runtime.names import Name
+from fastops._support.enums import Name
+from fastops.runner.instruments.roofline import Limits
+from fastops.runner.results import intervals, storage
+from fastops.runner.results.environment import Environment
+from fastops.runner.results.intervals import Ratio, Series
+from fastops.runner.suites.cases import Work
 
 
 class Status(Name):

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from fastops.runner.ids import parse_ids
-from fastops.runtime.names import Name
+from fastops._support.enums import Name
+from fastops.runner.engine.ids import parse_ids
 from fastops.runtime.threads import MAX_THREADS
 
 

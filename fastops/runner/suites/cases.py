@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.config import DatasetMode, check_real
+from fastops.runner.engine.config import DatasetMode, check_real
 
 # These parameters describe the inputs. The built-in backends pass all others to the operator.
 _DESCRIPTIVE = ("shape", "dtype", "window")

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.cases import Case, Label
-from fastops.runner.config import DatasetMode
-from fastops.runner.pictures import CONTENTS, NOISE, picture
+from fastops.runner.engine.config import DatasetMode
+from fastops.runner.suites.cases import Case, Label
+from fastops.runner.suites.pictures import CONTENTS, NOISE, picture
 
 Shape = tuple[int, ...]
 

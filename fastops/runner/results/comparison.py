@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fastops.runner import intervals
-from fastops.runner.config import check_real
-from fastops.runner.environment import Environment
-from fastops.runner.intervals import Ratio, Series
+from fastops._support.enums import Name
+from fastops.runner.engine.config import check_real
 from fastops.runner.models.results import BenchmarkResults
-from fastops.runner.results import CaseResult, Report, Status
-from fastops.runtime.names import Name
+from fastops.runner.results import intervals
+from fastops.runner.results.environment import Environment
+from fastops.runner.results.intervals import Ratio, Series
+from fastops.runner.results.kernels import CaseResult, Report, Status
 
 THRESHOLD = 0.08
 

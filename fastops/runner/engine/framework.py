@@ -5,17 +5,17 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack, nullcontext
 
+from fastops._support.progress import Progress, no_progress
 from fastops.runner.backends import Backend, find_backend, unique_names
 from fastops.runner.backends.same_interface import supports
-from fastops.runner.cases import Case
-from fastops.runner.catalogue import catalogue
-from fastops.runner.config import DatasetMode, FrameworkConfig, LogLevel
-from fastops.runner.errors import describe
-from fastops.runner.ids import parse_ids
-from fastops.runner.plugins import load_plugins
-from fastops.runner.results import Report
-from fastops.runner.schedule import Schedule, logging_shown
-from fastops.runtime.progress import Progress, no_progress
+from fastops.runner.engine.config import DatasetMode, FrameworkConfig, LogLevel
+from fastops.runner.engine.errors import describe
+from fastops.runner.engine.ids import parse_ids
+from fastops.runner.engine.plugins import load_plugins
+from fastops.runner.engine.schedule import Schedule, logging_shown
+from fastops.runner.results.kernels import Report
+from fastops.runner.suites.cases import Case
+from fastops.runner.suites.catalogue import catalogue
 from fastops.runtime.threads import get_num_threads, use_threads
 
 

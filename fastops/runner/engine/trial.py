@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastops.runner import instruments
 from fastops.runner.backends import Backend
 from fastops.runner.backends.plain import NumpyBackend
 from fastops.runner.backends.same_interface import FastopsBackend
-from fastops.runner.cases import Case, Work
-from fastops.runner.checking import difference, leaves, precision, snapshot
-from fastops.runner.config import FrameworkConfig, Instrument
-from fastops.runner.errors import describe
-from fastops.runner.intervals import Series
-from fastops.runner.quiet import wait_for_quiet
-from fastops.runner.results import CaseResult, Status
-from fastops.runner.yardstick import yardstick
+from fastops.runner.engine.checking import difference, leaves, precision, snapshot
+from fastops.runner.engine.config import FrameworkConfig, Instrument
+from fastops.runner.engine.errors import describe
+from fastops.runner.instruments import readings
+from fastops.runner.instruments.quiet import wait_for_quiet
+from fastops.runner.instruments.yardstick import yardstick
+from fastops.runner.results.intervals import Series
+from fastops.runner.results.kernels import CaseResult, Status
+from fastops.runner.suites.cases import Case, Work
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.timing import Call, interleave, sampler
 
@@ -209,7 +209,7 @@ class Trial:
             with self.guard(name):
                 call()
                 entry = self.entries[name]
-                entry.counters, entry.unavailable = instruments.read(wanted, call, self.series(name).median)
+                entry.counters, entry.unavailable = readings.read(wanted, call, self.series(name).median)
 
     def results(self) -> Iterator[CaseResult]:
         """Nothing for a backend that the run did not get to."""

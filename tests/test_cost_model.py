@@ -1,6 +1,6 @@
 import pytest
 
-from fastops.runtime.ladders import Ladders, Load, climb
+from fastops._cost_model.ladders import Ladders, Load, climb
 
 
 def far_past_the_top(rate):

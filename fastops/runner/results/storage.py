@@ -13,8 +13,8 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
-from fastops.runtime.files import write_atomically
-from fastops.runtime.names import Name
+from fastops._support.enums import Name
+from fastops._support.files import write_atomically
 
 FORMAT = 1
 LARGEST_FILE = 1 << 28

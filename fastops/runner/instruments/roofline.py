@@ -8,7 +8,7 @@ from functools import cache, partial
 import numpy as np
 
 from fastops._kernels.drivers import limits
-from fastops.runner.cases import Work
+from fastops.runner.suites.cases import Work
 from fastops.runtime.threads import use_threads
 from fastops.runtime.tiers import available_tiers, use_tier
 from fastops.runtime.timing import interleave, sampler

@@ -1,21 +1,15 @@
-"""The cases for fastops' own operators. Names are stable: stored results are matched by them."""
+"""The cases for linear filters, gradients and normalization."""
 
 import math
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from fastops.runner.cases import Case, Work
-from fastops.runner.config import DatasetMode
-from fastops.runner.geometry_cases import geometry_cases
-from fastops.runner.label_cases import label_cases
-from fastops.runner.morphology_cases import morphology_cases
-from fastops.runner.network_cases import network_cases
-from fastops.runner.region_cases import region_cases
-from fastops.runner.vision_cases import vision_cases
+from fastops.runner.engine.config import DatasetMode
+from fastops.runner.suites.cases import Case, Work
 
 Shape = tuple[int, ...]
 
@@ -143,7 +137,12 @@ def _nightly() -> Iterator[Case]:
     yield from _others(mode, _HD)
 
 
-def _float_images() -> Iterator[Case]:
+def filter_cases() -> Iterator[Case]:
+    yield from _precommit()
+    yield from _nightly()
+
+
+def float_image_cases() -> Iterator[Case]:
     """The float filters that sum as OpenCV's do, and so are held to its speed."""
     yield from _filters(DatasetMode.PRECOMMIT, "image", _SMALL, "float32", [(2,), (5,), (15,)])
     for shape, dtype in product(_IMAGES, _FLOATS):
@@ -152,19 +151,3 @@ def _float_images() -> Iterator[Case]:
         yield _case(
             DatasetMode.NIGHTLY, "image, large windows", "image/convolve", shape, dtype, window=(n, n)
         )
-
-
-@cache
-def catalogue() -> tuple[Case, ...]:
-    """Every built-in case, in the order of their ids."""
-    return (
-        *_precommit(),
-        *_nightly(),
-        *network_cases(),
-        *morphology_cases(),
-        *vision_cases(),
-        *region_cases(),
-        *label_cases(),
-        *geometry_cases(),
-        *_float_images(),
-    )

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.cases import Case
-from fastops.runner.config import DatasetMode
-from fastops.runner.pictures import NOISE, picture
+from fastops.runner.engine.config import DatasetMode
+from fastops.runner.suites.cases import Case
+from fastops.runner.suites.pictures import NOISE, picture
 
 Shape = tuple[int, ...]
 

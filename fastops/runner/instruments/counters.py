@@ -8,7 +8,7 @@ import struct
 import sys
 from contextlib import ExitStack
 
-from fastops.runner.config import Instrument
+from fastops.runner.engine.config import Instrument
 from fastops.runtime.timing import Call
 
 _SYSCALLS = {"x86_64": 298, "aarch64": 241}
