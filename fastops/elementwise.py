@@ -42,7 +42,7 @@ def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
 
 
 def promoted(a: ArrayLike, b: ArrayLike) -> tuple[Array, Array, np.dtype]:
-    """Both as arrays, and the dtype to compute in."""
+    """Return both operands as arrays, and the dtype to compute in."""
     left, right = unmasked(a, "a"), unmasked(b, "b")
     weak_a, weak_b = type(a) in _NUMBERS, type(b) in _NUMBERS
     real = (weak_a or left.dtype.kind in "biuf") and (weak_b or right.dtype.kind in "biuf")
@@ -70,35 +70,35 @@ def broadcast_shape(a: Array, b: Array) -> tuple[int, ...]:
 
 
 def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a + b"""
+    """Return a + b, element by element."""
     return _apply(_ADD, a, b, out)
 
 
 def subtract(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a - b"""
+    """Return a - b, element by element."""
     return _apply(_SUBTRACT, a, b, out)
 
 
 def multiply(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a * b"""
+    """Return a * b, element by element."""
     return _apply(_MULTIPLY, a, b, out)
 
 
 def divide(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a / b"""
+    """Return a / b, element by element."""
     return _apply(_DIVIDE, a, b, out)
 
 
 def power(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a ** b"""
+    """Return a ** b, element by element."""
     return _apply(_POWER, a, b, out)
 
 
 def equal(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a == b, as booleans"""
+    """Return a == b as booleans, element by element."""
     return _apply(_EQUAL, a, b, out)
 
 
 def not_equal(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a != b, as booleans"""
+    """Return a != b as booleans, element by element."""
     return _apply(_NOT_EQUAL, a, b, out)

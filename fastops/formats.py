@@ -18,7 +18,9 @@ __all__ = ["DataLayout", "convert_layout", "infer_layout", "transpose"]
 
 
 class DataLayout(Name):
-    """N is the batch and C the channels; L, H, W and D are length, height, width and depth.
+    """The order of a tensor's axes.
+
+    N is the batch and C the channels; L, H, W and D are length, height, width and depth.
 
     Examples
     --------
@@ -46,7 +48,7 @@ class DataLayout(Name):
         return self[1] == "C"
 
     def to_permutation(self, target: "DataLayout | str") -> tuple[int, ...]:
-        """The argument of `transpose` that takes an array from this layout to `target`."""
+        """Return the argument of `transpose` that takes an array from this layout to `target`."""
         return _PERMUTATIONS[self, same_rank(self, target, "target")]
 
 
@@ -64,7 +66,7 @@ def same_rank(source: DataLayout, target: DataLayout | str, argument: str) -> Da
 
 
 def layouts_of_rank(ndim: int) -> tuple[DataLayout, DataLayout]:
-    """Channels first, and channels last."""
+    """Return the channels-first and the channels-last layout with `ndim` axes."""
     first, last = (layout for layout in DataLayout if layout.ndim == ndim)
     return first, last
 
@@ -79,7 +81,7 @@ def checked_shape(shape: Sequence[int], least: int = 0, most: int = sys.maxsize)
 def convert_layout(
     x: ArrayLike, source: DataLayout | str, target: DataLayout | str, *, out: Array | None = None
 ) -> Array:
-    """A contiguous copy of `x`, whose axes are `source`, with its axes as `target`.
+    """Return a contiguous copy of `x`, whose axes are `source`, with its axes as `target`.
 
     Contiguous arrays with elements of 1, 2, 4 or 8 bytes go through SIMD transposes; NumPy copies the rest.
 
@@ -96,7 +98,7 @@ def convert_layout(
 
 
 def permutation(x: Array, axes: Sequence[int] | None) -> tuple[int, ...]:
-    """`axes` as np.transpose takes them, made positive."""
+    """Check `axes` as np.transpose takes them, and return them with none negative."""
     if axes is None:
         return tuple(range(x.ndim))[::-1]
     order = tuple(axis % x.ndim for axis in whole_numbers(axes, "axes", -x.ndim, x.ndim - 1))
@@ -107,7 +109,7 @@ def permutation(x: Array, axes: Sequence[int] | None) -> tuple[int, ...]:
 
 @lru_cache(maxsize=256)
 def swapped_runs(order: tuple[int, ...]) -> tuple[int, int] | None:
-    """If the permutation only exchanges the last two runs of axes, where each of them starts."""
+    """Return where the last two runs of axes start if `order` only exchanges them, and otherwise None."""
     first = next((i for i, axis in enumerate(order) if axis != i), None)
     if first is None or order[first:] != (*range(order[first], len(order)), *range(first, order[first])):
         return None
@@ -139,7 +141,10 @@ def _moved(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
 
 
 def transpose(x: ArrayLike, axes: Sequence[int] | None = None, *, out: Array | None = None) -> Array:
-    """A contiguous copy of np.transpose(x, axes). SIMD serves an exchange of the last two runs of axes."""
+    """Return a contiguous copy of np.transpose(x, axes).
+
+    SIMD serves an exchange of the last two runs of axes.
+    """
     x = unmasked(x, "x")
     return _moved(x, permutation(x, axes), out)
 

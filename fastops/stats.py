@@ -34,7 +34,10 @@ _WORKLOADS: dict[str, Callable[[Any, Any], object]] = {
 
 
 def _speedups(tier: Tier) -> dict[str, float]:
-    """The fields of a result. All workloads share each round, so a burst of noise spoils none wholly."""
+    """Time `tier` against the scalar one, and return the fields of a `SimdPerformanceStats`.
+
+    All workloads share each round, so a burst of noise spoils none wholly.
+    """
     deadline = time.perf_counter() + _BUDGET_SECONDS
     pixels = np.sin(np.arange(math.prod(_SHAPE), dtype=np.float32)).reshape(_SHAPE)
     out = tuple(np.empty_like(pixels) for _ in range(3))
@@ -98,7 +101,7 @@ class SimdPerformanceStats:
 
     @classmethod
     def estimate(cls) -> "SimdPerformanceStats":
-        """The stored measurement for the active tier, taken first if there is none."""
+        """Return the stored measurement for the active tier, taken first if there is none."""
         with use_threads(1):
             return store.load(_SUBJECT, cls._parse) or cls.measure()
 

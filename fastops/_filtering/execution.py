@@ -22,7 +22,7 @@ LEVELS_ROOM = 2.0**19  # float32 keeps five bits below the grey level in sums up
 
 
 def detached(source: Array, target: Array) -> Array:
-    """`source`, copied unless it is either apart from `target` or the very same memory."""
+    """Return `source`, copied unless it is either apart from `target` or the very same memory."""
     if overlap(source, target) and not same_memory(source, target):
         return source.copy("K")
     return source

@@ -19,6 +19,14 @@ Window = tuple[int, int, int]  # how far it reaches before and after its output,
 
 ALONE: Window = (0, 0, CONSTANT)
 
+# Estimates of the cycles for one output of a rank filter; no measurement of them is on record. A slab is a
+# plane of the footprint along its two longest axes.
+_NETWORK_CYCLES = 0.4  # times n log2(n)**2 for n cells, as a network's comparisons grow, for a whole vector
+_BYTE_BOX_CYCLES, _BYTE_BOX_CYCLES_PER_SLAB = 12, 9  # a sliding box on bytes
+_SLIDING_CYCLES, _SLIDING_CYCLES_PER_SLAB = 25, 35  # any other sliding window
+_SLIDING_CYCLES_PER_ROW = 2  # at each step, a value enters and one leaves each of its rows
+_ALWAYS_A_NETWORK = 9  # cells; up to 3x3, the costs are not compared
+
 
 @cache
 def _numbers(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -37,7 +45,10 @@ def holds(dtype: np.dtype[Any], value: float) -> bool:
 
 
 def _cast(value: float, dtype: np.dtype[Any], wraps: bool = True) -> Array:
-    """As SciPy's casts truncate and wrap. Beyond 32 bits, where C leaves them undefined, this saturates."""
+    """Return `value` as a 0-D array of `dtype`, truncated as by SciPy's casts, and wrapped if `wraps`.
+
+    Beyond 32 bits, where C leaves those casts undefined, it saturates.
+    """
     if value == 0:
         return np.zeros((), _numbers(dtype))
     if dtype.kind == "f":
@@ -120,7 +131,10 @@ def extreme_of_footprint(
     largest: bool,
     heights: Array | None = None,
 ) -> None:
-    """`heights` have the source's type, and are added to the values in it."""
+    """Write the minimum or maximum over the footprint `cells` to `target`.
+
+    `heights` have the source's type, and are added to the values in it.
+    """
     constant = _cast(_used(cval, windows), source.dtype)
 
     def driver(source: Array, target: Array) -> None:
@@ -138,7 +152,10 @@ def extreme_of_structure(
     cval: float,
     largest: bool,
 ) -> None:
-    """SciPy adds the first cell's height in float64, and the others in the input's type, which may wrap."""
+    """Write the minimum or maximum of the neighbours plus their `heights` to `target`.
+
+    SciPy adds the first cell's height in float64, and the others in the input's type, which may wrap.
+    """
     kind, first = _numbers(source.dtype), np.unravel_index(cells.argmax(), cells.shape)
     narrow, height = np.empty(heights.shape, kind), float(heights[first])
     store(heights, narrow)
@@ -161,14 +178,15 @@ def extreme_of_structure(
 
 
 def _suits_a_network(source: Array, cells: Array, count: int) -> bool:
-    """By a fixed estimate of the cycles for one output. The methods give the same result."""
-    if not 9 < count <= networks.LARGEST:
-        return count <= 9
-    network = 0.4 * count * math.log2(count) ** 2 / networks.lanes(source)
+    """Whether a sorting network is estimated to beat a sliding window. Both give the same result."""
+    if not _ALWAYS_A_NETWORK < count <= networks.LARGEST:
+        return count <= _ALWAYS_A_NETWORK
+    network = _NETWORK_CYCLES * count * math.log2(count) ** 2 / networks.lanes(source)
     slabs = math.prod(sorted(cells.shape)[:-2])
     if source.dtype.char in "B?" and count == cells.size and source.ndim > 1:
-        return network < 12 + 9 * slabs
-    return bool(network < 25 + 35 * slabs + 2 * count / max(cells.shape))
+        return network < _BYTE_BOX_CYCLES + _BYTE_BOX_CYCLES_PER_SLAB * slabs
+    updates = _SLIDING_CYCLES_PER_ROW * count / max(cells.shape)
+    return bool(network < _SLIDING_CYCLES + _SLIDING_CYCLES_PER_SLAB * slabs + updates)
 
 
 def rank_of_footprint(

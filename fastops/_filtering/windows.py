@@ -63,6 +63,9 @@ def gaussian_radius(sigma: float, truncate: float, length: int) -> int:
 
 
 def gaussian_line(sigma: Any, order: int, radius: int) -> Line:
-    """`sigma` is a Python or NumPy scalar, and is squared in its own type."""
+    """Return the weights of a Gaussian or its derivative, from a cache if they are short.
+
+    `sigma` is a Python or NumPy scalar, and is squared in its own type.
+    """
     make = _cached_gaussian if radius <= _LONGEST_CACHED else _gaussian
     return make(sigma, order, radius)

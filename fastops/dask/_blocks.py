@@ -65,7 +65,10 @@ def _run(operator: Operator, layouts: list[Layout], *sources: list[Any]) -> Any:
 
 
 def _depths(chunks: Sequence[int], halo: int, ndim: int) -> list[int]:
-    """Faces are worth having as long as all of them together are at most half of their chunk."""
+    """Return the depth of each chunk's faces along one axis: the halo, or 0 for no faces.
+
+    Faces are worth having as long as all of them together are at most half of their chunk.
+    """
     return [halo if len(chunks) > 1 and length >= 4 * ndim * halo else 0 for length in chunks]
 
 
@@ -78,7 +81,10 @@ def _layer(
     wraps: bool,
     dtype: np.dtype[Any],
 ) -> Any:
-    """The inputs' chunks need not be those of the result, or of each other."""
+    """Return the Dask array whose chunks are the results of `operator` on blocks with halos.
+
+    The inputs' chunks need not be those of the result, or of each other.
+    """
     label, token = name.rsplit("-", 1)
     tasks: dict[Any, Any] = {}
     layouts: dict[Any, list[Layout]] = {at: [] for at in np.ndindex(*map(len, chunks))}
@@ -115,7 +121,9 @@ def map_with_halos(
     wraps: bool,
     dtypes: Sequence[np.dtype[Any]],
 ) -> list[Any]:
-    """A result for each of `dtypes`, in the first array's chunks. `name` is a label, a dash and a token.
+    """Map `operator` over chunks with halos, and return a result for each of `dtypes`.
+
+    The results have the first array's chunks. `name` is a label, a dash and a token.
 
     `arrays` are keyed by the names that errors give them.
     """

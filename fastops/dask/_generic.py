@@ -1,4 +1,4 @@
-"""The two filters that are made of the caller's own derivative, whose reach only the derivative knows."""
+"""The two filters that are made of the caller's own derivative, whose halo only the derivative knows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -84,7 +84,7 @@ def generic_laplace(
     *,
     axes: Axes = None,
 ) -> DaskArray:
-    """`fastops.ndimage.generic_laplace` on a Dask array, lazily.
+    """Apply `fastops.ndimage.generic_laplace` to a Dask array, lazily.
 
     `derivative2` gets a Dask array, and a dtype as its `output`, and must return a Dask array. A function
     of `fastops.ndimage` stands for its namesake here.
@@ -105,7 +105,7 @@ def generic_gradient_magnitude(
     *,
     axes: Axes = None,
 ) -> DaskArray:
-    """`fastops.ndimage.generic_gradient_magnitude` on a Dask array, with `generic_laplace`'s rules."""
+    """Apply `fastops.ndimage.generic_gradient_magnitude` to a Dask array, by `generic_laplace`'s rules."""
     extra = (cval, *extra_arguments)
     result: DaskArray = _generic(input, derivative, output, mode, extra, extra_keywords, axes, True)
     return result

@@ -1,4 +1,4 @@
-"""How far from an output pixel each operator reads, on either side, along the axes that it filters.
+"""Works out each operator's halo: how far from an output pixel it reads, along the axes that it filters.
 
 Each function gets a stand-in for the input, and by name the arguments of a call that the operator has
 already accepted. They use the operators' own parsing, as SciPy's rules for `axes` differ between families.
@@ -23,7 +23,7 @@ HaloRule = Callable[..., Halo]
 
 
 def _side(size: Any, origin: Any = 0) -> int:
-    """The longer side of a window, whether or not it is flipped."""
+    """Return the length of a window's longer side, which holds whether or not it is flipped."""
     return int(size) // 2 + abs(int(origin))
 
 
@@ -67,7 +67,7 @@ def gaussian(
 
 
 def gaussian_gradients(like: Array, sigma: Any, axes: Any, **others: Any) -> Halo:
-    """Every term smooths along all axes."""
+    """Return the halo of a sum of Gaussian derivatives, every term of which smooths along all axes."""
     return gaussian(like, sigma, **others) if as_axes(axes, like.ndim) else {}
 
 
@@ -98,7 +98,10 @@ def _structure(like: Array, structure: Any, origin: Any, axes: Any, flipped: boo
 
 
 def binary(*dilations: bool) -> HaloRule:
-    """For stages that each dilate or erode, `iterations` times or else until nothing changes."""
+    """Return the halo rule for stages that each dilate or erode.
+
+    A stage runs `iterations` times, or else until nothing changes.
+    """
 
     def rule(like: Array, structure: Any, origin: Any, axes: Any, iterations: int = 0, **_: Any) -> Halo:
         stages = [_structure(like, structure, origin, axes, flipped) for flipped in dilations]

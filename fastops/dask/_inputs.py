@@ -19,7 +19,7 @@ def dask_module(name: str) -> Any:
 
 
 def as_lazy(values: Any, argument: str) -> Any:
-    """A Dask array with known chunks. Any other array-like is cut into chunks by Dask."""
+    """Return `values` as a Dask array with known chunks. Any other array-like is cut into chunks by Dask."""
     if isinstance(values, np.ma.MaskedArray):
         values = unmasked(values, argument)
     array = dask_module("array").asarray(values)

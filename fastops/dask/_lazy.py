@@ -1,4 +1,4 @@
-"""Makes the lazy form of a windowed operator, from the operator and the rule for its reach."""
+"""Makes the lazy form of a windowed operator, from the operator and the rule for its halo."""
 
 import inspect
 import math
@@ -27,7 +27,7 @@ def refuse_arrays(output: Any) -> None:
 
 
 def _settled(value: Any, argument: str) -> Any:
-    """A copy that the caller cannot change, and that tasks can pickle and read again at no cost."""
+    """Return a copy that the caller cannot change, and that tasks can pickle and read again at no cost."""
     if value is None or isinstance(value, int | float | str | bytes | np.generic | type | np.dtype):
         return value
     if dask_module("base").is_dask_collection(value):
@@ -107,7 +107,7 @@ def _build(name: str, function: Callable[..., Any], rule: HaloRule, first: str, 
 def lazy(
     function: Callable[Parameters, Any], rule: HaloRule, name: str = ""
 ) -> Callable[Parameters, DaskArray]:
-    """`function` for Dask arrays. It is exported from the package as `name`, by default the same."""
+    """Return the form of `function` for Dask arrays, exported as `name`, by default the function's."""
     name = name or function.__name__
     whole = inspect.signature(function)
     signature = inspect.Signature([one for one in whole.parameters.values() if one.name != "out"])

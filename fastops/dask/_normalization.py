@@ -21,7 +21,7 @@ def _prepare(image: ArrayLike, axis: Axis) -> tuple[Any, Axes]:
 
 
 def _summary(array: Any, reduced: Axes, spread: bool) -> Any:
-    """A merged one, with a single chunk along each reduced axis."""
+    """Return the lazy merged summary of `array`, with a single chunk along each reduced axis."""
     chunks = [
         (1,) * len(lengths) if axis in reduced else lengths for axis, lengths in enumerate(array.chunks)
     ]
@@ -37,7 +37,7 @@ def _summary(array: Any, reduced: Axes, spread: bool) -> Any:
 
 
 def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
-    """`fastops.image.statistics` of a Dask array, as four lazy ones.
+    """Return `fastops.image.statistics` of a Dask array, as four lazy arrays.
 
     `dask.compute(statistics(image))` finds all four in one pass.
     """
@@ -54,7 +54,9 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
 
 
 def _read_again(array: Any, summary: Any) -> Any:
-    """Dask would keep every chunk until the whole summary is known. A stored array is better read twice.
+    """Return a stored `array` as one that is read anew after `summary`, and any other as it is.
+
+    Dask would otherwise keep every chunk until the whole summary is known.
 
     Any other input stays as it is: computing it again may be costly, or give other values.
     """
@@ -82,10 +84,10 @@ def _rescaled(image: ArrayLike, axis: Axis, to_range: bool) -> DaskArray:
 
 
 def normalize(image: ArrayLike, *, axis: Axis = None) -> DaskArray:
-    """`fastops.image.normalize` on a Dask array, lazily."""
+    """Apply `fastops.image.normalize` to a Dask array, lazily."""
     return _rescaled(image, axis, to_range=True)
 
 
 def standardize(image: ArrayLike, *, axis: Axis = None) -> DaskArray:
-    """`fastops.image.standardize` on a Dask array, lazily."""
+    """Apply `fastops.image.standardize` to a Dask array, lazily."""
     return _rescaled(image, axis, to_range=False)

@@ -14,7 +14,7 @@ HEAD, TAIL = 0, 1
 
 
 class Piece(NamedTuple):
-    """`take` from the source's `chunk` goes to `put` in the block. It may also be taken from `face`."""
+    """A part of a block: `take` from the source's `chunk`, or from its `face`, goes to `put` in the block."""
 
     chunk: int
     take: slice
@@ -23,7 +23,7 @@ class Piece(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The results within `keep` are the wanted ones."""
+    """The pieces of one block along an axis, its length, and in `keep` the results that are wanted."""
 
     pieces: tuple[Piece, ...]
     length: int
@@ -31,7 +31,7 @@ class Span(NamedTuple):
 
 
 def merged(chunks: Sequence[int], least: int) -> tuple[int, ...]:
-    """Neighbours joined until all but the last have `least` elements, so that halos do not dwarf them."""
+    """Join neighbouring chunks until all but the last have `least` elements, lest halos dwarf them."""
     lengths = [0]
     for length in chunks:
         if length and lengths[-1] >= max(least, 1):
@@ -68,7 +68,10 @@ def _pieces(ranges: list[tuple[int, int]], edges: list[int], depths: Sequence[in
 def spans(
     source: Sequence[int], depths: Sequence[int], target: Sequence[int], halo: int, wraps: bool
 ) -> list[Span]:
-    """One for each chunk of `target`. Each chunk of `source` has faces of its depth, which may be 0."""
+    """Return a `Span` for each chunk of `target`.
+
+    Each chunk of `source` has faces of its depth, which may be 0.
+    """
     edges, found = [0, *accumulate(source)], []
     for start, stop in pairwise([0, *accumulate(target)]):
         ranges = _ranges(start - halo, stop + halo, edges[-1], wraps)

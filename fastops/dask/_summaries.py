@@ -34,7 +34,10 @@ def _exponent(summary: Array) -> Array:
 
 
 def summarize(chunk: Any, declared: np.dtype[Any], reduced: Axes, spread: bool) -> Array:
-    """Without `spread`, only the extremes mean anything."""
+    """Return a chunk's statistics over the `reduced` axes.
+
+    Without `spread`, only the extremes mean anything.
+    """
     source = checked_chunk(chunk, declared, "image")
     summary = _of_nothing(source.shape, reduced)
     if not source.size:
@@ -53,7 +56,7 @@ def summarize(chunk: Any, declared: np.dtype[Any], reduced: Axes, spread: bool) 
 
 
 def merge(parts: Array, axis: Axes, keepdims: bool = True) -> Array:
-    """The summary of the summaries along `axis`. It adds only squared distances from the common mean."""
+    """Merge the summaries along `axis` into one, adding only squared distances from the common mean."""
     summary = _of_nothing(parts.shape, axis)
     if not parts.size:
         return summary
@@ -89,7 +92,7 @@ def statistic(summary: Array, field: str, reduced: Axes) -> Any:
 
 
 def rescaled(chunk: Any, summary: Array, reduced: Axes, declared: np.dtype[Any], to_range: bool) -> Array:
-    """`summary` is a merged one."""
+    """Return a chunk normalized or standardized by the merged `summary` of its whole array."""
     source = checked_chunk(chunk, declared, "image")
     if not source.size:
         return np.empty(source.shape, float_dtype(stand_in((), declared)))

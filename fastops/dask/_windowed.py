@@ -1,4 +1,4 @@
-"""The table of windowed operators, each with the rule for its reach."""
+"""The table of windowed operators, each with the rule for its halo."""
 
 from collections.abc import Callable
 from typing import cast

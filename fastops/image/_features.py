@@ -18,7 +18,7 @@ _SHIFT = 600  # of the exponent: it brings any float64 whose square is out of ra
 
 @dataclass(frozen=True, eq=False)
 class Matches:
-    """`a[index_a[k]]` matches `b[index_b[k]]` at `distance[k]`. `index_a` ascends."""
+    """Pairs of descriptors: `a[index_a[k]]` matches `b[index_b[k]]` at `distance[k]`. `index_a` ascends."""
 
     index_a: Array
     index_b: Array
@@ -35,7 +35,10 @@ def _not_nan(value: Any, argument: str) -> float:
 
 
 def _rounded_down(threshold: float, dtype: np.dtype[Any]) -> Array:
-    """A value of `dtype` that the same values exceed, apart from a 0, which gives 0 either way."""
+    """Return `threshold` as a value of `dtype` that the same pixels exceed.
+
+    A pixel of 0 is the exception, but it gives 0 either way.
+    """
     if dtype.kind == "u":
         return np.array([int(min(max(threshold, 0), np.iinfo(dtype).max))], dtype)
     with np.errstate(all="ignore"):
@@ -87,7 +90,10 @@ def _as_words(bits: Array) -> Array:
 
 
 def _nearest_floats(a: Array, b: Array) -> tuple[Array, Array]:
-    """Where squares overflow or underflow, a search on scaled copies replaces those results and no others."""
+    """Return the distance from each row of `a` to the nearest row of `b`, and that row's index.
+
+    Where squares overflow or underflow, a search on scaled copies replaces those results and no others.
+    """
     dtype, count = np.result_type(a.dtype.char, b.dtype.char), len(a)
     a, b = (in_a_row(one.astype(dtype, copy=False)) for one in (a, b))
     squares, nearest = neighbours.nearest(a, b)

@@ -19,7 +19,10 @@ from fastops.image._arguments import as_image, filter_output, float_dtype
 
 @dataclass(frozen=True, eq=False)
 class Gradients:
-    """gx is positive where the image is brighter to the right, and gy where it is brighter below."""
+    """An image's gradients and their magnitude.
+
+    gx is positive where the image is brighter to the right, and gy where it is brighter below.
+    """
 
     gx: Array
     gy: Array
@@ -53,7 +56,7 @@ def as_kernel(kernel: ArrayLike) -> Array:
 
 
 def gaussian_radii(sigma: float | Sequence[float], shape: Sequence[int]) -> list[tuple[float, int]]:
-    """The sigma and the radius, down and across."""
+    """Return the Gaussian's (sigma, radius) down the image and across it."""
     found = []
     for axis, given in enumerate(_both_axes(sigma, "sigma")):
         width = real_number(given, "sigma")
@@ -72,7 +75,7 @@ def convolve(
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Array:
-    """True convolution with a 2-D `kernel`: it is flipped, unlike in OpenCV's filter2D.
+    """Convolve with a 2-D `kernel`, which is flipped, unlike in OpenCV's filter2D.
 
     See `fastops.image` for the shared arguments.
 
@@ -148,7 +151,7 @@ def box_blur(
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Array:
-    """The mean of a box of `size` by `size`, or (height, width), pixels.
+    """Return the mean of a box of `size` by `size`, or (height, width), pixels.
 
     See `fastops.image` for the shared arguments.
 
@@ -173,7 +176,7 @@ def box_blur(
 
 
 def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.0) -> Gradients:
-    """The unscaled 3x3 Sobel gradients and their magnitude, as floats.
+    """Return the unscaled 3x3 Sobel gradients and their magnitude, as floats.
 
     See `fastops.image` for `mode` and `cval`.
 

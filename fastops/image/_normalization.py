@@ -16,13 +16,16 @@ from fastops.image._arguments import as_pixels, float_dtype
 Axis = int | Sequence[int] | None
 Shape = tuple[int, int, int]  # outer, reduced, inner
 
-_SMALLEST_BLOCK = 64  # for fewer elements, a transposed copy is quicker than starting on each block
+_SMALLEST_BLOCK = 64  # an estimate; for fewer elements, a transposed copy beats starting on each block
 _TAME_EXPONENT = 60
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """Floats, or float64 arrays without the reduced axes. `std` is the population's."""
+    """An array's statistics, as floats or as float64 arrays without the reduced axes.
+
+    `std` is the population's.
+    """
 
     min: Any
     max: Any
@@ -50,7 +53,10 @@ def reduced_axes(axis: Axis, ndim: int) -> list[int]:
 
 
 def _arrange(image: Array, reduced: list[int]) -> tuple[list[int], Shape]:
-    """An order of axes with the reduced ones side by side, if possible that of the memory."""
+    """Return an order of axes with the reduced ones side by side, and the (outer, reduced, inner) sizes.
+
+    The order is that of the memory if possible.
+    """
     order = sorted(range(image.ndim), key=lambda axis: -abs(image.strides[axis]))
     inside = [axis for axis in order if axis in reduced]
     outside = [axis for axis in order if axis not in reduced]
@@ -66,7 +72,10 @@ def _arrange(image: Array, reduced: list[int]) -> tuple[list[int], Shape]:
 
 
 def _measure(data: Array, shape: Shape, extremes: bool, spread: bool) -> tuple[Array, Array, Array | None]:
-    """The data and their statistics. Huge or tiny data come back divided by two to the third result."""
+    """Return the data, their statistics, and the powers of two by which huge or tiny data were divided.
+
+    The exponents are None if nothing was.
+    """
     found, doubtful = moments.measure(data, shape, extremes, spread)
     if doubtful:
         ends = found if extremes else moments.measure(data, shape, True, False)[0]
@@ -89,7 +98,7 @@ def _all_four(data: Array, shape: Shape) -> Array:
 
 
 def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
-    """The minimum, maximum, mean and standard deviation, all NaN where there is a NaN.
+    """Return the minimum, maximum, mean and standard deviation, all NaN where there is a NaN.
 
     `axis` names the axes to reduce, as in NumPy: all by default, and (0, 1) for each channel's own.
 

@@ -39,7 +39,7 @@ def resize(
     dtype: DTypeLike | None = None,
     out: Array | None = None,
 ) -> Array:
-    """The image at another size. The outer edges of the two images coincide.
+    """Resample an image to another size. The outer edges of the two images coincide.
 
     Parameters
     ----------

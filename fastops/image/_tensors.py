@@ -27,7 +27,10 @@ def _per_channel(value: ArrayLike, channels: int, argument: str) -> list[float]:
 
 
 def _coefficients(means: list[float], stds: list[float], scale: float) -> list[list[float]]:
-    """Centres, scales and biases. The mean is subtracted before scaling, where it cancels exactly."""
+    """Return each channel's centre, scale and bias.
+
+    The mean is subtracted before scaling, where it cancels exactly.
+    """
     if 0 in stds:
         raise ValueError(f"std must not be 0, but is {stds}")
     if not math.isfinite(scale):
@@ -47,7 +50,7 @@ def to_tensor(
     layout: str = "NCHW",
     out: Array | None = None,
 ) -> Array:
-    """``(images * scale - mean) / std`` as a 4-D float32 array, in one pass.
+    """Return ``(images * scale - mean) / std`` as a 4-D float32 array, in one pass.
 
     Parameters
     ----------

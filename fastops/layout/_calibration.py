@@ -20,7 +20,9 @@ from fastops.runtime.timing import Call
 
 LAYOUTS = ("NCHW", "NHWC")
 _BUDGET = 2.2  # seconds
-_LONGEST_CALL = 0.03
+_LONGEST_CALL = 0.03  # seconds
+# A rung's ratio of the two layouts' times is kept between these powers of the median ratio: an estimate.
+_LEAST_LEAD, _MOST_LEAD = 0.25, 2
 
 Calibration = dict[str, dict[str, Ladders]]
 Prepare = Callable[[str, Operation, Array, str], Call]  # from a kind, its step, an input and its layout
@@ -35,7 +37,7 @@ def _step(name: str, channels: int, size: int) -> Operation:
 
 
 def _time(name: str, step: Operation, memory: Array, prepare: Prepare) -> list[float]:
-    """In each layout."""
+    """Return the seconds that a probe takes channels-first and channels-last."""
     (_, channels, height, width), flat = step.shape, memory[: math.prod(step.shape)]
     calls = [prepare(name, step, flat.reshape(step.shape), "NCHW")]
     if not KINDS[name].same_in_both:
@@ -45,14 +47,14 @@ def _time(name: str, step: Operation, memory: Array, prepare: Prepare) -> list[f
 
 
 def _with_one_winner(rungs: list[list[float]]) -> list[list[float]]:
-    """A ladder's times in the two layouts, with no rung's lead far from that of the median rung.
+    """Return a ladder's times in the two layouts, with no rung's lead far from that of the median rung.
 
     A convolution takes so much longer than a conversion that a few percent decide its layout, and one
     disturbed rung would decide it for all layers near that size. A disturbance only adds time, so a ratio is
     put right by shortening one of its times.
     """
     typical = median(nchw / nhwc for nchw, nhwc in rungs)
-    low, high = sorted([typical**0.25, typical**2])
+    low, high = sorted([typical**_LEAST_LEAD, typical**_MOST_LEAD])
     return [[min(nchw, nhwc * high), min(nhwc, nchw / low)] for nchw, nhwc in rungs]
 
 

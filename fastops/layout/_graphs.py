@@ -32,7 +32,7 @@ class GraphConversion:
 
 @dataclass(frozen=True)
 class GraphPlan:
-    """All costs are in seconds.
+    """The layout of each step of a graph, and the conversions between them. All costs are in seconds.
 
     Attributes
     ----------
@@ -102,7 +102,7 @@ def checked_graph(
     inputs: Mapping[str, tuple[Sequence[int], DataLayout | str]],
     outputs: Iterable[tuple[str, DataLayout | str]],
 ) -> Graph:
-    """From the arguments of `plan_graph`."""
+    """Check the arguments of `plan_graph`, and return them as a `Graph`."""
     for argument, given in (("steps", steps), ("inputs", inputs)):
         if not isinstance(given, Mapping):
             raise TypeError(f"{argument} must be a mapping from names, not {given!r:.80}")
@@ -138,7 +138,10 @@ def checked_graph(
 
 
 def _network(graph: Graph, running: Iterable[Costs], leaving: Mapping[str, Costs]) -> tuple[int, list[Edge]]:
-    """The number of nodes, and the edges. A cut pays for those that lead from channels first to last."""
+    """Return the flow network's number of nodes, and its edges.
+
+    A cut pays for those that lead from channels first to last.
+    """
     count, edges = SINK + 1, []
     for first_seconds, last_seconds in running:
         gain = round((first_seconds - last_seconds) * _TICKS)
@@ -162,7 +165,10 @@ def _network(graph: Graph, running: Iterable[Costs], leaving: Mapping[str, Costs
 def cheapest_graph_plan(
     graph: Graph, running_costs: Callable[[Operation], Costs], leaving_costs: Callable[[Shape], Costs]
 ) -> GraphPlan:
-    """Where plans tie, every step that any of them has channels first is so."""
+    """Return the plan of least cost, from a minimum cut.
+
+    Where plans tie, every step that any of them has channels first is so.
+    """
     running = {name: running_costs(operation) for name, operation in graph.operations.items()}
     leaving = {name: leaving_costs(value.shape) for name, value in graph.values.items() if value.readers}
     last_nodes = sink_side(*_network(graph, running.values(), leaving))

@@ -13,7 +13,7 @@ Residual = list[dict[int, int]]  # for each node, what can still be sent to each
 
 
 def sink_side(count: int, edges: Iterable[Edge]) -> set[int]:
-    """The nodes, of `count`, that are on the sink's side of every minimum cut.
+    """Return the nodes, of `count`, that are on the sink's side of every minimum cut.
 
     Examples
     --------
@@ -38,7 +38,7 @@ def sink_side(count: int, edges: Iterable[Edge]) -> set[int]:
 
 
 def _distances_to_sink(room: Residual) -> list[int]:
-    """The number of nodes stands for no way there."""
+    """Return each node's distance to the sink along edges with room; the node count if there is no way."""
     heights = [len(room)] * len(room)
     heights[SINK], found = 0, [SINK]
     for node in found:

@@ -69,7 +69,7 @@ class Operation:
 
     @property
     def slides(self) -> bool:
-        """Whether it has a window."""
+        """Whether the step slides a window over its input."""
         return self.op_type in (OperationType.CONVOLUTION, OperationType.POOLING)
 
     @property

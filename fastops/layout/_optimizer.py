@@ -50,7 +50,7 @@ class LayoutOptimizer:
         self._calibrations: dict[tuple[str, Tier, int], Calibration] = {}
 
     def __getstate__(self) -> dict[str, object]:
-        """Without the calibrations, since it may be loaded on another machine."""
+        """Leave out the calibrations, since the optimizer may be loaded on another machine."""
         return {**vars(self), "_calibrations": {}}
 
     def calibrate(self, progress: Progress = no_progress) -> None:
@@ -69,7 +69,7 @@ class LayoutOptimizer:
         return self._calibrations[key]
 
     def operation_cost(self, operation: Operation, layout: DataLayout | str, *, device: str = "cpu") -> float:
-        """How long `operation` takes in `layout`."""
+        """Return the seconds that `operation` takes in `layout`."""
         if not isinstance(operation, Operation):
             raise TypeError(f"operation must be an Operation, not {operation!r}")
         layout = DataLayout.parse(layout, "layout")
@@ -79,7 +79,7 @@ class LayoutOptimizer:
     def preferred_layout(
         self, device: str, op_type: OperationType | str, *, shape: Sequence[int] | None = None
     ) -> DataLayout:
-        """The quicker layout of the shape's rank; channels first where it makes no difference."""
+        """Return the quicker layout of the shape's rank; channels first where it makes no difference."""
         step = _typical(op_type, _TYPICAL_SHAPES[4] if shape is None else tensor_shape(shape))
         return min(
             layouts_of_rank(len(step.shape)), key=lambda each: self.operation_cost(step, each, device=device)
@@ -93,7 +93,7 @@ class LayoutOptimizer:
         shape: Sequence[int] | None = None,
         device: str = "cpu",
     ) -> float:
-        """How long `convert_layout`, or a device's transpose, takes; 0 if the layouts are the same."""
+        """Return the seconds that `convert_layout`, or a device's transpose, takes; 0 for the same layout."""
         source = DataLayout.parse(source, "source")
         target, shape = same_rank(source, target, "target"), _shape_for(source, shape)
         if source is target:
@@ -123,7 +123,7 @@ class LayoutOptimizer:
         *,
         shape: Sequence[int] | None = None,
     ) -> DataLayout:
-        """The other layout if `operation_intensity` such operations repay converting; else the current."""
+        """Return the other layout if `operation_intensity` such operations repay converting; else this."""
         current = DataLayout.parse(current_layout, "current_layout")
         count = real_number(operation_intensity, "operation_intensity")
         if not count >= 0:
@@ -145,7 +145,10 @@ class LayoutOptimizer:
         output_layout: DataLayout | str | None = None,
         device: str = "cpu",
     ) -> LayoutPlan:
-        """The cheapest layouts for a chain, conversions included. Without `output_layout`, either will do."""
+        """Return the cheapest layouts for a chain, conversions included.
+
+        Without `output_layout`, either will do.
+        """
         start = DataLayout.parse(input_layout, "input_layout")
         end = None if output_layout is None else same_rank(start, output_layout, "output_layout")
         if not isinstance(operations, Iterable):
@@ -189,7 +192,7 @@ class LayoutOptimizer:
         outputs: Iterable[tuple[str, DataLayout | str]] = (),
         device: str = "cpu",
     ) -> GraphPlan:
-        """The cheapest layouts for a graph with branches; channels first where it makes no difference.
+        """Return the cheapest layouts for a graph with branches; channels first where it makes no difference.
 
         A value is converted at most once, however many want it in the other layout. That costs by the shape
         it was made with, which need not be the shape of the steps that read it.

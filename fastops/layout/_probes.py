@@ -17,6 +17,13 @@ from fastops.formats import convert_layout
 from fastops.layout._operations import Operation, OperationType
 from fastops.runtime.timing import Call
 
+# Estimates, which weigh the parts of a step's work against each other. The times come from the probes.
+_WEIGHT_FETCH = 10  # multiplications by a weight that take as long as fetching it
+_TAPS_PER_FETCH = 4  # taps read from the first-level cache while one value is fetched or stored
+# Estimates of where one probe stands for a step better than another.
+_LANES = 16  # of the widest vector, which fewer channels in a group, or fewer pixels, do not fill
+_STEM_CHANNELS = 4  # at most, in a network's first layer
+
 Prepare = Callable[[Operation, Array, str], Call]  # from an input and the name of its layout
 
 
@@ -49,7 +56,7 @@ def _step(op_type: str, **options: int) -> Callable[[tuple[int, ...]], Operation
 
 
 def _grouped(op_type: str, channels: int, **options: int) -> Callable[[tuple[int, ...]], Operation]:
-    """With this many channels in a group."""
+    """Return a function from a shape to a step with `channels` channels in each group."""
     return lambda shape: Operation(OperationType(op_type), shape, groups=shape[1] // channels, **options)
 
 
@@ -91,18 +98,21 @@ KINDS = {
 
 def _kind_of_convolution(step: Operation) -> str:
     channels = step.shape[1] // step.groups
-    if step.groups > 1 and channels < 16:
+    if step.groups > 1 and channels < _LANES:
         return "depthwise" if channels == 1 else "grouped"
     if not step.slides or step.kernel_size == step.stride == 1:
         return "pointwise"
-    if channels <= 4:
+    if channels <= _STEM_CHANNELS:
         return "stem"
     winograd = (step.kernel_size, step.stride, step.groups) == (3, 1, 1) and len(step.shape) > 3
     return "3x3" if winograd else "direct"
 
 
 def load_of(step: Operation) -> Load:
-    """Only counts matter, so 3-D and 5-D steps come out as 4-D steps of the same size."""
+    """Return the kind of probe that stands for `step`, and the step's size and work.
+
+    Only counts matter, so 3-D and 5-D steps come out as 4-D steps of the same size.
+    """
     inputs, outputs = math.prod(step.shape), math.prod(step.output_shape)
     channels, values = step.shape[1], (inputs + outputs) / 2
     taps = step.kernel_size ** (len(step.shape) - 2) if step.slides else 1
@@ -112,17 +122,18 @@ def load_of(step: Operation) -> Load:
         if kind != "depthwise":
             across = math.sqrt(channels * step.output_shape[1]) / step.groups
             depth, filters = taps * channels / step.groups, step.output_shape[1]
-            # Fetching a weight takes about as long as ten multiplications by it.
-            return Load(kind, across, values, (outputs + 10 * filters) * depth)
+            return Load(kind, across, values, (outputs + _WEIGHT_FETCH * filters) * depth)
     elif step.op_type is OperationType.NORMALIZATION:
         kind = "group norm" if step.groups > 1 else "batch norm"
-    # A tap is read from the first-level cache, several times quicker than a value is fetched or stored.
-    return Load(kind, channels, values, inputs + outputs + outputs * taps / 4 * step.slides)
+    return Load(kind, channels, values, inputs + outputs + outputs * taps / _TAPS_PER_FETCH * step.slides)
 
 
 def conversion_load(shape: tuple[int, ...], from_channels_last: bool) -> tuple[Load, bool]:
-    """And the direction to look it up in: few pixels of many channels go as few channels do the other way."""
+    """Return a conversion's load, and the direction in which to look it up.
+
+    Few pixels of many channels go as few channels do the other way.
+    """
     channels, pixels, values = shape[1], math.prod(shape[2:]), math.prod(shape)
-    if pixels < min(channels, 16):
+    if pixels < min(channels, _LANES):
         channels, from_channels_last = pixels, not from_channels_last
     return Load("conversion", channels, values, values), from_channels_last

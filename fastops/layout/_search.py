@@ -25,7 +25,7 @@ class Conversion:
 
 @dataclass(frozen=True)
 class LayoutPlan:
-    """All costs are in seconds.
+    """The layout of each step of a chain, and the conversions between them. All costs are in seconds.
 
     Attributes
     ----------
@@ -84,7 +84,7 @@ def cheapest_plan(
     start: DataLayout,
     end: DataLayout | None,
 ) -> LayoutPlan:
-    """The arguments after the first are those of `shortest_path`."""
+    """Return the chain's plan of least cost. The arguments after the first are those of `shortest_path`."""
     path = shortest_path(running, leaving, start, end)
     conversions = tuple(
         Conversion(i, here, there, leaving[i][here])

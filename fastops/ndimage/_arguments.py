@@ -37,7 +37,10 @@ def as_input(input: ArrayLike) -> Array:
 
 
 def as_output(output: Output, input: Array, complex_weights: bool = False, promote: bool = False) -> Array:
-    """The array to fill. With `promote`, a real dtype for a complex result is widened with a warning."""
+    """Return the array to fill.
+
+    With `promote`, a real dtype for a complex result is widened with a warning.
+    """
     is_complex = complex_weights or input.dtype.kind == "c"
     if output is None:
         dtype = input.dtype if input.dtype.isnative else input.dtype.newbyteorder("=")
@@ -96,7 +99,7 @@ def as_axes(axes: Axes, ndim: int) -> Sequence[int]:
 
 
 def per_axis(value: Any, count: int, argument: str) -> list[Any]:
-    """A value for each filtered axis, from either one for all or a sequence."""
+    """Return a value for each filtered axis, from either one for all or a sequence."""
     if value is None or isinstance(value, (str, int, float)) or not np.iterable(value):
         return [value] * count
     values = list(value)
@@ -111,7 +114,7 @@ def per_axis(value: Any, count: int, argument: str) -> list[Any]:
 def spread(
     sizes: Sequence[int], origins: Sequence[Any], axes: Sequence[int], ndim: int
 ) -> tuple[list[int], list[Any]]:
-    """The shape and origins of a window over `axes`, for all `ndim` axes.
+    """Extend a window over `axes` to all `ndim` axes, and return its shape and origins.
 
     As in SciPy, the window's axes stand for the chosen ones in ascending order, and so do the origins if all
     are chosen.
@@ -128,7 +131,10 @@ def as_modes(mode: Modes, count: int) -> list[int]:
 
 
 def as_origin(origin: Any, size: int, flipped: bool = False) -> int:
-    """The origin of a correlation. A convolution's weights are `flipped`, and their origin with them."""
+    """Return the origin of a correlation.
+
+    A convolution's weights are `flipped`, and their origin with them.
+    """
     given = as_integer(origin, "origin")
     shift = -given - (size % 2 == 0) if flipped else given
     if not -(size // 2) <= shift <= (size - 1) // 2:

@@ -21,7 +21,9 @@ _ERODE, _DILATE = True, False  # whether a stage works on the inverse
 
 
 def generate_binary_structure(rank: int, connectivity: int) -> Array:
-    """The 3 x 3 x ... elements, over `rank` axes, that are off centre along at most `connectivity` of them.
+    """Return the 3 x 3 x ...
+
+    elements, over `rank` axes, that are off centre along at most `connectivity` of them.
 
     Examples
     --------
@@ -45,7 +47,9 @@ def _cross(rank: int) -> Array:
 def iterate_structure(
     structure: ArrayLike, iterations: int, origin: Origin | None = None
 ) -> Array | tuple[Array, list[int]]:
-    """The structure that does in one step what `structure` does in `iterations`; with its origin, if given.
+    """Return the structure that does in one step what `structure` does in `iterations`.
+
+    If `origin` is given, the new origin is returned too.
 
     For fewer than two iterations the result is a copy of `structure` alone, as in SciPy.
 
@@ -78,7 +82,10 @@ def _as_pixels(values: ArrayLike, argument: str) -> Array:
 
 
 def _as_output(output: Output, source: Array) -> Array:
-    """As in SciPy, a dtype has no effect."""
+    """Return the array to fill: `output` if it is one, or else new booleans.
+
+    As in SciPy, a dtype has no effect.
+    """
     if not isinstance(output, np.ndarray):
         return aligned_empty(source.shape, BOOL)
     if _as_pixels(output, "output").shape != source.shape:
@@ -96,7 +103,10 @@ def _as_window(
     flipped: bool,
     suffix: str = "",
 ) -> Window:
-    """As in SciPy, the structure's axes are in the input's order, as are the origins if all are named."""
+    """Check a structure and its origin, and return them as a `Window` over all axes.
+
+    As in SciPy, the structure's axes are in the input's order, as are the origins if all are named.
+    """
     elements = _cross(len(axes)) if structure is None else as_array(structure, bool, f"structure{suffix}")
     if elements.ndim != len(axes):
         raise RefusedCall(
@@ -126,7 +136,7 @@ def _apply(
     origin: Origin,
     axes: Axes,
 ) -> Array:
-    """Erosions and dilations by turns."""
+    """Check the arguments, and run the `stages`, which erode and dilate by turns."""
     count, border = as_integer(iterations, "iterations"), as_integer(border_value, "border_value") != 0
     source = _as_pixels(input, "input")
     chosen = as_axes(axes, source.ndim)
@@ -163,7 +173,7 @@ def binary_erosion(
     *,
     axes: Axes = None,
 ) -> Array:
-    """True where every pixel under the structure is nonzero.
+    """Erode: the result is true where every pixel under the structure is nonzero.
 
     Parameters
     ----------
@@ -205,7 +215,7 @@ def binary_dilation(
     *,
     axes: Axes = None,
 ) -> Array:
-    """A copy of the structure around every nonzero pixel. The arguments are those of `binary_erosion`.
+    """Put a copy of the structure around every nonzero pixel. The arguments are those of `binary_erosion`.
 
     Examples
     --------
@@ -227,7 +237,7 @@ def binary_opening(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The dilation of the erosion, which removes small objects. The arguments are those of `binary_erosion`.
+    """Erode and then dilate, which removes small objects. The arguments are those of `binary_erosion`.
 
     Examples
     --------
@@ -249,7 +259,7 @@ def binary_closing(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The erosion of the dilation, which fills small gaps. The arguments are those of `binary_erosion`.
+    """Dilate and then erode, which fills small gaps. The arguments are those of `binary_erosion`.
 
     Examples
     --------
@@ -269,7 +279,7 @@ def binary_propagation(
     *,
     axes: Axes = None,
 ) -> Array:
-    """Dilates within `mask` until nothing changes. The arguments are those of `binary_erosion`.
+    """Dilate within `mask` until nothing changes. The arguments are those of `binary_erosion`.
 
     Examples
     --------
@@ -287,7 +297,7 @@ def binary_fill_holes(
     *,
     axes: Axes = None,
 ) -> Any:
-    """True except at the zeros that the structure connects to the outside.
+    """Fill holes: the result is true except at the zeros that the structure connects to the outside.
 
     The arguments are those of `binary_erosion`. As in SciPy, the result is None if `output` is an array.
 
@@ -318,7 +328,7 @@ def binary_hit_or_miss(
     *,
     axes: Axes = None,
 ) -> Any:
-    """True where every pixel under `structure1` is nonzero, and every pixel under `structure2` is zero.
+    """Mark where every pixel under `structure1` is nonzero, and every pixel under `structure2` is zero.
 
     By default `structure2` is the inverse of `structure1`, and `origin2` is `origin1`. The other arguments
     are those of `binary_erosion`. As in SciPy, the result is None if `output` is an array.

@@ -18,11 +18,13 @@ Shape = tuple[int, ...]
 
 WORD, BOOL = np.dtype(np.uint64), np.dtype(bool)
 ONES = np.uint64(2**64 - 1)
+# Both are estimates.
+_SMALL = 4096  # pixels; an array of no more does not repay being transposed
 _SHORT_ROW = 32  # rows take whole words, so a longer axis is put in the place of a shorter last one
 
 
 def _blocks(bits: int) -> int:
-    """In words."""
+    """Return the number of words that hold `bits`, rounded up to whole blocks."""
     return -(-bits // (64 * BLOCK)) * BLOCK
 
 
@@ -33,7 +35,7 @@ def _transposed(pixels: Array, rows: int, target: Array | None = None) -> Array:
 
 
 def _as_bytes(array: Array) -> Array:
-    """Contiguous, and 0 where `array` is."""
+    """Return a contiguous array of bytes that are 0 exactly where `array` is."""
     if array.itemsize > 1 or array.dtype.kind not in "biu":
         array = np.asarray(array != 0 if array.dtype.kind == "f" else array.astype(bool))
     if array.ndim == 2 and array.flags.f_contiguous and not array.flags.c_contiguous:
@@ -50,7 +52,7 @@ class Grid:
 
     def __init__(self, shape: Shape, halo: Sequence[int]) -> None:
         along = max(range(len(shape)), key=lambda axis: (min(shape[axis], _SHORT_ROW), axis))
-        self.along = along if math.prod(shape) > 4096 else len(shape) - 1
+        self.along = along if math.prod(shape) > _SMALL else len(shape) - 1
         order = [*range(self.along + 1, len(shape)), *range(self.along + 1)]
         self.rows = math.prod(shape[: self.along + 1])
         self.shape = tuple(shape[axis] for axis in order)
@@ -75,7 +77,7 @@ class Grid:
         return np.ndarray(shape, WORD, bits.data, 8 * self.start, self._strides)
 
     def inside(self) -> Array:
-        """Ones at the pixels, and zeros in the padding."""
+        """Return a bitmap with ones at the pixels, and zeros in the padding."""
         bits = self.new(False)
         words = self._words(bits)
         words[...] = ONES

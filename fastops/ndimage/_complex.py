@@ -22,7 +22,10 @@ def _as_pairs(array: Array) -> Array:
 
 
 def with_real_weights(apply: RealFilter, input: Array, output: Array, cval: Any) -> None:
-    """`apply` must take arrays with an extra, unfiltered, last axis too."""
+    """Run the real filter `apply` on `input`, or on both of its parts if it is complex.
+
+    `apply` must take arrays with an extra, unfiltered, last axis too.
+    """
     if input.dtype.kind != "c":
         apply(input, output, real_number(cval, "cval"))
         return

@@ -57,7 +57,10 @@ def _largest_label(dtype: np.dtype[Any]) -> int:
 
 @lru_cache(maxsize=32)
 def _links(structure: bytes | None, pitches: Shape) -> tuple[Array, bool]:
-    """How far back in words and how far sideways the earlier rows touch, and whether a row's pixels do."""
+    """Return the links to the earlier rows that a row touches, and whether its own pixels connect.
+
+    A link says how far back the row is, in words, and how far sideways.
+    """
     if structure is None:
         return np.array([(pitch, 0) for pitch in pitches[::-1]], np.intp), True
     rows = np.frombuffer(structure, bool).reshape(-1, 3)
@@ -72,7 +75,10 @@ def _links(structure: bytes | None, pitches: Shape) -> tuple[Array, bool]:
 
 
 def _label_rows(input: Array, structure: Array | None, target: Array) -> int:
-    """`target` is contiguous and has several elements. Axes of length 1 connect nothing, and are left out."""
+    """Label the components of `input` into `target`, and return their number.
+
+    `target` is contiguous and has several elements. Axes of length 1 connect nothing, and are left out.
+    """
     shape = tuple(n for n in input.shape if n > 1)
     if structure is not None:
         structure = structure[tuple(slice(None) if n > 1 else 1 for n in input.shape)]
@@ -90,7 +96,7 @@ def _label_rows(input: Array, structure: Array | None, target: Array) -> int:
 
 
 def _row_axis(strides: Shape) -> int:
-    """The axis that SciPy takes as the last when it numbers objects: NumPy's choice of an inner loop."""
+    """Return the axis that SciPy takes as the last when it numbers objects: that of NumPy's inner loop."""
     steps = [next(filter(None, strides), 0), *(stride if stride > 0 else math.inf for stride in strides[1:])]
     return steps.index(min(steps))
 
@@ -147,7 +153,7 @@ def label(input: ArrayLike, structure: ArrayLike | None = None, output: Output =
 
 
 def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...] | None]:
-    """For each label from 1 to `max_label`, the slices of the smallest box around it; None if it is absent.
+    """Return the slices of the smallest box around each label from 1 to `max_label`; None if it is absent.
 
     By default `max_label` is the largest label. Boolean and floating-point input needs it given.
 

@@ -26,7 +26,7 @@ from fastops.ndimage._complex import RealFilter, with_complex_weights, with_real
 
 
 def _as_weights(weights: ArrayLike, input: Array, cval: Any, flipped: bool) -> Array:
-    """The weights to correlate with: a convolution flips them, and a correlation conjugates them."""
+    """Return the weights to correlate with: a convolution flips them, and a correlation conjugates them."""
     array = unmasked(weights, "weights")
     try:
         array = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)

@@ -43,7 +43,7 @@ def _edges(input: ArrayLike, axis: int, output: Output, mode: Modes, cval: Any, 
 def sobel(
     input: ArrayLike, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: complex = 0.0
 ) -> Array:
-    """The central difference along `axis`, smoothed by [1, 2, 1] along every other axis.
+    """Return the central difference along `axis`, smoothed by [1, 2, 1] along every other axis.
 
     Unsigned integers wrap around; `fastops.image.sobel_gradients` keeps the sign. See `fastops.ndimage`
     for the shared arguments.
@@ -59,7 +59,7 @@ def sobel(
 def prewitt(
     input: ArrayLike, axis: int = -1, output: Output = None, mode: Modes = "reflect", cval: complex = 0.0
 ) -> Array:
-    """The central difference along `axis`, smoothed by [1, 1, 1] along every other axis.
+    """Return the central difference along `axis`, smoothed by [1, 1, 1] along every other axis.
 
     See `fastops.ndimage` for the shared arguments.
 
@@ -74,7 +74,10 @@ def prewitt(
 def _sum_terms(
     term: Callable[[Array, int, Any], Any], count: int, source: Array, target: Array, magnitude: bool
 ) -> Array:
-    """term(source, i, output) fills the array, or returns a new one of the dtype, that it is given."""
+    """Write the sum of `count` terms to `target`, or with `magnitude` the root of their squares' sum.
+
+    term(source, i, output) fills the array, or returns a new one of the dtype, that it is given.
+    """
     if count == 0:
         np.copyto(target, source, casting="unsafe")
         return target
@@ -114,7 +117,7 @@ def laplace(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The sum of the second differences, [1, -2, 1], along the filtered axes.
+    """Return the sum of the second differences, [1, -2, 1], along the filtered axes.
 
     See `fastops.ndimage` for the shared arguments.
 
@@ -156,7 +159,7 @@ def gaussian_laplace(
     axes: Axes = None,
     **kwargs: Any,
 ) -> Array:
-    """The sum of the Gaussian second derivatives along the filtered axes.
+    """Return the sum of the Gaussian second derivatives along the filtered axes.
 
     `sigma`, and `truncate` or `radius` among `kwargs`, are those of `gaussian_filter`. Each derivative
     takes one of the modes. See `fastops.ndimage` for the shared arguments.
@@ -186,7 +189,7 @@ def gaussian_gradient_magnitude(
     axes: Axes = None,
     **kwargs: Any,
 ) -> Array:
-    """The length of the vector of Gaussian first derivatives along `axes`.
+    """Return the length of the vector of Gaussian first derivatives along `axes`.
 
     As in SciPy, `sigma` is for all of the input's axes, whatever `axes` is: give 0 for an axis that must
     not be smoothed. Otherwise the arguments are those of `gaussian_laplace`.
@@ -234,7 +237,7 @@ def generic_laplace(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The sum of a second derivative of your own along the filtered axes.
+    """Return the sum of a second derivative of your own along the filtered axes.
 
     It is called as ``derivative2(input, axis, output, mode, cval, *extra_arguments, **extra_keywords)``,
     where `output` is either an array to fill or the dtype of a new one to return.
@@ -260,7 +263,7 @@ def generic_gradient_magnitude(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The length of the vector of a derivative of your own, which is called as in `generic_laplace`.
+    """Return the length of the vector of a derivative of your own, which is called as in `generic_laplace`.
 
     Examples
     --------

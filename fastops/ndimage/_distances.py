@@ -31,7 +31,7 @@ def as_spacings(sampling: Any, ndim: int) -> list[float]:
 
 
 def _given(array: Any, name: str, wanted: bool, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array | None:
-    """As in SciPy, anything but an array counts as None."""
+    """Check and return an output array of the caller's. As in SciPy, anything but an array counts as None."""
     if not isinstance(array, np.ndarray):
         return None
     if not wanted:
@@ -61,7 +61,7 @@ def distance_transform_edt(
     distances: Array | None = None,
     indices: Array | None = None,
 ) -> Any:
-    """The exact Euclidean distance from each element to the nearest one that is zero.
+    """Return the exact Euclidean distance from each element to the nearest one that is zero.
 
     If none is zero, every distance is infinite, and every index is (-1, 0, ..., 0) as in SciPy.
 

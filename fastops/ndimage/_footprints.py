@@ -56,7 +56,7 @@ class Neighbourhood(NamedTuple):
 
 
 def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Caches the calls that give only numbers and names. Checking them costs as much as a small filter."""
+    """Cache the calls that give only numbers and names. Checking them costs as much as a small filter."""
     cached = lru_cache(maxsize=64, typed=True)(function)
     return lambda *given: (cached if _PLAIN.issuperset(map(type, given)) else function)(*given)
 
@@ -69,7 +69,7 @@ def as_ordered(input: ArrayLike) -> Array:
 
 
 def as_cval(cval: Any) -> float:
-    """An integer stays one, as a float cannot hold every int64."""
+    """Return `cval` as a Python number. An integer stays one, as a float cannot hold every int64."""
     number = real_number(cval, "cval")
     return operator.index(cval) if isinstance(cval, int | np.integer) else number
 
@@ -103,7 +103,7 @@ def window_of(size: int, origin: Any, mode: Any) -> Window:
 
 
 def box(axes: Sequence[int], size: Any, mode: Any, cval: Any, origin: Any) -> Neighbourhood:
-    """An axis whose size is at most 1 is left alone."""
+    """Return the neighbourhood of a box over `axes`. An axis whose size is at most 1 is left alone."""
     given = (per_axis(*pair) for pair in ((size, len(axes), "size"), (origin, len(axes), "origin")))
     windows = {}
     for axis, length, shift, border in zip(axes, *given, per_axis(mode, len(axes), "mode"), strict=True):
@@ -116,7 +116,7 @@ def box(axes: Sequence[int], size: Any, mode: Any, cval: Any, origin: Any) -> Ne
 
 
 def placed(cells: Array, axes: Sequence[int], ndim: int, origin: Any) -> tuple[Array, list[Any]]:
-    """A footprint over `axes` and its origins, for all `ndim` axes."""
+    """Extend a footprint over `axes` to all `ndim` axes, and return it with its origins."""
     origins = per_axis(origin, len(axes), "origin")
     if cells.ndim != len(axes) or cells.size == 0:
         raise RefusedCall(
@@ -145,7 +145,7 @@ def neighbourhood(
     origin: Origins,
     axes: Axes,
 ) -> Neighbourhood:
-    """That of a minimum or a maximum."""
+    """Check the arguments of a minimum or maximum filter, and return its neighbourhood."""
     chosen = as_axes(axes, ndim)
     heights = None if structure is None else as_array(structure, float, "structure")
     if footprint is not None:

@@ -140,7 +140,7 @@ def map_coordinates(
     cval: complex = 0.0,
     prefilter: bool = True,
 ) -> Array:
-    """The input at the given places: ``coordinates[axis]`` has the output's shape.
+    """Interpolate the input at the given places: ``coordinates[axis]`` has the output's shape.
 
     Examples
     --------
@@ -164,7 +164,7 @@ def map_coordinates(
 
 
 def _linear_part(matrix: ArrayLike, offset: Any, rank: int, out_rank: int) -> tuple[Array, Array]:
-    """The matrix and the offset, taken apart if they came in homogeneous form."""
+    """Return the matrix and the offset, taken apart if they came in homogeneous form."""
     factors = as_array(matrix, float, "matrix")
     if factors.ndim not in (1, 2) or len(factors) == 0:
         raise RefusedCall(f"no proper affine matrix provided: matrix has shape {factors.shape}")
@@ -195,7 +195,7 @@ def affine_transform(
     cval: complex = 0.0,
     prefilter: bool = True,
 ) -> Array:
-    """Output `i` is the input at ``matrix @ i + offset``.
+    """Warp the input so that output `i` is its value at ``matrix @ i + offset``.
 
     `matrix` may also be its diagonal alone, or hold the offset as one more column, with or without the last
     row of homogeneous coordinates. `output_shape` is by default that of `output`, or else of the input.

@@ -39,12 +39,12 @@ def _dilate(array: Array, element: Neighbourhood, output: Output = None) -> Arra
 
 
 def _kept(array: Array, output: Output) -> Array:
-    """`array`, or a copy if writing the output would change it."""
+    """Return `array`, or a copy if writing the output would change it."""
     return array.copy("K") if isinstance(output, np.ndarray) and overlap(array, output) else array
 
 
 def _target(output: Output, array: Array, function: np.ufunc = np.subtract) -> Array:
-    """The output, once it is clear that NumPy can do the last step in it."""
+    """Return the output, once it is clear that NumPy can do the last step in it."""
     target = as_output(output, array)
     try:
         function.resolve_dtypes((array.dtype, target.dtype, target.dtype))
@@ -84,7 +84,7 @@ def grey_erosion(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The minimum of each neighbour less its height.
+    """Return the minimum of each neighbour less its height.
 
     Examples
     --------
@@ -107,7 +107,7 @@ def grey_dilation(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The maximum of each neighbour plus its height, with the element reflected.
+    """Return the maximum of each neighbour plus its height, with the element reflected.
 
     Examples
     --------
@@ -130,7 +130,7 @@ def grey_opening(
     *,
     axes: Axes = None,
 ) -> Array:
-    """An erosion and then a dilation, which remove peaks narrower than the element.
+    """Erode and then dilate, which removes peaks narrower than the element.
 
     Examples
     --------
@@ -153,7 +153,7 @@ def grey_closing(
     *,
     axes: Axes = None,
 ) -> Array:
-    """A dilation and then an erosion, which fill pits narrower than the element.
+    """Dilate and then erode, which fills pits narrower than the element.
 
     Examples
     --------
@@ -176,7 +176,7 @@ def morphological_gradient(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The dilation less the erosion.
+    """Return the dilation less the erosion.
 
     Examples
     --------
@@ -201,7 +201,7 @@ def morphological_laplace(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The dilation plus the erosion, less twice the input.
+    """Return the dilation plus the erosion, less twice the input.
 
     Examples
     --------
@@ -229,7 +229,7 @@ def white_tophat(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The input less its opening: the peaks narrower than the element.
+    """Return the input less its opening: the peaks narrower than the element.
 
     Examples
     --------
@@ -252,7 +252,7 @@ def black_tophat(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The closing less the input: the pits narrower than the element.
+    """Return the closing less the input: the pits narrower than the element.
 
     Examples
     --------

@@ -13,7 +13,7 @@ from fastops._arrays import Array
 from fastops._kernels.drivers.bitmaps import blend, flood, gather
 from fastops.ndimage._bitmaps import ONES, Grid, Shape
 
-_MOST_PASSES = 256  # beyond this many steps, only the words that change are visited
+_MOST_PASSES = 256  # an estimate; beyond this many steps, only the words that change are visited
 _MOST_CACHED = 2**15  # elements of a structure
 _grid = lru_cache(maxsize=64)(Grid)
 
@@ -35,7 +35,9 @@ def _cover(length: int, piece: int) -> list[int]:
 
 
 def _passes(chords: Array) -> list[tuple[bool, Array]]:
-    """Whether each pass makes a new table or adds to the result, and its offsets (Urbach and Wilkinson).
+    """Plan the passes that OR a structure's chords together, by Urbach and Wilkinson's method.
+
+    Each says whether it makes a new table or adds to the result, and has its offsets.
 
     A bit of the table tells whether any of the next `piece` pixels is set, so a chord takes few terms.
     """
@@ -78,7 +80,10 @@ class Propagator:
         self.chords, self.passes, self.centred, self.overhangs = plan
 
     def once(self, bits: Array, border: bool, onto: Array | None = None) -> Array:
-        """The padding holds `border`; the result's holds anything. The result may be added `onto` another."""
+        """Return `bits` dilated by one step, in a new bitmap or added `onto` another.
+
+        The padding of `bits` holds `border`; the result's holds anything.
+        """
         grid, table, add = self.grid, bits, onto is not None
         result = grid.new() if onto is None else onto
         if border and self.overhangs:
@@ -94,7 +99,10 @@ class Propagator:
         return result
 
     def repeat(self, bits: Array, border: bool, free: Array, count: int) -> Array:
-        """Only the `free` bits change. A `count` below 1 goes on until none does."""
+        """Dilate `count` times, changing only the `free` bits.
+
+        A `count` below 1 goes on until none changes.
+        """
         lasting = not 1 <= count <= _MOST_PASSES
         done, before, mark, marked = 0, bits, bits, 0
         while count < 1 or done < count:
@@ -117,14 +125,19 @@ class Propagator:
         return bits
 
     def _flood(self, before: Array, bits: Array, free: Array, steps: int) -> Array:
-        """With the centre in the window, ones stay, and only new ones can set others."""
+        """Finish a repeated dilation by visiting only the words that change.
+
+        With the centre in the window, ones stay, and only new ones can set others.
+        """
         dry = free & ~bits
         flood(dry, before ^ bits, self.chords, steps)
         dry ^= free
         return np.bitwise_or(dry, bits, out=dry)
 
     def _flood_by_turns(self, earlier: Array, before: Array, bits: Array, free: Array, steps: int) -> Array:
-        """Once a state holds that of two steps earlier, the odd and the even states each only gain ones.
+        """Finish a repeated dilation whose window lacks its centre, by flooding two states at once.
+
+        Once a state holds that of two steps earlier, the odd and the even states each only gain ones.
 
         They are laid end to end, and each floods the other.
         """
@@ -150,7 +163,7 @@ class Propagator:
 
 
 def propagators(shape: Shape, *windows: Window) -> list[Propagator]:
-    """One for each window, all on the same grid."""
+    """Return a `Propagator` for each window, all on the same grid."""
     if missing := max(2 - len(shape), 0):
         ones, zeros = (1,) * missing, (0,) * missing
         shape = ones + shape

@@ -52,7 +52,7 @@ def minimum_filter1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Array:
-    """The minimum of `size` neighbours along `axis`.
+    """Return the minimum of `size` neighbours along `axis`.
 
     Examples
     --------
@@ -71,7 +71,7 @@ def maximum_filter1d(
     cval: float = 0.0,
     origin: int = 0,
 ) -> Array:
-    """The maximum of `size` neighbours along `axis`.
+    """Return the maximum of `size` neighbours along `axis`.
 
     Examples
     --------
@@ -92,7 +92,7 @@ def minimum_filter(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The minimum over a box, in a time that hardly depends on its size, or over a footprint.
+    """Return the minimum over a box, in a time that hardly depends on its size, or over a footprint.
 
     Examples
     --------
@@ -116,7 +116,7 @@ def maximum_filter(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The maximum over a box, in a time that hardly depends on its size, or over a footprint.
+    """Return the maximum over a box, in a time that hardly depends on its size, or over a footprint.
 
     Examples
     --------
@@ -152,7 +152,7 @@ def _resolve(
     origin: Origins,
     axes: Axes,
 ) -> tuple[Neighbourhood, int, int]:
-    """The neighbourhood, its number of members and the rank among them. A float is a percentile."""
+    """Return the neighbourhood, its number of members and the rank among them. A float is a percentile."""
     chosen = as_axes(axes, ndim)
     cells, origins = placed(_cells(size, footprint, len(chosen)), chosen, ndim, origin)
     count = int(np.count_nonzero(cells))
@@ -202,7 +202,7 @@ def rank_filter(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The neighbour that has `rank` others before it in sorted order; -1 is the largest.
+    """Return the neighbour that has `rank` others before it in sorted order; -1 is the largest.
 
     Examples
     --------
@@ -224,7 +224,7 @@ def median_filter(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The middle neighbour; of an even number, the upper of the two in the middle.
+    """Return the middle neighbour; of an even number, the upper of the two in the middle.
 
     Examples
     --------
@@ -246,7 +246,7 @@ def percentile_filter(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The neighbour at `percentile`, with no interpolation; -20 is the same as 80.
+    """Return the neighbour at `percentile`, with no interpolation; -20 is the same as 80.
 
     Examples
     --------

@@ -21,7 +21,7 @@ _LEAST_BAND = 1 << 17  # pixels; a sum of so many 32-bit integers is exact in fl
 _MOST_BAND = 1 << 30  # pixels; the sums of the halves of so many 64-bit integers do not overflow
 _PIXELS_PER_CELL = 32  # keeps the tables small beside the input
 _MOST_AXES = 32  # of np.broadcast
-_SHORT_ROW = 32  # NumPy gathers shorter ones quicker than the driver does
+_SHORT_ROW = 32  # an estimate; NumPy gathers shorter ones quicker than the driver does
 _EPSILON = 2.0**-52  # bounds the relative error that each term adds to a sum of equal values
 _EXACT_FLOAT32_TERMS = 1 << 29  # float64 has so many times the precision
 _NOWHERE = np.iinfo(np.int64).max
@@ -46,7 +46,7 @@ def _walkable(array: Array, shape: tuple[int, ...]) -> Array:
 
 
 def as_labels(index: Any, dtype: np.dtype[Any]) -> tuple[Array, Array]:
-    """`index` in the labels' type, and where that kept its value."""
+    """Return `index` in the labels' type, and where that kept its value."""
     if type(index) is float and dtype.kind == "f":  # rounded, as by NumPy's ==
         with np.errstate(over="ignore"):
             index = dtype.type(index)
@@ -73,14 +73,14 @@ def _largest(dtype: np.dtype[Any]) -> int:
 
 
 def _positive(dtype: np.dtype[Any]) -> Rule:
-    """The bits of the positive numbers, floats included, are a range."""
+    """Return the rule that puts all positive labels in one slot. Their bits are a range, even for floats."""
     if dtype.kind == "f":
         return "together", 1, int(np.array(np.inf, dtype.char).view(f"u{dtype.itemsize}"))
     return "together", 1, _largest(dtype)
 
 
 def _assign(wanted: Array) -> tuple[Rule, int, Array]:
-    """The rule that gives pixels their slots, the number of slots, and the slot of each wanted label."""
+    """Return the rule that gives pixels their slots, the number of slots, and each wanted label's slot."""
     if wanted.size and wanted.dtype.kind != "f":
         least = wanted.min(keepdims=True)
         span = int(wanted.max()) - int(least[0]) + 1
@@ -95,7 +95,7 @@ def _assign(wanted: Array) -> tuple[Rule, int, Array]:
 
 
 def _from_keys(keys: Array, dtype: np.dtype[Any]) -> Array:
-    """The values that have these sorting keys."""
+    """Return the values that have these sorting keys."""
     bits = keys.astype(f"u{dtype.itemsize}")
     sign = bits.dtype.type(1 << (8 * dtype.itemsize - 1))
     if dtype.kind == "f":
@@ -111,7 +111,7 @@ def _added(tables: Array) -> Any:
 
 
 class Regions:
-    """Every method but `pick` returns a row for each slot.
+    """Reduces an array over its labelled regions. Every method but `pick` returns a row for each slot.
 
     With `any_order`, positions do not matter, so that transposed arrays can be read along their memory.
     """
@@ -155,12 +155,15 @@ class Regions:
         self.slots[exact] = slots
 
     def pick(self, rows: Array) -> Any:
-        """The results in the shape of `index`, with zeros for the labels that the type cannot hold."""
+        """Return the results in the shape of `index`, with zeros for the labels that the type cannot hold."""
         rows[-1] = 0
         return rows[self.slots]
 
     def _tables(self, cells: int, dtype: DTypeLike, rounds: bool = False) -> Array:
-        """Sums that round are cut into bands by shape alone, so that the thread count cannot change them."""
+        """Return zeroed tables with `cells` values for each band of pixels and each slot.
+
+        Sums that round are cut into bands by shape alone, so that the thread count cannot change them.
+        """
         band = min(max(_LEAST_BAND, _PIXELS_PER_CELL * self.count * cells), _MOST_BAND)
         bands = max(-(-self.values.size // band), 1)
         return np.zeros((bands if rounds else min(bands, get_num_threads()), self.count, cells), dtype)
@@ -174,7 +177,7 @@ class Regions:
         return _added(self._tally(what, self._tables(cells, np.float64, True), given, bases))
 
     def _halves(self) -> tuple[Array, Array, Array]:
-        """Of each band: counts, and sums of 64-bit integers as multiples of 2**32 and what is left."""
+        """Return each band's counts, and its sums of 64-bit integers as multiples of 2**32 and remainders."""
         counts, low, high = np.moveaxis(self._tally("halves", self._tables(3, np.int64, True)), 2, 0)
         return counts, high + (low >> 32), low & 0xFFFFFFFF
 
@@ -220,14 +223,14 @@ class Regions:
         return counts, sums, self.dtype.itemsize > 2 and bool(abs(sums).max() >= 2.0**53)
 
     def wrapped_sums(self) -> Any:
-        """The sums of integers, modulo 2**64. Exact for a single region."""
+        """Return the sums of integers, modulo 2**64. Exact for a single region."""
         if not self.whole:
             return self._tally("sums", self._tables(1, np.float64, True))[..., 0].astype(np.int64).sum(0)
         _, high, low = self._halves()
         return ((high << 32) + low).sum(0)
 
     def squares(self) -> tuple[Array, Array]:
-        """The counts, and the sums of squared distances from the mean, by the corrected two-pass method."""
+        """Return the counts and sums of squared deviations, by the corrected two-pass method."""
         bases = np.ascontiguousarray(self.extremes()[0]) if self.whole else None
         if self.whole:
             counts, sums = self._totals("sums", 2, bases=bases).T
@@ -240,11 +243,14 @@ class Regions:
         return counts, np.where(np.isinf(squares), squares, corrected)
 
     def moments(self) -> Any:
-        """The sum, and then that of value times coordinate for each axis."""
+        """Return the sum of the values, and then that of value times coordinate for each axis."""
         return self._totals("moments", 1 + self.values.ndim)
 
     def extremes(self) -> tuple[Array, Array, Array, Array, Array]:
-        """Minima, maxima, the first flat position of each, and whether the region has pixels; else zeros."""
+        """Return the minima, maxima, the first flat position of each, and whether the region has pixels.
+
+        A region without any has zeros.
+        """
         tables = self._tables(4, self.dtype if self.whole else np.float64)
         ends = (np.iinfo(self.dtype).max, np.iinfo(self.dtype).min) if self.whole else (np.inf, -np.inf)
         places = tables.view(np.int64)[..., 2:]
@@ -265,11 +271,11 @@ class Regions:
         return _added(self._tally("counts", self._tables(1, np.int64)))[:, 0]
 
     def bins(self, edges: Array) -> Any:
-        """The counts between at least two `edges`, and then that of the region's other pixels."""
+        """Return the counts between at least two `edges`, and then that of the region's other pixels."""
         return _added(self._tally("bins", self._tables(edges.size, np.int64), edges))
 
     def middles(self) -> tuple[Array, Array, Array]:
-        """The counts, and the lower and upper middle values, both NaN for a region that holds one."""
+        """Return the counts, and the lower and upper middle values, both NaN for a region that holds one."""
         by_band = self._tally("counts", self._tables(1, np.int64))
         counts = by_band.sum(0)
         starts = counts.cumsum(0) - counts + by_band.cumsum(0) - by_band

@@ -14,6 +14,7 @@ from fastops._refusals import RefusedValue
 from fastops.ndimage._splines import CUT_OFF, coefficients, padding_for
 
 _MOST_CHANNELS = 64  # as in _kernels/drivers/sampling.pxd
+# These three are estimates.
 _SHORT = 16  # rows below this length cost more to set up than to compute
 _PATCH = 32  # an output this many times smaller than the input costs less than a search of the input
 _PLANES = 1 << 20  # elements of several planes that are prefiltered together
@@ -30,7 +31,7 @@ class Spline(NamedTuple):
 
 
 class Scale(NamedTuple):
-    """Output i lies at (i + before) * factor + after, which is rounded step by step as in SciPy."""
+    """Puts output i of an axis at (i + before) * factor + after, rounded step by step as in SciPy."""
 
     before: float = 0.0
     factor: float = 1.0
@@ -78,13 +79,13 @@ def _needs_snapping(source: Array, target: Array) -> bool:
 
 
 def _all_finite(array: Array) -> bool:
-    """May be false for huge values too."""
+    """Whether the array's sum is finite, which rules out NaN and infinity but also some huge values."""
     with np.errstate(all="ignore"):
         return math.isfinite(array.sum())
 
 
 def _unchanged(scales: Sequence[Scale], source: Array, target: Array, spline: Spline) -> set[int]:
-    """The axes along which interpolation would give finite samples back."""
+    """Return the axes along which interpolation would give finite samples back."""
     if spline.order > 1 and not spline.prefilter:
         return set()
     return {
@@ -139,7 +140,7 @@ def _stretch(
 
 
 def _warp(places: Array, affine: bool, source: Array, target: Array, spline: Spline, cval: float) -> None:
-    """The arrays' last axis holds channels."""
+    """Prefilter `source`, and interpolate it at `places` into `target`. The last axis holds channels."""
     snaps = _needs_snapping(source, target)
     source = _prepared(source, range(source.ndim - 1), spline, cval)
     warp(source, target, places, affine, spline.order, spline.mode, cval, spline.padding, snaps)
@@ -152,7 +153,10 @@ def looked_up(coordinates: Array, source: Array, target: Array, spline: Spline, 
 def transformed(
     matrix: Array, offset: Array, source: Array, target: Array, spline: Spline, cval: float
 ) -> None:
-    """Output i lies at offset + matrix @ i. Axes that the matrix does not cover come last, and are apart."""
+    """Interpolate output i at offset + matrix @ i.
+
+    Axes that the matrix does not cover come last, and are treated apart.
+    """
     rank, out_rank = matrix.shape
     if source.ndim == rank == out_rank and np.array_equal(matrix, np.diag(np.diagonal(matrix))):
         scales = [Scale(0.0, *pair) for pair in zip(np.diagonal(matrix), offset, strict=True)]

@@ -28,7 +28,7 @@ def scipy_names() -> list[str]:
 
 
 def scipy_attribute(name: str, caller: FrameType | None) -> Any:
-    """What `name` is in SciPy. `caller` is the code that asks."""
+    """Return what `name` is in `scipy.ndimage`. `caller` is the code that asks."""
     missing = f"module {_OURS!r} has no attribute {name!r}"
     if name.startswith("_"):
         raise AttributeError(missing)
@@ -145,7 +145,10 @@ class Acceleration:
     """What `accelerate_scipy` returns. It lasts until `undo` or the end of its with-block."""
 
     def undo(self) -> None:
-        """SciPy's functions are put back once every acceleration is undone. A second call does nothing."""
+        """End this acceleration.
+
+        SciPy's functions are put back once every acceleration is undone. A second call does nothing.
+        """
         with _lock:
             if self in _lasting:
                 _lasting.remove(self)

@@ -74,7 +74,10 @@ def gaussian_passes(
 
 @lru_cache(maxsize=64)
 def _usual_passes(ndim: int, sigma: float, order: int, mode: str, truncate: float) -> list[Pass]:
-    """Checking the arguments takes longer than filtering a small array. Short windows suit any shape."""
+    """Return the passes of a Gaussian filter with plain arguments, for a cache to keep.
+
+    Checking the arguments takes longer than filtering a small array. Short windows suit any shape.
+    """
     return gaussian_passes(stand_in((1,) * ndim, np.float64), sigma, order, mode, truncate)
 
 
@@ -90,7 +93,7 @@ def gaussian_filter1d(
     *,
     radius: int | None = None,
 ) -> Array:
-    """`gaussian_filter` along one axis.
+    """Apply `gaussian_filter` along one axis.
 
     Examples
     --------
@@ -161,7 +164,7 @@ def uniform_filter1d(
     cval: complex = 0.0,
     origin: int = 0,
 ) -> Array:
-    """`uniform_filter` along one axis.
+    """Apply `uniform_filter` along one axis.
 
     Examples
     --------
@@ -187,7 +190,7 @@ def uniform_filter(
     *,
     axes: Axes = None,
 ) -> Array:
-    """The mean of a box of `size` pixels along each filtered axis.
+    """Return the mean of a box of `size` pixels along each filtered axis.
 
     A NaN, an infinity or a huge value affects only the boxes that hold it, and equal boxes give equal
     results. See `fastops.ndimage` for the shared arguments.

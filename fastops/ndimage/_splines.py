@@ -48,7 +48,10 @@ def padding_for(order: int, mode: int, prefilter: bool) -> int:
 
 
 def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cval: float) -> Array:
-    """A new float64 array, filtered along `axes`, which are longer by `padding_for` on either side."""
+    """Return the spline's coefficients along `axes`, as a new float64 array.
+
+    Those axes are longer by `padding_for` on either side.
+    """
     padding = padding_for(order, mode, True)
     margins = [padding * (axis in axes) for axis in range(samples.ndim)]
     shape = tuple(n + 2 * margin for n, margin in zip(samples.shape, margins, strict=True))
@@ -65,7 +68,7 @@ def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cva
 
 
 def _slabs(shape: tuple[int, ...], axis: int) -> Iterator[tuple[slice, ...]]:
-    """Pieces of about _SLAB elements that hold whole lines along `axis`."""
+    """Return the indices of pieces of about _SLAB elements that hold whole lines along `axis`."""
     room, steps = _SLAB // shape[axis], list(shape)
     for other in reversed(range(len(shape))):
         if other != axis:
@@ -110,7 +113,7 @@ def _filtered(input: Array, output: Output, axes: Sequence[int], order: int, mod
 def spline_filter1d(
     input: ArrayLike, order: int = 3, axis: int = -1, output: Output = np.float64, mode: str = "mirror"
 ) -> Array:
-    """The coefficients, along one axis, of the spline of `order` 0 to 5 that passes through the input.
+    """Return the coefficients, along one axis, of the spline of `order` 0 to 5 that passes through the input.
 
     Orders 0 and 1 only copy. A NaN reaches its whole line.
 
@@ -129,7 +132,9 @@ def spline_filter1d(
 def spline_filter(
     input: ArrayLike, order: int = 3, output: Output = np.float64, mode: str = "mirror"
 ) -> Array:
-    """`spline_filter1d` along every axis, for an `order` of 2 to 5. Each pass ends in the output's dtype.
+    """Apply `spline_filter1d` along every axis, for an `order` of 2 to 5.
+
+    Each pass ends in the output's dtype.
 
     The result is the input that the interpolating functions expect with ``prefilter=False``.
 

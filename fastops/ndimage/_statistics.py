@@ -20,13 +20,13 @@ _MOST_BINS = 2**31 - 2
 
 
 def _by_parts(function: Any, input: Array, labels: ArrayLike | None, index: ArrayLike | None) -> Any:
-    """A linear statistic of complex numbers."""
+    """Compute a linear statistic of complex numbers from their real and imaginary parts."""
     parts = np.stack([function(input.real, labels, index), function(input.imag, labels, index)], -1)
     return parts.view(np.promote_types(parts.dtype, np.complex64))[..., 0][()]
 
 
 def sum_labels(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """The sum of each region: float64 for a sequence of labels, and otherwise of the type of `numpy.sum`.
+    """Return the sum of each region: float64 for a sequence of labels, otherwise of `numpy.sum`'s type.
 
     Examples
     --------
@@ -46,7 +46,7 @@ def sum_labels(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLi
 
 
 def sum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """Another name for `sum_labels`.
+    """Return the sum of each region; this is another name for `sum_labels`.
 
     Examples
     --------
@@ -57,7 +57,7 @@ def sum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | No
 
 
 def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """The mean of each region, in float64; NaN for an empty one.
+    """Return the mean of each region, in float64; NaN for an empty one.
 
     Examples
     --------
@@ -73,7 +73,7 @@ def mean(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | N
 
 
 def variance(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """The mean squared distance from each region's mean, in float64; NaN for an empty region.
+    """Return the mean squared distance from each region's mean, in float64; NaN for an empty region.
 
     Examples
     --------
@@ -91,7 +91,7 @@ def variance(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike
 def standard_deviation(
     input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
 ) -> Any:
-    """The square root of `variance`.
+    """Return the square root of `variance`.
 
     Examples
     --------
@@ -102,7 +102,7 @@ def standard_deviation(
 
 
 def _coordinates(flat: Any, shape: tuple[int, ...]) -> Any:
-    """A tuple for one flat position, and a list of tuples for an array of them."""
+    """Return the coordinates of flat positions: a tuple for one, and a list of tuples for an array."""
     if not shape:
         return [()] * flat.size if flat.ndim else ()
     axes = np.unravel_index(flat.ravel() if flat.ndim else flat, [length or 1 for length in shape])
@@ -118,7 +118,7 @@ def _whole(input: ArrayLike) -> Array:
 def _extremes(
     input: ArrayLike, labels: ArrayLike | None, index: ArrayLike | None, wanted: tuple[int, ...]
 ) -> list[Any]:
-    """The `wanted` ones of the four results of `extrema`."""
+    """Return the `wanted` ones of the four results of `extrema`."""
     if labels is None:  # NumPy's own reductions run at the speed of memory
         array = _whole(input)
         reductions: list[Any] = [array.min, array.max, array.argmin, array.argmax]
@@ -134,7 +134,7 @@ def _extremes(
 
 
 def minimum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """The least value of each region, or NaN if it holds one. An empty one of a sequence gives 0.
+    """Return the least value of each region, or NaN if it holds one. An empty one of a sequence gives 0.
 
     Examples
     --------
@@ -145,7 +145,7 @@ def minimum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike 
 
 
 def maximum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """The greatest value of each region, or NaN if it holds one. An empty one of a sequence gives 0.
+    """Return the greatest value of each region, or NaN if it holds one. An empty one of a sequence gives 0.
 
     Examples
     --------
@@ -158,7 +158,7 @@ def maximum(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike 
 def minimum_position(
     input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
 ) -> Any:
-    """Where `minimum` comes first in C order: a tuple, or a list of them for a sequence of labels.
+    """Return where `minimum` comes first in C order: a tuple, or a list of them for a sequence of labels.
 
     Examples
     --------
@@ -171,7 +171,7 @@ def minimum_position(
 def maximum_position(
     input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
 ) -> Any:
-    """Where `maximum` comes first in C order: a tuple, or a list of them for a sequence of labels.
+    """Return where `maximum` comes first in C order: a tuple, or a list of them for a sequence of labels.
 
     Examples
     --------
@@ -184,7 +184,7 @@ def maximum_position(
 def extrema(
     input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None
 ) -> tuple[Any, ...]:
-    """`minimum`, `maximum`, `minimum_position` and `maximum_position`, in one pass.
+    """Return `minimum`, `maximum`, `minimum_position` and `maximum_position`, from one pass.
 
     Examples
     --------
@@ -195,7 +195,7 @@ def extrema(
 
 
 def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """The median of each region, or NaN if it holds one; float64 unless the input has a narrower float.
+    """Return each region's median, or NaN if it holds one; float64 unless the input has a narrower float.
 
     An empty region gives NaN.
 
@@ -220,7 +220,7 @@ def median(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike |
 
 
 def center_of_mass(input: ArrayLike, labels: ArrayLike | None = None, index: ArrayLike | None = None) -> Any:
-    """The mean of each region's coordinates, weighted by its values: a tuple, or a list of them.
+    """Return the mean of each region's coordinates, weighted by its values: a tuple, or a list of them.
 
     Examples
     --------
@@ -246,7 +246,7 @@ def histogram(
     labels: ArrayLike | None = None,
     index: ArrayLike | None = None,
 ) -> Any:
-    """Each region's counts in `bins` equal bins from `min` to `max`, both included.
+    """Count each region's values in `bins` equal bins from `min` to `max`, both included.
 
     A sequence of labels gives an array of objects. A label without pixels gives None.
 

@@ -19,9 +19,7 @@ from fastops._kernels.drivers import curves
 from fastops._support.enums import Name
 from fastops.nn._arguments import as_float32
 
-ActivationSpec = tuple[
-    int, float
-]  # as the drivers take it: a Curve of _kernels/micro/activation.pxd, and a slope
+ActivationSpec = tuple[int, float]  # as the drivers take it: the activation's code, and a slope
 
 
 class Activation(Name):
@@ -48,7 +46,10 @@ def activation_spec(activation: Activation | str | None) -> ActivationSpec:
 
 
 def _operands(x: Array, out: Array | None) -> tuple[Array, Array]:
-    """A contiguous source, and the result. The drivers can work in place, so a copy goes into the result."""
+    """Return a contiguous source, and the result.
+
+    The drivers can work in place, so a copy goes into the result.
+    """
     in_place = isinstance(out, np.ndarray) and same_memory(x, out)
     result = output_for(out, x.shape, FLOAT32, None if in_place else x)
     flags = x.flags
@@ -59,7 +60,7 @@ def _operands(x: Array, out: Array | None) -> tuple[Array, Array]:
 
 
 def _memory_order(x: Array, out: Array) -> list[int] | None:
-    """The order of axes in which both are contiguous, if there is one and they are not so already."""
+    """Return the order of axes that makes both contiguous; None if there is none, or `x` is so already."""
     if x.flags.c_contiguous:
         return None
     order = sorted(range(x.ndim), key=lambda axis: -x.strides[axis])
@@ -78,7 +79,7 @@ def _activate(x: ArrayLike, activation: ActivationSpec, out: Array | None) -> Ar
 
 
 def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
-    """max(x, 0). A NaN stays, as in all of these.
+    """Return max(x, 0). A NaN stays, as in every activation.
 
     Examples
     --------
@@ -89,32 +90,32 @@ def relu(x: ArrayLike, *, out: Array | None = None) -> Array:
 
 
 def relu6(x: ArrayLike, *, out: Array | None = None) -> Array:
-    """min(max(x, 0), 6)"""
+    """Return min(max(x, 0), 6)."""
     return _activate(x, _SPECS["relu6"], out)
 
 
 def leaky_relu(x: ArrayLike, negative_slope: float = 0.01, *, out: Array | None = None) -> Array:
-    """x where it is positive, and negative_slope * x elsewhere."""
+    """Return x where it is positive, and negative_slope * x elsewhere."""
     return _activate(x, (_SPECS["leaky_relu"][0], real_number(negative_slope, "negative_slope")), out)
 
 
 def sigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
-    """1 / (1 + exp(-x))"""
+    """Return 1 / (1 + exp(-x))."""
     return _activate(x, _SPECS["sigmoid"], out)
 
 
 def tanh(x: ArrayLike, *, out: Array | None = None) -> Array:
-    """The hyperbolic tangent."""
+    """Return the hyperbolic tangent."""
     return _activate(x, _SPECS["tanh"], out)
 
 
 def silu(x: ArrayLike, *, out: Array | None = None) -> Array:
-    """x * sigmoid(x)"""
+    """Return x * sigmoid(x)."""
     return _activate(x, _SPECS["silu"], out)
 
 
 def hardsigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
-    """relu6(x + 3) / 6
+    """Return relu6(x + 3) / 6.
 
     Examples
     --------
@@ -125,12 +126,12 @@ def hardsigmoid(x: ArrayLike, *, out: Array | None = None) -> Array:
 
 
 def hardswish(x: ArrayLike, *, out: Array | None = None) -> Array:
-    """x * relu6(x + 3) / 6"""
+    """Return x * relu6(x + 3) / 6."""
     return _activate(x, _SPECS["hardswish"], out)
 
 
 def gelu(x: ArrayLike, *, approximate: str = "none", out: Array | None = None) -> Array:
-    """x times the normal distribution function of x, or with `approximate="tanh"` its usual stand-in."""
+    """Return x times the normal distribution function of x, or its stand-in for `approximate="tanh"`."""
     form = approximate.lower() if isinstance(approximate, str) else None
     if form not in ("none", "tanh"):
         raise ValueError(f"approximate is {approximate!r}, not 'none' or 'tanh'")
@@ -151,7 +152,7 @@ def _softmax(x: ArrayLike, axis: int, log: bool, out: Array | None) -> Array:
 
 
 def softmax(x: ArrayLike, axis: int = -1, *, out: Array | None = None) -> Array:
-    """exp(x) / sum(exp(x)) along `axis`, with no overflow.
+    """Return exp(x) / sum(exp(x)) along `axis`, with no overflow.
 
     Examples
     --------
@@ -162,5 +163,5 @@ def softmax(x: ArrayLike, axis: int = -1, *, out: Array | None = None) -> Array:
 
 
 def log_softmax(x: ArrayLike, axis: int = -1, *, out: Array | None = None) -> Array:
-    """The logarithm of `softmax`, accurate where that would round to 0."""
+    """Return the logarithm of `softmax`, accurate where that would round to 0."""
     return _softmax(x, axis, True, out)

@@ -12,7 +12,7 @@ _CHANNELS_LAST = {DataLayout.NCHW: False, DataLayout.NHWC: True}
 
 
 def as_float32(value: ArrayLike, argument: str) -> Array:
-    """With any strides."""
+    """Return `value` as a float32 array with any strides. Arrays of other dtypes are refused."""
     array = unmasked(value, argument)
     if array.dtype is FLOAT32:
         return array
@@ -22,7 +22,7 @@ def as_float32(value: ArrayLike, argument: str) -> Array:
 
 
 def as_tensor(value: ArrayLike, argument: str) -> Array:
-    """Contiguous."""
+    """Return `value` as a contiguous float32 array."""
     return in_a_row(as_float32(value, argument))
 
 
@@ -38,19 +38,22 @@ def optional(value: ArrayLike | None, argument: str, count: int, what: str) -> A
 
 
 def kept(array: Array) -> Array:
-    """A layer's own copy: its packed weights could not follow a change to the caller's."""
+    """Return a read-only copy for a layer, whose packed weights could not follow a change to the caller's."""
     array = array.copy()
     array.flags.writeable = False
     return array
 
 
 def realigned(state: dict[str, object]) -> dict[str, object]:
-    """A pickled layer's attributes. Out of band, its arrays lie wherever they were received."""
+    """Return a pickled layer's attributes with aligned arrays.
+
+    Out of band, they lie wherever they were received.
+    """
     return {name: in_a_row(one) if isinstance(one, np.ndarray) else one for name, one in state.items()}
 
 
 def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:
-    """A batch of images or one alone, with any strides, and whether the channels are last."""
+    """Return a batch of images or one alone, with any strides, and whether the channels are last."""
     array, layout = as_float32(x, "x"), DataLayout.parse(layout, "layout")
     if layout not in _CHANNELS_LAST:
         raise ValueError(f"layout is {layout}, not NCHW or NHWC")
@@ -60,7 +63,7 @@ def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:
 
 
 def as_channels(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, tuple[int, int, int], bool]:
-    """A tensor with any strides, its (images, channels, pixels), and whether the channels are last."""
+    """Return a tensor with any strides, its (images, channels, pixels), and whether the channels are last."""
     array, layout = as_float32(x, "x"), DataLayout.parse(layout, "layout")
     shape = array.shape
     if len(shape) not in (2, len(layout)):

@@ -27,7 +27,7 @@ def bind_attention(
     *,
     empty_rows_are_zero: bool = False,
 ) -> Call:
-    """A call that attends to whatever the arrays then hold. `out` overlaps none of the others.
+    """Return a call that attends to whatever the arrays then hold. `out` overlaps none of the others.
 
     They are (batch, heads, tokens, depth), with any strides whose last is contiguous. The inputs and the mask
     broadcast to the batch and heads of `out`. A query whose scores are all -inf gives NaN, or else zeros.
@@ -79,7 +79,7 @@ def attention(
     scale: float | None = None,
     out: Array | None = None,
 ) -> Array:
-    """softmax(query @ key.mT * scale + mask) @ value, without ever holding the scores.
+    """Return softmax(query @ key.mT * scale + mask) @ value, without ever holding the scores.
 
     Parameters
     ----------

@@ -17,7 +17,11 @@ from fastops.runtime.tiers import Tier, active_tier
 from fastops.runtime.timing import Call
 
 GEMM_METHODS = ("pointwise", "direct")  # the methods whose `out` may be the residual
-_CACHED_WEIGHTS = 2**17
+
+# Estimates; no measurement of them is on record.
+_MOST_DEPTHWISE_FILTERS = 4  # for each channel; with more, a matrix product fills its vectors
+_CACHED_WEIGHTS = 2**17  # values, or 512 KiB, which stay in the second-level cache
+_LEAST_ROW_CACHED, _LEAST_ROW = 12, 64  # pixels that repay reading such weights, and larger ones
 
 
 class ConvWeights:
@@ -31,8 +35,7 @@ class ConvWeights:
     ) -> None:
         self.shape, self.bias, self.groups = weight.shape, bias, groups
         self._by_winograd = by_winograd
-        # With more filters for a channel, a matrix product fills its vectors.
-        self._depthwise = weight.shape[1] == 1 and len(weight) <= 4 * groups
+        self._depthwise = weight.shape[1] == 1 and len(weight) <= _MOST_DEPTHWISE_FILTERS * groups
         self._weight: Array | None = weight
         self._packs: dict[tuple[Tier, bool], Array] = {}
         self._peaks: Array | None = None  # each channel's largest weight, once Winograd's method needs it
@@ -58,7 +61,7 @@ class ConvWeights:
         return in_a_row(by_group).reshape(self.shape)
 
     def method(self, images: int, axes: tuple[Axis, Axis], channels_last: bool) -> str:
-        """The name of the algorithm that `bind` would choose."""
+        """Return the name of the algorithm that `bind` would choose."""
         if self._depthwise:
             return "depthwise"
         if self._uses_winograd(images, axes, channels_last):
@@ -74,7 +77,7 @@ class ConvWeights:
         channels_last: bool,
         activation: ActivationSpec,
     ) -> Call:
-        """A call that convolves whatever the arrays then hold, on the tier that is active now.
+        """Return a call that convolves whatever the arrays then hold, on the tier that is active now.
 
         They are contiguous and 4-D, and `out` overlaps neither of the others (but see GEMM_METHODS).
         """
@@ -123,12 +126,15 @@ class ConvWeights:
         )
 
     def bind_spread(self, x: Array, out: Array, parts: int, activation: ActivationSpec) -> Call | None:
-        """For 1x1 weights, channels last: each part of the filters fills a row of `out` from one of `x`.
+        """Return a call in which each part of the 1x1 filters fills a row of `out` from a row of `x`.
+
+        The arrays are channels-last.
 
         None if the weights cannot be used so, or if a row is too short to pay for reading them.
         """
         filters, channels = self.shape[0] // parts, self.shape[1]
-        pixels, least = x.shape[2], 12 if self.shape[0] * channels <= _CACHED_WEIGHTS else 64
+        pixels = x.shape[2]
+        least = _LEAST_ROW_CACHED if self.shape[0] * channels <= _CACHED_WEIGHTS else _LEAST_ROW
         if (
             self._depthwise
             or self.groups > 1
@@ -140,7 +146,7 @@ class ConvWeights:
         return partial(convolution.spread, rows, self._packed(), self.bias, activation, spread)
 
     def _uses_winograd(self, images: int, axes: tuple[Axis, Axis], channels_last: bool) -> bool:
-        if self.groups > 1 or axes[0][2:5] != (3, 1, 1) or axes[1][2:5] != (3, 1, 1):
+        if self.groups > 1 or any((one.window, one.stride, one.dilation) != (3, 1, 1) for one in axes):
             return False
         if self._by_winograd is None:
             return winograd_is_cheaper(

@@ -31,7 +31,7 @@ _BY_WINOGRAD = {Algorithm.AUTO: None, Algorithm.DIRECT: False, Algorithm.WINOGRA
 
 
 class Conv2d:
-    """`conv2d` with weights that are copied now, and packed once on first use.
+    """A layer that applies `conv2d`, with weights that are copied now and packed once on first use.
 
     Examples
     --------
@@ -69,7 +69,9 @@ class Conv2d:
         self._activation = activation_spec(activation)
         self._windows = windows((weight.shape[2], weight.shape[3]), stride, dilation, padding)
         by_winograd = _BY_WINOGRAD[Algorithm.parse(algorithm, "algorithm")]
-        if by_winograd and (groups > 1 or any(window[:3] != (3, 1, 1) for window in self._windows)):
+        if by_winograd and (
+            groups > 1 or any((one.size, one.stride, one.dilation) != (3, 1, 1) for one in self._windows)
+        ):
             raise ValueError(
                 "algorithm is winograd, which needs a 3x3 weight and no stride, dilation or groups"
             )
@@ -99,7 +101,7 @@ class Conv2d:
     def _checked(
         self, x: ArrayLike, residual: ArrayLike | None, layout: DataLayout | str
     ) -> tuple[Array, Array | None, bool, tuple[Axis, Axis], tuple[int, ...]]:
-        """The two as arrays, whether the channels are last, the axes and the result's shape."""
+        """Check a call, and return `x`, `residual`, `channels_last`, the axes and the result's shape."""
         x, channels_last = as_images(x, layout)
         channels, wanted = x.shape[-1 if channels_last else -3], self._filters.shape[1] * self._filters.groups
         if channels != wanted:
@@ -161,7 +163,9 @@ def conv2d(
     algorithm: Algorithm | str = "auto",
     out: Array | None = None,
 ) -> Array:
-    """activation(correlation of x with weight + bias + residual). `Conv2d` is quicker for repeated calls.
+    """Return activation(correlation of x with weight + bias + residual).
+
+    `Conv2d` is quicker for repeated calls.
 
     Parameters
     ----------

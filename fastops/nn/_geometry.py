@@ -17,7 +17,7 @@ Padding = int | str | Sequence[int | Sequence[int]]
 
 
 class Window(NamedTuple):
-    """Along one axis."""
+    """A window's size, stride, dilation and padding along one axis."""
 
     size: int
     stride: int
@@ -31,7 +31,7 @@ class Window(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """As in _kernels/drivers/sliding.pxd."""
+    """A window along one axis with the input's and output's lengths, in the order of the drivers' struct."""
 
     size: int
     out: int
@@ -98,7 +98,7 @@ def slide(
     filters: int,
     ceil_mode: bool = False,
 ) -> tuple[tuple[Axis, Axis], tuple[int, ...]]:
-    """The two axes of images of this shape, and the shape of the output."""
+    """Return an `Axis` for the height and width of images of this shape, and the shape of the output."""
     height, width = shape[-3:-1] if channels_last else shape[-2:]
     y, x = _slide(along[0], height, "height", ceil_mode), _slide(along[1], width, "width", ceil_mode)
     return (y, x), (*shape[:-3], *((y.out, x.out, filters) if channels_last else (filters, y.out, x.out)))

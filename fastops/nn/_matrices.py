@@ -13,7 +13,7 @@ from fastops.nn._arguments import as_float32, as_tensor, kept, optional
 from fastops.runtime.tiers import Tier, active_tier
 from fastops.runtime.timing import Call
 
-_FEW_ROWS = 6  # up to here, dot products beat packing a transposed matrix
+_FEW_ROWS = 6  # an estimate; up to here, dot products beat packing a transposed matrix
 _IDENTITY = activation_spec(None)
 
 
@@ -22,14 +22,17 @@ def _by_rows(array: Array) -> bool:
 
 
 def with_rows(array: Array) -> Array:
-    """Copied unless its rows are contiguous. The matrices that are repeated stay shared."""
+    """Return `array`, copied unless its rows are contiguous. The matrices that are repeated stay shared."""
     if _by_rows(array):
         return array
     return in_a_row(array[tuple(slice(None if step else 1) for step in array.strides[:-2])])
 
 
 def _multiply(left: Array, right: Array, bias: Array | None, activation: ActivationSpec, out: Array) -> None:
-    """All three have at least two axes."""
+    """Set out = activation(left @ right + bias), by the driver that suits.
+
+    The three have at least two axes.
+    """
     if out.size == 0:
         return
     left = with_rows(left)
@@ -47,7 +50,7 @@ def _multiply(left: Array, right: Array, bias: Array | None, activation: Activat
 
 
 def product_shape(a: Array, b: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """That of the batch, and the whole."""
+    """Return the broadcast batch shape and the product's full shape."""
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError(f"a has shape {a.shape} and b has shape {b.shape}, but each needs an axis")
     left, right = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
@@ -68,7 +71,7 @@ def product_shape(a: Array, b: Array) -> tuple[tuple[int, ...], tuple[int, ...]]
 
 
 def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
-    """a @ b, with NumPy's broadcasting. A transposed `b`, and slices of whole rows, are not copied.
+    """Return a @ b, with NumPy's broadcasting. A transposed `b`, and slices of whole rows, are not copied.
 
     Examples
     --------
@@ -91,7 +94,7 @@ def _parameters(weight: ArrayLike, bias: ArrayLike | None) -> tuple[Array, Array
 
 
 def _rows(x: ArrayLike, outputs: int, inputs: int) -> tuple[Array, tuple[int, ...]]:
-    """The input as a matrix, and the shape of the result."""
+    """Return the input as a matrix, and the shape of the result."""
     x = as_tensor(x, "x")
     if x.shape[-1:] != (inputs,):
         raise ValueError(f"x has shape {x.shape}, but weight takes {inputs} inputs on the last axis")
@@ -106,7 +109,7 @@ def linear(
     activation: Activation | str | None = None,
     out: Array | None = None,
 ) -> Array:
-    """activation(x @ weight.T + bias), where `weight` is (outputs, inputs)."""
+    """Return activation(x @ weight.T + bias), where `weight` is (outputs, inputs)."""
     weight, bias = _parameters(weight, bias)
     rows, shape = _rows(x, *weight.shape)
     result = output_for(out, shape, FLOAT32, rows, weight, bias)
@@ -148,7 +151,7 @@ class LinearWeights:
         return self._packed[tier]
 
     def bind(self, x: Array, residual: Array | None, out: Array, activation: ActivationSpec) -> Call:
-        """A call, for the active tier, that sets out = curve(x @ weight.T + bias + residual).
+        """Return a call, for the active tier, that sets out = activation(x @ weight.T + bias + residual).
 
         All are contiguous matrices. `out` overlaps nothing, except that it may be `residual`.
         """
@@ -163,7 +166,7 @@ class LinearWeights:
 
 
 class Linear:
-    """`linear` with weights that are copied now, and packed once on first use.
+    """A layer that applies `linear`, with weights that are copied now and packed once on first use.
 
     A call's `residual` has the result's shape, and is added before the activation.
 

@@ -27,7 +27,9 @@ class MemoryFormat(NamedTuple):
         out: Array | None,
         **alike: Array,
     ) -> Array:
-        """A new result is contiguous, as any other. An `out` that lies as `x` does is written directly.
+        """Run `operator` on `x` with the least conversion, and return the result.
+
+        A new result is contiguous, as any other. An `out` that lies as `x` does is written directly.
 
         Otherwise the inputs are converted, or the result if it is smaller. `alike` have the result's shape.
         """
@@ -43,7 +45,10 @@ class MemoryFormat(NamedTuple):
 
 
 def other_memory_format(x: Array, channels_last: bool, batched: bool = False) -> MemoryFormat | None:
-    """None unless `x` is contiguous in the other layout alone. Unless `batched`, three axes are one image."""
+    """Return the format of `x` if it is contiguous in the other layout alone, and otherwise None.
+
+    Unless `batched`, three axes are one image.
+    """
     if x.flags.c_contiguous or x.ndim < 3:
         return None
     alone = x.ndim == 3 and not batched

@@ -30,7 +30,7 @@ def batch_norm(
     layout: DataLayout | str = "NCHW",
     out: Array | None = None,
 ) -> Array:
-    """(x - mean) / sqrt(var + eps) * weight + bias, with one of each for a channel.
+    """Return (x - mean) / sqrt(var + eps) * weight + bias, with one of each for a channel.
 
     `layout` is any `DataLayout`. An `x` with two axes is (N, C).
     """
@@ -110,7 +110,7 @@ def layer_norm(
     eps: float = 1e-5,
     out: Array | None = None,
 ) -> Array:
-    """(x - mean) / sqrt(variance + eps) * weight + bias, over the last axis.
+    """Return (x - mean) / sqrt(variance + eps) * weight + bias, over the last axis.
 
     Examples
     --------
@@ -123,5 +123,5 @@ def layer_norm(
 def rms_norm(
     x: ArrayLike, weight: ArrayLike | None = None, *, eps: float = 1e-6, out: Array | None = None
 ) -> Array:
-    """x / sqrt(mean(x**2) + eps) * weight, over the last axis."""
+    """Return x / sqrt(mean(x**2) + eps) * weight, over the last axis."""
     return _along_rows(x, weight, None, eps, False, out)

@@ -40,7 +40,10 @@ def bind_pool(
     count_padding: bool = False,
     divisor: int = 0,
 ) -> Callable[[], object]:
-    """A call that pools whatever `x` then holds. Both arrays are contiguous, with four axes, and apart."""
+    """Return a call that pools whatever `x` then holds.
+
+    Both arrays are contiguous, with four axes, and apart.
+    """
     if not out.size:
         return lambda: None
     return partial(
@@ -81,7 +84,7 @@ def max_pool2d(
     layout: DataLayout | str = "NCHW",
     out: Array | None = None,
 ) -> Array:
-    """The largest value in each window, or NaN if it holds one.
+    """Return the largest value in each window, or NaN if it holds one.
 
     `stride` is `size` unless given. With `ceil_mode` a last window may hang over the end, provided that it
     starts before the padding there.
@@ -106,7 +109,7 @@ def avg_pool2d(
     layout: DataLayout | str = "NCHW",
     out: Array | None = None,
 ) -> Array:
-    """The mean of each window, placed as in `max_pool2d`.
+    """Return the mean of each window, placed as in `max_pool2d`.
 
     Padding counts as zeros unless `count_include_pad` is false. `divisor_override` replaces the count.
     """
@@ -120,7 +123,7 @@ def avg_pool2d(
 
 
 def global_avg_pool(x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Array | None = None) -> Array:
-    """The mean of each channel of each image. The spatial axes stay, with length 1.
+    """Return the mean of each channel of each image. The spatial axes stay, with length 1.
 
     `layout` is any `DataLayout`.
     """

@@ -19,7 +19,10 @@ Table = tuple[Array, Array]  # intp indices and float32 weights, both (outputs, 
 
 
 def bind_resample(x: Array, out: Array, rows: Table, columns: Table, channels_last: bool) -> Call:
-    """A call that resamples whatever `x` then holds. Both are contiguous, with four axes, and apart."""
+    """Return a call that resamples whatever `x` then holds.
+
+    Both are contiguous, with four axes, and apart.
+    """
     if not (x.flags.c_contiguous and out.flags.c_contiguous):
         raise ValueError("x and out must be contiguous")
     if not channels_last:
@@ -33,7 +36,7 @@ def _triangle(distance: Array) -> Array:
 
 
 def _cubic(distance: Array) -> Array:
-    """Keys' kernel with a = -0.75."""
+    """Evaluate Keys' cubic kernel, with a = -0.75, at `distance`."""
     near = (1.25 * distance - 2.25) * distance * distance + 1
     return np.where(distance <= 1, near, -0.75 * (distance - 1) * (distance - 2) ** 2)
 
@@ -62,7 +65,7 @@ def _table(mode: str, sources: int, outputs: int, factor: float | None, align_co
 def _lengths(
     sources: tuple[int, ...], size: Pair | None, scale_factor: float | Sequence[float] | None
 ) -> Sequence[tuple[int, float | None]]:
-    """For each axis, the result's length and the factor if one is given."""
+    """Return for each axis the result's length, and the factor if one is given."""
     if (size is None) == (scale_factor is None):
         raise ValueError("give either size or scale_factor")
     if size is not None:

@@ -24,12 +24,16 @@ from fastops.nn._geometry import Axis, Padding, Pair, Window, pair, windows
 from fastops.nn._memory_format import other_memory_format
 from fastops.runtime.timing import Call
 
-_PIECE = 2**18  # values of the result that are made at a time, roughly
+# Both are estimates.
+_PIECE = 2**18  # values of the result that are made at a time, roughly: 1 MiB, to stay in the cache
 _LEAST_PIXELS = 512  # of the input; fewer would not repay reading the weights
 
 
 class _Phases(NamedTuple):
-    """Position j of their convolution is output j * stride + offset, for each phase's offset."""
+    """Phases that share a convolution.
+
+    Its position j is output j * stride + offset, for each phase's offset.
+    """
 
     taps: list[list[int]]  # of each phase, in the order of that convolution
     offsets: list[int]
@@ -53,7 +57,10 @@ def _phases(size: int, stride: int, dilation: int, shared: bool) -> Iterator[_Ph
 
 
 def _cut(phases: _Phases, inputs: int, first: int, outputs: int) -> _Cut:
-    """For the outputs from `first` on. Padding cannot be negative, so no input is left out."""
+    """Return the part of the phases' convolution that the outputs from `first` on need.
+
+    Padding cannot be negative, so no input is left out.
+    """
     window, stride = len(phases.taps[0]), phases.stride
     overhang = (window - 1) * phases.dilation
     spans = [
@@ -106,7 +113,7 @@ class TransposedConvWeights:
     def bind(
         self, x: Array, out: Array, before: Sequence[int], channels_last: bool, activation: ActivationSpec
     ) -> Call:
-        """A call that convolves whatever `x` then holds, on the tier that is active now.
+        """Return a call that convolves whatever `x` then holds, on the tier that is active now.
 
         Both are contiguous, with four axes, and apart. `out` is the part of the full result that starts at
         row and column `before`, and may reach beyond it on any side.
@@ -152,7 +159,10 @@ class TransposedConvWeights:
         return partial(_call_all, calls)
 
     def _bind_tiles(self, x: Array, out: Array, activation: ActivationSpec) -> Call | None:
-        """Windows that lie side by side, as U-Net's do, can be written straight to their places."""
+        """Return a call that writes windows straight to their places, or None if that cannot be done.
+
+        It serves windows that lie side by side, as U-Net's do.
+        """
         down, across, filters = self._parts[0]
         for phases, inputs, outputs in zip((down, across), x.shape[1:3], out.shape[1:3], strict=True):
             taps = range(phases.stride)
@@ -165,7 +175,7 @@ class TransposedConvWeights:
     def _pieces(
         self, x: Array, out: Array, top: int, channels_last: bool
     ) -> Iterator[tuple[Array, Array, int]]:
-        """Contiguous parts of both, and their own `top`, whose phases can wait in the cache."""
+        """Yield contiguous parts of `x` and `out` whose phases fit the cache, each with its own `top`."""
         wanted = max(_PIECE, _LEAST_PIXELS * self._stride**2 * self.filters)
         images, bands = max(wanted // out[0].size, 1), out[0].size // wanted if channels_last else 0
         for image in range(0, len(x), images):
@@ -181,7 +191,7 @@ class TransposedConvWeights:
                 yield source[:, first:stop], target[:, start:end], top + start - first * self._stride
 
     def _bind_fill(self, out: Array, channels_last: bool, activation: ActivationSpec) -> Call:
-        """For the outputs that no tap reaches."""
+        """Return a call that fills `out` with the activated bias, for the outputs that no tap reaches."""
         level = np.zeros(self.filters, FLOAT32) if self._bias is None else self._bias.copy()
         curves.activate(level, activation, level)
         return partial(np.copyto, out, level if channels_last else level[:, None, None])
@@ -192,7 +202,7 @@ def transposed_length(window: Window, inputs: int, extra: int) -> int:
 
 
 class ConvTranspose2d:
-    """`conv_transpose2d` with weights that are copied now, and packed once on first use.
+    """A layer that applies `conv_transpose2d`, with weights that are copied now and packed on first use.
 
     Examples
     --------
@@ -275,7 +285,7 @@ def conv_transpose2d(
     layout: DataLayout | str = "NCHW",
     out: Array | None = None,
 ) -> Array:
-    """Each pixel adds its multiple of the weights to the result. `ConvTranspose2d` is quicker if repeated.
+    """Add each pixel's multiple of the weights to the result. `ConvTranspose2d` is quicker if repeated.
 
     Parameters
     ----------

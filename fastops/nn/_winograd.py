@@ -12,14 +12,18 @@ from fastops.formats import convert_layout
 from fastops.nn._activations import ActivationSpec
 from fastops.nn._geometry import Axis
 
-# Costs, in the time of one multiplication in a matrix product.
+# Costs, in the time of one multiplication in a matrix product. They are estimates, and are fixed so that the
+# choice, which changes a result's last digits, is the same on every machine.
 _FETCH = 4  # reading a weight
 _PREPARE = 3  # making a transformed weight
 _TRANSFORM = 20  # transforming a channel's value, either way
 _CONVERT = 40  # changing the layout of one
+_LANES = 16  # of the widest vector; fewer channels cost as much as these
 
+_TAPS = 3 * 3
 _SIDE = 4  # of a tile's outputs
-_MOST_REDONE = 1 / 3  # of the tiles; beyond it, gathering their pixels costs more than it saves
+_POINTS = (_SIDE + 2) ** 2  # of a transformed tile, each of which is a matrix product
+_MOST_REDONE = 1 / 3  # of the tiles, an estimate; beyond it, gathering their pixels costs more than it saves
 _TILE = Axis(size=_SIDE + 2, out=_SIDE, window=3, stride=1, dilation=1, before=0, after=0)
 
 
@@ -29,10 +33,11 @@ def winograd_is_cheaper(
 ) -> bool:
     """Whether tiles of 4x4 outputs, with 36 points each, are cheaper than direct convolution."""
     pixels, weights = images * height * width, channels * filters
-    tiles = images * math.ceil(height / 4) * math.ceil(width / 4)
-    values = max(channels, 16) + max(filters, 16)  # fewer would not fill a vector
+    tiles = images * math.ceil(height / _SIDE) * math.ceil(width / _SIDE)
+    values = max(channels, _LANES) + max(filters, _LANES)
     point = weights * (tiles + _PREPARE) + tiles * values * _TRANSFORM
-    return 36 * point + (0 if channels_last else pixels * values * _CONVERT) < 9 * weights * (pixels + _FETCH)
+    conversions = 0 if channels_last else pixels * values * _CONVERT
+    return _POINTS * point + conversions < _TAPS * weights * (pixels + _FETCH)
 
 
 def _squares(images: Array, tiles: tuple[Array, ...], top: int, left: int, side: int) -> tuple[Array, ...]:

@@ -38,7 +38,10 @@ def _checked_input(wanted: NodeArg, value: Any, any_rank: bool) -> Array:
 
 
 def checked_feed(model: Model, feed: Mapping[str, Any]) -> dict[str, Array]:
-    """In the model's order. Lists and numbers are converted, as by ONNX Runtime."""
+    """Check the inputs, and return them in the model's order.
+
+    Lists and numbers are converted, as by ONNX Runtime.
+    """
     if not isinstance(feed, Mapping):
         raise TypeError(f"input_feed must map the inputs' names to arrays, not be a {type(feed).__name__}")
     names = [one.name for one in model.inputs]
@@ -59,6 +62,6 @@ def checked_outputs(model: Model, names: Iterable[str] | None) -> list[str]:
 
 
 def typical_shape(wanted: NodeArg) -> tuple[int, ...]:
-    """A batch of one, of images 224 pixels square or of 128 tokens."""
+    """Fill in an input's free lengths as for a batch of one, of images 224 pixels square or 128 tokens."""
     usual = [1, 3, 224, 224] if len(wanted.shape) == 4 else [1, *[128] * len(wanted.shape)]
     return tuple(one if isinstance(one, int) else usual[axis] for axis, one in enumerate(wanted.shape))

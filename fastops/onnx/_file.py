@@ -17,7 +17,7 @@ def onnx_module(name: str = "onnx") -> Any:
 
 
 def open_model(source: Source) -> tuple[Any, str | None]:
-    """The ModelProto, and the folder of its external weights."""
+    """Return the ModelProto, and the folder of its external weights."""
     onnx, folder, label = onnx_module(), None, "the model"
     if isinstance(source, str | os.PathLike):
         path, label = Path(source), repr(os.fspath(source))
@@ -43,7 +43,10 @@ def type_name(element: int) -> str:
 
 
 def array_of(tensor: Any, folder: str | None) -> Array:
-    """The onnx package confines an external file to the folder, and checks its length before reading."""
+    """Return a TensorProto's values as a contiguous array, or raise a ModelError.
+
+    The onnx package confines an external file to the folder, and checks its length before reading.
+    """
     onnx = onnx_module()
     try:
         checked_shape(tensor.dims)

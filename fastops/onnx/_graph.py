@@ -56,7 +56,7 @@ class Tensor:
         return cls(value.shape, value.dtype, value)
 
     def __bool__(self) -> Literal[True]:
-        """Unlike an input that is left out."""
+        """Return True, which tells a tensor from an input that is left out."""
         return True
 
     @property
@@ -80,7 +80,10 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Node:
-    """An ONNX node with several outputs becomes one of these for each."""
+    """A step of the graph with one result.
+
+    An ONNX node with several outputs becomes one of these for each.
+    """
 
     op: str
     inputs: tuple[str, ...]  # "" for one that is left out
@@ -98,13 +101,13 @@ class Node:
         return f"{self.op} node {self.name or self.output!r}"
 
     def reading(self, renamed: Mapping[str, str]) -> "Node":
-        """This node, with other names for some of its inputs."""
+        """Return this node with other names for some of its inputs."""
         if renamed.keys().isdisjoint(self.inputs):
             return self
         return replace(self, inputs=tuple(renamed.get(name, name) for name in self.inputs))
 
     def absorbing(self, follower: "Node", **changes: Any) -> "Node":
-        """This node, giving the result of the one after it."""
+        """Return this node fused with `follower`, whose result it now gives."""
         return replace(self, output=follower.output, absorbed=(*self.absorbed, follower.op), **changes)
 
 
@@ -122,7 +125,7 @@ class Graph:
         return {node.output: node for node in self.nodes}
 
     def with_nodes(self, nodes: Iterable[Node], **changes: Any) -> "Graph":
-        """Less the nodes and constants on which no output depends."""
+        """Return the graph with these nodes, less the nodes and constants on which no output depends."""
         graph = replace(self, nodes=tuple(nodes), **changes)
         wanted, kept = set(graph.outputs.values()), []
         for node in reversed(graph.nodes):

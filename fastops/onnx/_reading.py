@@ -36,7 +36,7 @@ def _argument(info: Any) -> NodeArg:
 
 
 def _in_order(nodes: Sequence[Any], given: set[str], outputs: Sequence[NodeArg]) -> Iterator[Any]:
-    """In the file's order, as far as that is a running order."""
+    """Yield the nodes in a running order, which is the file's as far as possible."""
     makers: dict[str, int] = {}
     for i, node in enumerate(nodes):
         for name in filter(None, node.output):
@@ -130,7 +130,7 @@ class _Reader:
 
 
 def read(source: Source, sess_options: object = None) -> Model:
-    """Raises a ModelError unless every node can run."""
+    """Read a model into a graph, and raise a ModelError unless every node can run."""
     model, folder = open_model(source)
     apply_session_options(sess_options, model)
     reader, graph = _Reader(model, folder), model.graph

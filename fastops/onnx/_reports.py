@@ -27,7 +27,7 @@ def _fused(node: Node) -> str:
 
 
 def _name(node: Node) -> str:
-    """Without the control characters that a file could send to the terminal."""
+    """Return a node's name without the control characters that a file could send to the terminal."""
     return repr(node.name or node.output)[1:-1]
 
 
@@ -98,7 +98,7 @@ class Profile:
 
 
 def measure(plan: Plan, program: Program, feed: Mapping[str, Array], runs: int) -> Profile:
-    """Medians over whole runs, so that each node finds the caches as it really does."""
+    """Time each node, as the median over whole runs, so that it finds the caches as it really does."""
     program.fill(feed)
     program.run()
     samples = []

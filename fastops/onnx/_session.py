@@ -26,7 +26,10 @@ MOST_PLANS = 64
 
 @dataclass
 class SessionOptions:
-    """`intra_op_num_threads` of 0 follows `fastops.get_num_threads()`. Other attributes have no effect."""
+    """A session's settings.
+
+    `intra_op_num_threads` of 0 follows `fastops.get_num_threads()`. Other attributes have no effect.
+    """
 
     intra_op_num_threads: int = 0
 
@@ -94,7 +97,7 @@ class InferenceSession:
 
     @contextmanager
     def _ready(self, feed: Mapping[str, Array]) -> Iterator[tuple[Plan, Program]]:
-        """The plan for these inputs, bound to a workspace that no other run has meanwhile."""
+        """Lend the plan for these inputs, bound to a workspace that no other run has meanwhile."""
         key = [
             (one.shape, one.tobytes() if name in self._shape_inputs else None) for name, one in feed.items()
         ]
@@ -110,7 +113,7 @@ class InferenceSession:
                 self._idle.append(workspace)
 
     def get_inputs(self) -> list[NodeArg]:
-        """Without those that have an initializer, which count as constants."""
+        """Return the model's inputs, without those that have an initializer, which count as constants."""
         return [replace(one, shape=list(one.shape)) for one in self._model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
@@ -122,7 +125,10 @@ class InferenceSession:
     def run(
         self, output_names: Iterable[str] | None, input_feed: Mapping[str, Any], run_options: object = None
     ) -> list[Array]:
-        """New arrays for the named outputs, or for all. `run_options` with an adapter are refused."""
+        """Run the model, and return new arrays for the named outputs, or for all.
+
+        `run_options` with an adapter are refused.
+        """
         if run_options is not None:
             check_run_options(run_options)
         names, feed = checked_outputs(self._model, output_names), checked_feed(self._model, input_feed)

@@ -13,7 +13,7 @@ _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
 def _formal(parameters: Sequence[Any], place: int) -> Any:
-    """The last may stand for several."""
+    """Return the schema's parameter for the input or output at `place`. The last may stand for several."""
     return parameters[min(place, len(parameters) - 1)]
 
 
@@ -31,14 +31,17 @@ class Support:
         self.context.ir_version, self.context.opset_imports = self.onnx.IR_VERSION, {"": self.opset}
 
     def declare(self, name: str, kind: str) -> bool:
-        """Whether the type is supported."""
+        """Record the type of the value `name`, and return whether it is supported."""
         self.types[name] = kind
         if kind not in DTYPES:
             self.missing.add(kind)
         return kind in DTYPES
 
     def schema_of(self, proto: Any) -> Any:
-        """None for a missing operator. An opset before the oldest will do where it means the same."""
+        """Check a node, and return its schema, or None if fastops lacks the operator.
+
+        An opset before the oldest will do where it means the same.
+        """
         op, defs = proto.op_type, self.onnx.defs
         if proto.domain not in ("", "ai.onnx"):
             return self.missing.add(f"{proto.domain}.{op}")

@@ -59,7 +59,7 @@ def _bind(plan: Plan, memory: Array) -> Program:
 
 
 class Workspace:
-    """It grows to suit the largest plan that it has met."""
+    """The block of memory for one run at a time. It grows to suit the largest plan that it has met."""
 
     def __init__(self) -> None:
         self._memory: Array = np.empty(0, np.uint8)

@@ -45,7 +45,7 @@ class BackendRep(base.BackendRep):
         self._outputs = base.namedtupledict("Outputs", [one.name for one in session.get_outputs()])
 
     def run(self, inputs: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """`inputs` are in the model's order, or by name. The outputs can be indexed either way."""
+        """Run the model on `inputs`, in its order or by name. The outputs can be indexed either way."""
         feed = _feed([one.name for one in self.session.get_inputs()], inputs)
         return self._outputs(*self.session.run(None, feed))
 
@@ -74,7 +74,7 @@ class Backend(base.Backend):
     def run_node(
         cls, node: onnx.NodeProto, inputs: Any, device: str = "CPU", outputs_info: Any = None, **kwargs: Any
     ) -> tuple[Any, ...]:
-        """In the opset `opset_version`, or else the newest. `outputs_info` is not needed."""
+        """Run one node, in the opset `opset_version` or else the newest. `outputs_info` is not needed."""
         helper, given = onnx.helper, _feed([name for name in node.input if name], inputs)
         feed = {name: unmasked(value, f"inputs[{name!r}]") for name, value in given.items()}
         arguments = [

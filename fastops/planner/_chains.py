@@ -89,7 +89,7 @@ class Plan:
         self._routes: dict[Hashable, _Route] = {}
 
     def __getstate__(self) -> tuple[Any, ...]:
-        """Without the places, which the process that loads it finds from its own costs."""
+        """Leave out the placements, which the process that loads the plan finds from its own costs."""
         x, resident = self._example
         return self._device, self._backend, self._record, self._steps, x.shape, x.dtype, resident
 
@@ -117,7 +117,7 @@ class Plan:
 
     @property
     def placements(self) -> tuple[Placement, ...]:
-        """For the example."""
+        """Where each step runs for an input like the plan's example."""
         return self._route(*self._example).placements
 
     def _route(self, x: Array, resident: bool) -> _Route:
@@ -193,7 +193,7 @@ class Plan:
         return sum(array.nbytes for array in job.inputs if id(array) in self._kept)
 
     def __call__(self, x: ArrayLike) -> Any:
-        """If the device fails or is full, this warns and repeats on the CPU what was lost."""
+        """Run the chain on `x`. If the device fails or is full, warn and repeat on the CPU what was lost."""
         value: Any = unmasked(x, "x")
         kept = x if isinstance(x, Resident) and x.lives_on(self._backend) else None
         route, device, done = self._route(value, kept is not None), self._device, 0

@@ -24,13 +24,13 @@ from fastops.runtime import store
 _SIZES = (2**8, 2**12, 2**14, 2**16, 2**18, 2**20, 2**22)
 _BYTES = (2**8, *(2**power for power in range(14, 25, 2)), 3 * 2**24)
 _BUDGET = 4.6  # seconds; the transfers and the layouts add some three more
-_LONGEST_CALL = 0.02
+_LONGEST_CALL = 0.02  # seconds
 _TRANSFERS = ("upload", "download")
 
 
 class Costs:
     def __init__(self, data: Any) -> None:
-        """Raises ValueError, TypeError or LookupError unless `data` is a calibration."""
+        """Read a stored calibration. Raise ValueError, TypeError or LookupError if `data` is not one."""
         self._cpu = {kind: Ladders(data["cpu"][kind]) for kind in set(map(_kind_of, PROBES))}
         self._device = {kind: Ladders(rows) for kind, rows in dict(data["device"]).items()}
         self._upload, self._download = (self._device[kind] for kind in _TRANSFERS)
@@ -43,7 +43,7 @@ class Costs:
         return self._cpu[load.kind].seconds(load)
 
     def on_device(self, job: Job) -> float:
-        """With the launch, and without transfers."""
+        """Return the seconds that `job` takes on the device, with its launch and without transfers."""
         return self._device[job.load.kind].seconds(job.load)
 
     def launch(self, job: Job) -> float:
@@ -57,7 +57,7 @@ class Costs:
 
 
 def sketch(probe: Probe, size: int) -> Job:
-    """A probe's job, on arrays that take no memory."""
+    """Return a probe's job, on arrays that take no memory."""
     return describe(probe.op, *probe.arguments(stand_in, size))
 
 
@@ -82,7 +82,7 @@ class _Inputs:
 
 
 def _finished(backend: AccelerateBackend, call: Callable[[], object]) -> Callable[[], object]:
-    """`call`, and then the wait for the device."""
+    """Return a call that runs `call`, and then waits for the device."""
 
     def call_and_wait() -> object:
         result = call()
@@ -93,12 +93,12 @@ def _finished(backend: AccelerateBackend, call: Callable[[], object]) -> Callabl
 
 
 def ready(backend: AccelerateBackend, op: str, job: Job) -> Callable[[], object]:
-    """A call that runs a job whose arrays are on the device already, and waits for it."""
+    """Upload a job's arrays, and return a call that runs it on the device and waits for it."""
     return _finished(backend, partial(backend.execute, op, *map(backend.upload, job.arrays), **job.options))
 
 
 def measure(backend: AccelerateBackend, progress: Progress) -> Costs:
-    """On the active tier and thread count. Stores the result."""
+    """Time the transfers and probes on the active tier and thread count, and store and return the costs."""
     make = _Inputs()
 
     def time_transfer(kind: str, size: int) -> list[float]:

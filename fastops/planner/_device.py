@@ -12,7 +12,7 @@ from fastops.planner._running import lacking
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import Tier, active_tier
 
-MARGIN = 1.05  # the device's estimate is multiplied by this, so that a near tie goes to the CPU
+MARGIN = 1.05  # a policy: the device's estimate is multiplied by this, so that a near tie goes to the CPU
 NO_BACKEND = "there is no backend"
 
 
@@ -37,7 +37,7 @@ class Device:
         return self._costs.get(key)
 
     def unfit(self, op: str, job: Job, besides: int = 0) -> str:
-        """Why the device can never take `job` while it holds so many bytes besides; empty if it can."""
+        """Return why the device can never take `job` while it holds so many bytes besides; "" if it can."""
         if (dtype := lacking(self.backend, op, job)) is not None:
             return f"{self.info.name} does not support {op} in {dtype}"
         if job.result_bytes == 0 or not all([array.size for array in job.inputs]):
@@ -55,7 +55,7 @@ class Device:
         )
 
     def costs_for(self, op: str, job: Job, besides: int = 0) -> Costs | str:
-        """The costs, measured now if need be; or why the device is out of the question."""
+        """Return the costs, measured now if need be; or why the device is out of the question."""
         if why := self.failure or self.unfit(op, job, besides) or self._too_large(job, besides, self._room):
             return why
         try:

@@ -10,7 +10,7 @@ from fastops._support.enums import Name
 
 
 class ExecutionTarget(Name):
-    """GPU stands for the planner's device, of whatever kind."""
+    """Where a call runs. GPU stands for the planner's device, of whatever kind."""
 
     CPU = "cpu"
     GPU = "gpu"
@@ -18,7 +18,9 @@ class ExecutionTarget(Name):
 
 @dataclass(frozen=True)
 class DeviceInfo:
-    """`kind` is "gpu", "cpu" or "accelerator". Calibrations are stored under `name`.
+    """A device's name, kind and limits.
+
+    `kind` is "gpu", "cpu" or "accelerator". Calibrations are stored under `name`.
 
     `largest_array_bytes` is None if one array may fill the memory.
     """
@@ -40,13 +42,16 @@ class AccelerateBackend(Protocol):
     def device_info(self) -> DeviceInfo: ...
 
     def supports(self, op: str, dtype: np.dtype[Any]) -> bool:
-        """Asked for the dtype of each array that `op` reads, and for that of its arithmetic."""
+        """Whether the device can run `op` in `dtype`.
+
+        It is asked for the dtype of each array that `op` reads, and for that of its arithmetic.
+        """
 
     def upload(self, array: Array) -> Any:
-        """A copy of an array that is contiguous, native and not empty."""
+        """Copy `array` to the device, and return the copy. `array` is contiguous, native and not empty."""
 
     def download(self, array: Any) -> Array:
-        """Waits for `array` to be computed."""
+        """Wait for `array` to be computed, and return it as a NumPy array."""
 
     def execute(self, op: str, *arrays: Any, **options: Any) -> Any:
         """Start `op`, and return its result on the device; for sobel_gradients, a tuple of three."""

@@ -24,6 +24,13 @@ from fastops.nn._convolution import describe_convolution
 from fastops.nn._matrices import product_shape
 from fastops.planner._stencils import MODES, arithmetic_for
 
+# Estimates, which weigh the parts of a call's work against each other. The times come from the probes.
+_PIXEL_OVERHEAD = 8  # taps that take as long as the rest of a filter's work on a pixel
+_WEIGHT_PACKING = 20  # multiplications by a weight that take as long as rearranging it
+# Estimates of where one probe stands for a call better than another.
+_LANES = 16  # of the widest vector, which a product with fewer columns does not fill
+_STEM_CHANNELS = 4  # at most, in a network's first layer, which is not timed as a 3x3 one
+
 COMPARISONS = ("equal", "not_equal")
 BINARY = ("add", "subtract", "multiply", "divide", "power", *COMPARISONS)
 LIKE = {"subtract": "add", "multiply": "add", "not_equal": "equal"}  # in cost
@@ -77,7 +84,7 @@ def _matmul(a: ArrayLike, b: ArrayLike) -> Job:
     shape, depth = product_shape(a, b)[1], a.shape[-1]
     rows, columns = a.shape[-2] if a.ndim > 1 else 1, b.shape[-1] if b.ndim > 1 else 1
     size = math.prod(shape)
-    kind, count = ("narrow matmul", columns) if columns < 16 else ("matmul", min(rows, depth))
+    kind, count = ("narrow matmul", columns) if columns < _LANES else ("matmul", min(rows, depth))
     return Job((a, b), {}, shape, FLOAT32, FLOAT32, Load(kind, count, a.size + b.size + size, size * depth))
 
 
@@ -103,7 +110,7 @@ def _filter(
     name = _NAMES[(dtype if arithmetic is FLOAT32 else arithmetic).char]
     height, width = source.shape[:2]
     padded = max((height + h) * (width + w) for h, w in windows) * math.prod(source.shape[2:])
-    load = Load(f"{op} {name}", max(taps, 1), source.size, source.size * (taps + 8))
+    load = Load(f"{op} {name}", max(taps, 1), source.size, source.size * (taps + _PIXEL_OVERHEAD))
     options |= {"mode": MODES[code], "cval": cval, "dtype": dtype}
     scratch, padded_bytes = (padded + 2 * source.size) * arithmetic.itemsize, padded * arithmetic.itemsize
     return Job((source,), options, source.shape, dtype, arithmetic, load, scratch, padded_bytes=padded_bytes)
@@ -157,15 +164,10 @@ def _conv2d(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **op
     x, weight, named, options, shape = describe_convolution(x, weight, bias, **options)
     size, (filters, channels, *window), groups = math.prod(shape), weight.shape, options["groups"]
     kind = "depthwise" if channels == 1 and groups > 1 else "conv2d"
-    if (window, groups, options["stride"], options["dilation"]) == (
-        [3, 3],
-        1,
-        (1, 1),
-        (1, 1),
-    ) and channels > 4:
+    plain = groups == 1 and options["stride"] == options["dilation"] == (1, 1)
+    if plain and window == [3, 3] and channels > _STEM_CHANNELS:
         kind = "3x3"
-    # Rearranging a weight takes as long as some twenty multiplications by it.
-    work = (size + 20 * filters) * (weight.size // filters)
+    work = (size + _WEIGHT_PACKING * filters) * (weight.size // filters)
     load = Load(f"{kind} {options['layout']}", filters // groups, (x.size + size) / 2, work)
     return Job(
         (x, weight), options, shape, FLOAT32, FLOAT32, load, weight.nbytes + x.nbytes + 4 * size, named=named

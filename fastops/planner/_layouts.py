@@ -38,7 +38,7 @@ def _nearest(
 
 
 def measure_layouts(backend: AccelerateBackend, progress: Progress) -> None:
-    """Does nothing for a backend that lacks one of those operations."""
+    """Calibrate the layouts for a device, unless its backend lacks one of the operations needed."""
 
     def prepare(kind: str, step: Operation, x: Array, layout: str) -> Call:
         op, args, kwargs = _nearest(kind, step, x, layout)

@@ -17,7 +17,10 @@ def _namesakes(name: str) -> list[Any]:
 
 
 def _reopen(name: str, rank: int) -> OpenCLBackend:
-    """The same one among several cards of a kind. Where there is none, the backend names the choices."""
+    """Open the OpenCL device of this name and `rank` among several cards of a kind.
+
+    Where there is none, the backend names the choices.
+    """
     devices = _namesakes(name)
     return OpenCLBackend(devices[rank % len(devices)] if devices else name)
 

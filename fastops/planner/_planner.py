@@ -25,7 +25,8 @@ CPU, GPU = ExecutionTarget.CPU, ExecutionTarget.GPU
 _KEPT, _REMEMBERED = 128, 4096  # decisions
 _ARRAYS_ONLY = {*BINARY, "matmul"}  # in the others an array can be a setting, whose values matter
 _ANY_NUMBER = {*BINARY} - {"power"}  # whose cost does not depend on a number's value
-_CLEARLY = 1.3  # a CPU that is this much quicker is also quicker at about the same size
+_CLEARLY = 1.3  # an estimate: a CPU that is this much quicker is also quicker at about the same size
+_ROUGH_BITS = 5  # of a length; those that agree in them differ by at most 1 in 16, and are about the same
 _PLAIN = frozenset({int, float, str, bool, type(None)})
 
 
@@ -58,7 +59,7 @@ class Planner:
 
     @classmethod
     def auto(cls) -> Self:
-        """With the first of `available_backends()`, if there is any."""
+        """Return a planner for the first of `available_backends()`, or for the CPU alone if there is none."""
         return cls(next(iter(available_backends()), None))
 
     def device(self) -> AccelerateBackend | None:
@@ -66,7 +67,7 @@ class Planner:
 
     @property
     def decisions(self) -> tuple[Decision, ...]:
-        """The last 128, oldest first."""
+        """The last 128 decisions, oldest first."""
         return tuple(self._decisions)
 
     @property
@@ -83,18 +84,18 @@ class Planner:
             self._device.calibrate(progress)
 
     def keep(self, array: ArrayLike) -> Resident:
-        """A copy of `array` that any call takes in its place, and that is uploaded only once."""
+        """Return a copy of `array` that any call takes in its place, and that is uploaded only once."""
         return Resident(array, self._backend)
 
     def choose_elem_add(self, a: ArrayLike, b: ArrayLike) -> ExecutionTarget:
         return self._choose("add", (a, b), {}).target
 
     def choose(self, op: str, /, *args: Any, **kwargs: Any) -> Decision:
-        """Where `run` would run this call."""
+        """Return the decision on where `run` would run this call, without running it."""
         return self._choose(op, args, kwargs)
 
     def run(self, op: str, /, *args: Any, target: ExecutionTarget | str | None = None, **kwargs: Any) -> Any:
-        """The result of the CPU's operator `op`, from wherever it is quicker or else from `target`.
+        """Return the result of the CPU's operator `op`, computed wherever it is quicker or else on `target`.
 
         If the device fails or is full, this warns and does the work on the CPU.
         """
@@ -115,7 +116,7 @@ class Planner:
         return Plan(self._device, steps, example, self._decisions.append)
 
     def break_even(self) -> dict[str, int | None]:
-        """About how many values the device needs in order to win a typical float32 call of each operation.
+        """Return about how many values the device needs to win a typical float32 call of each operation.
 
         None if it wins at no size up to 2**28.
         """
@@ -128,7 +129,10 @@ class Planner:
         return found
 
     def _choose(self, op: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Decision:
-        """Calls that look alike get the decision of the first, which takes thirty times as long to make."""
+        """Decide where a call runs, and record that.
+
+        Calls that look alike get the decision of the first, which takes thirty times as long to make.
+        """
         if type(op) is not str or op not in OPERATORS:
             op = operation_name(op)
         changes = self._device.changes if self._device else 0
@@ -161,7 +165,7 @@ class Planner:
         return decision
 
     def _looks(self, op: str, value: Any, first: bool) -> object:
-        """All that a decision can depend on."""
+        """Return a hashable summary of an argument, with all of it that a decision can depend on."""
         kind = type(value)
         if kind in _PLAIN:
             return kind, value
@@ -215,13 +219,16 @@ class Planner:
 
 
 def _roughly(key: list[Any]) -> Hashable:
-    """With axes' lengths cut to five bits. Which of them are equal is kept, as that decides what fits."""
+    """Return a call's key with the axes' lengths cut to five bits.
+
+    Which of them are equal is kept, as that decides what fits.
+    """
     rough: list[Any] = [None]
     seen: dict[int, int] = {}
     for part in key:
         if type(part) is tuple and type(part[0]) is tuple:
             for length in part[0]:
-                cut = max(length.bit_length() - 5, 0)
+                cut = max(length.bit_length() - _ROUGH_BITS, 0)
                 rough += length >> cut << cut, seen.setdefault(length, len(seen))
             part = part[1]
         rough.append(part)

@@ -33,7 +33,7 @@ def _colours(dtype: str, make: Make, size: int, **kwargs: Any) -> Arguments:
 
 
 def _matrices(rows: int, columns: int, make: Make, size: int) -> Arguments:
-    """A length of 0 grows with the size."""
+    """Return the arguments of a `matmul` probe. A length of 0 grows with the size."""
     side = side_for(size if rows or columns else size / 3)
     return (make((rows or side, side), "f"), make((side, columns or side), "f")), {}
 
@@ -47,7 +47,7 @@ def _layer(channels: int, window: int, groups: int, layout: str, make: Make, siz
 
 
 def _all() -> Iterator[Probe]:
-    """Each operation's first is its typical call."""
+    """Yield every probe. Each operation's first is its typical call."""
     for op, dtype in product(("add", "divide", "power", "equal"), "fd"):
         yield Probe(op, 1, partial(_pair, dtype))
     for count, rows, columns in ((32, 0, 0), (1, 1, 0), (8, 8, 0), (1, 0, 1), (8, 0, 8)):

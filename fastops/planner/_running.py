@@ -43,12 +43,12 @@ class Resident:
 
 
 def residents(backend: AccelerateBackend | None, values: Iterable[Any]) -> dict[int, Resident]:
-    """Those among `values`, by the identity of the array that a job sees."""
+    """Return the `values` that are resident on `backend`, by the identity of the array that a job sees."""
     return {id(one.array): one for one in values if isinstance(one, Resident) and one.lives_on(backend)}
 
 
 def lacking(backend: AccelerateBackend, op: str, job: Job) -> np.dtype[Any] | None:
-    """A dtype that the job needs and that the device lacks for it, if there is one."""
+    """Return a dtype that the job needs and that the device lacks for it, if there is one."""
     for dtype in dict.fromkeys([*[array.dtype for array in job.inputs], job.arithmetic]):
         if dtype.char not in DEVICE_TYPES or not backend.supports(op, np.dtype(dtype.char)):
             return dtype
@@ -62,7 +62,10 @@ def to_upload(arrays: Sequence[Array], there: Mapping[int, object]) -> list[Arra
 def start(
     backend: AccelerateBackend, op: str, job: Job, kept: Mapping[int, Resident], first: Any = None
 ) -> Any:
-    """`first`, if given, is on the device and takes the place of the job's first array."""
+    """Upload what a job lacks, start it on the device, and return its result there.
+
+    `first`, if given, is on the device and takes the place of the job's first array.
+    """
     there = {} if first is None else {id(job.arrays[0]): first}
     for array in job.inputs:
         if (key := id(array)) not in there:

@@ -14,7 +14,10 @@ MODES = ("reflect", "mirror", "nearest", "wrap", "constant")  # by the codes of 
 def arithmetic_for(
     source: np.dtype[Any], target: np.dtype[Any], kernel: Array | None, cval: float
 ) -> np.dtype[Any]:
-    """float32 if that is accurate enough. Without a kernel, the weights are those of an average."""
+    """Return float32 if that is accurate enough for a filter, and otherwise float64.
+
+    Without a kernel, the weights are those of an average.
+    """
     gain = smallest = 1.0
     if kernel is not None and (sizes := np.abs(kernel[kernel != 0])).size:
         gain, smallest = sum(sizes.tolist()), float(sizes.min())
@@ -25,7 +28,7 @@ def arithmetic_for(
 
 
 def taps_of(weights: Array) -> tuple[Array, Array, Array, float]:
-    """The rows, columns and values of the weights that are not zero, and a factor for their sum.
+    """Return the rows, columns and values of the weights that are not zero, and a factor for their sum.
 
     The values are divided by a power of two, so that no partial sum overflows where the result would not.
     """
@@ -37,7 +40,7 @@ def taps_of(weights: Array) -> tuple[Array, Array, Array, float]:
 
 
 def border_indices(length: int, window: int, mode: str) -> Array:
-    """For each place along a padded axis, the index that it copies; -1 for the constant."""
+    """Return the index that each place along a padded axis copies; -1 for the constant."""
     at = np.arange(-((window - 1) // 2), length + window // 2, dtype=np.int64)
     if mode == "constant":
         return np.where((at >= 0) & (at < length), at, -1)

@@ -29,7 +29,10 @@ _SPECIAL = [0.0, -0.0, 1, -1, 0.5, -2.5, 3, 1e30, -1e-30, np.inf, -np.inf, np.na
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A call. Floats may be off by `tolerance` times the largest result, or with `each` times their own."""
+    """A call to check.
+
+    Floats may be off by `tolerance` times the largest result, or with `each` times their own.
+    """
 
     op: str
     args: tuple[Any, ...]
@@ -164,7 +167,10 @@ def _compare(case: Case, found: Array, right: Array) -> None:
 
 
 def check(backend: AccelerateBackend, case: Case) -> bool:
-    """Raises AssertionError for a wrong result. Returns False if the backend does not support the case."""
+    """Run a case, and raise AssertionError for a wrong result.
+
+    Return False if the backend does not support it.
+    """
     job = describe(case.op, case.args, case.kwargs)
     if lacking(backend, case.op, job) is not None:
         return False

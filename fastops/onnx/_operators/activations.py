@@ -20,7 +20,7 @@ _GELUS = {"none": "gelu", "tanh": "gelu_tanh"}
 
 
 def _bounds(limits: Sequence[Tensor | None]) -> tuple[float | None, ...]:
-    """Of a Clip; None where only the run will tell."""
+    """Return a Clip's lower and upper bound; None for one that only the run will tell."""
     return tuple(
         default if limit is None else None if limit.value is None else limit.value.item()
         for limit, default in zip((*limits, None, None), (-math.inf, math.inf), strict=False)
@@ -28,7 +28,10 @@ def _bounds(limits: Sequence[Tensor | None]) -> tuple[float | None, ...]:
 
 
 def activation_for(node: Node, others: Sequence[Tensor | None]) -> ActivationSpec | None:
-    """The node as a curve that a layer can apply, if it is one. `others` are its inputs after the first."""
+    """Return the node as an activation that a layer can apply, or None.
+
+    `others` are its inputs after the first.
+    """
     attributes, name = node.attributes, _PLAIN.get(node.op)
     if node.op == "LeakyRelu":
         return activation_spec("leaky_relu")[0], attributes["alpha"]
@@ -46,7 +49,10 @@ def activation_for(node: Node, others: Sequence[Tensor | None]) -> ActivationSpe
 def _activation(
     node: Node, x: Tensor, others: Sequence[Tensor | None], plain: Callable[..., object]
 ) -> Kernel:
-    """`plain(*inputs, out=out)` serves where there is no curve."""
+    """Build an activation's kernel.
+
+    `plain(*inputs, out=out)` serves where the driver has no such function.
+    """
     activation = activation_for(node, others)
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
@@ -91,7 +97,7 @@ def clip(node: Node, x: Tensor, *limits: Tensor | None) -> Kernel:
 
 @operator("Softmax", "LogSoftmax", float32_only=True)
 def softmax(node: Node, x: Tensor) -> Kernel:
-    """Before opset 13 it runs over all axes from `axis` on."""
+    """Build Softmax or LogSoftmax, which before opset 13 run over all axes from `axis` on."""
     first = axis_of(node.attributes["axis"], x.ndim)
     end = x.ndim if node.version < 13 else first + 1
     shape = math.prod(x.shape[:first]), math.prod(x.shape[first:end]), math.prod(x.shape[end:])

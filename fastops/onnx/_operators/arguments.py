@@ -7,7 +7,7 @@ from fastops.onnx._operators.registry import axis_of
 
 
 def numbers(tensor: Tensor, name: str) -> tuple[int, ...]:
-    """At most two for each axis."""
+    """Return a small known input as a tuple, which may have at most two numbers for each axis."""
     if tensor.ndim > 1 or tensor.size > 2 * MOST_AXES:
         raise ValueError(f"{name} has shape {tensor.shape}, but it must be a short list")
     return tuple(tensor.known.reshape(-1).tolist())
@@ -20,7 +20,7 @@ def number(tensor: Tensor, name: str) -> int:
 
 
 def axes_given(node: Node, axes: Tensor | None) -> tuple[int, ...]:
-    """They were an attribute before they became an input."""
+    """Return a node's axes from its input or, as in older opsets, from its attribute."""
     return numbers(axes, "axes") if axes else tuple(node.attributes.get("axes") or ())
 
 
@@ -32,6 +32,6 @@ def distinct_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
 
 
 def unknown_choice(node: Node, choices: Mapping[str, Collection[str]]) -> str | None:
-    """For `Operator.lacks`: the attributes that are none of their choices."""
+    """Name the attributes that are none of their choices, or return None, as `Operator.lacks` does."""
     given = {name: node.attributes[name] for name in choices if name in node.attributes}
     return ", ".join(f"{name}={one!r}" for name, one in given.items() if one not in choices[name]) or None

@@ -31,7 +31,7 @@ _ERF = np.array(
     np.float32,
 )
 _ERF_SATURATION = 5  # where the tanh of that is 1
-_LARGE = 2**14  # values in an image that is worth a call of its own
+_LARGE = 2**14  # values in an image that is worth a call of its own: an estimate
 
 
 def _erf(x: Array, *, out: Array) -> None:
@@ -56,12 +56,12 @@ def _where(condition: Array, a: Array, b: Array, *, out: Array) -> None:
 
 
 def _divide_integers(a: Array, b: Array, *, out: Array) -> None:
-    """Rounds towards zero."""
+    """Divide integers, rounding towards zero."""
     np.floor_divide(a - np.fmod(a, b), b, out=out)
 
 
 def _power(a: Array, b: Array, *, out: Array) -> None:
-    """With integers, or with two dtypes."""
+    """Write a ** b to `out`, for integers or for two different dtypes."""
     if "f" in (a.dtype.kind, b.dtype.kind):
         np.copyto(out, np.float_power(a, b), "unsafe")
     else:  # a negative power rounds to 0, except that of 1 or -1; as unsigned it keeps its parity
@@ -132,7 +132,10 @@ def _common_shape(inputs: Sequence[Tensor]) -> Shape:
 
 
 def _broadcasting(inputs: Sequence[Tensor], prepare: Callable[..., Call]) -> Kernel:
-    """`prepare(*inputs, out=out)` gets the arrays in the order of memory, and single values without axes."""
+    """Build an elementwise kernel that broadcasts its inputs, in either layout.
+
+    `prepare(*inputs, out=out)` gets the arrays in the order of memory, and single values without axes.
+    """
     shape = _common_shape(inputs)
 
     def bind(out: Array, arrays: Sequence[Any], channels_last: bool) -> Call:
@@ -154,7 +157,9 @@ def _has_channel_operand(a: Tensor, b: Tensor) -> bool:
 
 
 def _by_channel(scales: bool, shape: Shape, order: int) -> Kernel:
-    """On the kernel of batch normalization, which is quicker than broadcasting in short rows.
+    """Build a scale or shift of each channel on the kernel of batch normalization.
+
+    That is quicker than broadcasting in short rows.
 
     It is exact: subtracting 0, multiplying by 1 and adding -0 change no value.
     """

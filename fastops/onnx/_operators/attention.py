@@ -22,7 +22,7 @@ def _lacks(node: Node, _: object) -> str | None:
 
 
 def _by_heads(node: Node, x: Tensor, count: str) -> Shape:
-    """(batch, heads, tokens, depth)."""
+    """Return the shape of a 3-D or 4-D operand as (batch, heads, tokens, depth)."""
     if x.ndim == 4 and x.shape[1]:
         return x.shape
     if x.ndim != 3 or (heads := node.attributes.get(count, 0)) < 1 or x.shape[2] % heads:
@@ -33,12 +33,12 @@ def _by_heads(node: Node, x: Tensor, count: str) -> Shape:
 
 
 def _causal(queries: int, keys: int) -> Array:
-    """Each row is a window on one line, so that a long sequence needs no square."""
+    """Return the causal mask, whose rows are windows on one line, so that a long sequence needs no square."""
     return sliding_window_view(np.arange(-queries, keys) <= 0, keys)[:0:-1]
 
 
 def _bind_mask(mask: Array | None, queries: int, keys: int, causal: bool) -> tuple[Array | None, Call]:
-    """One that spans all keys, and the call that brings it up to date."""
+    """Return a mask that spans all keys, and the call that brings it up to date."""
     if mask is None:
         return _causal(queries, keys) if causal else None, lambda: None
     if not causal and mask.shape[-1] == keys:
@@ -87,7 +87,10 @@ def attention(node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tenso
 def fused_attention(
     node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
 ) -> Kernel:
-    """`orders` turns the query, key, value and result into (batch, heads, tokens, depth), or three axes."""
+    """Build the kernel of a recognised attention.
+
+    `orders` turns the query, key, value and result into (batch, heads, tokens, depth), or three axes.
+    """
     attributes = node.attributes
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:

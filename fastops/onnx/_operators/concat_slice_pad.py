@@ -14,7 +14,8 @@ from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_ch
 from fastops.onnx._operators.registry import Bind, Kernel, as_stored, axis_of, costs_as, operator
 from fastops.runtime.timing import Call
 
-_LARGE, _LEAST_ROW = 2**14, 8  # values
+# Estimates of the values in a copy, and in each of its rows, from which the threaded driver beats NumPy.
+_LARGE, _LEAST_ROW = 2**14, 8
 
 # The place on an axis of length n whose value pads place i.
 _BORDERS: dict[str, Callable[[Array, int], Array]] = {
@@ -25,7 +26,7 @@ _BORDERS: dict[str, Callable[[Array, int], Array]] = {
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
-    """Indexes one axis. The result is an array even if it has no axes."""
+    """Return the index that applies `index` to one axis. It gives an array even if no axes are left."""
     return (*(slice(None),) * axis, index, ...)
 
 
@@ -38,7 +39,7 @@ def _in_both_layouts(shape: Shape, bind: Bind) -> Kernel:
 
 
 def _copy(target: Array, source: Array, channels_last: bool) -> Call:
-    """On threads, if they are large images with contiguous rows."""
+    """Return a call that copies `source` to `target`, on threads for large images with contiguous rows."""
     if source.ndim == 4 and source.size >= _LARGE and source.dtype == FLOAT32:
         source, target = as_stored(source, channels_last), as_stored(target, channels_last)
         if source.strides[3] == source.itemsize and source.shape[3] >= _LEAST_ROW:
@@ -109,7 +110,7 @@ def cut_out(
 def pad(
     node: Node, x: Tensor, pads: Tensor, value: Tensor | None = None, axes: Tensor | None = None
 ) -> Kernel:
-    """Negative pads crop, before the others pad."""
+    """Build Pad. Negative pads crop, before the others pad."""
     chosen = distinct_axes(numbers(axes, "axes") if axes else range(x.ndim), x.ndim)
     widths, border = numbers(pads, "pads"), _BORDERS.get(node.attributes["mode"])
     if len(widths) != 2 * len(chosen):

@@ -45,7 +45,7 @@ def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[tuple[Axis, Axis], 
 
 @operator("Conv", float32_only=True, lacks=lacks_rank, limits=ONE_OR_TWO)
 def conv(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Kernel:
-    """With weights that may differ on every run."""
+    """Build a Conv whose weights may differ on every run."""
     check_filters(node, weight.shape, bias and bias.shape)
     axes, shape, cost = _geometry(node, x, weight.shape)
 

@@ -16,7 +16,7 @@ _SCATTERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.m
 
 
 def _storing(function: Callable[..., Any]) -> Bind:
-    """Binds a function of the inputs that returns its result."""
+    """Return a `Bind` that copies the result of `function(*inputs)` to the output."""
     return lambda out, inputs, _: lambda: np.copyto(out, function(*inputs))
 
 
@@ -55,7 +55,7 @@ def gather_elements(node: Node, x: Tensor, indices: Tensor) -> Kernel:
 
 
 def _addressed(x: Tensor, indices: Tensor, shared: int) -> Shape:
-    """The shape of what rows of coordinates pick, after `shared` batch axes."""
+    """Return the shape of what rows of coordinates pick, after `shared` batch axes."""
     if not 0 <= shared < indices.ndim or x.shape[:shared] != indices.shape[:shared]:
         raise ValueError(f"indices must have the {shared} batch axes of data, and at least one more")
     if not 1 <= indices.shape[-1] <= x.ndim - shared:
@@ -126,7 +126,7 @@ def running_sum(node: Node, x: Tensor, which: Tensor) -> Kernel:
 
 @operator("TopK", reads=(1,), outputs=2)
 def top_k(node: Node, x: Tensor, k: Tensor) -> Kernel:
-    """Of equal values the first comes first. A NaN counts as larger than any number."""
+    """Build TopK. Of equal values the first comes first, and a NaN counts as larger than any number."""
     axis, count = axis_of(node.attributes["axis"], x.ndim), number(k, "K")
     if not 0 <= count <= x.shape[axis]:
         raise ValueError(f"K is {count}, but the axis has {x.shape[axis]} values")

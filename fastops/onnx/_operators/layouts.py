@@ -13,7 +13,7 @@ from fastops.runtime.timing import Call
 
 @operator("Convert", internal=True)
 def convert(node: Node, x: Tensor) -> Kernel:
-    """The same values in the node's layout, from the other."""
+    """Build the copy of a value from the other layout into the node's."""
     source, target = ("NCHW", "NHWC") if node.channels_last else ("NHWC", "NCHW")
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
@@ -30,5 +30,5 @@ def convert(node: Node, x: Tensor) -> Kernel:
 
 @operator("Rename", internal=True)
 def rename(node: Node, x: Tensor) -> Kernel:
-    """A Transpose whose result, in its layout, is the same bytes as its input in the other."""
+    """Build a Transpose that copies nothing: its result has the bytes of its input in the other layout."""
     return Kernel(tuple(x.shape[axis] for axis in node.attributes["perm"]), None)

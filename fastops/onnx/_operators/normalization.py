@@ -15,7 +15,7 @@ from fastops.runtime.timing import Call
 
 
 def _planes(x: Tensor) -> tuple[int, int, int]:
-    """Images, channels and pixels."""
+    """Return the numbers of images, channels and pixels."""
     if not x.ndim:
         raise ValueError("the input is a single number")
     return x.shape[0], math.prod(x.shape[1:2]), math.prod(x.shape[2:])
@@ -63,7 +63,7 @@ def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
 
 
 def _statistic(node: Node, x: Tensor, first: int) -> Kernel:
-    """The second or third output of LayerNormalization: the mean, or the reciprocal of the deviation."""
+    """Build LayerNormalization's second or third output: the mean, or the reciprocal of the deviation."""
     axes = tuple(range(first, x.ndim))
 
     def run(data: Array, *_: Array, out: Array) -> None:

@@ -76,12 +76,12 @@ def operator(*names: str, **traits: Any) -> Callable[[Build], Build]:
 
 
 def calling(function: Callable[..., object], **options: Any) -> Bind:
-    """Binds `function(*inputs, out=out, **options)`."""
+    """Return a `Bind` that calls `function(*inputs, out=out, **options)`."""
     return lambda out, inputs, _: partial(function, *inputs, out=out, **options)
 
 
 def costs_as(op_type: str, shape: Shape, **options: int) -> Operation | None:
-    """`Kernel.operation`, which is None unless `shape` is that of some images."""
+    """Return the value for `Kernel.operation`, which is None unless `shape` is that of some images."""
     return Operation(op_type, shape, **options) if len(shape) == 4 and 0 not in shape else None
 
 

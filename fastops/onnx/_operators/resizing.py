@@ -19,7 +19,10 @@ from fastops.runtime.timing import Call
 
 @dataclass(frozen=True)
 class Stretch:
-    """Of one axis. The scale is kept as a fraction, so that places that are whole come out whole."""
+    """The resizing of one axis.
+
+    The scale is kept as a fraction, so that places that are whole come out whole.
+    """
 
     old: int
     new: int
@@ -118,7 +121,10 @@ def _table(node: Node, stretch: Stretch, at: Array) -> Table:
 
 
 def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
-    """For any axes and dtype. Those that shrink most go first, so that no step is larger than both ends."""
+    """Resample any axes of any dtype in NumPy, one axis at a time.
+
+    Those that shrink most go first, so that no step is larger than both ends.
+    """
     for axis in sorted(tables, key=lambda axis: out.shape[axis] / x.shape[axis]):
         indices, weights = tables[axis]
         if indices.shape[1] == 1:
@@ -132,7 +138,10 @@ def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
 
 
 def _bind_tables(x: Array, tables: dict[int, Table], out: Array) -> Call:
-    """The kernel takes float32 of which one axis changes, or two neighbours."""
+    """Return a call that resamples `x` by `tables`, on the SIMD kernel if it can.
+
+    That takes float32 of which one axis changes, or two neighbours.
+    """
     if x.dtype != FLOAT32 or not tables or max(tables) - min(tables) > 1 or x.ndim < 2:
         return partial(_resample, x, tables, out)
     first = min(min(tables), x.ndim - 2)

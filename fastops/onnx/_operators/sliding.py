@@ -32,7 +32,7 @@ def auto_pad(node: Node) -> str:
 
 
 def axes_of(node: Node, shape: Shape, size: Sequence[int], ceil_mode: bool = False) -> tuple[Axis, Axis]:
-    """For an input of this shape and a window of this size."""
+    """Return an `Axis` for the height and the width, given the input's shape and the window's size."""
     rank, auto = len(size), auto_pad(node)
     if rank not in (1, 2) or len(shape) != rank + 2:
         raise ValueError(f"the window is {tuple(size)}; it and the input must have the same {ONE_OR_TWO}")
@@ -58,5 +58,5 @@ def result_shape(shape: Shape, channels: int, axes: tuple[Axis, Axis]) -> Shape:
 
 
 def as_images(array: Array, channels_last: bool) -> Array:
-    """A contiguous 4-D view, as the kernels take it."""
+    """Return a contiguous 4-D view, as the kernels take it."""
     return array[:, :, None] if array.ndim == 3 else as_stored(array, channels_last)

@@ -16,13 +16,13 @@ from fastops.runtime.timing import Call
 
 
 def exchanged(weight: Array, groups: int) -> Array:
-    """From ConvTranspose's order of channels and filters to Conv's, or back."""
+    """Reorder a weight from ConvTranspose's order of channels and filters to Conv's, or back."""
     by_group = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
     return by_group.reshape(-1, *by_group.shape[2:])
 
 
 def check_transposed(node: Node, weight: Shape, bias: Shape | None) -> Shape:
-    """Returns the weight's shape in Conv's order."""
+    """Check a ConvTranspose's weight, bias and steps, and return the weight's shape in Conv's order."""
     groups = node.attributes["group"]
     if len(weight) < 3 or groups < 1 or weight[0] % groups:
         raise ValueError(f"the weight has shape {weight}, not (channels, filters, ...) in {groups} groups")
@@ -44,7 +44,10 @@ def transposed_conv_weights(node: Node, weight: Array, bias: Array | None = None
 
 
 def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Operation | None]:
-    """The rows and columns cut off before the result, its shape and the cost. `weight` is in Conv's order."""
+    """Return the rows and columns cut off before the result, its shape and the cost.
+
+    `weight` is in Conv's order.
+    """
     rank, groups, auto = len(weight) - 2, node.attributes["group"], auto_pad(node)
     if x.ndim != rank + 2 or x.shape[1] != weight[1] * groups or 0 in x.shape[2:]:
         raise ValueError(f"the weight takes {weight[1] * groups} channels and {rank} axes that are not empty")
@@ -70,7 +73,7 @@ def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Opera
 
 @operator("ConvTranspose", float32_only=True, lacks=lacks_rank, limits=ONE_OR_TWO)
 def conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Kernel:
-    """With weights that may differ on every run."""
+    """Build a ConvTranspose whose weights may differ on every run."""
     before, shape, cost = _geometry(node, x, check_transposed(node, weight.shape, bias and bias.shape))
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:

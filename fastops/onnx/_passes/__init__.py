@@ -1,1 +1,17 @@
-"""The rewrites of a graph. Each takes a `Graph` and returns another; `_plan` has their order."""
+"""The rewrites of a graph. Each takes a `Graph` and returns another; `_plan` runs them in this order.
+
+At load:
+
+folding           evaluates what depends on no input
+fold_affine       folds constant scales and shifts, such as batch norm, into the layer before them
+packing           hands each layer's weights to an object that packs them once, for all plans
+
+For each shape of the inputs:
+
+folding           finds every shape, and evaluates the arithmetic on shapes
+pattern_fusion    recognises spelled-out layer norm, GELU, SiLU and hard swish
+attention         recognises spelled-out attention
+fusion            lets a layer do its padding, residual sum and activation
+layouts           chooses which values are channels-last, and adds the conversions
+memory_planning   rewrites nothing, but gives each value its offset in one block of memory
+"""

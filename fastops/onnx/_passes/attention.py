@@ -53,7 +53,10 @@ class _Finder:
         return name, 1.0
 
     def untransposed(self, name: str) -> tuple[str, Order] | None:
-        """PyTorch's newer exporter merges the batch axes to exchange the other two."""
+        """Return the value that `name` is a transpose of, and the order of axes; or None.
+
+        It also sees through PyTorch's newer exporter, which merges the batch axes to exchange the other two.
+        """
         if node := self.made_by(name, "Transpose"):
             return node.inputs[0], self.order_of(node)
         split = self.made_by(name, "Reshape")
@@ -69,7 +72,7 @@ class _Finder:
         return None
 
     def operand(self, name: str, key: bool = False, scales: bool = True) -> _Operand:
-        """The earliest value from which it can be read as (..., tokens, depth) with the depth contiguous."""
+        """Return the earliest value that gives `name` as (..., tokens, depth) with the depth contiguous."""
         order = tuple(range(len(self.shape(name))))
         best = here = _Operand(name, _swapped(order) if key else order)
         for _ in range(_FURTHEST):
@@ -85,7 +88,10 @@ class _Finder:
         return best
 
     def softmax(self, name: str) -> tuple[Node, bool] | None:
-        """And whether a NaN in it is replaced by 0, which is how PyTorch treats a row that is all masked."""
+        """Return the Softmax that makes `name`, and whether a NaN in it is replaced by 0; or None.
+
+        That replacement is how PyTorch treats a row that is all masked.
+        """
         source, guarded = name, False
         if (guard := self.made_by(name, "Where")) and (test := self.made_by(guard.inputs[0], "IsNaN")):
             source, guarded = test.inputs[0], True
@@ -97,7 +103,7 @@ class _Finder:
         return (node, guarded) if node.attributes["axis"] in (-1, len(shape) - 1) else None
 
     def scores(self, name: str) -> tuple[Node, float, str] | None:
-        """The product, its scale and the mask."""
+        """Return the MatMul that makes the scores `name`, its scale and the mask's name; or None."""
         added = self.made_by(name, "Add")
         for scaled, mask in permutations(added.inputs) if added else [(name, "")]:
             source, scale = self.unscaled(scaled)
@@ -106,7 +112,10 @@ class _Finder:
         return None
 
     def replacement(self, node: Node) -> list[Node]:
-        """For the second product. The last of the nodes may stand for the Transpose after it too."""
+        """Return the nodes that replace an attention's second product, or none if `node` is not one.
+
+        The last of them may stand for the Transpose after it too.
+        """
         if not (softmax := self.softmax(node.inputs[0])) or not (scores := self.scores(softmax[0].inputs[0])):
             return []
         (product, scale, mask), shape = scores, self.shape(node.output)

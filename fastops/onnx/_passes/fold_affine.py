@@ -22,7 +22,10 @@ _PACKED = {"Conv": "PackedConv", "ConvTranspose": "PackedConvTranspose", "Gemm":
 
 @dataclass(frozen=True)
 class Layer:
-    """scale * (x * weight) + shift, the two in float64 for each output. The outputs are the weight's rows."""
+    """A layer as scale * (x * weight) + shift.
+
+    The outputs are the weight's rows, and each has its scale and shift in float64.
+    """
 
     weight: Array
     scale: Array
@@ -38,7 +41,7 @@ def _fixed_rank(node: Node) -> bool:
 
 
 def _for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
-    """`value` as a vector, if broadcasting it against the layer's result means one number for an output."""
+    """Return `value` as a vector if it broadcasts as one number for each of the layer's outputs, or None."""
     along = value.shape[::-1][weight.ndim - 2 :][:1]
     if value.ndim > (weight.ndim if _fixed_rank(node) else 1):
         return None
@@ -69,7 +72,7 @@ def _as_layer(node: Node, constants: Mapping[str, Array]) -> Node | None:
 
 
 def _followed_by(maker: Node, node: Node, constants: Mapping[str, Array]) -> Layer | None:
-    """None unless `node` scales and shifts the layer's outputs by constants."""
+    """Return the layer with `node` folded in, or None unless that is a constant scale and shift."""
     layer: Layer = maker.attributes["layer"]
     values = [constants[name] for name in node.inputs if name in constants]
     first = node.inputs[0] == maker.output
@@ -89,7 +92,7 @@ def _followed_by(maker: Node, node: Node, constants: Mapping[str, Array]) -> Lay
 
 
 def _in_range(layer: Layer) -> bool:
-    """Otherwise the folded weights might overflow where the separate steps would not."""
+    """Whether the scale and shift are safe to fold: huge ones might overflow where separate steps do not."""
     return bool(np.abs(layer.scale).max() < 1e12 and np.isfinite(layer.shift.astype(FLOAT32)).all())
 
 

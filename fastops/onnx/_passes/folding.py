@@ -33,7 +33,7 @@ def build(node: Node, tensors: Mapping[str, Tensor]) -> Kernel | Array:
 
 
 def kernel_of(node: Node, tensors: Mapping[str, Tensor]) -> Kernel:
-    """For a node that `fold_shapes` left."""
+    """Build the kernel of a node that `fold_shapes` left in the graph."""
     with node_errors(node, tensors):
         kernel = build(node, tensors)
     assert isinstance(kernel, Kernel)
@@ -41,7 +41,7 @@ def kernel_of(node: Node, tensors: Mapping[str, Tensor]) -> Kernel:
 
 
 def shape_inputs(graph: Graph) -> set[str]:
-    """The values on whose contents some shape or kernel depends."""
+    """Return the names of the values on whose contents some shape or kernel depends."""
     names: set[str] = set()
     for node in reversed(graph.nodes):
         operator = OPERATORS[node.op]
@@ -65,7 +65,7 @@ class _Budget:
 
 
 def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: _Budget) -> tuple[Tensor, bool]:
-    """And whether it is the first input unchanged."""
+    """Return what is known of a node's result, and whether it is the first input unchanged."""
     built, given = build(node, tensors), [tensors[name] for name in node.inputs if name]
     if not isinstance(built, Kernel):
         return Tensor.of(in_a_row(np.asarray(built, node.dtype))), False
@@ -101,7 +101,7 @@ def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: _Budget) -> tuple[
 
 
 def fold_constants(graph: Graph) -> Graph:
-    """Evaluates the nodes that depend on no input, and drops Identity."""
+    """Evaluate the nodes that depend on no input, and drop Identity."""
     weights = sum(value.nbytes for value in graph.constants.values())
     return _fold(graph, {}, _Budget(_ALLOWANCE + _PER_WEIGHT_BYTE * weights))[0]
 

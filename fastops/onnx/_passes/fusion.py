@@ -37,7 +37,10 @@ def _finishing(graph: Graph, layer: Node, node: Node) -> Node | None:
 
 
 def fuse_layers(graph: Graph) -> Graph:
-    """A fused layer runs where the last of its parts did, so its residual is ready."""
+    """Fuse each layer with its padding, residual sum and activation.
+
+    A fused layer runs where the last of its parts did, so its residual is ready.
+    """
     uses, nodes = graph.uses(), dict[str, Node]()
     for node in graph.nodes:
         if node.op == "PackedConv":

@@ -21,7 +21,7 @@ _RENAMING = {(0, 2, 3, 1): True, (0, 3, 1, 2): False}
 
 
 def _new_lock() -> None:
-    """The thread that holds the old one does not exist in a forked child."""
+    """Replace the calibration's lock in a forked child, where the thread that holds it does not exist."""
     global _one_calibration
     _one_calibration = threading.Lock()
 
@@ -33,7 +33,10 @@ if hasattr(os, "register_at_fork"):
 def channels_last_steps(
     steps: Steps, given: Mapping[str, tuple[Shape, str]], wanted: list[tuple[str, str]]
 ) -> set[str]:
-    """The steps that should run so. A model without convolution or the like needs no calibration."""
+    """Return the steps that should run channels-last.
+
+    A model without convolution or the like needs no calibration.
+    """
     if all(operation.op_type in _INDIFFERENT for operation, _ in steps.values()):
         return set()
     with _one_calibration:
@@ -47,7 +50,7 @@ def _differs(shape: Shape) -> bool:
 
 
 def _decided(graph: Graph) -> list[tuple[Node, bool]]:
-    """Each node with `channels_last` set for its result, and whether it reads channels-last."""
+    """Return each node with `channels_last` set for its result, and whether it reads channels-last."""
     tensors, steps, fixed = graph.tensors, {}, dict[str, bool]()
     images = {name for name, one in tensors.items() if _differs(one.shape) and name not in graph.constants}
     wanted = [(name, "NCHW") for name in graph.outputs.values() if name in images]

@@ -36,7 +36,7 @@ class _Gaps:
 def assign_buffers(
     graph: Graph, inputs: Iterable[str], views: Container[str] = (), in_place: Container[str] = ()
 ) -> tuple[dict[str, int], int]:
-    """Each value's offset in bytes, and the block's size. A view lies on its node's first input.
+    """Return each value's offset in bytes, and the block's size. A view lies on its node's first input.
 
     A value takes the lowest gap that fits, which keeps the work in the part that is in cache. One of
     `in_place` takes the room of its node's last input, if nothing else still reads that.

@@ -23,7 +23,7 @@ def _packed(node: Node, layer: Layer) -> object:
 
 
 def pack_weights(graph: Graph) -> Graph:
-    """Layers with tied weights get one object."""
+    """Give each layer the object that packs its weights. Layers with tied weights share one."""
     made: dict[object, object] = {}
     nodes = []
     for node in graph.nodes:

@@ -93,7 +93,7 @@ class _Matcher:
         return None
 
     def weighted_norm(self, node: Node) -> Node | None:
-        """A recognised layer norm, with the scale or bias that follows it."""
+        """Return a recognised layer norm with the scale or bias `node` folded in, or None."""
         place, tensors = {"Mul": 1, "Add": 2}.get(node.op, 0), self.graph.tensors
         for name, other in permutations(node.inputs):
             norm = self.nodes.get(name)

@@ -14,7 +14,7 @@ WHAT_TO_INSTALL = (
 
 
 def available_backends() -> list[AccelerateBackend]:
-    """One for each device that opens: PyTorch's GPUs, then OpenCL's, and last any CPU that OpenCL offers."""
+    """Return a backend for each device that opens: PyTorch's GPUs, then OpenCL's devices with CPUs last."""
     found: list[AccelerateBackend] = []
     for backend, devices in ((TorchBackend, torch_devices), (OpenCLBackend, opencl_devices)):
         with suppress(ImportError, OSError, RuntimeError):

@@ -28,7 +28,7 @@ Pair = tuple[int, int]
 
 
 def opencl_devices() -> list[Any]:
-    """GPUs first, and CPUs last."""
+    """Return all OpenCL devices, GPUs first and CPUs last."""
     cl, devices = require("pyopencl", "OpenCLBackend", "opencl"), []
     claim("OpenCL")
     with suppress(cl.Error):  # as when no driver is installed
@@ -43,13 +43,13 @@ def _name(device: Any) -> str:
 
 
 def _steps(shape: Sequence[int], ndim: int) -> list[int]:
-    """Of a contiguous array that is broadcast to `ndim` axes, in elements."""
+    """Return the strides, in elements, of a contiguous array that is broadcast to `ndim` axes."""
     own = [math.prod(shape[i + 1 :]) * (length > 1) for i, length in enumerate(shape)]
     return [0] * (ndim - len(shape)) + own
 
 
 def _walk(shape: Sequence[int], a: Sequence[int], b: Sequence[int]) -> Array:
-    """Rows of (length, step in a, step in b), innermost first, with axes merged where they can be."""
+    """Return rows of (length, step in a, step in b), innermost first, with axes merged where they can be."""
     rows: list[list[int]] = []
     for length, *steps in reversed(list(zip(shape, a, b, strict=True))):
         if rows and steps == [rows[-1][0] * step for step in rows[-1][1:]]:
@@ -60,7 +60,10 @@ def _walk(shape: Sequence[int], a: Sequence[int], b: Sequence[int]) -> Array:
 
 
 class OpenCLBackend(Filters):
-    """`device` is a pyopencl.Device, a part of its name, or its index with GPUs first; by default 0."""
+    """Runs operations on an OpenCL device.
+
+    `device` is a pyopencl.Device, a part of its name, or its index with GPUs first; by default 0.
+    """
 
     def __init__(self, device: Any = None) -> None:
         self._cl = require("pyopencl", "OpenCLBackend", "opencl")
@@ -115,7 +118,7 @@ class OpenCLBackend(Filters):
         return -(-length // self._queue.lanes)
 
     def _along(self, name: str, macros: dict[str, Any], out: Buffer, walk: Array, *arguments: Any) -> Buffer:
-        """A work-item for each vector of the innermost axis."""
+        """Launch a kernel with a work-item for each vector of the innermost axis, and return `out`."""
         items = out.size // int(walk[0, 0]) * self._vectors(int(walk[0, 0]))
         self._queue.launch(name, macros, items, walk, len(walk), out, *arguments)
         return out
@@ -215,7 +218,10 @@ class OpenCLBackend(Filters):
         return gx, gy, magnitude
 
     def _rescale(self, image: Buffer, axis: Any, stages: int, constant: float) -> Buffer:
-        """The kernels take rows, so the reduced axes go last, and come back afterwards."""
+        """Normalize or standardize `image`.
+
+        The kernels take rows, so the reduced axes go last, and come back afterwards.
+        """
         axes = range(len(image.shape))
         reduced = reduced_axes(axis, len(axes))
         order = sorted(axes, key=reduced.__contains__)

@@ -62,7 +62,10 @@ class Queue:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        """A kernel's arguments are shared by all threads, hence the lock."""
+        """Hold the lock, and turn OpenCL's errors for a full device into MemoryError.
+
+        The lock is needed because a kernel's arguments are shared by all threads.
+        """
         claim("OpenCL")
         try:
             with self._lock:

@@ -25,14 +25,17 @@ Pair = tuple[int, int]
 
 
 def torch_devices() -> list[str]:
-    """Its GPUs."""
+    """Return the names of the GPUs that PyTorch can use."""
     torch = require("torch", "TorchBackend", "torch")
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     return [f"cuda:{i}" for i in range(count)] + ["mps"] * torch.backends.mps.is_available()
 
 
 class TorchBackend(Filters):
-    """`device` is "cuda", "cuda:1", "mps", "cpu" or such a torch.device. ROCm's GPUs go by "cuda" too."""
+    """Runs operations on a PyTorch device.
+
+    `device` is "cuda", "cuda:1", "mps", "cpu" or such a torch.device. ROCm's GPUs go by "cuda" too.
+    """
 
     def __init__(self, device: Any) -> None:
         self._torch = torch = require("torch", "TorchBackend", "torch")
@@ -130,7 +133,10 @@ class TorchBackend(Filters):
         arithmetic: np.dtype[Any],
         dtype: np.dtype[Any],
     ) -> Any:
-        """Tap by tap: conv2d would multiply by zero weights, and might spread a NaN through a transform."""
+        """Correlate an image with `weights`, tap by tap.
+
+        conv2d would multiply by zero weights, and might spread a NaN through a transform.
+        """
         padded, (height, width) = self._padded(image, weights.shape, mode, cval, arithmetic), image.shape[:2]
         *taps, factor = taps_of(weights)
         total = padded.new_zeros(image.shape)
@@ -152,7 +158,7 @@ class TorchBackend(Filters):
         return tuple(each.to(self._types[dtype]) for each in (gx, gy, magnitude))
 
     def _tamed(self, image: Any, axis: Any) -> tuple[Any, Any, Any, tuple[int, ...]]:
-        """The image and its extremes, times a power of two that keeps squares in range; and the axes."""
+        """Return the image and its extremes, scaled so that squares stay in range, and the axes."""
         x = (image if image.is_floating_point() else image.float()).unsqueeze(-1)
         axes = (*reduced_axes(axis, image.ndim), image.ndim)  # to PyTorch, no axes would mean all
         low, high = x.amin(axes, keepdim=True), x.amax(axes, keepdim=True)
