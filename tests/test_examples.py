@@ -42,10 +42,13 @@ def code_blocks(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-def test_the_readmes_example_runs():
+def test_the_readmes_example_runs(capsys):
     (code,), names = code_blocks("README.md"), {}
     exec(code, names)
-    assert names["batch"].shape == (1, 3, 1080, 1920)
+    assert names["smooth"].shape == (1080, 1920)
+    tier, table = capsys.readouterr().out.split("\n", 1)
+    assert tier == names["fastops"].active_tier()
+    assert f"{tier} over scalar" in table
 
 
 LONG = set() if NIGHTLY else {"benchmarking.md", "planner.md"}  # they time a model, and calibrate a device

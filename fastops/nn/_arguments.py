@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, in_a_row, unmasked
@@ -42,14 +41,6 @@ def kept(array: Array) -> Array:
     array = array.copy()
     array.flags.writeable = False
     return array
-
-
-def realigned(state: dict[str, object]) -> dict[str, object]:
-    """Return a pickled layer's attributes with aligned arrays.
-
-    Out of band, they lie wherever they were received.
-    """
-    return {name: in_a_row(one) if isinstance(one, np.ndarray) else one for name, one in state.items()}
 
 
 def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:

@@ -10,10 +10,9 @@ from fastops._kernels.drivers import convolution, winograd
 from fastops._kernels.drivers.windows import reduce_windows
 from fastops.formats import convert_layout
 from fastops.nn._activations import ActivationSpec
-from fastops.nn._arguments import realigned
 from fastops.nn._geometry import WEIGHTED, Axis
+from fastops.nn._packed_weights import PackedWeights
 from fastops.nn._winograd import winograd_convolve, winograd_is_cheaper
-from fastops.runtime.tiers import Tier, active_tier
 from fastops.runtime.timing import Call
 
 GEMM_METHODS = ("pointwise", "direct")  # the methods whose `out` may be the residual
@@ -24,7 +23,7 @@ _CACHED_WEIGHTS = 2**17  # values, or 512 KiB, which stay in the second-level ca
 _LEAST_ROW_CACHED, _LEAST_ROW = 12, 64  # pixels that repay reading such weights, and larger ones
 
 
-class ConvWeights:
+class ConvWeights(PackedWeights):
     """Takes over a contiguous float32 weight in PyTorch's order, and lets go of it once it is packed.
 
     `by_winograd` forces or rules out Winograd's method where it applies. Several threads may bind at once.
@@ -33,25 +32,22 @@ class ConvWeights:
     def __init__(
         self, weight: Array, bias: Array | None, groups: int, by_winograd: bool | None = None
     ) -> None:
+        super().__init__(weight)
         self.shape, self.bias, self.groups = weight.shape, bias, groups
         self._by_winograd = by_winograd
         self._depthwise = weight.shape[1] == 1 and len(weight) <= _MOST_DEPTHWISE_FILTERS * groups
-        self._weight: Array | None = weight
-        self._packs: dict[tuple[Tier, bool], Array] = {}
         self._peaks: Array | None = None  # each channel's largest weight, once Winograd's method needs it
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the packed weights, which the tier that loads it makes for itself."""
-        return {**vars(self), "_weight": self.weight(), "_packs": {}, "_peaks": None}
+        """Leave out the peaks too, which are found from a packed copy."""
+        return {**super().__getstate__(), "_peaks": None}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(realigned(state))
+    def _pack(self, weight: Array, by_tap: bool) -> Array:
+        if self._depthwise:
+            return convert_layout(weight.reshape(1, len(weight), -1), "NCL", "NLC")[None]
+        return convolution.pack(weight, self.groups, by_tap)
 
-    def weight(self) -> Array:
-        """In PyTorch's order."""
-        if (weight := self._weight) is not None:
-            return weight
-        (_, by_tap), packed = next(iter(self._packs.copy().items()))
+    def _unpack(self, packed: Array, by_tap: bool) -> Array:
         filters, channels = self.shape[:2]
         groups, panels, _, panel = packed.shape
         by_filter = np.moveaxis(
@@ -95,7 +91,7 @@ class ConvWeights:
                 return partial(reduce_windows, WEIGHTED, x, *rest)
             return lambda: reduce_windows(WEIGHTED, x.repeat(copies, axis=3 if channels_last else 1), *rest)
         if self._uses_winograd(len(x), axes, channels_last):
-            packed = self._packed(False)
+            packed = self.packed(False)
             if self._peaks is None:
                 self._peaks = winograd.weight_peaks(packed)
             return partial(
@@ -103,7 +99,7 @@ class ConvWeights:
                 x,
                 packed,
                 self._peaks,
-                self._packed,
+                self.packed,
                 self.bias,
                 residual,
                 activation,
@@ -143,7 +139,7 @@ class ConvWeights:
         ):
             return None
         rows, spread = x.reshape(-1, pixels, channels), out.reshape(-1, parts, pixels, filters)
-        return partial(convolution.spread, rows, self._packed(), self.bias, activation, spread)
+        return partial(convolution.spread, rows, self.packed(), self.bias, activation, spread)
 
     def _uses_winograd(self, images: int, axes: tuple[Axis, Axis], channels_last: bool) -> bool:
         if self.groups > 1 or any((one.window, one.stride, one.dilation) != (3, 1, 1) for one in axes):
@@ -155,22 +151,4 @@ class ConvWeights:
         return self._by_winograd
 
     def _weights_for(self, channels_last: bool) -> Array:
-        if channels_last:
-            return self._packed()
-        self._weight = weight = self.weight()
-        return weight
-
-    def _packed(self, by_tap: bool = True) -> Array:
-        """(groups, panels, depth, filters of a panel), with the depth as [tap][channel] or [channel][tap].
-
-        Threads that race here each pack, and all keep the first result. A lock would not survive a fork.
-        """
-        if (key := (active_tier(), by_tap)) not in self._packs:
-            self._packs.setdefault(key, self._pack(self.weight(), by_tap))
-            self._weight = None
-        return self._packs[key]
-
-    def _pack(self, weight: Array, by_tap: bool) -> Array:
-        if self._depthwise:
-            return convert_layout(weight.reshape(1, len(weight), -1), "NCL", "NLC")[None]
-        return convolution.pack(weight, self.groups, by_tap)
+        return self.packed() if channels_last else self.weight(keep=True)

@@ -10,7 +10,7 @@ from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for
 from fastops._kernels.drivers import matrices
 from fastops.nn._activations import Activation, ActivationSpec, activation_spec
 from fastops.nn._arguments import as_float32, as_tensor, kept, optional
-from fastops.runtime.tiers import Tier, active_tier
+from fastops.nn._packed_weights import PackedWeights
 from fastops.runtime.timing import Call
 
 _FEW_ROWS = 6  # an estimate; up to here, dot products beat packing a transposed matrix
@@ -117,7 +117,7 @@ def linear(
     return deliver(result, out)
 
 
-class LinearWeights:
+class LinearWeights(PackedWeights):
     """An (outputs, inputs) matrix and its bias, which must not change from now on.
 
     A matrix that is contiguous, or whose transpose is, is not copied. The first packed copy replaces it.
@@ -126,29 +126,15 @@ class LinearWeights:
     def __init__(self, weight: Array, bias: Array | None) -> None:
         weight, self._bias = _parameters(weight, bias)
         self.outputs, self.inputs = weight.shape
-        self._plain = weight if weight.flags.f_contiguous and weight.flags.aligned else in_a_row(weight)
-        self._packed: dict[Tier, Array] = {}
+        super().__init__(weight if weight.flags.f_contiguous and weight.flags.aligned else in_a_row(weight))
 
-    def __reduce__(self) -> tuple[object, ...]:
-        """Unpacked, since the tier that loads it may be another."""
-        return LinearWeights, (kept(self._matrix()), self._bias)
+    def _pack(self, weight: Array, by_tap: bool) -> Array:
+        matrix = weight if self.inputs else np.zeros((self.outputs, 1), FLOAT32)
+        return matrices.pack((matrix if matrix.flags.forc else matrix.copy())[None])
 
-    def _matrix(self) -> Array:
-        plain = self._plain  # first, since another thread may be replacing it
-        for packed in self._packed.copy().values():
-            _, panels, depth, panel = packed.shape
-            return packed.swapaxes(2, 3).reshape(panels * panel, depth)[: self.outputs, : self.inputs]
-        return plain
-
-    def _for_this_tier(self) -> Array:
-        """Threads that race here each pack, and keep the first result. A lock would not survive a fork."""
-        if (tier := active_tier()) not in self._packed:
-            matrix = self._matrix() if self.inputs else np.zeros((self.outputs, 1), FLOAT32)
-            self._packed.setdefault(
-                tier, matrices.pack((matrix if matrix.flags.forc else matrix.copy())[None])
-            )
-            self._plain = np.empty(0, FLOAT32)
-        return self._packed[tier]
+    def _unpack(self, packed: Array, by_tap: bool) -> Array:
+        _, panels, depth, panel = packed.shape
+        return packed.swapaxes(2, 3).reshape(panels * panel, depth)[: self.outputs, : self.inputs]
 
     def bind(self, x: Array, residual: Array | None, out: Array, activation: ActivationSpec) -> Call:
         """Return a call, for the active tier, that sets out = activation(x @ weight.T + bias + residual).
@@ -162,7 +148,7 @@ class LinearWeights:
             )
         if self.inputs == 0:  # an empty sum; the driver needs something to multiply
             x = np.zeros((len(x), 1), FLOAT32)
-        return partial(matrices.by_packed, x, self._for_this_tier(), self._bias, residual, activation, out)
+        return partial(matrices.by_packed, x, self.packed(), self._bias, residual, activation, out)
 
 
 class Linear:
