@@ -146,7 +146,7 @@ class InferenceSession:
         if input_feed is not None or (plan := self._latest) is None:
             if input_feed is None and self._shape_inputs:
                 raise ValueError(
-                    f"input_feed is needed, as the values of {min(self._deciding)!r} decide shapes"
+                    f"input_feed is needed, as the values of {min(self._shape_inputs)!r} decide shapes"
                 )
             feed = self._typical_feed() if input_feed is None else checked_feed(self._model, input_feed)
             with self._ready(feed) as (plan, _):
