@@ -177,7 +177,7 @@ def extreme_of_structure(
     store(result, target)
 
 
-def _suits_a_network(source: Array, cells: Array, count: int) -> bool:
+def _sorting_network_is_cheaper(source: Array, cells: Array, count: int) -> bool:
     """Whether a sorting network is estimated to beat a sliding window. Both give the same result."""
     if not _ALWAYS_A_NETWORK < count <= networks.LARGEST:
         return count <= _ALWAYS_A_NETWORK
@@ -193,7 +193,7 @@ def rank_of_footprint(
     source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int, count: int
 ) -> None:
     constant = _cast(_used(cval, windows), source.dtype)
-    method = networks if _suits_a_network(source, cells, count) else ranks
+    method = networks if _sorting_network_is_cheaper(source, cells, count) else ranks
 
     def driver(source: Array, target: Array) -> None:
         if overlap(source, target):

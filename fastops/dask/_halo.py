@@ -12,7 +12,7 @@ import numpy as np
 
 from fastops._arrays import Array
 from fastops.image._filters import _both_axes, gaussian_radii
-from fastops.ndimage._arguments import as_axes, as_axis, per_axis, spread
+from fastops.ndimage._arguments import as_axes, as_axis, expand_window, per_axis
 from fastops.ndimage._binary import _as_window
 from fastops.ndimage._footprints import neighbourhood
 from fastops.ndimage._rank import _cells
@@ -29,7 +29,9 @@ def _side(size: Any, origin: Any = 0) -> int:
 
 def _placed(shape: Sequence[int], origin: Any, axes: Any, ndim: int) -> Halo:
     chosen = as_axes(axes, ndim)
-    return dict(enumerate(map(_side, *spread(shape, per_axis(origin, len(chosen), "origin"), chosen, ndim))))
+    return dict(
+        enumerate(map(_side, *expand_window(shape, per_axis(origin, len(chosen), "origin"), chosen, ndim)))
+    )
 
 
 def line(like: Array, size: int, axis: int, origin: int, **_: Any) -> Halo:
@@ -73,7 +75,7 @@ def gaussian_gradients(like: Array, sigma: Any, axes: Any, **others: Any) -> Hal
 
 def gaussian_curvatures(like: Array, sigma: Any, axes: Any, **others: Any) -> Halo:
     chosen = as_axes(axes, like.ndim)
-    sigmas = spread([1] * len(chosen), per_axis(sigma, len(chosen), "sigma"), chosen, like.ndim)[1]
+    sigmas = expand_window([1] * len(chosen), per_axis(sigma, len(chosen), "sigma"), chosen, like.ndim)[1]
     return gaussian_gradients(like, sigmas, axes, **others)
 
 

@@ -26,16 +26,16 @@ def refuse_arrays(output: Any) -> None:
         )
 
 
-def _settled(value: Any, argument: str) -> Any:
+def _frozen_copy(value: Any, argument: str) -> Any:
     """Return a copy that the caller cannot change, and that tasks can pickle and read again at no cost."""
     if value is None or isinstance(value, int | float | str | bytes | np.generic | type | np.dtype):
         return value
     if dask_module("base").is_dask_collection(value):
-        return _settled(value.compute(), argument)
+        return _frozen_copy(value.compute(), argument)
     if hasattr(value, "__array__") or isinstance(value, memoryview):
         # Dask hashes the bytes in memory order, which would give a square array and its transpose one token.
         return unmasked(value, argument).copy(order="C")
-    return tuple(_settled(one, argument) for one in value) if isinstance(value, Iterable) else value
+    return tuple(_frozen_copy(one, argument) for one in value) if isinstance(value, Iterable) else value
 
 
 def _call(
@@ -49,7 +49,7 @@ def _call(
         return function(block, **arguments) if mask is None else function(block, **arguments, mask=mask)
 
 
-def _rehearse(function: Callable[..., Any], arguments: Arguments, arrays: list[Any]) -> Any:
+def _dry_run(function: Callable[..., Any], arguments: Arguments, arrays: list[Any]) -> Any:
     """Run on one pixel, which checks the arguments and shows the dtype of the result."""
     shape = [min(length, 1) for length in arrays[0].shape]
     try:
@@ -85,8 +85,8 @@ def _build(name: str, function: Callable[..., Any], rule: HaloRule, first: str, 
     arrays = [array] if mask is None else [array, as_lazy(mask, "mask")]
     if arrays[-1].shape != array.shape:
         raise RuntimeError(f"mask and input must have equal sizes, not {arrays[-1].shape} and {array.shape}")
-    arguments = {key: _settled(value, key) for key, value in arguments.items()}
-    sample = _rehearse(function, arguments, arrays)
+    arguments = {key: _frozen_copy(value, key) for key, value in arguments.items()}
+    sample = _dry_run(function, arguments, arrays)
     is_single = isinstance(sample, np.ndarray)
     # The rehearsal has warned of these two, which the tasks must not repeat.
     if arguments.get("footprint") is not None:

@@ -111,7 +111,7 @@ def per_axis(value: Any, count: int, argument: str) -> list[Any]:
     return values
 
 
-def spread(
+def expand_window(
     sizes: Sequence[int], origins: Sequence[Any], axes: Sequence[int], ndim: int
 ) -> tuple[list[int], list[Any]]:
     """Extend a window over `axes` to all `ndim` axes, and return its shape and origins.

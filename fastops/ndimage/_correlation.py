@@ -19,8 +19,8 @@ from fastops.ndimage._arguments import (
     as_input,
     as_origin,
     as_output,
+    expand_window,
     per_axis,
-    spread,
 )
 from fastops.ndimage._complex import RealFilter, with_complex_weights, with_real_weights
 
@@ -95,7 +95,7 @@ def _over_axes(
     if not isinstance(mode, str) and np.iterable(mode):
         raise RefusedCall("A sequence of modes is not supported: these weights take one mode for all axes")
     code = border_mode(mode, RefusedCall)
-    shape, given = spread(kernel.shape, given, chosen, input.ndim)
+    shape, given = expand_window(kernel.shape, given, chosen, input.ndim)
     # The last entries are for the parts of a complex array.
     origins = [*(as_origin(one, size, flipped) for one, size in zip(given, shape, strict=True)), 0]
     shape.append(1)

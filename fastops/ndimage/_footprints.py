@@ -19,7 +19,7 @@ from fastops._filtering.ordering import (
     extreme_of_structure,
 )
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue, refusal_like
-from fastops.ndimage._arguments import Axes, Modes, as_axes, as_input, as_origin, per_axis, spread
+from fastops.ndimage._arguments import Axes, Modes, as_axes, as_input, as_origin, expand_window, per_axis
 
 Sizes = int | Sequence[int] | None
 Origins = int | Sequence[int]
@@ -55,7 +55,7 @@ class Neighbourhood(NamedTuple):
         return output
 
 
-def remembered(function: Callable[..., Result]) -> Callable[..., Result]:
+def cache_plain_calls(function: Callable[..., Result]) -> Callable[..., Result]:
     """Cache the calls that give only numbers and names. Checking them costs as much as a small filter."""
     cached = lru_cache(maxsize=64, typed=True)(function)
     return lambda *given: (cached if _PLAIN.issuperset(map(type, given)) else function)(*given)
@@ -115,7 +115,7 @@ def box(axes: Sequence[int], size: Any, mode: Any, cval: Any, origin: Any) -> Ne
     return Neighbourhood(windows, as_cval(cval))
 
 
-def placed(cells: Array, axes: Sequence[int], ndim: int, origin: Any) -> tuple[Array, list[Any]]:
+def expand_footprint(cells: Array, axes: Sequence[int], ndim: int, origin: Any) -> tuple[Array, list[Any]]:
     """Extend a footprint over `axes` to all `ndim` axes, and return it with its origins."""
     origins = per_axis(origin, len(axes), "origin")
     if cells.ndim != len(axes) or cells.size == 0:
@@ -123,7 +123,7 @@ def placed(cells: Array, axes: Sequence[int], ndim: int, origin: Any) -> tuple[A
             f"footprint.ndim ({cells.ndim}) must match len(axes) ({len(axes)}), "
             f"and no axis of the footprint may be empty; its shape is {cells.shape}"
         )
-    shape, origins = spread(cells.shape, origins, axes, ndim)
+    shape, origins = expand_window(cells.shape, origins, axes, ndim)
     return cells.reshape(shape), origins
 
 
@@ -134,7 +134,7 @@ def irregular(cells: Array, origins: list[Any], mode: Modes, cval: Any) -> Neigh
     return Neighbourhood(dict(enumerate(windows)), as_cval(cval), cells)
 
 
-@remembered
+@cache_plain_calls
 def neighbourhood(
     ndim: int,
     size: Sizes,
@@ -160,7 +160,7 @@ def neighbourhood(
         raise RefusedValue("All-zero footprint is not supported: footprint must have a true element")
     if heights is None and cells.all():
         return box(chosen, cells.shape, mode, cval, origin)
-    everywhere, origins = placed(cells, chosen, ndim, origin)
+    everywhere, origins = expand_footprint(cells, chosen, ndim, origin)
     found = irregular(everywhere, origins, mode, cval)
     if heights is not None and heights.shape != cells.shape:
         raise RefusedCall(f"structure has shape {heights.shape}, but footprint has shape {cells.shape}")

@@ -22,11 +22,11 @@ from fastops.ndimage._footprints import (
     as_cval,
     as_ordered,
     box,
+    cache_plain_calls,
     check_cells,
+    expand_footprint,
     irregular,
     neighbourhood,
-    placed,
-    remembered,
     warn_if_both,
     window_of,
 )
@@ -141,7 +141,7 @@ def _cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
     return np.broadcast_to(True, shape)
 
 
-@remembered
+@cache_plain_calls
 def _resolve(
     ndim: int,
     wanted: int | float,
@@ -154,7 +154,7 @@ def _resolve(
 ) -> tuple[Neighbourhood, int, int]:
     """Return the neighbourhood, its number of members and the rank among them. A float is a percentile."""
     chosen = as_axes(axes, ndim)
-    cells, origins = placed(_cells(size, footprint, len(chosen)), chosen, ndim, origin)
+    cells, origins = expand_footprint(_cells(size, footprint, len(chosen)), chosen, ndim, origin)
     count = int(np.count_nonzero(cells))
     rank = wanted if isinstance(wanted, int) else min(int(count * wanted / 100), count - 1)
     if not -count <= rank < count:

@@ -12,10 +12,10 @@ from fastops.onnx._passes.fusion import fuse_layers
 from fastops.onnx._passes.layouts import choose_layouts
 from fastops.onnx._passes.memory_planning import assign_buffers
 from fastops.onnx._passes.packing import pack_weights
-from fastops.onnx._passes.pattern_fusion import recognise_formulas
+from fastops.onnx._passes.pattern_fusion import fuse_patterns
 
 AT_LOAD = (fold_constants, fold_scales, pack_weights)
-WITH_SHAPES = (recognise_formulas, recognise_attention, fuse_layers, choose_layouts)
+WITH_SHAPES = (fuse_patterns, recognise_attention, fuse_layers, choose_layouts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -146,14 +146,14 @@ class Planner:
             elif type(value) in _PLAIN:
                 key.append(type(value) if op in _ANY_NUMBER else (type(value), value))
             else:
-                key.append(self._looks(op, value, value is first))
+                key.append(self._key_part(op, value, value is first))
         if len(args) > 1 and args[1] is first:  # one upload
             key.append(None)
         exact = tuple(key)
         if (decision := self._remembered.get(exact)) is None:
             if len(self._remembered) >= _REMEMBERED:
                 self._remembered.clear()
-            rough = exact if op == "conv2d" else _roughly(key)
+            rough = exact if op == "conv2d" else _rough_key(key)
             if (decision := self._remembered.get(rough)) is None:
                 kept = residents(self._backend, (*args, *kwargs.values()))
                 decision = self._decide(op, _job(op, args, kwargs), kept)
@@ -164,7 +164,7 @@ class Planner:
         self._decisions.append(decision)
         return decision
 
-    def _looks(self, op: str, value: Any, first: bool) -> object:
+    def _key_part(self, op: str, value: Any, first: bool) -> object:
         """Return a hashable summary of an argument, with all of it that a decision can depend on."""
         kind = type(value)
         if kind in _PLAIN:
@@ -172,7 +172,7 @@ class Planner:
         if (kind is tuple or kind is list) and len(value) <= 8 and op not in _ARRAYS_ONLY:
             if _PLAIN.issuperset(kinds := tuple(map(type, value))):
                 return kind, kinds, tuple(value)
-            return (kind, *[self._looks(op, one, False) for one in value])
+            return (kind, *[self._key_part(op, one, False) for one in value])
         if kind is not np.ndarray and isinstance(value, type | np.dtype | str):
             return value
         array = np.asarray(value)
@@ -218,7 +218,7 @@ class Planner:
         return decision
 
 
-def _roughly(key: list[Any]) -> Hashable:
+def _rough_key(key: list[Any]) -> Hashable:
     """Return a call's key with the axes' lengths cut to five bits.
 
     Which of them are equal is kept, as that decides what fits.

@@ -43,7 +43,7 @@ def assert_same(result, expected):
 
 @pytest.fixture(params=["network", "counting"])
 def method(request, monkeypatch):
-    monkeypatch.setattr(ordering, "_suits_a_network", lambda *_: request.param == "network")
+    monkeypatch.setattr(ordering, "_sorting_network_is_cheaper", lambda *_: request.param == "network")
 
 
 def draw_window(draw, shape, most, holes=True):
@@ -192,7 +192,7 @@ def test_the_compiled_networks_on_every_pattern_of_zeros_and_ones(monkeypatch, w
     """A network that is right for those is right for any values. The sequence holds all but the zeros."""
     from scipy.signal import max_len_seq
 
-    monkeypatch.setattr(ordering, "_suits_a_network", lambda *_: True)
+    monkeypatch.setattr(ordering, "_sorting_network_is_cheaper", lambda *_: True)
     bits = max_len_seq(wires, length=2**wires + wires)[0].view("u1")
     ones = np.cumsum(bits, dtype="u1")
     medians = ndimage.median_filter(bits, wires, origin=wires // 2)

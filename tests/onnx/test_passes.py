@@ -13,7 +13,7 @@ from fastops.onnx._passes.fusion import fuse_layers
 from fastops.onnx._passes.layouts import choose_layouts
 from fastops.onnx._passes.memory_planning import assign_buffers
 from fastops.onnx._passes.packing import pack_weights
-from fastops.onnx._passes.pattern_fusion import recognise_formulas
+from fastops.onnx._passes.pattern_fusion import fuse_patterns
 from tests.onnx.models import assert_as_reference, graph_of, noise, parsed, tensors_of
 
 pytestmark = pytest.mark.peer
@@ -113,7 +113,7 @@ LAYER_NORM = """m = ReduceMean<axes=[{0}]>(x)  d = Sub(x, m)  p = Pow(d, two)  v
 def test_formulas_are_recognised(body, wanted):
     model = parsed(IMAGES, body, row=noise(6), small=0.044715, slope=math.sqrt(2 / math.pi), **NUMBERS)
     graph = with_shapes(model, X)
-    assert names(recognise_formulas(graph)) == ([wanted] if wanted else names(graph))
+    assert names(fuse_patterns(graph)) == ([wanted] if wanted else names(graph))
     assert_as_reference(model, X)
 
 

@@ -206,3 +206,9 @@ def test_a_fill_value_stays_in_the_windows_of_a_model(set_layouts, last):
     (found,) = session.run(None, {"x": x})
     found[:, :, 28:33, 28:33] = clean[:, :, 28:33, 28:33]
     np.testing.assert_allclose(found, clean, atol=1e-4)
+
+
+def test_explain_names_the_input_whose_values_decide_shapes():
+    model = parsed("(float[6] x, int64[2] shape) => (float[] y)", "y = Reshape(x, shape)")
+    with pytest.raises(ValueError, match="the values of 'shape' decide shapes"):
+        InferenceSession(model.SerializeToString()).explain()

@@ -15,7 +15,7 @@ from fastops.onnx._operators.sliding import ONE_OR_TWO, as_images, auto_pad, lac
 from fastops.runtime.timing import Call
 
 
-def exchanged(weight: Array, groups: int) -> Array:
+def swap_channels_and_filters(weight: Array, groups: int) -> Array:
     """Reorder a weight from ConvTranspose's order of channels and filters to Conv's, or back."""
     by_group = weight.reshape(groups, -1, *weight.shape[1:]).swapaxes(1, 2)
     return by_group.reshape(-1, *by_group.shape[2:])

@@ -14,7 +14,7 @@ from fastops._arrays import FLOAT32, Array
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators.convolution import check_filters
 from fastops.onnx._operators.matmul import takes_matrices
-from fastops.onnx._operators.transposed import check_transposed, exchanged
+from fastops.onnx._operators.transposed import check_transposed, swap_channels_and_filters
 from fastops.onnx._passes.folding import node_errors
 
 _PACKED = {"Conv": "PackedConv", "ConvTranspose": "PackedConvTranspose", "Gemm": "Linear", "MatMul": "Linear"}
@@ -57,7 +57,7 @@ def _as_layer(node: Node, constants: Mapping[str, Array]) -> Node | None:
         check = check_filters if node.op == "Conv" else check_transposed
         with node_errors(node, {name: Tensor.of(constants[name]) for name in node.inputs[1:]}):
             check(node, weight.shape, None if bias is None else bias.shape)
-        weight = weight if node.op == "Conv" else exchanged(weight, node.attributes["group"])
+        weight = weight if node.op == "Conv" else swap_channels_and_filters(weight, node.attributes["group"])
     elif weight.ndim != 2 or weight.size == 0 or node.attributes.get("transA"):
         return None
     elif not node.attributes.get("transB"):

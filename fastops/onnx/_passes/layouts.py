@@ -49,7 +49,7 @@ def _differs(shape: Shape) -> bool:
     return len(shape) == 4 and shape[0] > 0 and shape[1] > 1 and shape[2] * shape[3] > 1
 
 
-def _decided(graph: Graph) -> list[tuple[Node, bool]]:
+def _assign_layouts(graph: Graph) -> list[tuple[Node, bool]]:
     """Return each node with `channels_last` set for its result, and whether it reads channels-last."""
     tensors, steps, fixed = graph.tensors, {}, dict[str, bool]()
     images = {name for name, one in tensors.items() if _differs(one.shape) and name not in graph.constants}
@@ -93,7 +93,7 @@ def choose_layouts(graph: Graph) -> Graph:
                 )
         return twins[name]
 
-    for node, reads_last in _decided(graph):
+    for node, reads_last in _assign_layouts(graph):
         nodes.append(node.reading({name: in_layout(name, reads_last) for name in node.inputs}))
         lies_last[node.output] = node.channels_last
     outputs = {label: in_layout(name, False) for label, name in graph.outputs.items()}

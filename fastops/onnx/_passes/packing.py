@@ -8,7 +8,7 @@ from fastops._arrays import FLOAT32
 from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._operators.convolution import conv_weights
-from fastops.onnx._operators.transposed import exchanged, transposed_conv_weights
+from fastops.onnx._operators.transposed import swap_channels_and_filters, transposed_conv_weights
 from fastops.onnx._passes.fold_affine import Layer
 
 
@@ -18,7 +18,9 @@ def _packed(node: Node, layer: Layer) -> object:
         if (layer.scale != 1).any():
             weight = (weight.T * layer.scale.astype(FLOAT32)).T
     if node.op == "PackedConvTranspose":
-        return transposed_conv_weights(node, exchanged(weight, node.attributes["group"]), bias)
+        return transposed_conv_weights(
+            node, swap_channels_and_filters(weight, node.attributes["group"]), bias
+        )
     return conv_weights(node, weight, bias) if node.op == "PackedConv" else LinearWeights(weight, bias)
 
 

@@ -104,7 +104,7 @@ class _Matcher:
         return None
 
 
-def recognise_formulas(graph: Graph) -> Graph:
+def fuse_patterns(graph: Graph) -> Graph:
     matcher = _Matcher(graph)
     for node in graph.nodes:
         if node.op in ("Add", "Mul", "Div") and node.dtype == FLOAT32:

@@ -157,7 +157,7 @@ class TorchBackend(Filters):
         magnitude = gx.hypot(gy).masked_fill_(gx.isnan() | gy.isnan(), math.nan)
         return tuple(each.to(self._types[dtype]) for each in (gx, gy, magnitude))
 
-    def _tamed(self, image: Any, axis: Any) -> tuple[Any, Any, Any, tuple[int, ...]]:
+    def _scaled_into_range(self, image: Any, axis: Any) -> tuple[Any, Any, Any, tuple[int, ...]]:
         """Return the image and its extremes, scaled so that squares stay in range, and the axes."""
         x = (image if image.is_floating_point() else image.float()).unsqueeze(-1)
         axes = (*reduced_axes(axis, image.ndim), image.ndim)  # to PyTorch, no axes would mean all
@@ -168,11 +168,11 @@ class TorchBackend(Filters):
         return x * scale, low * scale, high * scale, axes
 
     def _normalize(self, image: Any, axis: Any = None) -> Any:
-        x, low, high, _ = self._tamed(image, axis)
+        x, low, high, _ = self._scaled_into_range(image, axis)
         return x.sub_(low).div_(high - low).masked_fill_((high - low) == 0, 0.5).squeeze(-1)
 
     def _standardize(self, image: Any, axis: Any = None) -> Any:
-        x, low, high, axes = self._tamed(image, axis)
+        x, low, high, axes = self._scaled_into_range(image, axis)
         x -= x.mean(axes, keepdim=True)
         x -= x.mean(axes, keepdim=True)  # what the first mean lost to rounding
         spread = x.square().mean(axes, keepdim=True).sqrt()
