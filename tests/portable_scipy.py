@@ -10,7 +10,8 @@ import numpy as np
 import scipy.ndimage
 from scipy.ndimage import _nd_image
 
-from tests.reference import correlation, padded
+from fastops.runner.references.borders import padded
+from fastops.runner.references.filters import correlation
 
 X86 = platform.machine() in ("x86_64", "AMD64")
 _JUST_OVER_ONE = 1 + 2.0**-30  # the last bit of its square, 2**-60, survives only in a fused sum
@@ -32,7 +33,7 @@ def _cast(total, output, wraps):
 
 def unfused_correlate1d(source, weights, axis, output, mode, cval, origin):
     size, middle = len(weights), len(weights) // 2
-    lines = np.moveaxis(source, axis, -1)
+    lines = np.moveaxis(np.asarray(source, float), axis, -1)
     widths = [(0, 0)] * (lines.ndim - 1) + [(middle + origin, size - 1 - middle - origin)]
     lines = padded(lines, widths, _MODES[mode], cval) if source.size else np.zeros((*lines.shape[:-1], size))
     taps = [lines[..., k : k + source.shape[axis]] for k in range(size)]

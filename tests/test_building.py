@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.skipif(os.name != "posix", reason="sets _PYTHON_HOST_PLATFORM")]
 X86 = {"scalar", "sse2", "avx2", "avx512"}

@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import fastops
 from fastops import elementwise
-from tests.nn.exact import fenced
+from tests.memory_layouts import fenced
 
 SPECIAL = [0.0, -0.0, 1, -1, 2, 0.5, -2.5, np.inf, -np.inf, np.nan, 1e-40, 3e38]
 names = st.sampled_from(elementwise.__all__)

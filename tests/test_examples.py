@@ -9,7 +9,7 @@ import fastops
 from fastops.cli import main
 from tests.onnx.models import noise, parsed
 from tests.outcomes import NIGHTLY
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = pytest.mark.native
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import fastops.ndimage
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = pytest.mark.native
 

@@ -5,6 +5,7 @@ docs/benchmarking.md is the manual.
 
 suites        the cases: what is measured
 backends      what runs a case: fastops, or a peer
+references    the operators in plain NumPy, which results are checked against
 engine        selects, checks and times the cases
 instruments   readings besides the wall clock, and the machine's limits
 results       samples, confidence intervals, comparisons and the file format

@@ -13,7 +13,7 @@ import pytest
 
 from fastops.cli import main
 from fastops.runner import Report
-from tests.reference import ROOT, python
+from tests.processes import ROOT, python
 from tests.toys import PLUGIN, report_of, timed
 
 pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]

@@ -4,7 +4,7 @@ import pytest
 
 import fastops
 from fastops.cli import main
-from tests.reference import python
+from tests.processes import python
 
 pytestmark = pytest.mark.native
 

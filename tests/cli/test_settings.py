@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from fastops.cli import main
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 
 def failure(arguments, variable, value):

@@ -11,7 +11,7 @@ import fastops
 from fastops import image, ndimage
 from tests.dask.cluster import LIMIT, SIZE
 from tests.outcomes import NIGHTLY
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = [pytest.mark.peer, pytest.mark.skipif(os.name != "posix", reason="kills a process")]
 

@@ -8,7 +8,7 @@ import fastops.dask
 from fastops import ndimage
 from tests.dask.calls import WINDOWED, arguments, in_memory
 from tests.dask.chunking import chunked
-from tests.reference import python
+from tests.processes import python
 
 VALUES = np.random.default_rng(0).random((12, 14))
 

@@ -10,7 +10,7 @@ import pytest
 
 import fastops.capi
 from tests.downstream.table import C
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.slow]
 

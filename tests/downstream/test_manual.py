@@ -10,7 +10,7 @@ import pytest
 
 from fastops.cli import main
 from fastops.runner import Report
-from tests.reference import ROOT
+from tests.processes import ROOT
 from tests.test_examples import code_blocks
 
 pytestmark = pytest.mark.native

@@ -12,7 +12,7 @@ from fastops import image, layout, nn, planner, runner
 from fastops._support.enums import Name
 from fastops.planner import Planner, Step
 from tests.planner.simulated import Simulated, store_costs
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 RNG = np.random.default_rng(0)
 X, MATRIX = RNG.random((2, 20, 12, 12), "f4"), RNG.random((300, 300), "f4")

@@ -6,7 +6,7 @@ import pytest
 
 import fastops
 from fastops.runner.backends import find_backend
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = pytest.mark.native
 

@@ -7,7 +7,8 @@ import pytest
 
 import fastops
 from fastops.image import equalize_histogram
-from tests.reference import LAYOUTS, laid_out, noise
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, laid_out
 
 DTYPES = ["u1", "u2", "f4", "f8"]
 

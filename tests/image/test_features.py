@@ -8,9 +8,9 @@ import pytest
 
 import fastops
 from fastops.image import match_features, non_maximum_suppression
-from fastops.runner.backends.plain_vision import NumpyVision
-from tests.nn.exact import fenced
-from tests.reference import LAYOUTS, laid_out, noise
+from fastops.runner.references.vision import NumpyVision
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, fenced, laid_out
 
 DTYPES = ["u1", "u2", "f4", "f8"]
 

@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import image
-from tests.reference import LAYOUTS, MODES, bell, correlation, laid_out, noise, separable
+from fastops.runner.references.borders import MODES
+from fastops.runner.references.filters import bell, correlation, separable
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, laid_out
 
 DTYPES = ["u1", "u2", "f4", "f8"]
 sides = st.one_of(st.integers(1, 12), st.integers(1, 90))

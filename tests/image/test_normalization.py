@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastops import image
-from tests.reference import LAYOUTS, laid_out, noise
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, laid_out
 
 DTYPES = ["u1", "u2", "f4", "f8"]
 shapes = st.one_of(

@@ -1,7 +1,6 @@
 """resize against plain matrices of weights, Pillow and OpenCV."""
 
 import tracemalloc
-from functools import lru_cache
 from importlib import import_module
 from itertools import product
 
@@ -12,21 +11,12 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops.image import ResizeMethod, resize
-from fastops.runner.backends.plain_vision import resampling_matrix
-from tests.nn.exact import fenced
-from tests.reference import LAYOUTS, laid_out, noise
+from fastops.runner.references.vision import resampling_matrix, resized
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, fenced, laid_out
 
 DTYPES = ["u1", "u2", "f4", "f8"]
 METHODS = list(ResizeMethod)
-matrix = lru_cache(256)(resampling_matrix)
-
-
-def exact(image, shape, method="lanczos", antialias=True):
-    for sources, outputs in zip(image.shape, shape, strict=False):
-        image = np.einsum(
-            "oy,yx...->xo...", matrix(sources, outputs, method, antialias), image.astype(float, "C")
-        )
-    return image
 
 
 def assert_close(result, right, top=100):
@@ -42,7 +32,7 @@ def assert_close(result, right, top=100):
 def check(image, shape, method="lanczos", antialias=True):
     frame = np.full((shape[0] + 2, shape[1] + 2, *image.shape[2:]), 77, image.dtype)
     result = resize(fenced(image), shape, method=method, antialias=antialias, out=frame[1:-1, 1:-1])
-    assert_close(result, exact(image, shape, method, antialias))
+    assert_close(result, resized(image, shape, method, antialias))
     result[...] = 77
     assert (frame == 77).all()
 
@@ -87,7 +77,7 @@ def test_any_shape_layout_and_output(data):
     )
     with fastops.use_tier(data.draw(st.sampled_from(fastops.available_tiers()))):
         assert resize(source, shape, method=method, antialias=antialias, dtype=dtype, out=out) is out
-    right = exact(pixels, shape, method, antialias)
+    right = resized(pixels, shape, method, antialias)
     assert_close(out, right, np.abs(pixels).max())
 
 
@@ -118,7 +108,7 @@ def test_a_row_shared_among_tasks(tier):
 
 def test_lanczos_overshoot_saturates(tier):
     step = np.repeat(np.array([[0, 65535]], np.uint16), 100, axis=1)
-    assert exact(step, (1, 100)).min() < -500
+    assert resized(step, (1, 100)).min() < -500
     result = resize(step, (1, 100))[0]
     assert (result[48], result[51]) == (0, 65535)
     assert result[:50].max() < 5000 < 60000 < result[50:].min()

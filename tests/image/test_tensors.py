@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fastops import image
-from tests.reference import LAYOUTS, laid_out, noise
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, laid_out
 
 sides = st.integers(1, 130)
 

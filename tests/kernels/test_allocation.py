@@ -10,7 +10,7 @@ import pytest
 import fastops
 from fastops._kernels.drivers.context import refuse_allocation
 from tests.outcomes import bits_of
-from tests.reference import python
+from tests.processes import python
 from tools.workloads import WORKLOADS
 
 pytestmark = pytest.mark.native

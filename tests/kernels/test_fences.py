@@ -15,7 +15,7 @@ import pytest
 from hypothesis import settings
 
 from tests.outcomes import NIGHTLY, bits_of
-from tests.reference import python
+from tests.processes import python
 from tools.workloads import WORKLOADS
 
 pytestmark = [

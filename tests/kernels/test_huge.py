@@ -10,8 +10,8 @@ import pytest
 
 from fastops import elementwise, image, ndimage, nn
 from fastops.layout import convert_layout
+from tests.inputs import noise
 from tests.outcomes import only_nightly
-from tests.reference import noise
 
 pytestmark = [only_nightly, pytest.mark.slow]
 

@@ -5,7 +5,10 @@ import pytest
 
 import fastops
 from fastops import image, ndimage
-from tests.reference import MODES, bell, correlation, noise, peak_memory, separable
+from fastops.runner.references.borders import MODES
+from fastops.runner.references.filters import bell, correlation, separable
+from tests.allocations import peak_memory
+from tests.inputs import noise
 
 KERNEL = noise((5, 5), float) / 1250
 SOBEL = np.outer([1, 2, 1], [-1, 0, 1])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops.layout import DataLayout, convert_layout, infer_layout
-from tests.nn.exact import fenced
+from tests.memory_layouts import fenced
 
 lengths = st.integers(0, 18) | st.sampled_from([31, 32, 33, 63, 64, 65, 130, 300])
 PAIRS = [(a, b) for a, b in product(DataLayout, repeat=2) if a.ndim == b.ndim]

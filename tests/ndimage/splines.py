@@ -7,8 +7,8 @@ import numpy as np
 import scipy.ndimage
 import scipy.special
 
-# Each B-spline at 0, 1 and 2.
-_KNOTS = {2: (6, 1, 0), 3: (4, 1, 0), 4: (230, 76, 1), 5: (66, 26, 1)}
+from fastops.runner.references.geometry import spline_coefficients
+
 _NEAR_ONE = 1 + 2.0**-30
 # The two products cancel unless one of them is fused with the sum.
 SCIPY_FUSES = bool(scipy.ndimage.correlate(np.full(2, _NEAR_ONE), [_NEAR_ONE, -_NEAR_ONE]).any())
@@ -16,20 +16,6 @@ SCIPY_FUSES = bool(scipy.ndimage.correlate(np.full(2, _NEAR_ONE), [_NEAR_ONE, -_
 
 def widened(array):
     return array.astype(complex if array.dtype.kind == "c" else float)
-
-
-def exact_coefficients(array, order, mode, axes):
-    """Divide the spectrum of one period of each line by the spline's. SciPy 1.17 errs on short lines."""
-    values, (centre, near, far) = widened(array), _KNOTS[order]
-    for axis in axes:
-        lines = np.moveaxis(values, axis, -1)
-        back = {"grid-wrap": slice(0), "reflect": slice(None, None, -1), "nearest": slice(None, None, -1)}
-        period = np.concatenate([lines, lines[..., back.get(mode, slice(-2, 0, -1))]], -1)
-        angles = 2 * np.pi * np.fft.fftfreq(period.shape[-1])
-        response = centre + 2 * near * np.cos(angles) + 2 * far * np.cos(2 * angles)
-        solved = np.fft.ifft(np.fft.fft(period) * (response[0] / response))[..., : lines.shape[-1]]
-        lines[...] = solved if values.dtype.kind == "c" else solved.real
-    return values
 
 
 def _plane(ndim, angle, axes=(1, 0), reshape=True):
@@ -40,8 +26,12 @@ def reference(name, array, *arguments, **keywords):
     """The input is widened first, since SciPy would pad it with `cval` cast to its dtype."""
     values, order = widened(array), keywords.get("order", 3)
     if keywords.get("mode") == "reflect" and order > 1 and keywords.get("prefilter", True):
+        # SciPy 1.17 errs on short lines.
         axes = _plane(array.ndim, *arguments) if name == "rotate" else range(array.ndim)
-        values, keywords = exact_coefficients(values, order, "reflect", axes), keywords | {"prefilter": False}
+        values, keywords = (
+            spline_coefficients(values, order, axes, "reflect"),
+            keywords | {"prefilter": False},
+        )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "It is recommended")
         return getattr(scipy.ndimage, name)(values, *arguments, **keywords)

@@ -9,9 +9,12 @@ from scipy.ndimage import _nd_image
 
 import fastops
 from fastops import ndimage
+from fastops.runner.references.borders import MODES
 from tests import portable_scipy
+from tests.bitwise import assert_same_bits
+from tests.inputs import SCENES, noise, scene
+from tests.memory_layouts import LAYOUTS, laid_out
 from tests.portable_scipy import X86
-from tests.reference import LAYOUTS, MODES, SCENES, assert_same_bits, laid_out, noise, scene
 
 pytestmark = pytest.mark.usefixtures("tier", "portable_scipy")
 

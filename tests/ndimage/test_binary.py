@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 import fastops
 from fastops import ndimage
 from fastops._kernels.drivers.bitmaps import flood
-from tests.reference import LAYOUTS, laid_out
+from fastops.runner.references.morphology import ball
+from tests.memory_layouts import LAYOUTS, laid_out
 
 ITERATING = ["binary_erosion", "binary_dilation", "binary_opening", "binary_closing"]
 NAMES = [*ITERATING, "binary_propagation", "binary_fill_holes", "binary_hit_or_miss"]
@@ -23,10 +24,6 @@ WIDTHS = [n + d for n in (1, 8, 16, 32, 64, 128, 256, 512) for d in (-1, 0, 1) i
 
 def specks(shape, share=0.5, seed=0):
     return np.asarray(np.random.default_rng(seed).random(shape) < share)
-
-
-def ball(radius, ndim=2):
-    return ((np.indices((2 * radius + 1,) * ndim) - radius) ** 2).sum(0) <= radius**2
 
 
 def agree(name, *arguments, **keywords):

@@ -15,8 +15,11 @@ import fastops
 from fastops import ndimage
 from fastops.ndimage import _resampling
 from fastops.ndimage._degrees import cosine_and_sine
-from tests.ndimage.splines import alternatives, exact_coefficients, reference
-from tests.reference import LAYOUTS, laid_out, noise, peak_memory
+from fastops.runner.references.geometry import spline_coefficients
+from tests.allocations import peak_memory
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, laid_out
+from tests.ndimage.splines import alternatives, reference
 
 MODES = ["constant", "mirror", "nearest", "reflect", "wrap", "grid-wrap", "grid-constant"]
 DTYPES = ["f8", "f4", "u1", "u2", "i2", "i1", "i4", "u4", "i8", "u8", "c8"]
@@ -154,7 +157,7 @@ def test_the_prefilter(tier, shape, order, mode, data):
     name, along = ("spline_filter", {}) if axis is None else ("spline_filter1d", {"axis": axis})
     result = getattr(ndimage, name)(array, order, output=output, mode=mode, **along)
     axes = range(len(shape)) if axis is None else [axis]
-    expected = exact_coefficients(array, order, mode, axes)
+    expected = spline_coefficients(array, order, axes, mode)
     assert result.dtype == output
     # Each axis may magnify the rounding of the one before by up to 7.5.
     error = (2e-7 if output == "f4" else 1e-14) * 7.5 ** (len(axes) - 1) * np.abs(expected).max()
@@ -172,7 +175,7 @@ def test_a_spline_passes_through_its_samples(tier, order, mode):
         line = np.array([0.0, 255]) if length == 2 else noise(length, "f8")
         np.testing.assert_allclose(ndimage.shift(line, 0, **spline), line, 0, 1e-11)
         np.testing.assert_allclose(ndimage.map_coordinates(line, [range(length)], **spline), line, 0, 1e-11)
-        expected = exact_coefficients(line, order, mode, [0])
+        expected = spline_coefficients(line, order, [0], mode)
         np.testing.assert_allclose(ndimage.spline_filter(line, **spline), expected, 0, 1e-11)
 
 
@@ -185,7 +188,7 @@ def test_the_prefilter_truncates_only_what_is_not_whole(tier, order, mode):
     ramp = np.arange(1000, 1200)
     np.testing.assert_array_equal(ndimage.spline_filter(ramp, order, int, mode)[60:-60], ramp[60:-60])
     line = noise(50, "i4")
-    expected = exact_coefficients(line, order, mode, [0]).astype(int)
+    expected = spline_coefficients(line, order, [0], mode).astype(int)
     np.testing.assert_array_equal(ndimage.spline_filter(line, order, int, mode), expected)
 
 

@@ -13,8 +13,8 @@ from skimage import data, feature, filters, morphology, segmentation, util
 
 from fastops import ndimage
 from fastops._refusals import RefusedValue
+from tests.inputs import noise
 from tests.outcomes import bits_of
-from tests.reference import noise
 
 RANKS = {
     **{name: {} for name in ndimage.__all__ if re.match("grey_|morph|m.*_filter|.*_tophat", name)},

@@ -8,7 +8,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastops
 from fastops import image, ndimage
-from tests.reference import LAYOUTS, MODES, along, assert_same_bits, correlation, laid_out, noise
+from fastops.runner.references.borders import MODES
+from fastops.runner.references.filters import along, correlation
+from tests.bitwise import assert_same_bits
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, laid_out
 
 pytestmark = pytest.mark.usefixtures("tier", "portable_scipy")
 

@@ -11,7 +11,7 @@ import scipy.ndimage
 import fastops
 from fastops import ndimage
 from tests.outcomes import NIGHTLY
-from tests.reference import ROOT, python
+from tests.processes import ROOT, python
 
 SUITES = ["filters", "morphology", "interpolation", "splines", "measurements"]
 

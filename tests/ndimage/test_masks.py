@@ -5,7 +5,7 @@ import pytest
 
 from fastops import image, ndimage
 from tests.outcomes import bits_of
-from tests.reference import python
+from tests.processes import python
 
 A = np.arange(1.0, 10).reshape(3, 3)
 ONES, LABELS = np.ones((3, 3)), np.ones((3, 3), int)

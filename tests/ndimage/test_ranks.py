@@ -9,8 +9,12 @@ from hypothesis import strategies as st
 import fastops
 from fastops import ndimage
 from fastops._filtering import ordering
+from fastops.runner.references.borders import MODES, windows
+from fastops.runner.references.morphology import ball, ranked
+from tests.allocations import peak_memory
+from tests.inputs import noise
+from tests.memory_layouts import LAYOUTS, laid_out
 from tests.ndimage.hard_values import WIDE_DTYPES, hard_values
-from tests.reference import LAYOUTS, MODES, laid_out, noise, peak_memory, windows
 
 DTYPES = ["u1", "f4", "u2", "f8", "?", "i2", "i1", "i4", "u4", "i8", "u8"]
 GREY = ["grey_erosion", "grey_dilation", "grey_opening", "grey_closing"]
@@ -24,16 +28,6 @@ shapes = st.one_of(
     st.tuples(short, short, short, short),
     st.sampled_from([(70, 600), (30, 200, 3), (1000, 3)]),
 )
-
-
-def disk(radius):
-    y, x = np.ogrid[-radius : radius + 1, -radius : radius + 1]
-    return x * x + y * y <= radius * radius
-
-
-def ranked(array, footprint, rank, mode="reflect", cval=0):
-    values = np.sort(windows(array, np.shape(footprint), mode, cval)[..., np.asarray(footprint, bool)])
-    return np.where(values[..., -1] != values[..., -1], values[..., -1], values[..., rank])
 
 
 def assert_same(result, expected):
@@ -176,7 +170,7 @@ def test_heights_wrap_around_in_unsigned_types(tier):
 def test_widths_around_every_block_of_vectors(tier, dtype):
     for width in [*range(1, 19), *(n + d for n in (32, 64, 128, 256, 512, 576) for d in (-1, 0, 1))]:
         pixels = noise((12 + width % 4, width), dtype)
-        for footprint in np.ones((3, 3)), np.ones((5, 5)), disk(2):
+        for footprint in np.ones((3, 3)), np.ones((5, 5)), ball(2):
             values = np.sort(windows(pixels, footprint.shape)[..., footprint != 0])
             for rank in 0, values.shape[-1] // 2:
                 frame = np.full((len(pixels) + 2, width + 2), 77, dtype)
@@ -213,7 +207,7 @@ def test_several_tiles_and_bands(tier, threads, shape, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "f4", "f8", "i8"])
-@pytest.mark.parametrize("footprint", [np.ones((17, 20)), disk(9), np.ones((1, 301)), np.ones((270, 1))])
+@pytest.mark.parametrize("footprint", [np.ones((17, 20)), ball(9), np.ones((1, 301)), np.ones((270, 1))])
 def test_large_windows_over_several_blocks(tier, dtype, footprint):
     shape = (310, 410) if dtype == "u1" else (70, 90)
     ramp = np.add.outer(np.arange(shape[0]), np.arange(shape[1])) // 3
@@ -236,7 +230,7 @@ def test_values_that_differ_only_in_their_last_bits_beside_extreme_ones(tier, me
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize(
-    "footprint", [np.ones((3, 3)), np.ones((5, 5)), np.ones((41, 1)), 1 - np.eye(3), disk(3)]
+    "footprint", [np.ones((3, 3)), np.ones((5, 5)), np.ones((41, 1)), 1 - np.eye(3), ball(3)]
 )
 def test_nan_reaches_exactly_the_windows_that_hold_it(tier, method, dtype, footprint):
     pixels, count = noise((50, 70), dtype), int(footprint.sum())
@@ -288,13 +282,13 @@ def test_hard_cases(tier):
 @pytest.mark.parametrize(("dtype", "cval"), [("u1", np.inf), ("i8", 2**63 - 1), ("i8", 2.0**63)])
 def test_a_cval_beyond_every_value_never_wins(dtype, cval):
     pixels = noise((6, 7), dtype)
-    for footprint in np.ones((3, 3)), disk(1):
+    for footprint in np.ones((3, 3)), ball(1):
         result = ndimage.minimum_filter(pixels, footprint=footprint, mode="constant", cval=cval)
         assert_same(result, ndimage.minimum_filter(pixels, footprint=footprint, mode="nearest"))
 
 
 @pytest.mark.parametrize("dtype", ["?", "u1", "i2", "i4", "i8", "u8"])
-@pytest.mark.parametrize("footprint", [np.ones((3, 3)), disk(1)])
+@pytest.mark.parametrize("footprint", [np.ones((3, 3)), ball(1)])
 @pytest.mark.parametrize("cval", [np.inf, 1e30])
 def test_a_cval_beyond_every_value_wins_as_the_types_nearest(dtype, footprint, cval):
     least, most = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
@@ -337,7 +331,7 @@ def test_memory_does_not_grow_with_the_square_of_the_footprint(dtype):
     pixels = noise((160, 160), dtype)
     with fastops.use_threads(1):
         assert peak_memory(lambda: ndimage.median_filter(pixels, 151)) < 4e6
-        assert peak_memory(lambda: ndimage.grey_erosion(pixels, footprint=disk(75))) < 1e6
+        assert peak_memory(lambda: ndimage.grey_erosion(pixels, footprint=ball(75))) < 1e6
 
 
 @pytest.mark.native
@@ -363,7 +357,7 @@ def test_a_cval_that_wraps_takes_one_wide_copy():
         ),
         ("maximum_filter", {"footprint": np.zeros((3, 3))}, ValueError, "footprint must have a true"),
         ("maximum_filter", {"footprint": [[1], [1, 1]]}, ValueError, "footprint must be an array"),
-        ("maximum_filter", {"footprint": disk(1), "mode": ["wrap"] * 2}, RuntimeError, "one mode"),
+        ("maximum_filter", {"footprint": ball(1), "mode": ["wrap"] * 2}, RuntimeError, "one mode"),
         ("maximum_filter1d", {"size": 0}, RuntimeError, "size must be at least 1"),
         ("median_filter", {"size": 10**5}, ValueError, "size spans"),
         ("median_filter", {"size": -1}, ValueError, "size must not be negative"),
@@ -373,7 +367,7 @@ def test_a_cval_that_wraps_takes_one_wide_copy():
         ("rank_filter", {"rank": 9, "size": 3}, RuntimeError, "rank is 9, of 9"),
         ("percentile_filter", {"percentile": np.nan, "size": 3}, RuntimeError, "invalid percentile"),
         ("grey_opening", {}, ValueError, "size, footprint, or structure"),
-        ("grey_erosion", {"structure": [[1, 2]], "footprint": disk(1)}, RuntimeError, "structure has shape"),
+        ("grey_erosion", {"structure": [[1, 2]], "footprint": ball(1)}, RuntimeError, "structure has shape"),
         ("grey_erosion", {"structure": [["a"]]}, ValueError, "structure must be an array"),
         ("white_tophat", {"size": 3, "output": np.full((4, 5), 77)}, TypeError, "output of int64"),
     ],

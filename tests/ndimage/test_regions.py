@@ -12,7 +12,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fastops
 from fastops import ndimage
-from tests.reference import LAYOUTS, laid_out, peak_memory
+from tests.allocations import peak_memory
+from tests.memory_layouts import LAYOUTS, laid_out
 
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
 WIDTHS = [n + d for n in (1, 4, 8, 16, 32, 64, 128, 1024) for d in (-1, 0, 1) if n + d]

@@ -14,7 +14,7 @@ import pytest
 import scipy.ndimage
 
 from fastops import ndimage
-from tests.reference import ROOT, python
+from tests.processes import ROOT, python
 
 # In a dict, which accelerate_scipy leaves alone.
 SCIPYS = {name: getattr(scipy.ndimage, name) for name in scipy.ndimage.__all__}

@@ -7,16 +7,17 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import nn
-from tests.nn.exact import CURVES, assert_close, blank, normal
+from fastops.runner.references.networks import ACTIVATIONS
+from tests.nn.tensors import assert_close, blank, normal
 
-OURS = {name: getattr(nn, name, partial(nn.gelu, approximate="tanh")) for name in CURVES if name}
+OURS = {name: getattr(nn, name, partial(nn.gelu, approximate="tanh")) for name in ACTIVATIONS if name}
 
 
 @pytest.mark.parametrize("name", OURS)
 def test_each_value_is_accurate_by_itself(tier, name):
     sizes = np.concatenate([np.linspace(0, 12, 4001), np.geomspace(1e-30, 3e38, 2000)])
     x = np.concatenate([sizes, -sizes]).astype(np.float32)
-    right = CURVES[name](x.astype(float))
+    right = ACTIVATIONS[name](x.astype(float))
     # Far down a tail, the error of the argument itself is multiplied by the slope of the exponent.
     tolerance = np.where(np.abs(right) < 1e-4 * np.abs(x), 1e-4, 3e-6) * np.abs(right) + 1e-34
     if name == "gelu":  # as with any formula in 1 + erf, its tail is only accurate absolutely
@@ -28,7 +29,7 @@ def test_each_value_is_accurate_by_itself(tier, name):
 def test_every_length_in_place_and_special_values(tier, name):
     for length in range(35):
         x = normal(length)
-        right = CURVES[name](x.astype(float))
+        right = ACTIVATIONS[name](x.astype(float))
         assert_close(OURS[name](x, out=blank(length)), right)
         assert_close(OURS[name](x, out=x), right)
     top = {"relu6": 6, "sigmoid": 1, "hardsigmoid": 1, "tanh": 1}.get(name, np.inf)

@@ -6,7 +6,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from fastops import nn
-from tests.nn.exact import assert_close, normal
+from tests.nn.tensors import assert_close, normal
 
 pytestmark = [pytest.mark.peer, pytest.mark.native]
 

@@ -9,27 +9,19 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 import fastops
 from fastops import nn
 from fastops.nn._attention import bind_attention
-from tests.nn.exact import assert_close, blank, fenced, normal
+from fastops.runner.references.networks import attention
+from tests.memory_layouts import fenced
+from tests.nn.tensors import assert_close, blank, normal
 from tests.nn.test_matrices import VIEWS, views
 
 tokens = st.integers(1, 20) | st.sampled_from([31, 33, 48, 49, 64, 65, 128, 129, 270])
 depths = st.integers(0, 17) | st.sampled_from([32, 64])
 
 
-def plain(query, key, value, mask=0.0, scale=None):
-    """A query that sees nothing gives NaN."""
-    scale = max(query.shape[-1], 1) ** -0.5 if scale is None else scale
-    mask = np.where(mask, 0, -np.inf) if np.asarray(mask).dtype == bool else mask
-    with np.errstate(invalid="ignore"):
-        scores = query.astype(float) @ key.swapaxes(-1, -2) * scale + mask
-        terms = np.exp(scores - scores.max(-1, keepdims=True))
-        return terms / terms.sum(-1, keepdims=True) @ value
-
-
 @given(tokens, tokens, depths, depths, views)
 def test_every_size_in_any_memory(tier, queries, keys, depth, value_depth, view):
     arrays = normal(2, queries, depth), normal(2, keys, depth, seed=1), normal(2, keys, value_depth, seed=2)
-    right = plain(*arrays)
+    right = attention(*arrays)
     assert_close(nn.attention(*map(VIEWS[view], arrays), out=blank(right.shape)), right, scale=1)
 
 
@@ -40,7 +32,7 @@ def test_masks(tier, queries, keys, varies, boolean, view):
     mask = (
         fenced(mask.T > -0.5).T if boolean and view == "columns" else fenced(mask > -0.5) if boolean else mask
     )
-    right = np.nan_to_num(plain(*arrays, mask, 0.7))
+    right = np.nan_to_num(attention(*arrays, mask, 0.7))
     assert_close(nn.attention(*arrays, mask, scale=0.7), right, scale=1)
 
 
@@ -48,7 +40,7 @@ def test_masks(tier, queries, keys, varies, boolean, view):
 def test_broadcasting(shapes):
     query, key, value = shapes.input_shapes
     arrays = normal(*query, 3, 4), normal(*key, 5, 4), normal(*value, 5, 2), normal(*key, 1, 5)
-    assert_close(nn.attention(*arrays), plain(*arrays), scale=1)
+    assert_close(nn.attention(*arrays), attention(*arrays), scale=1)
 
 
 def test_bound_to_interleaved_heads_on_any_threads(tier):
@@ -64,7 +56,7 @@ def test_bound_to_interleaved_heads_on_any_threads(tier):
         with fastops.use_threads(threads):
             call()
         results.append(out.copy())
-    assert_close(out, plain(query, key, value, mask, 0.4))
+    assert_close(out, attention(query, key, value, mask, 0.4))
     np.testing.assert_array_equal(*results)
     assert np.isnan(wide[..., 8]).all()
 
@@ -75,7 +67,7 @@ def test_extreme_masks_act_as_in_a_plain_softmax(tier):
     mask[0] = mask[1, :290] = mask[2, :200] = -np.inf
     mask[2, 200:] = mask[3] = mask[4, :250] = np.finfo(np.float32).min
     mask[5, 10], mask[6, 290] = np.nan, np.inf
-    right = plain(query, key, value, mask, 1)
+    right = attention(query, key, value, mask, 1)
     assert np.isnan(right[0, 0, :, 0]).tolist() == [True, False, False, False, False, True, True]
     bind_attention(query, key, value, mask, 1, out)()
     assert_close(out, right)
@@ -87,13 +79,13 @@ def test_extreme_masks_act_as_in_a_plain_softmax(tier):
 def test_large_scores_many_keys_and_none(tier):
     query, value = np.float32([[1], [-1], [0]]), 1 + np.abs(normal(20_000, 2))
     key = 50 * np.arange(20_000, dtype=np.float32)[:, None]
-    assert_close(nn.attention(query, key, value), plain(query, key, value))
+    assert_close(nn.attention(query, key, value), attention(query, key, value))
     assert_close(nn.attention(query, key[:0], value[:0]), np.zeros((3, 2)))
 
 
 def test_in_place():
     x = normal(70, 9)
-    right = plain(x, x, x)
+    right = attention(x, x, x)
     assert nn.attention(x, x, x, out=x) is x
     assert_close(x, right)
 

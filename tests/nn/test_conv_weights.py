@@ -8,8 +8,8 @@ from fastops.nn._activations import activation_spec
 from fastops.nn._conv_weights import ConvWeights
 from fastops.nn._geometry import LARGEST, slide, windows
 from fastops.nn._pooling import bind_pool
-from tests.nn import exact
-from tests.nn.exact import assert_close, blank, convolution, laid_out, normal
+from fastops.runner.references.networks import convolution, strided_windows
+from tests.nn.tensors import assert_close, blank, laid_out, normal
 
 LAYERS = [
     ((70, 64, 3, 3), 1, "Winograd 4x4"),
@@ -68,4 +68,4 @@ def test_a_bound_pool_follows_its_array():
     call = bind_pool(LARGEST, x, out, axes, False)
     x *= -1
     call()
-    assert_close(out, exact.windows(x, (2, 2), (2, 2), [(0, 0)] * 2, (1, 1), 0).max((4, 5)), 0)
+    assert_close(out, strided_windows(x, (2, 2), (2, 2), [(0, 0)] * 2, (1, 1), 0).max((4, 5)), 0)

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import nn
-from tests.nn.exact import CURVES, assert_close, blank, convolution, laid_out, normal
+from fastops.runner.references.networks import ACTIVATIONS, convolution
+from tests.nn.tensors import assert_close, blank, laid_out, normal
 
 LAYOUTS = ["NCHW", "NHWC"]
 ONE = ((1, 1), (1, 1))
@@ -24,7 +25,7 @@ def check(x, weight, layout, extras=(True, True, "relu"), algorithm="direct", **
     sums = convolution(x, weight, **geometry)
     bias, residual = normal(len(weight), seed=2), normal(*sums.shape, seed=3)
     sums += has_bias * bias[:, None, None] + has_residual * residual.astype(float)
-    right = laid_out(CURVES[activation](sums), layout)
+    right = laid_out(ACTIVATIONS[activation](sums), layout)
     found = nn.conv2d(
         laid_out(x, layout),
         weight,
@@ -39,7 +40,7 @@ def check(x, weight, layout, extras=(True, True, "relu"), algorithm="direct", **
     assert_close(found, right, 1e-5 if algorithm == "direct" else 1e-4, max(np.abs(sums).max(), 1))
 
 
-extras = st.tuples(st.booleans(), st.booleans(), st.sampled_from(list(CURVES)))
+extras = st.tuples(st.booleans(), st.booleans(), st.sampled_from(list(ACTIVATIONS)))
 
 
 @given(

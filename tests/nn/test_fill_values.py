@@ -6,7 +6,8 @@ import pytest
 import fastops
 from fastops import nn
 from fastops.nn import _winograd
-from tests.nn.exact import convolution, laid_out, normal
+from fastops.runner.references.networks import convolution
+from tests.nn.tensors import laid_out, normal
 
 ONE = ((1, 1), (1, 1))
 LOWEST = np.finfo(np.float32).min

@@ -12,7 +12,9 @@ from fastops import nn
 from fastops.nn._activations import activation_spec
 from fastops.nn._arguments import as_float32
 from fastops.nn._matrices import LinearWeights
-from tests.nn.exact import CURVES, assert_close, blank, fenced, normal
+from fastops.runner.references.networks import ACTIVATIONS
+from tests.memory_layouts import fenced
+from tests.nn.tensors import assert_close, blank, normal
 
 lengths = st.integers(0, 20) | st.sampled_from([31, 32, 33, 47, 49, 63, 64, 65, 97, 130])
 VIEWS = {
@@ -67,12 +69,20 @@ def test_a_long_sum_of_like_terms(tier):
 
 
 @given(
-    st.lists(st.integers(0, 9), max_size=2), lengths, lengths, st.booleans(), st.sampled_from(list(CURVES))
+    st.lists(st.integers(0, 9), max_size=2),
+    lengths,
+    lengths,
+    st.booleans(),
+    st.sampled_from(list(ACTIVATIONS)),
 )
 def test_linear(tier, batch, inputs, outputs, has_bias, activation):
     x, weight, bias = normal(*batch, inputs), normal(outputs, inputs, seed=1), normal(outputs, seed=2)
     sums = x.astype(float) @ weight.T + has_bias * bias
-    right, bias, scale = CURVES[activation](sums), bias if has_bias else None, np.abs(sums).max(initial=1)
+    right, bias, scale = (
+        ACTIVATIONS[activation](sums),
+        bias if has_bias else None,
+        np.abs(sums).max(initial=1),
+    )
     assert_close(
         nn.linear(x, weight, bias, activation=activation, out=blank(right.shape)), right, scale=scale
     )
@@ -86,7 +96,7 @@ def test_bound_weights_with_a_residual(tier, rows, inputs, outputs, view, activa
     x, weight, bias = normal(rows, inputs), normal(outputs, inputs, seed=1), normal(outputs, seed=2)
     residual, weights = normal(rows, outputs, seed=3), LinearWeights(VIEWS[view](weight), bias)
     sums = x.astype(float) @ weight.T + bias + residual
-    right, scale = CURVES[activation](sums), np.abs(sums).max(initial=1)
+    right, scale = ACTIVATIONS[activation](sums), np.abs(sums).max(initial=1)
     assert_close(nn.Linear(weight, bias, activation=activation)(x, residual=residual), right, scale=scale)
     with fastops.use_tier(fastops.available_tiers()[-1]):  # so the other tiers start from its packed copy
         weights.bind(x, None, blank(right.shape), activation_spec(None))()

@@ -6,16 +6,12 @@ from hypothesis import strategies as st
 import fastops
 from fastops import nn
 from fastops.layout import DataLayout
-from tests.nn.exact import assert_close, blank, laid_out, normal
+from fastops.runner.references.networks import standardized
+from tests.nn.tensors import assert_close, blank, laid_out, normal
 
 lengths = st.integers(1, 20) | st.sampled_from([31, 33, 63, 64, 65, 130])
 layouts = st.sampled_from(list(DataLayout))
 means = st.sampled_from([0, 1, 30, 1e5])
-
-
-def standardized(x, eps=1e-5):
-    centred = x - x.mean(-1, float, keepdims=True)
-    return centred / np.sqrt(np.square(centred).mean(-1, keepdims=True) + eps)
 
 
 def by_channel(values, ndim):

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 import fastops
 from fastops import nn
 from fastops.layout import DataLayout
-from tests.nn.exact import assert_close, blank, laid_out, normal, windows
+from fastops.runner.references.networks import strided_windows
+from tests.nn.tensors import assert_close, blank, laid_out, normal
 
 channels = st.sampled_from([1, 2, 3, 4, 5, 8, 9, 16, 17, 35])
 
@@ -23,7 +24,7 @@ def axes(draw):
 def test_pools(tier, channels, down, across, layout):
     size, window, stride, padding = zip(down, across, strict=True)
     x = normal(2, channels, *size)
-    seen = windows(x, window, stride, padding, (1, 1), np.nan)
+    seen = strided_windows(x.astype(float), window, stride, padding, (1, 1), np.nan)
     for pool, options, right in [
         (nn.max_pool2d, {}, np.nanmax(seen, (4, 5))),
         (nn.avg_pool2d, {}, np.nansum(seen, (4, 5)) / np.prod(window)),
@@ -39,7 +40,7 @@ def test_pools(tier, channels, down, across, layout):
 @pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
 def test_dilated_bands_on_threads(tier, layout):
     x, padding = normal(2, 19, 90, 70), ((2, 2), (2, 2))
-    right = windows(x, (3, 3), (2, 2), padding, (2, 2), -np.inf).max((4, 5))
+    right = strided_windows(x.astype(float), (3, 3), (2, 2), padding, (2, 2), -np.inf).max((4, 5))
     with fastops.use_threads(3):
         found = nn.max_pool2d(laid_out(x, layout), 3, stride=2, padding=2, dilation=2, layout=layout)
     assert_close(found, laid_out(right, layout), 0)

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 import fastops
 from fastops import nn
 from fastops.nn._resampling import bind_resample
-from tests.nn.exact import assert_close, blank, fenced, laid_out, normal
+from tests.memory_layouts import fenced
+from tests.nn.tensors import assert_close, blank, laid_out, normal
 
 lengths = st.integers(1, 19) | st.sampled_from([32, 33, 70])
 channel_counts = st.sampled_from([1, 2, 3, 4, 7, 8, 15, 16, 17, 40])

@@ -8,26 +8,14 @@ from hypothesis import strategies as st
 import fastops
 from fastops import nn
 from fastops.nn import _transposed
-from tests.nn.exact import CURVES, assert_close, blank, laid_out, normal
+from fastops.runner.references.networks import ACTIVATIONS, transposed_convolution
+from tests.nn.tensors import assert_close, blank, laid_out, normal
 
 layouts = st.sampled_from(["NCHW", "NHWC"])
 
 
 def two(low, high):
     return st.tuples(st.integers(low, high), st.integers(low, high))
-
-
-def plain(x, weight, stride, padding=((0, 0), (0, 0)), extra=(0, 0), dilation=(1, 1), groups=1):
-    spans = (np.array(x.shape[2:]) - 1) * stride + 1
-    height, width = spans + (np.array(weight.shape[2:]) - 1) * dilation + extra
-    full = np.zeros((len(x), weight.shape[1] * groups, height, width))
-    x, by_group = x.reshape(len(x), groups, -1, *x.shape[2:]), weight.reshape(groups, -1, *weight.shape[1:])
-    for i, j in np.ndindex(weight.shape[2:]):
-        reached = full[:, :, i * dilation[0] :, j * dilation[1] :]
-        reached = reached[:, :, : spans[0] : stride[0], : spans[1] : stride[1]]
-        reached += np.einsum("ngcyx,gcf->ngfyx", x.astype(float), by_group[..., i, j]).reshape(reached.shape)
-    (top, bottom), (left, right) = padding
-    return full[:, :, top : max(height - bottom, 0), left : max(width - right, 0)]
 
 
 @given(
@@ -43,9 +31,12 @@ def test_every_geometry(tier, geometry, widths, activation, has_bias, layout, pi
     extra = np.minimum(extra, np.maximum(stride, dilation) - 1)
     x, weight = normal(2, groups * inputs, *size), normal(groups * inputs, outputs, *window, seed=1)
     bias = normal(groups * outputs)
-    sums = plain(x, weight, stride, padding, extra, dilation, groups) + has_bias * bias[:, None, None]
+    sums = (
+        transposed_convolution(x, weight, stride, padding, extra, dilation, groups)
+        + has_bias * bias[:, None, None]
+    )
     assume(sums.size)
-    right = laid_out(CURVES[activation](sums), layout)
+    right = laid_out(ACTIVATIONS[activation](sums), layout)
     with patch.multiple(_transposed, _PIECE=piece, _LEAST_PIXELS=0):
         found = nn.conv_transpose2d(
             laid_out(x, layout),
@@ -71,8 +62,8 @@ def test_every_geometry(tier, geometry, widths, activation, has_bias, layout, pi
 def test_windows_side_by_side(tier, stride, filters, cut, activation):
     x, weight, bias = normal(2, 5, 3, 13), normal(5, filters, *stride, seed=1), normal(filters)
     padding = (cut, 0), (0, cut)
-    sums = plain(x, weight, stride, padding, (cut, cut)) + bias[:, None, None]
-    right = laid_out(CURVES[activation](sums), "NHWC")
+    sums = transposed_convolution(x, weight, stride, padding, (cut, cut)) + bias[:, None, None]
+    right = laid_out(ACTIVATIONS[activation](sums), "NHWC")
     layer = nn.ConvTranspose2d(
         weight, bias, stride=stride, padding=padding, output_padding=cut, activation=activation
     )
@@ -88,19 +79,24 @@ def test_large_images_on_any_threads(window, layout):
     for threads in (1, 3):
         with fastops.use_threads(threads):
             results.append(layer(laid_out(x, layout), layout=layout))
-    assert_close(results[0], laid_out(plain(x, weight, (2, 2), [[window // 3] * 2] * 2), layout))
+    assert_close(
+        results[0], laid_out(transposed_convolution(x, weight, (2, 2), [[window // 3] * 2] * 2), layout)
+    )
     np.testing.assert_array_equal(*results)
 
 
 def test_a_nan_reaches_only_its_window(tier):
     x, weight = normal(1, 2, 5, 5), normal(2, 3, 3, 3)
     x[0, 1, 2, 3] = np.nan
-    assert_close(nn.conv_transpose2d(x, weight, stride=2), plain(x, weight, (2, 2)))
+    assert_close(nn.conv_transpose2d(x, weight, stride=2), transposed_convolution(x, weight, (2, 2)))
 
 
 def test_a_layer_has_its_own_weights_and_takes_any_memory():
     x, weight, bias = normal(2, 4, 5, 6), normal(4, 4, 1, 1), normal(4)
-    layer, right = nn.ConvTranspose2d(weight, bias), plain(x, weight, (1, 1)) + bias[:, None, None]
+    layer, right = (
+        nn.ConvTranspose2d(weight, bias),
+        transposed_convolution(x, weight, (1, 1)) + bias[:, None, None],
+    )
     weight[...] = bias[...] = 0
     assert_close(layer(x[0]), right[0])
     assert_close(layer(x[:0]), right[:0])

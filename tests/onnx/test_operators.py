@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fastops.onnx import InferenceSession
-from tests.reference import peak_memory
+from tests.allocations import peak_memory
 
 pytestmark = pytest.mark.peer
 NAN, INF, HUGE = math.nan, math.inf, 2**62

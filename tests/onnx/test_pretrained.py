@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fastops.onnx import InferenceSession
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = [pytest.mark.peer, pytest.mark.native, pytest.mark.usefixtures("calibrated")]
 MINILM = "Xenova/all-MiniLM-L6-v2"

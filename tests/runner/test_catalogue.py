@@ -12,7 +12,7 @@ import fastops
 from fastops.runner import Case, Framework, FrameworkConfig
 from fastops.runner.backends import find_backend
 from fastops.runner.engine.checking import difference, snapshot
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]
 

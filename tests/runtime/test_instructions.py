@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import fastops
-from tests.reference import ROOT
+from tests.processes import ROOT
 
 pytestmark = [
     pytest.mark.native,

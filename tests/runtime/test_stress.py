@@ -9,7 +9,7 @@ import pytest
 
 import fastops
 from tests.outcomes import bits_of
-from tests.reference import python
+from tests.processes import python
 from tools.workloads import WORKLOADS
 
 pytestmark = pytest.mark.native

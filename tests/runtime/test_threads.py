@@ -9,7 +9,8 @@ import pytest
 import fastops
 from fastops import ndimage
 from fastops.runtime.threads import usable_cpus
-from tests.reference import noise, python
+from tests.inputs import noise
+from tests.processes import python
 
 COUNT = "import fastops; print(fastops.get_num_threads())"
 PRELUDE = """

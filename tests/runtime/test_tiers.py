@@ -9,7 +9,8 @@ import fastops
 from fastops import Tier
 from fastops.runtime.cpu import cache_sizes, x86_features
 from fastops.runtime.tiers import supported_tiers
-from tests.reference import ROOT, noise, python
+from tests.inputs import noise
+from tests.processes import ROOT, python
 
 # The highest leaf; ECX and EDX of leaf 1; EBX of leaf 7; ECX of leaf 0x80000001.
 NEHALEM = (0xB, 0x009C_E3BD, 0xBFEB_FBFF, 0, 0x01)

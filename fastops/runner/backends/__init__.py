@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from fastops.runner.backends.numpy import NumpyBackend
 from fastops.runner.backends.opencv import OpenCVBackend
 from fastops.runner.backends.pillow import PillowBackend
-from fastops.runner.backends.plain import NumpyBackend
 from fastops.runner.backends.region_peers import Cc3dBackend, EdtBackend
 from fastops.runner.backends.same_interface import FastopsBackend, ScipyBackend
 from fastops.runner.backends.torch import TorchBackend

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.plain_morphology import neighbours, symmetric_window
+from fastops.runner.references.morphology import neighbours, symmetric_window
 from fastops.runtime.timing import Call
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastops.runner.backends.adapters import Adapters
-from fastops.runner.backends.plain_morphology import neighbours
+from fastops.runner.references.morphology import neighbours
 from fastops.runtime.timing import Call
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from fastops._support.extras import require
 from fastops.runner.backends.adapters import is_planar, thread_count
-from fastops.runner.backends.plain import bell
 from fastops.runner.backends.torch_networks import TorchNetworks
+from fastops.runner.references.filters import bell
 from fastops.runtime.timing import Call
 
 

@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any
 
 from fastops.runner.backends.adapters import Adapters, quickest
-from fastops.runner.backends.plain_networks import plain_images
+from fastops.runner.references.networks import plain_images
 from fastops.runner.suites.cases import Case
 from fastops.runtime.timing import Call
 

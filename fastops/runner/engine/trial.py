@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops.runner.backends import Backend
-from fastops.runner.backends.plain import NumpyBackend
+from fastops.runner.backends.numpy import NumpyBackend
 from fastops.runner.backends.same_interface import FastopsBackend
 from fastops.runner.engine.checking import difference, leaves, precision, snapshot
 from fastops.runner.engine.config import FrameworkConfig, Instrument

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastops.runner.engine.config import DatasetMode
+from fastops.runner.references.morphology import ball
 from fastops.runner.suites.cases import Case, Label
 from fastops.runner.suites.pictures import CONTENTS, NOISE, picture
 
@@ -29,15 +30,11 @@ _GREY = (
 )
 
 
-def _ball(radius: int, ndim: int) -> Any:
-    return ((np.indices((2 * radius + 1,) * ndim) - radius) ** 2).sum(0) <= radius**2
-
-
 def _inputs(
     name: str, shape: Shape, dtype: str, content: str, radius: int, rng: np.random.Generator
 ) -> tuple[Any, ...]:
     pixels = picture(content, shape, dtype, rng)
-    disk = _ball(radius, len(shape)) if radius else None
+    disk = ball(radius, len(shape)) if radius else None
     if name == "binary_propagation":
         return pixels & (rng.random(shape, np.float32) < 1e-3), disk, pixels
     if disk is None:
@@ -79,7 +76,7 @@ def _others(mode: DatasetMode, shape: Shape, iterations: int) -> Iterator[Case]:
     structures = partial(Case, mode=mode, group="binary structures")
     params = {"rank": 2 if mode == DatasetMode.PRECOMMIT else 3, "connectivity": 2}
     yield structures("ndimage/generate_binary_structure", params, lambda rng: ())
-    yield structures("ndimage/iterate_structure", {"iterations": iterations}, lambda rng: _ball(1, 2))
+    yield structures("ndimage/iterate_structure", {"iterations": iterations}, lambda rng: ball(1, 2))
 
 
 def _binary(case: Callable[..., Case], shape: Shape, content: str, radii: Shape) -> Iterator[Case]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.plain_morphology import neighbours
 from fastops.runner.engine.config import DatasetMode
+from fastops.runner.references.morphology import neighbours
 from fastops.runner.suites.cases import Case, Label
 from fastops.runner.suites.pictures import CONTENTS, NOISE, PHOTO, picture
 

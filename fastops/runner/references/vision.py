@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.adapters import Adapters
+from fastops.runner.references.borders import padded
 from fastops.runtime.timing import Call
 
-_CURVES = {
+_FILTERS = {
     "linear": lambda x: np.maximum(1 - x, 0),
     "cubic": lambda x: np.select(
         [x < 1, x < 2], [1.5 * x**3 - 2.5 * x**2 + 1, 2 - 4 * x + 2.5 * x**2 - x**3 / 2]
@@ -30,7 +30,7 @@ def resampling_matrix(sources: int, outputs: int, method: str, antialias: bool) 
             np.minimum(pixels + 1, centres + ratio / 2) - np.maximum(pixels, centres - ratio / 2)
         ).clip(0)
     else:
-        weights = _CURVES[method](np.abs(offsets))
+        weights = _FILTERS[method](np.abs(offsets))
     return weights / weights.sum(1, keepdims=True)
 
 
@@ -41,6 +41,13 @@ def _resample(image: Any, matrix: Any) -> Any:
         used = np.flatnonzero(rows.any(0))
         blocks.append(np.tensordot(rows[:, used], image[used], 1))
     return np.concatenate(blocks)
+
+
+def resized(image: Any, shape: Any, method: str = "lanczos", antialias: bool = True) -> Any:
+    """Return the image at this height and width, in float64."""
+    for sources, outputs in zip(image.shape[:2], shape, strict=True):
+        image = _resample(image, resampling_matrix(sources, outputs, method, antialias)).swapaxes(0, 1)
+    return image
 
 
 def _equalized(plane: Any, num_bins: int) -> Any:
@@ -62,14 +69,10 @@ def _equalized(plane: Any, num_bins: int) -> Any:
     )[bins]
 
 
-class NumpyVision(Adapters):
+class NumpyVision:
     def image_resize(self, image: Any, shape: Any, method: str = "lanczos", antialias: bool = True) -> Call:
         def call() -> object:
-            exact = image
-            for sources, outputs in zip(image.shape[:2], shape, strict=True):
-                exact = _resample(exact, resampling_matrix(sources, outputs, method, antialias)).swapaxes(
-                    0, 1
-                )
+            exact = resized(image, shape, method, antialias)
             if image.dtype.kind == "u":
                 exact = exact.round().clip(0, np.iinfo(image.dtype).max)
             return exact.astype(image.dtype, order="C")
@@ -84,11 +87,11 @@ class NumpyVision(Adapters):
         def call() -> object:
             height, width = response.shape[:2]
             widths = [(radius, radius), (radius, radius), (0, 0)][: response.ndim]
-            padded = np.pad(response.astype(float), widths, constant_values=-np.inf)
+            framed = padded(response.astype(float), widths, cval=-np.inf)
             kept = response.astype(float) > threshold
             for y, x in np.ndindex(2 * radius + 1, 2 * radius + 1):
                 if (y, x) != (radius, radius):
-                    kept &= response > padded[y : y + height, x : x + width]
+                    kept &= response > framed[y : y + height, x : x + width]
             return np.where(kept, response, 0)
 
         return call

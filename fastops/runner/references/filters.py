@@ -1,4 +1,4 @@
-"""The operators in plain NumPy. They share no code with fastops' own, and serve as the reference."""
+"""Linear filters, gradients and normalization in plain NumPy."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -6,12 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.plain_geometry import NumpyGeometry
-from fastops.runner.backends.plain_labels import NumpyLabels
-from fastops.runner.backends.plain_morphology import NumpyMorphology
-from fastops.runner.backends.plain_networks import NumpyNetworks
-from fastops.runner.backends.plain_regions import NumpyRegions
-from fastops.runner.backends.plain_vision import NumpyVision
+from fastops.runner.references.borders import halo, padded
 from fastops.runtime.timing import Call
 
 Line = tuple[int, Any]  # an axis and its weights
@@ -28,27 +23,51 @@ def bell(sigma: float, order: int = 0) -> Any:
     return weights / weights.sum() * (1, x / sigma**2, x**2 / sigma**4 - 1 / sigma**2)[order]
 
 
-def _correlate(array: Any, weights: Any, axes: Iterable[int], flip: bool = False) -> Any:
-    """In float64 and in SciPy's order of additions, which decides how integers are truncated."""
-    chosen, sizes = sorted(axis % array.ndim for axis in axes), [1] * array.ndim
-    for axis, size in zip(chosen, weights.shape, strict=True):
-        sizes[axis] = size
-    widths = [(n // 2, (n - 1) // 2)[:: -1 if flip else 1] for n in sizes]
-    padded, flat = (
-        np.pad(array.astype(np.float64), widths, "symmetric"),
-        weights.ravel()[:: -1 if flip else 1],
-    )
-    folds = weights.ndim == 1 and flat.size % 2 == 1 and np.array_equal(flat, flat[::-1])
-    result, step = np.zeros(array.shape), max(1, _BLOCK // array[0].size)
-    windows = [[slice(i, i + n) for i, n in zip(tap, array.shape, strict=True)] for tap in np.ndindex(*sizes)]
-    for top in range(0, len(array), step):
-        total = result[top : top + step]
-        shifted = [padded[tuple(window)][top : top + step] for window in windows]
-        if folds:
-            total += shifted[flat.size // 2] * flat[flat.size // 2]
-        for k in range(flat.size // 2 if folds else flat.size):
-            total += (shifted[k] + shifted[-1 - k] if folds else shifted[k]) * flat[k]
+def correlation(
+    array: Any, weights: Any, mode: str = "reflect", cval: float = 0.0, origin: Any = 0, paired: bool = False
+) -> Any:
+    """Correlate in float64 with `weights`, which has an axis for each of the array's. Zeros are skipped.
+
+    The products are added in SciPy's order, which decides how integers are truncated. With `paired`, the
+    weights are one symmetric line of odd length, and each pair of taps is added before it is multiplied.
+    """
+    weights, result = np.asarray(weights, float), np.zeros(np.shape(array))
+    source = padded(np.asarray(array, float), halo(weights.shape, origin), mode, cval)
+    taps = [
+        np.atleast_1d(source[(*(slice(i, i + n) for i, n in zip(tap, result.shape, strict=True)), ...)])
+        for tap in np.ndindex(weights.shape)
+    ]
+    flat, rows, middle = weights.ravel(), np.atleast_1d(result), weights.size // 2
+    order = [k for k in ([middle, *range(middle)] if paired else range(flat.size)) if flat[k]]
+    step = max(1, _BLOCK // max(1, rows[:1].size))
+    with np.errstate(all="ignore"):
+        for top in range(0, len(rows), step):
+            band = slice(top, top + step)
+            for k in order:
+                values = taps[k][band] + taps[-1 - k][band] if paired and k < middle else taps[k][band]
+                rows[band] += values * flat[k]
     return result
+
+
+def along(weights: Any, axis: int, ndim: int) -> Any:
+    """Return a line of weights as an array of `ndim` axes, in which it lies along `axis`."""
+    return np.reshape(weights, [-1 if i == axis else 1 for i in range(ndim)])
+
+
+def separable(array: Any, lines: Iterable[Any], mode: str = "reflect", cval: float = 0.0) -> Any:
+    """Correlate in float64 with one line of weights after another, from the first axis on."""
+    for axis, weights in enumerate(lines):
+        array = correlation(array, along(weights, axis, np.ndim(array)), mode, cval)
+    return array
+
+
+def _correlate(array: Any, weights: Any, axes: Iterable[int], flip: bool = False) -> Any:
+    """Correlate over `axes` as SciPy does, or convolve with `flip`."""
+    sizes = np.ones(array.ndim, int)
+    sizes[sorted(axis % array.ndim for axis in axes)] = weights.shape
+    paired = weights.ndim == 1 and weights.size % 2 == 1 and np.array_equal(weights, weights[::-1])
+    weights, origin = (np.flip(weights), sizes % 2 - 1) if flip else (weights, 0)
+    return correlation(array, weights.reshape(sizes), origin=origin, paired=paired)
 
 
 def _truncated(values: Any, dtype: Any) -> Any:
@@ -94,9 +113,7 @@ def _rounded(image: Any, compute: Callable[[Any], Any]) -> Call:
     return call
 
 
-class NumpyBackend(NumpyNetworks, NumpyMorphology, NumpyVision, NumpyRegions, NumpyLabels, NumpyGeometry):
-    name = "numpy"
-
+class NumpyFilters:
     def ndimage_correlate(self, input: Any, weights: Any, axes: Any = None) -> Call:
         return lambda: _truncated(_correlate(input, weights, axes or range(input.ndim)), input.dtype)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.plain_morphology import neighbours
+from fastops.runner.references.borders import padded
+from fastops.runner.references.morphology import neighbours
 from fastops.runtime.timing import Call
 
 _BLOCK = 1 << 15  # elements searched at a time, so that they stay in cache
@@ -47,9 +48,9 @@ def _distances_and_indices(mask: Any) -> tuple[Any, Any]:
 def _components(mask: Any, structure: Any) -> tuple[Any, int]:
     """Every pixel points at its component's first, and touching components are merged until none is left."""
     numbers = np.cumsum(mask, dtype=np.int32).reshape(mask.shape) * mask
-    first, padded = np.arange(numbers.max() + 1, dtype=np.int32), np.pad(numbers, 1)
+    first, framed = np.arange(numbers.max() + 1, dtype=np.int32), padded(numbers, [(1, 1)] * mask.ndim)
     for corner in np.argwhere(structure)[: np.count_nonzero(structure) // 2]:
-        shifted = padded[tuple(map(slice, corner, corner + mask.shape))]
+        shifted = framed[tuple(map(slice, corner, corner + mask.shape))]
         touching = mask & (shifted > 0)
         a, b = first[numbers[touching]], first[shifted[touching]]
         while (apart := a != b).any():

@@ -1,4 +1,4 @@
-"""Spline interpolation in plain NumPy, for real input in the modes "constant" and "mirror"."""
+"""Spline interpolation in plain NumPy. The runner's cases need real input, and "constant" or "mirror"."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -12,6 +12,12 @@ from fastops.runtime.timing import Call
 _BLOCK = 1 << 14  # outputs at a time, so that they stay in cache
 _SLACK = 1e-11  # a computed coordinate that lies no farther outside was pushed there by rounding
 _MODES = ("constant", "mirror")
+_REST_OF_PERIOD = {
+    "mirror": slice(-2, 0, -1),
+    "reflect": slice(None, None, -1),
+    "nearest": slice(None, None, -1),
+    "grid-wrap": slice(0),
+}
 
 
 def _spline(x: Any, order: int) -> Any:
@@ -24,18 +30,20 @@ def _spline(x: Any, order: int) -> Any:
     return total / math.factorial(order)
 
 
-def _deconvolved(array: Any, order: int, axes: Iterable[int]) -> Any:
-    """Divides the spectrum of each mirrored line by the spline's."""
-    result = array.astype(np.float64)
+def spline_coefficients(array: Any, order: int, axes: Iterable[int], mode: str = "mirror") -> Any:
+    """Return the B-spline coefficients: the spectrum of one period of each line, divided by the spline's."""
+    result = array.astype(np.complex128 if array.dtype.kind == "c" else np.float64)
     for axis in axes if order > 1 else ():
         lines = np.atleast_2d(np.moveaxis(result, axis, -1))
         if (n := lines.shape[-1]) > 1:
-            response = sum(
-                _spline(k, order) * np.cos(np.pi * k * np.arange(n) / (n - 1)) for k in range(-2, 3)
-            )
-            for part in np.array_split(lines, min(len(lines), 1 + lines.size // _BLOCK)):
-                spectrum = np.fft.rfft(np.concatenate([part, part[..., -2:0:-1]], -1))
-                part[...] = np.fft.irfft(spectrum / response, 2 * n - 2)[..., :n]
+            back = _REST_OF_PERIOD.get(mode, _REST_OF_PERIOD["mirror"])
+            period = n + len(range(n)[back])
+            angles = 2 * np.pi * np.fft.rfftfreq(period)
+            response = sum(_spline(k, order) * np.cos(k * angles) for k in range(-2, 3))
+            for block in np.array_split(lines, min(len(lines), 1 + lines.size // _BLOCK)):
+                for part in (block.real, block.imag) if array.dtype.kind == "c" else (block,):
+                    spectrum = np.fft.rfft(np.concatenate([part, part[..., back]], -1))
+                    part[...] = np.fft.irfft(spectrum / response, period)[..., :n]
     return result
 
 
@@ -55,7 +63,7 @@ def _like(values: Any, dtype: Any) -> Any:
 
 
 def _on_grid(array: Any, places: list[Any], order: int, mode: str) -> Any:
-    values = _deconvolved(array, order, range(array.ndim))
+    values = spline_coefficients(array, order, range(array.ndim))
     for axis, at in enumerate(places):
         lines = np.moveaxis(values, axis, 0)
         values = np.zeros((len(at), *lines.shape[1:]))
@@ -77,7 +85,7 @@ def _at_points(
     array: Any, shape: Any, places: Callable[[Any], Any], slack: float, order: int, mode: str
 ) -> Any:
     """`places` gives the coordinates of the outputs with these indices."""
-    values = np.ascontiguousarray(_deconvolved(array, order, range(array.ndim)))
+    values = np.ascontiguousarray(spline_coefficients(array, order, range(array.ndim)))
     result = np.empty(math.prod(shape), array.dtype)
     for start in range(0, result.size, _BLOCK):
         indices = np.unravel_index(np.arange(start, min(start + _BLOCK, result.size)), shape)
@@ -113,10 +121,10 @@ def _if_covered(input: Any, mode: str, function: Callable[..., Any], *arguments:
 
 class NumpyGeometry:
     def ndimage_spline_filter(self, input: Any, order: int = 3) -> Call:
-        return partial(_deconvolved, input, order, range(input.ndim))
+        return partial(spline_coefficients, input, order, range(input.ndim))
 
     def ndimage_spline_filter1d(self, input: Any, order: int = 3, axis: int = -1) -> Call:
-        return partial(_deconvolved, input, order, [axis])
+        return partial(spline_coefficients, input, order, [axis])
 
     def ndimage_zoom(
         self, input: Any, zoom: Any, order: int = 3, mode: str = "constant", grid_mode: bool = False

@@ -1,4 +1,4 @@
-"""Rank filters and morphology in plain NumPy, for centred windows of odd sizes that are symmetric."""
+"""Rank filters and morphology in plain NumPy. The runner's cases need symmetric windows of odd sizes."""
 
 from collections.abc import Callable
 from functools import partial, reduce
@@ -6,12 +6,11 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from fastops.runner.references.borders import MODES, padded, windows
 from fastops.runtime.timing import Call
 
 _BLOCK = 1 << 20  # values ranked at a time
-_PADDING: dict[str, Any] = {"reflect": "symmetric", "nearest": "edge", "constant": "constant"}
 
 
 def symmetric_window(array: Any, size: Any, footprint: Any) -> Any:
@@ -25,16 +24,17 @@ def neighbours(ndim: int, connectivity: int = 1) -> Any:
     return np.reshape([sum(step) <= connectivity for step in steps], (3,) * ndim)
 
 
-def _windows(array: Any, shape: tuple[int, ...], mode: str) -> Any:
-    return sliding_window_view(np.pad(array, [(n // 2, n // 2) for n in shape], _PADDING[mode]), shape)
+def ball(radius: int, ndim: int = 2) -> Any:
+    """Return the footprint of all elements within `radius` of its centre: a disk on two axes."""
+    return ((np.indices((2 * radius + 1,) * ndim) - radius) ** 2).sum(0) <= radius**2
 
 
 def _extreme(pick: Any, array: Any, window: Any, mode: str = "reflect") -> Any:
     if window.all() and window.size > max(window.shape):  # a box is a line along each axis
         lines = np.ix_(*map(range, window.shape))
         return reduce(lambda done, line: _extreme(pick, done, line >= 0, mode), lines, array)
-    windows = _windows(array, window.shape, mode)
-    first, *others = (windows[(..., *index)] for index in np.argwhere(window))
+    seen = windows(array, window.shape, mode)
+    first, *others = (seen[(..., *index)] for index in np.argwhere(window))
     return reduce(lambda best, shifted: pick(best, shifted, out=best), others, first.copy())
 
 
@@ -42,14 +42,19 @@ _least, _greatest = partial(_extreme, np.minimum), partial(_extreme, np.maximum)
 _eroded, _dilated = partial(_least, mode="constant"), partial(_greatest, mode="constant")
 
 
-def _ranked(array: Any, window: Any, rank: int, mode: str) -> Any:
-    """NumPy partitions 32-bit values with vector instructions, so narrower ones are widened."""
-    wide = array.astype(np.int32) if array.itemsize < 4 else array
-    windows, result = _windows(wide, window.shape, mode), np.empty_like(array)
-    step, chosen = max(1, _BLOCK // window.size), slice(None) if window.all() else window.ravel()
+def ranked(array: Any, footprint: Any, rank: int, mode: str = "reflect", cval: Any = 0) -> Any:
+    """Return the value of this rank in each element's window, or NaN if the window holds one."""
+    footprint = np.asarray(footprint, bool)
+    # NumPy partitions 32-bit values with vector instructions, so narrower integers are widened.
+    wide = array.astype(np.int32) if array.dtype.kind in "iu" and array.itemsize < 4 else array
+    seen, result = windows(wide, footprint.shape, mode, cval), np.empty_like(array)
+    step, chosen = max(1, _BLOCK // footprint.size), slice(None) if footprint.all() else footprint.ravel()
+    has_nan = array.dtype.kind == "f" and (np.isnan(array).any() or np.isnan(cval))
     for row, x in product(np.ndindex(array.shape[:-1]), range(0, array.shape[-1], step)):
-        values = np.array(windows[row][x : x + step], order="C").reshape(-1, window.size)[:, chosen]
+        values = np.array(seen[row][x : x + step], order="C").reshape(-1, footprint.size)[:, chosen]
         values.partition(rank)
+        if has_nan:
+            values[np.isnan(values).any(1)] = np.nan
         result[row][x : x + step] = values[:, rank]
     return result
 
@@ -57,9 +62,9 @@ def _ranked(array: Any, window: Any, rank: int, mode: str) -> Any:
 def _counted(image: Any, shape: tuple[int, ...], rank: int, mode: str) -> Any:
     """For large boxes of uint8: counts the levels that have at most `rank` pixels at or below them."""
     (height, width), result = shape, np.zeros_like(image)
-    padded = np.pad(image, [(n // 2 + 1, n // 2) for n in shape], _PADDING[mode])
+    source = padded(image, [(n // 2 + 1, n // 2) for n in shape], mode)
     for top, level in product(range(0, len(image), 256), range(255)):
-        sums = (padded[top : top + 256 + height] <= level).cumsum(0, np.uint16)  # these may wrap around
+        sums = (source[top : top + 256 + height] <= level).cumsum(0, np.uint16)  # these may wrap around
         sums = (sums[height:] - sums[:-height]).cumsum(1, np.uint16)
         result[top : top + 256] += sums[:, width:] - sums[:, :-width] <= rank
     return result
@@ -68,7 +73,7 @@ def _counted(image: Any, shape: tuple[int, ...], rank: int, mode: str) -> Any:
 def _reached(seeds: Any, structure: Any, mask: Any, border: bool) -> Any:
     """A breadth-first search."""
     widths = [(n - 1, n - 1) for n in structure.shape]
-    reached, allowed = np.pad(seeds, widths, constant_values=border), np.pad(mask, widths).ravel()
+    reached, allowed = padded(seeds, widths, cval=border), padded(mask, widths).ravel()
     steps = (np.argwhere(structure) - np.array(structure.shape) // 2) @ reached.strides
     flat = reached.reshape(-1)
     front = np.flatnonzero(flat)
@@ -142,11 +147,11 @@ class NumpyMorphology:
         self, input: Any, rank: int, size: Any = None, footprint: Any = None, mode: str = "reflect"
     ) -> Call | None:
         window = symmetric_window(input, size, footprint)
-        if window is None or mode not in _PADDING or rank < 0:
+        if window is None or mode not in MODES or rank < 0:
             return None
         if input.dtype == np.uint8 and input.ndim == 2 and window.all() and 500 < window.size < 2**16:
             return partial(_counted, input, window.shape, rank, mode)
-        return partial(_ranked, input, window, rank, mode)
+        return partial(ranked, input, window, rank, mode)
 
     def ndimage_binary_hit_or_miss(self, input: Any) -> Call:
         cross = neighbours(input.ndim)
@@ -166,5 +171,5 @@ class NumpyMorphology:
     def ndimage_iterate_structure(self, structure: Any, iterations: int) -> Call | None:
         if iterations < 2:
             return None
-        padded = np.pad(structure, [((iterations - 1) * (n // 2),) * 2 for n in structure.shape])
-        return self.ndimage_binary_dilation(padded, structure, iterations - 1)
+        room = padded(structure, [((iterations - 1) * (n // 2),) * 2 for n in structure.shape])
+        return self.ndimage_binary_dilation(room, structure, iterations - 1)
