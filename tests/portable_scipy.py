@@ -1,7 +1,7 @@
 """Makes any build of SciPy filter as its x86-64 wheels do, which is the result that fastops promises.
 
 C leaves two things to the compiler and the CPU. A product may be fused with the sum that follows, as in the
-wheels for Apple Silicon, and a negative float may be cast to an unsigned type in any way.
+wheels for Apple Silicon, and a float that an unsigned type cannot hold may be cast to it in any way.
 """
 
 import platform
@@ -25,6 +25,8 @@ _correlate1d, _correlate = _nd_image.correlate1d, _nd_image.correlate
 def _cast(total, output, wraps):
     """Store with SciPy's own casts: a single weight of 1 rounds nothing."""
     total, output = np.atleast_1d(total, output)
+    if output.dtype.kind == "u" and output.itemsize == 8:
+        total = np.where(abs(total) >= 2.0**64, 0, total)  # as in the wheels; other compilers give 2**63
     if wraps and output.size:
         _correlate(total, np.ones((1,) * total.ndim), output, 0, 0.0, [0] * total.ndim)
     elif output.size:
