@@ -16,6 +16,7 @@ def noise(shape, dtype, seed=0):
 
 
 SCENES = ["noise", "whole range", "offset", "plateaus", "constant"]
+WIDE_DTYPES = ["i4", "u4", "i8", "u8", "f4", "f8"]
 
 
 def scene(kind, shape, dtype, seed=0):
@@ -29,7 +30,8 @@ def scene(kind, shape, dtype, seed=0):
     if kind == "offset" and dtype.kind == "f":
         return np.asarray(rng.choice([4000, -1e6, 1e9]) + rng.random(shape), dtype)
     if kind == "offset":
-        return np.asarray(dtype.type(np.iinfo(dtype).max) - rng.integers(0, 9, shape, dtype))
+        least = np.iinfo(dtype).min if dtype.kind == "i" and seed % 2 else np.iinfo(dtype).max - 8
+        return np.asarray(rng.integers(least, least + 8, shape, dtype, endpoint=True))
     if dtype.kind == "f":
         values = rng.standard_normal(shape) * 10.0 ** rng.integers(-12, 13, shape)
     else:

@@ -12,9 +12,8 @@ from fastops._filtering import ordering
 from fastops.runner.references.borders import MODES, windows
 from fastops.runner.references.morphology import ball, ranked
 from tests.allocations import peak_memory
-from tests.inputs import noise
+from tests.inputs import SCENES, WIDE_DTYPES, noise, scene
 from tests.memory_layouts import LAYOUTS, laid_out
-from tests.ndimage.hard_values import WIDE_DTYPES, hard_values
 
 DTYPES = ["u1", "f4", "u2", "f8", "?", "i2", "i1", "i4", "u4", "i8", "u8"]
 GREY = ["grey_erosion", "grey_dilation", "grey_opening", "grey_closing"]
@@ -140,7 +139,7 @@ def test_grey_morphology_is_scipys(tier, data, shape, name, scale):
 @given(st.data(), shapes, st.sampled_from(WIDE_DTYPES), st.sampled_from([*GREY, "median_filter"]))
 def test_hard_values_are_ordered_as_scipy_orders_their_ranks(tier, data, shape, dtype, name):
     """SciPy rounds 64-bit integers, so it gets each value's place among the others."""
-    array = hard_values((1, *shape), dtype, data.draw(st.integers(0, 2**32)))
+    array = scene(data.draw(st.sampled_from(SCENES)), (1, *shape), dtype, data.draw(st.integers(0, 2**32)))
     arguments, _ = draw_window(data.draw, array.shape, 200)
     values, places = np.unique(array, return_inverse=True)
     expected = values[getattr(scipy.ndimage, name)(places.reshape(array.shape), **arguments)]
@@ -149,7 +148,7 @@ def test_hard_values_are_ordered_as_scipy_orders_their_ranks(tier, data, shape, 
 
 @given(st.data(), shapes, st.sampled_from(["i4", "u4", "f4", "f8"]), st.sampled_from(DIFFERENCES))
 def test_differences_of_hard_values_are_scipys(tier, data, shape, dtype, name):
-    array = hard_values(shape, dtype, data.draw(st.integers(0, 2**32)))
+    array = scene(data.draw(st.sampled_from(SCENES)), shape, dtype, data.draw(st.integers(0, 2**32)))
     arguments, _ = draw_window(data.draw, shape, 40)
     assert_same(*(getattr(module, name)(array, **arguments) for module in (ndimage, scipy.ndimage)))
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import ndimage
-from tests.ndimage.hard_values import WIDE_DTYPES, hard_values
+from tests.inputs import SCENES, WIDE_DTYPES, scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # 0 / 0 for empty regions, as in SciPy
 
@@ -100,9 +100,11 @@ def test_against_scipy(tier, problem):
         assert_same(call(ndimage, name, values, labels, index), right, rtol)
 
 
-@given(st.integers(0, 2**32), st.sampled_from(WIDE_DTYPES), st.sampled_from([1, 5, 43]))
-def test_hard_values_against_fractions(tier, seed, dtype, length):
-    values = hard_values(600, dtype, seed)
+@given(
+    st.sampled_from(SCENES), st.integers(0, 2**32), st.sampled_from(WIDE_DTYPES), st.sampled_from([1, 5, 43])
+)
+def test_hard_values_against_fractions(tier, kind, seed, dtype, length):
+    values = scene(kind, (600,), dtype, seed)
     labels = runs(np.random.default_rng(seed), values.shape, np.arange(4), length)
     index = np.unique(labels)
     names = "sum", "mean", "variance", "minimum", "maximum", "median"
@@ -114,7 +116,8 @@ def test_hard_values_against_fractions(tier, seed, dtype, length):
         assert median == ndimage.median(values, labels, label)
         middle = (exact[count // 2] + exact[(count - 1) // 2]) / 2
         assert median == np.array(float(middle), "f4" if dtype == "f4" else "f8")
-        assert [total, mean] == pytest.approx([right, right / count], rel=1e-13, abs=0)
+        size = sum(map(abs, exact)) if dtype[0] == "f" else abs(right)  # only floats lose what cancels
+        assert max(abs(Fraction(total) - right), abs(Fraction(mean) * count - right)) <= 1e-13 * size
         squares = sum((one - right / count) ** 2 for one in exact)
         assert variance == pytest.approx(squares / count, rel=1e-11, abs=0)
 
