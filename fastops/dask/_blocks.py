@@ -23,9 +23,9 @@ Layout = tuple[tuple[Span, ...], np.dtype[Any], str]  # of a block of one input,
 
 
 def _faces(
-    depths: Sequence[int], dtype: np.dtype[Any], argument: str, chunk: Any
+    depths: Sequence[int], dtype: np.dtype[Any], shape: tuple[int, ...], argument: str, chunk: Any
 ) -> dict[tuple[int, int], Array]:
-    chunk = checked_chunk(chunk, dtype, argument)
+    chunk = checked_chunk(chunk, dtype, shape, argument)
     return {
         (axis, face): np.array(chunk[(slice(None),) * axis + (cut,)])
         for axis, depth in enumerate(depths)
@@ -38,11 +38,16 @@ def _face_with(pieces: Sequence[Piece]) -> tuple[int, int] | None:
     return next(((axis, one.face) for axis, one in enumerate(pieces) if one.face is not None), None)
 
 
+def _chunk_shape(pieces: Sequence[Piece]) -> tuple[int, ...]:
+    return tuple(one.chunk_length for one in pieces)
+
+
 def _assemble(layout: Layout, sources: list[Any]) -> Array:
     along, dtype, argument = layout
     parts: list[tuple[Any, Array]] = []
     for pieces, source in zip(product(*(span.pieces for span in along)), sources, strict=True):
-        holder = source[face] if (face := _face_with(pieces)) else checked_chunk(source, dtype, argument)
+        face = _face_with(pieces)
+        holder = source[face] if face else checked_chunk(source, dtype, _chunk_shape(pieces), argument)
         take: Any = (*(one.take for one in pieces), ...)
         parts.append((tuple(one.put for one in pieces), holder[take]))
     if len(parts) == 1:
@@ -100,7 +105,7 @@ def _layer(
                 key = whole = (source_name, *index)
                 if _face_with(pieces) and (key := (faces_name, *index)) not in tasks:
                     own = [one[j] for one, j in zip(depths, index, strict=True)]
-                    tasks[key] = (partial(_faces, own, array.dtype, argument), whole)
+                    tasks[key] = (partial(_faces, own, array.dtype, _chunk_shape(pieces), argument), whole)
                 needed.append(key)
             layouts[at].append((along, array.dtype, argument))
             keys[at].append(needed)

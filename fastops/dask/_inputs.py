@@ -28,9 +28,14 @@ def as_lazy(values: Any, argument: str) -> Any:
     return array
 
 
-def checked_chunk(chunk: Any, dtype: np.dtype[Any], argument: str) -> Array:
-    """Return a chunk as a NumPy array, unless it has masked elements or not the dtype that Dask declares."""
+def checked_chunk(chunk: Any, dtype: np.dtype[Any], shape: tuple[int, ...], argument: str) -> Array:
+    """Return a chunk as a NumPy array, unless it has masked elements or is not what Dask declares."""
     array = unmasked(chunk, f"a chunk of {argument}")
+    if array.shape != shape:
+        raise ValueError(
+            f"a chunk of {argument} has shape {array.shape}, but the Dask array declares {shape}; "
+            "give the step that makes it, such as map_blocks, the right chunks="
+        )
     if array.size and array.dtype != dtype and array.dtype.newbyteorder("=") != dtype.newbyteorder("="):
         raise TypeError(
             f"a chunk of {argument} has dtype {array.dtype}, but the Dask array declares {dtype}; "

@@ -20,14 +20,25 @@ def _prepare(image: ArrayLike, axis: Axis) -> tuple[Any, Axes]:
     return array, tuple(sorted(reduced_axes(axis, array.ndim)))
 
 
+def _chunk_shapes(array: Any) -> Any:
+    """Return an argument for `blockwise` that gives each task the declared shape of its chunk."""
+    return dask_module("layers").ArrayChunkShapeDep(array.chunks)
+
+
 def _summary(array: Any, reduced: Axes, spread: bool) -> Any:
     """Return the lazy merged summary of `array`, with a single chunk along each reduced axis."""
-    chunks = [
-        (1,) * len(lengths) if axis in reduced else lengths for axis, lengths in enumerate(array.chunks)
-    ]
-    meta = np.empty((0,) * array.ndim, SUMMARY)
-    parts = array.map_blocks(
-        summarize, declared=array.dtype, reduced=reduced, spread=spread, chunks=chunks, meta=meta
+    meta, axes = np.empty((0,) * array.ndim, SUMMARY), tuple(range(array.ndim))
+    parts = dask_module("array").blockwise(
+        partial(summarize, declared=array.dtype, reduced=reduced, spread=spread),
+        axes,
+        array,
+        axes,
+        _chunk_shapes(array),
+        axes,
+        token="summarize",
+        adjust_chunks=dict.fromkeys(reduced, 1),
+        align_arrays=False,
+        meta=meta,
     )
     if all(array.numblocks[axis] == 1 for axis in reduced):
         return parts.map_blocks(partial(merge, axis=reduced), meta=meta)
@@ -73,6 +84,8 @@ def _rescaled(image: ArrayLike, axis: Axis, to_range: bool) -> DaskArray:
         partial(rescaled, reduced=reduced, declared=array.dtype, to_range=to_range),
         axes,
         _read_again(array, summary),
+        axes,
+        _chunk_shapes(array),
         axes,
         summary,
         axes,

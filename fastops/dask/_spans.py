@@ -17,6 +17,7 @@ class Piece(NamedTuple):
     """A part of a block: `take` from the source's `chunk`, or from its `face`, goes to `put` in the block."""
 
     chunk: int
+    chunk_length: int
     take: slice
     put: slice
     face: int | None
@@ -58,10 +59,11 @@ def _pieces(ranges: list[tuple[int, int]], edges: list[int], depths: Sequence[in
             count = min(stop, last) - start
             put = slice(filled, filled + count)
             if last - start <= depths[chunk]:  # counted from the end, it fits the chunk and its face alike
-                yield Piece(chunk, slice(start - last, start + count - last or None), put, TAIL)
+                take = slice(start - last, start + count - last or None)
+                yield Piece(chunk, last - first, take, put, TAIL)
             else:
                 take = slice(start - first, start - first + count)
-                yield Piece(chunk, take, put, HEAD if take.stop <= depths[chunk] else None)
+                yield Piece(chunk, last - first, take, put, HEAD if take.stop <= depths[chunk] else None)
             start, filled = start + count, filled + count
 
 

@@ -33,12 +33,14 @@ def _exponent(summary: Array) -> Array:
     return np.where(np.abs(exponent) > _TAME_EXPONENT, exponent, 0)
 
 
-def summarize(chunk: Any, declared: np.dtype[Any], reduced: Axes, spread: bool) -> Array:
+def summarize(
+    chunk: Any, lengths: tuple[int, ...], declared: np.dtype[Any], reduced: Axes, spread: bool
+) -> Array:
     """Return a chunk's statistics over the `reduced` axes.
 
     Without `spread`, only the extremes mean anything.
     """
-    source = checked_chunk(chunk, declared, "image")
+    source = checked_chunk(chunk, declared, lengths, "image")
     summary = _of_nothing(source.shape, reduced)
     if not source.size:
         return summary
@@ -91,9 +93,16 @@ def statistic(summary: Array, field: str, reduced: Axes) -> Any:
     return np.squeeze(values, reduced)[()]
 
 
-def rescaled(chunk: Any, summary: Array, reduced: Axes, declared: np.dtype[Any], to_range: bool) -> Array:
+def rescaled(
+    chunk: Any,
+    lengths: tuple[int, ...],
+    summary: Array,
+    reduced: Axes,
+    declared: np.dtype[Any],
+    to_range: bool,
+) -> Array:
     """Return a chunk normalized or standardized by the merged `summary` of its whole array."""
-    source = checked_chunk(chunk, declared, "image")
+    source = checked_chunk(chunk, declared, lengths, "image")
     if not source.size:
         return np.empty(source.shape, float_dtype(stand_in((), declared)))
     order, shape = _arrange(source, list(reduced))

@@ -30,6 +30,17 @@ def test_a_chunk_of_another_dtype_is_refused(call, chunks):
         result.compute(scheduler="sync")
 
 
+@pytest.mark.parametrize("chunks", [-1, 20, 7])
+@pytest.mark.parametrize(
+    "change", [lambda block: np.pad(block, 1), lambda block: block[:1], lambda block: np.dstack([block] * 3)]
+)
+@pytest.mark.parametrize("call", CALLS)
+def test_a_chunk_of_another_shape_is_refused(call, change, chunks):
+    result = call(chunked(VALUES, chunks).map_blocks(change, meta=VALUES[:0, :0]))
+    with pytest.raises(ValueError, match=r"a chunk of \w+ has shape \(.*\), but the Dask array declares \("):
+        result.compute(scheduler="sync")
+
+
 @pytest.mark.parametrize("chunks", [-1, 20])
 @pytest.mark.parametrize("call", CALLS)
 def test_a_chunk_with_masked_elements_is_refused(call, chunks):
