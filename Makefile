@@ -51,7 +51,7 @@ emulate-x86: build .venv/test.installed
 lint: .venv/lint.installed .venv/test.installed .venv/peers.installed .venv/wheels.installed .venv/conda/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check --quiet .
-	$(BIN)/cython-lint $$(git ls-files --cached --others --exclude-standard '*.pyx' '*.pxd')
+	$(BIN)/cython-lint $$(git ls-files --cached --others --exclude-standard '*.pyx' '*.pxd' '*.pxi')
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	shellcheck .ci/run wheelhouse-config/*.sh
@@ -69,7 +69,7 @@ sanitize: build .venv/test.installed
 BEST_TIER = $(shell $(BIN)/python -c 'import fastops; print(fastops.active_tier())')
 sanitize-short: build .venv/test.installed
 	wheelhouse-config/sanitize.sh pool 3000
-	wheelhouse-config/sanitize.sh kernels 'drivers.(context|axes|rows|strips|separable)$$|$(BEST_TIER).(linear|moments)$$' \
+	wheelhouse-config/sanitize.sh kernels '(core|filters).drivers$$|$(BEST_TIER).(filters|measure)$$' \
 		--tier $(BEST_TIER) -m "not native" tests/kernels/test_fences.py
 
 docs: .venv/docs.installed

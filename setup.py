@@ -1,4 +1,4 @@
-"""Builds the baseline modules once and every micro-kernel module once per tier.
+"""Builds each subject's drivers once, and its micro-kernels once per tier.
 
 XSIMD_INCLUDE_DIR names a system xsimd to use instead of the copy that pythran ships.
 _PYTHON_HOST_PLATFORM, the usual switch for cross-builds, selects the architecture.
@@ -38,7 +38,7 @@ class Dialect(NamedTuple):
     always_inline: str
 
 
-# Contraction is off because integer results must match SciPy's unfused sums; kernels fuse explicitly.
+# Contraction is off because results must match SciPy's unfused sums; kernels fuse explicitly.
 GCC_AND_CLANG = Dialect(
     compile=[
         *("-std=c++17", "-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fvisibility=hidden"),
@@ -120,21 +120,23 @@ def extensions(target: str) -> list[Extension]:
             include_dirs=[*header_dirs, numpy.get_include()],
             define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
         )
-        for source in sorted([*Path("fastops/runtime").glob("*.pyx"), *KERNELS.glob("drivers/*.pyx")])
+        for source in sorted([*Path("fastops/runtime").glob("*.pyx"), *KERNELS.glob("*/drivers.pyx")])
     ]
     per_tier = [
         extension(
-            module_name(KERNELS / tier.name / source.name),
+            module_name(KERNELS / tier.name / subject),
             source,
             tier.msvc_flags if msvc else tier.flags,
-            include_dirs=[str(KERNELS / "include"), xsimd_include_dir()],
+            include_dirs=[str(KERNELS / "simd"), xsimd_include_dir()],
             define_macros=[
                 ("CYTHON_INLINE", dialect.always_inline),
+                ("PyInit_kernels", f"PyInit_{subject}"),  # Python calls a module by its file's name
                 ("FASTOPS_TIER", tier.name),
                 (f"FASTOPS_{tier.name.upper()}", "1"),
             ],
         )
-        for source in sorted(KERNELS.glob("micro/*.pyx"))
+        for source in sorted(KERNELS.glob("*/micro/kernels.pyx"))
+        for subject in [source.parent.parent.name]
         for tier in tiers
     ]
     return [module for module in compiled_once + per_tier if re.search(sanitized, module.name)]
@@ -146,7 +148,7 @@ def translate(modules: list[Extension]) -> None:
     translated = cythonize(
         [Extension(module_name(source), [str(source)], language="c++") for source in sources],
         build_dir="build/cython",
-        include_path=[".", str(KERNELS / "include")],
+        include_path=["."],
         compiler_directives=DIRECTIVES,
         nthreads=JOBS,
         quiet=True,
@@ -157,7 +159,7 @@ def translate(modules: list[Extension]) -> None:
         module.sources = by_name[module_name(source)]
         code = Path(module.sources[0]).read_text(encoding="utf-8")
         module.depends = ["setup.py", TIER_TABLE, *(str(path) for path in HEADERS if path.name in code)]
-        module.depends += [str(KERNELS / "include/simd.hpp")] * (source.parent.name == "micro")
+        module.depends += [str(KERNELS / "simd/simd.hpp")] * (source.parent.name == "micro")
 
 
 class BuildTiers(build_ext):
@@ -173,7 +175,8 @@ class BuildTiers(build_ext):
         if not getattr(self.compiler, "initialized", True):  # MSVC would do it in every thread at once
             self.compiler.initialize()
         with ThreadPoolExecutor(self.parallel or JOBS) as pool:
-            list(pool.map(self.build_apart, self.extensions))
+            longest_first = sorted(self.extensions, key=lambda module: -os.path.getsize(module.sources[0]))
+            list(pool.map(self.build_apart, longest_first))
 
     def build_apart(self, extension: Extension) -> None:
         builder = copy.copy(self)

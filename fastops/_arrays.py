@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.core.drivers import aligned_empty
 from fastops._refusals import RefusedType, RefusedValue, refusal_like
 
 Array = NDArray[Any]

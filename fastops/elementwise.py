@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, overlap, same_memory, unmasked
-from fastops._kernels.drivers.binary import combine
+from fastops._kernels.tensor.drivers import combine_arrays
 
 __all__ = ["add", "divide", "equal", "multiply", "not_equal", "power", "subtract"]
 
@@ -35,7 +35,7 @@ def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
         check_out(out, broadcast_shape(left, right), np.dtype(bool) if how in (_EQUAL, _NOT_EQUAL) else dtype)
         left, right = (x.copy() if overlap(x, out) and not same_memory(x, out) else x for x in (left, right))
     try:
-        return combine(how, left, right, dtype, out)
+        return combine_arrays(how, left, right, dtype, out)
     except ValueError:
         broadcast_shape(left, right)
         raise

@@ -11,7 +11,7 @@ from functools import lru_cache
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, deliver, output_for, unmasked, whole_numbers
-from fastops._kernels.drivers import transposes
+from fastops._kernels.tensor import drivers
 from fastops._support.enums import Name
 
 __all__ = ["DataLayout", "convert_layout", "infer_layout", "transpose"]
@@ -136,7 +136,7 @@ def _moved(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
         result[...] = moved
     else:
         a, b = runs
-        transposes.transpose(x, result, (math.prod(shape[:a]), math.prod(shape[a:b]), math.prod(shape[b:])))
+        drivers.transpose(x, result, (math.prod(shape[:a]), math.prod(shape[a:b]), math.prod(shape[b:])))
     return deliver(result, out)
 
 

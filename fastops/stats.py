@@ -11,7 +11,7 @@ import numpy as np
 
 from fastops import image
 from fastops._filtering.borders import REFLECT
-from fastops._kernels.drivers import gradients
+from fastops._kernels.filters import drivers
 from fastops._support.tables import format_table
 from fastops.runtime import store
 from fastops.runtime.threads import use_threads
@@ -28,7 +28,7 @@ _KERNEL = np.arange(1, 26).reshape(5, 5) / 325
 # Each takes an image and three arrays to fill. Fresh ones would cost page faults, which no tier speeds up.
 _WORKLOADS: dict[str, Callable[[Any, Any], object]] = {
     "convolution": lambda pixels, out: image.convolve(pixels, _KERNEL, out=out[0]),
-    "gradients": lambda pixels, out: gradients.sobel(pixels, out, REFLECT, 0.0, False),
+    "gradients": lambda pixels, out: drivers.sobel(pixels, out, REFLECT, 0.0, False),
     "normalization": lambda pixels, out: image.standardize(pixels, out=out[0]),
 }
 

@@ -25,7 +25,7 @@ def plan(monkeypatch):
         os.environ.update(environment, _PYTHON_HOST_PLATFORM=platform)
         setup = runpy.run_path("setup.py")
         target = setup["target_platform"]()
-        modules = [module for module in setup["extensions"](target) if module.name.endswith(".gemm")]
+        modules = [module for module in setup["extensions"](target) if module.name.endswith(".nn")]
         return target, {module.name.split(".")[-2]: module.extra_compile_args for module in modules}
 
     return plan
@@ -68,7 +68,7 @@ def test_a_universal_python_builds_for_its_own_architecture(plan, monkeypatch):
 
 def test_a_file_that_uses_gccs_extensions_has_a_branch_for_other_compilers():
     for path in ROOT.glob("fastops/**/*"):
-        if path.suffix in (".pyx", ".pxd", ".h", ".hpp"):
+        if path.suffix in (".pyx", ".pxd", ".pxi", ".h", ".hpp"):
             code = path.read_text(encoding="utf-8")
             if found := re.search(r"__(builtin_\w+|attribute__|asm__|atomic_\w+|int128|restrict__)", code):
                 assert re.search("_MSC_VER|__GNUC__", code), f"{path} uses {found[0]}"

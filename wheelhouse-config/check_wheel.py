@@ -1,5 +1,6 @@
 """Checks a wheel's size, its files and, for Linux on x86-64, its instructions: check_wheel.py WHEEL"""
 
+import re
 import sys
 import tempfile
 import zipfile
@@ -20,7 +21,7 @@ def modules_for(platform: str) -> set[str]:
     sources = [
         path.relative_to(SOURCE).with_suffix("").as_posix() for path in SOURCE.glob("fastops/**/*.pyx")
     ]
-    return {source.replace("/micro/", f"/{tier}/") for source in sources for tier in tiers}
+    return {re.sub(r"(\w+)/micro/kernels", rf"{tier}/\1", source) for source in sources for tier in tiers}
 
 
 def faults(wheel: Path) -> list[str]:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastops._arrays import Array, overlap, same_memory
-from fastops._kernels.drivers import dense, separable
-from fastops._kernels.drivers.lines import Line
+from fastops._kernels.filters import drivers
+from fastops._kernels.filters.drivers import Line
 from fastops.runtime.precision import Precision, active_precision
 
 Pass = tuple[int, Line, int, int]  # axis, line, origin, mode
@@ -79,7 +79,7 @@ def run_passes(source: Array, target: Array, passes: list[Pass], cval: float, ro
         return
 
     def driver(source: Array, in_float64: bool, exact: bool) -> bool:
-        return separable.chain(source, target, passes, cval, in_float64, exact, rounds)
+        return drivers.correlate_separable(source, target, passes, cval, in_float64, exact, rounds)
 
     _run(driver, source, target, lambda: _gain(passes), cval, rounds)
 
@@ -90,7 +90,7 @@ def run_two_terms(
     """Combine two chains of passes with no array between; False, and nothing done, if they do not suit."""
 
     def driver(source: Array, in_float64: bool, exact: bool) -> bool | None:
-        return separable.combine(source, target, first + second, hypot, cval, in_float64, exact)
+        return drivers.combine_separable(source, target, first + second, hypot, cval, in_float64, exact)
 
     def gain() -> float:
         return _gain(first) + _gain(second)
@@ -110,6 +110,6 @@ def run_dense(
     """Correlate with weights that have an axis for each of the source's."""
 
     def driver(source: Array, in_float64: bool, exact: bool) -> bool:
-        return dense.correlate(source, target, weights, origins, mode, cval, in_float64, exact, rounds)
+        return drivers.correlate_nd(source, target, weights, origins, mode, cval, in_float64, exact, rounds)
 
-    _run(driver, source, target, lambda: max(dense.gain(weights), 1.0), cval, rounds)
+    _run(driver, source, target, lambda: max(drivers.weights_gain(weights), 1.0), cval, rounds)

@@ -13,7 +13,7 @@ import numpy as np
 from fastops._arrays import FLOAT64, Array, overlap
 from fastops._filtering.borders import CONSTANT
 from fastops._filtering.execution import detached, run_dense
-from fastops._kernels.drivers import extrema, networks, ranks
+from fastops._kernels.morphology import drivers
 
 Window = tuple[int, int, int]  # how far it reaches before and after its output, and the border mode
 
@@ -105,17 +105,19 @@ def extreme_of_box(
     constant = _cast(cval, source.dtype, wraps=False)
     alike = _numbers(source.dtype) == _numbers(target.dtype)
     if alike and (holds(source.dtype, cval) or (cval < 0 if largest else cval > 0)):
-        extrema.box(detached(source, target), target, windows, constant, largest)
+        drivers.minmax_box(detached(source, target), target, windows, constant, largest)
         return
     # What is cast between the passes may change its order, so they go one by one.
     first, *others = passes
     one = [window if axis == first else ALONE for axis, window in enumerate(windows)]
     if constant.item() == cval:
-        _in_own_type(lambda a, b: extrema.box(detached(a, b), b, one, constant, largest), source, target)
+        _in_own_type(
+            lambda a, b: drivers.minmax_box(detached(a, b), b, one, constant, largest), source, target
+        )
     else:
         roomy = np.can_cast(source.dtype, target.dtype) and holds(target.dtype, cval)
         widened = source.astype(_numbers(target.dtype) if roomy else FLOAT64)
-        extrema.box(widened, widened, one, _cast(cval, widened.dtype), largest)
+        drivers.minmax_box(widened, widened, one, _cast(cval, widened.dtype), largest)
         store(widened, target)
         del widened  # before the next pass makes its own
     if others:
@@ -138,7 +140,7 @@ def extreme_of_footprint(
     constant = _cast(_used(cval, windows), source.dtype)
 
     def driver(source: Array, target: Array) -> None:
-        extrema.over_footprint(detached(source, target), target, windows, cells, heights, constant, largest)
+        drivers.minmax_footprint(detached(source, target), target, windows, cells, heights, constant, largest)
 
     _in_own_type(driver, source, target)
 
@@ -179,9 +181,9 @@ def extreme_of_structure(
 
 def _sorting_network_is_cheaper(source: Array, cells: Array, count: int) -> bool:
     """Whether a sorting network is estimated to beat a sliding window. Both give the same result."""
-    if not _ALWAYS_A_NETWORK < count <= networks.LARGEST:
+    if not _ALWAYS_A_NETWORK < count <= drivers.LARGEST:
         return count <= _ALWAYS_A_NETWORK
-    network = _NETWORK_CYCLES * count * math.log2(count) ** 2 / networks.lanes(source)
+    network = _NETWORK_CYCLES * count * math.log2(count) ** 2 / drivers.network_lanes(source)
     slabs = math.prod(sorted(cells.shape)[:-2])
     if source.dtype.char in "B?" and count == cells.size and source.ndim > 1:
         return network < _BYTE_BOX_CYCLES + _BYTE_BOX_CYCLES_PER_SLAB * slabs
@@ -200,7 +202,7 @@ def rank_of_footprint(
             source = source.copy("K")
         if method.select(source, target, windows, cells, constant, rank) or math.isnan(constant):
             largest = np.empty_like(source)  # it is NaN exactly where the window holds one
-            extrema.over_footprint(source, largest, windows, cells, None, constant, True)
+            drivers.minmax_footprint(source, largest, windows, cells, None, constant, True)
             np.copyto(target, largest, where=np.isnan(largest))
 
     _in_own_type(driver, source, target)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastops._kernels.drivers.lines import Line
-from fastops._kernels.drivers.lines import negligible as negligible
-from fastops._kernels.drivers.lines import weighted_line as weighted_line
+from fastops._kernels.filters.drivers import Line
+from fastops._kernels.filters.drivers import negligible as negligible
+from fastops._kernels.filters.drivers import weighted_line as weighted_line
 from fastops._refusals import RefusedValue
 
 LONGEST_WINDOW = 2**20  # or 16 times the axis, if that is more

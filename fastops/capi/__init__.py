@@ -4,7 +4,7 @@ The header is in the folder that `fastops.get_include()` names, and docs/librari
 `API_VERSION` is the version of the installed table of functions.
 """
 
-from fastops._kernels.drivers import capi as _driver
+from fastops._kernels.capi import drivers as _driver
 
 __all__ = ["API_VERSION"]
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array, in_a_row, stand_in
-from fastops._kernels.drivers import moments, rescale
+from fastops._kernels.measure import drivers
 from fastops.dask._inputs import checked_chunk
 from fastops.image._arguments import float_dtype
 from fastops.image._normalization import _TAME_EXPONENT, _arrange, _measure
@@ -49,7 +49,7 @@ def summarize(
     with use_threads(1):
         _, found, exponents = _measure(data, shape, True, spread)
         if exponents is not None:  # scaling may have flushed the smaller extreme to zero
-            found[:2] = moments.measure(data, shape, True, False)[0][:2]
+            found[:2] = drivers.measure_moments(data, shape, True, False)[0][:2]
             groups["exponent"] = exponents.reshape(groups.shape)
     for field, row in zip(("min", "max", *(_SCALED if spread else ())), found, strict=False):
         groups[field] = row.reshape(groups.shape)
@@ -116,7 +116,7 @@ def rescaled(
             data = np.ldexp(data.reshape(shape), -exponents.reshape(shape[0], 1, shape[2]))
     with use_threads(1):
         if to_range:
-            rescale.rescale(data, target, shape, *rescale.to_unit_range(found, data.itemsize == 8))
+            drivers.rescale(data, target, shape, *drivers.to_unit_range(found, data.itemsize == 8))
         else:
-            rescale.rescale(data, target, shape, rescale.to_unit_variance(found))
+            drivers.rescale(data, target, shape, drivers.to_unit_variance(found))
     return target.transpose(np.argsort(order))

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, check_out, deliver, overlap, same_memory, whole_number
-from fastops._kernels.drivers import histograms
-from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.core.drivers import aligned_empty
+from fastops._kernels.measure import drivers
 from fastops.formats import convert_layout
 from fastops.image._arguments import as_image
 from fastops.image._normalization import statistics
@@ -17,7 +17,7 @@ from fastops.image._normalization import statistics
 def _equalize_levels(plane: Array, num_bins: int, target: Array) -> None:
     levels = 256**plane.itemsize
     bins = (levels, 0.0, 0.0, 0.0)
-    counts = histograms.count(plane, bins)
+    counts = drivers.count_bins(plane, bins)
     used = np.flatnonzero(counts != 0)
     if len(used) == 1:
         target[...] = plane
@@ -30,7 +30,7 @@ def _equalize_levels(plane: Array, num_bins: int, target: Array) -> None:
     real: Any = np.float32 if levels == 256 else np.float64  # the first rounds as OpenCV does
     entries = np.zeros(levels + 1, plane.dtype)
     entries[used] = np.rint(ranks.astype(real) * (real(levels - 1) / real(ranks[-1])))
-    histograms.translate(plane, bins, entries, target)
+    drivers.look_up_bins(plane, bins, entries, target)
 
 
 def _finite_range(plane: Array) -> tuple[float, float]:
@@ -48,9 +48,9 @@ def _equalize_floats(plane: Array, num_bins: int, target: Array) -> None:
         return
     factor = 1.0 if math.isfinite(high - low) else 0.5
     bins = (num_bins, factor, low * factor, high * factor - low * factor)
-    ranks = histograms.count(plane, bins).cumsum()
+    ranks = drivers.count_bins(plane, bins).cumsum()
     ranks -= ranks[0]
-    histograms.translate(plane, bins, np.append(ranks / ranks[-1], np.nan).astype(plane.dtype), target)
+    drivers.look_up_bins(plane, bins, np.append(ranks / ranks[-1], np.nan).astype(plane.dtype), target)
 
 
 def _is_plain(array: Array) -> bool:

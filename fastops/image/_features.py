@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, deliver, in_a_row, output_for, real_number, unmasked, whole_number
-from fastops._kernels.drivers import maxima, neighbours
+from fastops._kernels.measure import drivers
 from fastops.image._arguments import as_image
 
 _MOST_BYTES = 1 << 21  # in a binary descriptor: its distances are exact in float32
@@ -63,7 +63,7 @@ def non_maximum_suppression(
     limit, source = _not_nan(threshold, "threshold"), in_a_row(given)
     target = output_for(out, source.shape, source.dtype, source)
     if source.size:
-        maxima.suppress(np.atleast_3d(source), target, _rounded_down(limit, source.dtype), halo)
+        drivers.suppress_non_maxima(np.atleast_3d(source), target, _rounded_down(limit, source.dtype), halo)
     return deliver(target, out)
 
 
@@ -96,12 +96,12 @@ def _nearest_floats(a: Array, b: Array) -> tuple[Array, Array]:
     """
     dtype, count = np.result_type(a.dtype.char, b.dtype.char), len(a)
     a, b = (in_a_row(one.astype(dtype, copy=False)) for one in (a, b))
-    squares, nearest = neighbours.nearest(a, b)
+    squares, nearest = drivers.nearest_descriptors(a, b)
     distances, limits = np.sqrt(squares), np.finfo(dtype)
     far, close = nearest < 0, squares < limits.tiny / limits.eps
 
     def search_again(doubtful: Array, shift: int) -> None:
-        scaled, found = neighbours.nearest(*(np.ldexp(one.astype(float), shift) for one in (a, b)))
+        scaled, found = drivers.nearest_descriptors(*(np.ldexp(one.astype(float), shift) for one in (a, b)))
         settled = doubtful & (found >= 0)
         distances[settled], nearest[settled] = np.ldexp(np.sqrt(scaled[settled]), -shift), found[settled]
 
@@ -146,7 +146,7 @@ def match_features(
     if first.dtype.kind == "f":
         distances, nearest = _nearest_floats(first, second)
     else:
-        distances, nearest = neighbours.nearest(_as_words(first), _as_words(second))
+        distances, nearest = drivers.nearest_descriptors(_as_words(first), _as_words(second))
         distances = distances[:count].clip(max=8 * _MOST_BYTES).astype(np.int32)  # infinite if `b` is empty
     kept = np.flatnonzero((nearest[:count] >= 0) & (distances.astype(float) <= limit))
     if mutual:

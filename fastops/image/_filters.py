@@ -12,8 +12,8 @@ from fastops._arrays import Array, real_number, unmasked
 from fastops._filtering.borders import CONSTANT, border_mode
 from fastops._filtering.execution import Pass, detached, run_dense, run_passes
 from fastops._filtering.windows import check_window, gaussian_line, gaussian_radius
-from fastops._kernels.drivers import gradients, levels
-from fastops._kernels.drivers.lines import Line
+from fastops._kernels.filters import drivers
+from fastops._kernels.filters.drivers import Line
 from fastops.image._arguments import as_image, filter_output, float_dtype
 
 
@@ -165,8 +165,8 @@ def box_blur(
     height, width = sizes = tuple(map(_box_size, _both_axes(size, "size"), source.shape))
     target = filter_output(source, dtype, out)
     is_level = cval.is_integer() and 0 <= cval < 256**source.itemsize
-    if target.dtype.kind == "u" and is_level and 1 < height * width <= levels.LARGEST_AREA:
-        levels.box(
+    if target.dtype.kind == "u" and is_level and 1 < height * width <= drivers.LARGEST_AREA:
+        drivers.integer_box(
             source if out is None else detached(source, target), target, height, width, code, int(cval)
         )
     else:
@@ -191,8 +191,8 @@ def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.
     dtype = float_dtype(source)
     gx, gy, magnitude = targets = tuple([np.empty(source.shape, dtype) for _ in range(3)])
     # Squares leave a type's range long before the magnitude does.
-    in_range = dtype.itemsize == 4 and not gradients.sobel(source, targets, code, cval, False)
-    if not in_range and gradients.sobel(source, targets, code, cval, True) and dtype.itemsize == 8:
+    in_range = dtype.itemsize == 4 and not drivers.sobel(source, targets, code, cval, False)
+    if not in_range and drivers.sobel(source, targets, code, cval, True) and dtype.itemsize == 8:
         with np.errstate(all="ignore"):
             np.hypot(gx, gy, out=magnitude, where=magnitude == magnitude)
     return Gradients(gx, gy, magnitude)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, check_out, in_a_row, writable_in_a_row
-from fastops._kernels.drivers import moments, rescale
+from fastops._kernels.measure import drivers
 from fastops.image._arguments import as_pixels, float_dtype
 
 Axis = int | Sequence[int] | None
@@ -76,15 +76,15 @@ def _measure(data: Array, shape: Shape, extremes: bool, spread: bool) -> tuple[A
 
     The exponents are None if nothing was.
     """
-    found, doubtful = moments.measure(data, shape, extremes, spread)
+    found, doubtful = drivers.measure_moments(data, shape, extremes, spread)
     if doubtful:
-        ends = found if extremes else moments.measure(data, shape, True, False)[0]
+        ends = found if extremes else drivers.measure_moments(data, shape, True, False)[0]
         peaks = np.maximum(np.abs(ends[0]), np.abs(ends[1]))
         exponents = np.frexp(np.where(np.isfinite(peaks), peaks, 0))[1]
         if (np.abs(exponents) > _TAME_EXPONENT).any():
             with np.errstate(all="ignore"):
                 data = np.ldexp(data.reshape(shape), -exponents.reshape(shape[0], 1, shape[2]))
-            return data, moments.measure(data, shape, extremes, spread)[0], exponents
+            return data, drivers.measure_moments(data, shape, extremes, spread)[0], exponents
     return data, found, None
 
 
@@ -93,7 +93,7 @@ def _all_four(data: Array, shape: Shape) -> Array:
     if exponents is not None:  # scaling may have flushed the smaller extreme to zero
         with np.errstate(all="ignore"):
             found[2:] = np.ldexp(found[2:], exponents)
-        found[:2] = moments.measure(data, shape, True, False)[0][:2]
+        found[:2] = drivers.measure_moments(data, shape, True, False)[0][:2]
     return found[:4]
 
 
@@ -127,9 +127,9 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
 def _fill(data: Array, target: Array, shape: Shape, to_range: bool) -> None:
     data, found, _ = _measure(data, shape, to_range, not to_range)
     if to_range:
-        rescale.rescale(data, target, shape, *rescale.to_unit_range(found, data.itemsize == 8))
+        drivers.rescale(data, target, shape, *drivers.to_unit_range(found, data.itemsize == 8))
     else:
-        rescale.rescale(data, target, shape, rescale.to_unit_variance(found))
+        drivers.rescale(data, target, shape, drivers.to_unit_variance(found))
 
 
 def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._arrays import FLOAT64, Array, check_out, deliver, overlap, whole_numbers
-from fastops._kernels.drivers import resizing
-from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.core.drivers import aligned_empty
+from fastops._kernels.interpolation import drivers
 from fastops._support.enums import Name
 from fastops.image._arguments import as_image, filter_dtype
 
@@ -80,7 +80,7 @@ def resize(
     if size[0] * width > 8 * (height * width + size[0] * size[1]):
         # The driver changes the height first, which here would make far more than goes in and comes out.
         narrow = aligned_empty((height, size[1], *channels), FLOAT64)
-        resizing.resize(source, narrow, curve, antialias)
+        drivers.resize(source, narrow, curve, antialias)
         source = narrow
-    resizing.resize(source, target, curve, antialias)
+    drivers.resize(source, target, curve, antialias)
     return deliver(target, out)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, check_out, in_a_row, real_number, unmasked, writable_in_a_row
-from fastops._kernels.drivers import rescale
+from fastops._kernels.measure import drivers
 from fastops.image._arguments import as_pixels
 
 _LARGEST_CENTRE = 1e30  # which float32 can still subtract from a pixel
@@ -80,7 +80,7 @@ def to_tensor(
         target = (
             result if out is None or writable_in_a_row(result, FLOAT32, data) else np.empty(shape, FLOAT32)
         )
-        rescale.rescale(data, target, (count, height * width, channels), coefficients, split=split)
+        drivers.rescale(data, target, (count, height * width, channels), coefficients, split=split)
         if target is not result:
             result[...] = target
     return result

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, unmasked
-from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.core.drivers import aligned_empty
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastops._arrays import Array
-from fastops._kernels.drivers.bitmaps import BLOCK, convert
-from fastops._kernels.drivers.outputs import aligned_empty
-from fastops._kernels.drivers.transposes import transpose
+from fastops._kernels.core.drivers import aligned_empty
+from fastops._kernels.morphology.drivers import BLOCK_WORDS, convert_bits
+from fastops._kernels.tensor.drivers import transpose
 
 Shape = tuple[int, ...]
 
@@ -25,7 +25,7 @@ _SHORT_ROW = 32  # rows take whole words, so a longer axis is put in the place o
 
 def _blocks(bits: int) -> int:
     """Return the number of words that hold `bits`, rounded up to whole blocks."""
-    return -(-bits // (64 * BLOCK)) * BLOCK
+    return -(-bits // (64 * BLOCK_WORDS)) * BLOCK_WORDS
 
 
 def _transposed(pixels: Array, rows: int, target: Array | None = None) -> Array:
@@ -88,14 +88,14 @@ class Grid:
         pixels, bits = _as_bytes(array), self.new(padding)
         if self.transposed:
             pixels = _transposed(pixels, self.rows)
-        convert(pixels.reshape(self.shape), self._words(bits), invert, True)
+        convert_bits(pixels.reshape(self.shape), self._words(bits), invert, True)
         return bits
 
     def unpack(self, bits: Array, output: Array, invert: bool = False) -> None:
         direct = output.dtype.char in "?bB" and output.flags.c_contiguous
         target = np.asarray(output) if direct else aligned_empty(output.shape, BOOL)
         pixels = aligned_empty(self.shape, BOOL) if self.transposed else target.reshape(self.shape)
-        convert(pixels, self._words(bits), invert, False)
+        convert_bits(pixels, self._words(bits), invert, False)
         if self.transposed:
             _transposed(pixels, pixels.size // self.rows, target)
         if not direct:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, in_a_row, unmasked, writable_in_a_row
-from fastops._kernels.drivers import components
-from fastops._kernels.drivers.bitmaps import convert
-from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.core.drivers import aligned_empty
+from fastops._kernels.measure import drivers
+from fastops._kernels.morphology.drivers import convert_bits
 from fastops._refusals import RefusedAssertion, RefusedCall, RefusedSize, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer
 from fastops.ndimage._bitmaps import WORD, Shape, _as_bytes
@@ -69,7 +69,7 @@ def _links(structure: bytes | None, pitches: Shape) -> tuple[Array, bool]:
     for row, back in zip(
         rows[:middle].tolist(), map(sum, product(*((n, 0, -n) for n in pitches))), strict=False
     ):
-        shifts = [components.EVERY_SHIFT] if long_runs and all(row) else compress((-1, 0, 1), row)
+        shifts = [drivers.EVERY_SHIFT] if long_runs and all(row) else compress((-1, 0, 1), row)
         links += [(back, shift) for shift in shifts]
     return np.array(sorted(links), np.intp), long_runs
 
@@ -91,8 +91,8 @@ def _label_rows(input: Array, structure: Array | None, target: Array) -> int:
     margin = sum(pitches) + 2
     bits = np.zeros(margin + shape[0] * pitches[0] + 1, WORD)
     words = bits[margin:-1].reshape(-1, *padded)[tuple(map(slice, shape[:-1]))]
-    convert(_as_bytes(input).reshape(shape), words[..., : -(-shape[-1] // 64)], False, True)
-    return components.label(bits, words, links, long_runs, target.reshape(shape))
+    convert_bits(_as_bytes(input).reshape(shape), words[..., : -(-shape[-1] // 64)], False, True)
+    return drivers.label(bits, words, links, long_runs, target.reshape(shape))
 
 
 def _row_axis(strides: Shape) -> int:
@@ -183,5 +183,5 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
         if 1 <= int(labels) <= most:
             found[int(labels) - 1] = ()
     elif labels.size:
-        components.find_boxes(in_a_row(labels), min(most, _largest_label(labels.dtype)), found)
+        drivers.find_boxes(in_a_row(labels), min(most, _largest_label(labels.dtype)), found)
     return found

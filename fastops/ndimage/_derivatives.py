@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, real_number
 from fastops._filtering.execution import Pass, run_two_terms
-from fastops._kernels.drivers.lines import Line
+from fastops._kernels.filters.drivers import Line
 from fastops._refusals import RefusedType
 from fastops.ndimage._arguments import (
     Axes,

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT64, Array, deliver, unmasked, writable_in_a_row
-from fastops._kernels.drivers.distances import transform
-from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.core.drivers import aligned_empty
+from fastops._kernels.morphology.drivers import distance_transform
 from fastops._refusals import RefusedCall, RefusedValue, refusal_like
 from fastops.ndimage._arguments import per_axis
 from fastops.ndimage._bitmaps import _as_bytes
@@ -96,7 +96,7 @@ def distance_transform_edt(
     found = _target(distances, shape, FLOAT64, pixels)
     nearest = _target(indices, stacked, _INT32, pixels, found) if return_indices else None
     if array.size:
-        transform(pixels, spacings, found, nearest)
+        distance_transform(pixels, spacings, found, nearest)
         if found.item(0) == np.inf:  # no element is zero
             found[...] = np.inf
             if nearest is not None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastops._arrays import Array
-from fastops._kernels.drivers.bitmaps import blend, flood, gather
+from fastops._kernels.morphology.drivers import blend_bits, flood_bits, gather_bits
 from fastops.ndimage._bitmaps import ONES, Grid, Shape
 
 _MOST_PASSES = 256  # an estimate; beyond this many steps, only the words that change are visited
@@ -92,9 +92,9 @@ class Propagator:
         for lengthens, offsets in self.passes:
             if lengthens:
                 shorter, table = table, grid.new()
-                gather(shorter, offsets, table, 0, grid.size - grid.tail, False)
+                gather_bits(shorter, offsets, table, 0, grid.size - grid.tail, False)
             else:
-                gather(table, offsets, result, grid.start, grid.end, add)
+                gather_bits(table, offsets, result, grid.start, grid.end, add)
                 add = True
         return result
 
@@ -108,7 +108,7 @@ class Propagator:
         while count < 1 or done < count:
             earlier, before, bits = before, bits, self.once(bits, border)
             done += 1
-            if not blend(before, free, bits):
+            if not blend_bits(before, free, bits):
                 break
             if not lasting:
                 continue
@@ -130,7 +130,7 @@ class Propagator:
         With the centre in the window, ones stay, and only new ones can set others.
         """
         dry = free & ~bits
-        flood(dry, before ^ bits, self.chords, steps)
+        flood_bits(dry, before ^ bits, self.chords, steps)
         dry ^= free
         return np.bitwise_or(dry, bits, out=dry)
 
@@ -145,7 +145,7 @@ class Propagator:
         dry, fresh = np.zeros((2, 4, len(bits)), bits.dtype)
         dry[1:3], fresh[2] = free & ~states, bits ^ earlier
         across = np.array([64 * len(bits), 0], np.intp)
-        flood(
+        flood_bits(
             dry, fresh, np.concatenate([self.chords - across, self.chords + across]), min(steps, sys.maxsize)
         )
         states |= free ^ dry[1:3]

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._arrays import FLOAT64, Array, in_a_row, unmasked
-from fastops._kernels.drivers.middles import middles
-from fastops._kernels.drivers.regions import tally
+from fastops._kernels.measure.drivers import segment_middles, tally
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.runtime.threads import get_num_threads
 
@@ -282,7 +281,7 @@ class Regions:
         keys = np.empty(counts.sum(), f"u{max(self.values.itemsize, 4)}")
         starts[:, -1] = keys.size
         self._tally("keys", starts, keys)
-        found = _from_keys(middles(keys, counts[:, 0]), self.values.dtype)
+        found = _from_keys(segment_middles(keys, counts[:, 0]), self.values.dtype)
         if self.dtype.kind == "f":
             found[np.isnan(found).any(1)] = np.nan
         return counts[:, 0], found[:, 0], found[:, 1]

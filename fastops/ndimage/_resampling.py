@@ -8,8 +8,7 @@ import numpy as np
 
 from fastops._arrays import Array, overlap, real_number
 from fastops._filtering.borders import CONSTANT
-from fastops._kernels.drivers.stretch import stretch
-from fastops._kernels.drivers.warp import warp
+from fastops._kernels.interpolation.drivers import map_coordinates, zoom_shift
 from fastops._refusals import RefusedValue
 from fastops.ndimage._splines import CUT_OFF, coefficients, padding_for
 
@@ -136,14 +135,14 @@ def _stretch(
     ]
     view = (*[np.newaxis] * (len(axes) == 1), ..., *[np.newaxis] * (not channels))
     source, target = (array.transpose(axes + channels)[view] for array in (source, target))
-    stretch(source, target, [_AS_IT_IS] * (len(axes) == 1) + steps, spline.mode, cval, snaps)
+    zoom_shift(source, target, [_AS_IT_IS] * (len(axes) == 1) + steps, spline.mode, cval, snaps)
 
 
 def _warp(places: Array, affine: bool, source: Array, target: Array, spline: Spline, cval: float) -> None:
     """Prefilter `source`, and interpolate it at `places` into `target`. The last axis holds channels."""
     snaps = _needs_snapping(source, target)
     source = _prepared(source, range(source.ndim - 1), spline, cval)
-    warp(source, target, places, affine, spline.order, spline.mode, cval, spline.padding, snaps)
+    map_coordinates(source, target, places, affine, spline.order, spline.mode, cval, spline.padding, snaps)
 
 
 def looked_up(coordinates: Array, source: Array, target: Array, spline: Spline, cval: float) -> None:

@@ -13,7 +13,7 @@ from fastops._arrays import Array, real_number, stand_in
 from fastops._filtering.borders import border_mode
 from fastops._filtering.execution import Pass
 from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_line, gaussian_radius
-from fastops._kernels.drivers.lines import Line
+from fastops._kernels.filters.drivers import Line
 from fastops._refusals import RefusedCall, RefusedValue
 from fastops.ndimage._arguments import (
     Axes,

@@ -11,8 +11,8 @@ from fastops._arrays import FLOAT64, Array, writable_in_a_row
 from fastops._filtering.borders import CONSTANT, NEAREST, REFLECT, WRAP, border_mode
 from fastops._filtering.execution import detached
 from fastops._filtering.ordering import store
-from fastops._kernels.drivers.outputs import aligned_empty
-from fastops._kernels.drivers.prefilter import filter_axis
+from fastops._kernels.core.drivers import aligned_empty
+from fastops._kernels.interpolation.drivers import prefilter_axis
 from fastops._refusals import RefusedCall
 from fastops.ndimage._arguments import Output, as_axis, as_input, as_integer, as_output
 
@@ -63,7 +63,7 @@ def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cva
         lines[:padding] = lines[padding].copy() if mode == NEAREST else cval
         lines[-padding:] = lines[-padding - 1].copy() if mode == NEAREST else cval
     for axis in axes:
-        filter_axis(result, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
+        prefilter_axis(result, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
     return result
 
 
@@ -95,11 +95,11 @@ def _filter(source: Array, target: Array, axes: Sequence[int], order: int, mode:
         np.copyto(target, source, casting="unsafe")
     for axis in axes if source.size else ():
         if in_place:
-            filter_axis(target, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
+            prefilter_axis(target, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
             continue
         for slab in _slabs(source.shape, axis):
             piece = source[slab].astype(FLOAT64, order="C")
-            filter_axis(piece, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
+            prefilter_axis(piece, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
             store(piece if target.dtype.kind == "f" else _made_whole(piece), target[slab])
         source = target
 

@@ -15,7 +15,7 @@ from fastops._arrays import (
     same_memory,
     whole_number,
 )
-from fastops._kernels.drivers import curves
+from fastops._kernels.nn import drivers
 from fastops._support.enums import Name
 from fastops.nn._arguments import as_float32
 
@@ -74,7 +74,7 @@ def _activate(x: ArrayLike, activation: ActivationSpec, out: Array | None) -> Ar
         _activate(x.transpose(order), activation, out.transpose(order))
         return out
     x, result = _operands(x, out)
-    curves.activate(x, activation, result)
+    drivers.activate(x, activation, result)
     return deliver(result, out)
 
 
@@ -147,7 +147,7 @@ def _softmax(x: ArrayLike, axis: int, log: bool, out: Array | None) -> Array:
         return out
     x, result = _operands(x, out)
     if x.size:
-        curves.softmax(x, result, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])), log)
+        drivers.softmax(x, result, (math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])), log)
     return deliver(result, out)
 
 

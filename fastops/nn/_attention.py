@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number, unmasked
-from fastops._kernels.drivers.attention import attend
+from fastops._kernels.nn.drivers import attend
 from fastops.nn._arguments import as_float32
 from fastops.nn._matrices import with_rows
 from fastops.runtime.timing import Call

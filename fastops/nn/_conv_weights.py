@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array, in_a_row
-from fastops._kernels.drivers import convolution, winograd
-from fastops._kernels.drivers.windows import reduce_windows
+from fastops._kernels.nn import drivers
+from fastops._kernels.nn.drivers import reduce_windows
 from fastops.formats import convert_layout
 from fastops.nn._activations import ActivationSpec
 from fastops.nn._geometry import WEIGHTED, Axis
@@ -45,7 +45,7 @@ class ConvWeights(PackedWeights):
     def _pack(self, weight: Array, by_tap: bool) -> Array:
         if self._depthwise:
             return convert_layout(weight.reshape(1, len(weight), -1), "NCL", "NLC")[None]
-        return convolution.pack(weight, self.groups, by_tap)
+        return drivers.pack_conv_weights(weight, self.groups, by_tap)
 
     def _unpack(self, packed: Array, by_tap: bool) -> Array:
         filters, channels = self.shape[:2]
@@ -93,7 +93,7 @@ class ConvWeights(PackedWeights):
         if self._uses_winograd(len(x), axes, channels_last):
             packed = self.packed(False)
             if self._peaks is None:
-                self._peaks = winograd.weight_peaks(packed)
+                self._peaks = drivers.weight_peaks(packed)
             return partial(
                 winograd_convolve,
                 x,
@@ -109,7 +109,7 @@ class ConvWeights(PackedWeights):
             )
         weights = self._weights_for(channels_last)
         return partial(
-            convolution.convolve,
+            drivers.direct_conv,
             x,
             weights,
             self.bias,
@@ -131,15 +131,10 @@ class ConvWeights(PackedWeights):
         filters, channels = self.shape[0] // parts, self.shape[1]
         pixels = x.shape[2]
         least = _LEAST_ROW_CACHED if self.shape[0] * channels <= _CACHED_WEIGHTS else _LEAST_ROW
-        if (
-            self._depthwise
-            or self.groups > 1
-            or pixels < least
-            or not convolution.whole_panels(parts, filters)
-        ):
+        if self._depthwise or self.groups > 1 or pixels < least or not drivers.whole_panels(parts, filters):
             return None
         rows, spread = x.reshape(-1, pixels, channels), out.reshape(-1, parts, pixels, filters)
-        return partial(convolution.spread, rows, self.packed(), self.bias, activation, spread)
+        return partial(drivers.spread, rows, self.packed(), self.bias, activation, spread)
 
     def _uses_winograd(self, images: int, axes: tuple[Axis, Axis], channels_last: bool) -> bool:
         if self.groups > 1 or any((one.window, one.stride, one.dilation) != (3, 1, 1) for one in axes):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for
-from fastops._kernels.drivers import matrices
+from fastops._kernels.nn import drivers
 from fastops.nn._activations import Activation, ActivationSpec, activation_spec
 from fastops.nn._arguments import as_float32, as_tensor, kept, optional
 from fastops.nn._packed_weights import PackedWeights
@@ -41,12 +41,12 @@ def _multiply(left: Array, right: Array, bias: Array | None, activation: Activat
     if right.ndim == 2 and left.flags.c_contiguous and left.size and left.shape[:-1] == out.shape[:-1]:
         left, out = left.reshape(-1, left.shape[-1]), out.reshape(-1, out.shape[-1])
         if right.shape[1] == 1 and bias is None:
-            return matrices.by_vectors(in_a_row(right.T), left, None, activation, out)
+            return drivers.by_vectors(in_a_row(right.T), left, None, activation, out)
         if len(left) <= _FEW_ROWS and right.flags.f_contiguous:
-            return matrices.by_vectors(left, right.T, bias, activation, out)
+            return drivers.by_vectors(left, right.T, bias, activation, out)
     if left.shape[-1] == 0:  # an empty sum; the driver needs something to multiply
         left, right = np.zeros((out.shape[-2], 1), FLOAT32), np.zeros((1, out.shape[-1]), FLOAT32)
-    return matrices.by_matrix(left, right, bias, activation, out)
+    return drivers.by_matrix(left, right, bias, activation, out)
 
 
 def product_shape(a: Array, b: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -130,7 +130,7 @@ class LinearWeights(PackedWeights):
 
     def _pack(self, weight: Array, by_tap: bool) -> Array:
         matrix = weight if self.inputs else np.zeros((self.outputs, 1), FLOAT32)
-        return matrices.pack((matrix if matrix.flags.forc else matrix.copy())[None])
+        return drivers.pack_matrix((matrix if matrix.flags.forc else matrix.copy())[None])
 
     def _unpack(self, packed: Array, by_tap: bool) -> Array:
         _, panels, depth, panel = packed.shape
@@ -148,7 +148,7 @@ class LinearWeights(PackedWeights):
             )
         if self.inputs == 0:  # an empty sum; the driver needs something to multiply
             x = np.zeros((len(x), 1), FLOAT32)
-        return partial(matrices.by_packed, x, self.packed(), self._bias, residual, activation, out)
+        return partial(drivers.by_packed, x, self.packed(), self._bias, residual, activation, out)
 
 
 class Linear:

@@ -6,7 +6,7 @@ from functools import partial
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number, whole_number
-from fastops._kernels.drivers import channels, norms
+from fastops._kernels.nn import drivers
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_tensor, one_each, optional
 from fastops.nn._memory_format import other_memory_format
@@ -47,7 +47,7 @@ def batch_norm(
     )
     eps, result = _epsilon(eps), output_for(out, x.shape, FLOAT32, x, mean, var, weight, bias)
     if x.size:
-        channels.batch_norm(x, mean, var, weight, bias, result, shape, eps, channels_last)
+        drivers.batch_norm(x, mean, var, weight, bias, result, shape, eps, channels_last)
     return deliver(result, out)
 
 
@@ -79,7 +79,7 @@ def group_norm(
     )
     eps, result = _epsilon(eps), output_for(out, x.shape, FLOAT32, x, weight, bias)
     if x.size:
-        norms.normalize(x, weight, bias, result, shape, groups, eps, channels_last)
+        drivers.normalize(x, weight, bias, result, shape, groups, eps, channels_last)
     return deliver(result, out)
 
 
@@ -98,7 +98,7 @@ def _along_rows(
     weight, bias = optional(weight, "weight", length, what), optional(bias, "bias", length, what)
     eps, result = _epsilon(eps), output_for(out, x.shape, FLOAT32, x, weight, bias)
     if x.size:
-        norms.normalize(x, weight, bias, result, (x.size // length, length, 1), 1, eps, False, centred)
+        drivers.normalize(x, weight, bias, result, (x.size // length, length, 1), 1, eps, False, centred)
     return deliver(result, out)
 
 

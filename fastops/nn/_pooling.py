@@ -6,8 +6,8 @@ from functools import lru_cache, partial
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
-from fastops._kernels.drivers import channels
-from fastops._kernels.drivers.windows import reduce_windows
+from fastops._kernels.nn import drivers
+from fastops._kernels.nn.drivers import reduce_windows
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_images
 from fastops.nn._geometry import LARGEST, LONGEST, MEAN, Axis, Padding, Pair, Window, pair, slide, windows
@@ -139,5 +139,5 @@ def global_avg_pool(x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Arr
     ):  # the result's memory is the same in both layouts
         x, channels_last = stored.view(x), not channels_last
     if x.size:
-        channels.average(in_a_row(x), result, shape, channels_last)
+        drivers.global_average(in_a_row(x), result, shape, channels_last)
     return deliver(result, out)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number
-from fastops._kernels.drivers.upsampling import resample
+from fastops._kernels.nn.drivers import resample_planes
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_images
 from fastops.nn._geometry import LONGEST, Pair, _two, pair
@@ -28,7 +28,7 @@ def bind_resample(x: Array, out: Array, rows: Table, columns: Table, channels_la
     if not channels_last:
         x, out = (one.reshape(len(one) * one.shape[1], *one.shape[2:], 1) for one in (x, out))
     rows, columns = ((in_a_row(indices), in_a_row(weights)) for indices, weights in (rows, columns))
-    return partial(resample, x, out, rows, columns)
+    return partial(resample_planes, x, out, rows, columns)
 
 
 def _triangle(distance: Array) -> Array:

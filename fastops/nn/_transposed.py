@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
-from fastops._kernels.drivers import curves
-from fastops._kernels.drivers.weaving import weave
+from fastops._kernels.nn import drivers
+from fastops._kernels.tensor.drivers import copy4d
 from fastops.formats import DataLayout
 from fastops.nn._activations import Activation, ActivationSpec, activation_spec
 from fastops.nn._arguments import as_float32, as_images, kept, optional
@@ -151,7 +151,7 @@ class TransposedConvWeights:
                 own = slice(first, first + self.filters)
                 part = made[:, from_y, from_x, own] if channels_last else made[:, own, from_y, from_x]
                 calls.append(
-                    partial(weave, part, target[:, to_y, to_x] if channels_last else target[..., to_y, to_x])
+                    partial(copy4d, part, target[:, to_y, to_x] if channels_last else target[..., to_y, to_x])
                 )
                 reached += part.size
         if reached < out.size:
@@ -193,7 +193,7 @@ class TransposedConvWeights:
     def _bind_fill(self, out: Array, channels_last: bool, activation: ActivationSpec) -> Call:
         """Return a call that fills `out` with the activated bias, for the outputs that no tap reaches."""
         level = np.zeros(self.filters, FLOAT32) if self._bias is None else self._bias.copy()
-        curves.activate(level, activation, level)
+        drivers.activate(level, activation, level)
         return partial(np.copyto, out, level if channels_last else level[:, None, None])
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array, in_a_row, output_for
-from fastops._kernels.drivers import convolution, winograd
+from fastops._kernels.nn import drivers
 from fastops.formats import convert_layout
 from fastops.nn._activations import ActivationSpec
 from fastops.nn._geometry import Axis
@@ -64,14 +64,14 @@ def _redo(
     """Convolve the marked tiles directly, as a batch of small images."""
     tiles = marks.nonzero()
     if len(tiles[0]) > _MOST_REDONE * marks.size or not x.size:
-        return convolution.convolve(x, weights, bias, residual, activation, out, axes, 1, True)
+        return drivers.direct_conv(x, weights, bias, residual, activation, out, axes, 1, True)
     image, rows, columns, inside = _squares(x, tiles, axes[0].before, axes[1].before, _TILE.size)
     patches = in_a_row(x[image, rows, columns])
     patches[~inside] = 0
     image, rows, columns, inside = _squares(out, tiles, 0, 0, _SIDE)
     added = None if residual is None else in_a_row(residual[image, rows, columns])
     redone = output_for(None, (*inside.shape, out.shape[3]), FLOAT32)
-    convolution.convolve(patches, weights, bias, added, activation, redone, (_TILE, _TILE), 1, True)
+    drivers.direct_conv(patches, weights, bias, added, activation, redone, (_TILE, _TILE), 1, True)
     out[tuple(one[inside] for one in np.broadcast_arrays(image, rows, columns))] = redone[inside]
     return None
 
@@ -94,7 +94,7 @@ def winograd_convolve(
         x = convert_layout(x, "NCHW", "NHWC")
         residual = None if residual is None else convert_layout(residual, "NCHW", "NHWC")
         result = output_for(None, (len(x), axes[0].out, axes[1].out, out.shape[1]), FLOAT32)
-    marks = winograd.convolve(x, packed, peaks, bias, residual, activation, result, axes)
+    marks = drivers.winograd_conv(x, packed, peaks, bias, residual, activation, result, axes)
     if np.count_nonzero(marks):
         _redo(marks, x, pack_for_direct(), bias, residual, activation, result, axes)
     if not channels_last:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fastops._arrays import Array
-from fastops._kernels.drivers.outputs import aligned_empty
+from fastops._kernels.core.drivers import aligned_empty
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._passes.folding import node_errors
 from fastops.onnx._plan import Plan

@@ -30,7 +30,7 @@ def supported_tiers(features: Iterable[str]) -> tuple[Tier, ...]:
 
 def _is_built(tier: Tier) -> bool:
     # Looked up as a file: importing a tier's module may already execute its instructions.
-    stem = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_kernels", tier, "convert")
+    stem = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_kernels", tier, "core")
     return any(os.path.exists(stem + suffix) for suffix in EXTENSION_SUFFIXES)
 
 

@@ -141,7 +141,8 @@ def test_a_corner_of_the_result_reads_only_its_neighbours():
 
 @pytest.mark.peer
 def test_a_task_takes_one_thread(monkeypatch):
-    from fastops._kernels.drivers import moments, rescale, separable
+    from fastops._kernels.filters import drivers as filters
+    from fastops._kernels.measure import drivers as measure
 
     seen = set()
 
@@ -152,12 +153,12 @@ def test_a_task_takes_one_thread(monkeypatch):
         )
 
     lazy = fastops.dask.standardize(fastops.dask.gaussian_filter(chunked(VALUES, 5), 1))
-    for driver in (separable, "chain"), (moments, "measure"), (rescale, "rescale"):
+    for driver in (filters, "correlate_separable"), (measure, "measure_moments"), (measure, "rescale"):
         watch(*driver)
     with fastops.use_threads(4):
         lazy.compute(scheduler="threads")
         lazy.compute(scheduler="sync")
-    assert seen == {("chain", 1), ("measure", 1), ("rescale", 1)}
+    assert seen == {("correlate_separable", 1), ("measure_moments", 1), ("rescale", 1)}
 
 
 @pytest.mark.peer

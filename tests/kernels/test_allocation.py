@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 import fastops
-from fastops._kernels.drivers.context import refuse_allocation
+from fastops._kernels.core.drivers import refuse_allocation
 from tests.outcomes import bits_of
 from tests.processes import python
 from tools.workloads import WORKLOADS

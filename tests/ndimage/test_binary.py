@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import ndimage
-from fastops._kernels.drivers.bitmaps import flood
+from fastops._kernels.morphology.drivers import flood_bits
 from fastops.runner.references.morphology import ball
 from tests.memory_layouts import LAYOUTS, laid_out
 
@@ -260,7 +260,7 @@ def test_ctrl_c_ends_a_flood():
     timer = threading.Timer(0.1, signal.raise_signal, [signal.SIGINT])
     timer.start()
     with pytest.raises(KeyboardInterrupt):
-        flood(dry, fresh, chords, -1)
+        flood_bits(dry, fresh, chords, -1)
     assert dry[-2]
 
 

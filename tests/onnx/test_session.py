@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastops
-from fastops._kernels.drivers import convolution, matrices
+from fastops._kernels.nn import drivers
 from fastops.layout import LayoutOptimizer
 from fastops.onnx import InferenceSession, NodeArg, SessionOptions
 from fastops.onnx._passes import layouts
@@ -157,13 +157,14 @@ def test_profile_times_every_node(set_layouts, capsys):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize(
-    ("owner", "name"), [(LayoutOptimizer, "plan_graph"), (convolution, "pack"), (matrices, "pack")]
+    ("owner", "name"),
+    [(LayoutOptimizer, "plan_graph"), (drivers, "pack_conv_weights"), (drivers, "pack_matrix")],
 )
 def test_a_child_that_is_forked_during_a_first_run_can_run(owner, name, monkeypatch):
     body, feed = "a = Conv(x, w)  y = MatMul(a, m)", {"x": noise(1, 32, 9, 9)}
     session = session_of("(float[n,32,9,9] x) => (float[] y)", body, w=noise(32, 32, 3, 3), m=noise(7, 7))
     real, inside, forked = getattr(owner, name), threading.Event(), threading.Event()
-    if owner is convolution:  # which only a channels-last layer packs, and the calibration would too
+    if name == "pack_conv_weights":  # which only a channels-last layer packs, and the calibration would too
         monkeypatch.setattr(layouts, "channels_last_steps", lambda steps, *_: set(steps))
 
     def waiting(*arguments, **options):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from fastops._kernels.drivers import limits
+from fastops._kernels.core import drivers
 from fastops.runner import Instrument, Work
 from fastops.runner.instruments import counters, memory
 from fastops.runner.instruments.readings import read
@@ -109,9 +109,9 @@ def test_the_share_is_of_the_nearer_limit():
 def test_the_limits_count_the_work_that_is_done(tier):
     memory = np.arange(40, dtype=np.uint8)
     with use_threads(2):
-        assert limits.copy(memory, 3) == 120
+        assert drivers.copy_bandwidth(memory, 3) == 120
         lanes = {"scalar": 1, "sse2": 4, "avx2": 8, "avx512": 2 * 16, "neon": 2 * 4}[tier]
-        assert limits.multiply_add(10, False) == 2 * 10 * 12 * lanes * 2
+        assert drivers.multiply_add_peak(10, False) == 2 * 10 * 12 * lanes * 2
     assert memory.tolist() == [*range(10)] * 2 + [*range(20, 30)] * 2
 
 

@@ -54,7 +54,7 @@ def test_a_planted_instruction_is_found_where_it_does_not_belong(tmp_path, folde
 @pytest.mark.parametrize(("wide", "narrow"), [("avx2", "sse2"), ("avx512", "avx2")])
 def test_a_wide_tier_really_uses_its_instructions(tmp_path, wide, narrow):
     (tmp_path / narrow).mkdir()
-    for module in (PACKAGE / "_kernels" / wide).glob("gemm.*.so"):
+    for module in (PACKAGE / "_kernels" / wide).glob("nn.*.so"):
         shutil.copy(module, tmp_path / narrow)
     assert f"goes beyond {narrow}" in complaints(tmp_path)
 

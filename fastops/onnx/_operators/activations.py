@@ -9,7 +9,7 @@ import numpy as np
 
 from fastops import nn
 from fastops._arrays import FLOAT32, Array
-from fastops._kernels.drivers import curves
+from fastops._kernels.nn import drivers
 from fastops.nn._activations import ActivationSpec, activation_spec
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, as_stored, axis_of, calling, costs_as, operator
@@ -59,7 +59,7 @@ def _activation(
         source, target = as_stored(inputs[0], channels_last), as_stored(out, channels_last)
         if activation is None:
             return partial(plain, source, *inputs[1:], out=target)
-        return partial(curves.activate, source, activation, target)
+        return partial(drivers.activate, source, activation, target)
 
     return Kernel(x.shape, bind, costs_as("activation", x.shape))
 
@@ -101,4 +101,4 @@ def softmax(node: Node, x: Tensor) -> Kernel:
     first = axis_of(node.attributes["axis"], x.ndim)
     end = x.ndim if node.version < 13 else first + 1
     shape = math.prod(x.shape[:first]), math.prod(x.shape[first:end]), math.prod(x.shape[end:])
-    return Kernel(x.shape, calling(curves.softmax, shape=shape, log=node.op == "LogSoftmax"))
+    return Kernel(x.shape, calling(drivers.softmax, shape=shape, log=node.op == "LogSoftmax"))

@@ -9,8 +9,8 @@ import numpy as np
 
 from fastops import elementwise
 from fastops._arrays import FLOAT32, Array
-from fastops._kernels.drivers import channels
-from fastops._kernels.drivers.binary import combine
+from fastops._kernels.nn import drivers
+from fastops._kernels.tensor.drivers import combine_arrays
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
 from fastops.runtime.timing import Call
@@ -70,7 +70,7 @@ def _power(a: Array, b: Array, *, out: Array) -> None:
 
 
 def _threaded(how: int, a: Array, b: Array, *, out: Array) -> None:
-    combine(how, a, b, out.dtype, out)
+    combine_arrays(how, a, b, out.dtype, out)
 
 
 def _fold(function: Function, first: Array, *others: Array, out: Array) -> None:
@@ -175,7 +175,7 @@ def _by_channel(scales: bool, shape: Shape, order: int) -> Kernel:
             scale, bias = (row, -zeros) if scales else (None, row)
             calls.append(
                 partial(
-                    channels.batch_norm, source, zeros, ones, scale, bias, target, planes, 0, channels_last
+                    drivers.batch_norm, source, zeros, ones, scale, bias, target, planes, 0, channels_last
                 )
             )
         return lambda: [call() for call in calls]
@@ -200,7 +200,7 @@ def binary(node: Node, a: Tensor, b: Tensor) -> Kernel:
     if a.dtype.kind == "f" and exponent in (2, 3):
         return _applying(lambda x, _, out: _fold(_MULTIPLY, *[x] * int(exponent), out=out), a, b)
     if a.dtype.kind == "f" and a.dtype == b.dtype:
-        return _broadcasting((a, b), lambda x, y, out: partial(combine, how, x, y, a.dtype, out))
+        return _broadcasting((a, b), lambda x, y, out: partial(combine_arrays, how, x, y, a.dtype, out))
     return _applying(function, a, b)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
-from fastops._kernels.drivers.weaving import weave
+from fastops._kernels.tensor.drivers import copy4d
 from fastops.onnx._graph import MOST_PLACES, Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
 from fastops.onnx._operators.registry import Bind, Kernel, as_stored, axis_of, costs_as, operator
@@ -43,7 +43,7 @@ def _copy(target: Array, source: Array, channels_last: bool) -> Call:
     if source.ndim == 4 and source.size >= _LARGE and source.dtype == FLOAT32:
         source, target = as_stored(source, channels_last), as_stored(target, channels_last)
         if source.strides[3] == source.itemsize and source.shape[3] >= _LEAST_ROW:
-            return partial(weave, source, target)
+            return partial(copy4d, source, target)
     return partial(np.copyto, target, source)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array
-from fastops._kernels.drivers import channels, norms
+from fastops._kernels.nn import drivers
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, as_stored, axis_of, calling, costs_as, operator
 from fastops.runtime.timing import Call
@@ -39,7 +39,7 @@ def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         source, (scale, bias, mean, variance) = as_stored(inputs[0], channels_last), inputs[1:]
         arrays = source, mean, variance, scale, bias, as_stored(out, channels_last)
-        return partial(channels.batch_norm, *arrays, planes, epsilon, channels_last or planes[2] == 1)
+        return partial(drivers.batch_norm, *arrays, planes, epsilon, channels_last or planes[2] == 1)
 
     return Kernel(x.shape, bind, costs_as("normalization", x.shape))
 
@@ -56,7 +56,7 @@ def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         source, target = as_stored(inputs[0], channels_last), as_stored(out, channels_last)
         return partial(
-            norms.normalize, source, inputs[1], inputs[2], target, planes, groups, epsilon, channels_last
+            drivers.normalize, source, inputs[1], inputs[2], target, planes, groups, epsilon, channels_last
         )
 
     return Kernel(x.shape, bind, costs_as("normalization", x.shape, groups=groups))
@@ -92,10 +92,10 @@ def layer_norm(node: Node, x: Tensor, *parameters: Tensor | None) -> Kernel:
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
         source, (scale, bias) = inputs[0], (*inputs, None, None)[1:3]
         if fused:
-            return partial(norms.normalize, source, scale, bias, out, *options)
+            return partial(drivers.normalize, source, scale, bias, out, *options)
 
         def run() -> None:
-            norms.normalize(source, None, None, out, *options)
+            drivers.normalize(source, None, None, out, *options)
             np.add(out * (1 if scale is None else scale), 0 if bias is None else bias, out=out)
 
         return run

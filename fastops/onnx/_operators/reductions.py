@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array
-from fastops._kernels.drivers import channels
+from fastops._kernels.nn import drivers
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.arguments import axes_given, distinct_axes
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
@@ -62,7 +62,9 @@ def _reduction(op: str, x: Tensor, reduced: Axes, keeps: bool) -> Kernel:
         axes = tuple(sorted((0, 3, 1, 2)[axis] if channels_last else axis for axis in reduced))
         if op == "ReduceMean" and x.dtype == FLOAT32 and x.size and axes and axes[-1] - axes[0] < len(axes):
             outer, inner = math.prod(source.shape[: axes[0]]), math.prod(source.shape[axes[-1] + 1 :])
-            return partial(channels.average, source, target, (outer, inner, _count(source, axes)), inner > 1)
+            return partial(
+                drivers.global_average, source, target, (outer, inner, _count(source, axes)), inner > 1
+            )
         return lambda: np.copyto(target, _REDUCTIONS[op](source, axes), "unsafe")
 
     kind = "reduction" if set(reduced) == {2, 3} else "elementwise"

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from fastops._kernels.drivers import limits
+from fastops._kernels.core import drivers
 from fastops.runner.suites.cases import Work
 from fastops.runtime.threads import use_threads
 from fastops.runtime.tiers import available_tiers, use_tier
@@ -45,8 +45,12 @@ class Limits:
 def measure_limits(threads: int) -> Limits:
     """The best rates of a few rounds, on the fastest tier. Measured once in a process."""
     memory = np.ones(_COPY_SIZES[-1], np.uint8)
-    calls: list[Callable[[], int]] = [partial(limits.multiply_add, 200_000, wide) for wide in (False, True)]
-    calls += [partial(limits.copy, memory[:size], max(1, (1 << 25) // size)) for size in _COPY_SIZES]
+    calls: list[Callable[[], int]] = [
+        partial(drivers.multiply_add_peak, 200_000, wide) for wide in (False, True)
+    ]
+    calls += [
+        partial(drivers.copy_bandwidth, memory[:size], max(1, (1 << 25) // size)) for size in _COPY_SIZES
+    ]
     with use_threads(threads), use_tier(available_tiers()[-1]):
         amounts = [call() for call in calls]
         rounds = list(itertools.islice(interleave([sampler(call, 5e-4) for call in calls]), _ROUNDS))

@@ -1,0 +1,130 @@
+"""The C interface's matmul and convert_layout, which choose among the cores as `nn` and `formats` do."""
+
+from libc.string cimport memcmp, memset
+
+cimport fastops.capi as c
+from fastops._kernels.capi.calls cimport accept, is_empty, outcome
+from fastops._kernels.core.context cimport Context, View
+from fastops._kernels.core.drivers cimport (
+    copy_values, detach, hold, is_contiguous, make_like, may_overlap, release,
+)
+from fastops._kernels.core.micro.convert cimport F32, size_of
+from fastops._kernels.core.strided_copy cimport Held
+from fastops._kernels.nn.drivers cimport run_dots, run_product
+from fastops._kernels.nn.epilogue cimport Epilogue, no_clamp
+from fastops._kernels.nn.matmul cimport Dots
+from fastops._kernels.nn.micro.activation cimport IDENTITY, Activation
+from fastops._kernels.tensor.drivers cimport run_transposes
+
+
+cdef enum:
+    FEW_ROWS = 6  # as in nn/_matrices.py
+
+
+cdef void move_axis(Held* held, int axis, int place) noexcept nogil:
+    cdef int step = 1 if place > axis else -1
+    while axis != place:
+        held.shape[axis], held.shape[axis + step] = held.shape[axis + step], held.shape[axis]
+        held.strides[axis], held.strides[axis + step] = held.strides[axis + step], held.strides[axis]
+        axis += step
+
+
+cdef inline bint runs_along(Held* matrix, int axis) noexcept nogil:
+    return matrix.view.aligned and (matrix.strides[axis] == 4 or matrix.shape[axis] == 1)
+
+
+cdef void multiply(Context* context, Held* a, Held* b, View* out) noexcept nogil:
+    cdef Py_ssize_t rows = out.shape[0], columns = out.shape[1], depth = a.shape[1]
+    cdef Epilogue nothing = Epilogue(no_clamp(), Activation(IDENTITY, 0))
+    cdef Dots dots = Dots(context, NULL, NULL, NULL, <float*> out.data, rows, columns, depth, nothing)
+    cdef Held turned
+    if not (runs_along(a, 1) or detach(context, a, True)):
+        return
+    if not (runs_along(b, 1) or runs_along(b, 0) or detach(context, b, True)):
+        return
+    hold(&turned, &b.view)
+    move_axis(&turned, 0, 1)
+    if is_contiguous(&a.view) and columns == 1:
+        if is_contiguous(&b.view) or detach(context, b, True):
+            dots.matrix, dots.vectors = <float*> a.view.data, <float*> b.view.data
+            dots.count, dots.rows = 1, rows
+            run_dots(&dots)
+    elif is_contiguous(&a.view) and rows <= FEW_ROWS and is_contiguous(&turned.view):
+        dots.matrix, dots.vectors = <float*> b.view.data, <float*> a.view.data
+        run_dots(&dots)
+    else:
+        run_product(context, &a.view, &b.view, NULL, nothing, out)
+
+
+cdef int matmul(
+    const c.fastops_array* a, const c.fastops_array* b, const c.fastops_array* target,
+    const c.fastops_options* options,
+) noexcept nogil:
+    cdef Context context
+    cdef Held left, right, out, result
+    cdef int status = accept(a, &left, False) or accept(b, &right, False) or accept(target, &out, True)
+    status = status or open_call(options, &context)
+    if status or not left.view.kind == right.view.kind == out.view.kind == F32:
+        return status or c.FASTOPS_BAD_TYPE
+    if not (a.ndim == b.ndim == target.ndim == 2 and a.shape[1] == b.shape[0]):
+        return c.FASTOPS_BAD_SHAPE
+    if out.shape[0] != a.shape[0] or out.shape[1] != b.shape[1]:
+        return c.FASTOPS_BAD_SHAPE
+    if is_empty(&out.view):
+        return c.FASTOPS_OK
+    hold(&result, &out.view)
+    if not is_contiguous(&out.view) or a.shape[1] and (
+        may_overlap(&out.view, &left.view) or may_overlap(&out.view, &right.view)
+    ):
+        if not make_like(&context, &out.view, &result, True):
+            return c.FASTOPS_NO_MEMORY
+    if a.shape[1] == 0:
+        memset(result.view.data, 0, out.shape[0] * out.shape[1] * sizeof(float))
+    else:
+        multiply(&context, &left, &right, &result.view)
+    if result.memory != NULL and not outcome(&context):
+        copy_values(&result.view, &out.view)
+    release(left.memory)
+    release(right.memory)
+    release(result.memory)
+    return outcome(&context)
+
+
+cdef int convert_layout(
+    const c.fastops_array* source, const c.fastops_array* target, int source_layout, int target_layout,
+    const c.fastops_options* options,
+) noexcept nogil:
+    cdef Context context
+    cdef Held given, moved, out
+    cdef int status = accept(source, &given, False) or accept(target, &out, True), axis
+    status = status or open_call(options, &context)
+    if status or source.type != target.type:
+        return status or c.FASTOPS_BAD_TYPE
+    if not (0 <= source_layout <= 1 and 0 <= target_layout <= 1 and 3 <= source.ndim <= 5):
+        return c.FASTOPS_BAD_LAYOUT
+    cdef int[2] channel_axis = [1, source.ndim - 1]
+    hold(&moved, &given.view)
+    move_axis(&moved, channel_axis[source_layout], channel_axis[target_layout])
+    if source.ndim != target.ndim or memcmp(moved.shape, out.shape, source.ndim * sizeof(Py_ssize_t)):
+        return c.FASTOPS_BAD_SHAPE
+    if is_empty(&out.view):
+        return c.FASTOPS_OK
+    if may_overlap(&given.view, &out.view):
+        if not detach(&context, &given, True):
+            return c.FASTOPS_NO_MEMORY
+        hold(&moved, &given.view)
+        move_axis(&moved, channel_axis[source_layout], channel_axis[target_layout])
+    cdef Py_ssize_t rows = 1, columns = 1
+    if is_contiguous(&given.view) and is_contiguous(&out.view) and not is_contiguous(&moved.view):
+        for axis in range(1, source.ndim):
+            if axis == 1 or source_layout == c.FASTOPS_CHANNELS_LAST and axis < source.ndim - 1:
+                rows *= given.shape[axis]
+            else:
+                columns *= given.shape[axis]
+        run_transposes(
+            &context, given.view.data, out.view.data, size_of(out.view.kind), given.shape[0], rows, columns
+        )
+    else:
+        copy_values(&moved.view, &out.view)
+    release(given.memory)
+    return outcome(&context)

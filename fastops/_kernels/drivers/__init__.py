@@ -1,1 +1,0 @@
-"""Loops around the micro-kernels: each a thin `def` over a core that runs without the GIL."""

@@ -1,4 +1,0 @@
-from numpy cimport dtype, ndarray, npy_intp
-
-
-cdef ndarray new_array(int ndim, npy_intp* shape, dtype kind)

@@ -1,1 +1,0 @@
-"""Has no Python names; drivers cimport it."""

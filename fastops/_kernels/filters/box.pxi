@@ -1,0 +1,148 @@
+"""The sums of a box along one axis, made of additions only, so that nothing outlives its window.
+
+Level 0 is the pixels, and each further level holds the sums of four windows of the level below. The digits
+of the size in base 4 say how many windows of each level a box takes, so the cost grows as log(size). Rows and
+columns add the same terms in the same order wherever the box lies: equal windows give equal results.
+"""
+
+from fastops._kernels.core.micro.convert cimport BLOCK, F64
+from fastops._kernels.core.row_pipeline cimport Strip, nothing
+from fastops._kernels.filters.box cimport SUM_POINTERS
+from fastops._kernels.filters.dispatch cimport filter_kernels
+from fastops._kernels.filters.micro.box cimport DIRECT_BOX, AddFour, BoxKernels, Divisor, TallBox
+
+cdef enum:
+    MOST_LEVELS = 32
+    TALLEST_RINGLESS = 23  # up to here, adding level 1 anew in registers beats keeping it (measured on Zen 5)
+
+cdef struct Level:  # down the columns; its entry j is the sum of `step` rows from source row j on
+    Py_ssize_t step
+    Py_ssize_t count  # the entries, `step` apart, that fit in the box
+    Py_ssize_t first  # the box takes those from this one on; the next level covers the others
+    Py_ssize_t kept  # the rows of its ring, or 0 for the source's own
+    char* ring
+
+
+cdef Py_ssize_t levels_of(Py_ssize_t size) noexcept nogil:
+    """The scratch rows that sum_windows needs."""
+    return 0 if size <= DIRECT_BOX else 1 + levels_of(size // 4)
+
+
+cdef Py_ssize_t sum_windows(
+    Strip* strip, AddFour add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
+) noexcept nogil:
+    """List in strip.pointers a few rows that add up to the sums of `size` neighbouring pixels."""
+    cdef Py_ssize_t step = strip.walk.roles.channel.length, n = 0, j
+    cdef void* quarters[4]
+    while size > DIRECT_BOX:
+        for j in range(size - size % 4, size):
+            strip.pointers[n] = first + j * step * element
+            n += 1
+        for j in range(4):
+            quarters[j] = first + j * step * element
+        size //= 4
+        step *= 4
+        add(quarters, levels, strip.count + (size - 1) * step)
+        first = levels
+        levels += strip.walk.pitch
+    for j in range(size):
+        strip.pointers[n + j] = first + j * step * element
+    return n + size
+
+
+cdef int list_levels(Py_ssize_t size, Level* levels) noexcept nogil:
+    """Describe the levels of a box, all but where their rings lie, and return how many there are."""
+    cdef int top = levels_of(size), i
+    cdef Py_ssize_t step = 1, oldest
+    for i in range(top + 1):
+        levels[i].step, levels[i].count = step, size
+        levels[i].first = 0 if i == top else size - size % 4
+        oldest = max(levels[i].first - 4, 0)  # the next level's newest entry reaches back this far
+        levels[i].kept = (size - 1 - oldest) * step + BLOCK if i else 0
+        step, size = 4 * step, size // 4
+    return top + 1
+
+
+cdef Py_ssize_t level_rows(Py_ssize_t size) noexcept nogil:
+    """Return the scratch rows that box_columns keeps from one step to the next, about as many as `size`."""
+    cdef Level levels[<int> MOST_LEVELS]
+    cdef Py_ssize_t total = 0
+    cdef int i
+    for i in range(list_levels(size, levels) if size > TALLEST_RINGLESS else 0):
+        total += levels[i].kept
+    return total
+
+
+cdef inline void* entry(Strip* strip, Level* level, void** rows, Py_ssize_t j) noexcept nogil:
+    """Return a level's entry j, counted from the top of the step's first window."""
+    return level.ring + (strip.y + j) % level.kept * strip.walk.pitch if level.kept else rows[j]
+
+
+cdef inline Py_ssize_t newest(Level* level, Py_ssize_t i) noexcept nogil:
+    """Return the last of a level's entries that the box of output row `i` holds."""
+    return i + (level.count - 1) * level.step
+
+
+cdef inline void list_sum(Strip* strip, Level* level, void** rows, Py_ssize_t j, void** five) noexcept nogil:
+    """List the four entries of the level below that add up to entry j, and then that entry."""
+    cdef int k
+    for k in range(4):
+        five[k] = entry(strip, level - 1, rows, j + k * level[-1].step)
+    five[4] = entry(strip, level, rows, j)
+
+
+cdef void fill_levels(Strip* strip, Level* levels, int depth, void** rows, Py_ssize_t count) noexcept nogil:
+    """Make the entries that earlier steps would have left behind."""
+    cdef AddFour add = filter_kernels(strip.walk.context).box.add_four[<int> strip.walk.work]
+    cdef void* five[5]
+    cdef Py_ssize_t i
+    cdef int at
+    for i in range(-levels.count, 0):
+        for at in range(1, depth):
+            if newest(&levels[at], i) >= 0:
+                list_sum(strip, &levels[at], rows, newest(&levels[at], i), five)
+                add(five, five[4], count)
+
+
+cdef void tall_box(
+    Strip* strip, Py_ssize_t size, Divisor* by, void** rows, void** out, Py_ssize_t count, char* rings
+) noexcept nogil:
+    """Do box_columns' work for a box whose levels are kept in rings of rows."""
+    cdef Level levels[<int> MOST_LEVELS]
+    cdef void* fours[<int> BLOCK]
+    cdef void* higher[5 * <int> BLOCK * <int> MOST_LEVELS]
+    cdef void* terms[<int> BLOCK * <int> SUM_POINTERS]
+    cdef int depth = list_levels(size, levels), at
+    cdef TallBox box = TallBox(rows + levels[0].first - 4, size % 4, &fours[0], &higher[0], &terms[0], 0, 0)
+    cdef Py_ssize_t i, k
+    for at in range(1, depth):
+        levels[at].ring = rings
+        rings += levels[at].kept * strip.walk.pitch
+        for i in range(BLOCK):
+            if at == 1:
+                fours[i] = entry(strip, &levels[at], rows, newest(&levels[at], i))
+            else:
+                list_sum(strip, &levels[at], rows, newest(&levels[at], i), &higher[5 * box.sums])
+                box.sums += 1
+        for k in range(levels[at].first, levels[at].count):
+            for i in range(BLOCK):
+                terms[box.term_count * BLOCK + i] = entry(strip, &levels[at], rows, i + k * levels[at].step)
+            box.term_count += 1
+    if strip.fresh:
+        fill_levels(strip, levels, depth, rows, count)
+    filter_kernels(strip.walk.context).box.mean_tall[strip.walk.work == F64](&box, by, out, count)
+
+
+cdef void box_columns(
+    Strip* strip, Py_ssize_t size, Divisor* by, void** rows, void** out, Py_ssize_t count, char* rings
+) noexcept nogil:
+    """Put the means of `size` rows into the strip's outputs; rows[0] is the top of the first window."""
+    cdef BoxKernels* box = filter_kernels(strip.walk.context).box
+    cdef Py_ssize_t i
+    if size > TALLEST_RINGLESS:
+        tall_box(strip, size, by, rows, out, count, rings)
+    elif size >= 3:
+        box.mean_columns[strip.walk.work == F64](rows, size, by, out, count)
+    else:
+        for i in range(strip.height):
+            box.mean[strip.walk.work == F64](rows + i, size, by, out[i], count, nothing(strip))

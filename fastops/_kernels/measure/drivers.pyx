@@ -1,0 +1,14 @@
+"""The drivers of `measure`, compiled as one module. `__init__.py` has the map."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "label.pxi"
+include "label_statistics.pxi"
+include "segment_median.pxi"
+include "moments.pxi"
+include "rescale.pxi"
+include "histogram.pxi"
+include "nms.pxi"
+include "descriptor_match.pxi"

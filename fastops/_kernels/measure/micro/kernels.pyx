@@ -1,0 +1,19 @@
+"""The micro-kernels of `measure`, compiled as one module for each tier."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+include "label.pxi"
+include "label_statistics.pxi"
+include "moments.pxi"
+include "rescale.pxi"
+include "pixels.pxi"
+include "descriptor_match.pxi"
+
+cdef MeasureKernels all_tables
+all_tables.label = &label_table
+all_tables.label_statistics = &label_statistics_table
+all_tables.moments = &moments_table
+all_tables.rescale = &rescale_table
+all_tables.pixels = &pixels_table
+all_tables.descriptor_match = &descriptor_match_table
+KERNELS = PyCapsule_New(&all_tables, "measure", NULL)

@@ -1,0 +1,13 @@
+"""The drivers of `morphology`, compiled as one module. `__init__.py` has the map."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "footprints.pxi"
+include "minmax_filter.pxi"
+include "rank_network.pxi"
+include "radix_sort.pxi"
+include "rank_sliding.pxi"
+include "binary_morphology.pxi"
+include "edt.pxi"

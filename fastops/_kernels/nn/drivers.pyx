@@ -1,0 +1,16 @@
+"""The drivers of `nn`, compiled as one module. `__init__.py` has the map."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "gemm.pxi"
+include "matmul.pxi"
+include "conv.pxi"
+include "winograd.pxi"
+include "depthwise.pxi"
+include "activation.pxi"
+include "batch_norm.pxi"
+include "norms.pxi"
+include "upsample.pxi"
+include "attention.pxi"

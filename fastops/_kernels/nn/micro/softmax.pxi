@@ -1,0 +1,173 @@
+"""Softmax and its logarithm: the largest value, the exponentials of the rest less it, and their share."""
+
+from libc.math cimport INFINITY, log1pf
+
+from fastops._kernels.nn.micro.softmax cimport SoftmaxKernels
+from fastops._kernels.simd.masked cimport every, load, load_or, store
+from fastops._kernels.simd.math cimport exp_of_negative
+from fastops._kernels.simd.prefetch cimport prefetch
+from fastops._kernels.simd.vector cimport FLOATS, Vec, vfma, vlargest, vload, vmax, vstore, vsum
+
+
+cdef enum:
+    SOFTMAX_VECTORS = 4
+    MOST_LANES = 16
+    CHUNK = 64  # terms summed in float32 before they go into a float64, which bounds the rounding error
+    TOGETHER = 4  # rows that go through each pass together, so that their reductions overlap
+    ULPS = 16777216  # in 1, of a float32 just below it
+    LONG_ROW = 1024  # beyond this, several rows would not stay in the first-level cache
+
+
+cdef inline float largest_in_row(float* source, Py_ssize_t count) noexcept nogil:
+    """A NaN may be passed over; it spoils the sum anyway."""
+    cdef Vec[float] top[SOFTMAX_VECTORS]
+    cdef Py_ssize_t x = 0, j
+    for j in range(SOFTMAX_VECTORS):
+        top[j] = every(-INFINITY)
+    while x + SOFTMAX_VECTORS * FLOATS <= count:
+        for j in range(SOFTMAX_VECTORS):
+            top[j] = vmax(top[j], vload(source + x + j * FLOATS))
+        x += SOFTMAX_VECTORS * FLOATS
+    top[0] = vmax(vmax(top[0], top[1]), vmax(top[2], top[3]))
+    while x < count:
+        top[0] = vmax(top[0], load_or(source + x, min(count - x, <int> FLOATS), top[0]))
+        x += FLOATS
+    return vlargest(top[0])
+
+
+cdef inline Vec[float] term(
+    float* source, Py_ssize_t count, Vec[float] top, bint log, float* out, Vec[float]* ones
+) noexcept nogil:
+    """For a logarithm, terms of 1 are counted apart, since they would swallow tiny ones."""
+    cdef Vec[float] value = exp_of_negative(load_or(source, count, every(-INFINITY)) - top), one
+    if not log:
+        store(out, value, count)
+        return value
+    one = vmax(vfma(value, every(ULPS), every(1 - ULPS)), every(0))
+    ones[0] = ones[0] + one
+    return value - one
+
+
+cdef inline float sum_exponentials(
+    float* source, Py_ssize_t count, float top, bint log, float* out, Py_ssize_t ahead
+) noexcept nogil:
+    """For a logarithm, the sum less 1."""
+    cdef Py_ssize_t whole = count - count % <int> FLOATS, x = 0, end
+    cdef double total = 0, maxima = -1
+    cdef Vec[float] part, ones
+    while x < count:
+        end, part, ones = min(whole, x + CHUNK * FLOATS), every(0), every(0)
+        while x < end:
+            prefetch(<void*> (<size_t> (source + x) + ahead))
+            prefetch(<void*> (<size_t> (out + x) + ahead))
+            part = part + term(source + x, FLOATS, every(top), log, out + x, &ones)
+            x += FLOATS
+        if x == whole < count:
+            part, x = part + term(source + x, count - x, every(top), log, out + x, &ones), count
+        total += vsum(part)
+        if log:
+            maxima += vsum(ones)
+    return total + maxima if log else total
+
+
+cdef inline void finish(
+    float* source, Py_ssize_t count, Vec[float] top, Vec[float] factor, bint log, float* out
+) noexcept nogil:
+    """`factor` is the logarithm or the reciprocal of the sum. Adding it to a large `top` would lose it."""
+    if log:
+        store(out, load(source, count) - top - factor, count)
+    else:
+        store(out, load(out, count) * factor, count)
+
+
+cdef inline void some_rows(
+    float* source, Py_ssize_t rows, Py_ssize_t count, bint log, float* out
+) noexcept nogil:
+    cdef float top[TOGETHER]
+    cdef float factor[TOGETHER]
+    cdef Py_ssize_t ahead = min(rows * count, 4 * LONG_ROW) * sizeof(float), y, x, end
+    for y in range(rows):
+        top[y] = largest_in_row(source + y * count, count)
+    for y in range(rows):
+        factor[y] = sum_exponentials(source + y * count, count, top[y], log, out + y * count, ahead)
+    for y in range(rows):
+        factor[y] = log1pf(factor[y]) if log else 1 / factor[y]
+    for y in range(rows):
+        x, end = y * count, (y + 1) * count
+        while x + <int> FLOATS <= end:
+            finish(source + x, FLOATS, every(top[y]), every(factor[y]), log, out + x)
+            x += FLOATS
+        if x < end:
+            finish(source + x, end - x, every(top[y]), every(factor[y]), log, out + x)
+
+
+cdef void along_rows(float* source, Py_ssize_t rows, Py_ssize_t count, bint log, float* out) noexcept nogil:
+    """Each row of a contiguous matrix. `out` may be `source`."""
+    cdef Py_ssize_t y = 0, together = TOGETHER if count <= LONG_ROW else 1
+    while y < rows:
+        if log:
+            some_rows(source + y * count, min(together, rows - y), count, True, out + y * count)
+        else:
+            some_rows(source + y * count, min(together, rows - y), count, False, out + y * count)
+        y += together
+
+
+cdef inline void put_aside(Vec[float]* parts, double* totals, int vectors) noexcept nogil:
+    cdef float spilled[SOFTMAX_VECTORS * MOST_LANES]
+    cdef Py_ssize_t j
+    for j in range(vectors):
+        vstore(&spilled[j * FLOATS], parts[j])
+        parts[j] = every(0)
+    for j in range(vectors * FLOATS):
+        totals[j] += spilled[j]
+
+
+cdef inline void some_columns(
+    float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t count, bint log, float* out, int vectors
+) noexcept nogil:
+    cdef Vec[float] top[SOFTMAX_VECTORS]
+    cdef Vec[float] part[SOFTMAX_VECTORS]
+    cdef Vec[float] ones[SOFTMAX_VECTORS]
+    cdef float spilled[SOFTMAX_VECTORS * MOST_LANES]
+    cdef double total[SOFTMAX_VECTORS * MOST_LANES]
+    cdef double maxima[SOFTMAX_VECTORS * MOST_LANES]
+    cdef Py_ssize_t y, j, at
+    for j in range(vectors):
+        top[j], part[j], ones[j] = every(-INFINITY), every(0), every(0)
+    for j in range(vectors * FLOATS):
+        total[j], maxima[j] = 0, -1
+    for y in range(rows):
+        for j in range(vectors):
+            top[j] = vmax(top[j], load(source + y * step + j * FLOATS, count))
+    for y in range(rows):
+        for j in range(vectors):
+            at = y * step + j * FLOATS
+            prefetch(<void*> (<size_t> (source + at) + SOFTMAX_VECTORS * FLOATS * sizeof(float)))
+            prefetch(<void*> (<size_t> (out + at) + SOFTMAX_VECTORS * FLOATS * sizeof(float)))
+            part[j] = part[j] + term(source + at, count, top[j], log, out + at, &ones[j])
+        if y % CHUNK == CHUNK - 1 or y == rows - 1:
+            if log:
+                put_aside(ones, maxima, vectors)
+            put_aside(part, total, vectors)
+    for j in range(vectors * FLOATS):
+        spilled[j] = log1pf(total[j] + maxima[j]) if log else 1 / <float> total[j]
+    for y in range(rows):
+        for j in range(vectors):
+            at = y * step + j * FLOATS
+            finish(source + at, count, top[j], vload(&spilled[j * FLOATS]), log, out + at)
+
+
+cdef void down_columns(
+    float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, bint log, float* out
+) noexcept nogil:
+    """Each of the first `columns` columns. `out` has the same step, and may be `source`."""
+    cdef Py_ssize_t x = 0
+    while x + SOFTMAX_VECTORS * FLOATS <= columns:
+        some_columns(source + x, rows, step, FLOATS, log, out + x, SOFTMAX_VECTORS)
+        x += SOFTMAX_VECTORS * FLOATS
+    while x < columns:
+        some_columns(source + x, rows, step, min(columns - x, <int> FLOATS), log, out + x, 1)
+        x += FLOATS
+
+
+cdef SoftmaxKernels softmax_table = SoftmaxKernels(along_rows, down_columns)

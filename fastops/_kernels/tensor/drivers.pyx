@@ -1,0 +1,9 @@
+"""The drivers of `tensor`, compiled as one module. `__init__.py` has the map."""
+
+cimport numpy as cnp
+
+cnp.import_array()
+
+include "elementwise.pxi"
+include "transpose.pxi"
+include "copy4d.pxi"
