@@ -1,18 +1,10 @@
 """How an array continues past its edges."""
 
-# The values are those of Mode in _kernels/drivers/axes.pxd.
-REFLECT, MIRROR, NEAREST, WRAP, CONSTANT = range(5)
+from fastops._kernels.core.drivers import MODES
 
-_MODES = {
-    "reflect": REFLECT,
-    "mirror": MIRROR,
-    "nearest": NEAREST,
-    "wrap": WRAP,
-    "constant": CONSTANT,
-    "grid-mirror": REFLECT,
-    "grid-wrap": WRAP,
-    "grid-constant": CONSTANT,
-}
+REFLECT, NEAREST, WRAP, CONSTANT = (MODES[name] for name in ("reflect", "nearest", "wrap", "constant"))
+
+_MODES = MODES | {"grid-mirror": REFLECT, "grid-wrap": WRAP, "grid-constant": CONSTANT}
 
 
 def border_mode(mode: object, error: type[Exception]) -> int:

@@ -195,12 +195,16 @@ def rank_of_footprint(
     source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int, count: int
 ) -> None:
     constant = _cast(_used(cval, windows), source.dtype)
-    method = networks if _sorting_network_is_cheaper(source, cells, count) else ranks
+    method = (
+        drivers.rank_by_network
+        if _sorting_network_is_cheaper(source, cells, count)
+        else drivers.rank_by_sliding
+    )
 
     def driver(source: Array, target: Array) -> None:
         if overlap(source, target):
             source = source.copy("K")
-        if method.select(source, target, windows, cells, constant, rank) or math.isnan(constant):
+        if method(source, target, windows, cells, constant, rank) or math.isnan(constant):
             largest = np.empty_like(source)  # it is NaN exactly where the window holds one
             drivers.minmax_footprint(source, largest, windows, cells, None, constant, True)
             np.copyto(target, largest, where=np.isnan(largest))

@@ -6,7 +6,8 @@ from libc.string cimport memcmp
 
 cimport fastops.capi as c
 from fastops._kernels.capi.calls cimport accept, is_empty, outcome
-from fastops._kernels.core.axes cimport CONSTANT, Mode, Window
+from fastops._kernels.core.axes cimport Window
+from fastops._kernels.core.borders cimport CONSTANT, Mode
 from fastops._kernels.core.context cimport LINE, MOST_AXES, Context
 from fastops._kernels.core.drivers cimport copy_values, detach, may_overlap, release, reserve
 from fastops._kernels.core.strided_copy cimport Held

@@ -1,8 +1,8 @@
+from libc.string cimport memcpy
+
+from fastops._kernels.core.borders cimport Mode, border_index
 from fastops._kernels.core.context cimport MOST_AXES
 
-
-cdef enum Mode:  # in the order of fastops._filtering.borders
-    REFLECT, MIRROR, NEAREST, WRAP, CONSTANT
 
 cdef struct Window:  # the pixels that an output reads on either side of its own
     Py_ssize_t before, after
@@ -25,16 +25,12 @@ cdef inline Py_ssize_t size_of_window(Window* window) noexcept nogil:
 
 
 cdef inline Py_ssize_t resolve(Axis* axis, Py_ssize_t i) noexcept nogil:
-    """The index inside the axis that stands for `i`, however far outside; -1 for the constant."""
-    cdef Py_ssize_t n = axis.length, period
-    cdef Mode mode = axis.window.mode
-    if 0 <= i < n:
-        return i
-    if mode == CONSTANT:
-        return -1
-    if mode == NEAREST or n == 1:
-        return 0 if i < 0 else n - 1
-    period = n if mode == WRAP else 2 * n if mode == REFLECT else 2 * n - 2
-    i %= period
-    i += period if i < 0 else 0
-    return i if i < n else period - i - (mode == REFLECT)
+    """Return the index inside the axis that stands for `i` in its window's mode; -1 for the constant."""
+    return border_index(i, axis.length, axis.window.mode)
+
+
+cdef inline void copy_roles(Roles* source, Roles* target) noexcept nogil:
+    """Copy the axes in use, which are a small part of the 4 KB that `Roles` has room for."""
+    memcpy(target.outer, source.outer, source.outer_count * sizeof(Axis))
+    target.outer_count, target.y, target.x = source.outer_count, source.y, source.x
+    target.channel = source.channel

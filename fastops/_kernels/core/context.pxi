@@ -12,6 +12,7 @@ from fastops._kernels.core.dispatch cimport core_kernels
 from fastops._kernels.core.micro.convert cimport (
     F32, F64, I16, I32, I64, I8, TYPES, U16, U32, U64, U8, Type, size_of,
 )
+from fastops._kernels.core.workspace cimport forbid
 from fastops.runtime._pool cimport now
 
 from importlib import import_module
@@ -23,17 +24,6 @@ from fastops.runtime.tiers import active_tier
 cdef extern from "Python.h":
     int pending_signals "PyErr_CheckSignals"()
     void* PyMem_RawCalloc(size_t count, size_t size) nogil
-
-cdef extern from *:
-    """
-    #ifdef __SANITIZE_ADDRESS__
-    #include <sanitizer/asan_interface.h>
-    #else
-    #define ASAN_POISON_MEMORY_REGION(start, size)
-    #endif
-    """
-    void forbid "ASAN_POISON_MEMORY_REGION"(char* start, size_t size) nogil
-
 
 cdef double POLL_SECONDS = 0.1  # taking the GIL back can cost a switch interval, 5 ms
 # Several times what it costs to hand work to a worker that is awake. Waking one can cost more than this.

@@ -3,7 +3,6 @@
 from numpy cimport dtype, ndarray, npy_intp
 
 from fastops._kernels.core.axes cimport Roles, Window
-from fastops._kernels.core.block_pipeline cimport Blocks
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.micro.convert cimport Type
 from fastops._kernels.core.row_io cimport RowCodec, Tile
@@ -17,11 +16,6 @@ cdef bint assign_pair(View* source, View* target, Window* windows, int fallback,
 cdef Py_ssize_t locate_plane(
     Roles* roles, Py_ssize_t plane, char* source, Py_ssize_t slabs, char** planes
 ) noexcept nogil
-
-# block_pipeline.pxi
-cdef void assign_planes(Blocks* blocks, Window* windows) noexcept nogil
-cdef void cut(Blocks* blocks, Py_ssize_t height, Py_ssize_t width) noexcept nogil
-cdef void run_blocks(Blocks* blocks) noexcept nogil
 
 # context.pxi
 cdef int view_pair(ndarray source, ndarray target, View* reading, View* writing) except -1
@@ -60,13 +54,20 @@ cdef void for_ranges(
 cdef RowCodec reader(Context* context, View* source, Roles* roles, Type work) noexcept nogil
 cdef RowCodec writer(Context* context, View* target, Roles* roles, Type work, bint rounds) noexcept nogil
 cdef void place_tile(Tile* tile, Roles* roles, Py_ssize_t start, Py_ssize_t pixels) noexcept nogil
-cdef void read_row(RowCodec* port, Tile* tile, char* source, double cval, char* raw, char* row) noexcept nogil
-cdef void write_row(RowCodec* port, Tile* tile, char* row, char* raw, char* target) noexcept nogil
+cdef void read_row(
+    RowCodec* codec, Tile* tile, char* source, double cval, char* raw, char* row
+) noexcept nogil
+cdef void write_row(RowCodec* codec, Tile* tile, char* row, char* raw, char* target) noexcept nogil
 cdef void fill(char* row, Py_ssize_t count, Type kind, double value) noexcept nogil
-cdef void fill_borders(RowCodec* port, Tile* tile, double cval, char* row) noexcept nogil
+cdef void fill_borders(RowCodec* codec, Tile* tile, double cval, char* row) noexcept nogil
 
 # row_pipeline.pxi
-cdef void begin_pipeline(RowPipeline* walk, Context* context, View* source, View* target, Type work) noexcept nogil
-cdef void plan_pipeline(RowPipeline* walk) noexcept nogil
-cdef bint needs_copy(RowPipeline* walk) noexcept nogil
-cdef void run_pipeline(RowPipeline* walk) noexcept nogil
+cdef void begin_pipeline(
+    RowPipeline* pipeline, Context* context, View* source, View* target, Type work
+) noexcept nogil
+cdef void plan_pipeline(RowPipeline* pipeline) noexcept nogil
+cdef bint needs_copy(RowPipeline* pipeline) noexcept nogil
+cdef int run_pipeline(
+    RowPipeline* plan, Context* context, void* job, char* source, char** targets, char* workspace
+) noexcept nogil
+cdef void run_pipeline_now(RowPipeline* pipeline) noexcept nogil  # TEMPORARY: goes once no driver calls it

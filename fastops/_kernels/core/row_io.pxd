@@ -17,6 +17,6 @@ cdef struct Tile:  # a range of pixels, widened by the horizontal window
     bint constant, near  # near: the borders can be made from the row itself
 
 
-cdef inline bint as_it_is(RowCodec* port) noexcept nogil:
+cdef inline bint as_it_is(RowCodec* codec) noexcept nogil:
     """Whether a kernel can work on the array's own rows."""
-    return port.packed and port.convert == NULL
+    return codec.packed and codec.convert == NULL

@@ -3,38 +3,41 @@
 from libc.stdint cimport uint16_t, uint32_t, uint8_t
 from libc.string cimport memcpy
 
-from fastops._kernels.core.axes cimport CONSTANT, Roles, resolve
+from fastops._kernels.core.axes cimport Roles, resolve
+from fastops._kernels.core.borders cimport CONSTANT
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.micro.convert cimport F32, F64, U16, U32, Type, size_of
 from fastops._kernels.core.row_io cimport RowCodec, Tile
 
 
-cdef RowCodec port_for(
+cdef RowCodec codec_for(
     View* view, Py_ssize_t pixel_stride, Py_ssize_t channel_stride, Py_ssize_t channels, Type work
 ) noexcept nogil:
     cdef Py_ssize_t size = size_of(view.kind)
     cdef bint packed = view.aligned and not view.swapped and pixel_stride == channels * size and (
         channels == 1 or channel_stride == size
     )
-    return RowCodec(pixel_stride, channel_stride, channels, size, size_of(work), view.swapped, packed, NULL, work)
+    return RowCodec(
+        pixel_stride, channel_stride, channels, size, size_of(work), view.swapped, packed, NULL, work
+    )
 
 
 cdef RowCodec reader(Context* context, View* source, Roles* roles, Type work) noexcept nogil:
     """`work` is F32, F64 or the source's own type."""
-    cdef RowCodec port = port_for(source, roles.x.source, roles.channel.source, roles.channel.length, work)
+    cdef RowCodec codec = codec_for(source, roles.x.source, roles.channel.source, roles.channel.length, work)
     if work != source.kind:
-        port.convert = context.convert.load[<int> source.kind][work == F64]
-    return port
+        codec.convert = context.convert.load[<int> source.kind][work == F64]
+    return codec
 
 
 cdef RowCodec writer(Context* context, View* target, Roles* roles, Type work, bint rounds) noexcept nogil:
     """`work` is F32, F64 or the target's own type."""
-    cdef RowCodec port = port_for(target, roles.x.target, roles.channel.target, roles.channel.length, work)
+    cdef RowCodec codec = codec_for(target, roles.x.target, roles.channel.target, roles.channel.length, work)
     if work != target.kind and rounds:
-        port.convert = context.convert.round[<int> target.kind][work == F64]
+        codec.convert = context.convert.round[<int> target.kind][work == F64]
     elif work != target.kind:
-        port.convert = context.convert.truncate[<int> target.kind][work == F64]
-    return port
+        codec.convert = context.convert.truncate[<int> target.kind][work == F64]
+    return codec
 
 
 cdef void place_tile(Tile* tile, Roles* roles, Py_ssize_t start, Py_ssize_t pixels) noexcept nogil:
@@ -82,21 +85,21 @@ cdef void swap_bytes(char* row, Py_ssize_t count, Py_ssize_t size) noexcept nogi
         row += size
 
 
-cdef void read_pixels(RowCodec* port, char* source, Py_ssize_t pixels, char* raw, char* row) noexcept nogil:
-    cdef Py_ssize_t count = pixels * port.channels, size = port.size, c
-    if not port.packed:
-        raw = raw if port.convert != NULL else row
-        for c in range(port.channels):
+cdef void read_pixels(RowCodec* codec, char* source, Py_ssize_t pixels, char* raw, char* row) noexcept nogil:
+    cdef Py_ssize_t count = pixels * codec.channels, size = codec.size, c
+    if not codec.packed:
+        raw = raw if codec.convert != NULL else row
+        for c in range(codec.channels):
             copy_strided(
-                raw + c * size, port.channels * size, source + c * port.channel_stride, port.pixel_stride,
+                raw + c * size, codec.channels * size, source + c * codec.channel_stride, codec.pixel_stride,
                 pixels, size,
             )
-        if port.swapped:
+        if codec.swapped:
             swap_bytes(raw, count, size)
         source = raw
-    if port.convert != NULL:
-        port.convert(source, row, count)
-    elif port.packed:
+    if codec.convert != NULL:
+        codec.convert(source, row, count)
+    elif codec.packed:
         memcpy(row, source, count * size)
 
 
@@ -126,12 +129,12 @@ cdef inline void repeat_sized(Tile* tile, Py_ssize_t channels, char* row, size_t
         memcpy(right + i * size, row + borders[i] * size, size)
 
 
-cdef void fill_borders(RowCodec* port, Tile* tile, double cval, char* row) noexcept nogil:
+cdef void fill_borders(RowCodec* codec, Tile* tile, double cval, char* row) noexcept nogil:
     """Complete a widened row from its inside. The tile must be `near`."""
-    cdef Py_ssize_t size = port.work_size, channels = port.channels
+    cdef Py_ssize_t size = codec.work_size, channels = codec.channels
     if tile.constant:
-        fill(row, tile.left * channels, port.work, cval)
-        fill(row + (tile.left + tile.inside) * channels * size, tile.right * channels, port.work, cval)
+        fill(row, tile.left * channels, codec.work, cval)
+        fill(row + (tile.left + tile.inside) * channels * size, tile.right * channels, codec.work, cval)
     elif size == 4:
         repeat_sized(tile, channels, row, 4)
     elif size == 8:
@@ -142,36 +145,38 @@ cdef void fill_borders(RowCodec* port, Tile* tile, double cval, char* row) noexc
         repeat_sized(tile, channels, row, 2)
 
 
-cdef void read_row(RowCodec* port, Tile* tile, char* source, double cval, char* raw, char* row) noexcept nogil:
+cdef void read_row(
+    RowCodec* codec, Tile* tile, char* source, double cval, char* raw, char* row
+) noexcept nogil:
     """Load the tile's part of the row at `source`, borders included. `raw` is a scratch row."""
-    cdef Py_ssize_t pixel = port.channels * port.work_size, i, at, place
-    read_pixels(port, source + tile.first * port.pixel_stride, tile.inside, raw, row + tile.left * pixel)
+    cdef Py_ssize_t pixel = codec.channels * codec.work_size, i, at, place
+    read_pixels(codec, source + tile.first * codec.pixel_stride, tile.inside, raw, row + tile.left * pixel)
     if tile.near:
-        fill_borders(port, tile, cval, row)
+        fill_borders(codec, tile, cval, row)
         return
     for i in range(tile.left + tile.right):
-        at = tile.first - tile.left + tile.borders[i * port.channels] // port.channels
+        at = tile.first - tile.left + tile.borders[i * codec.channels] // codec.channels
         place = i if i < tile.left else i + tile.inside
-        read_pixels(port, source + at * port.pixel_stride, 1, raw, row + place * pixel)
+        read_pixels(codec, source + at * codec.pixel_stride, 1, raw, row + place * pixel)
 
 
-cdef void write_row(RowCodec* port, Tile* tile, char* row, char* raw, char* target) noexcept nogil:
+cdef void write_row(RowCodec* codec, Tile* tile, char* row, char* raw, char* target) noexcept nogil:
     """Store `row`, which may be changed, as the tile's outputs in the row at `target`."""
-    cdef Py_ssize_t count = tile.pixels * port.channels, size = port.size, c
-    target += tile.start * port.pixel_stride
-    if port.packed:
-        if port.convert != NULL:
-            port.convert(row, target, count)
+    cdef Py_ssize_t count = tile.pixels * codec.channels, size = codec.size, c
+    target += tile.start * codec.pixel_stride
+    if codec.packed:
+        if codec.convert != NULL:
+            codec.convert(row, target, count)
         else:
             memcpy(target, row, count * size)
         return
-    if port.convert != NULL:
-        port.convert(row, raw, count)
+    if codec.convert != NULL:
+        codec.convert(row, raw, count)
         row = raw
-    if port.swapped:
+    if codec.swapped:
         swap_bytes(row, count, size)
-    for c in range(port.channels):
+    for c in range(codec.channels):
         copy_strided(
-            target + c * port.channel_stride, port.pixel_stride, row + c * size, port.channels * size,
+            target + c * codec.channel_stride, codec.pixel_stride, row + c * size, codec.channels * size,
             tile.pixels, size,
         )

@@ -9,12 +9,15 @@ No output may depend on where its strip begins: that keeps results the same for 
 
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.core.axes cimport CONSTANT, WRAP, Axis, Roles, resolve, size_of_window
+from fastops._kernels.core.axes cimport Axis, Roles, copy_roles, resolve, size_of_window
+from fastops._kernels.core.borders cimport CONSTANT, WRAP
+from fastops._kernels.core.caches cimport L1_BYTES, L2_BYTES
 from fastops._kernels.core.context cimport LINE, Context, View, divide_up, load_flag, round_up
 from fastops._kernels.core.micro.convert cimport BLOCK, Type, size_of
 from fastops._kernels.core.parallel cimport share_tasks
 from fastops._kernels.core.row_io cimport RowCodec, as_it_is
-from fastops._kernels.core.row_pipeline cimport RowPipeline, Strip, nothing
+from fastops._kernels.core.row_pipeline cimport OVERFLOWED, UNDERFLOWED, RowPipeline, Strip, nothing
+from fastops._kernels.core.workspace cimport Workspace, carve_zeros, measuring, within
 
 
 cdef extern from "<cfenv>" nogil:
@@ -26,140 +29,178 @@ cdef enum:
     TILE_GRAIN = 16  # pixels; tiles start on multiples, so their stores are aligned alike
     LONGEST_IN_PLACE = 1 << 16  # elements in a row that cannot be cut into tiles
     LONGEST_STEP = 20_000_000  # nanoseconds, so that Ctrl-C is noticed
-    RING_BYTES = 512 << 10  # about a second-level cache
-    ROW_BYTES = 64 << 10  # long rows stream from memory best
+    RING_BYTES = L2_BYTES
+    ROW_BYTES = 2 * L1_BYTES  # long rows stream from memory best
+    # Estimates of where the cost of starting a piece of work stops mattering:
+    NARROWEST_BORROWED = 8 * LINE  # elements in a row
+    WIDEST_BORROWED_WINDOW = 1024  # pixels
+    SHORTEST_BAND = 64  # rows
+    WINDOWS_PER_BAND = 12  # a band loads its first window anew, which is then under a tenth of its work
+    WINDOWS_PER_TILE = 4  # and so does a tile along the rows
 
 
-cdef void begin_pipeline(RowPipeline* walk, Context* context, View* source, View* target, Type work) noexcept nogil:
-    """Set the defaults. The roles are left as they are."""
-    memset(&walk.job, 0, <char*> (walk + 1) - <char*> &walk.job)
-    walk.context, walk.source, walk.target = context, source, target
-    walk.work = walk.result = work
-    walk.targets, walk.target_data[0] = 1, target.data
+cdef void begin_pipeline(
+    RowPipeline* pipeline, Context* context, View* source, View* target, Type work
+) noexcept nogil:
+    """Give a pipeline its defaults, which the operator may then change. The roles are left as they are."""
+    memset(&pipeline.job, 0, <char*> (pipeline + 1) - <char*> &pipeline.job)
+    pipeline.context, pipeline.source, pipeline.target = context, source, target
+    pipeline.work = pipeline.result = work
+    pipeline.targets, pipeline.target_data[0], pipeline.target_kind = 1, target.data, target.kind
 
 
-cdef Py_ssize_t least_count(RowPipeline* walk) noexcept nogil:
-    return LINE // size_of(walk.work)
+cdef Py_ssize_t least_count(RowPipeline* pipeline) noexcept nogil:
+    """Return the elements in the widest vector, which is the least that a kernel takes."""
+    return LINE // size_of(pipeline.work)
 
 
-cdef void plan_pipeline(RowPipeline* walk) noexcept nogil:
-    """Choose the strips. The source must be the target itself, or apart from it."""
-    cdef Roles* roles = &walk.roles
-    cdef Py_ssize_t height = roles.y.length, width = roles.x.length, channels = roles.channel.length
-    cdef Py_ssize_t tall = size_of_window(&roles.y.window), wide = size_of_window(&roles.x.window)
-    cdef Py_ssize_t size = max(size_of(walk.work), walk.spare_size), pixels, wanted
-    cdef int i
-    walk.reader = reader(walk.context, walk.source, roles, walk.work)
-    walk.in_place = walk.source.data == walk.target.data
-    walk.planes = walk.slabs = 1
-    for i in range(roles.outer_count):
-        walk.planes *= roles.outer[i].length
-        walk.slabs *= size_of_window(&roles.outer[i].window)
-    walk.threads = threads_for(walk.context, walk.cost * walk.planes * height * (width + wide) * channels)
-
+cdef void plan_ring(RowPipeline* pipeline) noexcept nogil:
+    """Choose where the source rows are kept: in a ring, as a whole resident plane, or in the source itself."""
+    cdef Roles* roles = &pipeline.roles
+    cdef Py_ssize_t height = roles.y.length, width = roles.x.length, window = size_of_window(&roles.x.window)
     # A plane no taller than the ring is loaded whole, with each border row a pointer to its original.
-    walk.ring_rows = tall + BLOCK - 1
-    walk.resident = height <= walk.ring_rows
-    walk.slab_step = height + walk.ring_rows if walk.resident else 2 * walk.ring_rows
-    if walk.resident:
-        walk.ring_rows = height + 1
-
+    pipeline.ring_rows = size_of_window(&roles.y.window) + BLOCK - 1
+    pipeline.resident = height <= pipeline.ring_rows
+    pipeline.slab_step = height + pipeline.ring_rows if pipeline.resident else 2 * pipeline.ring_rows
+    if pipeline.resident:
+        pipeline.ring_rows = height + 1
     # Borrowed rows get their borders from their own tile, which must be wide enough, and cannot wrap around.
-    walk.borrows &= as_it_is(&walk.reader) and not (walk.in_place or walk.resident)
-    walk.borrows &= width * channels >= 8 * LINE and wide <= min(width, 1024)
-    walk.borrows &= wide == 1 or roles.x.window.mode != WRAP
-    walk.stored_rows = 1 if walk.borrows else walk.ring_rows * walk.slabs
+    pipeline.borrows &= as_it_is(&pipeline.reader) and not (pipeline.in_place or pipeline.resident)
+    pipeline.borrows &= width * roles.channel.length >= NARROWEST_BORROWED
+    pipeline.borrows &= window <= min(width, <Py_ssize_t> WIDEST_BORROWED_WINDOW)
+    pipeline.borrows &= window == 1 or roles.x.window.mode != WRAP
+    pipeline.stored_rows = 1 if pipeline.borrows else pipeline.ring_rows * pipeline.slabs
 
-    pixels = RING_BYTES // ((walk.stored_rows + walk.spare_rows // 2) * size_of(walk.work))
+
+cdef void plan_tiles(RowPipeline* pipeline) noexcept nogil:
+    """Cut the rows into tiles whose ring fits the cache, and give the scratch rows their pitch."""
+    cdef Py_ssize_t width = pipeline.roles.x.length, channels = pipeline.roles.channel.length
+    cdef Py_ssize_t window = size_of_window(&pipeline.roles.x.window)
+    cdef Py_ssize_t size = max(size_of(pipeline.work), pipeline.spare_size), pixels
+    pixels = RING_BYTES // ((pipeline.stored_rows + pipeline.spare_rows // 2) * size_of(pipeline.work))
     pixels = min(pixels, ROW_BYTES // size) // channels
-    pixels = max(pixels, min(4 * (wide - 1), wide + ROW_BYTES))  # neighbouring tiles each load the window
-    pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (walk.cost * BLOCK * channels)))
-    if walk.resident:
-        pixels = min(pixels, divide_up(width, divide_up(walk.threads, walk.planes)))
-    if walk.in_place and wide > 1 and not needs_copy(walk):
+    pixels = max(pixels, min(WINDOWS_PER_TILE * (window - 1), window + ROW_BYTES))
+    pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (pipeline.cost * BLOCK * channels)))
+    if pipeline.resident:
+        pixels = min(pixels, divide_up(width, divide_up(pipeline.threads, pipeline.planes)))
+    if pipeline.in_place and window > 1 and not needs_copy(pipeline):
         pixels = width
-    if walk.borrows:
-        pixels = max(pixels, 4 * wide, 4 * LINE // channels)
-    walk.tiles = divide_up(width, max(pixels, LINE // channels, 2 * TILE_GRAIN))
-    walk.tile_pixels = min(divide_up(width, walk.tiles) + TILE_GRAIN, width)
-
-    # Spare tasks even out the threads' loads, and short bands keep a row of tiles on the same pages.
-    # Every band loads its window anew, though, and in place it must save it too.
-    wanted = divide_up(walk.threads, walk.planes * walk.tiles)
-    if not walk.in_place and (walk.threads > 1 or walk.tiles > 1):
-        wanted = round_up(max(1, height // max(64, 12 * tall)), wanted)
-    walk.band_rows = height if walk.resident else round_up(divide_up(height, wanted), BLOCK)
-    walk.bands = divide_up(height, walk.band_rows)
-    walk.threads = min(walk.threads, walk.planes * walk.tiles * walk.bands)
-
+    if pipeline.borrows:
+        pixels = max(pixels, WINDOWS_PER_TILE * window, NARROWEST_BORROWED // 2 // channels)
+    pipeline.tiles = divide_up(width, max(pixels, LINE // channels, 2 * TILE_GRAIN))
+    pipeline.tile_pixels = min(divide_up(width, pipeline.tiles) + TILE_GRAIN, width)
     # An odd number of cache lines spreads a column over all of the cache's sets.
-    size = max(size, size_of(walk.result))
-    pixels = max(walk.tile_pixels * channels, least_count(walk)) + (wide - 1) * channels
-    walk.pitch = (divide_up((pixels + least_count(walk)) * size + LINE, LINE) | 1) * LINE
+    size = max(size, size_of(pipeline.result))
+    pixels = max(pipeline.tile_pixels * channels, least_count(pipeline)) + (window - 1) * channels
+    pipeline.pitch = (divide_up((pixels + least_count(pipeline)) * size + LINE, LINE) | 1) * LINE
 
 
-cdef bint needs_copy(RowPipeline* walk) noexcept nogil:
+cdef void plan_bands(RowPipeline* pipeline) noexcept nogil:
+    """Cut the tiles into bands of rows, which are the tasks, and drop the threads that would have none.
+
+    Spare tasks even out the threads' loads, and short bands keep a row of tiles on the same pages. Every band
+    loads its window anew, though, and in place it must save it too.
+    """
+    cdef Py_ssize_t height = pipeline.roles.y.length, window = size_of_window(&pipeline.roles.y.window)
+    cdef Py_ssize_t wanted = divide_up(pipeline.threads, pipeline.planes * pipeline.tiles)
+    cdef Py_ssize_t shortest = max(<Py_ssize_t> SHORTEST_BAND, WINDOWS_PER_BAND * window)
+    if not pipeline.in_place and (pipeline.threads > 1 or pipeline.tiles > 1):
+        wanted = round_up(max(1, height // shortest), wanted)
+    pipeline.band_rows = height if pipeline.resident else round_up(divide_up(height, wanted), BLOCK)
+    pipeline.bands = divide_up(height, pipeline.band_rows)
+    pipeline.threads = min(pipeline.threads, pipeline.planes * pipeline.tiles * pipeline.bands)
+
+
+cdef void plan_pipeline(RowPipeline* pipeline) noexcept nogil:
+    """Complete a pipeline whose roles, step and needs the operator has set: its strips, threads and workspace.
+
+    The source must be the target itself, or apart from it. The plan can run unless `needs_copy` says so.
+    """
+    cdef Roles* roles = &pipeline.roles
+    cdef Workspace workspace = measuring()
+    cdef Py_ssize_t loaded_width = roles.x.length + size_of_window(&roles.x.window)
+    cdef int i
+    pipeline.reader = reader(pipeline.context, pipeline.source, roles, pipeline.work)
+    pipeline.writer = writer(pipeline.context, pipeline.target, roles, pipeline.result, pipeline.rounds)
+    pipeline.in_place = pipeline.source.data == pipeline.target.data
+    pipeline.planes = pipeline.slabs = 1
+    for i in range(roles.outer_count):
+        pipeline.planes *= roles.outer[i].length
+        pipeline.slabs *= size_of_window(&roles.outer[i].window)
+    pipeline.threads = threads_for(
+        pipeline.context, pipeline.cost * pipeline.planes * roles.y.length * loaded_width * roles.channel.length
+    )
+    plan_ring(pipeline)
+    plan_tiles(pipeline)
+    plan_bands(pipeline)
+    lay_out_pipeline(pipeline, &workspace)
+    pipeline.workspace = workspace.size
+
+
+cdef bint needs_copy(RowPipeline* pipeline) noexcept nogil:
     """Whether working in place is impossible, or takes more memory than a copy of the source."""
-    cdef Roles* roles = &walk.roles
+    cdef Roles* roles = &pipeline.roles
     cdef Py_ssize_t count = roles.x.length * roles.channel.length
-    return walk.in_place and (walk.slabs > 1 or size_of_window(&roles.x.window) > 1 and (
-        count > LONGEST_IN_PLACE and roles.y.length * walk.planes < 16 * BLOCK
-        or count * walk.cost > LONGEST_STEP
+    return pipeline.in_place and (pipeline.slabs > 1 or size_of_window(&roles.x.window) > 1 and (
+        count > LONGEST_IN_PLACE and roles.y.length * pipeline.planes < 16 * BLOCK
+        or count * pipeline.cost > LONGEST_STEP
     ))
 
 
-cdef inline Py_ssize_t tile_start(RowPipeline* walk, Py_ssize_t tile) noexcept nogil:
+cdef inline Py_ssize_t tile_start(RowPipeline* pipeline, Py_ssize_t tile) noexcept nogil:
     """Tiles are nearly equal: none, not even the last, is a sliver."""
-    cdef Py_ssize_t width = walk.roles.x.length
-    cdef Py_ssize_t start = tile * (width // walk.tiles) + min(tile, width % walk.tiles)
-    return width if tile == walk.tiles else start // TILE_GRAIN * TILE_GRAIN
+    cdef Py_ssize_t width = pipeline.roles.x.length
+    cdef Py_ssize_t start = tile * (width // pipeline.tiles) + min(tile, width % pipeline.tiles)
+    return width if tile == pipeline.tiles else start // TILE_GRAIN * TILE_GRAIN
 
 
 cdef Py_ssize_t enter(Strip* strip, Py_ssize_t task) noexcept nogil:
     """Point the strip at a task's tile and source planes. Returns the target plane's offset."""
-    cdef RowPipeline* walk = strip.walk
-    cdef Roles* roles = &walk.roles
-    cdef Py_ssize_t start = tile_start(walk, task % walk.tiles), plane = task // (walk.tiles * walk.bands)
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef Roles* roles = &pipeline.roles
+    cdef Py_ssize_t start = tile_start(pipeline, task % pipeline.tiles), plane = task // (pipeline.tiles * pipeline.bands)
     if strip.tile.start != start or strip.tile.pixels == 0:
-        place_tile(&strip.tile, roles, start, tile_start(walk, task % walk.tiles + 1) - start)
-        strip.count = max(strip.tile.pixels * roles.channel.length, least_count(walk))
+        place_tile(&strip.tile, roles, start, tile_start(pipeline, task % pipeline.tiles + 1) - start)
+        strip.count = max(strip.tile.pixels * roles.channel.length, least_count(pipeline))
         strip.span = strip.count + (size_of_window(&roles.x.window) - 1) * roles.channel.length
-    return locate_plane(roles, plane, walk.source.data, walk.slabs, strip.planes)
+    return locate_plane(roles, plane, pipeline.source_data, pipeline.slabs, strip.planes)
 
 
 cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) noexcept nogil:
     """Load row `y` of a slab's plane, or the constant if either does not exist."""
-    cdef RowPipeline* walk = strip.walk
+    cdef RowPipeline* pipeline = strip.pipeline
     cdef char* plane = strip.planes[slab]
     if y < 0 or plane == NULL:
-        fill(row, strip.span, walk.work, walk.cval)
-    elif walk.prepare == NULL:
-        read_row(&walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, row)
+        fill(row, strip.span, pipeline.work, pipeline.cval)
+    elif pipeline.row_step == NULL:
+        read_row(
+            &pipeline.reader, &strip.tile, plane + y * pipeline.roles.y.source, pipeline.cval, strip.raw, row
+        )
     else:
         read_row(
-            &walk.reader, &strip.tile, plane + y * walk.roles.y.source, walk.cval, strip.raw, strip.results
+            &pipeline.reader, &strip.tile, plane + y * pipeline.roles.y.source, pipeline.cval, strip.raw, strip.results
         )
-        walk.prepare(strip, strip.results, row)
+        pipeline.row_step(strip, strip.results, row)
 
 
 cdef inline char* halo_row(Strip* strip, Py_ssize_t task, Py_ssize_t k) noexcept nogil:
-    cdef RowPipeline* walk = strip.walk
-    cdef Py_ssize_t owner = task if walk.bands > 1 else strip.worker
-    return walk.halos + (owner * (size_of_window(&walk.roles.y.window) - 1) + k) * walk.pitch
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef Py_ssize_t owner = task if pipeline.bands > 1 else strip.worker
+    return pipeline.halos + (owner * (size_of_window(&pipeline.roles.y.window) - 1) + k) * pipeline.pitch
 
 
-cdef inline (Py_ssize_t, Py_ssize_t) band_of(RowPipeline* walk, Py_ssize_t task) noexcept nogil:
-    cdef Py_ssize_t top = task // walk.tiles % walk.bands * walk.band_rows
-    return top, min(top + walk.band_rows, walk.roles.y.length)
+cdef inline (Py_ssize_t, Py_ssize_t) band_of(RowPipeline* pipeline, Py_ssize_t task) noexcept nogil:
+    cdef Py_ssize_t top = task // pipeline.tiles % pipeline.bands * pipeline.band_rows
+    return top, min(top + pipeline.band_rows, pipeline.roles.y.length)
 
 
 cdef void save_halo(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     """In place, the rows above and below a band are loaded before anything overwrites them."""
-    cdef RowPipeline* walk = <RowPipeline*> argument
-    cdef Strip* strip = walk.strips + worker
-    cdef Axis* axis = &walk.roles.y
+    cdef RowPipeline* pipeline = <RowPipeline*> argument
+    cdef Strip* strip = pipeline.strips + worker
+    cdef Axis* axis = &pipeline.roles.y
     cdef Py_ssize_t before = axis.window.before, top, bottom, k
-    top, bottom = band_of(walk, task)
+    top, bottom = band_of(pipeline, task)
     enter(strip, task)
     for k in range(before + axis.window.after):
         load(strip, 0, resolve(axis, (top if k < before else bottom) + k - before), halo_row(strip, task, k))
@@ -167,57 +208,57 @@ cdef void save_halo(void* argument, Py_ssize_t task, int worker) noexcept nogil:
 
 cdef inline void look_ahead(Strip* strip, Py_ssize_t offset) noexcept nogil:
     """Each output row fetches a source row of the next step, and the target row after its own."""
-    cdef RowPipeline* walk = strip.walk
-    cdef Axis* axis = &walk.roles.y
-    cdef char* plane = strip.planes[walk.slabs - 1]
-    cdef Py_ssize_t offset_in_row = strip.tile.start * walk.writer.pixel_stride, i, y
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef Axis* axis = &pipeline.roles.y
+    cdef char* plane = strip.planes[pipeline.slabs - 1]
+    cdef Py_ssize_t offset_in_row = strip.tile.start * pipeline.writer.pixel_stride, i, y
     for i in range(BLOCK):
         strip.ahead[i] = nothing(strip)
         y = strip.y + i + BLOCK + axis.window.after
-        if walk.reader.packed and plane != NULL and y < axis.length:
-            strip.ahead[i].source = plane + y * axis.source + strip.tile.first * walk.reader.pixel_stride
-            strip.ahead[i].source_size = walk.reader.size
+        if pipeline.reader.packed and plane != NULL and y < axis.length:
+            strip.ahead[i].source = plane + y * axis.source + strip.tile.first * pipeline.reader.pixel_stride
+            strip.ahead[i].source_size = pipeline.reader.size
         y = strip.y + i + 1
-        if walk.writer.packed and y < axis.length:
-            strip.ahead[i].target = walk.target.data + offset + y * axis.target + offset_in_row
-            strip.ahead[i].target_size = walk.writer.size
+        if pipeline.writer.packed and y < axis.length:
+            strip.ahead[i].target = pipeline.target_data[0] + offset + y * axis.target + offset_in_row
+            strip.ahead[i].target_size = pipeline.writer.size
 
 
 cdef inline bint advance(Strip* strip, Py_ssize_t offset) noexcept nogil:
     """Make and store the strip's next output rows. False if the call was cancelled."""
-    cdef RowPipeline* walk = strip.walk
-    cdef RowCodec* port = &walk.writer
-    cdef bint direct = as_it_is(port) and strip.count == strip.tile.pixels * port.channels
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef RowCodec* codec = &pipeline.writer
+    cdef bint direct = as_it_is(codec) and strip.count == strip.tile.pixels * codec.channels
     cdef Py_ssize_t t, i
     cdef char* row
-    for t in range(walk.targets):
+    for t in range(pipeline.targets):
         for i in range(BLOCK):
             if direct and i < strip.height:
-                row = walk.target_data[t] + offset + (strip.y + i) * walk.roles.y.target
-                strip.out[t * BLOCK + i] = row + strip.tile.start * port.pixel_stride
+                row = pipeline.target_data[t] + offset + (strip.y + i) * pipeline.roles.y.target
+                strip.out[t * BLOCK + i] = row + strip.tile.start * codec.pixel_stride
             else:
-                strip.out[t * BLOCK + i] = strip.results + (t * BLOCK + i) * walk.pitch
+                strip.out[t * BLOCK + i] = strip.results + (t * BLOCK + i) * pipeline.pitch
     look_ahead(strip, offset)
-    walk.step(strip)
-    for t in range(0 if direct else walk.targets):
+    pipeline.step(strip)
+    for t in range(0 if direct else pipeline.targets):
         for i in range(strip.height):
-            row = walk.target_data[t] + offset + (strip.y + i) * walk.roles.y.target
-            write_row(port, &strip.tile, <char*> strip.out[t * BLOCK + i], strip.raw, row)
+            row = pipeline.target_data[t] + offset + (strip.y + i) * pipeline.roles.y.target
+            write_row(codec, &strip.tile, <char*> strip.out[t * BLOCK + i], strip.raw, row)
     strip.fresh = False
     strip.y += BLOCK
-    strip.unpolled += walk.cost * strip.height * strip.span
+    strip.unpolled += pipeline.cost * strip.height * strip.span
     if strip.unpolled < 1e6:
         return True
     strip.unpolled = 0
-    return keep_going(walk.context, strip.worker)
+    return keep_going(pipeline.context, strip.worker)
 
 
-cdef void walk_resident(Strip* strip, Py_ssize_t offset) noexcept nogil:
-    cdef RowPipeline* walk = strip.walk
-    cdef Py_ssize_t height = walk.roles.y.length, slab, y
-    for slab in range(walk.slabs):
+cdef void run_resident(Strip* strip, Py_ssize_t offset) noexcept nogil:
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef Py_ssize_t height = pipeline.roles.y.length, slab, y
+    for slab in range(pipeline.slabs):
         for y in range(-1, height):
-            load(strip, slab, y, strip.ring + (slab * walk.ring_rows + y + 1) * walk.pitch)
+            load(strip, slab, y, strip.ring + (slab * pipeline.ring_rows + y + 1) * pipeline.pitch)
     while strip.y < height:
         strip.rows, strip.height = strip.table + strip.y, min(<Py_ssize_t> BLOCK, height - strip.y)
         if not advance(strip, offset):
@@ -226,37 +267,37 @@ cdef void walk_resident(Strip* strip, Py_ssize_t offset) noexcept nogil:
 
 cdef inline void rotate(Strip* strip) noexcept nogil:
     strip.rows += BLOCK
-    if strip.rows >= strip.table + strip.walk.ring_rows:
-        strip.rows -= strip.walk.ring_rows
+    if strip.rows >= strip.table + strip.pipeline.ring_rows:
+        strip.rows -= strip.pipeline.ring_rows
 
 
-cdef void walk_band(Strip* strip, Py_ssize_t task, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
-    cdef RowPipeline* walk = strip.walk
-    cdef Axis* axis = &walk.roles.y
+cdef void run_band(Strip* strip, Py_ssize_t task, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef Axis* axis = &pipeline.roles.y
     cdef Py_ssize_t top = strip.y, y = top - axis.window.before, slot = 0, slab, k
     strip.rows = strip.table
     while strip.y < bottom:
         strip.height = min(<Py_ssize_t> BLOCK, bottom - strip.y)
         while y < strip.y + strip.height + axis.window.after:
-            if walk.in_place and not top <= y < bottom:
+            if pipeline.in_place and not top <= y < bottom:
                 k = axis.window.before + y - (top if y < top else bottom)
-                memcpy(strip.table[slot], halo_row(strip, task, k), walk.pitch)
+                memcpy(strip.table[slot], halo_row(strip, task, k), pipeline.pitch)
             else:
-                for slab in range(walk.slabs):
-                    load(strip, slab, resolve(axis, y), <char*> strip.table[slab * walk.slab_step + slot])
+                for slab in range(pipeline.slabs):
+                    load(strip, slab, resolve(axis, y), <char*> strip.table[slab * pipeline.slab_step + slot])
             y += 1
-            slot = slot + 1 if slot + 1 < walk.ring_rows else 0
+            slot = slot + 1 if slot + 1 < pipeline.ring_rows else 0
         if not advance(strip, offset):
             return
         rotate(strip)
 
 
-cdef void walk_borrowed(Strip* strip, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
+cdef void run_borrowed(Strip* strip, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
     """The rows stay in the source, and the table points at them."""
-    cdef RowPipeline* walk = strip.walk
-    cdef Axis* axis = &walk.roles.y
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef Axis* axis = &pipeline.roles.y
     cdef Py_ssize_t y = strip.y - axis.window.before, slot = 0, at
-    cdef char* origin = strip.planes[0] + (strip.tile.first - strip.tile.left) * walk.reader.pixel_stride
+    cdef char* origin = strip.planes[0] + (strip.tile.first - strip.tile.left) * pipeline.reader.pixel_stride
     strip.rows = strip.table
     if axis.window.mode == CONSTANT:
         load(strip, 0, -1, strip.ring)
@@ -265,85 +306,110 @@ cdef void walk_borrowed(Strip* strip, Py_ssize_t bottom, Py_ssize_t offset) noex
         while y < strip.y + BLOCK + axis.window.after:
             at = resolve(axis, y)
             strip.table[slot] = strip.ring if at < 0 else origin + at * axis.source
-            strip.table[slot + walk.ring_rows] = strip.table[slot]
+            strip.table[slot + pipeline.ring_rows] = strip.table[slot]
             y += 1
-            slot = slot + 1 if slot + 1 < walk.ring_rows else 0
+            slot = slot + 1 if slot + 1 < pipeline.ring_rows else 0
         if not advance(strip, offset):
             return
         rotate(strip)
 
 
 cdef void do_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
-    cdef RowPipeline* walk = <RowPipeline*> argument
-    cdef Strip* strip = walk.strips + worker
+    cdef RowPipeline* pipeline = <RowPipeline*> argument
+    cdef Strip* strip = pipeline.strips + worker
     cdef Py_ssize_t bottom
     cdef int watched = FE_OVERFLOW | FE_UNDERFLOW
-    if load_flag(&walk.context.cancelled):
+    if load_flag(&pipeline.context.cancelled):
         return
     if fetestexcept(watched):
         feclearexcept(watched)
-    if walk.halos != NULL and walk.bands == 1:
-        save_halo(walk, task, worker)
-    strip.y, bottom = band_of(walk, task)
+    if pipeline.halos != NULL and pipeline.bands == 1:
+        save_halo(pipeline, task, worker)
+    strip.y, bottom = band_of(pipeline, task)
     strip.fresh = True
-    if walk.resident:
-        walk_resident(strip, enter(strip, task))
-    elif walk.borrows:
-        walk_borrowed(strip, bottom, enter(strip, task))
+    if pipeline.resident:
+        run_resident(strip, enter(strip, task))
+    elif pipeline.borrows:
+        run_borrowed(strip, bottom, enter(strip, task))
     else:
-        walk_band(strip, task, bottom, enter(strip, task))
+        run_band(strip, task, bottom, enter(strip, task))
     strip.raised |= fetestexcept(watched)
 
 
-cdef bint equip(RowPipeline* walk, Strip* strip) noexcept nogil:
-    """Give a worker its memory, in one block that starts with the ring."""
-    cdef Roles* roles = &walk.roles
-    cdef Py_ssize_t wide = size_of_window(&roles.x.window), slab, k, slot
-    cdef Py_ssize_t raw = round_up((walk.tile_pixels + wide) * roles.channel.length * sizeof(double), LINE)
-    cdef double rows = <double> walk.stored_rows + walk.targets * BLOCK + walk.spare_rows
-    cdef double pointers = <double> walk.slabs * (walk.slab_step + 1) + walk.spare_pointers
-    pointers += wide * roles.channel.length
-    strip.walk = walk
-    strip.ring = allocate(walk.context, rows * walk.pitch + raw + pointers * sizeof(void*))
-    if strip.ring == NULL:
-        return False
-    strip.results = strip.ring + walk.stored_rows * walk.pitch
-    strip.spare = strip.results + walk.targets * BLOCK * walk.pitch
-    strip.raw = strip.spare + walk.spare_rows * walk.pitch
-    strip.table = <void**> (strip.raw + raw)
-    strip.pointers = strip.table + walk.slabs * walk.slab_step
-    strip.planes = <char**> (strip.pointers + walk.spare_pointers)
-    strip.tile.borders = <Py_ssize_t*> (strip.planes + walk.slabs)
-    # The ring is listed twice, so that any window of it is one run of pointers.
-    for k in range(0 if walk.borrows else walk.slab_step):
-        slot = resolve(&roles.y, k - roles.y.window.before) + 1 if walk.resident else k % walk.ring_rows
-        for slab in range(walk.slabs):
-            strip.table[slab * walk.slab_step + k] = strip.ring + (slab * walk.ring_rows + slot) * walk.pitch
-    return True
-
-
-cdef void run_pipeline(RowPipeline* walk) noexcept nogil:
-    """Carry out the plan. All memory is claimed before the first write."""
-    cdef Context* context = walk.context
-    cdef Py_ssize_t tasks = walk.planes * walk.tiles * walk.bands
-    cdef double halo = <double> (size_of_window(&walk.roles.y.window) - 1) * walk.pitch
-    cdef int i
-    walk.writer = writer(context, walk.target, &walk.roles, walk.result, walk.rounds)
-    walk.strips = <Strip*> allocate(context, walk.threads * sizeof(Strip))
-    if walk.strips == NULL:
+cdef void lay_out_strip(RowPipeline* pipeline, Workspace* workspace, Strip* strip) noexcept nogil:
+    """Carve one worker's memory. `strip` is NULL while the workspace is only measured."""
+    cdef Roles* roles = &pipeline.roles
+    cdef Py_ssize_t window = size_of_window(&roles.x.window), slab, k, slot
+    cdef Py_ssize_t raw = round_up(
+        (pipeline.tile_pixels + window) * roles.channel.length * sizeof(double), LINE
+    )
+    cdef double rows = <double> pipeline.stored_rows + pipeline.targets * BLOCK + pipeline.spare_rows
+    cdef double pointers = <double> pipeline.slabs * (pipeline.slab_step + 1) + pipeline.spare_pointers
+    pointers += window * roles.channel.length
+    cdef char* memory = carve_zeros(workspace, rows * pipeline.pitch + raw + pointers * sizeof(void*))
+    if strip == NULL:
         return
-    if walk.in_place and not walk.resident:
-        walk.halos = allocate(context, halo * (tasks if walk.bands > 1 else walk.threads))
-    for i in range(walk.threads):
-        walk.strips[i].worker = i
-        equip(walk, walk.strips + i)
-    if not context.out_of_memory:
-        if walk.halos != NULL and walk.bands > 1:
-            share_tasks(context, save_halo, walk, tasks, walk.threads)
-        share_tasks(context, do_task, walk, tasks, walk.threads)
-    for i in range(walk.threads):
-        walk.overflowed |= walk.strips[i].raised & FE_OVERFLOW != 0
-        walk.underflowed |= walk.strips[i].raised & FE_UNDERFLOW != 0
-        release(walk.strips[i].ring)
-    release(walk.halos)
-    release(<char*> walk.strips)
+    strip.pipeline, strip.ring = pipeline, memory
+    strip.results = strip.ring + pipeline.stored_rows * pipeline.pitch
+    strip.spare = strip.results + pipeline.targets * BLOCK * pipeline.pitch
+    strip.raw = strip.spare + pipeline.spare_rows * pipeline.pitch
+    strip.table = <void**> (strip.raw + raw)
+    strip.pointers = strip.table + pipeline.slabs * pipeline.slab_step
+    strip.planes = <char**> (strip.pointers + pipeline.spare_pointers)
+    strip.tile.borders = <Py_ssize_t*> (strip.planes + pipeline.slabs)
+    # The ring is listed twice, so that any window of it is one run of pointers.
+    for k in range(0 if pipeline.borrows else pipeline.slab_step):
+        slot = resolve(&roles.y, k - roles.y.window.before) + 1 if pipeline.resident else k % pipeline.ring_rows
+        for slab in range(pipeline.slabs):
+            strip.table[slab * pipeline.slab_step + k] = strip.ring + (slab * pipeline.ring_rows + slot) * pipeline.pitch
+
+
+cdef void lay_out_pipeline(RowPipeline* pipeline, Workspace* workspace) noexcept nogil:
+    """Carve the workers' strips, their memory, and the halos that working in place must save."""
+    cdef double halo = <double> (size_of_window(&pipeline.roles.y.window) - 1) * pipeline.pitch
+    cdef Py_ssize_t owners = pipeline.planes * pipeline.tiles * pipeline.bands if pipeline.bands > 1 else pipeline.threads
+    cdef int i
+    pipeline.strips = <Strip*> carve_zeros(workspace, pipeline.threads * sizeof(Strip))
+    pipeline.halos = carve_zeros(workspace, halo * owners) if pipeline.in_place and not pipeline.resident else NULL
+    for i in range(pipeline.threads):
+        lay_out_strip(pipeline, workspace, pipeline.strips + i if pipeline.strips != NULL else NULL)
+        if pipeline.strips != NULL:
+            pipeline.strips[i].worker = i
+
+
+cdef int run_pipeline(
+    RowPipeline* plan, Context* context, void* job, char* source, char** targets, char* workspace
+) noexcept nogil:
+    """Filter `source` into each of the plan's targets. Return the OVERFLOWED and UNDERFLOWED that occurred."""
+    cdef RowPipeline pipeline
+    cdef Workspace parts = within(workspace)
+    cdef Py_ssize_t tasks = plan.planes * plan.tiles * plan.bands
+    cdef int raised = 0, i
+    copy_roles(&plan.roles, &pipeline.roles)
+    memcpy(&pipeline.job, &plan.job, <char*> (plan + 1) - <char*> &plan.job)
+    pipeline.context, pipeline.job, pipeline.source_data = context, job, source
+    pipeline.source = pipeline.target = NULL
+    for i in range(pipeline.targets):
+        pipeline.target_data[i] = targets[i]
+    lay_out_pipeline(&pipeline, &parts)
+    if pipeline.halos != NULL and pipeline.bands > 1:
+        share_tasks(context, save_halo, &pipeline, tasks, pipeline.threads)
+    share_tasks(context, do_task, &pipeline, tasks, pipeline.threads)
+    for i in range(pipeline.threads):
+        raised |= pipeline.strips[i].raised
+    return (OVERFLOWED if raised & FE_OVERFLOW else 0) | (UNDERFLOWED if raised & FE_UNDERFLOW else 0)
+
+
+cdef void run_pipeline_now(RowPipeline* pipeline) noexcept nogil:
+    """TEMPORARY. Note that `rounds` and `result` now belong before `plan_pipeline`."""
+    pipeline.writer = writer(
+        pipeline.context, pipeline.target, &pipeline.roles, pipeline.result, pipeline.rounds
+    )
+    cdef char* workspace = reserve(pipeline.context, pipeline.workspace)
+    if workspace == NULL:
+        return
+    cdef int raised = run_pipeline(
+        pipeline, pipeline.context, pipeline.job, pipeline.source.data, pipeline.target_data, workspace
+    )
+    pipeline.overflowed, pipeline.underflowed = raised & OVERFLOWED != 0, raised & UNDERFLOWED != 0
+    release(workspace)

@@ -32,7 +32,7 @@ cdef Py_ssize_t sum_windows(
     Strip* strip, AddFour add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
 ) noexcept nogil:
     """List in strip.pointers a few rows that add up to the sums of `size` neighbouring pixels."""
-    cdef Py_ssize_t step = strip.walk.roles.channel.length, n = 0, j
+    cdef Py_ssize_t step = strip.pipeline.roles.channel.length, n = 0, j
     cdef void* quarters[4]
     while size > DIRECT_BOX:
         for j in range(size - size % 4, size):
@@ -44,7 +44,7 @@ cdef Py_ssize_t sum_windows(
         step *= 4
         add(quarters, levels, strip.count + (size - 1) * step)
         first = levels
-        levels += strip.walk.pitch
+        levels += strip.pipeline.pitch
     for j in range(size):
         strip.pointers[n + j] = first + j * step * element
     return n + size
@@ -75,7 +75,7 @@ cdef Py_ssize_t level_rows(Py_ssize_t size) noexcept nogil:
 
 cdef inline void* entry(Strip* strip, Level* level, void** rows, Py_ssize_t j) noexcept nogil:
     """Return a level's entry j, counted from the top of the step's first window."""
-    return level.ring + (strip.y + j) % level.kept * strip.walk.pitch if level.kept else rows[j]
+    return level.ring + (strip.y + j) % level.kept * strip.pipeline.pitch if level.kept else rows[j]
 
 
 cdef inline Py_ssize_t newest(Level* level, Py_ssize_t i) noexcept nogil:
@@ -93,7 +93,7 @@ cdef inline void list_sum(Strip* strip, Level* level, void** rows, Py_ssize_t j,
 
 cdef void fill_levels(Strip* strip, Level* levels, int depth, void** rows, Py_ssize_t count) noexcept nogil:
     """Make the entries that earlier steps would have left behind."""
-    cdef AddFour add = filter_kernels(strip.walk.context).box.add_four[<int> strip.walk.work]
+    cdef AddFour add = filter_kernels(strip.pipeline.context).box.add_four[<int> strip.pipeline.work]
     cdef void* five[5]
     cdef Py_ssize_t i
     cdef int at
@@ -117,7 +117,7 @@ cdef void tall_box(
     cdef Py_ssize_t i, k
     for at in range(1, depth):
         levels[at].ring = rings
-        rings += levels[at].kept * strip.walk.pitch
+        rings += levels[at].kept * strip.pipeline.pitch
         for i in range(BLOCK):
             if at == 1:
                 fours[i] = entry(strip, &levels[at], rows, newest(&levels[at], i))
@@ -130,19 +130,19 @@ cdef void tall_box(
             box.term_count += 1
     if strip.fresh:
         fill_levels(strip, levels, depth, rows, count)
-    filter_kernels(strip.walk.context).box.mean_tall[strip.walk.work == F64](&box, by, out, count)
+    filter_kernels(strip.pipeline.context).box.mean_tall[strip.pipeline.work == F64](&box, by, out, count)
 
 
 cdef void box_columns(
     Strip* strip, Py_ssize_t size, Divisor* by, void** rows, void** out, Py_ssize_t count, char* rings
 ) noexcept nogil:
     """Put the means of `size` rows into the strip's outputs; rows[0] is the top of the first window."""
-    cdef BoxKernels* box = filter_kernels(strip.walk.context).box
+    cdef BoxKernels* box = filter_kernels(strip.pipeline.context).box
     cdef Py_ssize_t i
     if size > TALLEST_RINGLESS:
         tall_box(strip, size, by, rows, out, count, rings)
     elif size >= 3:
-        box.mean_columns[strip.walk.work == F64](rows, size, by, out, count)
+        box.mean_columns[strip.pipeline.work == F64](rows, size, by, out, count)
     else:
         for i in range(strip.height):
-            box.mean[strip.walk.work == F64](rows + i, size, by, out[i], count, nothing(strip))
+            box.mean[strip.pipeline.work == F64](rows + i, size, by, out[i], count, nothing(strip))

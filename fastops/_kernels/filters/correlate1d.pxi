@@ -147,20 +147,22 @@ cdef void along_row(
     Strip* strip, Filter* filter, char* first, void* out, char* levels, Ahead ahead
 ) noexcept nogil:
     """Filter strip.count elements; `first` is the left end of the first one's window."""
-    cdef Py_ssize_t step = strip.walk.roles.channel.length, size = filter.taps.count, n, k
+    cdef Py_ssize_t step = strip.pipeline.roles.channel.length, size = filter.taps.count, n, k
     cdef Py_ssize_t element = 8 if filter.wide else 4
-    cdef BoxKernels* box = filter_kernels(strip.walk.context).box
+    cdef BoxKernels* box = filter_kernels(strip.pipeline.context).box
     if is_box(filter):
         n = sum_windows(
             strip, box.add_four[<int> (F64 if filter.wide else F32)], first, element, size, levels
         )
         box.mean[filter.wide](strip.pointers, n, &filter.divisor, out, strip.count, ahead)
     elif filter.taps.symmetry:
-        filter_kernels(strip.walk.context).correlate1d.fold_row[filter.wide](first, step, &filter.taps, out, strip.count, ahead)
+        filter_kernels(strip.pipeline.context).correlate1d.fold_row[filter.wide](
+            first, step, &filter.taps, out, strip.count, ahead
+        )
     else:
         for k in range(size):
             strip.pointers[k] = first + (k - 1 if k else size - 1) * step * element
-        filter_kernels(strip.walk.context).correlate1d.weighted_sum[filter.wide](
+        filter_kernels(strip.pipeline.context).correlate1d.weighted_sum[filter.wide](
             strip.pointers, &filter.taps, out, strip.count, ahead
         )
 
@@ -173,11 +175,13 @@ cdef void down_columns(
     if is_box(filter):
         box_columns(strip, size, &filter.divisor, rows, out, count, levels)
     elif filter.taps.symmetry:
-        filter_kernels(strip.walk.context).correlate1d.fold_columns[filter.wide](rows, &filter.taps, out, count)
+        filter_kernels(strip.pipeline.context).correlate1d.fold_columns[filter.wide](
+            rows, &filter.taps, out, count
+        )
     else:
         for i in range(strip.height):
             strip.pointers[0] = rows[i + size - 1]
             memcpy(strip.pointers + 1, rows + i, (size - 1) * sizeof(void*))
-            filter_kernels(strip.walk.context).correlate1d.weighted_sum[filter.wide](
+            filter_kernels(strip.pipeline.context).correlate1d.weighted_sum[filter.wide](
                 strip.pointers, &filter.taps, out[i], count, nothing(strip)
             )

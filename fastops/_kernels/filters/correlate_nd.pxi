@@ -4,11 +4,12 @@ cimport numpy as cnp
 from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport fabs
 
-from fastops._kernels.core.axes cimport Axis, Mode, Window, size_of_window
+from fastops._kernels.core.axes cimport Axis, Window, size_of_window
+from fastops._kernels.core.borders cimport Mode
 from fastops._kernels.core.context cimport MOST_AXES, Context, View
 from fastops._kernels.core.drivers cimport (
     allocate, assign_roles, begin_pipeline, check, detach, hold, needs_copy, open_context, plan_pipeline,
-    release, run_pipeline, view_pair,
+    release, run_pipeline_now, view_pair,
 )
 from fastops._kernels.core.micro.convert cimport F32, F64, NARROWED, UNROUNDED
 from fastops._kernels.core.row_pipeline cimport RowPipeline, Strip
@@ -34,61 +35,65 @@ cdef struct CorrelateJob:
 
 
 cdef void stencil_step(Strip* strip) noexcept nogil:
-    cdef CorrelateJob* job = <CorrelateJob*> strip.walk.job
-    filter_kernels(strip.walk.context).correlate_nd.dense[job.wide](strip.rows, &job.stencil, strip.out, strip.count, strip.ahead)
+    cdef CorrelateJob* job = <CorrelateJob*> strip.pipeline.job
+    filter_kernels(strip.pipeline.context).correlate_nd.dense[job.wide](
+        strip.rows, &job.stencil, strip.out, strip.count, strip.ahead
+    )
 
 
 cdef void list_step(Strip* strip) noexcept nogil:
-    cdef CorrelateJob* job = <CorrelateJob*> strip.walk.job
+    cdef CorrelateJob* job = <CorrelateJob*> strip.pipeline.job
     cdef Py_ssize_t i, k
     for i in range(strip.height):
         for k in range(job.taps.count):
             strip.pointers[k] = <char*> strip.rows[job.places[k].row + i] + job.places[k].offset
-        filter_kernels(strip.walk.context).correlate1d.weighted_sum[job.wide](
+        filter_kernels(strip.pipeline.context).correlate1d.weighted_sum[job.wide](
             strip.pointers, &job.taps, strip.out[i], strip.count, strip.ahead[i]
         )
 
 
-cdef inline Axis* nth_axis(RowPipeline* walk, int i) noexcept nogil:
+cdef inline Axis* nth_axis(RowPipeline* pipeline, int i) noexcept nogil:
     """x, y, then the outer axes from the inside out."""
-    return &walk.roles.x if i == 0 else &walk.roles.y if i == 1 else (
-        &walk.roles.outer[walk.roles.outer_count + 1 - i]
+    return &pipeline.roles.x if i == 0 else &pipeline.roles.y if i == 1 else (
+        &pipeline.roles.outer[pipeline.roles.outer_count + 1 - i]
     )
 
 
-cdef bint in_raster_order(RowPipeline* walk) noexcept nogil:
+cdef bint in_raster_order(RowPipeline* pipeline) noexcept nogil:
     cdef int i, previous = MOST_AXES
-    for i in range(walk.roles.outer_count + 2):
-        if nth_axis(walk, i).window.filtered:
-            if nth_axis(walk, i).index > previous:
+    for i in range(pipeline.roles.outer_count + 2):
+        if nth_axis(pipeline, i).window.filtered:
+            if nth_axis(pipeline, i).index > previous:
                 return False
-            previous = nth_axis(walk, i).index
+            previous = nth_axis(pipeline, i).index
     return True
 
 
-cdef void arrange(RowPipeline* walk, CorrelateJob* job, double* weights, Py_ssize_t* shape, Py_ssize_t size) noexcept nogil:
+cdef void arrange(
+    RowPipeline* pipeline, CorrelateJob* job, double* weights, Py_ssize_t* shape, Py_ssize_t size
+) noexcept nogil:
     """Copy the weights, in the walk's arithmetic, to where the step looks for them."""
     cdef Stencil* stencil = &job.stencil
     cdef Py_ssize_t multipliers[<int> MOST_AXES]
     cdef Py_ssize_t multiplier = 1, n = 0, k, rest, position, line
     cdef int i
-    for i in range(walk.source.ndim):
+    for i in range(pipeline.source.ndim):
         multipliers[i] = 0
-    for i in range(walk.roles.outer_count + 2):
-        if nth_axis(walk, i).window.filtered:
-            multipliers[nth_axis(walk, i).index] = multiplier
-            multiplier *= size_of_window(&nth_axis(walk, i).window)
+    for i in range(pipeline.roles.outer_count + 2):
+        if nth_axis(pipeline, i).window.filtered:
+            multipliers[nth_axis(pipeline, i).index] = multiplier
+            multiplier *= size_of_window(&nth_axis(pipeline, i).window)
     for k in range(size):
         if weights[k] == 0:
             continue
         position, rest = 0, k
-        for i in range(walk.source.ndim - 1, -1, -1):
+        for i in range(pipeline.source.ndim - 1, -1, -1):
             position += rest % shape[i] * multipliers[i]
             rest //= shape[i]
-        if walk.step == list_step:
+        if pipeline.step == list_step:
             line = position // stencil.width
-            job.places[n].row = line // stencil.height * walk.slab_step + line % stencil.height
-            job.places[n].offset = position % stencil.width * stencil.step * walk.reader.work_size
+            job.places[n].row = line // stencil.height * pipeline.slab_step + line % stencil.height
+            job.places[n].offset = position % stencil.width * stencil.step * pipeline.reader.work_size
             position = n
             n += 1
         if job.wide:
@@ -98,35 +103,37 @@ cdef void arrange(RowPipeline* walk, CorrelateJob* job, double* weights, Py_ssiz
 
 
 cdef void plan_walk(
-    RowPipeline* walk, Context* context, View* source, View* target, CorrelateJob* job, double* weights, Py_ssize_t size
+    RowPipeline* pipeline, Context* context, View* source, View* target, CorrelateJob* job, double* weights, Py_ssize_t size
 ) noexcept nogil:
     cdef Stencil* stencil = &job.stencil
     cdef Py_ssize_t k
     cdef bint full
-    stencil.width, stencil.height = size_of_window(&walk.roles.x.window), size_of_window(&walk.roles.y.window)
+    stencil.width, stencil.height = size_of_window(&pipeline.roles.x.window), size_of_window(&pipeline.roles.y.window)
     job.taps.count = 0
     for k in range(size):
         if weights[k] != 0:
             job.taps.count += 1
             job.wide |= not FLT_MIN <= fabs(weights[k]) <= FLT_MAX
-    full = job.taps.count == size and stencil.height >= 3 and (not stencil.exact or in_raster_order(walk))
+    full = job.taps.count == size and stencil.height >= 3 and (not stencil.exact or in_raster_order(pipeline))
     job.wide |= job.taps.count > MOST_FLOAT32_TAPS or full and stencil.width > WIDEST_FLOAT32
-    begin_pipeline(walk, context, source, target, F64 if job.wide else F32)
-    walk.job, walk.step = job, stencil_step if full else list_step
+    begin_pipeline(pipeline, context, source, target, F64 if job.wide else F32)
+    pipeline.job, pipeline.step = job, stencil_step if full else list_step
     if stencil.store == NARROWED:
-        walk.result = F32
-    walk.spare_pointers = 0 if full else job.taps.count
-    walk.cost = (1 + job.wide) * (0.1 + 0.02 * job.taps.count)
-    plan_pipeline(walk)
-    stencil.slabs, stencil.slab_step, stencil.step = walk.slabs, walk.slab_step, walk.roles.channel.length
+        pipeline.result = F32
+    pipeline.spare_pointers = 0 if full else job.taps.count
+    pipeline.cost = (1 + job.wide) * (0.1 + 0.02 * job.taps.count)
+    plan_pipeline(pipeline)
+    stencil.slabs, stencil.slab_step, stencil.step = pipeline.slabs, pipeline.slab_step, pipeline.roles.channel.length
 
 
-cdef void execute(RowPipeline* walk, CorrelateJob* job, double* weights, Py_ssize_t* shape, Py_ssize_t size) noexcept nogil:
-    job.places = <Place*> allocate(walk.context, job.taps.count * (sizeof(Place) + sizeof(double)))
+cdef void execute(
+    RowPipeline* pipeline, CorrelateJob* job, double* weights, Py_ssize_t* shape, Py_ssize_t size
+) noexcept nogil:
+    job.places = <Place*> allocate(pipeline.context, job.taps.count * (sizeof(Place) + sizeof(double)))
     if job.places != NULL:
         job.stencil.weights = job.taps.weights = job.places + job.taps.count
-        arrange(walk, job, weights, shape, size)
-        run_pipeline(walk)
+        arrange(pipeline, job, weights, shape, size)
+        run_pipeline_now(pipeline)
         release(<char*> job.places)
 
 
@@ -138,7 +145,7 @@ cdef bint run_dense(
     cdef Py_ssize_t shape[<int> MOST_AXES]
     cdef Py_ssize_t size = 1
     cdef Held given
-    cdef RowPipeline walk
+    cdef RowPipeline pipeline
     cdef CorrelateJob job
     cdef int i
     for i in range(source.ndim):
@@ -150,15 +157,15 @@ cdef bint run_dense(
     job.taps.start = 0.0
     hold(&given, source)
     while not (context.cancelled or context.out_of_memory):
-        assign_roles(&given.view, target, windows, -1, &walk.roles)
-        plan_walk(&walk, context, &given.view, target, &job, weights, size)
-        if needs_copy(&walk):
+        assign_roles(&given.view, target, windows, -1, &pipeline.roles)
+        plan_walk(&pipeline, context, &given.view, target, &job, weights, size)
+        if needs_copy(&pipeline):
             detach(context, &given, False)
             continue
-        walk.cval, walk.rounds = cval, rounds
-        execute(&walk, &job, weights, shape, size)
+        pipeline.cval, pipeline.rounds = cval, rounds
+        execute(&pipeline, &job, weights, shape, size)
         release(given.memory)
-        return walk.overflowed
+        return pipeline.overflowed
     return False
 
 

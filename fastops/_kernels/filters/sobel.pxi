@@ -1,11 +1,12 @@
-"""Both Sobel gradients of an image and their magnitude, in one walk."""
+"""Both Sobel gradients of an image and their magnitude, in one pipeline."""
 
 cimport numpy as cnp
 
-from fastops._kernels.core.axes cimport Mode, Window
+from fastops._kernels.core.axes cimport Window
+from fastops._kernels.core.borders cimport Mode
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.drivers cimport (
-    assign_roles, begin_pipeline, check, open_context, plan_pipeline, run_pipeline, view_pair,
+    assign_roles, begin_pipeline, check, open_context, plan_pipeline, run_pipeline_now, view_pair,
 )
 from fastops._kernels.core.micro.convert cimport BLOCK, F32, F64
 from fastops._kernels.core.row_pipeline cimport RowPipeline, Strip
@@ -13,30 +14,32 @@ from fastops._kernels.filters.dispatch cimport filter_kernels
 
 
 cdef void sobel_step(Strip* strip) noexcept nogil:
-    cdef RowPipeline* walk = strip.walk
-    cdef Py_ssize_t channels = walk.roles.channel.length, i, k
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef Py_ssize_t channels = pipeline.roles.channel.length, i, k
     cdef void* rows[3]
     cdef void* out[3]
     for i in range(strip.height):
         for k in range(3):
-            rows[k] = <char*> strip.rows[i + k] + channels * walk.reader.work_size
+            rows[k] = <char*> strip.rows[i + k] + channels * pipeline.reader.work_size
             out[k] = strip.out[k * BLOCK + i]
-        filter_kernels(walk.context).correlate_nd.sobel[walk.work == F64](rows, channels, out, strip.count, &strip.ahead[i])
+        filter_kernels(pipeline.context).correlate_nd.sobel[pipeline.work == F64](
+            rows, channels, out, strip.count, &strip.ahead[i]
+        )
 
 
 cdef void sobel_core(
-    RowPipeline* walk, Context* context, View* source, View* targets, Mode mode, double cval, bint wide
+    RowPipeline* pipeline, Context* context, View* source, View* targets, Mode mode, double cval, bint wide
 ) noexcept nogil:
     cdef Window windows[3]
     cdef int k
     windows[:] = [Window(1, 1, mode, True), Window(1, 1, mode, True), Window(0, 0, mode, False)]
-    assign_roles(source, targets, windows, 1, &walk.roles)
-    begin_pipeline(walk, context, source, targets, F64 if wide else F32)
-    walk.step, walk.cval, walk.cost, walk.targets = sobel_step, cval, 0.5 * (1 + wide), 3
+    assign_roles(source, targets, windows, 1, &pipeline.roles)
+    begin_pipeline(pipeline, context, source, targets, F64 if wide else F32)
+    pipeline.step, pipeline.cval, pipeline.cost, pipeline.targets = sobel_step, cval, 0.5 * (1 + wide), 3
     for k in range(3):
-        walk.target_data[k] = targets[k].data
-    plan_pipeline(walk)
-    run_pipeline(walk)
+        pipeline.target_data[k] = targets[k].data
+    plan_pipeline(pipeline)
+    run_pipeline_now(pipeline)
 
 
 def sobel(cnp.ndarray source, tuple targets, int mode, double cval, bint wide):
@@ -44,7 +47,7 @@ def sobel(cnp.ndarray source, tuple targets, int mode, double cval, bint wide):
     cdef Context context
     cdef View reading
     cdef View writing[3]
-    cdef RowPipeline walk
+    cdef RowPipeline pipeline
     cdef int k
     if not 2 <= source.ndim <= 3:
         raise ValueError("the source is not an image")
@@ -53,6 +56,6 @@ def sobel(cnp.ndarray source, tuple targets, int mode, double cval, bint wide):
             return False
     open_context(&context)
     with nogil:
-        sobel_core(&walk, &context, &reading, writing, <Mode> mode, cval, wide)
+        sobel_core(&pipeline, &context, &reading, writing, <Mode> mode, cval, wide)
     check(&context)
-    return walk.overflowed or walk.underflowed
+    return pipeline.overflowed or pipeline.underflowed

@@ -9,7 +9,8 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from fastops._kernels.core.axes cimport CONSTANT, NEAREST, Axis, resolve
+from fastops._kernels.core.axes cimport Axis, resolve
+from fastops._kernels.core.borders cimport CONSTANT, NEAREST
 from fastops._kernels.core.context cimport MOST_AXES, View, divide_up
 from fastops._kernels.core.drivers cimport (
     active_context, allocate, check, for_ranges, keep_going, read_row, release, threads_for, view_of,

@@ -55,7 +55,9 @@ cdef bint plan_picks(ResizeJob* job, Py_ssize_t pixels) noexcept nogil:
     return True
 
 
-cdef void share(ResizeJob* job, Range work, Py_ssize_t count, double nanoseconds, double scratch) noexcept nogil:
+cdef void share(
+    ResizeJob* job, Range work, Py_ssize_t count, double nanoseconds, double scratch
+) noexcept nogil:
     """Each item takes `nanoseconds`, and each worker gets `scratch` bytes of zeros."""
     job.scratch = allocate(job.context, (scratch + LINE) * threads_for(job.context, count * nanoseconds))
     if job.scratch != NULL:
@@ -117,7 +119,9 @@ cdef void open_band(ResizeJob* job, Py_ssize_t top, char* scratch, Band* band) n
             band.starts[r], scratch = scratch, scratch + band.windows[r].count * band.step
 
 
-cdef void store_resized(ResizeJob* job, Band* band, char* columns, Py_ssize_t count, char* out) noexcept nogil:
+cdef void store_resized(
+    ResizeJob* job, Band* band, char* columns, Py_ssize_t count, char* out
+) noexcept nogil:
     cdef char* spare = columns + ROWS_AT * COLUMN
     cdef Type kind = job.target.kind, made = F64 if job.wide else kind
     cdef Py_ssize_t step = job.target.strides[0], spare_step = CHUNK * size_of(made), r
@@ -221,7 +225,9 @@ cdef bint plan_ring(ResizeJob* job) noexcept nogil:
     while job.ring < min(job.length, 2 * span + CHUNK):
         job.ring *= 2
     job.mirror = span if job.ring < job.length else 0
-    job.windows = <ResizeWindow*> reserve(job.context, 1.0 * job.groups * sizeof(ResizeWindow) + 8.0 * (most + 1))
+    job.windows = <ResizeWindow*> reserve(
+        job.context, 1.0 * job.groups * sizeof(ResizeWindow) + 8.0 * (most + 1)
+    )
     if job.windows == NULL:
         return False
     job.ready = <Py_ssize_t*> (job.windows + job.groups)

@@ -113,6 +113,8 @@ cdef bint weigh(Context* context, Scale* scale, bint wide) noexcept nogil:
                     (<double*> weights)[k] = exact[skipped + k] * total
                 else:
                     (<float*> weights)[k] = <float> (exact[skipped + k] * total)
-        scale.windows[i], scale.widest = ResizeWindow(first + skipped, count, weights), max(scale.widest, count)
+        scale.windows[i], scale.widest = ResizeWindow(first + skipped, count, weights), max(
+            scale.widest, count
+        )
         weights += count * size
     return not context.cancelled

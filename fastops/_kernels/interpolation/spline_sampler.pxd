@@ -1,4 +1,4 @@
-from fastops._kernels.core.axes cimport CONSTANT, NEAREST
+from fastops._kernels.core.borders cimport CONSTANT, NEAREST
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.micro.convert cimport Convert
 from fastops._kernels.interpolation.micro.bspline cimport MOST_TAPS, SplineKernels, Take

@@ -5,7 +5,8 @@ from libc.math cimport fabs, fmod
 from libc.string cimport memcpy
 from numpy cimport ndarray
 
-from fastops._kernels.core.axes cimport CONSTANT, MIRROR, NEAREST, REFLECT, WRAP, Axis, Mode, Window
+from fastops._kernels.core.axes cimport Axis, Window
+from fastops._kernels.core.borders cimport CONSTANT, MIRROR, NEAREST, REFLECT, WRAP, Mode
 from fastops._kernels.core.context cimport View
 from fastops._kernels.core.drivers cimport active_context, open_context, view_of, write_row
 from fastops._kernels.core.micro.convert cimport F64, size_of
@@ -130,8 +131,10 @@ cdef void set_constant(Sampler* sampler, char* row, Py_ssize_t* places, Py_ssize
         set_sized(row, places, count, value, 1)
 
 
-cdef void store_samples(RowCodec* port, char* row, Py_ssize_t pixels, char* raw, char* target) noexcept nogil:
+cdef void store_samples(
+    RowCodec* codec, char* row, Py_ssize_t pixels, char* raw, char* target
+) noexcept nogil:
     """`row` may be changed."""
     cdef Tile tile
     tile.start, tile.pixels = 0, pixels
-    write_row(port, &tile, row, raw, target)
+    write_row(codec, &tile, row, raw, target)

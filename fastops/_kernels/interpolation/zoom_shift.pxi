@@ -34,7 +34,7 @@ cdef struct ZoomJob:
     Sampler sampler
     AxisScale scales[<int> MOST_AXES]
     int y, x  # the axes before these two count the planes
-    RowCodec port
+    RowCodec codec
     Py_ssize_t channels, planes, bands, tile, room  # a tile's pixels, and the most pixels in its line
     bint across_first  # whether the ring's lines are already resampled along the row
     double damping, plane_damping  # of a sum along one axis, and of that over the planes; see plateaus.pxd
@@ -271,7 +271,7 @@ cdef void fill_band(ZoomJob* job, ZoomWorker* worker, Py_ssize_t plane, Py_ssize
     cdef char* row
     cdef char* out
     cdef bint inside = True
-    cdef bint direct = as_it_is(&job.port) and (job.across_first or not job.scales[job.x].order)
+    cdef bint direct = as_it_is(&job.codec) and (job.across_first or not job.scales[job.x].order)
     cdef Py_ssize_t height = min(<Py_ssize_t> ZOOM_BAND, sampler.target.shape[job.y] - band * ZOOM_BAND)
     cdef Py_ssize_t copied = NOWHERE, index, y
     cdef TapWindow windows[ZOOM_BAND]
@@ -303,7 +303,7 @@ cdef void fill_band(ZoomJob* job, ZoomWorker* worker, Py_ssize_t plane, Py_ssize
                 interpolate_row(job, worker, window, <double*> out)
             set_constant(sampler, out, worker.blanks, worker.blank_count)
         if not direct:
-            store_samples(&job.port, out, worker.pixels, worker.raw, row)
+            store_samples(&job.codec, out, worker.pixels, worker.raw, row)
 
 
 cdef Py_ssize_t lay_out_zoom(ZoomJob* job, ZoomWorker* worker, char* start) noexcept nogil:
@@ -364,7 +364,7 @@ cdef void run_zoom(ZoomJob* job, bint snaps) noexcept nogil:
     # A range of taps is loaded unless it has over four pixels per output, and more than their own taps.
     job.room = job.tile if taps == 1 else (job.tile + 1) * (taps if not taps < spread <= 4 else 4)
     job.across_first = abs(job.scales[job.y].factor) <= 1
-    job.port = target_port(sampler, job.x)
+    job.codec = target_port(sampler, job.x)
     count = divide_up(shape[job.x], job.tile) * job.planes * job.bands
     cost *= (job.tile * job.channels + 50) * min(shape[job.y], <Py_ssize_t> ZOOM_BAND)
     job.scratch_size = lay_out_zoom(job, &sample, NULL)

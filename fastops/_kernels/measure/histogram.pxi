@@ -65,7 +65,9 @@ cdef inline void count_values(
         counts[bin_of(row[j * step], &bins)] += 1
 
 
-cdef inline void work_on(HistogramJob* job, pixel* row, Py_ssize_t y, Py_ssize_t x, int worker) noexcept nogil:
+cdef inline void work_on(
+    HistogramJob* job, pixel* row, Py_ssize_t y, Py_ssize_t x, int worker
+) noexcept nogil:
     cdef Py_ssize_t size = sizeof(pixel), step = job.source.strides[1] // size, out_step, i
     cdef Py_ssize_t length = min(job.source.shape[1] - x, <int> HISTOGRAM_PIECE)
     cdef Bins bins = job.bins
@@ -112,7 +114,9 @@ cdef double open_job(HistogramJob* job, tuple bins) except -1:
     job.bins = Bins(bins[0], bins[1], bins[2], bins[3])
     if job.bins.count < 1 or job.bins.count != {U8: 256, U16: 65536}.get(plane.kind, job.bins.count):
         raise ValueError("integers need one bin for each level, and floats at least one")
-    job.kernels, job.pieces = measure_kernels(active_context()).pixels, divide_up(plane.shape[1], HISTOGRAM_PIECE)
+    job.kernels, job.pieces = measure_kernels(active_context()).pixels, divide_up(
+        plane.shape[1], HISTOGRAM_PIECE
+    )
     return 10 + min(plane.shape[1], <int> HISTOGRAM_PIECE) * (0.5 if plane.kind == U8 else 2)
 
 

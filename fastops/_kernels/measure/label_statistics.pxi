@@ -31,7 +31,7 @@ cdef enum Form:  # in which a kernel takes the values
 
 cdef struct Source:
     View view
-    RowCodec port
+    RowCodec codec
     bint in_a_row
 
 cdef struct Entry:  # of a hash table with linear probing
@@ -64,7 +64,7 @@ cdef int open_source(Context* context, cnp.ndarray array, Source* source) except
     view_of(array, &source.view)
     roles.x.source, roles.channel.source = source.view.strides[source.view.ndim - 1], 0
     roles.channel.length = 1
-    source.port = reader(context, &source.view, &roles, source.view.kind)
+    source.codec = reader(context, &source.view, &roles, source.view.kind)
     source.in_a_row = cnp.PyArray_ISCARRAY_RO(array)
     return 0
 
@@ -72,7 +72,7 @@ cdef int open_source(Context* context, cnp.ndarray array, Source* source) except
 cdef char* fetch(Source* source, Py_ssize_t start, Py_ssize_t count, char* room) noexcept nogil:
     """`count` elements from `start` on: where they lie if that is in a row, or else copied to `room`."""
     cdef View* view = &source.view
-    cdef Py_ssize_t size = source.port.size, length = view.shape[view.ndim - 1], done = 0, rest
+    cdef Py_ssize_t size = source.codec.size, length = view.shape[view.ndim - 1], done = 0, rest
     cdef Tile tile = Tile(0, 0, 0, 0, 0, 0, NULL, False, True)
     cdef char* row
     cdef int axis
@@ -83,15 +83,15 @@ cdef char* fetch(Source* source, Py_ssize_t start, Py_ssize_t count, char* room)
         for axis in range(view.ndim - 2, -1, -1):
             row, rest = row + rest % view.shape[axis] * view.strides[axis], rest // view.shape[axis]
         tile.inside = min(length - tile.first, count - done)
-        read_row(&source.port, &tile, row, 0, NULL, room + done * size)
+        read_row(&source.codec, &tile, row, 0, NULL, room + done * size)
         done += tile.inside
     return room
 
 
 cdef inline void aim(Chunk* chunk, int which, Source* source, Py_ssize_t size) noexcept nogil:
     if source.in_a_row and chunk.start + 2 * CHUNK <= size:
-        chunk.sizes[which] = source.port.size
-        chunk.ahead[which] = source.view.data + (chunk.start + CHUNK) * source.port.size
+        chunk.sizes[which] = source.codec.size
+        chunk.ahead[which] = source.view.data + (chunk.start + CHUNK) * source.codec.size
     else:
         chunk.sizes[which], chunk.ahead[which] = 0, <char*> chunk
 
@@ -178,7 +178,7 @@ cdef void* data_of(cnp.ndarray array, Py_ssize_t count, Py_ssize_t size) except?
 cdef int choose_tally(TallyJob* job, RegionKernels* kernels, str what, cnp.ndarray given) except -1:
     cdef bint whole = job.values.view.kind in (I64, U64) and job.bases == NULL
     cdef bint has_sign = job.values.view.kind == I64
-    cdef Py_ssize_t width = job.chunk.width, size = job.values.port.size
+    cdef Py_ssize_t width = job.chunk.width, size = job.values.codec.size
     cdef Tally tally
     job.form = AS_THEY_ARE if job.values.view.kind == F64 else AS_DOUBLES
     if what == "sums" and width <= 3:

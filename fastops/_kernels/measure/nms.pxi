@@ -38,7 +38,9 @@ cdef inline bint exceeds(response value, response* others, Py_ssize_t step, Py_s
     return above
 
 
-cdef bint tops_rings(NmsJob* job, response* centre, Py_ssize_t y, Py_ssize_t x, Py_ssize_t first) noexcept nogil:
+cdef bint tops_rings(
+    NmsJob* job, response* centre, Py_ssize_t y, Py_ssize_t x, Py_ssize_t first
+) noexcept nogil:
     cdef Py_ssize_t across = job.channels, down = job.width * across, k, left, right, up, below
     cdef Py_ssize_t to_right = job.width - 1 - x, to_bottom = job.height - 1 - y
     cdef response value = centre[0]

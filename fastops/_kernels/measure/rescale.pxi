@@ -35,7 +35,9 @@ cdef inline char* row_of(RescaleJob* job, int worker, int row) noexcept nogil:
     return job.scratch + (worker * ROWS + row) * job.pitch
 
 
-cdef Affine spread(RescaleJob* job, int worker, Py_ssize_t group, Py_ssize_t width, Py_ssize_t fold) noexcept nogil:
+cdef Affine spread(
+    RescaleJob* job, int worker, Py_ssize_t group, Py_ssize_t width, Py_ssize_t fold
+) noexcept nogil:
     """Write out the coefficients of `width` groups, `fold` times over."""
     cdef Affine by = Affine(
         row_of(job, worker, CENTRES), row_of(job, worker, SCALES), row_of(job, worker, BIASES), job.top,

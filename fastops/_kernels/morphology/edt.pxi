@@ -128,12 +128,18 @@ cdef void move(
     if job.inner == 1:
         memcpy(array if back else lines, lines if back else array, job.length * size)
     elif back:
-        tensor_kernels(job.context).transpose.by_size[size](lines, job.pitch, array, job.inner, count, job.length)
+        tensor_kernels(job.context).transpose.by_size[size](
+            lines, job.pitch, array, job.inner, count, job.length
+        )
     else:
-        tensor_kernels(job.context).transpose.by_size[size](array, job.inner, lines, job.pitch, job.length, count)
+        tensor_kernels(job.context).transpose.by_size[size](
+            array, job.inner, lines, job.pitch, job.length, count
+        )
 
 
-cdef void follow(EdtPass* job, Py_ssize_t at, Py_ssize_t count, int32_t* nearest, int32_t* lines) noexcept nogil:
+cdef void follow(
+    EdtPass* job, Py_ssize_t at, Py_ssize_t count, int32_t* nearest, int32_t* lines
+) noexcept nogil:
     """Store this axis' indices, and give each pixel the earlier ones of the point that it chose."""
     cdef Py_ssize_t axis, column, x
     cdef int32_t* chosen

@@ -5,7 +5,8 @@ from libc.stdint cimport uint16_t, uint32_t, uint8_t
 from libc.string cimport memcpy
 from numpy cimport ndarray
 
-from fastops._kernels.core.axes cimport Mode, Roles, Window, size_of_window
+from fastops._kernels.core.axes cimport Roles, Window, size_of_window
+from fastops._kernels.core.borders cimport Mode
 from fastops._kernels.core.drivers cimport view_pair
 from fastops._kernels.core.micro.convert cimport F64, U16, U32, U8, size_of
 from fastops._kernels.morphology.footprints cimport Footprint, Selection

@@ -14,7 +14,7 @@ from fastops._kernels.core.axes cimport Window, size_of_window
 from fastops._kernels.core.context cimport LINE, MOST_AXES, Context, divide_up
 from fastops._kernels.core.drivers cimport (
     active_context, allocate, assign_pair, assign_roles, begin_pipeline, check, fill_borders, needs_copy,
-    open_context, plan_pipeline, release, run_pipeline,
+    open_context, plan_pipeline, release, run_pipeline_now,
 )
 from fastops._kernels.core.micro.convert cimport BLOCK, size_of
 from fastops._kernels.core.row_pipeline cimport RowPipeline, Strip, nothing
@@ -51,7 +51,7 @@ cdef struct MinMaxJob:
 
 
 cdef inline char* spare(Strip* strip, Py_ssize_t row) noexcept nogil:
-    return strip.spare + row * strip.walk.pitch
+    return strip.spare + row * strip.pipeline.pitch
 
 
 cdef inline char* aligned_as(char* row, void* other) noexcept nogil:
@@ -59,9 +59,9 @@ cdef inline char* aligned_as(char* row, void* other) noexcept nogil:
 
 
 cdef void over_chords(Strip* strip, void** rows, void* out, Ahead ahead) noexcept nogil:
-    cdef RowPipeline* walk = strip.walk
-    cdef MinMaxJob* job = <MinMaxJob*> walk.job
-    cdef Py_ssize_t channels = walk.roles.channel.length, pixel = channels * walk.reader.work_size
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef MinMaxJob* job = <MinMaxJob*> pipeline.job
+    cdef Py_ssize_t channels = pipeline.roles.channel.length, pixel = channels * pipeline.reader.work_size
     cdef Py_ssize_t length = job.chords[0].length, done = 0, n = 0, turn = 0, shorter, shift
     cdef void** pointers = strip.pointers
     cdef Operands operands = Operands(pointers, 0, job.heights, job.largest)
@@ -98,7 +98,7 @@ cdef void footprint_step(Strip* strip) noexcept nogil:
 
 
 cdef inline void of_two(Strip* strip, void* earlier, void* later, void* out, Py_ssize_t count) noexcept nogil:
-    cdef MinMaxJob* job = <MinMaxJob*> strip.walk.job
+    cdef MinMaxJob* job = <MinMaxJob*> strip.pipeline.job
     cdef void* rows[2]
     rows[0], rows[1] = earlier, later
     cdef Operands operands = Operands(&rows[0], 2, NULL, job.largest)
@@ -107,7 +107,7 @@ cdef inline void of_two(Strip* strip, void* earlier, void* later, void* out, Py_
 
 cdef void van_herk(Strip* strip, void** rows, Py_ssize_t tall, Py_ssize_t i, void* out) noexcept nogil:
     """A window is a suffix of one group of `tall` rows and a prefix of the next."""
-    cdef void** anchor = strip.pointers + strip.walk.spare_pointers - 1  # kept between steps
+    cdef void** anchor = strip.pointers + strip.pipeline.spare_pointers - 1  # kept between steps
     cdef Py_ssize_t place = 0 if strip.fresh and i == 0 else (<size_t> anchor[0] + 1) % tall, k
     cdef void* later = rows[tall - 1]
     anchor[0] = <void*> place
@@ -121,17 +121,17 @@ cdef void van_herk(Strip* strip, void** rows, Py_ssize_t tall, Py_ssize_t i, voi
 
 
 cdef void box_step(Strip* strip) noexcept nogil:
-    cdef RowPipeline* walk = strip.walk
-    cdef MinMaxJob* job = <MinMaxJob*> walk.job
-    cdef Py_ssize_t tall = size_of_window(&walk.roles.y.window), skip = 0, count = strip.span, i
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef MinMaxJob* job = <MinMaxJob*> pipeline.job
+    cdef Py_ssize_t tall = size_of_window(&pipeline.roles.y.window), skip = 0, count = strip.span, i
     cdef bint alone = strip.span == strip.count  # there is no pass along the rows
     cdef void* rows[TALL + <int> BLOCK]
     cdef void* middle[<int> BLOCK]
     cdef void* row
     cdef Operands operands = Operands(&rows[0], tall, NULL, job.largest)
-    if walk.borrows:
-        skip = strip.tile.left * walk.reader.pixel_stride
-        count = strip.tile.inside * walk.roles.channel.length
+    if pipeline.borrows:
+        skip = strip.tile.left * pipeline.reader.pixel_stride
+        count = strip.tile.inside * pipeline.roles.channel.length
     for i in range(tall + BLOCK - 1 if tall < TALL else 0):
         rows[i] = <char*> strip.rows[i] + skip
     for i in range(BLOCK):
@@ -146,41 +146,45 @@ cdef void box_step(Strip* strip) noexcept nogil:
             job.across(&operands, middle[i], count, strip.ahead[i] if alone else nothing(strip))
         if not alone:
             row = <char*> middle[i] - skip
-            if walk.borrows:
-                fill_borders(&walk.reader, &strip.tile, walk.cval, <char*> row)
+            if pipeline.borrows:
+                fill_borders(&pipeline.reader, &strip.tile, pipeline.cval, <char*> row)
             over_chords(strip, &row, strip.out[i], strip.ahead[i])
 
 
-cdef int set_up(RowPipeline* walk, Context* context, Selection* selection, MinMaxJob* job, bint largest) except -1:
+cdef int set_up(
+    RowPipeline* pipeline, Context* context, Selection* selection, MinMaxJob* job, bint largest
+) except -1:
     cdef ExtremeKernels* kernels = morphology_kernels(active_context()).minmax_filter
     open_context(context)
     job.across, job.down = kernels.across[<int> selection.kind], kernels.down[<int> selection.kind]
     job.largest, job.heights = largest, NULL
-    begin_pipeline(walk, context, &selection.source, &selection.target, selection.source.kind)
-    walk.job, walk.cval = job, selection.cval
+    begin_pipeline(pipeline, context, &selection.source, &selection.target, selection.source.kind)
+    pipeline.job, pipeline.cval = job, selection.cval
     return 0
 
 
-cdef void plan_box(RowPipeline* walk, Chord* chord) noexcept nogil:
-    cdef MinMaxJob* job = <MinMaxJob*> walk.job
-    cdef Py_ssize_t tall = size_of_window(&walk.roles.y.window)
-    chord[0] = Chord(0, 0, size_of_window(&walk.roles.x.window))
+cdef void plan_box(RowPipeline* pipeline, Chord* chord) noexcept nogil:
+    cdef MinMaxJob* job = <MinMaxJob*> pipeline.job
+    cdef Py_ssize_t tall = size_of_window(&pipeline.roles.y.window)
+    chord[0] = Chord(0, 0, size_of_window(&pipeline.roles.x.window))
     job.chords, job.count = chord, 1
-    walk.step = box_step if tall > 1 else footprint_step
-    walk.spare_rows, walk.spare_pointers = SUFFIXES + (tall if tall >= TALL else 0), DIRECT + 1
-    walk.borrows = 1 < tall <= TALLEST_BORROWED
-    walk.cost = size_of(walk.work) * (0.08 + 0.003 * (min(tall, TALL) + min(chord.length, 60)))
-    plan_pipeline(walk)
+    pipeline.step = box_step if tall > 1 else footprint_step
+    pipeline.spare_rows, pipeline.spare_pointers = SUFFIXES + (tall if tall >= TALL else 0), DIRECT + 1
+    pipeline.borrows = 1 < tall <= TALLEST_BORROWED
+    pipeline.cost = size_of(pipeline.work) * (0.08 + 0.003 * (min(tall, TALL) + min(chord.length, 60)))
+    plan_pipeline(pipeline)
 
 
-def minmax_box(cnp.ndarray source, cnp.ndarray target, list given, cnp.ndarray constant not None, bint largest):
+def minmax_box(
+    cnp.ndarray source, cnp.ndarray target, list given, cnp.ndarray constant not None, bint largest
+):
     """`given` has one (before, after, mode) for each axis, and some window is longer than one.
 
     The source is the target itself, or apart from it.
     """
     cdef Context context
     cdef Selection selection
-    cdef RowPipeline walk
+    cdef RowPipeline pipeline
     cdef MinMaxJob job
     cdef Chord chord
     cdef Window windows[<int> MOST_AXES]
@@ -195,18 +199,18 @@ def minmax_box(cnp.ndarray source, cnp.ndarray target, list given, cnp.ndarray c
         chosen[second], chosen[first] = windows[second], windows[first]
         pair = first != second and (
             <double> size_of_window(&windows[first]) * size_of_window(&windows[second]) <= LARGEST_PAIR
-        ) and assign_pair(&selection.source, &selection.target, chosen, -1, &walk.roles)
+        ) and assign_pair(&selection.source, &selection.target, chosen, -1, &pipeline.roles)
         if not pair:
             memset(chosen, 0, source.ndim * sizeof(Window))
             chosen[first] = windows[first]
-            assign_roles(&selection.source, &selection.target, chosen, -1, &walk.roles)
-        set_up(&walk, &context, &selection, &job, largest)
-        plan_box(&walk, &chord)
-        if needs_copy(&walk):
+            assign_roles(&selection.source, &selection.target, chosen, -1, &pipeline.roles)
+        set_up(&pipeline, &context, &selection, &job, largest)
+        plan_box(&pipeline, &chord)
+        if needs_copy(&pipeline):
             source = source.copy("K")
             continue
         with nogil:
-            run_pipeline(&walk)
+            run_pipeline_now(&pipeline)
         check(&context)
         source, axes = target, axes[1 + pair :]
 
@@ -245,32 +249,32 @@ def minmax_footprint(
     cdef Context context
     cdef Selection selection
     cdef Footprint footprint
-    cdef RowPipeline walk
+    cdef RowPipeline pipeline
     cdef MinMaxJob job
     cdef Window windows[<int> MOST_AXES]
     cdef bint single = heights is not None
     unpack_windows(given, source.ndim, windows)
     if not view_selection(source, target, constant, &selection):
         return
-    assign_roles(&selection.source, &selection.target, windows, -1, &walk.roles)
-    set_up(&walk, &context, &selection, &job, largest)
-    cdef cnp.ndarray own_cells = arranged(cells, &walk.roles), own_heights
-    view_footprint(own_cells, &walk.roles, &footprint)
+    assign_roles(&selection.source, &selection.target, windows, -1, &pipeline.roles)
+    set_up(&pipeline, &context, &selection, &job, largest)
+    cdef cnp.ndarray own_cells = arranged(cells, &pipeline.roles), own_heights
+    view_footprint(own_cells, &pipeline.roles, &footprint)
     if single:
-        own_heights = arranged(heights, &walk.roles)[own_cells].astype(constant.dtype)
+        own_heights = arranged(heights, &pipeline.roles)[own_cells].astype(constant.dtype)
         job.heights = cnp.PyArray_DATA(own_heights)
-    single |= footprint.members <= FEW_CELLS and size_of(walk.work) >= 4
+    single |= footprint.members <= FEW_CELLS and size_of(pipeline.work) >= 4
     job.count = list_chords(&footprint, 0, single, NULL)
-    walk.step, walk.spare_rows, walk.spare_pointers = footprint_step, MIDDLE, job.count + DIRECT
-    walk.cost = size_of(walk.work) * (0.1 + 0.02 * job.count)
-    plan_pipeline(&walk)
-    if needs_copy(&walk):
+    pipeline.step, pipeline.spare_rows, pipeline.spare_pointers = footprint_step, MIDDLE, job.count + DIRECT
+    pipeline.cost = size_of(pipeline.work) * (0.1 + 0.02 * job.count)
+    plan_pipeline(&pipeline)
+    if needs_copy(&pipeline):
         return minmax_footprint(source.copy("K"), target, given, cells, heights, constant, largest)
     with nogil:
         job.chords = <Chord*> allocate(&context, job.count * sizeof(Chord))
         if job.chords != NULL:
-            list_chords(&footprint, walk.slab_step, single, job.chords)
+            list_chords(&footprint, pipeline.slab_step, single, job.chords)
             qsort(job.chords, job.count, sizeof(Chord), longest_first)
-            run_pipeline(&walk)
+            run_pipeline_now(&pipeline)
         release(<char*> job.chords)
     check(&context)

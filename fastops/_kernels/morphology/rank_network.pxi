@@ -7,7 +7,7 @@ from libc.string cimport memcpy, memset
 from fastops._kernels.core.axes cimport Window
 from fastops._kernels.core.context cimport LINE, MOST_AXES, Context, View, raise_flag
 from fastops._kernels.core.drivers cimport (
-    active_context, assign_roles, begin_pipeline, check, fill, open_context, plan_pipeline, run_pipeline,
+    active_context, assign_roles, begin_pipeline, check, fill, open_context, plan_pipeline, run_pipeline_now,
     view_of,
 )
 from fastops._kernels.core.micro.convert cimport BLOCK, size_of
@@ -38,23 +38,23 @@ cdef struct NetworkJob:
 
 
 cdef inline void* at(Strip* strip, Place* place, Py_ssize_t i, Py_ssize_t x) noexcept nogil:
-    return <char*> strip.rows[place.row + i] + (place.offset + x) * strip.walk.reader.size
+    return <char*> strip.rows[place.row + i] + (place.offset + x) * strip.pipeline.reader.size
 
 
 cdef inline void run_network(
     Strip* strip, void* room, void* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
-    cdef NetworkJob* job = <NetworkJob*> strip.walk.job
+    cdef NetworkJob* job = <NetworkJob*> strip.pipeline.job
     if job.select(strip.pointers, &job.network, room, out, count, ahead):
         raise_flag(&job.found_nan)
 
 
 cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noexcept nogil:
     """Borrowed rows have no borders. The windows that cross one are gathered into the lanes of spare rows."""
-    cdef RowPipeline* walk = strip.walk
-    cdef NetworkJob* job = <NetworkJob*> walk.job
+    cdef RowPipeline* pipeline = strip.pipeline
+    cdef NetworkJob* job = <NetworkJob*> pipeline.job
     cdef Tile* tile = &strip.tile
-    cdef Py_ssize_t channels = walk.roles.channel.length, left = tile.left * channels
+    cdef Py_ssize_t channels = pipeline.roles.channel.length, left = tile.left * channels
     cdef Py_ssize_t both = left + tile.right * channels, inside = tile.inside * channels, k, e, i, x
     cdef Py_ssize_t pitch = MOST_AT_EDGES * size, wires = job.network.wires + 1
     cdef char* gathered = <char*> room + wires * WIRE_BYTES
@@ -65,7 +65,7 @@ cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noex
         lane = strip.pointers[k] = gathered + k * pitch
         rows = strip.rows + job.places[k].row
         if tile.constant:
-            fill(lane, both * BLOCK, walk.work, walk.cval)
+            fill(lane, both * BLOCK, pipeline.work, pipeline.cval)
         for e in range(both):
             x = job.places[k].offset + (e if e < left else strip.count - both + e)
             if not left <= x < left + inside:
@@ -80,11 +80,11 @@ cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noex
 
 
 cdef void step(Strip* strip) noexcept nogil:
-    cdef NetworkJob* job = <NetworkJob*> strip.walk.job
+    cdef NetworkJob* job = <NetworkJob*> strip.pipeline.job
     cdef size_t after = <size_t> (strip.pointers + job.network.wires + 1)
     cdef void* room = <void*> (after + -after % WIRE_BYTES)
-    cdef Py_ssize_t channels = strip.walk.borrows * strip.walk.roles.channel.length, i, k
-    cdef Py_ssize_t first = strip.tile.left * channels, size = strip.walk.reader.size
+    cdef Py_ssize_t channels = strip.pipeline.borrows * strip.pipeline.roles.channel.length, i, k
+    cdef Py_ssize_t first = strip.tile.left * channels, size = strip.pipeline.reader.size
     cdef Py_ssize_t count = strip.count - first - strip.tile.right * channels
     for i in range(strip.height):
         for k in range(job.network.wires + 1):
@@ -121,21 +121,21 @@ cdef void prune(Network* network) noexcept nogil:
     network.comparators = kept
 
 
-cdef void place_cells(RowPipeline* walk, Footprint* footprint, NetworkJob* job) noexcept nogil:
-    cdef Py_ssize_t pixel = walk.roles.channel.length, n = 0, slab = 0, line, row, x
+cdef void place_cells(RowPipeline* pipeline, Footprint* footprint, NetworkJob* job) noexcept nogil:
+    cdef Py_ssize_t pixel = pipeline.roles.channel.length, n = 0, slab = 0, line, row, x
     cdef Window* window
     cdef int i
     for line in range(footprint.slabs * footprint.height):
-        row = line // footprint.height * walk.slab_step + line % footprint.height
+        row = line // footprint.height * pipeline.slab_step + line % footprint.height
         for x in range(footprint.width):
             if footprint.cells[line * footprint.width + x]:
                 job.places[n] = Place(row, x * pixel)
                 n += 1
-    for i in range(walk.roles.outer_count):
-        window = &walk.roles.outer[i].window
+    for i in range(pipeline.roles.outer_count):
+        window = &pipeline.roles.outer[i].window
         slab = slab * (window.before + window.after + 1) + window.before
-    row = slab * walk.slab_step + walk.roles.y.window.before
-    job.places[n] = Place(row, walk.roles.x.window.before * pixel)
+    row = slab * pipeline.slab_step + pipeline.roles.y.window.before
+    job.places[n] = Place(row, pipeline.roles.x.window.before * pixel)
 
 
 def network_lanes(cnp.ndarray array not None):
@@ -154,7 +154,7 @@ def rank_by_network(
     cdef Context context
     cdef Selection selection
     cdef Footprint footprint
-    cdef RowPipeline walk
+    cdef RowPipeline pipeline
     cdef NetworkJob job
     cdef Window windows[<int> MOST_AXES]
     cdef uint16_t comparators[2 * <int> MOST_COMPARATORS]
@@ -162,9 +162,9 @@ def rank_by_network(
     if not view_selection(source, target, constant, &selection):
         return False
     open_context(&context)
-    assign_roles(&selection.source, &selection.target, windows, -1, &walk.roles)
-    cells = arranged(cells, &walk.roles)
-    view_footprint(cells, &walk.roles, &footprint)
+    assign_roles(&selection.source, &selection.target, windows, -1, &pipeline.roles)
+    cells = arranged(cells, &pipeline.roles)
+    view_footprint(cells, &pipeline.roles, &footprint)
     cdef int kind = selection.kind
     cdef Py_ssize_t wires = footprint.members
     if not 0 <= rank < wires <= MOST_WIRES:
@@ -174,17 +174,17 @@ def rank_by_network(
     job.found_nan, job.select = False, kernels.select[kind]
     if (wires == 9 or wires == 25) and rank == wires // 2 and kernels.median9[kind] != NULL:
         job.select = kernels.median9[kind] if wires == 9 else kernels.median25[kind]
-    begin_pipeline(&walk, &context, &selection.source, &selection.target, selection.source.kind)
-    walk.job, walk.step, walk.cval = &job, step, selection.cval
-    walk.borrows = footprint.slabs == 1 and footprint.height <= NETWORK_TALLEST_BORROWED and (
-        (footprint.width - 1) * walk.roles.channel.length * BLOCK <= MOST_AT_EDGES
+    begin_pipeline(&pipeline, &context, &selection.source, &selection.target, selection.source.kind)
+    pipeline.job, pipeline.step, pipeline.cval = &job, step, selection.cval
+    pipeline.borrows = footprint.slabs == 1 and footprint.height <= NETWORK_TALLEST_BORROWED and (
+        (footprint.width - 1) * pipeline.roles.channel.length * BLOCK <= MOST_AT_EDGES
     )
-    cdef Py_ssize_t room = WIRE_BYTES + walk.borrows * MOST_AT_EDGES * size_of(walk.work)
-    walk.spare_pointers = wires + 1 + (wires + 2) * room // sizeof(void*)
-    walk.cost = 0.05 * size_of(walk.work) + 0.7 * job.network.length / kernels.lanes[kind]
-    plan_pipeline(&walk)
-    place_cells(&walk, &footprint, &job)
+    cdef Py_ssize_t room = WIRE_BYTES + pipeline.borrows * MOST_AT_EDGES * size_of(pipeline.work)
+    pipeline.spare_pointers = wires + 1 + (wires + 2) * room // sizeof(void*)
+    pipeline.cost = 0.05 * size_of(pipeline.work) + 0.7 * job.network.length / kernels.lanes[kind]
+    plan_pipeline(&pipeline)
+    place_cells(&pipeline, &footprint, &job)
     with nogil:
-        run_pipeline(&walk)
+        run_pipeline_now(&pipeline)
     check(&context)
     return job.found_nan

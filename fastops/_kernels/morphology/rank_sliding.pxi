@@ -9,13 +9,11 @@ from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from fastops._kernels.core.axes cimport Window
-from fastops._kernels.core.block_pipeline cimport Block, Blocks
 from fastops._kernels.core.context cimport MOST_AXES, Context, raise_flag, round_up
-from fastops._kernels.core.drivers cimport (
-    active_context, allocate, assign_planes, check, cut, keep_going, open_context, release, run_blocks,
-)
+from fastops._kernels.core.drivers cimport active_context, allocate, check, keep_going, open_context, release
 from fastops._kernels.core.micro.convert cimport U8
 from fastops._kernels.core.parallel cimport Pieces, another, pieces_of
+from fastops._kernels.morphology.block_pipeline cimport Block, Blocks
 from fastops._kernels.morphology.dispatch cimport morphology_kernels
 from fastops._kernels.morphology.footprints cimport Footprint
 from fastops._kernels.morphology.micro.rank_sliding cimport CountingKernels, Edges, Histograms, Members

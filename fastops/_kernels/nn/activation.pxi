@@ -23,7 +23,9 @@ cdef struct ActivationJob:
 cdef void activate_pieces(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
     cdef ActivationJob* job = <ActivationJob*> argument
     start, end = start * PIECE, min(end * PIECE, job.length)
-    nn_kernels(job.context).activation.activate(&job.activation, job.source + start, NULL, job.out + start, end - start)
+    nn_kernels(job.context).activation.activate(
+        &job.activation, job.source + start, NULL, job.out + start, end - start
+    )
 
 
 def activate(cnp.ndarray source not None, tuple activation not None, cnp.ndarray out not None):
@@ -43,7 +45,9 @@ def activate(cnp.ndarray source not None, tuple activation not None, cnp.ndarray
 cdef void softmax_rows(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
     cdef ActivationJob* job = <ActivationJob*> argument
     cdef Py_ssize_t at = start * job.length
-    nn_kernels(job.context).softmax.along_rows(job.source + at, end - start, job.length, job.log, job.out + at)
+    nn_kernels(job.context).softmax.along_rows(
+        job.source + at, end - start, job.length, job.log, job.out + at
+    )
 
 
 cdef void softmax_columns(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:

@@ -49,7 +49,9 @@ cdef void copy_mask(View* mask, char* row, Py_ssize_t count, float* target) noex
             target[x] = 0 if row[x * step] else -INFINITY
 
 
-cdef void place_mask(AttentionJob* job, Panel* panel, char* corner, Py_ssize_t queries, float* spare) noexcept nogil:
+cdef void place_mask(
+    AttentionJob* job, Panel* panel, char* corner, Py_ssize_t queries, float* spare
+) noexcept nogil:
     cdef Py_ssize_t step = job.mask.strides[2], y
     cdef float* rows = <float*> corner
     panel.masked = step != 0

@@ -128,7 +128,9 @@ cdef void average_columns(void* argument, Py_ssize_t start, Py_ssize_t end, int 
             job.out[image * job.channels + first + x] = <float> (totals[x] * share)
 
 
-def global_average(cnp.ndarray source not None, cnp.ndarray out not None, tuple shape not None, bint interleaved):
+def global_average(
+    cnp.ndarray source not None, cnp.ndarray out not None, tuple shape not None, bint interleaved
+):
     """`shape` is (images, channels, pixels), none of them 0."""
     cdef Context context
     cdef ChannelJob job

@@ -40,7 +40,9 @@ cdef inline void pad_run(Image* image, float* row, Py_ssize_t x, float* spare) n
     )
 
 
-cdef Py_ssize_t point_at_pixels(Product* product, Block* block, Py_ssize_t row, GemmArgs* strip) noexcept nogil:
+cdef Py_ssize_t point_at_pixels(
+    Product* product, Block* block, Py_ssize_t row, GemmArgs* strip
+) noexcept nogil:
     cdef Image* image = <Image*> product.owner
     cdef Py_ssize_t across = image.x.window // image.taps_in_run, line = image.x.size * image.channels
     cdef Py_ssize_t out_x = row % image.x.out, out_y = row // image.x.out % image.y.out

@@ -91,7 +91,9 @@ cdef void reduce_row(DepthwiseJob* job, Pixels* pixels, Py_ssize_t y, float* out
             taps.fetch.out += taps.pixels * channels
 
 
-cdef void reduce_rows(DepthwiseJob* job, Pixels* pixels, Py_ssize_t y, Py_ssize_t count, float* out) noexcept nogil:
+cdef void reduce_rows(
+    DepthwiseJob* job, Pixels* pixels, Py_ssize_t y, Py_ssize_t count, float* out
+) noexcept nogil:
     cdef Py_ssize_t channels = pixels.channels, line = job.x.out * channels, i
     if not job.slides or channels < nn_kernels(job.context).gemm.lanes:
         for i in range(count):
@@ -148,7 +150,9 @@ cdef void one_band(DepthwiseJob* job, Py_ssize_t item, int worker) noexcept nogi
         )
     reduce_rows(job, &pixels, first, rows, results)
     cdef Py_ssize_t at = plane * area + first * job.x.out
-    tensor_kernels(job.context).transpose.by_size[4](results, planes, job.out + at, area, rows * job.x.out, planes)
+    tensor_kernels(job.context).transpose.by_size[4](
+        results, planes, job.out + at, area, rows * job.x.out, planes
+    )
     for y in range(planes):
         finish(job.context, &job.epilogue, job.out, job.residual, at + y * area, rows * job.x.out)
 

@@ -276,7 +276,9 @@ def winograd_conv(
     job.tiles, job.panel = len(source) * job.down * job.across, panel_for(&context, job.filters)
     job.source = floats_of(source, len(source) * job.y.size * job.x.size * job.channels)
     check_packing(&context, weights)
-    job.weights = floats_of(weights, 9 * job.channels * round_up(job.filters, nn_kernels(&context).gemm.lanes))
+    job.weights = floats_of(
+        weights, 9 * job.channels * round_up(job.filters, nn_kernels(&context).gemm.lanes)
+    )
     job.out = floats_of(out, len(source) * job.y.out * job.x.out * job.filters)
     job.bias, job.residual = floats_of(bias, job.filters), floats_of(residual, cnp.PyArray_SIZE(out))
     job.epilogue = epilogue_of(activation, True)

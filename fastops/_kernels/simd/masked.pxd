@@ -6,7 +6,7 @@ from fastops._kernels.simd.vector cimport (
 )
 
 
-cdef inline Vec[float] every(float value) noexcept nogil:
+cdef inline Vec[float] splatf(float value) noexcept nogil:
     return splat(value)
 
 
@@ -17,7 +17,7 @@ cdef inline Vec[float] load_or(float* source, Py_ssize_t count, Vec[float] rest)
 
 
 cdef inline Vec[float] load(float* source, Py_ssize_t count) noexcept nogil:
-    return load_or(source, count, every(0))
+    return load_or(source, count, splatf(0))
 
 
 cdef inline void store(float* target, Vec[float] value, Py_ssize_t count) noexcept nogil:

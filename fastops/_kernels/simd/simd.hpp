@@ -80,7 +80,6 @@ template <class T> FASTOPS_INLINE T vkeep_nan(T v, T otherwise) { return v != v 
 FASTOPS_INLINE float max_nan(float v, float bottom) { return v < bottom ? bottom : v; }
 FASTOPS_INLINE float vabs(float v) { return std::fabs(v); }
 FASTOPS_INLINE float vcopysign(float v, float sign) { return std::copysign(v, sign); }
-FASTOPS_INLINE float vif_below(float a, float b, float yes, float no) { return a < b ? yes : no; }
 FASTOPS_INLINE float vsum(float v) { return v; }
 FASTOPS_INLINE float vlargest(float v) { return v; }
 FASTOPS_INLINE float vexponent(float v) {
@@ -114,9 +113,6 @@ template <class T> FASTOPS_INLINE Vec<T> vkeep_nan(Vec<T> v, Vec<T> otherwise) {
 }
 FASTOPS_INLINE Vec<float> vabs(Vec<float> v) { return xsimd::abs(v); }
 FASTOPS_INLINE Vec<float> vcopysign(Vec<float> v, Vec<float> sign) { return xsimd::copysign(v, sign); }
-FASTOPS_INLINE Vec<float> vif_below(Vec<float> a, Vec<float> b, Vec<float> yes, Vec<float> no) {
-    return xsimd::select(a < b, yes, no);
-}
 FASTOPS_INLINE float vsum(Vec<float> v) { return xsimd::reduce_add(v); }
 FASTOPS_INLINE Vec<float> vexponent(Vec<float> v) {
     return xsimd::bitwise_cast<float>(xsimd::bitwise_cast<i32>(v) << 23);

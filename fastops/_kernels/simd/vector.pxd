@@ -50,7 +50,6 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     Vec[float] max_nan(Vec[float] value, Vec[float] bottom)  # the larger of the two, but a NaN value stays
     Vec[float] vabs(Vec[float] value)
     Vec[float] vcopysign(Vec[float] value, Vec[float] sign)
-    Vec[float] vif_below(Vec[float] a, Vec[float] b, Vec[float] yes, Vec[float] no)  # yes if a < b else no
     Vec[float] vexponent(Vec[float] value)  # the lowest bits of `value`, moved into the exponent
     float vsum(Vec[float] value)  # over the lanes
     float vlargest(Vec[float] value)

@@ -25,7 +25,7 @@ cdef double NEGLIGIBLE = 1e-24  # a power of a pole, below which a sample no lon
 cdef double BELOW_HALF = 0.49999999999999994  # adding 0.5 itself would round odd numbers from 2**52 on up
 
 
-cdef inline Vec[double] every(double value) noexcept nogil:
+cdef inline Vec[double] splatf(double value) noexcept nogil:
     return splat(value)
 
 
@@ -40,26 +40,26 @@ cdef void locate(
     """
     cdef int order = sizeof(window) - 1, degree, t
     cdef Py_ssize_t x = 0
-    cdef Vec[double] at, knot, part, share, carried, first, zero = every(0)
+    cdef Vec[double] at, knot, part, share, carried, first, zero = splatf(0)
     cdef Vec[double] basis[MOST_TAPS]
     while x < count:
         at = vload(coordinates + x)
-        knot = vfloor(at if order % 2 else at + every(0.5))
-        part = at - knot if order % 2 else at - knot + every(0.5)
-        basis[0] = every(1)
+        knot = vfloor(at if order % 2 else at + splatf(0.5))
+        part = at - knot if order % 2 else at - knot + splatf(0.5)
+        basis[0] = splatf(1)
         for degree in range(1, order + 1):
             carried = zero
             for t in range(degree):
-                share = basis[t] * every(1.0 / degree)
-                basis[t] = vfma(every(t + 1) - part, share, carried)
-                carried = (part + every(degree - t - 1)) * share
+                share = basis[t] * splatf(1.0 / degree)
+                basis[t] = vfma(splatf(t + 1) - part, share, carried)
+                carried = (part + splatf(degree - t - 1)) * share
             basis[degree] = carried
         for t in range(order + 1):
             vstore(weights + t * pitch + x, basis[t])
-        first = knot - every(order // 2)
-        first = vif_within(first, zero, every(length - 1 - order), first, every(NAN))
-        first = vif_within(at, zero, every(length - 1), first, every(INFINITY))
-        vstore(offsets + x, vfma(first, every(stride), vload(offsets + x)))
+        first = knot - splatf(order // 2)
+        first = vif_within(first, zero, splatf(length - 1 - order), first, splatf(NAN))
+        first = vif_within(at, zero, splatf(length - 1), first, splatf(INFINITY))
+        vstore(offsets + x, vfma(first, splatf(stride), vload(offsets + x)))
         x += DOUBLES
 
 
@@ -75,14 +75,14 @@ cdef inline Vec[double] sum_taps(
     """The vector of outputs from x on, whose group is CONSECUTIVE, SCATTERED or NEAR."""
     cdef Vec[double] first = load_tap(line, taps.places + x, low, kind)
     cdef Vec[double] last = first
-    cdef Vec[double] total = vfma(vload(taps.weights + x), first, every(0))
+    cdef Vec[double] total = vfma(vload(taps.weights + x), first, splatf(0))
     cdef Py_ssize_t t
     for t in range(1, count):
         last = load_tap(line + t * taps.step, taps.places + x, low, kind)
         total = vfma(vload(taps.weights + t * taps.pitch + x), last, total)
     if taps.damping == 0:
         return total
-    return vsnap(total, first, last, every(taps.damping))
+    return vsnap(total, first, last, splatf(taps.damping))
 
 
 cdef void resample(double* line, Taps* given, double* out, Py_ssize_t count, window* _) noexcept nogil:
@@ -120,14 +120,14 @@ cdef inline void blend_vectors(
     cdef Vec[double] totals[4]
     cdef Py_ssize_t i, j
     for j in range(vectors):
-        totals[j] = vload(out + x + j * DOUBLES) if adds else every(0)
+        totals[j] = vload(out + x + j * DOUBLES) if adds else splatf(0)
     for i in range(terms):
         for j in range(vectors):
-            totals[j] = vfma(every(weights[i]), widened(rows[i] + x + j * DOUBLES), totals[j])
+            totals[j] = vfma(splatf(weights[i]), widened(rows[i] + x + j * DOUBLES), totals[j])
     if damping != 0:
         for j in range(vectors):
             i = x + j * DOUBLES
-            totals[j] = vsnap(totals[j], widened(first + i), widened(rows[terms - 1] + i), every(damping))
+            totals[j] = vsnap(totals[j], widened(first + i), widened(rows[terms - 1] + i), splatf(damping))
     for j in range(vectors):
         vstore(out + x + j * DOUBLES, totals[j])
 
@@ -263,7 +263,7 @@ cdef inline void sweep_held(
         row += step
         for j in range(vectors):
             value = vload(row + j * DOUBLES)
-            held[j] = vfma(every(pole), held[j] - value, value)
+            held[j] = vfma(splatf(pole), held[j] - value, value)
             vstore(row + j * DOUBLES, held[j])
 
 

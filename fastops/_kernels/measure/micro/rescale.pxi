@@ -46,7 +46,9 @@ cdef inline void whole_vectors(
                 i += width
 
 
-cdef inline void few(rescaled* source, Affine* by, floating* out, Py_ssize_t x, Py_ssize_t count) noexcept nogil:
+cdef inline void few(
+    rescaled* source, Affine* by, floating* out, Py_ssize_t x, Py_ssize_t count
+) noexcept nogil:
     """Less than a vector, through buffers, so that it rounds as the rest of the row does."""
     cdef rescaled pixels[RESCALE_LANES]
     cdef floating results[RESCALE_LANES]

@@ -150,4 +150,6 @@ cdef bint advance(Flood* flood, Py_ssize_t visits) noexcept nogil:
     return now.count and now.rounds
 
 
-cdef BitKernels binary_morphology_table = BitKernels(pack=pack, unpack=unpack, gather=gather, blend=blend, advance=advance)
+cdef BitKernels binary_morphology_table = BitKernels(
+    pack=pack, unpack=unpack, gather=gather, blend=blend, advance=advance
+)

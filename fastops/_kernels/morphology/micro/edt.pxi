@@ -218,4 +218,6 @@ cdef void extend(Line* line, double* squares, double* out, int32_t* nearest) noe
         memcpy(out, line.heights, line.length * sizeof(double))
 
 
-cdef DistanceKernels edt_table = DistanceKernels(note_zeros=note_zeros, choose_zeros=choose_zeros, extend=extend)
+cdef DistanceKernels edt_table = DistanceKernels(
+    note_zeros=note_zeros, choose_zeros=choose_zeros, extend=extend
+)

@@ -4,9 +4,10 @@ from fastops._kernels.nn.micro.activation cimport (
     GELU, GELU_BY_TANH, HARDSWISH, IDENTITY, LEAKY_RELU, RELU, RELU6, SIGMOID, SILU, TANH, Activation,
     ActivationKernels, Curve,
 )
-from fastops._kernels.simd.masked cimport clamp, every, load, store
+from fastops._kernels.simd.compare cimport vbelow, vchoose
+from fastops._kernels.simd.masked cimport clamp, load, splatf, store
 from fastops._kernels.simd.math cimport gelu, gelu_by_tanh, sigmoid, tanh
-from fastops._kernels.simd.vector cimport FLOATS, Vec, max_nan, vif_below
+from fastops._kernels.simd.vector cimport FLOATS, Vec, max_nan
 
 
 cdef enum:
@@ -15,11 +16,11 @@ cdef enum:
 
 cdef inline Vec[float] evaluate(Curve curve, Vec[float] x, float slope) noexcept nogil:
     if curve == RELU:
-        return max_nan(x, every(0))
+        return max_nan(x, splatf(0))
     if curve == RELU6:
         return clamp(x, 0, 6)
     if curve == LEAKY_RELU:
-        return vif_below(every(0), x, x, x * every(slope))
+        return vchoose(vbelow(splatf(0), x), x, x * splatf(slope))
     if curve == SIGMOID:
         return sigmoid(x)
     if curve == TANH:
@@ -27,13 +28,13 @@ cdef inline Vec[float] evaluate(Curve curve, Vec[float] x, float slope) noexcept
     if curve == SILU:
         return x * sigmoid(x)
     if curve == HARDSWISH:
-        return x * (clamp(x + every(3), 0, 6) * every(1.0 / 6))
+        return x * (clamp(x + splatf(3), 0, 6) * splatf(1.0 / 6))
     if curve == GELU:
         return gelu(x)
     if curve == GELU_BY_TANH:
         return gelu_by_tanh(x)
     if curve == <Curve> HARDSIGMOID:
-        return clamp(x + every(3), 0, 6) * every(1.0 / 6)
+        return clamp(x + splatf(3), 0, 6) * splatf(1.0 / 6)
     return x
 
 

@@ -1,7 +1,7 @@
 """Attention for a panel of queries, with a softmax that takes the keys a block at a time."""
 
 from fastops._kernels.nn.micro.attention cimport MOST_QUERIES, AttentionKernels, Panel
-from fastops._kernels.simd.masked cimport every
+from fastops._kernels.simd.masked cimport splatf
 from fastops._kernels.simd.math cimport exp_of_negative
 from fastops._kernels.simd.prefetch cimport prefetch_far
 from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, max_nan, splat, vfma, vload, vmax, vstore
@@ -23,7 +23,7 @@ cdef inline void attention_product(
     cdef Py_ssize_t _, r, j
     for r in range(rows):
         for j in range(vectors):
-            total[r][j] = every(0)
+            total[r][j] = splatf(0)
     for _ in range(depth):
         for j in range(vectors):
             column[j] = vload(right + j * FLOATS)
@@ -46,7 +46,7 @@ cdef inline void score(Panel* panel, Py_ssize_t key, int rows, int vectors) noex
             prefetch_far(panel.values + (key + r) * panel.value_step + x)
         x += ATTENTION_LINE_FLOATS
     attention_product(keys, panel.key_step, 1, panel.queries, panel.depth, total, rows, vectors)
-    scale = every(panel.scale)
+    scale = splatf(panel.scale)
     if panel.masked:
         for r in range(rows):
             for j in range(vectors):
@@ -54,7 +54,7 @@ cdef inline void score(Panel* panel, Py_ssize_t key, int rows, int vectors) noex
                 vstore(scores + x, vfma(total[r][j], scale, vload(scores + x)))
     else:
         for r in range(rows):
-            mask = every(panel.key_mask[(key + r) * panel.mask_step])
+            mask = splatf(panel.key_mask[(key + r) * panel.mask_step])
             for j in range(vectors):
                 vstore(scores + (r * vectors + j) * FLOATS, vfma(total[r][j], scale, mask))
 
@@ -70,7 +70,7 @@ cdef inline void weigh(Panel* panel, float* fading, int vectors) noexcept nogil:
     cdef float* scores = panel.scores
     cdef Py_ssize_t count = panel.count, key, j
     for j in range(vectors):
-        top[j], total[j] = vload(&panel.top[j * FLOATS]), every(0)
+        top[j], total[j] = vload(&panel.top[j * FLOATS]), splatf(0)
     for key in range(count):
         for j in range(vectors):
             top[j] = vmax(top[j], vload(scores + (key * vectors + j) * FLOATS))
@@ -90,7 +90,9 @@ cdef inline void mix(Panel* panel, Py_ssize_t first, float* fading, int rows, in
     cdef Vec[float] total[KEY_ROWS][QUERY_VECTORS]
     cdef float* sums = panel.sums + first * vectors * FLOATS
     cdef Py_ssize_t r, j, x
-    attention_product(panel.values + first, 1, panel.value_step, panel.scores, panel.count, total, rows, vectors)
+    attention_product(
+        panel.values + first, 1, panel.value_step, panel.scores, panel.count, total, rows, vectors
+    )
     for r in range(rows):
         for j in range(vectors):
             x = (r * vectors + j) * FLOATS
@@ -143,7 +145,7 @@ cdef void normalize(Panel* panel, float least) noexcept nogil:
     cdef float* sums
     cdef Py_ssize_t row, j
     for j in range(panel.vectors):
-        share = every(1) / max_nan(vload(&panel.total[j * FLOATS]), every(least))
+        share = splatf(1) / max_nan(vload(&panel.total[j * FLOATS]), splatf(least))
         for row in range(panel.value_depth):
             sums = panel.sums + (row * panel.vectors + j) * FLOATS
             vstore(sums, vload(sums) * share)

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, copysign, fabs, isfinite
 from fastops._kernels.nn.micro.depthwise cimport (
     LARGEST, MEAN, WEIGHTED, Band, Fetch, Reduction, TapKernels, Taps,
 )
-from fastops._kernels.simd.masked cimport clamp, every, load, store
+from fastops._kernels.simd.masked cimport clamp, load, splatf, store
 from fastops._kernels.simd.order cimport vload_once
 from fastops._kernels.simd.prefetch cimport prefetch_far
 from fastops._kernels.simd.vector cimport FLOATS, Vec, max_nan, vfma, vkeep_nan, vload, vstore, vsum
@@ -45,7 +45,7 @@ cdef inline Vec[float] block(
     """
     cdef Vec[float] total[PIXELS]
     cdef Vec[float] above[PIXELS]  # MEAN: rows are summed apart, which bounds the rounding error
-    cdef Vec[float] value = every(-INFINITY if reduction == LARGEST else 0), weight
+    cdef Vec[float] value = splatf(-INFINITY if reduction == LARGEST else 0), weight
     cdef float* source = taps.source + x * pixel_step + c
     cdef Py_ssize_t p, row, column
     if reduction == WEIGHTED and taps.bias != NULL:
@@ -65,14 +65,14 @@ cdef inline Vec[float] block(
                 else:
                     total[p] = total[p] + value
         for p in range(pixels if reduction == MEAN else 0):
-            above[p], total[p] = above[p] + total[p], every(0)
+            above[p], total[p] = above[p] + total[p], splatf(0)
         source += taps.row_step
-    value = every(0)
+    value = splatf(0)
     for p in range(pixels):
         if reduction == WEIGHTED:
             total[p] = clamp(total[p], taps.clamp.low, taps.clamp.high)
         elif reduction == MEAN:
-            total[p] = above[p] * every(taps.scale)
+            total[p] = above[p] * splatf(taps.scale)
         store(taps.out + (x + p) * taps.channels + c, total[p], count)
         value = value + total[p] if p else total[p]
     return value
@@ -83,7 +83,7 @@ cdef inline Vec[float] blocks(
 ) noexcept nogil:
     """The last pixels and the last channels overlap their neighbours."""
     cdef Py_ssize_t x = 0, c
-    cdef Vec[float] witness = every(0)
+    cdef Vec[float] witness = splatf(0)
     while x < taps.pixels:
         x, c = min(x, taps.pixels - pixels), 0
         while c < taps.channels:
@@ -98,7 +98,7 @@ cdef inline Vec[float] blocks(
 cdef inline Vec[float] reduce(Taps taps, Reduction reduction) noexcept nogil:
     """Any number of pixels, channels and taps. `out` overlaps nothing."""
     cdef Py_ssize_t x
-    cdef Vec[float] witness = every(0)
+    cdef Vec[float] witness = splatf(0)
     if taps.channels < <int> FLOATS:
         for x in range(taps.pixels // PIXELS):
             witness = witness + block(
@@ -225,7 +225,7 @@ cdef inline void slide_three(Taps taps, Band band, int stride) noexcept nogil:
     cdef float* out
     while c < taps.channels:
         c = min(c, taps.channels - <int> FLOATS)
-        bias = vload(taps.bias + c) if taps.bias != NULL else every(0)
+        bias = vload(taps.bias + c) if taps.bias != NULL else splatf(0)
         for line in range(band.lines):
             top = band.top + line * band.line_stride
             skipped, out = top < 0, taps.out + line * taps.pixels * taps.channels + c
@@ -275,7 +275,7 @@ cdef inline void slide_down(
 ) noexcept nogil:
     """One vector of channels for `count` pixels of each line, which finds its neighbour's rows in cache."""
     cdef Vec[float] total[RUN]
-    cdef Vec[float] bias = vload(taps.bias + c) if taps.bias != NULL else every(0)
+    cdef Vec[float] bias = vload(taps.bias + c) if taps.bias != NULL else splatf(0)
     cdef float* source = taps.source + (band.left + x * stride) * taps.channels + c
     cdef float* out
     cdef Py_ssize_t line, top, row, p

@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 
 from fastops._kernels.nn.micro.gemm cimport MR, GemmArgs, GemmKernels
-from fastops._kernels.simd.masked cimport clamp, every, load, store
+from fastops._kernels.simd.masked cimport clamp, load, splatf, store
 from fastops._kernels.simd.prefetch cimport prefetch, prefetch_far
 from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, splat, vfma, vload, vstore, vsum
 
@@ -65,13 +65,13 @@ cdef inline void multiply_tile(
     cdef float** pieces
     cdef Py_ssize_t last = width - (vectors - 1) * FLOATS, run, paired, k, r, j
     for j in range(vectors):
-        value = every(0)
+        value = splatf(0)
         if strip.column_bias != NULL:
             value = load(strip.column_bias + x + j * FLOATS, last if j == vectors - 1 else FLOATS)
         for r in range(rows):
             total[r][j] = value
     for r in range(rows):
-        odd[r] = every(0)
+        odd[r] = splatf(0)
         for j in range((vectors * FLOATS + LINE_FLOATS - 1) // LINE_FLOATS):
             prefetch(strip.out + r * strip.out_step + x + j * LINE_FLOATS)
     for run in range(strip.runs):
@@ -168,13 +168,13 @@ cdef inline void dot_rows(
     cdef Vec[float] value
     cdef Py_ssize_t whole = depth - depth % <int> FLOATS, k = 0, end, r
     for r in range(rows):
-        total[r] = every(0)
+        total[r] = splatf(0)
         if whole < depth:
             total[r] = load(matrix + r * step + whole, depth - whole) * load(vector + whole, depth - whole)
     while k < whole:
         end = min(whole, k + DOT_CHUNK * FLOATS)
         for r in range(rows):
-            part[r] = every(0)
+            part[r] = splatf(0)
         while k < end:
             value = vload(vector + k)
             for r in range(rows):

@@ -1,7 +1,7 @@
 """Sums and affine maps in float32, for the normalizations of neural networks. Any count will do."""
 
 from fastops._kernels.nn.micro.norms cimport Line, NormKernels, Sums
-from fastops._kernels.simd.masked cimport every, load, load_or, store
+from fastops._kernels.simd.masked cimport load, load_or, splatf, store
 from fastops._kernels.simd.prefetch cimport prefetch
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vfma, vload, vsum
 
@@ -14,10 +14,10 @@ cdef enum:
 cdef Sums sum_row(float* source, Py_ssize_t count, float centre) noexcept nogil:
     cdef Vec[float] plain[VECTORS]
     cdef Vec[float] squares[VECTORS]
-    cdef Vec[float] middle = every(centre), value
+    cdef Vec[float] middle = splatf(centre), value
     cdef Py_ssize_t x = 0, j
     for j in range(VECTORS):
-        plain[j] = squares[j] = every(0)
+        plain[j] = squares[j] = splatf(0)
     while x + VECTORS * FLOATS <= count:
         for j in range(VECTORS):
             if j * FLOATS % 16 == 0:
@@ -45,7 +45,7 @@ cdef inline void sum_vectors(
     cdef Py_ssize_t y, j
     for j in range(vectors):
         middle[j] = load(centres + j * FLOATS, count)
-        first[j] = second[j] = every(0)
+        first[j] = second[j] = splatf(0)
     for y in range(rows):
         for j in range(vectors):
             value = load(source + y * step + j * FLOATS, count) - middle[j]
@@ -73,7 +73,7 @@ cdef float add_row(float* source, Py_ssize_t count) noexcept nogil:
     cdef Vec[float] sums[VECTORS]
     cdef Py_ssize_t x = 0, j
     for j in range(VECTORS):
-        sums[j] = every(0)
+        sums[j] = splatf(0)
     while x + VECTORS * FLOATS <= count:
         for j in range(VECTORS):
             if j * FLOATS % 16 == 0:
@@ -117,8 +117,8 @@ cdef void add_columns(
 cdef inline void scale_vector(
     float* source, Py_ssize_t x, Py_ssize_t count, Line line, float* weights, float* biases, float* out
 ) noexcept nogil:
-    cdef Vec[float] value = load(source + x, count) - every(line.centre)
-    value = vfma(value, every(line.scale), every(line.bias))
+    cdef Vec[float] value = load(source + x, count) - splatf(line.centre)
+    value = vfma(value, splatf(line.scale), splatf(line.bias))
     if weights != NULL:
         value = value * load(weights + x, count)
     if biases != NULL:
@@ -162,4 +162,6 @@ cdef void scale_columns(
         source, out = source + step, out + step
 
 
-cdef NormKernels norms_table = NormKernels(sum_row, sum_columns, add_row, add_columns, scale_row, scale_columns)
+cdef NormKernels norms_table = NormKernels(
+    sum_row, sum_columns, add_row, add_columns, scale_row, scale_columns
+)

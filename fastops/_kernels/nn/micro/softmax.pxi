@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY, log1pf
 
 from fastops._kernels.nn.micro.softmax cimport SoftmaxKernels
-from fastops._kernels.simd.masked cimport every, load, load_or, store
+from fastops._kernels.simd.masked cimport load, load_or, splatf, store
 from fastops._kernels.simd.math cimport exp_of_negative
 from fastops._kernels.simd.prefetch cimport prefetch
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vfma, vlargest, vload, vmax, vstore, vsum
@@ -23,7 +23,7 @@ cdef inline float largest_in_row(float* source, Py_ssize_t count) noexcept nogil
     cdef Vec[float] top[SOFTMAX_VECTORS]
     cdef Py_ssize_t x = 0, j
     for j in range(SOFTMAX_VECTORS):
-        top[j] = every(-INFINITY)
+        top[j] = splatf(-INFINITY)
     while x + SOFTMAX_VECTORS * FLOATS <= count:
         for j in range(SOFTMAX_VECTORS):
             top[j] = vmax(top[j], vload(source + x + j * FLOATS))
@@ -39,11 +39,11 @@ cdef inline Vec[float] term(
     float* source, Py_ssize_t count, Vec[float] top, bint log, float* out, Vec[float]* ones
 ) noexcept nogil:
     """For a logarithm, terms of 1 are counted apart, since they would swallow tiny ones."""
-    cdef Vec[float] value = exp_of_negative(load_or(source, count, every(-INFINITY)) - top), one
+    cdef Vec[float] value = exp_of_negative(load_or(source, count, splatf(-INFINITY)) - top), one
     if not log:
         store(out, value, count)
         return value
-    one = vmax(vfma(value, every(ULPS), every(1 - ULPS)), every(0))
+    one = vmax(vfma(value, splatf(ULPS), splatf(1 - ULPS)), splatf(0))
     ones[0] = ones[0] + one
     return value - one
 
@@ -56,14 +56,14 @@ cdef inline float sum_exponentials(
     cdef double total = 0, maxima = -1
     cdef Vec[float] part, ones
     while x < count:
-        end, part, ones = min(whole, x + CHUNK * FLOATS), every(0), every(0)
+        end, part, ones = min(whole, x + CHUNK * FLOATS), splatf(0), splatf(0)
         while x < end:
             prefetch(<void*> (<size_t> (source + x) + ahead))
             prefetch(<void*> (<size_t> (out + x) + ahead))
-            part = part + term(source + x, FLOATS, every(top), log, out + x, &ones)
+            part = part + term(source + x, FLOATS, splatf(top), log, out + x, &ones)
             x += FLOATS
         if x == whole < count:
-            part, x = part + term(source + x, count - x, every(top), log, out + x, &ones), count
+            part, x = part + term(source + x, count - x, splatf(top), log, out + x, &ones), count
         total += vsum(part)
         if log:
             maxima += vsum(ones)
@@ -95,10 +95,10 @@ cdef inline void some_rows(
     for y in range(rows):
         x, end = y * count, (y + 1) * count
         while x + <int> FLOATS <= end:
-            finish(source + x, FLOATS, every(top[y]), every(factor[y]), log, out + x)
+            finish(source + x, FLOATS, splatf(top[y]), splatf(factor[y]), log, out + x)
             x += FLOATS
         if x < end:
-            finish(source + x, end - x, every(top[y]), every(factor[y]), log, out + x)
+            finish(source + x, end - x, splatf(top[y]), splatf(factor[y]), log, out + x)
 
 
 cdef void along_rows(float* source, Py_ssize_t rows, Py_ssize_t count, bint log, float* out) noexcept nogil:
@@ -117,7 +117,7 @@ cdef inline void put_aside(Vec[float]* parts, double* totals, int vectors) noexc
     cdef Py_ssize_t j
     for j in range(vectors):
         vstore(&spilled[j * FLOATS], parts[j])
-        parts[j] = every(0)
+        parts[j] = splatf(0)
     for j in range(vectors * FLOATS):
         totals[j] += spilled[j]
 
@@ -133,7 +133,7 @@ cdef inline void some_columns(
     cdef double maxima[SOFTMAX_VECTORS * MOST_LANES]
     cdef Py_ssize_t y, j, at
     for j in range(vectors):
-        top[j], part[j], ones[j] = every(-INFINITY), every(0), every(0)
+        top[j], part[j], ones[j] = splatf(-INFINITY), splatf(0), splatf(0)
     for j in range(vectors * FLOATS):
         total[j], maxima[j] = 0, -1
     for y in range(rows):

@@ -2,17 +2,17 @@
 
 from fastops._kernels.nn.micro.upsample cimport BlendKernels, Lanes, Table
 from fastops._kernels.simd.gather cimport vgather, vshuffle
-from fastops._kernels.simd.masked cimport every, load, store
+from fastops._kernels.simd.masked cimport load, splatf, store
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vfma, vload, vstore
 
 
 cdef inline Vec[float] blend(
     float* source, Py_ssize_t* indices, float* weights, Py_ssize_t taps, Py_ssize_t channels, Py_ssize_t count
 ) noexcept nogil:
-    cdef Vec[float] total = every(weights[0]) * load(source + indices[0] * channels, count)
+    cdef Vec[float] total = splatf(weights[0]) * load(source + indices[0] * channels, count)
     cdef Py_ssize_t t
     for t in range(1, taps):
-        total = vfma(every(weights[t]), load(source + indices[t] * channels, count), total)
+        total = vfma(splatf(weights[t]), load(source + indices[t] * channels, count), total)
     return total
 
 

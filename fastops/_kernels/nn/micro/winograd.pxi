@@ -2,7 +2,7 @@
 
 from fastops._kernels.nn.micro.activation cimport Clamp
 from fastops._kernels.nn.micro.winograd cimport CHANNELS, GROUP, SIDE, SPAN, Group, Tile, WinogradKernels
-from fastops._kernels.simd.masked cimport clamp, every, load, store
+from fastops._kernels.simd.masked cimport clamp, load, splatf, store
 from fastops._kernels.simd.prefetch cimport prefetch, prefetch_far
 from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, splat, vfma, vload, vstore, vsum
 
@@ -21,30 +21,30 @@ cdef extern from *:
 cdef inline void forward(Vec[float]* d, Vec[float]* t) noexcept nogil:
     """Row p holds the coefficients of the polynomial that is zero at every finite point but p."""
     cdef Vec[float] even, odd
-    t[0] = vfma(every(A * A * B * B), d[0], vfma(every(-A * A - B * B), d[2], d[4]))
-    t[5] = vfma(every(A * A * B * B), d[1], vfma(every(-A * A - B * B), d[3], d[5]))
-    even, odd = vfma(every(-B * B), d[2], d[4]), vfma(every(-B * B), d[1], d[3])
-    t[1], t[2] = vfma(every(A), odd, even), vfma(every(-A), odd, even)
-    even, odd = vfma(every(-A * A), d[2], d[4]), vfma(every(-A * A), d[1], d[3])
-    t[3], t[4] = vfma(every(B), odd, even), vfma(every(-B), odd, even)
+    t[0] = vfma(splatf(A * A * B * B), d[0], vfma(splatf(-A * A - B * B), d[2], d[4]))
+    t[5] = vfma(splatf(A * A * B * B), d[1], vfma(splatf(-A * A - B * B), d[3], d[5]))
+    even, odd = vfma(splatf(-B * B), d[2], d[4]), vfma(splatf(-B * B), d[1], d[3])
+    t[1], t[2] = vfma(splatf(A), odd, even), vfma(splatf(-A), odd, even)
+    even, odd = vfma(splatf(-A * A), d[2], d[4]), vfma(splatf(-A * A), d[1], d[3])
+    t[3], t[4] = vfma(splatf(B), odd, even), vfma(splatf(-B), odd, even)
 
 
 cdef inline void evaluate_points(Vec[float] g0, Vec[float] g1, Vec[float] g2, Vec[float]* t) noexcept nogil:
     """g0 + g1 * p + g2 * p**2 at each point."""
-    cdef Vec[float] near = vfma(every(A * A), g2, g0), far = vfma(every(B * B), g2, g0)
+    cdef Vec[float] near = vfma(splatf(A * A), g2, g0), far = vfma(splatf(B * B), g2, g0)
     t[0], t[5] = g0, g2
-    t[1], t[2] = vfma(every(A), g1, near), vfma(every(-A), g1, near)
-    t[3], t[4] = vfma(every(B), g1, far), vfma(every(-B), g1, far)
+    t[1], t[2] = vfma(splatf(A), g1, near), vfma(splatf(-A), g1, near)
+    t[3], t[4] = vfma(splatf(B), g1, far), vfma(splatf(-B), g1, far)
 
 
 cdef inline void backward(Vec[float]* m, Vec[float]* y) noexcept nogil:
     """y[i] is the sum of m[p] * p**i over p's denominator; the point at infinity adds to the last only."""
-    cdef Vec[float] near_even = (m[1] + m[2]) * every(AT_A), near_odd = (m[1] - m[2]) * every(AT_A)
-    cdef Vec[float] far_even = (m[3] + m[4]) * every(AT_B), far_odd = (m[3] - m[4]) * every(AT_B)
-    y[0] = vfma(every(AT_0), m[0], near_even + far_even)
-    y[1] = vfma(every(A), near_odd, every(B) * far_odd)
-    y[2] = vfma(every(A * A), near_even, every(B * B) * far_even)
-    y[3] = vfma(every(A * A * A), near_odd, vfma(every(B * B * B), far_odd, m[5]))
+    cdef Vec[float] near_even = (m[1] + m[2]) * splatf(AT_A), near_odd = (m[1] - m[2]) * splatf(AT_A)
+    cdef Vec[float] far_even = (m[3] + m[4]) * splatf(AT_B), far_odd = (m[3] - m[4]) * splatf(AT_B)
+    y[0] = vfma(splatf(AT_0), m[0], near_even + far_even)
+    y[1] = vfma(splatf(A), near_odd, splatf(B) * far_odd)
+    y[2] = vfma(splatf(A * A), near_even, splatf(B * B) * far_even)
+    y[3] = vfma(splatf(A * A * A), near_odd, vfma(splatf(B * B * B), far_odd, m[5]))
 
 
 cdef inline void vector_to_points(
@@ -117,15 +117,15 @@ cdef inline void multiply_row(Group* group, int y, float* taps, float point, bin
     cdef int x, t
     for x in range(SPAN):
         for t in range(GROUP):
-            total[x][t] = every(0)
+            total[x][t] = splatf(0)
     for channel in range(group.channels):
         prefetch_far(following + channel * share)
         prefetch_far(following + channel * share + share // 2)
         for x in range(3):
             half[x] = vload(taps + x * FLOATS)
             if not plain:
-                weight[0] = vfma(every(point), vload(taps + (6 + x) * FLOATS), vload(taps + (3 + x) * FLOATS))
-                half[x] = vfma(every(point), weight[0], half[x])
+                weight[0] = vfma(splatf(point), vload(taps + (6 + x) * FLOATS), vload(taps + (3 + x) * FLOATS))
+                half[x] = vfma(splatf(point), weight[0], half[x])
         evaluate_points(half[0], half[1], half[2], weight)
         for x in range(SPAN):
             for t in range(GROUP):
@@ -158,7 +158,7 @@ cdef inline Vec[float] vector_from_points(
     cdef Vec[float] half[SPAN][SIDE]
     cdef Vec[float] given[SPAN]
     cdef Vec[float] found[SIDE]
-    cdef Vec[float] offset = every(0), witness = every(0)
+    cdef Vec[float] offset = splatf(0), witness = splatf(0)
     cdef Clamp limits = tile.clamp
     cdef int y, x
     if tile.bias != NULL:
@@ -185,7 +185,7 @@ cdef inline Vec[float] vector_from_points(
 cdef float from_points(float* points, Py_ssize_t step, Py_ssize_t channels, Tile* tile) noexcept nogil:
     """Reads the points in whole vectors. Returns the sum of the convolutions, to show if all are finite."""
     cdef Py_ssize_t c = 0
-    cdef Vec[float] witness = every(0)
+    cdef Vec[float] witness = splatf(0)
     while c + <int> FLOATS <= channels:
         witness = witness + vector_from_points(points, step, c, FLOATS, tile)
         c += FLOATS

@@ -7,7 +7,7 @@ times the largest weight of its channel, so that channels in different units com
 
 from fastops._kernels.nn.micro.winograd cimport POINTS, SPAN
 from fastops._kernels.nn.micro.winograd_outliers cimport OutlierKernels
-from fastops._kernels.simd.masked cimport every, load
+from fastops._kernels.simd.masked cimport load, splatf
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vabs, vlargest, vload, vmax
 
 
@@ -21,7 +21,7 @@ cdef void weight_peaks(float* taps, Py_ssize_t channels, Py_ssize_t vectors, flo
     cdef Vec[float] peak
     cdef Py_ssize_t channel, vector, tap
     for channel in range(channels):
-        peak = every(0)
+        peak = splatf(0)
         for vector in range(vectors):
             for tap in range(TAPS):
                 peak = vmax(peak, vabs(vload(taps + ((vector * channels + channel) * TAPS + tap) * FLOATS)))
@@ -45,7 +45,7 @@ cdef inline Vec[float] largest_values(
 
 
 cdef inline float largest_term(float** pixels, int count, float* weights, Py_ssize_t channels) noexcept nogil:
-    cdef Vec[float] peak = every(0)
+    cdef Vec[float] peak = splatf(0)
     cdef Py_ssize_t c = 0
     while c + <int> FLOATS <= channels:
         peak = vmax(peak, largest_values(pixels, count, c, FLOATS) * vload(weights + c))

@@ -3,10 +3,14 @@
 from libc.string cimport memset
 
 from fastops._kernels.core.axes cimport Axis, Roles, Window, resolve
-from fastops._kernels.core.block_pipeline cimport Block, Blocks
 from fastops._kernels.core.context cimport LINE, Context, divide_up, round_up
+from fastops._kernels.core.drivers cimport (
+    allocate, assign_roles, fill, keep_going, locate_plane, place_tile, read_row, reader, release, reserve,
+    threads_for, write_row, writer,
+)
 from fastops._kernels.core.parallel cimport share_tasks
 from fastops._kernels.core.row_io cimport Tile
+from fastops._kernels.morphology.block_pipeline cimport Block, Blocks
 from fastops._kernels.morphology.footprints cimport Footprint, Selection
 
 
