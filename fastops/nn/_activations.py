@@ -38,7 +38,7 @@ class Activation(Name):
     HARDSIGMOID = "hardsigmoid"
 
 
-_SPECS: dict[str, ActivationSpec] = {name: (code, 0.01) for code, name in enumerate(Activation)}
+_SPECS: dict[str, ActivationSpec] = {name: (drivers.ACTIVATIONS[name], 0.01) for name in Activation}
 
 
 def activation_spec(activation: Activation | str | None) -> ActivationSpec:

@@ -13,7 +13,7 @@ from fastops._kernels.core.strided_copy cimport Held
 from fastops._kernels.nn.drivers cimport run_dots, run_product
 from fastops._kernels.nn.epilogue cimport Epilogue, no_clamp
 from fastops._kernels.nn.matmul cimport Dots
-from fastops._kernels.nn.micro.activation cimport IDENTITY, Activation
+from fastops._kernels.nn.micro.activation cimport IDENTITY, ActivationSpec
 from fastops._kernels.tensor.drivers cimport run_transposes
 
 
@@ -35,7 +35,7 @@ cdef inline bint runs_along(Held* matrix, int axis) noexcept nogil:
 
 cdef void multiply(Context* context, Held* a, Held* b, View* out) noexcept nogil:
     cdef Py_ssize_t rows = out.shape[0], columns = out.shape[1], depth = a.shape[1]
-    cdef Epilogue nothing = Epilogue(no_clamp(), Activation(IDENTITY, 0))
+    cdef Epilogue nothing = Epilogue(no_clamp(), ActivationSpec(IDENTITY, 0))
     cdef Dots dots = Dots(context, NULL, NULL, NULL, <float*> out.data, rows, columns, depth, nothing)
     cdef Held turned
     if not (runs_along(a, 1) or detach(context, a, True)):

@@ -5,8 +5,16 @@ cimport numpy as cnp
 from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport check, floats_of, for_ranges, open_context
 from fastops._kernels.nn.dispatch cimport nn_kernels
-from fastops._kernels.nn.micro.activation cimport GELU, GELU_BY_TANH, SIGMOID, SILU, TANH, Activation, Curve
+from fastops._kernels.nn.micro.activation cimport (
+    GELU, GELU_TANH, HARDSIGMOID, HARDSWISH, IDENTITY, LEAKY_RELU, RELU, RELU6, SIGMOID, SILU, TANH,
+    Activation, ActivationSpec,
+)
 
+ACTIVATIONS = {
+    "identity": IDENTITY, "relu": RELU, "relu6": RELU6, "leaky_relu": LEAKY_RELU, "sigmoid": SIGMOID,
+    "tanh": TANH, "silu": SILU, "hardswish": HARDSWISH, "gelu": GELU, "gelu_tanh": GELU_TANH,
+    "hardsigmoid": HARDSIGMOID,
+}
 
 cdef enum:
     PIECE = 64  # values of an activation, or columns of a softmax, that are never divided
@@ -16,7 +24,7 @@ cdef struct ActivationJob:
     float* source
     float* out
     Py_ssize_t length, inner
-    Activation activation
+    ActivationSpec activation
     bint log
 
 
@@ -29,14 +37,14 @@ cdef void activate_pieces(void* argument, Py_ssize_t start, Py_ssize_t end, int 
 
 
 def activate(cnp.ndarray source not None, tuple activation not None, cnp.ndarray out not None):
-    """`activation` is (curve, slope). `out` may be `source`."""
+    """`activation` is (function, slope). `out` may be `source`."""
     cdef Context context
     cdef ActivationJob job
     open_context(&context)
     job.context, job.length = &context, cnp.PyArray_SIZE(source)
     job.source, job.out = floats_of(source, job.length), floats_of(out, job.length)
-    job.activation = Activation(<Curve> <int> activation[0], activation[1])
-    cdef double each = 0.35 if job.activation.curve in (SIGMOID, TANH, SILU, GELU, GELU_BY_TANH) else 0.15
+    job.activation = ActivationSpec(<Activation> <int> activation[0], activation[1])
+    cdef double each = 0.35 if job.activation.function in (SIGMOID, TANH, SILU, GELU, GELU_TANH) else 0.15
     with nogil:
         for_ranges(&context, activate_pieces, &job, divide_up(job.length, PIECE), each * PIECE)
     check(&context)

@@ -59,6 +59,9 @@ def reduce_windows(
     count_padding: bool = False,
     divisor: float = 0,
 ) -> None: ...
+
+ACTIVATIONS: dict[str, int]
+
 def activate(source: _Array, activation: tuple[int, float], out: _Array) -> None: ...
 def softmax(source: _Array, out: _Array, shape: tuple[int, int, int], log: bool) -> None: ...
 def batch_norm(

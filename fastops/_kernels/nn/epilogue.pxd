@@ -4,12 +4,12 @@ from libc.math cimport INFINITY
 
 from fastops._kernels.core.context cimport Context
 from fastops._kernels.nn.dispatch cimport nn_kernels
-from fastops._kernels.nn.micro.activation cimport IDENTITY, RELU, RELU6, Activation, Clamp, Curve
+from fastops._kernels.nn.micro.activation cimport IDENTITY, RELU, RELU6, Activation, ActivationSpec, Clamp
 
 
 cdef struct Epilogue:
     Clamp clamp
-    Activation rest
+    ActivationSpec rest
 
 
 cdef inline Clamp no_clamp() noexcept nogil:
@@ -17,12 +17,12 @@ cdef inline Clamp no_clamp() noexcept nogil:
 
 
 cdef inline Epilogue epilogue_of(tuple activation, bint may_clamp) except *:
-    """From (curve, slope). A kernel that cannot add the residual must not clamp before it is added."""
-    cdef Curve curve = <Curve> <int> activation[0]
+    """From (function, slope). A kernel that cannot add the residual must not clamp before it is added."""
+    cdef Activation function = <Activation> <int> activation[0]
     cdef Epilogue epilogue
-    epilogue.clamp, epilogue.rest = no_clamp(), Activation(curve, activation[1])
-    if may_clamp and (curve == RELU or curve == RELU6):
-        epilogue.clamp, epilogue.rest.curve = Clamp(0, 6 if curve == RELU6 else INFINITY), IDENTITY
+    epilogue.clamp, epilogue.rest = no_clamp(), ActivationSpec(function, activation[1])
+    if may_clamp and (function == RELU or function == RELU6):
+        epilogue.clamp, epilogue.rest.function = Clamp(0, 6 if function == RELU6 else INFINITY), IDENTITY
     return epilogue
 
 
@@ -32,5 +32,5 @@ cdef inline void finish(
     """Complete `count` values from out[at] on. `residual` may be NULL."""
     if residual != NULL:
         nn_kernels(context).activation.activate(&epilogue.rest, out + at, residual + at, out + at, count)
-    elif epilogue.rest.curve != IDENTITY:
+    elif epilogue.rest.function != IDENTITY:
         nn_kernels(context).activation.activate(&epilogue.rest, out + at, NULL, out + at, count)

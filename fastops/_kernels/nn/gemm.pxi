@@ -119,7 +119,7 @@ cdef void multiply_strips(
         nn_kernels(product.context).gemm.multiply(strip)
         if last and strip.columns == strip.out_step:
             finish(product.context, &product.epilogue, strip.out, NULL, 0, strip.rows * strip.columns)
-        elif last and product.epilogue.rest.curve != IDENTITY:
+        elif last and product.epilogue.rest.function != IDENTITY:
             for r in range(strip.rows):
                 finish(product.context, &product.epilogue, strip.out, NULL, r * strip.out_step, strip.columns)
         strip.out += strip.rows * strip.out_step

@@ -170,7 +170,7 @@ cdef void transform_back(
     tile.bias, tile.clamp = job.bias + first if job.bias != NULL else NULL, job.epilogue.clamp
     if not isfinite(nn_kernels(job.context).winograd.from_points(sums, job.sum_step, filters, &tile)):
         raise_flag(&job.spoiled)
-    for i in range(SIDE * SIDE if job.epilogue.rest.curve != IDENTITY else 0):
+    for i in range(SIDE * SIDE if job.epilogue.rest.function != IDENTITY else 0):
         if tile.pixels[i] != unwanted:
             finish(job.context, &job.epilogue, tile.pixels[i], NULL, 0, filters)
 

@@ -1,8 +1,8 @@
-cdef enum Curve:  # in the order of fastops.nn._activations
-    IDENTITY, RELU, RELU6, LEAKY_RELU, SIGMOID, TANH, SILU, HARDSWISH, GELU, GELU_BY_TANH
+cdef enum Activation:  # Python reads the values by name, from ACTIVATIONS in nn/activation.pxi
+    IDENTITY, RELU, RELU6, LEAKY_RELU, SIGMOID, TANH, SILU, HARDSWISH, GELU, GELU_TANH, HARDSIGMOID
 
-cdef struct Activation:
-    Curve curve
+cdef struct ActivationSpec:
+    Activation function
     float slope  # of LEAKY_RELU
 
 cdef struct Clamp:  # the activations that other kernels apply before they store
@@ -10,5 +10,5 @@ cdef struct Clamp:  # the activations that other kernels apply before they store
 
 cdef struct ActivationKernels:
     void (*activate)(
-        Activation* activation, float* source, float* addend, float* out, Py_ssize_t count
+        ActivationSpec* activation, float* source, float* addend, float* out, Py_ssize_t count
     ) noexcept nogil

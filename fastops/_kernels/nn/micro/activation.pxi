@@ -1,8 +1,8 @@
 """Activation functions on rows."""
 
 from fastops._kernels.nn.micro.activation cimport (
-    GELU, GELU_BY_TANH, HARDSWISH, IDENTITY, LEAKY_RELU, RELU, RELU6, SIGMOID, SILU, TANH, Activation,
-    ActivationKernels, Curve,
+    GELU, GELU_TANH, HARDSIGMOID, HARDSWISH, IDENTITY, LEAKY_RELU, RELU, RELU6, SIGMOID, SILU, TANH,
+    Activation, ActivationKernels, ActivationSpec,
 )
 from fastops._kernels.simd.compare cimport vbelow, vchoose
 from fastops._kernels.simd.masked cimport clamp, load, splatf, store
@@ -10,79 +10,75 @@ from fastops._kernels.simd.math cimport gelu, gelu_by_tanh, sigmoid, tanh
 from fastops._kernels.simd.vector cimport FLOATS, Vec, max_nan
 
 
-cdef enum:
-    HARDSIGMOID = GELU_BY_TANH + 1
-
-
-cdef inline Vec[float] evaluate(Curve curve, Vec[float] x, float slope) noexcept nogil:
-    if curve == RELU:
+cdef inline Vec[float] evaluate(Activation function, Vec[float] x, float slope) noexcept nogil:
+    if function == RELU:
         return max_nan(x, splatf(0))
-    if curve == RELU6:
+    if function == RELU6:
         return clamp(x, 0, 6)
-    if curve == LEAKY_RELU:
+    if function == LEAKY_RELU:
         return vchoose(vbelow(splatf(0), x), x, x * splatf(slope))
-    if curve == SIGMOID:
+    if function == SIGMOID:
         return sigmoid(x)
-    if curve == TANH:
+    if function == TANH:
         return tanh(x)
-    if curve == SILU:
+    if function == SILU:
         return x * sigmoid(x)
-    if curve == HARDSWISH:
+    if function == HARDSWISH:
         return x * (clamp(x + splatf(3), 0, 6) * splatf(1.0 / 6))
-    if curve == GELU:
+    if function == GELU:
         return gelu(x)
-    if curve == GELU_BY_TANH:
+    if function == GELU_TANH:
         return gelu_by_tanh(x)
-    if curve == <Curve> HARDSIGMOID:
+    if function == HARDSIGMOID:
         return clamp(x + splatf(3), 0, 6) * splatf(1.0 / 6)
     return x
 
 
 cdef inline void one(
-    Curve curve, float slope, float* source, float* addend, float* out, Py_ssize_t x, Py_ssize_t count
+    Activation function, float slope, float* source, float* addend, float* out, Py_ssize_t x, Py_ssize_t count
 ) noexcept nogil:
     cdef Vec[float] value = load(source + x, count)
     if addend != NULL:
         value = value + load(addend + x, count)
-    store(out + x, evaluate(curve, value, slope), count)
+    store(out + x, evaluate(function, value, slope), count)
 
 
 cdef inline void row(
-    Curve curve, float slope, float* source, float* addend, float* out, Py_ssize_t count
+    Activation function, float slope, float* source, float* addend, float* out, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t x = 0
     while x + <int> FLOATS <= count:
-        one(curve, slope, source, addend, out, x, FLOATS)
+        one(function, slope, source, addend, out, x, FLOATS)
         x += FLOATS
     if x < count:
-        one(curve, slope, source, addend, out, x, count - x)
+        one(function, slope, source, addend, out, x, count - x)
 
 
 cdef void activate(
-    Activation* activation, float* source, float* addend, float* out, Py_ssize_t count
+    ActivationSpec* activation, float* source, float* addend, float* out, Py_ssize_t count
 ) noexcept nogil:
     """out = activation(source + addend), for any count. `addend` may be NULL, and `out` may be `source`."""
-    cdef Curve curve = activation.curve
-    if curve == RELU:
+    cdef Activation function = activation.function
+    if function == RELU:
         row(RELU, 0, source, addend, out, count)
-    elif curve == RELU6:
+    elif function == RELU6:
         row(RELU6, 0, source, addend, out, count)
-    elif curve == LEAKY_RELU:
+    elif function == LEAKY_RELU:
         row(LEAKY_RELU, activation.slope, source, addend, out, count)
-    elif curve == SIGMOID:
+    elif function == SIGMOID:
         row(SIGMOID, 0, source, addend, out, count)
-    elif curve == TANH:
+    elif function == TANH:
         row(TANH, 0, source, addend, out, count)
-    elif curve == SILU:
+    elif function == SILU:
         row(SILU, 0, source, addend, out, count)
-    elif curve == HARDSWISH:
+    elif function == HARDSWISH:
         row(HARDSWISH, 0, source, addend, out, count)
-    elif curve == GELU:
+    elif function == GELU:
         row(GELU, 0, source, addend, out, count)
-    elif curve == GELU_BY_TANH:
-        row(GELU_BY_TANH, 0, source, addend, out, count)
-    elif curve == <Curve> HARDSIGMOID:
-        row(<Curve> HARDSIGMOID, 0, source, addend, out, count)
+    elif function == GELU_TANH:
+        row(GELU_TANH, 0, source, addend, out, count)
+    elif function == HARDSIGMOID:
+        row(HARDSIGMOID, 0, source, addend, out, count)
     else:
         row(IDENTITY, 0, source, addend, out, count)
 
