@@ -17,25 +17,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, overlap, same_memory, unmasked
-from fastops._kernels.tensor.drivers import combine_arrays
+from fastops._kernels.tensor.drivers import OPERATORS, combine_arrays
 
 __all__ = ["add", "divide", "equal", "multiply", "not_equal", "power", "subtract"]
 
-# The values are those of Operator in _kernels/micro/arithmetic.pxd.
-_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _EQUAL, _NOT_EQUAL, _POWER = range(7)
+_COMPARISONS = ("equal", "not_equal")
 _NUMBERS = (float, int)
 
 
-def _apply(how: int, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
+def _apply(name: str, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
     left, right = unmasked(a, "a"), unmasked(b, "b")
     dtype = left.dtype
     if dtype is not right.dtype or (dtype is not FLOAT32 and dtype is not FLOAT64):
         left, right, dtype = promoted(a if type(a) in _NUMBERS else left, b if type(b) in _NUMBERS else right)
     if out is not None:
-        check_out(out, broadcast_shape(left, right), np.dtype(bool) if how in (_EQUAL, _NOT_EQUAL) else dtype)
+        check_out(out, broadcast_shape(left, right), np.dtype(bool) if name in _COMPARISONS else dtype)
         left, right = (x.copy() if overlap(x, out) and not same_memory(x, out) else x for x in (left, right))
     try:
-        return combine_arrays(how, left, right, dtype, out)
+        return combine_arrays(OPERATORS[name], left, right, dtype, out)
     except ValueError:
         broadcast_shape(left, right)
         raise
@@ -71,34 +70,34 @@ def broadcast_shape(a: Array, b: Array) -> tuple[int, ...]:
 
 def add(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a + b, element by element."""
-    return _apply(_ADD, a, b, out)
+    return _apply("add", a, b, out)
 
 
 def subtract(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a - b, element by element."""
-    return _apply(_SUBTRACT, a, b, out)
+    return _apply("subtract", a, b, out)
 
 
 def multiply(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a * b, element by element."""
-    return _apply(_MULTIPLY, a, b, out)
+    return _apply("multiply", a, b, out)
 
 
 def divide(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a / b, element by element."""
-    return _apply(_DIVIDE, a, b, out)
+    return _apply("divide", a, b, out)
 
 
 def power(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a ** b, element by element."""
-    return _apply(_POWER, a, b, out)
+    return _apply("power", a, b, out)
 
 
 def equal(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a == b as booleans, element by element."""
-    return _apply(_EQUAL, a, b, out)
+    return _apply("equal", a, b, out)
 
 
 def not_equal(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a != b as booleans, element by element."""
-    return _apply(_NOT_EQUAL, a, b, out)
+    return _apply("not_equal", a, b, out)

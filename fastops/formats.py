@@ -3,15 +3,13 @@
 `fastops.layout` exports these names too. They live here because the operators need them.
 """
 
-import math
 import sys
 from collections.abc import Sequence
-from functools import lru_cache
 
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, deliver, output_for, unmasked, whole_numbers
-from fastops._kernels.tensor import drivers
+from fastops._kernels.tensor.drivers import try_permute
 from fastops._support.enums import Name
 
 __all__ = ["DataLayout", "convert_layout", "infer_layout", "transpose"]
@@ -94,7 +92,7 @@ def convert_layout(
     target, shape = same_rank(source, target, "target"), x.shape
     if len(shape) != len(source):
         raise ValueError(f"x has shape {shape}, but {source} has {len(source)} axes")
-    return _moved(x, _PERMUTATIONS[source, target], out)
+    return _permuted(x, _PERMUTATIONS[source, target], out)
 
 
 def permutation(x: Array, axes: Sequence[int] | None) -> tuple[int, ...]:
@@ -107,36 +105,13 @@ def permutation(x: Array, axes: Sequence[int] | None) -> tuple[int, ...]:
     return order
 
 
-@lru_cache(maxsize=256)
-def swapped_runs(order: tuple[int, ...]) -> tuple[int, int] | None:
-    """Return where the last two runs of axes start if `order` only exchanges them, and otherwise None."""
-    first = next((i for i, axis in enumerate(order) if axis != i), None)
-    if first is None or order[first:] != (*range(order[first], len(order)), *range(first, order[first])):
-        return None
-    return first, order[first]
-
-
-def _in_whole_words(array: Array) -> bool:
-    """Whether the elements are aligned as integers of their size, which is how the kernels move them.
-
-    NumPy asks less of complex numbers, strings and records.
-    """
-    if array.dtype.alignment == array.itemsize:
-        return array.flags.aligned
-    return array.ctypes.data % array.itemsize == 0
-
-
-def _moved(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
+def _permuted(x: Array, order: tuple[int, ...], out: Array | None) -> Array:
     if x.dtype.hasobject:
         raise TypeError(f"x has dtype {x.dtype}, which holds objects, not values")
-    moved, runs, shape = x.transpose(order), swapped_runs(order), x.shape
+    moved = x.transpose(order)
     result = output_for(out, moved.shape, x.dtype, x)
-    readable = x.flags.c_contiguous and x.itemsize in (1, 2, 4, 8) and _in_whole_words(x)
-    if runs is None or moved.flags.c_contiguous or not (readable and _in_whole_words(result)):
+    if not try_permute(x, order, result):
         result[...] = moved
-    else:
-        a, b = runs
-        drivers.transpose(x, result, (math.prod(shape[:a]), math.prod(shape[a:b]), math.prod(shape[b:])))
     return deliver(result, out)
 
 
@@ -146,7 +121,7 @@ def transpose(x: ArrayLike, axes: Sequence[int] | None = None, *, out: Array | N
     SIMD serves an exchange of the last two runs of axes.
     """
     x = unmasked(x, "x")
-    return _moved(x, permutation(x, axes), out)
+    return _permuted(x, permutation(x, axes), out)
 
 
 def infer_layout(shape: Sequence[int]) -> DataLayout:

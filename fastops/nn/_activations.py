@@ -19,7 +19,7 @@ from fastops._kernels.nn import drivers
 from fastops._support.enums import Name
 from fastops.nn._arguments import as_float32
 
-ActivationSpec = tuple[int, float]  # as the drivers take it: the activation's code, and a slope
+ActivationSpec = tuple[int, float]  # as the drivers take it: a value of their ACTIVATIONS, and a slope
 
 
 class Activation(Name):

@@ -13,7 +13,7 @@ from fastops.nn._matrices import with_rows
 from fastops.runtime.timing import Call
 
 
-def _spread(array: Array, shape: tuple[int, ...]) -> Array:
+def _broadcast(array: Array, shape: tuple[int, ...]) -> Array:
     return array if array.shape == shape else np.broadcast_to(array, shape)
 
 
@@ -32,8 +32,8 @@ def bind_attention(
     They are (batch, heads, tokens, depth), with any strides whose last is contiguous. The inputs and the mask
     broadcast to the batch and heads of `out`. A query whose scores are all -inf gives NaN, or else zeros.
     """
-    query, key, value = (_spread(one, out.shape[:2] + one.shape[-2:]) for one in (query, key, value))
-    mask = None if mask is None else _spread(mask, (*out.shape[:3], key.shape[2]))
+    query, key, value = (_broadcast(one, out.shape[:2] + one.shape[-2:]) for one in (query, key, value))
+    mask = None if mask is None else _broadcast(mask, (*out.shape[:3], key.shape[2]))
     return partial(attend, query, key, value, mask, scale, empty_rows_are_zero, out)
 
 
@@ -63,7 +63,7 @@ def _as_mask(mask: ArrayLike, shape: tuple[int, ...]) -> Array:
     if array.dtype != bool:
         array = as_float32(mask, "mask")
     try:
-        return _spread(array if array.flags.aligned else in_a_row(array), shape)
+        return _broadcast(array if array.flags.aligned else in_a_row(array), shape)
     except ValueError:
         raise ValueError(
             f"mask has shape {array.shape}, which does not broadcast to the scores' {shape}"
@@ -102,7 +102,7 @@ def attention(
     mask = None if mask is None else _as_mask(mask, (*batch, query.shape[-2], key.shape[-2]))
     scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else real_number(scale, "scale")
     result = output_for(out, (*batch, query.shape[-2], value.shape[-1]), FLOAT32, query, key, value, mask)
-    query, key, value = (_spread(with_rows(one), batch + one.shape[-2:]) for one in (query, key, value))
+    query, key, value = (_broadcast(with_rows(one), batch + one.shape[-2:]) for one in (query, key, value))
     if result.size:
         for at in np.ndindex(batch[:-2]) if len(batch) > 2 else [(None,) * (2 - len(batch))]:
             attend(query[at], key[at], value[at], None if mask is None else mask[at], scale, True, result[at])

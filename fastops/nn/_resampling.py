@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number
-from fastops._kernels.nn.drivers import resample_planes
+from fastops._kernels.nn.drivers import BoundUpsample
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_images
 from fastops.nn._geometry import LONGEST, Pair, _two, pair
@@ -21,14 +21,14 @@ Table = tuple[Array, Array]  # intp indices and float32 weights, both (outputs, 
 def bind_resample(x: Array, out: Array, rows: Table, columns: Table, channels_last: bool) -> Call:
     """Return a call that resamples whatever `x` then holds.
 
-    Both are contiguous, with four axes, and apart.
+    Both are contiguous, with four axes, and apart. The call keeps its plan, so the tables must not change.
     """
     if not (x.flags.c_contiguous and out.flags.c_contiguous):
         raise ValueError("x and out must be contiguous")
     if not channels_last:
         x, out = (one.reshape(len(one) * one.shape[1], *one.shape[2:], 1) for one in (x, out))
     rows, columns = ((in_a_row(indices), in_a_row(weights)) for indices, weights in (rows, columns))
-    return partial(resample_planes, x, out, rows, columns)
+    return BoundUpsample(x, out, rows, columns)
 
 
 def _triangle(distance: Array) -> Array:

@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastops import elementwise, image, nn
 from fastops._arrays import FLOAT32, Array, unmasked
 from fastops._cost_model.ladders import Load
-from fastops.formats import permutation, swapped_runs, transpose
+from fastops._kernels.tensor.drivers import swaps_last_runs
+from fastops.formats import permutation, transpose
 from fastops.image._arguments import as_image, as_pixels, filter_dtype, float_dtype
 from fastops.image._filters import as_kernel, border, gaussian_radii
 from fastops.image._normalization import Axis, reduced_axes
@@ -91,7 +92,7 @@ def _matmul(a: ArrayLike, b: ArrayLike) -> Job:
 def _transpose(x: ArrayLike, axes: Sequence[int] | None = None) -> Job:
     x = unmasked(x, "x")
     order = permutation(x, axes)
-    load = Load("transpose" if swapped_runs(order) else "permute", x.itemsize, x.size, x.size)
+    load = Load("transpose" if swaps_last_runs(order) else "permute", x.itemsize, x.size, x.size)
     return Job((x,), {"axes": order}, x.transpose(order).shape, x.dtype, x.dtype, load)
 
 

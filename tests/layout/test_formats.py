@@ -1,3 +1,5 @@
+import itertools
+import math
 from itertools import product
 
 import numpy as np
@@ -6,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fastops
+from fastops._kernels.tensor.drivers import swaps_last_runs, try_permute
 from fastops.layout import DataLayout, convert_layout, infer_layout
 from tests.memory_layouts import fenced
 
@@ -113,13 +116,27 @@ def test_errors(call, error, message):
 
 
 @pytest.mark.parametrize(("dtype", "offset"), [("c8", 4), ("V8", 1), ("S4", 2), ("u1,u1", 1)])
-def test_the_kernels_get_only_elements_that_are_aligned_as_words(monkeypatch, dtype, offset):
+def test_the_kernels_get_only_elements_that_are_aligned_as_words(dtype, offset):
     def shifted(shape):
         memory = np.arange(1000, dtype=np.uint64).view(np.uint8)[offset:]
         return memory[: 600 * np.dtype(dtype).itemsize].view(dtype).reshape(shape)
 
-    monkeypatch.delattr("fastops.formats.transposes")
     x = shifted((1, 20, 30))
     right = x.transpose(0, 2, 1).tobytes()
     assert convert_layout(x, "NCL", "NLC").tobytes() == right
     assert convert_layout(x.copy(), "NCL", "NLC", out=shifted((1, 30, 20))).tobytes() == right
+    aligned = np.empty((1, 30, 20), dtype)
+    assert try_permute(x.copy(), (0, 2, 1), aligned)
+    assert not try_permute(x, (0, 2, 1), aligned)
+    assert not try_permute(x.copy(), (0, 2, 1), shifted((1, 30, 20)))
+
+
+@pytest.mark.parametrize("ndim", range(6))
+def test_only_an_exchange_of_the_last_two_runs_of_axes_is_a_transpose(ndim):
+    axes = tuple(range(ndim))
+    exchanges = {axes[:a] + axes[b:] + axes[a:b] for a, b in itertools.combinations(axes, 2)}
+    x = np.arange(math.factorial(ndim + 1)).reshape(range(2, ndim + 2))
+    for order in itertools.permutations(axes):
+        out = np.full(x.transpose(order).shape, -1)
+        assert try_permute(x, order, out) == swaps_last_runs(order) == (order in exchanges)
+        np.testing.assert_array_equal(out, x.transpose(order) if order in exchanges else -1)

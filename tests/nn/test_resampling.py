@@ -36,6 +36,20 @@ def test_any_tables(tier, sides, channels, down, across, ordered, layout):
     assert_close(out, right)
 
 
+def test_a_bound_call_follows_its_input_the_tier_and_the_threads(tier):
+    x, out = normal(2, 8, 40, 50), blank((2, 8, 90, 110))
+    rows, columns = table(40, 90, 2, True), table(50, 110, 2, True)
+    call = bind_resample(x, out, rows, columns, False)
+    for name, threads in [(tier, 1), (tier, 1), (tier, 3), *((one, 3) for one in fastops.available_tiers())]:
+        x *= -1
+        expected = blank(out.shape)
+        with fastops.use_tier(name), fastops.use_threads(threads):
+            call()
+            bind_resample(x, expected, rows, columns, False)()
+        np.testing.assert_array_equal(out, expected)
+        assert_close(out, by_tables(x, rows, columns))
+
+
 @given(lengths, lengths, channel_counts, st.integers(1, 3), layouts)
 def test_nearest_copies_every_value_exactly(tier, height, width, channels, factor, layout):
     x = normal(2, channels, height, width)

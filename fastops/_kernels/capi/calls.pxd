@@ -53,6 +53,7 @@ cdef inline int accept(const c.fastops_array* array, Held* held, bint written) n
 
 
 cdef inline int outcome(Context* context) noexcept nogil:
+    """Return the status of a call that has run in `context`."""
     if context.out_of_memory:
         return c.FASTOPS_NO_MEMORY
     return c.FASTOPS_INTERRUPTED if context.cancelled else c.FASTOPS_OK

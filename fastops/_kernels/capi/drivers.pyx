@@ -4,6 +4,7 @@ cimport numpy as cnp
 
 cnp.import_array()
 
+include "enums.pxi"
 include "options.pxi"
 include "filters.pxi"
 include "tensors.pxi"

@@ -27,11 +27,15 @@ cdef bint never() noexcept nogil:
 
 
 cdef int signalled() noexcept nogil:
-    """A thread that Python has never seen gets no signals, and must not wait for the GIL."""
+    """Whether a signal has stopped the call.
+
+    A thread that Python has never seen gets no signals, and must not wait for the GIL.
+    """
     return PyGILState_GetThisThreadState() != NULL and slots[0].interrupted()
 
 
 cdef int python_options(c.fastops_options* options) except -1:
+    """Fill `options` with the tier and threads that a Python operator would use here."""
     cdef Context context
     cdef int slot = 1 + list(Tier).index(active_tier())
     if options == NULL:
@@ -44,7 +48,7 @@ cdef int python_options(c.fastops_options* options) except -1:
 
 
 cdef int open_call(const c.fastops_options* options, Context* context) noexcept nogil:
-    """Returns a status."""
+    """Fill `context` from the caller's options, which may be NULL. Returns a status."""
     cdef c.fastops_options chosen = c.fastops_options(0, 0, NULL)
     if options != NULL:
         chosen = options[0]

@@ -8,13 +8,14 @@ from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.drivers cimport (
     copy_values, detach, hold, is_contiguous, make_like, may_overlap, release,
 )
-from fastops._kernels.core.micro.convert cimport F32, size_of
+from fastops._kernels.core.micro.convert cimport F32
 from fastops._kernels.core.strided_copy cimport Held
 from fastops._kernels.nn.drivers cimport run_dots, run_product
 from fastops._kernels.nn.epilogue cimport Epilogue, no_clamp
 from fastops._kernels.nn.matmul cimport Dots
 from fastops._kernels.nn.micro.activation cimport IDENTITY, ActivationSpec
-from fastops._kernels.tensor.drivers cimport run_transposes
+from fastops._kernels.tensor.drivers cimport prepare_permute, run_permute
+from fastops._kernels.tensor.permute cimport PermutePlan
 
 
 cdef enum:
@@ -90,41 +91,46 @@ cdef int matmul(
     return outcome(&context)
 
 
+cdef inline bint is_layout(int layout) noexcept nogil:
+    return layout == c.FASTOPS_CHANNELS_FIRST or layout == c.FASTOPS_CHANNELS_LAST
+
+
+cdef void layout_order(int source_layout, int target_layout, int ndim, int* order) noexcept nogil:
+    """Write, for each of the target's axes, the source's axis that it is."""
+    cdef int turn = 0, axis  # a rotation of the axes after the batch
+    if source_layout != target_layout:
+        turn = 1 if target_layout == c.FASTOPS_CHANNELS_LAST else ndim - 2
+    order[0] = 0
+    for axis in range(1, ndim):
+        order[axis] = 1 + (axis - 1 + turn) % (ndim - 1)
+
+
 cdef int convert_layout(
     const c.fastops_array* source, const c.fastops_array* target, int source_layout, int target_layout,
     const c.fastops_options* options,
 ) noexcept nogil:
+    """Copy `source` to `target` in another layout. Returns a status."""
     cdef Context context
-    cdef Held given, moved, out
+    cdef PermutePlan plan
+    cdef Held given, out
+    cdef int order[5]
     cdef int status = accept(source, &given, False) or accept(target, &out, True), axis
     status = status or open_call(options, &context)
     if status or source.type != target.type:
         return status or c.FASTOPS_BAD_TYPE
-    if not (0 <= source_layout <= 1 and 0 <= target_layout <= 1 and 3 <= source.ndim <= 5):
+    if not (is_layout(source_layout) and is_layout(target_layout) and 3 <= source.ndim <= 5):
         return c.FASTOPS_BAD_LAYOUT
-    cdef int[2] channel_axis = [1, source.ndim - 1]
-    hold(&moved, &given.view)
-    move_axis(&moved, channel_axis[source_layout], channel_axis[target_layout])
-    if source.ndim != target.ndim or memcmp(moved.shape, out.shape, source.ndim * sizeof(Py_ssize_t)):
+    if source.ndim != target.ndim:
         return c.FASTOPS_BAD_SHAPE
+    layout_order(source_layout, target_layout, source.ndim, order)
+    for axis in range(source.ndim):
+        if out.shape[axis] != given.shape[order[axis]]:
+            return c.FASTOPS_BAD_SHAPE
     if is_empty(&out.view):
         return c.FASTOPS_OK
-    if may_overlap(&given.view, &out.view):
-        if not detach(&context, &given, True):
-            return c.FASTOPS_NO_MEMORY
-        hold(&moved, &given.view)
-        move_axis(&moved, channel_axis[source_layout], channel_axis[target_layout])
-    cdef Py_ssize_t rows = 1, columns = 1
-    if is_contiguous(&given.view) and is_contiguous(&out.view) and not is_contiguous(&moved.view):
-        for axis in range(1, source.ndim):
-            if axis == 1 or source_layout == c.FASTOPS_CHANNELS_LAST and axis < source.ndim - 1:
-                rows *= given.shape[axis]
-            else:
-                columns *= given.shape[axis]
-        run_transposes(
-            &context, given.view.data, out.view.data, size_of(out.view.kind), given.shape[0], rows, columns
-        )
-    else:
-        copy_values(&moved.view, &out.view)
+    if may_overlap(&given.view, &out.view) and not detach(&context, &given, True):
+        return c.FASTOPS_NO_MEMORY
+    prepare_permute(&plan, &context, &given.view, order, &out.view)
+    run_permute(&plan, &context, &given.view, &out.view, NULL)
     release(given.memory)
     return outcome(&context)

@@ -5,38 +5,86 @@ from libc.float cimport FLT_MAX
 from libc.math cimport INFINITY, exp
 from libc.string cimport memset
 
+from fastops._kernels.core.caches cimport L1_BYTES
 from fastops._kernels.core.context cimport Context, View, divide_up
-from fastops._kernels.core.drivers cimport (
-    active_context, allocate, check, for_ranges, keep_going, open_context, release, threads_for, view_of,
-)
+from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, view_of
 from fastops._kernels.core.micro.convert cimport F32
+from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
+from fastops._kernels.nn.attention cimport AttentionArrays, AttentionPlan
 from fastops._kernels.nn.dispatch cimport nn_kernels
-from fastops._kernels.nn.micro.attention cimport MOST_QUERIES, AttentionKernels, Panel
+from fastops._kernels.nn.micro.attention cimport MOST_QUERIES, QueryPanel
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
+from fastops._kernels.tensor.micro.transpose cimport Transpose
+from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
+# Estimates, which only decide the number of threads.
+cdef double ATTENTION_NS_PER_PANEL = 100
+cdef double ATTENTION_NS_PER_VECTOR = 0.25  # of multiply-adds
+cdef double TRANSPOSES_AS_KEYS = 8  # moving a panel in and out costs as much as this many keys
+cdef double SOFTMAX_AS_DEPTH = 16  # and a score's exponential as much as this many multiply-adds
 
 cdef enum:
     LONG_ATTENTION_SUM = 32768  # keys, after which the float32 sums are put aside in float64
-    KEYS = 128  # in a block, at most
+    MOST_BLOCK_KEYS = <int> L1_BYTES // (4 * <int> MOST_QUERIES)  # whose scores fill the first-level cache
 
 cdef struct AttentionJob:
+    AttentionPlan* plan
+    AttentionArrays* arrays
     Context* context
-    AttentionKernels* kernels
-    View query, key, value, out, mask  # the mask's data is NULL if there is none
-    float scale, least
-    Py_ssize_t vectors, panels, block  # of one head's queries; keys in a block
-    float* scratch
-    double* carried  # for each thread, what `carry_attention` has put aside; NULL unless the sums are long
-    Py_ssize_t scratch_step
+    Transpose transpose
+    float* panels  # for each worker: queries, sums, scores, and a block of the mask
+    double* carried  # for each worker, what `carry_attention` has put aside; NULL unless the sums are long
 
 
-cdef inline float* row_of(View* view, Py_ssize_t head, Py_ssize_t row) noexcept nogil:
-    """`head` counts through the batch."""
+cdef inline void carve_query_panels(AttentionJob* job, Workspace* workspace) noexcept nogil:
+    """Give the job its workers' panels and float64 sums."""
+    cdef AttentionPlan* plan = job.plan
+    cdef double size = plan.schedule.threads * plan.panel_floats * sizeof(float)
+    # A mask leaves the scores' spare lanes as they were, and a denormal there would be slow.
+    job.panels = <float*> (carve_zeros(workspace, size) if plan.masked else carve(workspace, size))
+    job.carried = NULL
+    if plan.carried_doubles:
+        job.carried = <double*> carve(
+            workspace, plan.schedule.threads * plan.carried_doubles * sizeof(double)
+        )
+
+
+cdef void prepare_attention(
+    AttentionPlan* plan, Context* context, AttentionArrays* arrays, float scale, bint empty_rows_are_zero
+) noexcept nogil:
+    """Plan attention for arrays of these shapes, whose result is not empty.
+
+    A query whose scores are all -inf gives NaN, or zeros with `empty_rows_are_zero`.
+    """
+    cdef Py_ssize_t keys = arrays.key.shape[2], value_depth = arrays.value.shape[3]
+    cdef Py_ssize_t depths = arrays.key.shape[3] + value_depth
+    cdef Workspace workspace = measuring()
+    cdef AttentionJob job
+    plan.kernels, plan.masked = nn_kernels(context).attention, arrays.mask.ndim != 0
+    plan.scale, plan.least_total = scale, empty_rows_are_zero or keys == 0
+    plan.vectors = divide_up(arrays.query.shape[2], plan.kernels.lanes)
+    plan.panels = divide_up(plan.vectors, plan.kernels.most_vectors)
+    plan.block = divide_up(keys, max(divide_up(keys, MOST_BLOCK_KEYS), 1))
+    plan.panel_floats = (depths + 2.0 * plan.block) * <int> MOST_QUERIES
+    plan.carried_doubles = (value_depth + 2.0) * <int> MOST_QUERIES if keys > LONG_ATTENTION_SUM else 0
+    cdef double products = (keys + TRANSPOSES_AS_KEYS) * (depths + SOFTMAX_AS_DEPTH)
+    plan.schedule = schedule_for(
+        context, arrays.out.shape[0] * arrays.out.shape[1] * plan.panels,
+        ATTENTION_NS_PER_PANEL + ATTENTION_NS_PER_VECTOR * plan.vectors / plan.panels * products,
+    )
+    job.plan = plan
+    carve_query_panels(&job, &workspace)
+    plan.workspace = workspace.size
+
+
+cdef inline float* head_row(View* view, Py_ssize_t head, Py_ssize_t row) noexcept nogil:
+    """Return the start of a row of a head. `head` counts through the batch."""
     cdef Py_ssize_t at = head // view.shape[1] * view.strides[0] + head % view.shape[1] * view.strides[1]
     return <float*> (view.data + at + row * view.strides[2])
 
 
 cdef void copy_mask(View* mask, char* row, Py_ssize_t count, float* target) noexcept nogil:
+    """Write `count` values of a row of the mask as the floats to add to the scores."""
     cdef Py_ssize_t step = mask.strides[3], x
     if mask.kind == F32:
         for x in range(count):
@@ -50,117 +98,126 @@ cdef void copy_mask(View* mask, char* row, Py_ssize_t count, float* target) noex
 
 
 cdef void place_mask(
-    AttentionJob* job, Panel* panel, char* corner, Py_ssize_t queries, float* spare
+    AttentionJob* job, QueryPanel* panel, char* corner, Py_ssize_t queries, float* spare
 ) noexcept nogil:
-    cdef Py_ssize_t step = job.mask.strides[2], y
+    """Give the panel the block of the mask from `corner` on, through `spare` unless it is rows of floats.
+
+    A mask that is the same for all queries becomes `key_mask`. Any other is transposed into `scores`.
+    """
+    cdef View* mask = &job.arrays.mask
+    cdef Py_ssize_t step = mask.strides[2], width = panel.vectors * job.plan.kernels.lanes, y
     cdef float* rows = <float*> corner
     panel.masked = step != 0
-    if job.mask.kind != F32 or job.mask.strides[3] != sizeof(float):
+    if mask.kind != F32 or mask.strides[3] != sizeof(float):
         for y in range(queries if panel.masked else 1):
-            copy_mask(&job.mask, corner + y * step, panel.count, spare + y * panel.count)
+            copy_mask(mask, corner + y * step, panel.count, spare + y * panel.count)
         rows, step = spare, panel.count * sizeof(float)
     panel.key_mask, panel.mask_step = rows, 1
     if panel.masked:
-        tensor_kernels(job.context).transpose.by_size[4](
-            rows, step // 4, panel.scores, panel.vectors * job.kernels.lanes, queries, panel.count
-        )
+        job.transpose(rows, step // 4, panel.scores, width, queries, panel.count)
 
 
-cdef void carry_attention(Panel* panel, Py_ssize_t width, double* carried, bint back) noexcept nogil:
+cdef void carry_attention(QueryPanel* panel, Py_ssize_t width, double* carried, bint back) noexcept nogil:
     """Move the panel's sums so far into `carried`, or with `back` move those into the panel.
 
-    `carried` has a row for each of the panel's `sums`, one for `total`, and one for their `top`.
+    `carried` has a row for each of the panel's `sums`, one for `total`, and one for their `maximum`.
     """
-    cdef double* tops = carried + (panel.value_depth + 1) * width
-    cdef double fading, whole
+    cdef double* maxima = carried + (panel.value_depth + 1) * width
+    cdef double correction, whole
     cdef float* part
     cdef Py_ssize_t i, row
     for i in range(width):
-        fading, tops[i] = exp(min(tops[i] - panel.top[i], 0)), panel.top[i]
+        correction, maxima[i] = exp(min(maxima[i] - panel.maximum[i], 0)), panel.maximum[i]
         for row in range(panel.value_depth + 1):
             part = panel.sums + row * width + i if row < panel.value_depth else &panel.total[i]
-            whole = carried[row * width + i] * fading + part[0]
+            whole = carried[row * width + i] * correction + part[0]
             carried[row * width + i] = 0 if back else whole
             part[0] = <float> whole if back else 0
 
 
-cdef void attend_panel(AttentionJob* job, Py_ssize_t head, Py_ssize_t place, int worker) noexcept nogil:
-    cdef Py_ssize_t lanes = job.kernels.lanes, keys = job.key.shape[2], key = 0, i
-    cdef Py_ssize_t first = place * job.vectors // job.panels * lanes
-    cdef Py_ssize_t width = (place + 1) * job.vectors // job.panels * lanes - first
-    cdef Py_ssize_t queries = min(width, job.query.shape[2] - first)
-    cdef float zero = 0
-    cdef Panel panel
-    panel.vectors, panel.depth, panel.value_depth = width // lanes, job.key.shape[3], job.value.shape[3]
-    panel.key_step, panel.value_step = job.key.strides[2] // 4, job.value.strides[2] // 4
-    panel.scale, panel.masked, panel.key_mask, panel.mask_step = job.scale, False, &zero, 0
-    panel.queries = job.scratch + worker * job.scratch_step
+cdef inline void begin_query_panel(
+    AttentionJob* job, QueryPanel* panel, float* rows, Py_ssize_t queries, Py_ssize_t width, int worker
+) noexcept nogil:
+    """Set up a panel of `width` lanes that has seen no key, for the `queries` from `rows` on."""
+    cdef AttentionArrays* arrays = job.arrays
+    cdef Py_ssize_t i
+    panel.vectors, panel.scale = width // job.plan.kernels.lanes, job.plan.scale
+    panel.depth, panel.value_depth = arrays.key.shape[3], arrays.value.shape[3]
+    panel.key_step, panel.value_step = arrays.key.strides[2] // 4, arrays.value.strides[2] // 4
+    panel.queries = job.panels + worker * <Py_ssize_t> job.plan.panel_floats
     panel.sums = panel.queries + panel.depth * width
     panel.scores = panel.sums + panel.value_depth * width
     for i in range(width):
-        panel.top[i], panel.total[i] = -FLT_MAX, 0
+        panel.maximum[i], panel.total[i] = -FLT_MAX, 0
     if queries < width:  # what was left in the spare lanes might be denormal, and slow
         memset(panel.queries, 0, panel.depth * width * sizeof(float))
     memset(panel.sums, 0, panel.value_depth * width * sizeof(float))
-    tensor_kernels(job.context).transpose.by_size[4](
-        row_of(&job.query, head, first), job.query.strides[2] // 4, panel.queries, width, queries, panel.depth
-    )
+    job.transpose(rows, arrays.query.strides[2] // 4, panel.queries, width, queries, panel.depth)
+
+
+cdef inline void attend_keys(
+    AttentionJob* job, QueryPanel* panel, Py_ssize_t head, Py_ssize_t first, Py_ssize_t queries, int worker
+) noexcept nogil:
+    """Take all keys and values of a head into the panel of its `queries` from `first` on, block by block."""
+    cdef AttentionArrays* arrays = job.arrays
+    cdef Py_ssize_t keys = arrays.key.shape[2], width = panel.vectors * job.plan.kernels.lanes, key = 0
     cdef Py_ssize_t terms = 0  # added in float32
     cdef double* carried = job.carried
+    cdef char* corner
     if carried != NULL:
-        carried += worker * (panel.value_depth + 2) * <int> MOST_QUERIES
+        carried += worker * <Py_ssize_t> job.plan.carried_doubles
         memset(carried, 0, (panel.value_depth + 2) * width * sizeof(double))
     while key < keys and (key == 0 or keep_going(job.context, worker)):
-        panel.count = min(job.block, keys - key)
-        panel.keys, panel.values = row_of(&job.key, head, key), row_of(&job.value, head, key)
-        if job.mask.data != NULL:
-            place_mask(
-                job, &panel, <char*> row_of(&job.mask, head, first) + key * job.mask.strides[3], queries,
-                panel.scores + job.block * width,
-            )
-        job.kernels.absorb(&panel)
+        panel.count = min(job.plan.block, keys - key)
+        panel.keys, panel.values = head_row(&arrays.key, head, key), head_row(&arrays.value, head, key)
+        if job.plan.masked:
+            corner = <char*> head_row(&arrays.mask, head, first) + key * arrays.mask.strides[3]
+            place_mask(job, panel, corner, queries, panel.scores + job.plan.block * width)
+        job.plan.kernels.attend_block(panel)
         key, terms = key + panel.count, terms + panel.count
         if carried != NULL and (terms >= LONG_ATTENTION_SUM or key == keys):
-            carry_attention(&panel, width, carried, key == keys)
+            carry_attention(panel, width, carried, key == keys)
             terms = 0
-    job.kernels.normalize(&panel, job.least)
-    tensor_kernels(job.context).transpose.by_size[4](
-        panel.sums, width, row_of(&job.out, head, first), job.out.strides[2] // 4, panel.value_depth, queries
-    )
 
 
 cdef void attend_panels(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    """Write the results of a range of panels, which count through the heads."""
     cdef AttentionJob* job = <AttentionJob*> argument
-    cdef Py_ssize_t item
+    cdef AttentionPlan* plan = job.plan
+    cdef View* out = &job.arrays.out
+    cdef Py_ssize_t item, head, place, first, width, queries
+    cdef float zero = 0
+    cdef QueryPanel panel
+    panel.masked, panel.key_mask, panel.mask_step = False, &zero, 0
     for item in range(start, end):
-        attend_panel(job, item // job.panels, item % job.panels, worker)
-
-
-cdef void run_attention(AttentionJob* job) noexcept nogil:
-    cdef Py_ssize_t keys = job.key.shape[2], depths = job.key.shape[3] + job.value.shape[3]
-    job.vectors = divide_up(job.query.shape[2], job.kernels.lanes)
-    job.panels = divide_up(job.vectors, job.kernels.most_vectors)
-    job.block = divide_up(keys, max(divide_up(keys, KEYS), 1))
-    cdef Py_ssize_t count = job.out.shape[0] * job.out.shape[1] * job.panels
-    cdef double each = 100 + 0.25 * job.vectors / job.panels * (keys + 8.0) * (depths + 16.0)
-    cdef double floats = (depths + 2.0 * job.block) * <int> MOST_QUERIES
-    cdef int threads = threads_for(job.context, count * each)
-    job.scratch = <float*> allocate(job.context, threads * floats * 4)
-    job.carried = NULL
-    if keys > LONG_ATTENTION_SUM:
-        job.carried = <double*> allocate(
-            job.context, 8.0 * threads * (job.value.shape[3] + 2) * <int> MOST_QUERIES
+        head, place = item // plan.panels, item % plan.panels
+        first = place * plan.vectors // plan.panels * plan.kernels.lanes
+        width = (place + 1) * plan.vectors // plan.panels * plan.kernels.lanes - first
+        queries = min(width, out.shape[2] - first)
+        begin_query_panel(job, &panel, head_row(&job.arrays.query, head, first), queries, width, worker)
+        attend_keys(job, &panel, head, first, queries, worker)
+        plan.kernels.divide_by_totals(&panel, plan.least_total)
+        job.transpose(
+            panel.sums, width, head_row(out, head, first), out.strides[2] // 4, panel.value_depth, queries
         )
-    if not job.context.out_of_memory:
-        job.scratch_step = <Py_ssize_t> floats
-        for_ranges(job.context, attend_panels, job, count, each)
-    release(<char*> job.carried)
-    release(<char*> job.scratch)
+
+
+cdef void run_attention(
+    AttentionPlan* plan, Context* context, AttentionArrays* arrays, char* workspace
+) noexcept nogil:
+    """Write the attention of arrays of the planned shapes to `arrays.out`, which overlaps no other."""
+    cdef Workspace parts = within(workspace)
+    cdef AttentionJob job = AttentionJob(
+        plan, arrays, context, tensor_kernels(context).transpose.by_size[4], NULL, NULL
+    )
+    carve_query_panels(&job, &parts)
+    run_schedule(&plan.schedule, context, attend_panels, &job)
 
 
 cdef int view_heads(
     cnp.ndarray array, View* view, View* model, Py_ssize_t rows, Py_ssize_t columns
 ) except -1:
+    """View an array with the batch and heads of `model`. A negative `rows` or `columns` allows any."""
     view_of(array, view)
     if view.ndim != 4 or view.swapped or not view.aligned:
         raise ValueError("the arrays must have four axes, and be aligned and native")
@@ -171,7 +228,7 @@ cdef int view_heads(
     return 0
 
 
-cdef inline bint has_rows(View* view) noexcept:
+cdef inline bint has_float_rows(View* view) noexcept:
     return view.kind == F32 and (view.strides[3] == 4 or view.shape[3] <= 1 or view.shape[2] == 0)
 
 
@@ -179,30 +236,34 @@ def attend(
     cnp.ndarray query not None, cnp.ndarray key not None, cnp.ndarray value not None, cnp.ndarray mask,
     float scale, bint empty_rows_are_zero, cnp.ndarray out not None,
 ):
-    """All are (batch, heads, rows, columns), with any strides between rows. `out` overlaps no other.
-
-    The mask is float32 or boolean, and its rows too may have any stride.
-    """
+    """Write the attention to `out`, which overlaps no other array. AttentionArrays says how they lie."""
     cdef Context context
-    cdef AttentionJob job
-    open_context(&context)
-    view_heads(query, &job.query, &job.query, -1, -1)
-    view_heads(key, &job.key, &job.query, -1, job.query.shape[3])
-    view_heads(value, &job.value, &job.query, job.key.shape[2], -1)
-    view_heads(out, &job.out, &job.query, job.query.shape[2], job.value.shape[3])
-    job.mask.data = NULL
+    cdef AttentionPlan plan
+    cdef AttentionArrays arrays
+    cdef View* model = &arrays.query
+    view_heads(query, model, model, -1, -1)
+    view_heads(key, &arrays.key, model, -1, model.shape[3])
+    view_heads(value, &arrays.value, model, arrays.key.shape[2], -1)
+    view_heads(out, &arrays.out, model, model.shape[2], arrays.value.shape[3])
+    arrays.mask.ndim = 0
     if mask is not None:
-        view_heads(mask, &job.mask, &job.query, job.query.shape[2], job.key.shape[2])
-        if job.mask.kind != F32 and cnp.PyArray_TYPE(mask) != cnp.NPY_BOOL:
+        view_heads(mask, &arrays.mask, model, model.shape[2], arrays.key.shape[2])
+        if arrays.mask.kind != F32 and cnp.PyArray_TYPE(mask) != cnp.NPY_BOOL:
             raise TypeError("the mask must be float32 or boolean")
     if cnp.PyArray_SIZE(out) == 0:
         return
-    if not (has_rows(&job.query) and has_rows(&job.key) and has_rows(&job.value) and has_rows(&job.out)):
+    if not (
+        has_float_rows(&arrays.query) and has_float_rows(&arrays.key) and has_float_rows(&arrays.value)
+        and has_float_rows(&arrays.out)
+    ):
         raise ValueError("the arrays must be float32, with contiguous rows")
     if not cnp.PyArray_ISWRITEABLE(out):
         raise ValueError("out is read-only")
-    job.context, job.kernels = &context, nn_kernels(active_context()).attention
-    job.scale, job.least = scale, empty_rows_are_zero or job.key.shape[2] == 0
+    open_context(&context)
+    prepare_attention(&plan, &context, &arrays, scale, empty_rows_are_zero)
+    cdef char* workspace = reserve(&context, plan.workspace)
+    check(&context)
     with nogil:
-        run_attention(&job)
+        run_attention(&plan, &context, &arrays, workspace)
+    release(workspace)
     check(&context)

@@ -73,9 +73,9 @@ def batch_norm(
     out: _Array,
     shape: tuple[int, int, int],
     epsilon: float,
-    interleaved: bool,
+    channels_last: bool,
 ) -> None: ...
-def global_average(source: _Array, out: _Array, shape: tuple[int, int, int], interleaved: bool) -> None: ...
+def global_average(source: _Array, out: _Array, shape: tuple[int, int, int], channels_last: bool) -> None: ...
 def normalize(
     source: _Array,
     weights: _Array | None,
@@ -84,12 +84,16 @@ def normalize(
     shape: tuple[int, int, int],
     groups: int,
     epsilon: float,
-    interleaved: bool = False,
+    channels_last: bool = False,
     centred: bool = True,
 ) -> None: ...
-def resample_planes(
-    source: _Array, out: _Array, rows: tuple[_Array, _Array], columns: tuple[_Array, _Array]
-) -> None: ...
+
+class BoundUpsample:
+    def __init__(
+        self, source: _Array, out: _Array, rows: tuple[_Array, _Array], columns: tuple[_Array, _Array]
+    ) -> None: ...
+    def __call__(self) -> None: ...
+
 def attend(
     query: _Array,
     key: _Array,

@@ -6,4 +6,5 @@ cnp.import_array()
 
 include "elementwise.pxi"
 include "transpose.pxi"
+include "permute.pxi"
 include "copy4d.pxi"

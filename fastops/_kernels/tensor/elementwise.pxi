@@ -2,6 +2,7 @@
 
 NumPy's iterator does the broadcasting and converting, with a copy of it for each thread. Rows that our
 kernels do not take (powers, and odd strides) go to the inner loop of NumPy's own ufunc, still on our threads.
+The iterator needs Python, so native callers can run a plan only on contiguous operands and scalars.
 """
 
 cimport numpy as cnp
@@ -9,9 +10,14 @@ from cpython.object cimport PyObject
 from numpy cimport npy_intp, npy_uint32
 
 from fastops._kernels.core.context cimport Context, divide_up
-from fastops._kernels.core.drivers cimport allocate, check, for_ranges, open_context, release, threads_for
+from fastops._kernels.core.drivers cimport allocate, check, open_context, release
+from fastops._kernels.core.micro.convert cimport F32, F64, Type, size_of
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
-from fastops._kernels.tensor.micro.elementwise cimport EQUAL, NOT_EQUAL, POWER, Combine, Operator
+from fastops._kernels.tensor.elementwise cimport ElementwisePlan, UfuncLoop
+from fastops._kernels.tensor.micro.elementwise cimport (
+    ADD, BINARY_OPERATORS, DIVIDE, EQUAL, MULTIPLY, NOT_EQUAL, POWER, SUBTRACT, BinaryOperator,
+)
+from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 import numpy as np
 
@@ -45,109 +51,146 @@ cdef extern from "numpy/ufuncobject.h":
         void** data
 
 
+OPERATORS = {  # by the names of NumPy's functions
+    "add": ADD, "subtract": SUBTRACT, "multiply": MULTIPLY, "divide": DIVIDE, "equal": EQUAL,
+    "not_equal": NOT_EQUAL, "power": POWER,
+}
+
+# Estimates, which only decide the number of threads.
+cdef double POWER_NS = 2
+cdef double ARITHMETIC_NS_PER_BYTE = 0.04
+
 cdef enum:
     PIECE = 64  # elements that are never divided, so that threads share no cache line
 
-cdef struct Inner:
-    Loop loop
-    void* extra
-
 cdef struct ElementwiseJob:
+    ElementwisePlan* plan
+    char* data[3]
+
+cdef struct BroadcastJob:
+    ElementwisePlan* plan
     Context* context
-    Operator how
-    Combine combine
-    Inner numpy
-    npy_intp count, size, out_size
-    char* data[3]  # if everything lies in a row
-    npy_intp steps[3]
-    NpyIter** iterators  # otherwise
+    NpyIter** iterators  # one for each worker
 
 
-cdef Inner inner_loop(cnp.ufunc function, str letter):
+cdef UfuncLoop ufunc_loop(cnp.ufunc function, str letter):
+    """Return the function's inner loop for two operands of the dtype with this letter."""
     cdef Py_ssize_t i = [types[:2] for types in (<object> function).types].index(2 * letter)
     cdef PyUFuncObject* loops = <PyUFuncObject*> function
-    cdef Inner inner = Inner(loops.functions[i], NULL)
+    cdef UfuncLoop loop = UfuncLoop(loops.functions[i], NULL)
     if loops.data != NULL:
-        inner.extra = loops.data[i]
-    return inner
+        loop.extra = loops.data[i]
+    return loop
 
 
 cdef cnp.dtype BOOL = np.dtype(bool)
-cdef Inner inner_loops[7][2]
-for place, name in enumerate(["add", "subtract", "multiply", "divide", "equal", "not_equal", "power"]):
-    inner_loops[place][0] = inner_loop(getattr(np, name), "f")
-    inner_loops[place][1] = inner_loop(getattr(np, name), "d")
+cdef UfuncLoop ufunc_loops[<int> BINARY_OPERATORS][2]  # float32, float64
+for name, code in OPERATORS.items():
+    ufunc_loops[code][0] = ufunc_loop(getattr(np, name), "f")
+    ufunc_loops[code][1] = ufunc_loop(getattr(np, name), "d")
 
 
-cdef inline void one_row(ElementwiseJob* job, char** data, npy_intp count, npy_intp* steps) noexcept nogil:
-    cdef npy_intp a = steps[0], b = steps[1], size = job.size
-    cdef bint gapless = steps[2] == job.out_size and (a == size and b in (0, size) or a == 0 and b == size)
-    if gapless and job.how != POWER:
-        job.combine(job.how, data[0], a != 0, data[1], b != 0, data[2], count)
+cdef inline bint compares(BinaryOperator how) noexcept nogil:
+    return how == EQUAL or how == NOT_EQUAL
+
+
+cdef void prepare_elementwise(
+    ElementwisePlan* plan, Context* context, BinaryOperator how, Type kind, Py_ssize_t count,
+    bint a_is_scalar, bint b_is_scalar,
+) noexcept nogil:
+    """Plan `count` results from operands of `kind`, F32 or F64. Those of a comparison are booleans."""
+    cdef Py_ssize_t size = size_of(kind)
+    cdef double each = POWER_NS if how == POWER else ARITHMETIC_NS_PER_BYTE * size
+    plan.how, plan.count, plan.size, plan.workspace = how, count, size, 0
+    plan.kernel = tensor_kernels(context).elementwise.combine[<int> (kind == F64)]
+    plan.numpy = ufunc_loops[<int> how][<int> (kind == F64)]
+    plan.steps[0], plan.steps[1] = 0 if a_is_scalar else size, 0 if b_is_scalar else size
+    plan.steps[2] = 1 if compares(how) else size
+    plan.schedule = schedule_for(context, divide_up(count, PIECE), PIECE * each)
+
+
+cdef inline void combine_row(
+    ElementwisePlan* plan, char** data, npy_intp count, npy_intp* steps
+) noexcept nogil:
+    """Write one row with any steps, by the micro-kernel if it takes them and otherwise by NumPy's loop."""
+    cdef npy_intp a = steps[0], b = steps[1], size = plan.size
+    cdef bint gapless = steps[2] == plan.steps[2] and (a == size and b in (0, size) or a == 0 and b == size)
+    if gapless and plan.how != POWER:
+        plan.kernel(plan.how, data[0], a != 0, data[1], b != 0, data[2], count)
     else:
-        job.numpy.loop(data, &count, steps, job.numpy.extra)
+        plan.numpy.function(data, &count, steps, plan.numpy.extra)
 
 
-cdef void in_a_row(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+cdef void combine_pieces(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
     cdef ElementwiseJob* job = <ElementwiseJob*> argument
     cdef char* data[3]
     cdef int i
     for i in range(3):
-        data[i] = job.data[i] + start * PIECE * job.steps[i]
-    one_row(job, data, min(end * PIECE, job.count) - start * PIECE, job.steps)
+        data[i] = job.data[i] + start * PIECE * job.plan.steps[i]
+    combine_row(job.plan, data, min(end * PIECE, job.plan.count) - start * PIECE, job.plan.steps)
 
 
-cdef void by_iterator(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
-    cdef ElementwiseJob* job = <ElementwiseJob*> argument
+cdef void run_elementwise(
+    ElementwisePlan* plan, Context* context, char* a, char* b, char* out, char* _workspace
+) noexcept nogil:
+    """Combine operands that are contiguous or scalars, and aligned. `out` is one of them or overlaps none."""
+    cdef ElementwiseJob job
+    job.plan, job.data[0], job.data[1], job.data[2] = plan, a, b, out
+    run_schedule(&plan.schedule, context, combine_pieces, &job)
+
+
+cdef void broadcast_pieces(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    """Write a range of pieces, in the rows that the worker's iterator gives."""
+    cdef BroadcastJob* job = <BroadcastJob*> argument
     cdef NpyIter* iterator = job.iterators[worker]
     cdef char* error = NULL
-    if not NpyIter_ResetToIterIndexRange(iterator, start * PIECE, min(end * PIECE, job.count), &error):
+    if not NpyIter_ResetToIterIndexRange(iterator, start * PIECE, min(end * PIECE, job.plan.count), &error):
         job.context.out_of_memory = True  # for its buffers
         return
     cdef Advance advance = NpyIter_GetIterNext(iterator, &error)
     cdef char** data = NpyIter_GetDataPtrArray(iterator)
     cdef npy_intp* steps = NpyIter_GetInnerStrideArray(iterator)
     cdef npy_intp* count = NpyIter_GetInnerLoopSizePtr(iterator)
-    one_row(job, data, count[0], steps)
+    combine_row(job.plan, data, count[0], steps)
     while advance(iterator):
-        one_row(job, data, count[0], steps)
+        combine_row(job.plan, data, count[0], steps)
 
 
-cdef inline double nanoseconds_per_piece(ElementwiseJob* job) noexcept nogil:
-    return PIECE * (2 if job.how == POWER else 0.04 * job.size)
-
-
-cdef cnp.ndarray iterate(
-    ElementwiseJob* job, cnp.ndarray a, cnp.ndarray b, cnp.ndarray out, cnp.dtype kind, cnp.dtype result
-):
+cdef NpyIter* new_iterator(
+    cnp.ndarray a, cnp.ndarray b, cnp.ndarray out, cnp.dtype kind, cnp.dtype result
+) except NULL:
+    """Return an iterator that broadcasts the operands and converts them to `kind`. It may make `out`."""
     cdef (PyObject*)[3] operands = [<PyObject*> a, <PyObject*> b, <PyObject*> out]
     cdef (PyObject*)[3] dtypes = [<PyObject*> kind, <PyObject*> kind, <PyObject*> result]
     cdef npy_uint32 reading = NPY_ITER_READONLY | NPY_ITER_ALIGNED
     cdef npy_uint32[3] flags = [
         reading, reading, NPY_ITER_WRITEONLY | NPY_ITER_ALIGNED | NPY_ITER_ALLOCATE | NPY_ITER_NO_SUBTYPE
     ]
-    cdef Py_ssize_t pieces
-    cdef int i
     if out is None:
         operands[2] = NULL
-    job.iterators = <NpyIter**> allocate(job.context, job.context.threads * sizeof(NpyIter*))
-    check(job.context)
+    return NpyIter_MultiNew(
+        3, <cnp.PyArrayObject**> operands,
+        NPY_ITER_EXTERNAL_LOOP | NPY_ITER_RANGED | NPY_ITER_BUFFERED | NPY_ITER_GROWINNER
+        | NPY_ITER_DELAY_BUFALLOC | NPY_ITER_ZEROSIZE_OK,
+        cnp.NPY_KEEPORDER, cnp.NPY_SAME_KIND_CASTING, flags, <cnp.PyArray_Descr**> dtypes,
+    )
+
+
+cdef cnp.ndarray run_broadcast(ElementwisePlan* plan, Context* context, NpyIter* iterator):
+    """Run the plan over `iterator`, with a copy of it for each further thread, and return its result."""
+    cdef BroadcastJob job = BroadcastJob(plan, context, NULL)
+    cdef int i
+    job.iterators = <NpyIter**> allocate(context, plan.schedule.threads * sizeof(NpyIter*))
+    check(context)
     try:
-        job.iterators[0] = NpyIter_MultiNew(
-            3, <cnp.PyArrayObject**> operands,
-            NPY_ITER_EXTERNAL_LOOP | NPY_ITER_RANGED | NPY_ITER_BUFFERED | NPY_ITER_GROWINNER
-            | NPY_ITER_DELAY_BUFALLOC | NPY_ITER_ZEROSIZE_OK,
-            cnp.NPY_KEEPORDER, cnp.NPY_SAME_KIND_CASTING, flags, <cnp.PyArray_Descr**> dtypes,
-        )
-        job.count = NpyIter_GetIterSize(job.iterators[0])
-        pieces = divide_up(job.count, PIECE)
-        for i in range(1, threads_for(job.context, pieces * nanoseconds_per_piece(job))):
-            job.iterators[i] = NpyIter_Copy(job.iterators[0])
+        job.iterators[0] = iterator
+        for i in range(1, plan.schedule.threads):
+            job.iterators[i] = NpyIter_Copy(iterator)
         with nogil:
-            for_ranges(job.context, by_iterator, job, pieces, nanoseconds_per_piece(job))
-        return <cnp.ndarray> NpyIter_GetOperandArray(job.iterators[0])[2]
+            run_schedule(&plan.schedule, context, broadcast_pieces, &job)
+        return <cnp.ndarray> NpyIter_GetOperandArray(iterator)[2]
     finally:
-        for i in range(job.context.threads):
+        for i in range(1, plan.schedule.threads):
             if job.iterators[i] != NULL:
                 NpyIter_Deallocate(job.iterators[i])
         release(<char*> job.iterators)
@@ -161,27 +204,35 @@ cdef inline bint lies_as(cnp.ndarray array, cnp.ndarray model, cnp.dtype kind) n
 
 
 def combine_arrays(
-    int how, cnp.ndarray a not None, cnp.ndarray b not None, cnp.dtype kind not None, cnp.ndarray out
+    BinaryOperator how, cnp.ndarray a not None, cnp.ndarray b not None, cnp.dtype kind not None,
+    cnp.ndarray out,
 ):
-    """Computes in `kind`. `out` is None, or has the result's shape and is an operand or overlaps none."""
+    """Return the result of `how`, a value of OPERATORS, computed in `kind`.
+
+    `out` is None, or has the result's shape and is an operand or overlaps none.
+    """
     cdef Context context
-    cdef ElementwiseJob job
-    open_context(&context)
-    cdef cnp.dtype result = kind
-    if how in (EQUAL, NOT_EQUAL):
-        result = BOOL
+    cdef ElementwisePlan plan
+    cdef NpyIter* iterator
+    cdef Type work = F64 if kind.itemsize == 8 else F32
+    cdef cnp.dtype result = BOOL if compares(how) else kind
     cdef cnp.ndarray model = a if cnp.PyArray_NDIM(a) else b
-    job.context, job.how, job.size, job.out_size = &context, <Operator> how, kind.itemsize, result.itemsize
-    job.combine, job.numpy = tensor_kernels(&context).elementwise.combine[job.size // 8], inner_loops[how][job.size // 8]
+    open_context(&context)
     if lies_as(a, model, kind) and lies_as(b, model, kind) and (out is None or lies_as(out, model, result)):
         if out is None:  # placed like the operands: stores just ahead of the loads would stall them
             out = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(model), cnp.PyArray_DIMS(model), result.type_num, 0)
-        job.count = cnp.PyArray_SIZE(model)
-        job.data = [cnp.PyArray_BYTES(a), cnp.PyArray_BYTES(b), cnp.PyArray_BYTES(out)]
-        job.steps = [job.size * (cnp.PyArray_NDIM(a) > 0), job.size * (cnp.PyArray_NDIM(b) > 0), job.out_size]
+        prepare_elementwise(
+            &plan, &context, how, work, cnp.PyArray_SIZE(model), cnp.PyArray_NDIM(a) == 0,
+            cnp.PyArray_NDIM(b) == 0,
+        )
         with nogil:
-            for_ranges(&context, in_a_row, &job, divide_up(job.count, PIECE), nanoseconds_per_piece(&job))
+            run_elementwise(&plan, &context, a.data, b.data, out.data, NULL)
     else:
-        out = iterate(&job, a, b, out, kind, result)
+        iterator = new_iterator(a, b, out, kind, result)
+        try:
+            prepare_elementwise(&plan, &context, how, work, NpyIter_GetIterSize(iterator), False, False)
+            out = run_broadcast(&plan, &context, iterator)
+        finally:
+            NpyIter_Deallocate(iterator)
     check(&context)
     return out

@@ -3,90 +3,106 @@
 cimport numpy as cnp
 from libc.string cimport memcpy
 
+from fastops._kernels.core.caches cimport L1_BYTES, L3_BYTES
 from fastops._kernels.core.context cimport LINE, Context, divide_up, round_up
-from fastops._kernels.core.drivers cimport check, for_ranges, open_context
+from fastops._kernels.core.drivers cimport check, open_context
 from fastops._kernels.simd.prefetch cimport fetch_block
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
-from fastops._kernels.tensor.micro.transpose cimport CLASH, Transpose
+from fastops._kernels.tensor.micro.transpose cimport CRITICAL_STRIDE, Transpose
+from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
+from fastops._kernels.tensor.transpose cimport TransposePlan
 
+cdef double TRANSPOSE_NS_PER_BYTE = 0.04  # an estimate, which only decides the number of threads
 
 cdef enum:
-    BLOCK = 16 * 1024  # bytes
-    DISTANT = 4 * 1024 * 1024  # bytes, from which an array is taken to be out of the near caches
-    TALL = 128  # rows
+    BLOCK_BYTES = <int> L1_BYTES // 2  # the other half holds the block's transpose
+    DISTANT_BYTES = 2 * <int> L3_BYTES  # from which an array is taken to be out of the near caches
+    UNCUT_ROWS = 64  # a matrix with no more is cut only between columns
+    TALL_ROWS = 128  # of a block whose target rows alias
     STAGED_BYTES = 256  # of a row
 
 cdef struct TransposeJob:
-    Transpose transpose
+    TransposePlan* plan
+    Transpose kernel
     char* source
     char* target
-    Py_ssize_t size, rows, columns
-    Py_ssize_t height, width, down, across  # of a block, and blocks in one matrix
-    bint staged, distant
 
 
-cdef void some_blocks(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+cdef inline Py_ssize_t block_side(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit) noexcept nogil:
+    """Return the side, in whole `unit`s, that cuts `length` into even blocks of about `most` or less."""
+    return min(length, round_up(divide_up(length, divide_up(length, most)), unit))
+
+
+cdef void prepare_transpose(
+    TransposePlan* plan, Context* context, Py_ssize_t size, Py_ssize_t count, Py_ssize_t rows,
+    Py_ssize_t columns,
+) noexcept nogil:
+    """Plan the transposes of `count` contiguous matrices, not empty, with elements of 1, 2, 4 or 8 bytes."""
+    cdef Py_ssize_t unit = LINE // size, area = BLOCK_BYTES // size
+    plan.size, plan.rows, plan.columns, plan.workspace = size, rows, columns, 0
+    # A block reads few rows at a time, unless those that it writes alias in the cache: then it writes few.
+    cdef bint aliased = rows * size % CRITICAL_STRIDE == 0
+    cdef Py_ssize_t most = max(TALL_ROWS if aliased else unit, area // columns)
+    plan.height = block_side(rows, most, unit) if rows > UNCUT_ROWS else rows
+    plan.width = block_side(columns, max(unit, area // plan.height), unit)
+    # If the rows of both would alias, no order of squares is good, so the source's are first moved apart.
+    plan.staged = aliased and columns * size % CRITICAL_STRIDE == 0
+    if plan.staged:
+        plan.height, plan.width = TALL_ROWS, STAGED_BYTES // size
+    plan.prefetched = count * rows * columns * size >= DISTANT_BYTES and min(rows, columns) >= unit
+    plan.down, plan.across = divide_up(rows, plan.height), divide_up(columns, plan.width)
+    plan.schedule = schedule_for(
+        context, count * plan.down * plan.across, TRANSPOSE_NS_PER_BYTE * plan.height * plan.width * size
+    )
+
+
+cdef void transpose_blocks(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    """Transpose a range of blocks, which count down each matrix and then across it."""
     cdef TransposeJob* job = <TransposeJob*> argument
-    cdef char stage[TALL * (STAGED_BYTES + LINE) + LINE]
+    cdef TransposePlan* plan = job.plan
+    cdef char stage[TALL_ROWS * (STAGED_BYTES + LINE) + LINE]
     cdef char* lined_up = stage + -<size_t> stage % LINE
     cdef char* source
     cdef char* target
     cdef Py_ssize_t item, first, y, x, height, width, step, row
     for item in range(start, end):
-        first = item // (job.down * job.across) * job.rows * job.columns
-        y, x = item % job.down * job.height, item // job.down % job.across * job.width
-        height, width = min(job.height, job.rows - y), min(job.width, job.columns - x)
-        source, step = job.source + (first + y * job.columns + x) * job.size, job.columns
-        target = job.target + (first + x * job.rows + y) * job.size
-        if job.distant:  # a block has more rows than the hardware's prefetcher follows
-            fetch_block(target, job.rows * job.size, width, height * job.size)
-            fetch_block(source, step * job.size, height, width * job.size)
-        if job.staged:
+        first = item // (plan.down * plan.across) * plan.rows * plan.columns
+        y, x = item % plan.down * plan.height, item // plan.down % plan.across * plan.width
+        height, width = min(plan.height, plan.rows - y), min(plan.width, plan.columns - x)
+        source, step = job.source + (first + y * plan.columns + x) * plan.size, plan.columns
+        target = job.target + (first + x * plan.rows + y) * plan.size
+        if plan.prefetched:  # a block has more rows than the hardware's prefetcher follows
+            fetch_block(target, plan.rows * plan.size, width, height * plan.size)
+            fetch_block(source, step * plan.size, height, width * plan.size)
+        if plan.staged:
             for row in range(height):
-                memcpy(lined_up + row * (STAGED_BYTES + LINE), source + row * step * job.size, STAGED_BYTES)
-            source, step = lined_up, (STAGED_BYTES + LINE) // job.size
-        job.transpose(source, step, target, job.rows, height, width)
+                memcpy(lined_up + row * (STAGED_BYTES + LINE), source + row * step * plan.size, STAGED_BYTES)
+            source, step = lined_up, (STAGED_BYTES + LINE) // plan.size
+        job.kernel(source, step, target, plan.rows, height, width)
 
 
-cdef inline Py_ssize_t side_for(Py_ssize_t length, Py_ssize_t most, Py_ssize_t unit) noexcept nogil:
-    return min(length, round_up(divide_up(length, divide_up(length, most)), unit))
-
-
-cdef void run_transposes(
-    Context* context, char* source, char* target, Py_ssize_t size, Py_ssize_t count, Py_ssize_t rows,
-    Py_ssize_t columns,
+cdef void run_transpose(
+    TransposePlan* plan, Context* context, char* source, char* target, char* _workspace
 ) noexcept nogil:
-    """The core of `transpose`, for elements of `size` bytes."""
-    cdef TransposeJob job
-    job.transpose, job.source, job.target = tensor_kernels(context).transpose.by_size[size], source, target
-    job.size, job.rows, job.columns = size, rows, columns
-    cdef Py_ssize_t unit = LINE // job.size, area = BLOCK // job.size
-    # A block reads few rows at a time, unless those that it writes clash: then it writes few.
-    cdef bint clash = job.rows * job.size % CLASH == 0
-    cdef Py_ssize_t most = max(TALL if clash else unit, area // job.columns)
-    job.height = side_for(job.rows, most, unit) if job.rows > 64 else job.rows
-    job.width = side_for(job.columns, max(unit, area // job.height), unit)
-    # If the rows of both would clash, no order of squares is good, so the source's are first moved apart.
-    job.staged = clash and job.columns * job.size % CLASH == 0
-    if job.staged:
-        job.height, job.width = TALL, STAGED_BYTES // job.size
-    job.distant = count * rows * columns * size >= DISTANT and min(job.rows, job.columns) >= unit
-    job.down, job.across = divide_up(job.rows, job.height), divide_up(job.columns, job.width)
-    cdef double nanoseconds = 0.04 * job.height * job.width * job.size
-    for_ranges(context, some_blocks, &job, count * job.down * job.across, nanoseconds)
+    """Write the transposes of `source` to `target`, which does not overlap it."""
+    cdef Transpose kernel = tensor_kernels(context).transpose.by_size[plan.size]
+    cdef TransposeJob job = TransposeJob(plan, kernel, source, target)
+    run_schedule(&plan.schedule, context, transpose_blocks, &job)
 
 
 def transpose(cnp.ndarray source not None, cnp.ndarray target not None, tuple shape not None):
-    """`source` is read as `shape`, (matrices, rows, columns), none of them 0. The two do not overlap."""
+    """Transpose `source`, read as `shape`: (matrices, rows, columns), no 0. The arrays do not overlap."""
     cdef Context context
+    cdef TransposePlan plan
     cdef Py_ssize_t count, rows, columns, size = cnp.PyArray_ITEMSIZE(source)
-    open_context(&context)
     count, rows, columns = shape
     if size not in (1, 2, 4, 8) or cnp.PyArray_SIZE(source) != count * rows * columns or not (
         cnp.PyArray_IS_C_CONTIGUOUS(source) and cnp.PyArray_IS_C_CONTIGUOUS(target)
         and cnp.PyArray_NBYTES(source) == cnp.PyArray_NBYTES(target)
     ):
         raise ValueError("the arrays must be contiguous, of the size given and of 1, 2, 4 or 8 bytes")
+    open_context(&context)
+    prepare_transpose(&plan, &context, size, count, rows, columns)
     with nogil:
-        run_transposes(&context, source.data, target.data, size, count, rows, columns)
+        run_transpose(&plan, &context, source.data, target.data, NULL)
     check(&context)

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastops import elementwise
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.nn import drivers
-from fastops._kernels.tensor.drivers import combine_arrays
+from fastops._kernels.tensor.drivers import OPERATORS, combine_arrays
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
 from fastops.runtime.timing import Call
@@ -109,17 +108,17 @@ _FUNCTIONS: dict[str, Function] = {
 }
 # The driver's code for floats, and the function for the rest.
 _BINARY: dict[str, tuple[int, Function]] = {
-    "Add": (elementwise._ADD, np.add),
-    "Sub": (elementwise._SUBTRACT, np.subtract),
-    "Mul": (elementwise._MULTIPLY, np.multiply),
-    "Div": (elementwise._DIVIDE, _divide_integers),
-    "Pow": (elementwise._POWER, _power),
+    "Add": (OPERATORS["add"], np.add),
+    "Sub": (OPERATORS["subtract"], np.subtract),
+    "Mul": (OPERATORS["multiply"], np.multiply),
+    "Div": (OPERATORS["divide"], _divide_integers),
+    "Pow": (OPERATORS["power"], _power),
 }
-_MULTIPLY = partial(_threaded, elementwise._MULTIPLY)
+_MULTIPLY = partial(_threaded, OPERATORS["multiply"])
 _FOLDS: dict[str, Function] = {
     "Min": np.minimum,
     "Max": np.maximum,
-    "Sum": partial(_threaded, elementwise._ADD),
+    "Sum": partial(_threaded, OPERATORS["add"]),
 }
 
 

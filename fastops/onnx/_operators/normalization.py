@@ -39,7 +39,7 @@ def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         source, (scale, bias, mean, variance) = as_stored(inputs[0], channels_last), inputs[1:]
         arrays = source, mean, variance, scale, bias, as_stored(out, channels_last)
-        return partial(drivers.batch_norm, *arrays, planes, epsilon, channels_last or planes[2] == 1)
+        return partial(drivers.batch_norm, *arrays, planes, epsilon, channels_last)
 
     return Kernel(x.shape, bind, costs_as("normalization", x.shape))
 

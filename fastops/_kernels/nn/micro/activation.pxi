@@ -10,7 +10,8 @@ from fastops._kernels.simd.math cimport gelu, gelu_by_tanh, sigmoid, tanh
 from fastops._kernels.simd.vector cimport FLOATS, Vec, max_nan
 
 
-cdef inline Vec[float] evaluate(Activation function, Vec[float] x, float slope) noexcept nogil:
+cdef inline Vec[float] evaluate_activation(Activation function, Vec[float] x, float slope) noexcept nogil:
+    """Return the activation of each lane. With a constant `function`, only its branch is compiled."""
     if function == RELU:
         return max_nan(x, splatf(0))
     if function == RELU6:
@@ -34,53 +35,53 @@ cdef inline Vec[float] evaluate(Activation function, Vec[float] x, float slope) 
     return x
 
 
-cdef inline void one(
+cdef inline void activate_vector(
     Activation function, float slope, float* source, float* addend, float* out, Py_ssize_t x, Py_ssize_t count
 ) noexcept nogil:
     cdef Vec[float] value = load(source + x, count)
     if addend != NULL:
         value = value + load(addend + x, count)
-    store(out + x, evaluate(function, value, slope), count)
+    store(out + x, evaluate_activation(function, value, slope), count)
 
 
-cdef inline void row(
+cdef inline void activate_row(
     Activation function, float slope, float* source, float* addend, float* out, Py_ssize_t count
 ) noexcept nogil:
     cdef Py_ssize_t x = 0
     while x + <int> FLOATS <= count:
-        one(function, slope, source, addend, out, x, FLOATS)
+        activate_vector(function, slope, source, addend, out, x, FLOATS)
         x += FLOATS
     if x < count:
-        one(function, slope, source, addend, out, x, count - x)
+        activate_vector(function, slope, source, addend, out, x, count - x)
 
 
 cdef void activate(
     ActivationSpec* activation, float* source, float* addend, float* out, Py_ssize_t count
 ) noexcept nogil:
-    """out = activation(source + addend), for any count. `addend` may be NULL, and `out` may be `source`."""
+    """Write activation(source + addend), for any count. `addend` may be NULL, and `out` may be `source`."""
     cdef Activation function = activation.function
     if function == RELU:
-        row(RELU, 0, source, addend, out, count)
+        activate_row(RELU, 0, source, addend, out, count)
     elif function == RELU6:
-        row(RELU6, 0, source, addend, out, count)
+        activate_row(RELU6, 0, source, addend, out, count)
     elif function == LEAKY_RELU:
-        row(LEAKY_RELU, activation.slope, source, addend, out, count)
+        activate_row(LEAKY_RELU, activation.slope, source, addend, out, count)
     elif function == SIGMOID:
-        row(SIGMOID, 0, source, addend, out, count)
+        activate_row(SIGMOID, 0, source, addend, out, count)
     elif function == TANH:
-        row(TANH, 0, source, addend, out, count)
+        activate_row(TANH, 0, source, addend, out, count)
     elif function == SILU:
-        row(SILU, 0, source, addend, out, count)
+        activate_row(SILU, 0, source, addend, out, count)
     elif function == HARDSWISH:
-        row(HARDSWISH, 0, source, addend, out, count)
+        activate_row(HARDSWISH, 0, source, addend, out, count)
     elif function == GELU:
-        row(GELU, 0, source, addend, out, count)
+        activate_row(GELU, 0, source, addend, out, count)
     elif function == GELU_TANH:
-        row(GELU_TANH, 0, source, addend, out, count)
+        activate_row(GELU_TANH, 0, source, addend, out, count)
     elif function == HARDSIGMOID:
-        row(HARDSIGMOID, 0, source, addend, out, count)
+        activate_row(HARDSIGMOID, 0, source, addend, out, count)
     else:
-        row(IDENTITY, 0, source, addend, out, count)
+        activate_row(IDENTITY, 0, source, addend, out, count)
 
 
 cdef ActivationKernels activation_table = ActivationKernels(activate)

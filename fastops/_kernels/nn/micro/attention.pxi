@@ -1,6 +1,6 @@
 """Attention for a panel of queries, with a softmax that takes the keys a block at a time."""
 
-from fastops._kernels.nn.micro.attention cimport MOST_QUERIES, AttentionKernels, Panel
+from fastops._kernels.nn.micro.attention cimport MOST_QUERIES, AttentionKernels, QueryPanel
 from fastops._kernels.simd.masked cimport splatf
 from fastops._kernels.simd.math cimport exp_of_negative
 from fastops._kernels.simd.prefetch cimport prefetch_far
@@ -17,7 +17,7 @@ cdef inline void attention_product(
     float* left, Py_ssize_t row_step, Py_ssize_t step, float* right, Py_ssize_t depth,
     Vec[float] total[][QUERY_VECTORS], int rows, int vectors,
 ) noexcept nogil:
-    """total[r] = the sum of left[r * row_step + k * step] * row k of `right`."""
+    """Set total[r] to the sum over k of left[r * row_step + k * step] * row k of `right`."""
     cdef Vec[float] column[QUERY_VECTORS]
     cdef Vec[float] value
     cdef Py_ssize_t _, r, j
@@ -34,7 +34,8 @@ cdef inline void attention_product(
         left, right = left + step, right + vectors * FLOATS
 
 
-cdef inline void score(Panel* panel, Py_ssize_t key, int rows, int vectors) noexcept nogil:
+cdef inline void score_keys(QueryPanel* panel, Py_ssize_t key, int rows, int vectors) noexcept nogil:
+    """Write the scaled and masked scores of `rows` keys from `key` on."""
     cdef Vec[float] total[KEY_ROWS][QUERY_VECTORS]
     cdef Vec[float] scale, mask
     cdef float* keys = panel.keys + key * panel.key_step
@@ -59,34 +60,64 @@ cdef inline void score(Panel* panel, Py_ssize_t key, int rows, int vectors) noex
                 vstore(scores + (r * vectors + j) * FLOATS, vfma(total[r][j], scale, mask))
 
 
-cdef inline void weigh(Panel* panel, float* fading, int vectors) noexcept nogil:
-    """Scores become weights. `fading` gets what a larger top does to the earlier ones.
+cdef inline void raise_maxima(QueryPanel* panel, Vec[float]* maximum, int vectors) noexcept nogil:
+    """Find each query's largest score, this block's included. It may pass over a NaN."""
+    cdef float* scores = panel.scores
+    cdef Py_ssize_t count = panel.count, key, j
+    for j in range(vectors):
+        maximum[j] = vload(&panel.maximum[j * FLOATS])
+    for key in range(count):
+        for j in range(vectors):
+            maximum[j] = vmax(maximum[j], vload(scores + (key * vectors + j) * FLOATS))
 
-    The top may pass over a NaN, which spoils the total anyway.
-    """
-    cdef Vec[float] top[QUERY_VECTORS]
-    cdef Vec[float] total[QUERY_VECTORS]
+
+cdef inline void exponentiate_scores(
+    QueryPanel* panel, Vec[float]* maximum, Vec[float]* total, int vectors
+) noexcept nogil:
+    """Replace each score by exp(score - maximum), and sum each query's into `total`."""
     cdef Vec[float] value
     cdef float* scores = panel.scores
     cdef Py_ssize_t count = panel.count, key, j
     for j in range(vectors):
-        top[j], total[j] = vload(&panel.top[j * FLOATS]), splatf(0)
+        total[j] = splatf(0)
     for key in range(count):
         for j in range(vectors):
-            top[j] = vmax(top[j], vload(scores + (key * vectors + j) * FLOATS))
-    for key in range(count):
-        for j in range(vectors):
-            value = exp_of_negative(vload(scores + (key * vectors + j) * FLOATS) - top[j])
+            value = exp_of_negative(vload(scores + (key * vectors + j) * FLOATS) - maximum[j])
             vstore(scores + (key * vectors + j) * FLOATS, value)
             total[j] = total[j] + value
+
+
+cdef inline void update_totals(
+    QueryPanel* panel, Vec[float]* maximum, Vec[float]* total, float* correction, int vectors
+) noexcept nogil:
+    """Move the panel to the new `maximum`, and add the block's `total` to the corrected earlier one."""
+    cdef Vec[float] value
+    cdef Py_ssize_t j
     for j in range(vectors):
-        value = exp_of_negative(vload(&panel.top[j * FLOATS]) - top[j])
-        vstore(fading + j * FLOATS, value)
-        vstore(&panel.top[j * FLOATS], top[j])
+        value = exp_of_negative(vload(&panel.maximum[j * FLOATS]) - maximum[j])
+        vstore(correction + j * FLOATS, value)
+        vstore(&panel.maximum[j * FLOATS], maximum[j])
         vstore(&panel.total[j * FLOATS], vfma(vload(&panel.total[j * FLOATS]), value, total[j]))
 
 
-cdef inline void mix(Panel* panel, Py_ssize_t first, float* fading, int rows, int vectors) noexcept nogil:
+cdef inline void online_softmax(QueryPanel* panel, float* correction, int vectors) noexcept nogil:
+    """Turn the block's scores into weights, in place, and bring `panel.maximum` and `panel.total` up to date.
+
+    A weight is exp(score - maximum), by the largest score so far. `correction` gets each query's
+    exp(old maximum - new maximum), by which the caller must multiply its earlier sums. A NaN among a
+    query's scores makes its total NaN.
+    """
+    cdef Vec[float] maximum[QUERY_VECTORS]
+    cdef Vec[float] total[QUERY_VECTORS]
+    raise_maxima(panel, maximum, vectors)
+    exponentiate_scores(panel, maximum, total, vectors)
+    update_totals(panel, maximum, total, correction, vectors)
+
+
+cdef inline void add_weighted_values(
+    QueryPanel* panel, Py_ssize_t first, float* correction, int rows, int vectors
+) noexcept nogil:
+    """Correct `rows` of the panel's sums from `first` on, and add the block's weighted values to them."""
     cdef Vec[float] total[KEY_ROWS][QUERY_VECTORS]
     cdef float* sums = panel.sums + first * vectors * FLOATS
     cdef Py_ssize_t r, j, x
@@ -96,50 +127,50 @@ cdef inline void mix(Panel* panel, Py_ssize_t first, float* fading, int rows, in
     for r in range(rows):
         for j in range(vectors):
             x = (r * vectors + j) * FLOATS
-            vstore(sums + x, vfma(vload(sums + x), vload(fading + j * FLOATS), total[r][j]))
+            vstore(sums + x, vfma(vload(sums + x), vload(correction + j * FLOATS), total[r][j]))
 
 
 cdef inline bint takes_six(Py_ssize_t left) noexcept nogil:
-    """Two tiles of four are quicker than one of six and single rows."""
+    """Whether the next tile has six rows. Two tiles of four are quicker than one of six and single rows."""
     return left >= KEY_ROWS and left != 8 and left != 9
 
 
-cdef inline void absorb_with(Panel* panel, int vectors) noexcept nogil:
-    cdef float fading[MOST_QUERIES]
+cdef inline void attend_block_with(QueryPanel* panel, int vectors) noexcept nogil:
+    cdef float correction[MOST_QUERIES]
     cdef Py_ssize_t row = 0
     while takes_six(panel.count - row):
-        score(panel, row, KEY_ROWS, vectors)
+        score_keys(panel, row, KEY_ROWS, vectors)
         row += KEY_ROWS
     while row + 4 <= panel.count:
-        score(panel, row, 4, vectors)
+        score_keys(panel, row, 4, vectors)
         row += 4
     for row in range(row, panel.count):
-        score(panel, row, 1, vectors)
-    weigh(panel, fading, vectors)
+        score_keys(panel, row, 1, vectors)
+    online_softmax(panel, correction, vectors)
     row = 0
     while takes_six(panel.value_depth - row):
-        mix(panel, row, fading, KEY_ROWS, vectors)
+        add_weighted_values(panel, row, correction, KEY_ROWS, vectors)
         row += KEY_ROWS
     while row + 4 <= panel.value_depth:
-        mix(panel, row, fading, 4, vectors)
+        add_weighted_values(panel, row, correction, 4, vectors)
         row += 4
     for row in range(row, panel.value_depth):
-        mix(panel, row, fading, 1, vectors)
+        add_weighted_values(panel, row, correction, 1, vectors)
 
 
-cdef void absorb(Panel* panel) noexcept nogil:
-    """Take `count` more keys and values into `top`, `total` and `sums`. No lane depends on another."""
+cdef void attend_block(QueryPanel* panel) noexcept nogil:
+    """Take `count` more keys and values into `maximum`, `total` and `sums`. No lane depends on another."""
     if <int> REGISTERS == 32 and panel.vectors == 4:
-        absorb_with(panel, 4)
+        attend_block_with(panel, 4)
     elif <int> REGISTERS == 32 and panel.vectors == 3:
-        absorb_with(panel, 3)
+        attend_block_with(panel, 3)
     elif panel.vectors == 2:
-        absorb_with(panel, 2)
+        attend_block_with(panel, 2)
     else:
-        absorb_with(panel, 1)
+        attend_block_with(panel, 1)
 
 
-cdef void normalize(Panel* panel, float least) noexcept nogil:
+cdef void divide_by_totals(QueryPanel* panel, float least) noexcept nogil:
     """Divide `sums` by `total`, or by `least` if that is more. A total is 0, or else at least 1."""
     cdef Vec[float] share
     cdef float* sums
@@ -151,4 +182,6 @@ cdef void normalize(Panel* panel, float least) noexcept nogil:
             vstore(sums, vload(sums) * share)
 
 
-cdef AttentionKernels attention_table = AttentionKernels(FLOATS, <int> REGISTERS // 8, absorb, normalize)
+cdef AttentionKernels attention_table = AttentionKernels(
+    FLOATS, <int> REGISTERS // 8, attend_block, divide_by_totals
+)

@@ -4,7 +4,7 @@ from fastops._kernels.nn.micro.depthwise cimport TapKernels
 from fastops._kernels.nn.micro.gemm cimport GemmKernels
 from fastops._kernels.nn.micro.norms cimport NormKernels
 from fastops._kernels.nn.micro.softmax cimport SoftmaxKernels
-from fastops._kernels.nn.micro.upsample cimport BlendKernels
+from fastops._kernels.nn.micro.upsample cimport UpsampleKernels
 from fastops._kernels.nn.micro.winograd cimport WinogradKernels
 from fastops._kernels.nn.micro.winograd_outliers cimport OutlierKernels
 
@@ -15,7 +15,7 @@ cdef struct NnKernels:
     GemmKernels* gemm
     TapKernels* depthwise
     NormKernels* norms
-    BlendKernels* upsample
+    UpsampleKernels* upsample
     AttentionKernels* attention
     WinogradKernels* winograd
     OutlierKernels* winograd_outliers

@@ -1,11 +1,14 @@
-cdef struct Sums:  # of values less some centre, and of their squares
+cdef enum:
+    NORM_PREFETCH_FLOATS = 768  # how far ahead of its sums a row is fetched
+
+cdef struct CentredSums:  # of values less some centre, and of their squares
     float plain, squares
 
-cdef struct Line:  # (x - centre) * scale + bias
+cdef struct Affine:  # (x - centre) * scale + bias
     float centre, scale, bias
 
 cdef struct NormKernels:
-    Sums (*sum_row)(float* source, Py_ssize_t count, float centre) noexcept nogil
+    CentredSums (*sum_row)(float* source, Py_ssize_t count, float centre) noexcept nogil
     void (*sum_columns)(
         float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* centres, float* plain,
         float* squares,
@@ -15,7 +18,7 @@ cdef struct NormKernels:
         float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* sums
     ) noexcept nogil
     void (*scale_row)(
-        float* source, Py_ssize_t count, Line line, float* weights, float* biases, float* out
+        float* source, Py_ssize_t count, Affine affine, float* weights, float* biases, float* out
     ) noexcept nogil
     void (*scale_columns)(
         float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* centres, float* scales,

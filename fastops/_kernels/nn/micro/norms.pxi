@@ -1,46 +1,47 @@
-"""Sums and affine maps in float32, for the normalizations of neural networks. Any count will do."""
+"""CentredSums and affine maps in float32, for the normalizations of neural networks. Any count will do."""
 
-from fastops._kernels.nn.micro.norms cimport Line, NormKernels, Sums
+from fastops._kernels.nn.micro.norms cimport NORM_PREFETCH_FLOATS, Affine, CentredSums, NormKernels
 from fastops._kernels.simd.masked cimport load, load_or, splatf, store
 from fastops._kernels.simd.prefetch cimport prefetch
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vfma, vload, vsum
 
 
 cdef enum:
-    VECTORS = 4
-    AHEAD = 768  # floats
+    NORM_VECTORS = 4
 
 
-cdef Sums sum_row(float* source, Py_ssize_t count, float centre) noexcept nogil:
-    cdef Vec[float] plain[VECTORS]
-    cdef Vec[float] squares[VECTORS]
+cdef CentredSums sum_row(float* source, Py_ssize_t count, float centre) noexcept nogil:
+    """Return the sums of a row's values less `centre`, and of their squares."""
+    cdef Vec[float] plain[NORM_VECTORS]
+    cdef Vec[float] squares[NORM_VECTORS]
     cdef Vec[float] middle = splatf(centre), value
     cdef Py_ssize_t x = 0, j
-    for j in range(VECTORS):
+    for j in range(NORM_VECTORS):
         plain[j] = squares[j] = splatf(0)
-    while x + VECTORS * FLOATS <= count:
-        for j in range(VECTORS):
+    while x + NORM_VECTORS * FLOATS <= count:
+        for j in range(NORM_VECTORS):
             if j * FLOATS % 16 == 0:
-                prefetch(source + x + j * FLOATS + AHEAD)
+                prefetch(source + x + j * FLOATS + NORM_PREFETCH_FLOATS)
             value = vload(source + x + j * FLOATS) - middle
             plain[j], squares[j] = plain[j] + value, vfma(value, value, squares[j])
-        x += VECTORS * FLOATS
+        x += NORM_VECTORS * FLOATS
     plain[0] = (plain[0] + plain[1]) + (plain[2] + plain[3])
     squares[0] = (squares[0] + squares[1]) + (squares[2] + squares[3])
     while x < count:
         value = load_or(source + x, min(count - x, <int> FLOATS), middle) - middle
         plain[0], squares[0] = plain[0] + value, vfma(value, value, squares[0])
         x += FLOATS
-    return Sums(vsum(plain[0]), vsum(squares[0]))
+    return CentredSums(vsum(plain[0]), vsum(squares[0]))
 
 
 cdef inline void sum_vectors(
     float* source, Py_ssize_t rows, Py_ssize_t step, float* centres, float* plain, float* squares,
     Py_ssize_t count, int vectors,
 ) noexcept nogil:
-    cdef Vec[float] middle[VECTORS]
-    cdef Vec[float] first[VECTORS]
-    cdef Vec[float] second[VECTORS]
+    """Write the sums of `vectors` times `count` columns, as `sum_columns` does."""
+    cdef Vec[float] middle[NORM_VECTORS]
+    cdef Vec[float] first[NORM_VECTORS]
+    cdef Vec[float] second[NORM_VECTORS]
     cdef Vec[float] value
     cdef Py_ssize_t y, j
     for j in range(vectors):
@@ -59,27 +60,28 @@ cdef void sum_columns(
     float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* centres, float* plain,
     float* squares,
 ) noexcept nogil:
-    """The Sums of each column, about a centre of its own."""
+    """Write the sums of each column's values less its own centre, and of their squares."""
     cdef Py_ssize_t x = 0
-    while x + VECTORS * FLOATS <= columns:
-        sum_vectors(source + x, rows, step, centres + x, plain + x, squares + x, FLOATS, VECTORS)
-        x += VECTORS * FLOATS
+    while x + NORM_VECTORS * FLOATS <= columns:
+        sum_vectors(source + x, rows, step, centres + x, plain + x, squares + x, FLOATS, NORM_VECTORS)
+        x += NORM_VECTORS * FLOATS
     while x < columns:
         sum_vectors(source + x, rows, step, centres + x, plain + x, squares + x, min(columns - x, FLOATS), 1)
         x += FLOATS
 
 
 cdef float add_row(float* source, Py_ssize_t count) noexcept nogil:
-    cdef Vec[float] sums[VECTORS]
+    """Return the sum of a row's values."""
+    cdef Vec[float] sums[NORM_VECTORS]
     cdef Py_ssize_t x = 0, j
-    for j in range(VECTORS):
+    for j in range(NORM_VECTORS):
         sums[j] = splatf(0)
-    while x + VECTORS * FLOATS <= count:
-        for j in range(VECTORS):
+    while x + NORM_VECTORS * FLOATS <= count:
+        for j in range(NORM_VECTORS):
             if j * FLOATS % 16 == 0:
-                prefetch(source + x + j * FLOATS + AHEAD)
+                prefetch(source + x + j * FLOATS + NORM_PREFETCH_FLOATS)
             sums[j] = sums[j] + vload(source + x + j * FLOATS)
-        x += VECTORS * FLOATS
+        x += NORM_VECTORS * FLOATS
     sums[0] = (sums[0] + sums[1]) + (sums[2] + sums[3])
     while x < count:
         sums[0] = sums[0] + load(source + x, min(count - x, <int> FLOATS))
@@ -115,10 +117,10 @@ cdef void add_columns(
 
 
 cdef inline void scale_vector(
-    float* source, Py_ssize_t x, Py_ssize_t count, Line line, float* weights, float* biases, float* out
+    float* source, Py_ssize_t x, Py_ssize_t count, Affine affine, float* weights, float* biases, float* out
 ) noexcept nogil:
-    cdef Vec[float] value = load(source + x, count) - splatf(line.centre)
-    value = vfma(value, splatf(line.scale), splatf(line.bias))
+    cdef Vec[float] value = load(source + x, count) - splatf(affine.centre)
+    value = vfma(value, splatf(affine.scale), splatf(affine.bias))
     if weights != NULL:
         value = value * load(weights + x, count)
     if biases != NULL:
@@ -127,16 +129,16 @@ cdef inline void scale_vector(
 
 
 cdef void scale_row(
-    float* source, Py_ssize_t count, Line line, float* weights, float* biases, float* out
+    float* source, Py_ssize_t count, Affine affine, float* weights, float* biases, float* out
 ) noexcept nogil:
-    """out = line(source) * weights + biases, either of which may be NULL. `out` may be `source`."""
+    """Write affine(source) * weights + biases, either of which may be NULL. `out` may be `source`."""
     cdef Py_ssize_t x = 0
     while x + <int> FLOATS <= count:
         prefetch(<void*> (<size_t> (source + x) + count * sizeof(float)))  # the next row
-        scale_vector(source, x, FLOATS, line, weights, biases, out)
+        scale_vector(source, x, FLOATS, affine, weights, biases, out)
         x += FLOATS
     if x < count:
-        scale_vector(source, x, count - x, line, weights, biases, out)
+        scale_vector(source, x, count - x, affine, weights, biases, out)
 
 
 cdef inline void scale_apart(
@@ -150,7 +152,7 @@ cdef void scale_columns(
     float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, float* centres, float* scales,
     float* biases, float* out,
 ) noexcept nogil:
-    """A Line for each column. `out` has the same step, and may be `source`."""
+    """Apply its own affine map to each column. `out` has the same step, and may be `source`."""
     cdef Py_ssize_t x, _
     for _ in range(rows):
         x = 0

@@ -2,6 +2,7 @@
 
 from libc.math cimport INFINITY, log1pf
 
+from fastops._kernels.core.caches cimport L1_BYTES
 from fastops._kernels.nn.micro.softmax cimport SoftmaxKernels
 from fastops._kernels.simd.masked cimport load, load_or, splatf, store
 from fastops._kernels.simd.math cimport exp_of_negative
@@ -12,34 +13,37 @@ from fastops._kernels.simd.vector cimport FLOATS, Vec, vfma, vlargest, vload, vm
 cdef enum:
     SOFTMAX_VECTORS = 4
     MOST_LANES = 16
-    CHUNK = 64  # terms summed in float32 before they go into a float64, which bounds the rounding error
-    TOGETHER = 4  # rows that go through each pass together, so that their reductions overlap
+    SOFTMAX_CHUNK = 64  # terms summed in float32 before they go into a float64, which bounds the error
+    SOFTMAX_ROWS = 4  # rows that go through each pass together, so that their reductions overlap
     ULPS = 16777216  # in 1, of a float32 just below it
-    LONG_ROW = 1024  # beyond this, several rows would not stay in the first-level cache
+    LONG_ROW = <int> L1_BYTES // (8 * SOFTMAX_ROWS)  # floats; beyond it, rows and results do not fit
 
 
 cdef inline float largest_in_row(float* source, Py_ssize_t count) noexcept nogil:
-    """A NaN may be passed over; it spoils the sum anyway."""
-    cdef Vec[float] top[SOFTMAX_VECTORS]
+    """Return the largest value. A NaN may be passed over; it spoils the sum anyway."""
+    cdef Vec[float] maximum[SOFTMAX_VECTORS]
     cdef Py_ssize_t x = 0, j
     for j in range(SOFTMAX_VECTORS):
-        top[j] = splatf(-INFINITY)
+        maximum[j] = splatf(-INFINITY)
     while x + SOFTMAX_VECTORS * FLOATS <= count:
         for j in range(SOFTMAX_VECTORS):
-            top[j] = vmax(top[j], vload(source + x + j * FLOATS))
+            maximum[j] = vmax(maximum[j], vload(source + x + j * FLOATS))
         x += SOFTMAX_VECTORS * FLOATS
-    top[0] = vmax(vmax(top[0], top[1]), vmax(top[2], top[3]))
+    maximum[0] = vmax(vmax(maximum[0], maximum[1]), vmax(maximum[2], maximum[3]))
     while x < count:
-        top[0] = vmax(top[0], load_or(source + x, min(count - x, <int> FLOATS), top[0]))
+        maximum[0] = vmax(maximum[0], load_or(source + x, min(count - x, <int> FLOATS), maximum[0]))
         x += FLOATS
-    return vlargest(top[0])
+    return vlargest(maximum[0])
 
 
-cdef inline Vec[float] term(
-    float* source, Py_ssize_t count, Vec[float] top, bint log, float* out, Vec[float]* ones
+cdef inline Vec[float] exponential_term(
+    float* source, Py_ssize_t count, Vec[float] maximum, bint log, float* out, Vec[float]* ones
 ) noexcept nogil:
-    """For a logarithm, terms of 1 are counted apart, since they would swallow tiny ones."""
-    cdef Vec[float] value = exp_of_negative(load_or(source, count, splatf(-INFINITY)) - top), one
+    """Return exp(source - maximum), and store it unless the logarithm is wanted.
+
+    For a logarithm, terms of 1 are counted in `ones` instead, since they would swallow tiny ones.
+    """
+    cdef Vec[float] value = exp_of_negative(load_or(source, count, splatf(-INFINITY)) - maximum), one
     if not log:
         store(out, value, count)
         return value
@@ -49,70 +53,76 @@ cdef inline Vec[float] term(
 
 
 cdef inline float sum_exponentials(
-    float* source, Py_ssize_t count, float top, bint log, float* out, Py_ssize_t ahead
+    float* source, Py_ssize_t count, float maximum, bint log, float* out, Py_ssize_t ahead
 ) noexcept nogil:
-    """For a logarithm, the sum less 1."""
+    """Return the sum of a row's terms, or for a logarithm that sum less 1."""
     cdef Py_ssize_t whole = count - count % <int> FLOATS, x = 0, end
-    cdef double total = 0, maxima = -1
+    cdef double total = 0, whole_terms = -1
     cdef Vec[float] part, ones
     while x < count:
-        end, part, ones = min(whole, x + CHUNK * FLOATS), splatf(0), splatf(0)
+        end, part, ones = min(whole, x + SOFTMAX_CHUNK * FLOATS), splatf(0), splatf(0)
         while x < end:
             prefetch(<void*> (<size_t> (source + x) + ahead))
             prefetch(<void*> (<size_t> (out + x) + ahead))
-            part = part + term(source + x, FLOATS, splatf(top), log, out + x, &ones)
+            part = part + exponential_term(source + x, FLOATS, splatf(maximum), log, out + x, &ones)
             x += FLOATS
         if x == whole < count:
-            part, x = part + term(source + x, count - x, splatf(top), log, out + x, &ones), count
+            part = part + exponential_term(source + x, count - x, splatf(maximum), log, out + x, &ones)
+            x = count
         total += vsum(part)
         if log:
-            maxima += vsum(ones)
-    return total + maxima if log else total
+            whole_terms += vsum(ones)
+    return total + whole_terms if log else total
 
 
-cdef inline void finish(
-    float* source, Py_ssize_t count, Vec[float] top, Vec[float] factor, bint log, float* out
+cdef inline void store_softmax(
+    float* source, Py_ssize_t count, Vec[float] maximum, Vec[float] factor, bint log, float* out
 ) noexcept nogil:
-    """`factor` is the logarithm or the reciprocal of the sum. Adding it to a large `top` would lose it."""
+    """Store one vector of the result.
+
+    `factor` is the logarithm or the reciprocal of the sum. Adding it to a large `maximum` would lose it.
+    """
     if log:
-        store(out, load(source, count) - top - factor, count)
+        store(out, load(source, count) - maximum - factor, count)
     else:
         store(out, load(out, count) * factor, count)
 
 
-cdef inline void some_rows(
+cdef inline void softmax_of_rows(
     float* source, Py_ssize_t rows, Py_ssize_t count, bint log, float* out
 ) noexcept nogil:
-    cdef float top[TOGETHER]
-    cdef float factor[TOGETHER]
+    """Take a few rows through each step together: maximum, sum, its reciprocal or logarithm, and result."""
+    cdef float maximum[SOFTMAX_ROWS]
+    cdef float factor[SOFTMAX_ROWS]
     cdef Py_ssize_t ahead = min(rows * count, 4 * LONG_ROW) * sizeof(float), y, x, end
     for y in range(rows):
-        top[y] = largest_in_row(source + y * count, count)
+        maximum[y] = largest_in_row(source + y * count, count)
     for y in range(rows):
-        factor[y] = sum_exponentials(source + y * count, count, top[y], log, out + y * count, ahead)
+        factor[y] = sum_exponentials(source + y * count, count, maximum[y], log, out + y * count, ahead)
     for y in range(rows):
         factor[y] = log1pf(factor[y]) if log else 1 / factor[y]
     for y in range(rows):
         x, end = y * count, (y + 1) * count
         while x + <int> FLOATS <= end:
-            finish(source + x, FLOATS, splatf(top[y]), splatf(factor[y]), log, out + x)
+            store_softmax(source + x, FLOATS, splatf(maximum[y]), splatf(factor[y]), log, out + x)
             x += FLOATS
         if x < end:
-            finish(source + x, end - x, splatf(top[y]), splatf(factor[y]), log, out + x)
+            store_softmax(source + x, end - x, splatf(maximum[y]), splatf(factor[y]), log, out + x)
 
 
 cdef void along_rows(float* source, Py_ssize_t rows, Py_ssize_t count, bint log, float* out) noexcept nogil:
-    """Each row of a contiguous matrix. `out` may be `source`."""
-    cdef Py_ssize_t y = 0, together = TOGETHER if count <= LONG_ROW else 1
+    """Write the softmax of each row of a contiguous matrix. `out` may be `source`."""
+    cdef Py_ssize_t y = 0, together = SOFTMAX_ROWS if count <= LONG_ROW else 1
     while y < rows:
         if log:
-            some_rows(source + y * count, min(together, rows - y), count, True, out + y * count)
+            softmax_of_rows(source + y * count, min(together, rows - y), count, True, out + y * count)
         else:
-            some_rows(source + y * count, min(together, rows - y), count, False, out + y * count)
+            softmax_of_rows(source + y * count, min(together, rows - y), count, False, out + y * count)
         y += together
 
 
 cdef inline void put_aside(Vec[float]* parts, double* totals, int vectors) noexcept nogil:
+    """Add each lane's float32 sum to its float64 total, and clear it."""
     cdef float spilled[SOFTMAX_VECTORS * MOST_LANES]
     cdef Py_ssize_t j
     for j in range(vectors):
@@ -122,51 +132,52 @@ cdef inline void put_aside(Vec[float]* parts, double* totals, int vectors) noexc
         totals[j] += spilled[j]
 
 
-cdef inline void some_columns(
+cdef inline void softmax_of_columns(
     float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t count, bint log, float* out, int vectors
 ) noexcept nogil:
-    cdef Vec[float] top[SOFTMAX_VECTORS]
+    """Write the softmax of `vectors` times `count` columns, with a lane for each."""
+    cdef Vec[float] maximum[SOFTMAX_VECTORS]
     cdef Vec[float] part[SOFTMAX_VECTORS]
     cdef Vec[float] ones[SOFTMAX_VECTORS]
     cdef float spilled[SOFTMAX_VECTORS * MOST_LANES]
     cdef double total[SOFTMAX_VECTORS * MOST_LANES]
-    cdef double maxima[SOFTMAX_VECTORS * MOST_LANES]
+    cdef double whole_terms[SOFTMAX_VECTORS * MOST_LANES]
     cdef Py_ssize_t y, j, at
     for j in range(vectors):
-        top[j], part[j], ones[j] = splatf(-INFINITY), splatf(0), splatf(0)
+        maximum[j], part[j], ones[j] = splatf(-INFINITY), splatf(0), splatf(0)
     for j in range(vectors * FLOATS):
-        total[j], maxima[j] = 0, -1
+        total[j], whole_terms[j] = 0, -1
     for y in range(rows):
         for j in range(vectors):
-            top[j] = vmax(top[j], load(source + y * step + j * FLOATS, count))
+            maximum[j] = vmax(maximum[j], load(source + y * step + j * FLOATS, count))
     for y in range(rows):
         for j in range(vectors):
             at = y * step + j * FLOATS
             prefetch(<void*> (<size_t> (source + at) + SOFTMAX_VECTORS * FLOATS * sizeof(float)))
             prefetch(<void*> (<size_t> (out + at) + SOFTMAX_VECTORS * FLOATS * sizeof(float)))
-            part[j] = part[j] + term(source + at, count, top[j], log, out + at, &ones[j])
-        if y % CHUNK == CHUNK - 1 or y == rows - 1:
+            part[j] = part[j] + exponential_term(source + at, count, maximum[j], log, out + at, &ones[j])
+        if y % SOFTMAX_CHUNK == SOFTMAX_CHUNK - 1 or y == rows - 1:
             if log:
-                put_aside(ones, maxima, vectors)
+                put_aside(ones, whole_terms, vectors)
             put_aside(part, total, vectors)
     for j in range(vectors * FLOATS):
-        spilled[j] = log1pf(total[j] + maxima[j]) if log else 1 / <float> total[j]
+        spilled[j] = log1pf(total[j] + whole_terms[j]) if log else 1 / <float> total[j]
     for y in range(rows):
         for j in range(vectors):
             at = y * step + j * FLOATS
-            finish(source + at, count, top[j], vload(&spilled[j * FLOATS]), log, out + at)
+            store_softmax(source + at, count, maximum[j], vload(&spilled[j * FLOATS]), log, out + at)
 
 
 cdef void down_columns(
     float* source, Py_ssize_t rows, Py_ssize_t step, Py_ssize_t columns, bint log, float* out
 ) noexcept nogil:
-    """Each of the first `columns` columns. `out` has the same step, and may be `source`."""
+    """Write the softmax of the first `columns` columns. `out` has the same step, and may be `source`."""
     cdef Py_ssize_t x = 0
     while x + SOFTMAX_VECTORS * FLOATS <= columns:
-        some_columns(source + x, rows, step, FLOATS, log, out + x, SOFTMAX_VECTORS)
+        softmax_of_columns(source + x, rows, step, FLOATS, log, out + x, SOFTMAX_VECTORS)
         x += SOFTMAX_VECTORS * FLOATS
     while x < columns:
-        some_columns(source + x, rows, step, min(columns - x, <int> FLOATS), log, out + x, 1)
+        softmax_of_columns(source + x, rows, step, min(columns - x, <int> FLOATS), log, out + x, 1)
         x += FLOATS
 
 

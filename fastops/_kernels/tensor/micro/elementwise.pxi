@@ -4,13 +4,14 @@ from cython cimport floating
 from libc.stdint cimport uint8_t
 
 from fastops._kernels.tensor.micro.elementwise cimport (
-    ADD, DIVIDE, EQUAL, MULTIPLY, NOT_EQUAL, SUBTRACT, ArithmeticKernels, Combine, Operator,
+    ADD, DIVIDE, EQUAL, MULTIPLY, NOT_EQUAL, SUBTRACT, BinaryKernel, BinaryOperator, ElementwiseKernels,
 )
 
 
-cdef inline void piece(
-    Operator how, floating* a, bint a_moves, floating* b, bint b_moves, void* out, Py_ssize_t count
+cdef inline void combine_piece(
+    BinaryOperator how, floating* a, bint a_moves, floating* b, bint b_moves, void* out, Py_ssize_t count
 ) noexcept nogil:
+    """Combine `count` elements. An operand that does not move is a scalar."""
     cdef floating left = a[0], right = b[0]
     cdef Py_ssize_t x
     for x in range(count):
@@ -29,47 +30,50 @@ cdef inline void piece(
             (<uint8_t*> out)[x] = left != right
 
 
-cdef inline void row(
-    Operator how, floating* a, bint a_moves, floating* b, bint b_moves, void* out, Py_ssize_t count
+cdef inline void combine_row(
+    BinaryOperator how, floating* a, bint a_moves, floating* b, bint b_moves, void* out, Py_ssize_t count
 ) noexcept nogil:
-    """A first piece brings the stores, or for a comparison the loads, to the start of a cache line."""
+    """Combine a row. A first piece brings the stores, or a comparison's loads, to a cache line's start."""
     cdef Py_ssize_t size = 1 if how == EQUAL or how == NOT_EQUAL else sizeof(floating), head = 0
     if count > 256:
         head = -(<size_t> a if size == 1 else <size_t> out) % 64 // sizeof(floating)
-        piece(how, a, a_moves, b, b_moves, out, head)
-    piece(
+        combine_piece(how, a, a_moves, b, b_moves, out, head)
+    combine_piece(
         how, a + head * a_moves, a_moves, b + head * b_moves, b_moves, <char*> out + head * size, count - head
     )
 
 
-cdef inline void by_steps(
-    Operator how, floating* a, Py_ssize_t a_step, floating* b, Py_ssize_t b_step, void* out, Py_ssize_t count
+cdef inline void combine_by_steps(
+    BinaryOperator how, floating* a, Py_ssize_t a_step, floating* b, Py_ssize_t b_step, void* out,
+    Py_ssize_t count,
 ) noexcept nogil:
     if a_step == 0:
-        row(how, a, False, b, True, out, count)
+        combine_row(how, a, False, b, True, out, count)
     elif b_step == 0:
-        row(how, a, True, b, False, out, count)
+        combine_row(how, a, True, b, False, out, count)
     else:
-        row(how, a, True, b, True, out, count)
+        combine_row(how, a, True, b, True, out, count)
 
 
 cdef void combine(
-    Operator how, floating* a, Py_ssize_t a_step, floating* b, Py_ssize_t b_step, void* out, Py_ssize_t count
+    BinaryOperator how, floating* a, Py_ssize_t a_step, floating* b, Py_ssize_t b_step, void* out,
+    Py_ssize_t count,
 ) noexcept nogil:
-    """Any operator but POWER, and any count from 1. `out` may be `a` or `b`."""
+    """Combine two rows by any operator but POWER, for any count from 1. `out` may be `a` or `b`."""
     if how == ADD:
-        by_steps(ADD, a, a_step, b, b_step, out, count)
+        combine_by_steps(ADD, a, a_step, b, b_step, out, count)
     elif how == SUBTRACT:
-        by_steps(SUBTRACT, a, a_step, b, b_step, out, count)
+        combine_by_steps(SUBTRACT, a, a_step, b, b_step, out, count)
     elif how == MULTIPLY:
-        by_steps(MULTIPLY, a, a_step, b, b_step, out, count)
+        combine_by_steps(MULTIPLY, a, a_step, b, b_step, out, count)
     elif how == DIVIDE:
-        by_steps(DIVIDE, a, a_step, b, b_step, out, count)
+        combine_by_steps(DIVIDE, a, a_step, b, b_step, out, count)
     elif how == EQUAL:
-        by_steps(EQUAL, a, a_step, b, b_step, out, count)
+        combine_by_steps(EQUAL, a, a_step, b, b_step, out, count)
     else:
-        by_steps(NOT_EQUAL, a, a_step, b, b_step, out, count)
+        combine_by_steps(NOT_EQUAL, a, a_step, b, b_step, out, count)
 
 
-cdef ArithmeticKernels elementwise_table
-elementwise_table.combine[0], elementwise_table.combine[1] = <Combine> combine[float], <Combine> combine[double]
+cdef ElementwiseKernels elementwise_table
+elementwise_table.combine[0] = <BinaryKernel> combine[float]
+elementwise_table.combine[1] = <BinaryKernel> combine[double]

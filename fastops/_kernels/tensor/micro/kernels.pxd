@@ -1,7 +1,7 @@
-from fastops._kernels.tensor.micro.elementwise cimport ArithmeticKernels
+from fastops._kernels.tensor.micro.elementwise cimport ElementwiseKernels
 from fastops._kernels.tensor.micro.transpose cimport TransposeKernels
 
 
 cdef struct TensorKernels:
-    ArithmeticKernels* elementwise
+    ElementwiseKernels* elementwise
     TransposeKernels* transpose

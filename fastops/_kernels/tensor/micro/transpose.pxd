@@ -1,5 +1,5 @@
 cdef enum:
-    CLASH = 2048  # rows that are a multiple of this many bytes apart compete for the same few places in cache
+    CRITICAL_STRIDE = 2048  # rows a multiple of this many bytes apart alias: they share a few cache sets
 
 ctypedef void (*Transpose)(
     void* source, Py_ssize_t source_step, void* target, Py_ssize_t target_step, Py_ssize_t rows,

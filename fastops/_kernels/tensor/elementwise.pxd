@@ -1,0 +1,19 @@
+from numpy cimport npy_intp
+
+from fastops._kernels.tensor.micro.elementwise cimport BinaryKernel, BinaryOperator
+from fastops._kernels.tensor.schedule cimport Schedule
+
+
+cdef struct UfuncLoop:  # the inner loop of one of NumPy's functions, which needs no Python
+    void (*function)(char** data, const npy_intp* count, const npy_intp* steps, void* extra) noexcept nogil
+    void* extra
+
+cdef struct ElementwisePlan:
+    BinaryOperator how
+    BinaryKernel kernel
+    UfuncLoop numpy  # for the rows that the kernel does not take
+    npy_intp count
+    npy_intp size  # of an operand's element, in bytes
+    npy_intp steps[3]  # of a, b and out, in bytes; 0 for a scalar
+    Schedule schedule
+    double workspace  # always 0
