@@ -1,4 +1,4 @@
-"""Prints the coefficients in micro/curves.pxd and of ONNX's Erf, lowest power first, and their errors."""
+"""Prints the coefficients in simd/math.pxd and of ONNX's Erf, lowest power first, and their errors."""
 
 import math
 
