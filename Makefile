@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
-.PHONY: sanitize sanitize-short docs performance analysis-performance network-performance clean
+.PHONY: sanitize sanitize-short docs performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -84,42 +84,9 @@ nightly: build .venv/test.installed .venv/peers.installed
 	$(BIN)/python tools/false_alarms.py --runs $(NIGHTLY_RUNS)
 	$(MAKE) sanitize
 
-# About forty, fifteen and five minutes, on an otherwise idle machine.
-BENCH := $(BIN)/fastops bench --mode nightly --time-budget 0.4 --backend fastops
-LINEAR := ^ndimage/(gaussian|uniform|conv|corr|sobel|prewitt|generic|laplace)
-IMAGES := ^image/(?!resize|equalize|non_max|match)
+# On an otherwise idle machine. `make performance FULL=1` measures every size and content.
 performance: build .venv/test.installed .venv/peers.installed
-	$(BENCH) --backend opencv --filter '$(IMAGES)' --threads 1 --json build/opencv-1.json >/dev/null
-	$(BENCH) --backend opencv --filter '$(IMAGES)' --threads 2 --json build/opencv-2.json >/dev/null
-	$(BENCH) --backend scipy --filter '$(LINEAR)(?!.*window=(15|21|31))' --json build/scipy.json >/dev/null
-	$(BENCH) --backend numpy --filter standardize --json build/numpy.json >/dev/null
-	$(BIN)/fastops report $(patsubst %,build/%.json,opencv-1 opencv-2 scipy numpy) --summary \
-		--title "Performance on images (make performance)" --output docs/performance.md --chart docs/speedups.svg
-
-# Each group of cases against the peer that it is held to.
-EXTREMES := (min|max)imum_filter@
-AS_OPENCV := $(EXTREMES).*dtype=(uint|float32)|median_filter.*nearest|antialias=False|equalize|non_max|match_
-REGIONS := /label@|_edt@
-AS_SCIPY := $(EXTREMES).*dtype=(float64|bool)|median_filter@shape=(?!1080)|/binary_
-GEOMETRY := /(zoom|shift|rotate|affine|map_|spline)
-MEASURES := $(REGIONS)|/(find_|sum|mean|variance|standard_|extrema|center_|histogram|(m..imum|median)(@|_pos))
-analysis-performance: build .venv/test.installed .venv/peers.installed
-	$(BENCH) --backend opencv --filter '$(AS_OPENCV)' --json build/analysis-1.json >/dev/null
-	$(BENCH) --backend pillow --filter antialias=True --json build/analysis-2.json >/dev/null
-	$(BENCH) --backend scipy --filter '$(AS_SCIPY)|$(GEOMETRY)|$(MEASURES)' --iterations 2 \
-		--json build/analysis-3.json >/dev/null
-	$(BENCH) --backend opencv --backend edt --backend cc3d --filter '$(REGIONS)' --json build/analysis-4.json >/dev/null
-	$(BIN)/fastops report build/analysis-[1-4].json --summary \
-		--title "Performance in image analysis (make analysis-performance)" --output docs/analysis-performance.md
-
-network-performance: build .venv/test.installed .venv/peers.installed
-	for n in 1 2; do \
-		$(BENCH) --backend torch --filter '^nn' --threads $$n --json build/torch-$$n.json >/dev/null && \
-		$(BENCH) --backend numpy --filter 'matmul|^elementwise|^layout' --threads $$n --json build/numpy-$$n.json \
-			>/dev/null || exit; \
-	done
-	$(BIN)/fastops report $(patsubst %,build/%.json,torch-1 torch-2 numpy-1 numpy-2) --summary \
-		--title "Performance on networks (make network-performance)" --output docs/network-performance.md
+	$(BIN)/python tools/performance.py $(if $(FULL),--full)
 
 clean:
 	rm -rf build dist

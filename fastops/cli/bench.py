@@ -76,6 +76,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="LIST",
         help=f"any of {', '.join(Instrument)}; or counters, or all",
     )
+    add(
+        "--no-reference",
+        dest="use_reference",
+        action="store_false",
+        help="check the backends against the first, and compute no reference",
+    )
     add("--stop-on-error", action="store_true", help="end at the first failed case")
 
     add = parser.add_argument_group("output").add_argument

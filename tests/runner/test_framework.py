@@ -195,6 +195,18 @@ def test_without_a_reference_the_first_backend_is_it():
     assert found == [("unsupported", ""), ("passed", ""), ("passed", "a"), ("failed", "")]
 
 
+def test_use_reference_off_checks_against_the_first_backend():
+    reference = Mock()
+    backends = Toy("a"), Toy("b"), Toy("c", np.sin)
+    results = run(*backends, cases=[case(reference=reference)], use_reference=False).results
+    assert [(one.status, one.checked_against) for one in results] == [
+        ("passed", ""),
+        ("passed", "a"),
+        ("failed", ""),
+    ]
+    reference.assert_not_called()
+
+
 def test_a_backend_that_works_in_place_spoils_no_other():
     results = run(
         Toy("in place", lambda x: np.negative(x, out=x)),

@@ -109,6 +109,7 @@ class FrameworkConfig:
     stop_on_error: bool = False
     time_budget_sec: float = 0.5
     plugins: Sequence[str | os.PathLike[str]] = ()
+    use_reference: bool = True
 
     def __post_init__(self) -> None:
         plugins = [self.plugins] if isinstance(self.plugins, str | os.PathLike) else self.plugins

@@ -33,7 +33,7 @@ _SECOND_LOOK = 3  # in time budgets
 
 @contextmanager
 def logging_shown(wanted: bool) -> Iterator[None]:
-    """`log_level` alone decides what is logged. If the program has set up no handler, it goes to stderr."""
+    """Let `log_level` alone decide what is logged, to stderr if the program has set up no handler."""
     level, handler = _LOGGER.level, logging.StreamHandler()
     if wanted:
         _LOGGER.setLevel(logging.DEBUG)
@@ -47,7 +47,7 @@ def logging_shown(wanted: bool) -> Iterator[None]:
 
 
 def _validate(case: Case) -> None:
-    """What can be found wrong with a case without making its inputs."""
+    """Raise whatever can be found wrong with a case without making its inputs."""
     inspect.signature(case.make_inputs).bind(None)
     if supports(case):
         operator = operator_of(case)
@@ -88,6 +88,7 @@ class Schedule:
         for one in (trial.entries[name].checked_against, name):
             words += [f"--backend={self.backends[one].name}"] if one in self.backends else []
         words += [f"--plugin={file}" for file in config.plugins]
+        words += [] if config.use_reference else ["--no-reference"]
         words += ["--tier", environment.tier, "--threads", str(environment.threads)]
         return shlex.join([*words, "--mode", config.mode, "--seed", str(config.seed)])
 
@@ -99,7 +100,7 @@ class Schedule:
         self.log(LogLevel.DEBUG, f"{trial.case.name}: {len(trial.visits)} visit(s), {trial.seconds:.3f} s")
 
     def share_done(self, trial: Trial) -> float:
-        """1 once a case needs no more visits."""
+        """Return the share of a case's sampling that is done, which is 1 once it needs no more visits."""
         if not trial.checked:
             return 0
         if self.config.num_iterations or not trial.running() or trial.seconds >= self.config.time_budget_sec:

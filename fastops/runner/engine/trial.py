@@ -55,7 +55,7 @@ def _bytes_in(value: Any) -> int:
 
 
 class Trial:
-    """`on_failure` is told the name of each backend that fails, and why."""
+    """Checks and samples one case on all backends, and tells `on_failure` which of them fail, and why."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Trial:
 
     @contextmanager
     def guard(self, *names: str, stage: str = "") -> Iterator[None]:
-        """An exception fails these backends, and no others."""
+        """Turn an exception in the block into a failure of these backends, and of no others."""
         try:
             yield
         except (Exception, SystemExit) as error:
@@ -88,7 +88,7 @@ class Trial:
                 self.on_failure(self, name, error)
 
     def _prepare(self) -> dict[str, _Prepared]:
-        """Each backend gets inputs of its own, so that one that works in place spoils nothing."""
+        """Prepare each backend's call on inputs of its own, so that working in place spoils nothing."""
         prepared = {}
         for name in self.running():
             with self.guard(name):
@@ -119,7 +119,7 @@ class Trial:
     def _check(self, prepared: Mapping[str, _Prepared]) -> None:
         case, source, right = self.case, "reference", None
         with self.guard(*prepared, stage="in the reference: "):
-            right = self._reference()
+            right = self._reference() if self.config.use_reference else None
         for name in self.running():
             call, inputs = prepared[name]
             with self.guard(name):
@@ -212,7 +212,7 @@ class Trial:
                 entry.counters, entry.unavailable = readings.read(wanted, call, self.series(name).median)
 
     def results(self) -> Iterator[CaseResult]:
-        """Nothing for a backend that the run did not get to."""
+        """Yield the result of each backend that the run got to."""
         for name, entry in self.entries.items():
             result = partial(
                 CaseResult, self.case.name, name, entry.status, id=self.id, group=self.case.group
