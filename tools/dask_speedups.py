@@ -32,7 +32,7 @@ CODECS: dict[str, Any] = {"zstd": "auto", "raw": None}
 
 
 def specimen(shape: tuple[int, ...], dtype: Any) -> Any:
-    """Smooth blobs with a camera's noise, in 8 or 12 bits."""
+    """Make smooth blobs with a camera's noise, in 8 or 12 bits."""
     rng = np.random.default_rng(0)
     blobs = fastops.image.normalize(fastops.ndimage.gaussian_filter(rng.random(shape, np.float32), 4))
     return rng.poisson(blobs * (180 if dtype == np.uint8 else 3500)).astype(dtype)
@@ -45,7 +45,7 @@ def timed(function: Callable[..., Any], window: int, source: Any, target: Any) -
 
 
 def compare(name: str, window: int, values: Any, chunks: tuple[int, ...], codec: str, rounds: int) -> Any:
-    """The median seconds of dask-image and of fastops."""
+    """Return the median seconds of dask-image and of fastops."""
     with tempfile.TemporaryDirectory() as folder:
         source, theirs, ours = (
             zarr.create_array(

@@ -50,7 +50,7 @@ class Planted:
 
 
 def as_baseline(report: Report) -> Report:
-    """The results of fastops, also under the name of the planted backend."""
+    """Return the results of fastops, also under the name of the planted backend."""
     own = report.only("fastops").results
     return replace(report, results=(*own, *(replace(one, backend="planted") for one in own)))
 

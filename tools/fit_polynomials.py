@@ -9,7 +9,7 @@ Values = NDArray[np.float64]
 
 
 def minimax(name: str, x: Values, y: Values, weight: Values, degree: int) -> None:
-    """Lawson's iteration: least squares, with more and more emphasis where the error is largest."""
+    """Fit a polynomial by Lawson's iteration: least squares, with growing emphasis on the largest errors."""
     basis, emphasis = np.vander(x, degree + 1, increasing=True) * weight[:, None], np.ones_like(x)
     for _ in range(300):
         root = np.sqrt(emphasis)

@@ -52,7 +52,10 @@ def medians(calls: Sequence[Call], rounds: int) -> np.ndarray:
 
 
 def conversion_ratios(optimizer: LayoutOptimizer) -> np.ndarray:
-    """Predicted over measured. Like calibration, this repeats each call, so small tensors are in cache."""
+    """Compare predicted with measured times.
+
+    As in calibration, calls repeat, so small tensors are in cache.
+    """
     predicted, calls = [], []
     for shape in SHAPES:
         space = {3: "L", 4: "HW", 5: "DHW"}[len(shape)]
@@ -82,14 +85,14 @@ def operator_for(step: Operation) -> Callable[..., np.ndarray]:
 
 
 def run_chain(x: np.ndarray, operators: Sequence[Callable[..., np.ndarray]], layouts: Sequence[str]) -> None:
-    """`layouts` has the input's first, and the output's last."""
+    """Run the operators in their `layouts`, of which the first is the input's and the last the output's."""
     for operator, before, layout in zip([*operators, None], layouts, layouts[1:], strict=False):
         x = x if before == layout else convert_layout(x, before, layout)
         x = operator(x, layout=layout) if operator else x
 
 
 def plan_ratio(optimizer: LayoutOptimizer, name: str, ends: str) -> float:
-    """The plan's time over that of the best assignment of layouts."""
+    """Return the plan's time over that of the best assignment of layouts."""
     (shape, recipe), steps = CHAINS[name], []
     x = np.random.default_rng(0).standard_normal(shape, np.float32)
     for kind, options in recipe:

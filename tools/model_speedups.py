@@ -48,7 +48,7 @@ def export(model: Any, path: Path) -> None:
 
 
 def untrained(family: str, path: Path, **config: object) -> None:
-    """Its batch norms learn from noise, or the values would dwindle until no check could see an error."""
+    """Export a model with random weights. Its batch norms learn from noise, or its values would dwindle."""
     torch, transformers = import_module("torch"), import_module("transformers")
     torch.manual_seed(0)
     settings = getattr(transformers, f"{family}Config")(num_labels=1000, **config)
@@ -110,14 +110,17 @@ def peer_session(path: Path, threads: int, spinning: bool) -> Any:
 
 
 def block(call: Call) -> float:
-    """The median of a few runs, once the threads of the others rest and a first run has woken its own."""
+    """Return the median of a few runs, once other threads rest and a first run has woken its own."""
     wait_for_quiet()
     repeats = max(round(BLOCK_SECONDS / seconds(call)), 1)
     return statistics.median(seconds(call) for _ in range(repeats))
 
 
 def speed_cells(ours: Call, peers: Sequence[Call], budget: float) -> list[str]:
-    """Against the quickest of `peers`. Each round gives a ratio, since the machine's speed drifts."""
+    """Time fastops against the quickest of `peers`.
+
+    Each round gives a ratio, as the machine's speed drifts.
+    """
     deadline, rounds = time.perf_counter() + budget, []
     for times in interleave([partial(block, call) for call in (ours, *peers)]):
         rounds.append(times)
@@ -141,7 +144,7 @@ def speed_rows(name: str, path: Path, threads: int, options: argparse.Namespace)
 
 
 def fresh_start(config: BenchmarkConfig, backend: str) -> tuple[float, float, float]:
-    """In a new process: milliseconds to load, and to the first result, and the MiB that it adds at most."""
+    """Return a new process's milliseconds to load and to the first result, and the most MiB that it adds."""
     (results,) = run_apart(config, [backend]).results
     if results.error:
         sys.exit(f"{backend} failed on {config.model_path}: {results.error}")

@@ -72,7 +72,7 @@ def close(seconds: float, best: float) -> bool:
 
 
 def least_times(calls: list[Call], chosen: int) -> list[float]:
-    """Of the CPU, the device and `run`.
+    """Return the least times of the CPU, the device and `run`.
 
     `run` does the same work as the side that it chose. While those two disagree, either way, the machine may
     have disturbed one, so sampling goes on for a few seconds.
@@ -89,7 +89,7 @@ def least_times(calls: list[Call], chosen: int) -> list[float]:
 
 
 def trials(planner: Planner, verbose: bool) -> Iterator[tuple[float, ...]]:
-    """The times of the CPU, the device, `run`, the side that it chose, and the side the threshold chooses."""
+    """Yield the times of the CPU, the device, `run`, the side that it chose, and the threshold's side."""
     for op, arguments in families():
         size, longest = 100, 0.0
         while size <= MOST_VALUES and longest < 0.5:

@@ -34,7 +34,7 @@ def _spelled(value: object) -> str:
 
 
 def _parameters(function: Any) -> list[str]:
-    """As in the source, but that one which can only be given by position has a "/" in front."""
+    """List the parameters as in the source, with a "/" before one that can only be given by position."""
     found: list[str] = []
     for one in inspect.signature(function).parameters.values():
         if one.kind is one.KEYWORD_ONLY and not any(text.startswith("*") for text in found):
@@ -97,7 +97,7 @@ def flags(parser: argparse.ArgumentParser) -> Entries:
 
 
 def _parser() -> argparse.ArgumentParser:
-    """On a fixed tier and thread count, since some defaults follow them."""
+    """Build the command's parser on a fixed tier and thread count, since some defaults follow them."""
     with (
         fastops.use_tier("scalar"),
         fastops.use_threads(999),
@@ -124,7 +124,7 @@ def c_names(header: str) -> Entries:
 
 
 def cython_names(pxd: str) -> Entries:
-    """With each one's declaration, since a caller depends on `nogil` and `except` too."""
+    """List a .pxd's names with their declarations, since a caller depends on `nogil` and `except` too."""
     code = re.sub(r"#.*", "", pxd)
     yield from ((f"Cython {name}", "declared") for name in re.findall(r"FASTOPS_\w+", code))
     struct, function = r"struct (fastops_\w+):(?:\n {8}.*)+", r"\w.* (fastops_\w+)\([^)]*\).*"
@@ -133,7 +133,7 @@ def cython_names(pxd: str) -> Entries:
 
 
 def _public_modules() -> Iterator[str]:
-    """Those with an `__all__` and no private part in their name."""
+    """Find the modules that have an `__all__` and no private part in their name."""
     package = Path(fastops.__file__).parent
     for path in sorted(package.rglob("*.py")):
         name = ".".join(path.relative_to(package.parent).with_suffix("").parts).removesuffix(".__init__")

@@ -23,7 +23,7 @@ from fastops.runtime.timing import interleave
 
 
 def workloads(size: int) -> dict[str, Callable[[], Any]]:
-    """On a photograph in float64, which scikit-image computes in, mirrored to fill the size."""
+    """Return the calls to time, on a mirrored photograph in float64, which scikit-image computes in."""
     rng = np.random.default_rng(0)
     grey, rgb = picture(PHOTO, (size, size), "float64", rng), picture(PHOTO, (size, size, 3), "float64", rng)
     noisy, footprint = grey + rng.normal(0, 0.05, grey.shape), disk(7)

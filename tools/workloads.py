@@ -36,14 +36,14 @@ def noise(*shape: int, dtype: str = "f4") -> Array:
 
 
 def regions(height: int, width: int) -> Array:
-    """Labels from 0 to 6, in blocks."""
+    """Return labels from 0 to 6, in blocks."""
     rows, columns = np.indices((height, width), np.int32, sparse=True)
     labels: Array = (rows // 5 + columns // 11) % 7
     return labels
 
 
 def add(name: str, dtypes: str, call: Callable[[Array], partial[Any]], channels: int = 0) -> None:
-    """A workload on one image, for each of the dtypes."""
+    """Register a workload on one image, for each of the dtypes."""
 
     def workload(dtype: str, height: int, width: int) -> partial[Any]:
         return call(noise(height, width, *[channels][: channels > 0], dtype=dtype))
@@ -152,7 +152,7 @@ def add_analysis() -> None:
 
 
 def add_layers(name: str, call: Callable[[Array, int, str], partial[Any]]) -> None:
-    """call(x, its channels, its layout), with the width once as the images' and once as the channels."""
+    """Register call(x, channels, layout), with the width once as the images' and once as the channels."""
 
     def workload(layout: str, deep: bool, height: int, width: int) -> partial[Any]:
         sizes = {"N": 1, "H": 2 + height // 8, "W": 5 if deep else 2 + width, "C": width if deep else 5}
@@ -209,7 +209,7 @@ def add_convolutions() -> None:
 
 def add_tensors() -> None:
     def across(x: Array) -> partial[Any]:
-        """The width is the number of keys."""
+        """Run attention with as many keys as the image is wide."""
         keys = noise(1, x.shape[1], 9)
         return partial(nn.attention, noise(1, len(x), 9), keys, keys, x)
 

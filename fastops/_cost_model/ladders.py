@@ -15,6 +15,10 @@ from fastops.runtime.timing import Call, interleave, seconds
 
 Key = TypeVar("Key", bound=Hashable)
 
+# These are choices that bound a calibration's time and noise; none is a measurement.
+_LEAST_ROUNDS, _MOST_ROUNDS = 3, 15  # in a visit
+# A visit counts for at most this much and so many calls. Any more time went on compiling.
+_SETUP_SECONDS, _CALLS_PER_VISIT = 0.02, 10
 _VISITS = 3  # to each rung, if time allows, so that no brief disturbance spoils one
 _VISIT_SECONDS = 0.001
 _LEAST_GROWING = 0.25  # of the time at a ladder's top; a smaller share would be lost in the call's noise
@@ -38,19 +42,19 @@ class Sample(NamedTuple):
 
 
 def side_for(area: float) -> int:
-    """Of a square that, like real images, fills whole cache lines but is no large power of two."""
+    """Return the side of a square of about `area` that, like real images, is no large power of two."""
     side = max(math.isqrt(int(area)), 2)
     return side if side < 12 else side // 8 * 8 + 4
 
 
 def steady_times(calls: Sequence[Call]) -> list[float]:
-    """The median time of each, after one untimed call."""
+    """Return the median time of each call, after one untimed call."""
     for call in calls:
         call()
     deadline, rounds = time.perf_counter() + _VISIT_SECONDS, []
-    for times in islice(interleave([partial(seconds, call) for call in calls]), 15):
+    for times in islice(interleave([partial(seconds, call) for call in calls]), _MOST_ROUNDS):
         rounds.append(times)
-        if len(rounds) >= 3 and time.perf_counter() > deadline:
+        if len(rounds) >= _LEAST_ROUNDS and time.perf_counter() > deadline:
             break
     return [median(column) for column in zip(*rounds, strict=True)]
 
@@ -62,7 +66,7 @@ def climb(
     longest: float,
     progress: Progress = no_progress,
 ) -> dict[tuple[Key, int], list[float]]:
-    """The times that `visit` gives for each ladder and size, within about `budget` seconds besides compiling.
+    """Return the times that `visit` gives for each ladder and size, in about `budget` seconds plus compiling.
 
     Every foot is visited. Then sizes go from small to large, so the largest are what a slow machine leaves
     out, with any whose calls would take over `longest` seconds or run out of memory.
@@ -75,7 +79,7 @@ def climb(
         nonlocal spent
         progress(min(spent / budget, 1), "measuring")
         start, times = time.perf_counter(), visit(key, size)
-        spent += min(time.perf_counter() - start, 0.02 + 10 * sum(times))  # any more went on compiling
+        spent += min(time.perf_counter() - start, _SETUP_SECONDS + _CALLS_PER_VISIT * sum(times))
         visits.setdefault((key, size), []).append(times)
         below[key] = size, max(times)
 
@@ -97,7 +101,7 @@ def climb(
 
 
 def _between(x: float, xs: Sequence[float], ys: Sequence[float]) -> float:
-    """As np.interp, which takes several times as long for one value."""
+    """Interpolate as np.interp does, which takes several times as long for one value."""
     i = bisect(xs, x)
     if i == 0 or i == len(xs):
         return ys[i - (i > 0)]

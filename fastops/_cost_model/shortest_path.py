@@ -27,7 +27,9 @@ def shortest_path(
     start: State,
     end: State | None,
 ) -> Path[State]:
-    """`running[i]` is step i's cost in each state, and `leaving[i]` that of changing from each before it.
+    """Return the cheapest choice of a state for each step.
+
+    `running[i]` is step i's cost in each state, and `leaving[i]` that of changing from each before it.
 
     The output counts as one more step, which is free in `end` or, without that, in any state. A tie changes
     nothing.

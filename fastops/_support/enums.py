@@ -13,7 +13,7 @@ class Name(StrEnum):
 
     @classmethod
     def parse(cls, value: str, argument: str) -> Self:
-        """The member, or a ValueError that names `argument` and the choices."""
+        """Return the member, or raise a ValueError that names `argument` and the choices."""
         try:
             if isinstance(value, str) and value in cls._value2member_map_:  # several times quicker
                 return cls._value2member_map_[value]  # type: ignore[return-value]

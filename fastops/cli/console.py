@@ -33,7 +33,7 @@ def check_writable(path: Path | None, flag: str) -> None:
 
 
 def show_comparison(comparison: Comparison) -> int:
-    """Returns the exit status."""
+    """Print a comparison and return the exit status."""
     print(as_text(tables.changes(comparison), sys.stdout.isatty()))
     print(f"\n{tables.tally(comparison)}")
     for warning in comparison.warnings:
@@ -43,7 +43,7 @@ def show_comparison(comparison: Comparison) -> int:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """In a terminal, with rich. It is drawn between samples, never by a thread that would disturb them."""
+    """Show a bar in a terminal, if rich is there. It is drawn between samples, so it disturbs none."""
     if not (sys.stderr.isatty() and find_spec("rich")):
         yield no_progress
         return

@@ -8,7 +8,10 @@ from fastops.planner import AccelerateBackend, Planner
 
 
 def facts_of(backend: AccelerateBackend) -> dict[str, Any]:
-    """`break_even` is None until the device is calibrated, which takes too long to do unasked."""
+    """Describe a backend's device.
+
+    `break_even` is None until it is calibrated, which is slow to do unasked.
+    """
     planner = Planner(backend)
     return {
         **asdict(backend.device_info()),

@@ -26,7 +26,7 @@ def _register(threadpoolctl: Any) -> None:
         filename_prefixes = ("_fastops_threads",)
 
         def get_num_threads(self) -> int:
-            """Not a `use_threads` block's: threadpoolctl sets what it read here when its own block ends."""
+            """Return the process's count, not a `use_threads` block's: threadpoolctl restores it later."""
             return _fastops_threads.get()
 
         def set_num_threads(self, num_threads: int) -> None:
@@ -36,7 +36,7 @@ def _register(threadpoolctl: Any) -> None:
             return __version__
 
         def set_additional_attributes(self) -> None:
-            """Abstract in early versions."""
+            """Do nothing. Early versions of threadpoolctl require this method."""
 
     threadpoolctl.register(Controller)
 

@@ -41,7 +41,7 @@ _X86_FEATURES = {
 def x86_features(
     cpuid: Callable[[int, int], tuple[int, int, int, int]], xcr0: Callable[[], int]
 ) -> frozenset[str]:
-    """The usable features, as a pure function of register values."""
+    """Return the usable features, as a pure function of register values."""
     # A leaf past the highest one answers with another leaf's bits on Intel CPUs.
     leaves = {
         leaf: cpuid(leaf, 0) if leaf <= cpuid(leaf & _EXTENDED, 0)[0] else (0, 0, 0, 0)
@@ -58,14 +58,14 @@ def x86_features(
 
 @cache
 def cpu_features() -> frozenset[str]:
-    """The instruction-set features that tiers depend on and that this CPU and OS both support."""
+    """Return the instruction-set features that tiers depend on and that this CPU and OS both support."""
     if _cpuid.ARCHITECTURE == "x86_64":
         return x86_features(_cpuid.cpuid, _cpuid.xcr0)
     return frozenset({"neon"} if _cpuid.ARCHITECTURE == "aarch64" else ())
 
 
 def read_system_file(path: str) -> str:
-    """The text of a file in /proc or /sys; empty on a system that does not offer it."""
+    """Return the text of a file in /proc or /sys; empty on a system that does not offer it."""
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
             return file.read().strip()
@@ -75,7 +75,7 @@ def read_system_file(path: str) -> str:
 
 @cache
 def cpu_model() -> str:
-    """The CPU's name, with the numbers that tell generations sold under one name apart."""
+    """Return the CPU's name, with the numbers that tell generations sold under one name apart."""
     if _cpuid.ARCHITECTURE == "x86_64":
         words = [word for leaf in (2, 3, 4) for word in _cpuid.cpuid(_EXTENDED + leaf, 0)]
         brand = b"".join(word.to_bytes(4, "little") for word in words).decode("latin-1").strip("\0 ")
@@ -87,7 +87,7 @@ def cpu_model() -> str:
 
 
 def cache_sizes(folder: str = "/sys/devices/system/cpu/cpu0/cache") -> dict[str, int]:
-    """Bytes of each data cache ("L1", "L2", ...) of the first CPU; empty where the OS does not say."""
+    """Return the bytes of each data cache ("L1", "L2", ...) of the first CPU, as far as the OS says."""
     sizes = {}
     for entry in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         level, kind, size = (read_system_file(f"{folder}/{entry}/{key}") for key in ("level", "type", "size"))

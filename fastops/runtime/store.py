@@ -49,7 +49,7 @@ def _locate(subject: str, device: str) -> tuple[Path, dict[str, object]]:
 
 
 def load(subject: str, parse: Callable[[Any], T], device: str = "cpu") -> T | None:
-    """What `save` stored under the present tier and thread count, if `parse` accepts it.
+    """Return what `save` stored under the present tier and thread count, if `parse` accepts it.
 
     `parse` refuses data by raising ValueError, TypeError or LookupError.
     """

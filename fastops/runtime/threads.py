@@ -15,7 +15,7 @@ MAX_THREADS = 1024
 
 
 def _quotas(membership: str, root: str) -> Iterator[float]:
-    """The CPU quota of each cgroup from the process's own up to the root, in versions 2 and 1."""
+    """Yield the CPU quota of each cgroup from the process's own up to the root, in versions 2 and 1."""
     for line in membership.splitlines():
         _, controllers, group = line.split(":", 2)
         if not controllers:
@@ -33,7 +33,7 @@ def _quotas(membership: str, root: str) -> Iterator[float]:
 
 
 def usable_cpus(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> int:
-    """The CPUs that the affinity mask and the cgroup quota leave to this process."""
+    """Count the CPUs that the affinity mask and the cgroup quota leave to this process."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min([cpus, MAX_THREADS, *map(math.ceil, _quotas(read_system_file(membership), root))])
 
@@ -67,7 +67,7 @@ _local = ContextVar("fastops.threads", default=0)
 
 
 def get_num_threads() -> int:
-    """The most threads that an operator called here would use, the caller's included."""
+    """Return the most threads that an operator called here would use, the caller's included."""
     return _local.get() or _process_wide.get()
 
 

@@ -28,7 +28,7 @@ REQUIREMENTS = {tier.name: tier.requires for tier in (_SCALAR, *_X86_64, *_AARCH
 
 
 def targets_for(platform: str) -> tuple[tuple[str, ...], tuple[TierSpec, ...]]:
-    """The baseline's flags and the tiers to build, for a platform tag such as linux-x86_64."""
+    """Return the baseline's flags and the tiers to build, for a platform tag such as linux-x86_64."""
     if platform.startswith("win"):  # SSE2 is MSVC's default, and xsimd does not know its NEON
         return (), (_SCALAR, *_X86_64) if platform == "win-amd64" else (_SCALAR,)
     if platform.endswith(("x86_64", "amd64")):

@@ -24,7 +24,7 @@ class Tier(Name):
 
 
 def supported_tiers(features: Iterable[str]) -> tuple[Tier, ...]:
-    """The tiers that a CPU with these features can run, slowest first."""
+    """Return the tiers that a CPU with these features can run, slowest first."""
     return tuple(tier for tier in Tier if REQUIREMENTS[tier].issubset(features))
 
 
@@ -36,7 +36,7 @@ def _is_built(tier: Tier) -> bool:
 
 @cache
 def available_tiers() -> tuple[Tier, ...]:
-    """The tiers that are built and can run here, slowest first."""
+    """Return the tiers that are built and can run here, slowest first."""
     return tuple(filter(_is_built, supported_tiers(cpu_features())))
 
 
@@ -65,7 +65,7 @@ _active = ContextVar("fastops.tier", default=_DEFAULT)
 
 
 def active_tier() -> Tier:
-    """The tier that an operator called here would run on."""
+    """Return the tier that an operator called here would run on."""
     return _active.get()
 
 
@@ -87,6 +87,6 @@ def use_tier(tier: Tier | str) -> Iterator[Tier]:
 
 
 def on_tier(tier: Tier | str, call: Callable[[], object]) -> Callable[[], object]:
-    """`call`, bound to `tier` and the present thread count, with next to no cost per call."""
+    """Return `call`, bound to `tier` and the present thread count, with next to no cost per call."""
     with use_tier(tier):
         return partial(copy_context().run, call)

@@ -11,7 +11,7 @@ _LONG_CALL = 5e-3  # seconds; beyond this, cold caches and sleeping threads hard
 
 
 def seconds(call: Call, repeats: int = 1) -> float:
-    """The mean time of `repeats` calls in a row."""
+    """Return the mean time of `repeats` calls in a row."""
     turns = range(repeats)
     start = time.perf_counter()
     for _ in turns:

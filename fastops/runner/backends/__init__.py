@@ -24,7 +24,7 @@ class Backend(Protocol):
     def name(self) -> str: ...
 
     def prepare(self, case: Case, inputs: tuple[Any, ...]) -> Call | None:
-        """The call to time, which returns the result; None if the case is not supported."""
+        """Return the call to time, which returns the result; None if the case is not supported."""
 
 
 BUILT_IN: dict[str, Callable[[], Backend]] = {
@@ -40,7 +40,7 @@ BUILT_IN: dict[str, Callable[[], Backend]] = {
 
 
 def find_backend(given: Backend | str, added: Sequence[Backend] = ()) -> Backend:
-    """`given` itself, or the backend of that name among those `added` and the built-in ones."""
+    """Return `given` itself, or the backend of that name among those `added` and the built-in ones."""
     if not isinstance(given, str):
         if not (isinstance(getattr(given, "name", None), str) and hasattr(given, "prepare")):
             raise TypeError(f"a backend must be a name, or have `name` and `prepare`; got {given!r:.80}")
@@ -58,7 +58,7 @@ def find_backend(given: Backend | str, added: Sequence[Backend] = ()) -> Backend
 
 
 def unique_names(names: Sequence[str]) -> list[str]:
-    """A backend that is compared with itself gets a number the second time.
+    """Return the names, with a number added to each one that has occurred before.
 
     Examples
     --------

@@ -28,7 +28,7 @@ class Adapters:
 
 
 def quickest(*calls: Call) -> Call:
-    """Of several ways to one result, such as one in each layout."""
+    """Time several ways to one result, such as one in each layout, and return the quickest."""
     wait_for_quiet()
     rounds = islice(interleave([partial(seconds, call) for call in calls]), 1, 6)  # the first warms up
     times = [min(column) for column in zip(*rounds, strict=True)]
@@ -36,7 +36,7 @@ def quickest(*calls: Call) -> Call:
 
 
 def is_planar(array: Any, axes: Any) -> bool:
-    """Whether the filter is over the rows and columns of an image."""
+    """Return whether the filter is over the rows and columns of an image."""
     return tuple(range(array.ndim) if axes is None else axes) == (0, 1) and array.ndim <= 3
 
 

@@ -22,7 +22,7 @@ _INTERPOLATIONS = {
 
 
 def _suits(array: Any, axes: Any) -> bool:
-    """ndimage truncates and wraps integers, which OpenCV never does."""
+    """Return whether the array is a float image: ndimage truncates and wraps integers, unlike OpenCV."""
     return array.dtype.kind == "f" and is_planar(array, axes)
 
 
@@ -130,7 +130,7 @@ class OpenCVBackend(Adapters, OpenCVMorphology, OpenCVRegions):
         return call
 
     def image_match_features(self, a: Any, b: Any, mutual: bool = True) -> Call | None:
-        """By batchDistance, which is BFMatcher without a Python object for each match."""
+        """Match by batchDistance, which is BFMatcher without a Python object for each match."""
         cv = self.cv
         if a.dtype not in (np.uint8, np.float32):
             return None

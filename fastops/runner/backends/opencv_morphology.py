@@ -13,7 +13,7 @@ from fastops.runtime.timing import Call
 def _morphology(
     cv: Any, operation: str, image: Any, size: Any, footprint: Any, **keywords: Any
 ) -> Call | None:
-    """Booleans go in and come out as bytes, without a copy."""
+    """Prepare one of OpenCV's morphological operations. Booleans pass as bytes, without a copy."""
     window = symmetric_window(image, size, footprint)
     if window is None or image.ndim != 2 or image.dtype.char not in "?BHhfd":
         return None

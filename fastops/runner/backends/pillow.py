@@ -26,7 +26,7 @@ class PillowBackend(Adapters):
     def image_resize(
         self, image: Any, shape: Any, method: str = "lanczos", antialias: bool = True
     ) -> Call | None:
-        """Pillow always antialiases, and would take a fourth channel for alpha."""
+        """Prepare a resize. Pillow always antialiases, and would take a fourth channel for alpha."""
         has_mode = (image.dtype.char, image.shape[2:]) in (("B", ()), ("B", (3,)), ("f", ()))
         if not (has_mode and antialias and method in _FILTERS):
             return None

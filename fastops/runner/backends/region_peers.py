@@ -15,7 +15,7 @@ from fastops.runtime.timing import Call
 
 
 def _peer(module: str, package: str) -> Any:
-    """These two have copyleft licences, so no extra installs them."""
+    """Import a peer that no extra installs, because of its copyleft licence."""
     try:
         return import_module(module)
     except ImportError as error:
@@ -23,7 +23,7 @@ def _peer(module: str, package: str) -> Any:
 
 
 def _neighbour_count(mask: Any, structure: Any) -> int:
-    """What the peers call the connectivity; 0 if they have none for this."""
+    """Return what the peers call the connectivity; 0 if they have none for this."""
     given = neighbours(mask.ndim) if structure is None else structure
     known = any(np.array_equal(given, neighbours(mask.ndim, n + 1)) for n in range(mask.ndim))
     return int(np.count_nonzero(given)) - 1 if known and mask.dtype == bool and mask.ndim in (2, 3) else 0
@@ -44,7 +44,7 @@ class OpenCVRegions:
             return None
 
         def call() -> tuple[Any, int]:
-            """Only Wu's algorithm numbers the objects row by row."""
+            """Label the mask with Wu's algorithm, the only one that numbers the objects row by row."""
             count, labels = self.cv.connectedComponentsWithAlgorithm(
                 input.view(np.uint8), connectivity, self.cv.CV_32S, self.cv.CCL_WU
             )

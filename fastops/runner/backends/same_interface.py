@@ -22,7 +22,7 @@ def supports(case: Case, package: str = "fastops") -> bool:
 
 
 def operator_of(case: Case, package: str = "fastops") -> "partial[Any]":
-    """The function of a supported case, with the case's keywords."""
+    """Return the function of a supported case, with the case's keywords."""
     module_name, _, name = case.op.partition("/")
     module = import_module(f"{package}.{module_name}")
     # The generic filters take another of the module's functions, which a case gives by name.

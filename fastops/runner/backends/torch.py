@@ -23,7 +23,10 @@ class TorchBackend(TorchNetworks):
         return thread_count(n, self.torch.get_num_threads, self.torch.set_num_threads)
 
     def _correlations(self, array: Any, axes: Any, *kernels: Any) -> Call | None:
-        """One depthwise conv2d after another. PyTorch's own reflection leaves out the edge pixel."""
+        """Filter by one depthwise conv2d after another.
+
+        PyTorch's own reflection leaves out the edge pixel.
+        """
         torch = self.torch
         if array.dtype != np.float32 or not is_planar(array, axes):  # float64 would unfold every window
             return None

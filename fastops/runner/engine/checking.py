@@ -10,7 +10,7 @@ _RTOL = {16: 2e-3, 32: 1e-5, 64: 1e-10}
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    """The arrays and scalars in a result, in order. A list of scalars is one array."""
+    """Yield the arrays and scalars in a result, in order. A list of scalars is one array."""
     if dataclasses.is_dataclass(value):
         value = tuple(getattr(value, field.name) for field in dataclasses.fields(value))
     elif isinstance(value, Mapping):
@@ -27,12 +27,12 @@ def leaves(value: Any) -> Iterator[Any]:
 
 
 def snapshot(value: Any) -> tuple[Any, ...]:
-    """A result that no later call can change."""
+    """Return a copy of a result, which no later call can change."""
     return tuple(leaf.copy() for leaf in leaves(value))
 
 
 def precision(value: Any) -> int:
-    """The bits of each float in an array; 0 for anything else."""
+    """Return the bits of each float in an array; 0 for anything else."""
     return np.finfo(value.dtype).bits if isinstance(value, np.ndarray) and value.dtype.kind in "fc" else 0
 
 
@@ -62,7 +62,7 @@ def _difference(found: Any, right: Any, rtol: float | None, atol: float, input_b
 def difference(
     found: object, right: object, rtol: float | None = None, atol: float = 0.0, input_bits: int = 0
 ) -> str:
-    """How `found` departs from `right`, with the tolerances of `Case`; empty if it does not."""
+    """Describe how `found` departs from `right`, with the tolerances of `Case`; empty if it does not."""
     parts, right_parts = list(leaves(found)), list(leaves(right))
     if len(parts) != len(right_parts):
         return f"it has {len(parts)} parts, not {len(right_parts)}"

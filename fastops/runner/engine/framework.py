@@ -32,7 +32,10 @@ class Framework:
             raise ValueError(f"two cases are named {twice[0]}")
 
     def selected(self) -> dict[int, Case]:
-        """The cases that the mode and the filters leave, by id. Ids are given before any of those apply."""
+        """Return the cases that the mode and the filters leave, by id.
+
+        Ids are given before any of those apply.
+        """
         ranges, mode = parse_ids(self.config.id_filter), DatasetMode(self.config.mode)
         return {
             id: case
@@ -46,7 +49,7 @@ class Framework:
         return list(self.selected().values())
 
     def require_cases(self) -> dict[int, Case]:
-        """As `selected`, but a ValueError if there are none."""
+        """Return the selected cases by id, or raise a ValueError if there are none."""
         if found := self.selected():
             return found
         config = self.config

@@ -7,7 +7,7 @@ _ITEM = r"(?:(\d{1,9})(?:-|,\.\.\.,)(\d{1,9})|(\d{1,9}),\.\.\.$|^\.\.\.,(\d{1,9}
 
 
 def parse_ids(text: str) -> list[range]:
-    """The ranges that `text` names, ends included; everything if it is blank.
+    """Return the ranges that `text` names, ends included; everything if it is blank.
 
     Examples
     --------

@@ -61,7 +61,7 @@ def _execute(file: str) -> Mapping[str, Any]:
 
 
 def load_plugins(files: Iterable[str | os.PathLike[str]] = ()) -> Plugins:
-    """What the installed packages add, in the order of their entry points' names, and then the files."""
+    """Load what the installed packages add, in the order of their entry points' names, and then the files."""
     found = Plugins()
     for entry in sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda one: one.name):
         found.add(entry.value, partial(_attributes, entry))

@@ -33,7 +33,7 @@ class Unavailable(Exception):
 
 
 def _open(event: tuple[int, int], thread: int) -> int | None:
-    """A descriptor that is already counting; None if the thread has ended."""
+    """Open a counter for one thread and return its descriptor, or None if the thread has ended."""
     kind, config = event
     attributes = struct.pack("IIQQQQQ16x", kind, 64, config, 0, 0, _WITH_TIMES, _FLAGS)
     numbers = map(ctypes.c_long, (thread, -1, -1, _CLOSE_ON_EXEC))
@@ -52,7 +52,10 @@ def _read(descriptors: list[int]) -> list[tuple[int, ...]]:
 
 
 def count(instrument: Instrument, call: Call) -> float:
-    """The events in user space while `call` runs. Counters are opened one at a time, so none need share."""
+    """Count the events in user space while `call` runs.
+
+    Counters are opened one at a time, so none need share.
+    """
     if sys.platform != "linux" or platform.machine() not in _SYSCALLS:
         raise Unavailable("counters need Linux on x86-64 or aarch64")
     with ExitStack() as stack:

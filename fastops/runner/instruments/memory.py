@@ -17,12 +17,12 @@ def _status(field: str) -> int | None:
 
 
 def resident() -> int | None:
-    """In bytes; None where the system does not say."""
+    """Return the process's resident size in bytes, or None where the system does not say."""
     return _status("VmRSS")
 
 
 def peak_resident() -> int | None:
-    """The most since `restart_peak`, or since the process began."""
+    """Return the largest resident size since `restart_peak`, or since the process began."""
     return _status("VmHWM")
 
 
@@ -36,7 +36,7 @@ def restart_peak() -> bool:
 
 
 def peak_of(call: Call) -> float:
-    """The most bytes that `call` holds at once, its result included.
+    """Measure the most bytes that `call` holds at once, its result included.
 
     tracemalloc is exact but blind to other libraries' allocators, and the resident size sees those but
     moves in pages. Each can only fall short, so the larger is taken.

@@ -11,7 +11,7 @@ _LONGEST = 0.3  # seconds; OpenBLAS spins for about 0.1
 
 
 def others_running() -> bool:
-    """Whether another thread of this process is on a core or waits for one. False except on Linux."""
+    """Return whether another thread of this process is on a core or waits for one. False except on Linux."""
     with suppress(OSError):
         return any(
             read_system_file(f"/proc/self/task/{thread}/stat").rpartition(") ")[2].startswith("R")
@@ -22,7 +22,7 @@ def others_running() -> bool:
 
 
 def wait_for_quiet() -> None:
-    """Does not sleep, which would let the core slow down."""
+    """Spin until the process's other threads rest. Sleeping would let the core slow down."""
     deadline = time.perf_counter() + _LONGEST
     while others_running() and time.perf_counter() < deadline:
         pass

@@ -13,7 +13,7 @@ _BATCH_SECONDS = 0.05  # several ticks of the clock by which the CPU time of oth
 def read(
     instruments: Iterable[Instrument], call: Call, seconds_per_call: float
 ) -> tuple[dict[str, float], dict[str, str]]:
-    """The readings per call (seconds, bytes or events), and the reason for each that is unavailable."""
+    """Return the readings per call (seconds, bytes or events), and the reason for each missing one."""
     repeats = 1 + int(_BATCH_SECONDS / max(seconds_per_call, 1e-7))
     readings, unavailable = {}, {}
     for instrument in instruments:

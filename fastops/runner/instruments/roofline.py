@@ -19,7 +19,7 @@ _ROUNDS = 6
 
 @dataclass(frozen=True)
 class Limits:
-    """Per second. Caches make small copies faster, so the bandwidth is given for several sizes."""
+    """The machine's peak rates per second, with a bandwidth per size, as caches speed up small copies."""
 
     float32_flops: float
     float64_flops: float
@@ -35,7 +35,7 @@ class Limits:
         return float(np.interp(np.log(max(size, 1)), np.log(self.copy_sizes), self.copy_rates))
 
     def share(self, work: Work, seconds: float) -> tuple[bool, float]:
-        """Whether arithmetic rather than memory is the nearer limit, and the part of it that was reached."""
+        """Return whether arithmetic is the nearer limit, not memory, and the share of it reached."""
         arithmetic = work.flops / (self.float64_flops if work.float64 else self.float32_flops)
         memory = work.bytes / self.bandwidth(work.bytes)
         return arithmetic > memory, max(arithmetic, memory) / seconds
@@ -43,7 +43,7 @@ class Limits:
 
 @cache
 def measure_limits(threads: int) -> Limits:
-    """The best rates of a few rounds, on the fastest tier. Measured once in a process."""
+    """Measure the best rates of a few rounds on the fastest tier, once in a process."""
     memory = np.ones(_COPY_SIZES[-1], np.uint8)
     calls: list[Callable[[], int]] = [
         partial(drivers.multiply_add_peak, 200_000, wide) for wide in (False, True)

@@ -10,6 +10,6 @@ def _work() -> int:
 
 
 def yardstick() -> float:
-    """Seconds. The interpreter's own loop suffers from a busy sibling core about as much as a kernel does."""
+    """Return the seconds that a fixed loop takes. A busy sibling core slows it about as much as a kernel."""
     _work()
     return seconds(_work, 4)

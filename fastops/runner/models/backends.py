@@ -30,7 +30,7 @@ class InferenceBackend(Protocol):
     def load_model(self, path: str) -> object: ...
 
     def unload(self) -> object:
-        """Also called after a `load_model` that failed."""
+        """Release the model. This is also called after a `load_model` that failed."""
 
 
 class _OnnxBackend(ABC):
@@ -47,7 +47,7 @@ class _OnnxBackend(ABC):
         self.session = self._open(path)
 
     def example_inputs(self, rng: np.random.Generator) -> dict[str, Any]:
-        """Noise in a batch of one. Any other free size, and what integers mean, only the user knows."""
+        """Make noise in a batch of one. Any other free size, and what integers mean, only the user knows."""
         inputs = {}
         for one in self.session.get_inputs():
             dtype = {"tensor(float)": "f4", "tensor(double)": "f8", "tensor(float16)": "f2"}.get(one.type)
@@ -106,7 +106,7 @@ class _Stream:
         self.queue.put(int(tokens.flatten()[-1]))
 
     def end(self) -> None:
-        """The queue is ended when `generate` has returned, since it may also fail."""
+        """Do nothing: the queue is ended when `generate` has returned, since it may also fail."""
 
 
 class TransformersBackend:

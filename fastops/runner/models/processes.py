@@ -24,7 +24,7 @@ _RTOL = 1e-3  # rounding errors grow with a network's depth
 
 
 def _serve(pipe: Any, config: BenchmarkConfig, name: str, plugins: Sequence[str], threads: int) -> None:
-    """The child. Every answer is (error, value), and each but the first waits for a request."""
+    """Run a backend in the child. Every answer is (error, value), and all but the first await a request."""
     with suppress(KeyboardInterrupt, EOFError, BrokenPipeError), use_threads(threads):
         try:
             backend = find_backend(name, load_plugins(plugins).model_backends)
@@ -73,7 +73,7 @@ class _Child:
         return None
 
     def ask(self, request: object) -> Any:
-        """None if the backend has failed, now or before."""
+        """Send a request to the child and return its answer, or None if the backend has failed."""
         if self.error:
             return None
         with suppress(OSError):
@@ -88,7 +88,7 @@ class _Child:
 
 
 def _load_and_check(children: list[_Child]) -> None:
-    """One after another, so that each has the machine to itself. The first output is the reference."""
+    """Load the models in turn, each alone on the machine, and check their outputs against the first's."""
     reference = None
     for child in children:
         if answer := child.ask(len(children) > 1):
@@ -104,7 +104,10 @@ def run_apart(
     plugins: Sequence[str] = (),
     progress: Progress = no_progress,
 ) -> ModelReport:
-    """All models stay loaded until the end. A backend that is unknown or unsuitable is a ValueError."""
+    """Measure a model on several backends that take turns, each in a process of its own.
+
+    All models stay loaded until the end. A backend that is unknown or unsuitable is a ValueError.
+    """
     environment, interrupted = Environment.capture(), False
     with ExitStack() as stack:
         children, names = [], []

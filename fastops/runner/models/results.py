@@ -78,12 +78,15 @@ class BenchmarkResults:
 
     @property
     def tokens_per_second(self) -> Summary | None:
-        """Over the whole of each run, the wait for the first token included."""
+        """Summarize the rate of tokens over whole runs, the wait for the first token included."""
         rates = [1e3 * run.tokens / run.latency_ms for run in self.runs if run.tokens is not None]
         return Summary.of(rates, rate=True) if rates else None
 
     def series(self) -> dict[str, Series]:
-        """The times that `compare` judges, in seconds. Prompts differ, so each iteration is one sample."""
+        """Return the times that `compare` judges, in seconds.
+
+        Prompts differ, so each iteration is one sample.
+        """
         found: dict[str, list[tuple[float, float]]] = {}
         for _, group in itertools.groupby(self.runs, lambda run: run.iteration):
             runs = list(group)
@@ -102,7 +105,7 @@ class BenchmarkResults:
 
     @classmethod
     def load(cls, path: storage.PathLike, backend: str | None = None) -> "BenchmarkResults":
-        """`backend` chooses among the results of a file that has several."""
+        """Read saved results. `backend` chooses among those of a file that has several."""
         return ModelReport.load(path).only(backend)
 
 

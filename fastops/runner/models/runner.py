@@ -24,7 +24,10 @@ from fastops.runner.results.environment import Environment
 
 @dataclass(frozen=True, eq=False)
 class BenchmarkConfig:
-    """With `prompts`, each iteration generates from all of them in turn. Without, it infers on `inputs`."""
+    """The model to measure, its inputs and the number of iterations.
+
+    With `prompts`, each iteration generates from all of them in turn. Without, it infers on `inputs`.
+    """
 
     model_path: str | os.PathLike[str]
     prompts: Sequence[str] = ()

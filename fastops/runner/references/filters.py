@@ -17,7 +17,7 @@ _SMOOTHING = {"sobel": np.array([1.0, 2, 1]), "prewitt": np.ones(3)}
 
 
 def bell(sigma: float, order: int = 0) -> Any:
-    """Correlation weights of a Gaussian, or of its first or second derivative."""
+    """Return the correlation weights of a Gaussian, or of its first or second derivative."""
     x = np.arange(-int(4 * sigma + 0.5), int(4 * sigma + 0.5) + 1)
     weights = np.exp(-0.5 / (sigma * sigma) * x**2)
     return weights / weights.sum() * (1, x / sigma**2, x**2 / sigma**4 - 1 / sigma**2)[order]

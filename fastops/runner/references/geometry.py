@@ -21,7 +21,7 @@ _REST_OF_PERIOD = {
 
 
 def _spline(x: Any, order: int) -> Any:
-    """The B-spline as a sum of truncated powers."""
+    """Evaluate the B-spline as a sum of truncated powers."""
     reach = (order + 1) / 2 - np.abs(x)
     total = sum(
         (-1) ** k * math.comb(order + 1, k) * math.prod([np.maximum(reach - k, 0)] * order)
@@ -48,7 +48,7 @@ def spline_coefficients(array: Any, order: int, axes: Iterable[int], mode: str =
 
 
 def _taps(at: Any, n: int, order: int, mode: str, slack: float) -> list[tuple[Any, Any]]:
-    """The indices and weights of each tap. Outside, in mode "constant", the weights are zero."""
+    """Return the indices and weights of each tap. Outside, in mode "constant", the weights are zero."""
     period, counts = max(2 * n - 2, 1), (mode == "mirror") | ((at >= -slack) & (at <= n - 1 + slack))
     first = np.floor(at + 0.5 * (order % 2 == 0)).astype(np.intp) - order // 2
     taps = [(first + k, (first + k) % period) for k in range(order + 1)]
@@ -84,7 +84,7 @@ def _summed(values: Any, taps: list[list[tuple[Any, Any]]], offsets: Any = 0) ->
 def _at_points(
     array: Any, shape: Any, places: Callable[[Any], Any], slack: float, order: int, mode: str
 ) -> Any:
-    """`places` gives the coordinates of the outputs with these indices."""
+    """Interpolate an output of `shape`. `places` turns indices of outputs into coordinates of the input."""
     values = np.ascontiguousarray(spline_coefficients(array, order, range(array.ndim)))
     result = np.empty(math.prod(shape), array.dtype)
     for start in range(0, result.size, _BLOCK):

@@ -12,7 +12,7 @@ from fastops.runtime.timing import Call
 
 
 def _members(labels: Any, index: Any) -> list[Any]:
-    """The flat positions of each label's pixels."""
+    """Return the flat positions of each label's pixels."""
     flat = labels.ravel()
     if flat.min() >= 0:  # NumPy sorts narrow integers much quicker
         flat = flat.astype(np.min_scalar_type(flat.max()))

@@ -14,7 +14,7 @@ _BLOCK = 1 << 20  # values ranked at a time
 
 
 def symmetric_window(array: Any, size: Any, footprint: Any) -> Any:
-    """The window as booleans; None unless it is the same when flipped about a central element."""
+    """Return the window as booleans; None unless it is the same when flipped about a central element."""
     window = np.ones(np.broadcast_to(size, array.ndim), bool) if footprint is None else footprint != 0
     return window if all(n % 2 for n in window.shape) and np.array_equal(window, np.flip(window)) else None
 
@@ -60,7 +60,7 @@ def ranked(array: Any, footprint: Any, rank: int, mode: str = "reflect", cval: A
 
 
 def _counted(image: Any, shape: tuple[int, ...], rank: int, mode: str) -> Any:
-    """For large boxes of uint8: counts the levels that have at most `rank` pixels at or below them."""
+    """Rank large boxes of uint8 by counting the levels that have at most `rank` pixels at or below them."""
     (height, width), result = shape, np.zeros_like(image)
     source = padded(image, [(n // 2 + 1, n // 2) for n in shape], mode)
     for top, level in product(range(0, len(image), 256), range(255)):
@@ -71,7 +71,7 @@ def _counted(image: Any, shape: tuple[int, ...], rank: int, mode: str) -> Any:
 
 
 def _reached(seeds: Any, structure: Any, mask: Any, border: bool) -> Any:
-    """A breadth-first search."""
+    """Return the pixels of `mask` that a breadth-first search reaches from `seeds`."""
     widths = [(n - 1, n - 1) for n in structure.shape]
     reached, allowed = padded(seeds, widths, cval=border), padded(mask, widths).ravel()
     steps = (np.argwhere(structure) - np.array(structure.shape) // 2) @ reached.strides

@@ -137,7 +137,7 @@ def _enlarged(x: Any, axis: int, factor: int, mode: str) -> Any:
 
 
 def plain_images(layout: str, *numbers: Any) -> bool:
-    """Whether the images are NCHW, and the other arguments are single numbers."""
+    """Return whether the images are NCHW, and the other arguments are single numbers."""
     return layout in ("NCHW", "best") and all(isinstance(number, int) for number in numbers)
 
 

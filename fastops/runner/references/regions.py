@@ -13,7 +13,7 @@ _BLOCK = 1 << 15  # elements searched at a time, so that they stay in cache
 
 
 def _cheapest(costs: Any, weights: Any) -> Any:
-    """The least of all costs, where k steps along an axis add k**2 times its weight."""
+    """Return the least of all costs, where k steps along an axis add k**2 times its weight."""
     for axis, weight in enumerate(weights):
         turned = np.moveaxis(costs, axis, 0).copy()
         lines, count = turned.reshape(len(turned), -1), max(1, _BLOCK // len(turned))
@@ -37,7 +37,10 @@ def _distances(mask: Any, sampling: Any) -> Any:
 
 
 def _distances_and_indices(mask: Any) -> tuple[Any, Any]:
-    """A zero's position is the lowest digit of its cost, and decides between equally near ones."""
+    """Return each pixel's distance and nearest zero.
+
+    A zero's position, its cost's lowest digit, breaks ties.
+    """
     positions = np.arange(mask.size).reshape(mask.T.shape)
     squares, nearest = np.divmod(
         _cheapest(np.where(mask.T, 2**62, positions), [mask.size] * mask.ndim).T, mask.size
@@ -46,7 +49,7 @@ def _distances_and_indices(mask: Any) -> tuple[Any, Any]:
 
 
 def _components(mask: Any, structure: Any) -> tuple[Any, int]:
-    """Every pixel points at its component's first, and touching components are merged until none is left."""
+    """Label the components: each pixel points at its component's first, and touching ones are merged."""
     numbers = np.cumsum(mask, dtype=np.int32).reshape(mask.shape) * mask
     first, framed = np.arange(numbers.max() + 1, dtype=np.int32), padded(numbers, [(1, 1)] * mask.ndim)
     for corner in np.argwhere(structure)[: np.count_nonzero(structure) // 2]:

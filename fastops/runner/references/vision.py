@@ -18,7 +18,7 @@ _BITS = np.array([byte.bit_count() for byte in range(256)], np.uint8)
 
 
 def resampling_matrix(sources: int, outputs: int, method: str, antialias: bool) -> Any:
-    """A row of weights for each output. Positions exactly between two pixels are rounded as in Pillow."""
+    """Return a row of weights for each output. Positions halfway between pixels are rounded as in Pillow."""
     ratio, pixels = sources / outputs, np.arange(sources)
     centres = (np.arange(outputs)[:, None] + 0.5) * ratio
     stretch = max(ratio, 1) if antialias else 1
@@ -35,7 +35,7 @@ def resampling_matrix(sources: int, outputs: int, method: str, antialias: bool) 
 
 
 def _resample(image: Any, matrix: Any) -> Any:
-    """Along the first axis, with only the columns of the matrix that a block of its rows uses."""
+    """Resample along the first axis, with only the matrix's columns that a block of its rows uses."""
     blocks = []
     for rows in np.split(matrix, range(32, len(matrix), 32)):
         used = np.flatnonzero(rows.any(0))

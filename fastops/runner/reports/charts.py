@@ -61,7 +61,7 @@ def _legend(axes: Any, handles: dict[str, Any]) -> None:
 
 
 def speedups(report: Report) -> str | None:
-    """A bar for each group and peer at the geometric mean, with a dot for every case."""
+    """Draw a bar for each group and peer at the geometric mean, with a dot for every case."""
     groups = tables.groups(report)[:_MOST_BARS]
     if not groups:
         return None
@@ -92,7 +92,7 @@ def speedups(report: Report) -> str | None:
 
 
 def roofline(report: Report) -> str | None:
-    """The cases that count their arithmetic, under the machine's limits."""
+    """Draw the cases that count their arithmetic, under the machine's limits."""
     limits = report.limits
     points = [
         (one.backend, one.work.flops / one.work.bytes, one.work.flops / one.seconds / 1e9, one.work.float64)
@@ -128,7 +128,7 @@ def roofline(report: Report) -> str | None:
 
 
 def latencies(report: ModelReport) -> str | None:
-    """A bar at each backend's median latency, with a dot for every run."""
+    """Draw a bar at each backend's median latency, with a dot for every run."""
     timed = [one for one in report.results if one.runs][:_MOST_BARS]
     if not timed:
         return None

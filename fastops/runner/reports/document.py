@@ -21,7 +21,7 @@ def load_results(path: storage.PathLike) -> Results:
 
 
 def tables_of(results: Results, brief: bool = False) -> list[Table]:
-    """Without the single cases if `brief`."""
+    """Return the tables of a report, without that of the single cases if `brief`."""
     if isinstance(results, ModelReport):
         timed = [one for one in results.results if one.runs]
         title = f"Compared with {''.join(one.backend_name for one in timed[:1])}"
@@ -31,5 +31,5 @@ def tables_of(results: Results, brief: bool = False) -> list[Table]:
 
 
 def printable(text: str) -> str:
-    """Results may come from anywhere, so their control characters must reach no terminal or page."""
+    """Replace control characters with spaces, since results may come from anywhere."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)

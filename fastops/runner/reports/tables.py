@@ -83,7 +83,7 @@ def _reading(result: CaseResult, name: str) -> str:
 
 
 def cases(report: Report) -> Table:
-    """A row for each backend that supports a case, or one that says that none does."""
+    """Return a row for each backend that supports a case, or one that says that none does."""
     names = list(dict.fromkeys(name for one in report.results for name in (*one.counters, *one.unavailable)))
     speedups, rows = report.speedups(), []
     header = ["id", "case", "backend", "time", "rate", "share"]
@@ -128,7 +128,7 @@ def losses(report: Report) -> Table:
 
 
 def shares(report: Report) -> Table:
-    """How near the first backend comes to the machine's limits."""
+    """Tabulate how near the first backend comes to the machine's limits."""
     found: dict[str, list[float]] = {}
     for one in report.results:
         if one.backend == report.backends[0] and one.samples and one.work and report.limits:
@@ -208,7 +208,7 @@ def circumstances(results: Results) -> list[str]:
 
 
 def remarks(results: Results) -> Iterator[str]:
-    """What the tables have no room for, and a reader must not miss."""
+    """Yield what the tables have no room for, and a reader must not miss."""
     if isinstance(results, ModelReport):
         yield from (f"FAILED on {one.backend_name}: {one.error}" for one in results.results if one.error)
         if sum(bool(one.runs) for one in results.results) == 1:

@@ -15,7 +15,7 @@ def _lines(table: Table) -> list[str]:
 
 
 def as_text(table: Table, terminal: bool = False) -> str:
-    """A pipe gets one line per row. In a terminal, where that would wrap, each case heads its own rows."""
+    """Format a table with one line per row. In a terminal where that would wrap, each case heads its rows."""
     if not terminal or "case" not in table.header:
         return "\n".join(_lines(table))
     split = table.header.index("case") + 1

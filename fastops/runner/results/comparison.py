@@ -24,7 +24,7 @@ class Verdict(Name):
 
 @dataclass(frozen=True)
 class Change:
-    """`ratio` is the candidate's time over the baseline's: above 1 is slower."""
+    """The verdict on one case. `ratio` is the candidate's time over the baseline's: above 1 is slower."""
 
     case: str
     backend: str
@@ -50,7 +50,7 @@ class Comparison:
 
 
 def time_ratio(times: Series, baseline: Series, ours: Environment, theirs: Environment) -> Ratio:
-    """By the best method that the two runs allow."""
+    """Return `times` over `baseline`: paired within one run, and otherwise by regression."""
     if ours.run_id == theirs.run_id and len(times.samples) == len(baseline.samples):
         return intervals.paired(times, baseline)
     if not ours.shares_yardstick(theirs):
@@ -66,7 +66,7 @@ def _verdict(ratio: Ratio, threshold: float) -> Verdict:
 
 
 def counterparts(baseline: Report, backends: tuple[str, ...]) -> dict[tuple[str, str], CaseResult]:
-    """The baseline's timed results by (case, backend). A single backend matches another single one."""
+    """Return the baseline's timed results by (case, backend). A single backend matches another single one."""
     single = len(baseline.backends) == len(backends) == 1
     return {
         (one.case, backends[0] if single else one.backend): one for one in baseline.results if one.samples
@@ -113,7 +113,9 @@ def _model_pairs(
 def compare(
     baseline: Report | BenchmarkResults, candidate: Report | BenchmarkResults, *, threshold: float = THRESHOLD
 ) -> Comparison:
-    """Call a change only where its whole 95% interval lies beyond `threshold`, a share of the time.
+    """Judge whether each case of `candidate` is slower or faster than in `baseline`.
+
+    Call a change only where its whole 95% interval lies beyond `threshold`, a share of the time.
 
     Reports are matched by case and backend. Two backends of one run are compared round by round:
     ``compare(report.only("a"), report.only("b"))``.

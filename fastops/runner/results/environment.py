@@ -52,7 +52,7 @@ class Environment:
         return (self.machine.cpu, self.interpreter) == (other.machine.cpu, other.interpreter)
 
     def differences(self, other: "Environment") -> list[str]:
-        """What makes the times of two runs unlike, apart from the code."""
+        """List what makes the times of two runs unlike, apart from the code."""
         theirs = vars(other.machine)
         pairs = [
             (f"the machines differ in {key}", ours, theirs[key]) for key, ours in vars(self.machine).items()

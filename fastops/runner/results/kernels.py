@@ -60,13 +60,13 @@ class CaseResult:
 
     @property
     def seconds(self) -> float:
-        """The median sample."""
+        """Return the median sample."""
         return self.series.median
 
 
 @dataclass(frozen=True)
 class Report:
-    """`results` are in the order of the cases, and within a case in that of the backends."""
+    """The results of a run, in the order of the cases, and within a case in that of the backends."""
 
     results: tuple[CaseResult, ...]
     environment: Environment
@@ -97,7 +97,7 @@ class Report:
         return list(cases.values())
 
     def speedups(self) -> dict[tuple[str, str], Ratio]:
-        """How many times faster the first backend is than each other one, by (case, other backend)."""
+        """Return how many times faster the first backend is than each other one, by (case, other backend)."""
         first = self.backends[:1]
         ours = {one.case: one for one in self.results if one.backend in first and one.samples}
         return {
@@ -107,7 +107,7 @@ class Report:
         }
 
     def only(self, backend: str) -> "Report":
-        """The results of one backend, to `compare` with another's."""
+        """Return the results of one backend, to `compare` with another's."""
         if backend not in self.backends:
             raise ValueError(f"backend is {backend!r}; choose one of {', '.join(self.backends)}")
         return replace(self, results=tuple(one for one in self.results if one.backend == backend))

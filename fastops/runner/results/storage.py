@@ -24,7 +24,7 @@ _hints = cache(get_type_hints)
 
 
 def _decode(kind: Any, value: Any, where: str) -> Any:
-    """`value` as the annotated type, or a ValueError that says where it is something else."""
+    """Return `value` as the annotated type, or raise a ValueError that says where it is something else."""
     origin, parts = get_origin(kind), get_args(kind)
     if origin is UnionType:  # X | None
         return None if value is None else _decode(parts[0], value, where)
@@ -53,7 +53,10 @@ def write(path: PathLike, kind: str, results: Any) -> None:
 
 
 def read(path: PathLike, kinds: Mapping[str, type]) -> Any:
-    """The results in a file of one of the `kinds`. Whatever is wrong with its content is a ValueError."""
+    """Read the results in a file of one of the `kinds`.
+
+    Whatever is wrong with its content is a ValueError.
+    """
     with Path(path).open("rb") as file:
         content = file.read(LARGEST_FILE + 1)
     if len(content) > LARGEST_FILE:

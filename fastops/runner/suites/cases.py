@@ -108,7 +108,7 @@ class Case:
 
     @property
     def keywords(self) -> dict[str, Any]:
-        """The parameters other than shape, dtype, window and those whose value is a `Label`."""
+        """Return the parameters other than shape, dtype, window and those whose value is a `Label`."""
         return {
             key: value
             for key, value in self.params.items()
@@ -116,7 +116,7 @@ class Case:
         }
 
     def inputs(self, seed: int = 0) -> tuple[Any, ...]:
-        """New inputs, which depend on `seed` and the name alone."""
+        """Make new inputs, which depend on `seed` and the name alone."""
         digest = hashlib.sha256(f"{seed}:{self.name}".encode()).digest()
         made = self.make_inputs(np.random.default_rng(int.from_bytes(digest)))
         return tuple(made) if isinstance(made, tuple | list) else (made,)

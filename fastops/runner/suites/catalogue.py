@@ -14,7 +14,7 @@ from fastops.runner.suites.vision import vision_cases
 
 @cache
 def catalogue() -> tuple[Case, ...]:
-    """Every built-in case, in the order of their ids."""
+    """Return every built-in case, in the order of their ids."""
     return (
         *filter_cases(),
         *network_cases(),

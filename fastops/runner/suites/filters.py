@@ -40,7 +40,7 @@ _LEVELS_OFF = {("image/gaussian_blur", "uint8"): 2, ("image/gaussian_blur", "uin
 
 
 def _inputs(shape: Shape, dtype: str, window: Shape, rng: np.random.Generator) -> tuple[Any, ...]:
-    """Noise and, if there is a window, weights that add up to 1."""
+    """Make noise and, if there is a window, weights that add up to 1."""
     kind = np.dtype(dtype)
     if kind.kind == "u":
         pixels = rng.integers(256**kind.itemsize, size=shape, dtype=kind)
@@ -50,7 +50,7 @@ def _inputs(shape: Shape, dtype: str, window: Shape, rng: np.random.Generator) -
 
 
 def _work(op: str, shape: Shape, dtype: str, params: dict[str, Any]) -> Work | None:
-    """Filters with weights count their arithmetic; the others move bytes, which the runner counts."""
+    """Return the work of a filter with weights, or None for operators whose bytes the runner counts."""
     size = math.prod(shape)
     if "window" in params:
         flops = 2 * math.prod(params["window"])
@@ -78,7 +78,7 @@ def _case(mode: DatasetMode, group: str, op: str, shape: Shape, dtype: str, **pa
 
 
 def _filters(mode: DatasetMode, module: str, shape: Shape, dtype: str, sizes: list[Shape]) -> Iterator[Case]:
-    """Gaussians, convolutions and boxes of the three lists of `sizes`, and a Sobel filter."""
+    """Yield gaussians, convolutions and boxes of the three lists of `sizes`, and a Sobel filter."""
     sigmas, windows, boxes = sizes
     rgb = shape[-1] == 3
     if module == "image":
@@ -143,7 +143,7 @@ def filter_cases() -> Iterator[Case]:
 
 
 def float_image_cases() -> Iterator[Case]:
-    """The float filters that sum as OpenCV's do, and so are held to its speed."""
+    """Yield the float filters that sum as OpenCV's do, and so are held to its speed."""
     yield from _filters(DatasetMode.PRECOMMIT, "image", _SMALL, "float32", [(2,), (5,), (15,)])
     for shape, dtype in product(_IMAGES, _FLOATS):
         yield from _filters(DatasetMode.NIGHTLY, "image", shape, dtype, _SIZES)

@@ -19,14 +19,14 @@ _SHIFTS = {2: (10.3, -4.6), 3: (2.4, 10.3, -4.6)}
 
 
 def _tilt(shape: Shape) -> tuple[Any, Any]:
-    """The matrix and offset that turn, shear and enlarge about the centre."""
+    """Return the matrix and offset that turn, shear and enlarge about the centre."""
     turn = np.array([[0.913, 0.071, -0.043], [-0.127, 0.887, 0.293], [0.059, -0.311, 0.941]])
     matrix, centre = turn[-len(shape) :, -len(shape) :], (np.array(shape) - 1) / 2
     return matrix, centre - matrix @ centre
 
 
 def _ripples(shape: Shape) -> Any:
-    """A smooth field of displacements of up to five samples, as registration gives."""
+    """Return a smooth field of displacements of up to five samples, as registration gives."""
     places = np.indices(shape, np.float64)
     grid = np.indices(shape, np.float64, sparse=True)
     for axis, along in enumerate(places):

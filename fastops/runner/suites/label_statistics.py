@@ -21,7 +21,7 @@ _POSITIONS = ("minimum_position", "maximum_position", "extrema")
 
 
 def _compact(shape: Shape, count: int, rng: np.random.Generator) -> Any:
-    """A grid of cells with wavy walls, in which those beyond `count` are background."""
+    """Return a grid of cells with wavy walls, in which those beyond `count` are background."""
     across = math.ceil((count + 1) ** (1 / len(shape)))
     grids, cells = np.indices(shape, sparse=True), np.zeros(shape, np.int32)
     for axis, length in enumerate(shape):

@@ -53,7 +53,7 @@ def _case(
     radius: int = 0,
     **keywords: Any,
 ) -> Case:
-    """With a `radius`, the footprint or structure is a disk or a ball."""
+    """Make a case whose footprint or structure, if there is a `radius`, is a disk or a ball."""
     window = {"radius": Label(radius)} if radius else {}
     return Case(
         f"ndimage/{name}",
@@ -65,7 +65,7 @@ def _case(
 
 
 def _others(mode: DatasetMode, shape: Shape, iterations: int) -> Iterator[Case]:
-    """One case for each function that has no speed target of its own."""
+    """Yield one case for each function that has no speed target of its own."""
     case = partial(_case, mode, "other rank filters and grey morphology")
     yield case("minimum_filter1d", shape, "float32", NOISE, size=9, axis=0)
     yield case("maximum_filter1d", shape, "uint8", NOISE, size=9, axis=1)
@@ -100,7 +100,7 @@ def _precommit() -> Iterator[Case]:
 
 
 def _extremes(case: Callable[..., Case], content: str) -> Iterator[Case]:
-    """The two filters are one kernel, so each takes one of the contents."""
+    """Yield the cases of the minimum filter for noise, or else of the maximum, which is the same kernel."""
     name = "minimum_filter" if content == NOISE else "maximum_filter"
     for dtype in _NARROW:
         yield from (case(_EXTREMES, name, _HD, dtype, content, size=n) for n in (3, 5, 9, 21, 51))

@@ -51,7 +51,7 @@ def _mobilenet_v2() -> Iterator[Layer]:
 
 
 def _inputs(shapes: Sequence[Shape], dtype: str, positive: bool, rng: np.random.Generator) -> list[Any]:
-    """Only the first can be negative, and the others stay away from 0, as a variance or a divisor must."""
+    """Make random operands. All but the first stay above 0, as a variance or a divisor must."""
     if dtype == "uint8":
         return [rng.integers(256, size=shapes[0], dtype=np.uint8)]
     first = rng.standard_normal(shapes[0], np.dtype(dtype))
@@ -76,7 +76,7 @@ def _plain(
 def _product(
     mode: DatasetMode, group: str, op: str, shapes: Sequence[Shape], out: int, depth: int, **params: Any
 ) -> Case:
-    """`out` values, each a sum of `depth` products."""
+    """Make a case that computes `out` values, each a sum of `depth` products."""
     return Case(
         op,
         {"shape": shapes[0], "window": shapes[1], **params},
@@ -115,7 +115,7 @@ def _attention(mode: DatasetMode, shape: Shape) -> Case:
 
 
 def _transposed(mode: DatasetMode, op: str, channels: int, side: int, filters: int, window: int) -> Case:
-    """Doubles the side."""
+    """Make a case of a transposed convolution that doubles the image's side."""
     shapes = (1, channels, side, side), (channels, filters, window, window), (filters,)
     out, depth = 4 * filters * side**2, channels * window**2 // 4
     options = {"stride": 2, "padding": window // 2 - 1, "layout": "best"}
@@ -145,7 +145,7 @@ def _on_tokens(mode: DatasetMode, shape: Shape, scores: Shape) -> Iterator[Case]
 
 
 def _conversion(mode: DatasetMode, shape: Shape, dtype: str, source: str) -> Case:
-    """`shape` is (N, C, *spatial)."""
+    """Make a case that converts a tensor of `shape`, given as (N, C, *spatial), to the other layout."""
     space = "DHW"[5 - len(shape) :] if len(shape) > 3 else "L"
     ways = [f"NC{space}", f"N{space}C"]
     if source == "last":

@@ -16,7 +16,7 @@ CONTENTS = (NOISE, PHOTO)
 
 @cache
 def _photograph(color: bool) -> Any:
-    """Both come with scikit-image, and need no download."""
+    """Return a colour or grey photograph that comes with scikit-image and needs no download."""
     data = require("skimage.data", "a case on a photograph", "peers")
     return data.astronaut() if color else data.camera()
 
@@ -26,7 +26,7 @@ def _mirrored(positions: Any, length: int) -> Any:
 
 
 def _levels(shape: tuple[int, ...]) -> Any:
-    """The photograph, mirrored as often as needed. A volume pans across it by one pixel per slice."""
+    """Return the photograph, mirrored as often as needed. A volume pans across it by one pixel per slice."""
     if len(shape) not in (2, 3):
         raise ValueError(f"shape is {shape}, but a photograph has 2 or 3 axes")
     color = shape[2:] == (3,)
@@ -40,7 +40,7 @@ def _levels(shape: tuple[int, ...]) -> Any:
 
 
 def picture(content: str, shape: tuple[int, ...], dtype: DTypeLike, rng: np.random.Generator) -> Any:
-    """Uniform "noise" or a "photo": grey, RGB if `shape` is (H, W, 3), or else a volume.
+    """Return uniform "noise" or a "photo": grey, RGB if `shape` is (H, W, 3), or else a volume.
 
     Unsigned integers fill their range, floats lie in [0, 1], and booleans mark the brighter half of that.
     In types wider than uint8, each of a photograph's 256 levels is spread at random over its share of the

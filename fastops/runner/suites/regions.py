@@ -25,7 +25,7 @@ def _mask(shape: Shape, content: str, connectivity: int, rng: np.random.Generato
 
 
 def _labels(shape: Shape, content: str, rng: np.random.Generator) -> Any:
-    """The foreground of each tile is an object."""
+    """Return labels in which the foreground of each tile is one object."""
     tiles = np.ix_(*(np.arange(n) // _TILE for n in shape))
     numbers = np.ravel_multi_index(tiles, [n // _TILE + 1 for n in shape]).astype(np.int32) + 1
     return numbers * picture(content, shape, bool, rng)

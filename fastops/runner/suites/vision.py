@@ -31,7 +31,7 @@ def _image_case(
 
 
 def _peer_tolerance(dtype: str, method: str, antialias: bool) -> float:
-    """What the peers need, since they compute something slightly different."""
+    """Return the error allowed to the peers, which compute something slightly different."""
     top = float(np.iinfo(dtype).max) if dtype.startswith("uint") else 1.0
     if method in ("cubic", "lanczos") and not antialias:
         return 0.2 * top  # OpenCV's cubic has a = -0.75, and its Lanczos four lobes
@@ -57,7 +57,7 @@ def _resize(
 
 
 def _descriptors(shape: Shape, others: int, dtype: str, rng: np.random.Generator) -> tuple[Any, Any]:
-    """Whole numbers, as SIFT's are, so that every library finds the same distances and the same ties."""
+    """Make two sets of whole numbers, like SIFT's, so that all libraries find the same distances and ties."""
     a, b = (rng.integers(256, size=(count, shape[1])).astype(dtype) for count in (shape[0], others))
     return a, b
 
