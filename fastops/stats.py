@@ -28,7 +28,7 @@ _KERNEL = np.arange(1, 26).reshape(5, 5) / 325
 # Each takes an image and three arrays to fill. Fresh ones would cost page faults, which no tier speeds up.
 _WORKLOADS: dict[str, Callable[[Any, Any], object]] = {
     "convolution": lambda pixels, out: image.convolve(pixels, _KERNEL, out=out[0]),
-    "gradients": lambda pixels, out: drivers.sobel(pixels, out, REFLECT, 0.0, False),
+    "gradients": lambda pixels, out: drivers.sobel_gradients(pixels, out, REFLECT, 0.0, False),
     "normalization": lambda pixels, out: image.standardize(pixels, out=out[0]),
 }
 

@@ -11,12 +11,17 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.image._filters import _both_axes, gaussian_radii
-from fastops.ndimage._arguments import as_axes, as_axis, expand_window, per_axis
+from fastops._filtering.borders import REFLECT
+from fastops._filtering.execution import AxisPass
+from fastops._kernels.filters.drivers import SOBEL_HALO, edge_passes, halo_of_passes, halo_of_window
+from fastops.image._filters import _both_axes, flipped_origins, gaussian_blur_passes
+from fastops.ndimage._arguments import as_axes, as_axis, as_modes, as_origin, expand_window, per_axis
 from fastops.ndimage._binary import _as_window
+from fastops.ndimage._correlation import placed_weights
+from fastops.ndimage._derivatives import gaussian_gradient_terms, gaussian_laplace_terms, laplace_terms
 from fastops.ndimage._footprints import neighbourhood
 from fastops.ndimage._rank import _cells
-from fastops.ndimage._smoothing import _gaussian, gaussian_passes
+from fastops.ndimage._smoothing import box_passes, gaussian_along, gaussian_passes
 
 Halo = dict[int, float]  # by axis; infinite where there is no bound
 HaloRule = Callable[..., Halo]
@@ -38,45 +43,78 @@ def line(like: Array, size: int, axis: int, origin: int, **_: Any) -> Halo:
     return {as_axis(axis, like.ndim): _side(size, origin)}
 
 
-def weighted_line(like: Array, weights: Any, axis: int, origin: int, **_: Any) -> Halo:
-    return line(like, np.size(weights), axis, origin)
+def _of_terms(like: Array, terms: Sequence[list[AxisPass]]) -> Halo:
+    """Return the halo of a sum of separable filters."""
+    halos = [halo_of_passes(passes, like.ndim) for passes in terms]
+    return {axis: max((halo[axis] for halo in halos), default=0) for axis in range(like.ndim)}
 
 
-def weighted(like: Array, weights: Any, origin: Any, axes: Any, **_: Any) -> Halo:
-    return _placed(np.shape(weights), origin, axes, like.ndim)
+def _along(like: Array, axis: int, size: int, origin: int, flipped: bool) -> Halo:
+    return {as_axis(axis, like.ndim): halo_of_window([size], [as_origin(origin, size, flipped)])[0]}
 
 
-def box(like: Array, size: Any, origin: Any, axes: Any, **_: Any) -> Halo:
-    chosen = as_axes(axes, like.ndim)
-    sizes, origins = per_axis(size, len(chosen), "size"), per_axis(origin, len(chosen), "origin")
-    return {axis: _side(sizes[i], origins[i]) for i, axis in enumerate(chosen) if sizes[i] > 1}
+def _gaussian_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    return {name: arguments[name] for name in ("truncate", "radius") if name in arguments}
 
 
-def adjacent(like: Array, axes: Any = None, **_: Any) -> Halo:
-    return dict.fromkeys(as_axes(axes, like.ndim), 1)
+def weighted_line(flipped: bool) -> HaloRule:
+    """Return the halo rule for weights along one axis, which a convolution has `flipped`."""
+
+    def rule(like: Array, weights: Any, axis: int, origin: int, **_: Any) -> Halo:
+        return _along(like, axis, np.size(weights), origin, flipped)
+
+    return rule
+
+
+def weighted(flipped: bool) -> HaloRule:
+    """Return the halo rule for weights over several axes, which a convolution has `flipped`."""
+
+    def rule(like: Array, weights: Any, origin: Any, axes: Any, **_: Any) -> Halo:
+        chosen = as_axes(axes, like.ndim)
+        origins = per_axis(origin, len(chosen), "origin")
+        return halo_of_window(*placed_weights(np.shape(weights), origins, chosen, like.ndim, flipped))
+
+    return rule
+
+
+def box_line(like: Array, size: int, axis: int, origin: int, **_: Any) -> Halo:
+    return _along(like, axis, int(size), origin, flipped=False)
+
+
+def box(like: Array, size: Any, mode: Any, origin: Any, axes: Any, **_: Any) -> Halo:
+    return halo_of_passes(box_passes(like, size, mode, origin, axes), like.ndim)
+
+
+def edges(prewitt: bool) -> HaloRule:
+    """Return the halo rule for Sobel's or Prewitt's filter."""
+
+    def rule(like: Array, axis: int, mode: Any, **_: Any) -> Halo:
+        passes = edge_passes(as_axis(axis, like.ndim), as_modes(mode, like.ndim), prewitt)
+        return halo_of_passes(passes, like.ndim)
+
+    return rule
+
+
+def laplace(like: Array, mode: Any, axes: Any, **_: Any) -> Halo:
+    return _of_terms(like, laplace_terms(like.ndim, mode, axes))
 
 
 def gaussian_line(like: Array, sigma: Any, axis: int, truncate: Any, radius: Any, **_: Any) -> Halo:
     axis = as_axis(axis, like.ndim)
-    return {axis: _gaussian(like, axis, sigma, 0, truncate, radius).size // 2}
+    weights = gaussian_along(like, axis, sigma, 0, truncate, radius)
+    return halo_of_passes([(axis, weights, 0, REFLECT)], like.ndim)
 
 
-def gaussian(
-    like: Array, sigma: Any, truncate: Any = 4.0, radius: Any = None, axes: Any = None, **_: Any
-) -> Halo:
-    passes = gaussian_passes(like, sigma, 0, "reflect", truncate, radius, axes)
-    return {axis: weights.size // 2 for axis, weights, *_ in passes}
+def gaussian(like: Array, sigma: Any, mode: Any, truncate: Any, radius: Any, axes: Any, **_: Any) -> Halo:
+    return halo_of_passes(gaussian_passes(like, sigma, 0, mode, truncate, radius, axes), like.ndim)
 
 
-def gaussian_gradients(like: Array, sigma: Any, axes: Any, **others: Any) -> Halo:
-    """Return the halo of a sum of Gaussian derivatives, every term of which smooths along all axes."""
-    return gaussian(like, sigma, **others) if as_axes(axes, like.ndim) else {}
+def gaussian_gradients(like: Array, sigma: Any, mode: Any, axes: Any, **others: Any) -> Halo:
+    return _of_terms(like, gaussian_gradient_terms(like, sigma, mode, axes, _gaussian_options(others)))
 
 
-def gaussian_curvatures(like: Array, sigma: Any, axes: Any, **others: Any) -> Halo:
-    chosen = as_axes(axes, like.ndim)
-    sigmas = expand_window([1] * len(chosen), per_axis(sigma, len(chosen), "sigma"), chosen, like.ndim)[1]
-    return gaussian_gradients(like, sigmas, axes, **others)
+def gaussian_curvatures(like: Array, sigma: Any, mode: Any, axes: Any, **others: Any) -> Halo:
+    return _of_terms(like, gaussian_laplace_terms(like, sigma, mode, axes, _gaussian_options(others)))
 
 
 def ranks(like: Array, size: Any, footprint: Any, origin: Any, axes: Any, **_: Any) -> Halo:
@@ -122,15 +160,19 @@ def hit_or_miss(
 
 
 def image_kernel(like: Array, kernel: Any, **_: Any) -> Halo:
-    return dict(enumerate(map(_side, np.shape(kernel))))
+    return halo_of_window(np.shape(kernel), flipped_origins(*np.shape(kernel)))
 
 
 def image_gaussian(like: Array, sigma: Any, **_: Any) -> Halo:
-    return {axis: radius for axis, (_, radius) in enumerate(gaussian_radii(sigma, like.shape))}
+    return halo_of_passes(gaussian_blur_passes(sigma, like.shape, REFLECT), like.ndim)
 
 
 def image_box(like: Array, size: Any, **_: Any) -> Halo:
-    return dict(enumerate(map(_side, _both_axes(size, "size"))))
+    return halo_of_window(_both_axes(size, "size"), (0, 0))
+
+
+def image_sobel(like: Array, **_: Any) -> Halo:
+    return dict.fromkeys((0, 1), SOBEL_HALO)
 
 
 def image_square(like: Array, radius: int = 1, **_: Any) -> Halo:

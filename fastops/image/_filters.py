@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._arrays import Array, real_number, unmasked
 from fastops._filtering.borders import CONSTANT, border_mode
-from fastops._filtering.execution import Pass, detached, run_dense, run_passes
-from fastops._filtering.windows import check_window, gaussian_line, gaussian_radius
+from fastops._filtering.execution import AxisPass, detached, run_dense, run_passes
+from fastops._filtering.windows import check_window, gaussian_radius, prepared_gaussian
 from fastops._kernels.filters import drivers
-from fastops._kernels.filters.drivers import Line
 from fastops.image._arguments import as_image, filter_output, float_dtype
 
 
@@ -66,6 +65,20 @@ def gaussian_radii(sigma: float | Sequence[float], shape: Sequence[int]) -> list
     return found
 
 
+def flipped_origins(height: int, width: int) -> tuple[int, int]:
+    """Return the origins with which a flipped kernel of this shape is correlated."""
+    return height % 2 - 1, width % 2 - 1
+
+
+def gaussian_blur_passes(sigma: float | Sequence[float], shape: Sequence[int], mode: int) -> list[AxisPass]:
+    """Check `gaussian_blur`'s sigma for an image of this shape, and return its passes."""
+    passes = []
+    for axis, (width, radius) in enumerate(gaussian_radii(sigma, shape)):
+        if radius:
+            passes.append((axis, prepared_gaussian(width, 0, radius), 0, mode))
+    return passes
+
+
 def convolve(
     image: ArrayLike,
     kernel: ArrayLike,
@@ -89,11 +102,11 @@ def convolve(
     target = filter_output(source, dtype, out)
     height, width = weights.shape
     flipped = weights[::-1, ::-1].astype(np.float64, order="C").reshape((height, width, 1)[: source.ndim])
-    run_dense(source, target, flipped, (height % 2 - 1, width % 2 - 1, 0), code, cval, rounds=True)
+    run_dense(source, target, flipped, (*flipped_origins(height, width), 0), code, cval, rounds=True)
     return target
 
 
-def _blur(source: Array, target: Array, passes: list[Pass], cval: float) -> None:
+def _blur(source: Array, target: Array, passes: list[AxisPass], cval: float) -> None:
     # Large windows keep their first pass in the target, which would saturate next to such a border.
     if len(passes) == 2 and target.dtype.kind == "u" and not 0 <= cval <= 256**target.itemsize - 1:
         between = np.empty_like(source, np.float64)
@@ -122,10 +135,7 @@ def gaussian_blur(
     """
     source = as_image(image)
     code, cval = border(mode, cval)
-    passes = []
-    for axis, (width, radius) in enumerate(gaussian_radii(sigma, source.shape)):
-        if radius:
-            passes.append((axis, gaussian_line(width, 0, radius), 0, code))
+    passes = gaussian_blur_passes(sigma, source.shape, code)
     target = filter_output(source, dtype, out)
     _blur(source, target, passes, cval)
     return target
@@ -164,14 +174,12 @@ def box_blur(
     code, cval = border(mode, cval)
     height, width = sizes = tuple(map(_box_size, _both_axes(size, "size"), source.shape))
     target = filter_output(source, dtype, out)
-    is_level = cval.is_integer() and 0 <= cval < 256**source.itemsize
-    if target.dtype.kind == "u" and is_level and 1 < height * width <= drivers.LARGEST_AREA:
-        drivers.integer_box(
-            source if out is None else detached(source, target), target, height, width, code, int(cval)
-        )
-    else:
-        passes = [(axis, Line(n), 0, code) for axis, n in enumerate(sizes) if n > 1]
-        _blur(source, target, passes, cval)
+    if target.dtype.kind == "u":
+        source = source if out is None else detached(source, target)
+        if drivers.integer_box(source, target, height, width, code, cval):
+            return target
+    passes = [(axis, drivers.box_weights(n), 0, code) for axis, n in enumerate(sizes) if n > 1]
+    _blur(source, target, passes, cval)
     return target
 
 
@@ -191,8 +199,10 @@ def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.
     dtype = float_dtype(source)
     gx, gy, magnitude = targets = tuple([np.empty(source.shape, dtype) for _ in range(3)])
     # Squares leave a type's range long before the magnitude does.
-    in_range = dtype.itemsize == 4 and not drivers.sobel(source, targets, code, cval, False)
-    if not in_range and drivers.sobel(source, targets, code, cval, True) and dtype.itemsize == 8:
-        with np.errstate(all="ignore"):
-            np.hypot(gx, gy, out=magnitude, where=magnitude == magnitude)
+    if drivers.sobel_gradients(source, targets, code, cval, False):
+        if dtype.itemsize == 4:
+            drivers.sobel_gradients(source, targets, code, cval, True)
+        else:
+            with np.errstate(all="ignore"):
+                np.hypot(gx, gy, out=magnitude, where=magnitude == magnitude)
     return Gradients(gx, gy, magnitude)

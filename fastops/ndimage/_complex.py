@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array, real_number
-from fastops._filtering.execution import Pass, detached, run_passes
+from fastops._filtering.execution import AxisPass, detached, run_passes
 
 RealFilter = Callable[[Array, Array, float], None]  # source, target, cval
 
@@ -42,6 +42,7 @@ def with_real_weights(apply: RealFilter, input: Array, output: Array, cval: Any)
 def with_complex_weights(
     real: RealFilter, imaginary: RealFilter, input: Array, output: Array, cval: Any
 ) -> None:
+    """Filter `input` with complex weights, given as the real filters of their two parts."""
     parts, output = _parts(cval), np.asarray(output)
     if np.may_share_memory(input, output):
         input = input.copy("K")
@@ -56,7 +57,8 @@ def with_complex_weights(
             np.add(output.imag, term, out=output.imag)
 
 
-def apply_passes(input: Array, output: Array, passes: list[Pass], cval: Any) -> Array:
+def apply_passes(input: Array, output: Array, passes: list[AxisPass], cval: Any) -> Array:
+    """Filter a real or complex `input` along one axis after another, and return `output`."""
     if input.dtype.kind != "c":
         run_passes(input, output, passes, real_number(cval, "cval"))
     else:

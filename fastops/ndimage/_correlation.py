@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import Array, unmasked
 from fastops._filtering.borders import border_mode
 from fastops._filtering.execution import run_dense, run_passes
-from fastops._filtering.windows import negligible, weighted_line
+from fastops._kernels.filters.drivers import weights_1d
 from fastops._refusals import RefusedCall, RefusedValue, refusal_like
 from fastops.ndimage._arguments import (
     Axes,
@@ -67,10 +67,18 @@ def _along_axis(
     code = border_mode(mode, RefusedCall)
 
     def make(part: Array) -> RealFilter:
-        passes = [(axis, weighted_line(part), origin, code)]
+        passes = [(axis, weights_1d(part), origin, code)]
         return lambda a, b, value: run_passes(a, b, passes, value)
 
     return _apply(make, kernel, input, target, cval)
+
+
+def placed_weights(
+    sizes: Sequence[int], origins: Sequence[Any], axes: Sequence[int], ndim: int, flipped: bool
+) -> tuple[list[int], list[int]]:
+    """Return the shape and origins, along all `ndim` axes, with which weights over `axes` are correlated."""
+    shape, given = expand_window(sizes, origins, axes, ndim)
+    return shape, [as_origin(one, size, flipped) for one, size in zip(given, shape, strict=True)]
 
 
 def _over_axes(
@@ -95,13 +103,12 @@ def _over_axes(
     if not isinstance(mode, str) and np.iterable(mode):
         raise RefusedCall("A sequence of modes is not supported: these weights take one mode for all axes")
     code = border_mode(mode, RefusedCall)
-    shape, given = expand_window(kernel.shape, given, chosen, input.ndim)
-    # The last entries are for the parts of a complex array.
-    origins = [*(as_origin(one, size, flipped) for one, size in zip(given, shape, strict=True)), 0]
-    shape.append(1)
+    shape, origins = placed_weights(kernel.shape, given, chosen, input.ndim, flipped)
+    shape.append(1)  # these two are for the parts of a complex array
+    origins.append(0)
 
     def make(part: Array) -> RealFilter:
-        part = np.where(np.abs(part) <= negligible(part), 0.0, part)
+        part = part.copy()  # the output might be the same memory, and is written between two runs
         return lambda a, b, value: run_dense(a, b, part.reshape(shape[: a.ndim]), origins, code, value)
 
     return _apply(make, kernel, input, target, cval)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, real_number
-from fastops._filtering.execution import Pass, run_two_terms
-from fastops._kernels.filters.drivers import Line
+from fastops._filtering.execution import AxisPass, run_two_terms
+from fastops._kernels.filters.drivers import SECOND_DIFFERENCE, edge_passes
 from fastops._refusals import RefusedType
 from fastops.ndimage._arguments import (
     Axes,
@@ -24,20 +24,12 @@ from fastops.ndimage._arguments import (
 from fastops.ndimage._complex import apply_passes
 from fastops.ndimage._smoothing import gaussian_passes
 
-_DIFFERENCE = Line(3, np.array([-1.0, 0.0, 1.0]), -1)
-_SECOND_DIFFERENCE = Line(3, np.array([1.0, -2.0, 1.0]), 1)
-_SOBEL = Line(3, np.array([1.0, 2.0, 1.0]), 1)
-_PREWITT = Line(3, np.array([1.0, 1.0, 1.0]), 1)
 
-
-def _edges(input: ArrayLike, axis: int, output: Output, mode: Modes, cval: Any, smoothing: Line) -> Array:
+def _edges(input: ArrayLike, axis: int, output: Output, mode: Modes, cval: Any, prewitt: bool) -> Array:
     source = as_input(input)
     axis = as_axis(axis, source.ndim)
     target = as_output(output, source)
-    modes = as_modes(mode, source.ndim)
-    passes = [(axis, _DIFFERENCE, 0, modes[axis])]
-    passes += [(other, smoothing, 0, modes[other]) for other in range(source.ndim) if other != axis]
-    return apply_passes(source, target, passes, cval)
+    return apply_passes(source, target, edge_passes(axis, as_modes(mode, source.ndim), prewitt), cval)
 
 
 def sobel(
@@ -53,7 +45,7 @@ def sobel(
     >>> sobel([[0, 0, 1, 1]])
     array([[0, 4, 4, 0]])
     """
-    return _edges(input, axis, output, mode, cval, _SOBEL)
+    return _edges(input, axis, output, mode, cval, prewitt=False)
 
 
 def prewitt(
@@ -68,7 +60,7 @@ def prewitt(
     >>> prewitt([[0, 0, 1, 1]])
     array([[0, 3, 3, 0]])
     """
-    return _edges(input, axis, output, mode, cval, _PREWITT)
+    return _edges(input, axis, output, mode, cval, prewitt=True)
 
 
 def _sum_terms(
@@ -98,7 +90,9 @@ def _sum_terms(
     return target
 
 
-def _sum_chains(terms: list[list[Pass]], source: Array, target: Array, cval: Any, magnitude: bool) -> Array:
+def _sum_chains(
+    terms: list[list[AxisPass]], source: Array, target: Array, cval: Any, magnitude: bool
+) -> Array:
     fusable = len(terms) == 2 and target.dtype.kind in "iuf"
     if fusable and run_two_terms(source, target, terms[0], terms[1], magnitude, real_number(cval, "cval")):
         return target
@@ -107,6 +101,13 @@ def _sum_chains(terms: list[list[Pass]], source: Array, target: Array, cval: Any
         return apply_passes(source, as_output(output, source), terms[i], cval)
 
     return _sum_terms(term, len(terms), source, target, magnitude)
+
+
+def laplace_terms(ndim: int, mode: Modes, axes: Axes) -> list[list[AxisPass]]:
+    """Check the arguments of `laplace`, and return the passes of each of its terms."""
+    chosen = as_axes(axes, ndim)
+    modes = as_modes(mode, len(chosen))
+    return [[(axis, SECOND_DIFFERENCE, 0, modes[i])] for i, axis in enumerate(chosen)]
 
 
 def laplace(
@@ -130,15 +131,12 @@ def laplace(
     """
     source = as_input(input)
     target = as_output(output, source)
-    chosen = as_axes(axes, source.ndim)
-    modes = as_modes(mode, len(chosen))
-    terms = [[(axis, _SECOND_DIFFERENCE, 0, modes[i])] for i, axis in enumerate(chosen)]
-    return _sum_chains(terms, source, target, cval, magnitude=False)
+    return _sum_chains(laplace_terms(source.ndim, mode, axes), source, target, cval, magnitude=False)
 
 
 def _gaussian_terms(
     target: Array, sigma: Any, order: int, mode: Modes, chosen: Sequence[int], options: dict[str, Any]
-) -> list[list[Pass]]:
+) -> list[list[AxisPass]]:
     if unknown := options.keys() - {"truncate", "radius"}:
         raise RefusedType(
             f"unexpected keyword argument {min(unknown)!r}; a Gaussian takes truncate and radius"
@@ -147,6 +145,24 @@ def _gaussian_terms(
         gaussian_passes(target, sigma, [order * (i == axis) for i in range(target.ndim)], one, **options)
         for axis, one in zip(chosen, per_axis(mode, len(chosen), "mode"), strict=True)
     ]
+
+
+def gaussian_laplace_terms(
+    target: Array, sigma: Any, mode: Modes, axes: Axes, options: dict[str, Any]
+) -> list[list[AxisPass]]:
+    """Check the arguments of `gaussian_laplace`, and return the passes of each of its terms."""
+    chosen = as_axes(axes, target.ndim)
+    sigmas = per_axis(sigma, len(chosen), "sigma")
+    if len(chosen) < target.ndim:
+        sigmas = [sigmas[chosen.index(axis)] if axis in chosen else 0 for axis in range(target.ndim)]
+    return _gaussian_terms(target, sigmas, 2, mode, chosen, options)
+
+
+def gaussian_gradient_terms(
+    target: Array, sigma: Any, mode: Modes, axes: Axes, options: dict[str, Any]
+) -> list[list[AxisPass]]:
+    """Check the arguments of `gaussian_gradient_magnitude`, and return the passes of each of its terms."""
+    return _gaussian_terms(target, sigma, 1, mode, as_axes(axes, target.ndim), options)
 
 
 def gaussian_laplace(
@@ -171,11 +187,7 @@ def gaussian_laplace(
     """
     source = as_input(input)
     target = as_output(output, source)
-    chosen = as_axes(axes, source.ndim)
-    sigmas = per_axis(sigma, len(chosen), "sigma")
-    if len(chosen) < source.ndim:
-        sigmas = [sigmas[chosen.index(axis)] if axis in chosen else 0 for axis in range(source.ndim)]
-    terms = _gaussian_terms(target, sigmas, 2, mode, chosen, kwargs)
+    terms = gaussian_laplace_terms(target, sigma, mode, axes, kwargs)
     return _sum_chains(terms, source, target, cval, magnitude=False)
 
 
@@ -201,7 +213,7 @@ def gaussian_gradient_magnitude(
     """
     source = as_input(input)
     target = as_output(output, source)
-    terms = _gaussian_terms(target, sigma, 1, mode, as_axes(axes, source.ndim), kwargs)
+    terms = gaussian_gradient_terms(target, sigma, mode, axes, kwargs)
     return _sum_chains(terms, source, target, cval, magnitude=True)
 
 

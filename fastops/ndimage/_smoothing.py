@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, real_number, stand_in
 from fastops._filtering.borders import border_mode
-from fastops._filtering.execution import Pass
-from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_line, gaussian_radius
-from fastops._kernels.filters.drivers import Line
+from fastops._filtering.execution import AxisPass
+from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_radius, prepared_gaussian
+from fastops._kernels.filters.drivers import Weights1D, box_weights, gaussian_smooths
 from fastops._refusals import RefusedCall, RefusedValue
 from fastops.ndimage._arguments import (
     Axes,
@@ -30,10 +30,9 @@ from fastops.ndimage._arguments import (
 )
 from fastops.ndimage._complex import apply_passes
 
-_SMALLEST_SIGMA = 1e-15
 
-
-def _gaussian(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any) -> Line:
+def gaussian_along(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any) -> Weights1D:
+    """Check a Gaussian's arguments for one of the target's axes, and return its weights."""
     width = real_number(sigma, "sigma")
     if not 1e-150 < abs(width) < math.inf:
         raise RefusedValue(f"sigma must be positive and finite, not {sigma}")
@@ -49,7 +48,7 @@ def _gaussian(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, r
     if isinstance(sigma, np.ndarray):
         sigma = sigma[()]
     sigma = sigma if isinstance(sigma, np.float32) else width  # SciPy squares a float32 as a float32
-    return gaussian_line(sigma, order, int(radius))
+    return prepared_gaussian(sigma, order, int(radius))
 
 
 def gaussian_passes(
@@ -60,20 +59,21 @@ def gaussian_passes(
     truncate: float = 4.0,
     radius: Any = None,
     axes: Axes = None,
-) -> list[Pass]:
+) -> list[AxisPass]:
+    """Check the arguments of `gaussian_filter`, and return its passes."""
     chosen = as_axes(axes, target.ndim)
     count = len(chosen)
     sigmas, orders = per_axis(sigma, count, "sigma"), per_axis(order, count, "order")
     radii, modes = per_axis(radius, count, "radius"), as_modes(mode, count)
     return [
-        (axis, _gaussian(target, axis, sigmas[i], orders[i], truncate, radii[i]), 0, modes[i])
+        (axis, gaussian_along(target, axis, sigmas[i], orders[i], truncate, radii[i]), 0, modes[i])
         for i, axis in enumerate(chosen)
-        if not real_number(sigmas[i], "sigma") <= _SMALLEST_SIGMA
+        if gaussian_smooths(real_number(sigmas[i], "sigma"))
     ]
 
 
 @lru_cache(maxsize=64)
-def _usual_passes(ndim: int, sigma: float, order: int, mode: str, truncate: float) -> list[Pass]:
+def _usual_passes(ndim: int, sigma: float, order: int, mode: str, truncate: float) -> list[AxisPass]:
     """Return the passes of a Gaussian filter with plain arguments, for a cache to keep.
 
     Checking the arguments takes longer than filtering a small array. Short windows suit any shape.
@@ -103,8 +103,8 @@ def gaussian_filter1d(
     source = as_input(input)
     target = as_output(output, source, promote=True)
     axis = as_axis(axis, source.ndim)
-    line = _gaussian(target, axis, sigma, order, truncate, radius)
-    return apply_passes(source, target, [(axis, line, 0, border_mode(mode, RefusedCall))], cval)
+    weights = gaussian_along(target, axis, sigma, order, truncate, radius)
+    return apply_passes(source, target, [(axis, weights, 0, border_mode(mode, RefusedCall))], cval)
 
 
 def gaussian_filter(
@@ -128,9 +128,9 @@ def gaussian_filter(
     order : int, or one per filtered axis
         How often to differentiate.
     truncate : float
-        The window reaches ``int(truncate * sigma + 0.5)`` pixels to either side.
+        The window has a radius of ``int(truncate * sigma + 0.5)`` pixels.
     radius : int, or one per filtered axis, optional
-        That reach, given directly.
+        That radius, given directly.
 
     See `fastops.ndimage` for the shared arguments.
 
@@ -150,9 +150,23 @@ def gaussian_filter(
     return apply_passes(source, target, passes, cval)
 
 
-def _box(source: Array, axis: int, size: int, origin: Any, mode: int) -> Pass:
+def _box(source: Array, axis: int, size: int, origin: Any, mode: int) -> AxisPass:
     check_window(size, source.shape[axis], "size", size)
-    return axis, Line(size), as_origin(origin, size), mode
+    return axis, box_weights(size), as_origin(origin, size), mode
+
+
+def box_passes(source: Array, size: Any, mode: Modes, origin: Any, axes: Axes) -> list[AxisPass]:
+    """Check the arguments of `uniform_filter`, and return its passes."""
+    chosen = as_axes(axes, source.ndim)
+    sizes = [real_number(one, "size") for one in per_axis(size, len(chosen), "size")]
+    origins, modes = per_axis(origin, len(chosen), "origin"), as_modes(mode, len(chosen))
+    if not all(map(math.isfinite, sizes)):
+        raise RefusedValue(f"size must be finite, not {size}")
+    return [
+        _box(source, axis, int(sizes[i]), origins[i], modes[i])
+        for i, axis in enumerate(chosen)
+        if sizes[i] > 1
+    ]
 
 
 def uniform_filter1d(
@@ -202,14 +216,4 @@ def uniform_filter(
     """
     source = as_input(input)
     target = as_output(output, source, promote=True)
-    chosen = as_axes(axes, source.ndim)
-    sizes = [real_number(one, "size") for one in per_axis(size, len(chosen), "size")]
-    origins, modes = per_axis(origin, len(chosen), "origin"), as_modes(mode, len(chosen))
-    if not all(map(math.isfinite, sizes)):
-        raise RefusedValue(f"size must be finite, not {size}")
-    passes = [
-        _box(source, axis, int(sizes[i]), origins[i], modes[i])
-        for i, axis in enumerate(chosen)
-        if sizes[i] > 1
-    ]
-    return apply_passes(source, target, passes, cval)
+    return apply_passes(source, target, box_passes(source, size, mode, origin, axes), cval)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array
-from fastops._filtering.execution import FLOAT32_ROOM, LEVELS_ROOM
+from fastops._kernels.filters.drivers import FLOAT32_ROOM, LEVELS_ROOM
 
 MODES = ("reflect", "mirror", "nearest", "wrap", "constant")  # by the codes of _filtering.borders
 

@@ -1,2 +1,2 @@
 cdef enum:
-    SUM_POINTERS = 64  # that a window can take: three per level, and the last level's
+    SUM_POINTERS = 64  # the most rows that `sum_windows` lists: three per level, and the last level's

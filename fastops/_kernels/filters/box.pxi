@@ -1,6 +1,6 @@
 """The sums of a box along one axis, made of additions only, so that nothing outlives its window.
 
-Level 0 is the pixels, and each further level holds the sums of four windows of the level below. The digits
+BoxLevel 0 is the pixels, and each further level holds the sums of four windows of the level below. The digits
 of the size in base 4 say how many windows of each level a box takes, so the cost grows as log(size). Rows and
 columns add the same terms in the same order wherever the box lies: equal windows give equal results.
 """
@@ -15,7 +15,7 @@ cdef enum:
     MOST_LEVELS = 32
     TALLEST_RINGLESS = 23  # up to here, adding level 1 anew in registers beats keeping it (measured on Zen 5)
 
-cdef struct Level:  # down the columns; its entry j is the sum of `step` rows from source row j on
+cdef struct BoxLevel:  # down the columns; its entry j is the sum of `step` rows from source row j on
     Py_ssize_t step
     Py_ssize_t count  # the entries, `step` apart, that fit in the box
     Py_ssize_t first  # the box takes those from this one on; the next level covers the others
@@ -24,14 +24,17 @@ cdef struct Level:  # down the columns; its entry j is the sum of `step` rows fr
 
 
 cdef Py_ssize_t levels_of(Py_ssize_t size) noexcept nogil:
-    """The scratch rows that sum_windows needs."""
+    """Return how many levels a box has above its pixels, which are the scratch rows of `sum_windows`."""
     return 0 if size <= DIRECT_BOX else 1 + levels_of(size // 4)
 
 
 cdef Py_ssize_t sum_windows(
     Strip* strip, AddFour add, char* first, Py_ssize_t element, Py_ssize_t size, char* levels
 ) noexcept nogil:
-    """List in strip.pointers a few rows that add up to the sums of `size` neighbouring pixels."""
+    """List in strip.pointers a few rows that add up to the sums of `size` neighbouring pixels.
+
+    `first` is the left end of the first window, and `levels` the first scratch row. Return the list's length.
+    """
     cdef Py_ssize_t step = strip.pipeline.roles.channel.length, n = 0, j
     cdef void* quarters[4]
     while size > DIRECT_BOX:
@@ -50,7 +53,7 @@ cdef Py_ssize_t sum_windows(
     return n + size
 
 
-cdef int list_levels(Py_ssize_t size, Level* levels) noexcept nogil:
+cdef int list_levels(Py_ssize_t size, BoxLevel* levels) noexcept nogil:
     """Describe the levels of a box, all but where their rings lie, and return how many there are."""
     cdef int top = levels_of(size), i
     cdef Py_ssize_t step = 1, oldest
@@ -65,7 +68,7 @@ cdef int list_levels(Py_ssize_t size, Level* levels) noexcept nogil:
 
 cdef Py_ssize_t level_rows(Py_ssize_t size) noexcept nogil:
     """Return the scratch rows that box_columns keeps from one step to the next, about as many as `size`."""
-    cdef Level levels[<int> MOST_LEVELS]
+    cdef BoxLevel levels[<int> MOST_LEVELS]
     cdef Py_ssize_t total = 0
     cdef int i
     for i in range(list_levels(size, levels) if size > TALLEST_RINGLESS else 0):
@@ -73,25 +76,29 @@ cdef Py_ssize_t level_rows(Py_ssize_t size) noexcept nogil:
     return total
 
 
-cdef inline void* entry(Strip* strip, Level* level, void** rows, Py_ssize_t j) noexcept nogil:
+cdef inline void* level_entry(Strip* strip, BoxLevel* level, void** rows, Py_ssize_t j) noexcept nogil:
     """Return a level's entry j, counted from the top of the step's first window."""
     return level.ring + (strip.y + j) % level.kept * strip.pipeline.pitch if level.kept else rows[j]
 
 
-cdef inline Py_ssize_t newest(Level* level, Py_ssize_t i) noexcept nogil:
+cdef inline Py_ssize_t newest_entry(BoxLevel* level, Py_ssize_t i) noexcept nogil:
     """Return the last of a level's entries that the box of output row `i` holds."""
     return i + (level.count - 1) * level.step
 
 
-cdef inline void list_sum(Strip* strip, Level* level, void** rows, Py_ssize_t j, void** five) noexcept nogil:
+cdef inline void list_sum(
+    Strip* strip, BoxLevel* level, void** rows, Py_ssize_t j, void** five
+) noexcept nogil:
     """List the four entries of the level below that add up to entry j, and then that entry."""
     cdef int k
     for k in range(4):
-        five[k] = entry(strip, level - 1, rows, j + k * level[-1].step)
-    five[4] = entry(strip, level, rows, j)
+        five[k] = level_entry(strip, level - 1, rows, j + k * level[-1].step)
+    five[4] = level_entry(strip, level, rows, j)
 
 
-cdef void fill_levels(Strip* strip, Level* levels, int depth, void** rows, Py_ssize_t count) noexcept nogil:
+cdef void fill_levels(
+    Strip* strip, BoxLevel* levels, int depth, void** rows, Py_ssize_t count
+) noexcept nogil:
     """Make the entries that earlier steps would have left behind."""
     cdef AddFour add = filter_kernels(strip.pipeline.context).box.add_four[<int> strip.pipeline.work]
     cdef void* five[5]
@@ -99,16 +106,20 @@ cdef void fill_levels(Strip* strip, Level* levels, int depth, void** rows, Py_ss
     cdef int at
     for i in range(-levels.count, 0):
         for at in range(1, depth):
-            if newest(&levels[at], i) >= 0:
-                list_sum(strip, &levels[at], rows, newest(&levels[at], i), five)
+            if newest_entry(&levels[at], i) >= 0:
+                list_sum(strip, &levels[at], rows, newest_entry(&levels[at], i), five)
                 add(five, five[4], count)
 
 
 cdef void tall_box(
     Strip* strip, Py_ssize_t size, Divisor* by, void** rows, void** out, Py_ssize_t count, char* rings
 ) noexcept nogil:
-    """Do box_columns' work for a box whose levels are kept in rings of rows."""
-    cdef Level levels[<int> MOST_LEVELS]
+    """Do box_columns' work for a box whose levels are kept in rings of rows.
+
+    Each level gains BLOCK entries in a step. This lists them and the entries that each output adds up, and
+    the micro-kernel then makes both in one sweep along the rows.
+    """
+    cdef BoxLevel levels[<int> MOST_LEVELS]
     cdef void* fours[<int> BLOCK]
     cdef void* higher[5 * <int> BLOCK * <int> MOST_LEVELS]
     cdef void* terms[<int> BLOCK * <int> SUM_POINTERS]
@@ -120,13 +131,15 @@ cdef void tall_box(
         rings += levels[at].kept * strip.pipeline.pitch
         for i in range(BLOCK):
             if at == 1:
-                fours[i] = entry(strip, &levels[at], rows, newest(&levels[at], i))
+                fours[i] = level_entry(strip, &levels[at], rows, newest_entry(&levels[at], i))
             else:
-                list_sum(strip, &levels[at], rows, newest(&levels[at], i), &higher[5 * box.sums])
+                list_sum(strip, &levels[at], rows, newest_entry(&levels[at], i), &higher[5 * box.sums])
                 box.sums += 1
         for k in range(levels[at].first, levels[at].count):
             for i in range(BLOCK):
-                terms[box.term_count * BLOCK + i] = entry(strip, &levels[at], rows, i + k * levels[at].step)
+                terms[box.term_count * BLOCK + i] = level_entry(
+                    strip, &levels[at], rows, i + k * levels[at].step
+                )
             box.term_count += 1
     if strip.fresh:
         fill_levels(strip, levels, depth, rows, count)

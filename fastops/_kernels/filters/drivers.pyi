@@ -4,54 +4,57 @@ from typing import Any, final
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-@final
-class Line:
-    def __init__(self, size: int, weights: NDArray[np.float64] | None = None, symmetry: int = 0) -> None: ...
-    @property
-    def size(self) -> int: ...
-    @property
-    def gain(self) -> float: ...
-    @property
-    def fits_float32(self) -> bool: ...
+_Array = NDArray[Any]
+_AxisPass = tuple[int, Weights1D, int, int]
 
-def negligible(weights: NDArray[np.float64]) -> float: ...
-def weighted_line(weights: NDArray[np.float64]) -> Line: ...
+@final
+class Weights1D: ...
+
+SECOND_DIFFERENCE: Weights1D
+FLOAT32_ROOM: float
+LEVELS_ROOM: float
+SOBEL_HALO: int
+
+def longest_window(length: int) -> float: ...
+def halo_of_window(sizes: Sequence[int], origins: Sequence[int]) -> dict[int, float]: ...
+def weights_1d(values: ArrayLike) -> Weights1D: ...
+def box_weights(size: int) -> Weights1D: ...
+def edge_passes(axis: int, modes: list[int], prewitt: bool) -> list[_AxisPass]: ...
+def halo_of_passes(passes: list[_AxisPass], ndim: int) -> dict[int, float]: ...
+def gaussian_smooths(sigma: float) -> bool: ...
+def gaussian_radius(sigma: float, truncate: float, length: int) -> int: ...
+def gaussian_bell(sigma: float | np.float32, radius: int) -> NDArray[np.float64]: ...
 def correlate_separable(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    passes: list[tuple[int, Line, int, int]],
+    source: _Array,
+    target: _Array,
+    passes: list[_AxisPass],
     cval: float,
-    wide: bool,
-    exact: bool,
     rounds: bool,
+    fast: bool,
+    shared: bool,
+    in_float64: bool,
 ) -> bool: ...
-def combine_separable(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    passes: list[tuple[int, Line, int, int]],
-    hypot: bool,
+def combine_two_terms(
+    source: _Array,
+    target: _Array,
+    terms: tuple[list[_AxisPass], bool],
     cval: float,
-    wide: bool,
-    exact: bool,
+    rounds: bool,
+    fast: bool,
+    shared: bool,
+    in_float64: bool,
 ) -> bool | None: ...
 def correlate_nd(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    weights: ArrayLike,
-    origins: Sequence[int],
-    mode: int,
+    source: _Array,
+    target: _Array,
+    window: tuple[ArrayLike, Sequence[int], int],
     cval: float,
-    wide: bool,
-    exact: bool,
     rounds: bool,
+    fast: bool,
+    shared: bool,
+    in_float64: bool,
 ) -> bool: ...
-def weights_gain(weights: ArrayLike) -> float: ...
-def sobel(
-    source: NDArray[Any], targets: tuple[NDArray[Any], ...], mode: int, cval: float, wide: bool
+def integer_box(source: _Array, target: _Array, height: int, width: int, mode: int, cval: float) -> bool: ...
+def sobel_gradients(
+    source: _Array, targets: tuple[_Array, ...], mode: int, cval: float, in_float64: bool
 ) -> bool: ...
-
-LARGEST_AREA: int
-
-def integer_box(
-    source: NDArray[Any], target: NDArray[Any], height: int, width: int, mode: int, cval: int
-) -> None: ...

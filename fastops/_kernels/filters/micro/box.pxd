@@ -5,8 +5,8 @@ from fastops._kernels.simd.prefetch cimport Ahead
 cdef enum:
     DIRECT_BOX = 7  # up to this size a box simply adds its pixels
 
-cdef enum Levels:  # the pixel type and the lanes that sum it
-    U8_IN_U16, U8_IN_I32, U16_IN_I32, LEVELS
+cdef enum IntegerSum:  # the pixel type and the lanes that sum it
+    U8_IN_U16, U8_IN_I32, U16_IN_I32, INTEGER_SUMS
 
 cdef struct Divisor:
     double value
@@ -41,5 +41,5 @@ cdef struct BoxKernels:
     MeanRows mean[2]  # float32 and float64
     MeanColumns mean_columns[2]
     MeanTall mean_tall[2]
-    MeanRows mean_levels[<int> LEVELS]
-    Slide slide[<int> LEVELS]
+    MeanRows mean_integers[<int> INTEGER_SUMS]
+    Slide slide[<int> INTEGER_SUMS]

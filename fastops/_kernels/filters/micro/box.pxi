@@ -59,7 +59,7 @@ cdef inline void four_block(lane** rows, lane* out, Py_ssize_t x, int vectors) n
 
 
 cdef void add_four(lane** rows, lane* out, Py_ssize_t count) noexcept nogil:
-    """out[x] = sum of four rows[k][x], as two pairs, which neighbouring sums can share."""
+    """Set out[x] to the sum of four rows[k][x], as two pairs, which neighbouring sums can share."""
     cdef Py_ssize_t width = lanes(<lane> 0), x = 0
     cdef lane* four[4]
     four[:] = [rows[0], rows[1], rows[2], rows[3]]
@@ -90,7 +90,7 @@ cdef inline void store_mean(pixel* row, Py_ssize_t x, Vec[lane] total, Divisor* 
 cdef void mean(
     lane** rows, Py_ssize_t n, Divisor* divisor, pixel* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
-    """out[x] = sum of rows[k][x] / divisor, integers rounded to nearest."""
+    """Set out[x] to the sum of `n` rows[k][x], divided by the divisor. Integers are rounded to nearest."""
     cdef Py_ssize_t width = lanes(<lane> 0), x = 0, j
     cdef Divisor by = divisor[0]  # a copy that no store can alias stays in registers
     cdef Vec[lane] total[BOX_VECTORS]
@@ -116,7 +116,10 @@ cdef void mean(
 cdef inline void short_box_columns(
     floating** rows, int size, Divisor by, floating** out, Py_ssize_t count
 ) noexcept nogil:
-    """With a constant size the sums unroll, and each row is loaded once for all the windows that hold it."""
+    """Do mean_columns' work for a constant size up to DIRECT_BOX.
+
+    The sums then unroll, and each row is loaded once for all the windows that hold it.
+    """
     cdef Py_ssize_t width = lanes(<floating> 0), x = 0
     cdef floating* sources[<int> DIRECT_BOX + <int> BLOCK - 1]
     cdef floating* targets[<int> BLOCK]
@@ -182,7 +185,7 @@ cdef inline void grouped_columns(
 cdef void mean_columns(
     floating** rows, Py_ssize_t size, Divisor* by, floating** out, Py_ssize_t count
 ) noexcept nogil:
-    """out[i][x] = sum of rows[i + k][x] for k < size, / divisor, for BLOCK rows i.
+    """Set out[i][x] to the sum of rows[i + k][x] for k < size, divided by `by`, for BLOCK rows i.
 
     The size is from 3 to 31. Above DIRECT_BOX, the last size % 4 rows come first, and then the others in
     groups of four, each added up as by `add_four`.
@@ -265,7 +268,7 @@ cdef void mean_tall(TallBox* box, Divisor* by, floating** out, Py_ssize_t count)
 cdef void slide(
     lane* before, pixel** entering, pixel** leaving, lane** sums, Py_ssize_t count
 ) noexcept nogil:
-    """sums[i][x] = before[x] + sum of entering[k][x] - leaving[k][x] for k <= i, in four integer rows."""
+    """Set sums[i][x] to before[x] plus entering[k][x] - leaving[k][x] for each k <= i, in four rows i."""
     cdef lane zero = 0
     cdef Py_ssize_t width = lanes(zero), x = 0, i
     cdef pixel* come[4]
@@ -292,7 +295,7 @@ box_table.add_four[<int> F64] = <AddFour> add_four[double]
 box_table.mean[:] = [<MeanRows> mean[float, float], <MeanRows> mean[double, double]]
 box_table.mean_columns[:] = [<MeanColumns> mean_columns[float], <MeanColumns> mean_columns[double]]
 box_table.mean_tall[:] = [<MeanTall> mean_tall[float], <MeanTall> mean_tall[double]]
-box_table.mean_levels[:] = [
+box_table.mean_integers[:] = [
     <MeanRows> mean[uint16_t, uint8_t], <MeanRows> mean[int32_t, uint8_t], <MeanRows> mean[int32_t, uint16_t]
 ]
 box_table.slide[:] = [

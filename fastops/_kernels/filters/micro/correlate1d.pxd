@@ -22,7 +22,7 @@ ctypedef void (*FoldRow)(
 ctypedef void (*FoldColumns)(void** rows, Taps* taps, void** out, Py_ssize_t count) noexcept nogil
 
 # Indexed by the arithmetic: 0 for float32, 1 for float64.
-cdef struct LinearKernels:
+cdef struct Correlate1DKernels:
     WeightedSum weighted_sum[2]
     FoldRow fold_row[2]
     FoldColumns fold_columns[2]

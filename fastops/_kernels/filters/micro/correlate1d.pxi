@@ -8,7 +8,7 @@ from cython cimport floating
 
 from fastops._kernels.core.micro.convert cimport BLOCK, UNROUNDED, Store
 from fastops._kernels.filters.micro.correlate1d cimport (
-    PART, FoldColumns, FoldRow, LinearKernels, Taps, WeightedSum,
+    PART, Correlate1DKernels, FoldColumns, FoldRow, Taps, WeightedSum,
 )
 from fastops._kernels.filters.micro.rounding cimport accumulate, store_sum
 from fastops._kernels.simd.prefetch cimport Ahead, fetch_both
@@ -61,7 +61,7 @@ cdef inline void sum_all(
 cdef void weighted_sum(
     floating** rows, Taps* taps, floating* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
-    """out[x] = sum of weights[k] * rows[k][x], in the order of k; zero if there are no taps."""
+    """Set out[x] to the sum of weights[k] * rows[k][x], in the order of k; zero if there are no taps."""
     if floating is double and taps.exact:
         sum_all(rows, taps[0], out, count, &ahead, True)
     else:
@@ -108,9 +108,9 @@ cdef inline void row_all(
 cdef void fold_row(
     floating* first, Py_ssize_t step, Taps* taps, floating* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
-    """out[x] = sum of weights[k] * first[x + k * step]: the centre, then pairs from the outside in.
+    """Set out[x] to the sum of weights[k] * first[x + k * step]: the centre, then pairs from the outside in.
 
-    Reads only the first half of the weights.
+    It reads only the first half of the weights.
     """
     if floating is double and taps.exact:
         if taps.symmetry < 0:
@@ -174,7 +174,10 @@ cdef inline void short_columns(
     floating** rows, floating* weights, int radius, floating** out, Py_ssize_t count, bint odd, bint exact,
     Store store,
 ) noexcept nogil:
-    """With a constant radius the taps unroll, and local copies, safe from aliasing, stay in registers."""
+    """Do fold_columns' work for a constant radius up to SHORT_RADIUS.
+
+    The taps then unroll, and local copies, safe from aliasing, stay in registers.
+    """
     cdef floating* sources[2 * SHORT_RADIUS + BLOCK]
     cdef floating* targets[<int> BLOCK]
     cdef floating near[SHORT_RADIUS + 1]
@@ -211,14 +214,14 @@ cdef inline void columns_by_radius(
 
 
 cdef void fold_columns(floating** rows, Taps* taps, floating** out, Py_ssize_t count) noexcept nogil:
-    """out[i][x] = sum of weights[k] * rows[i + k][x] for BLOCK rows i, in fold_row's order."""
+    """Set out[i][x] to the sum of weights[k] * rows[i + k][x] for BLOCK rows i, in fold_row's order."""
     if floating is double and taps.exact:
         columns_by_radius(rows, taps, out, count, True, taps.store)
     else:
         columns_by_radius(rows, taps, out, count, False, UNROUNDED)
 
 
-cdef LinearKernels correlate1d_table
+cdef Correlate1DKernels correlate1d_table
 correlate1d_table.weighted_sum[:] = [<WeightedSum> weighted_sum[float], <WeightedSum> weighted_sum[double]]
 correlate1d_table.fold_row[:] = [<FoldRow> fold_row[float], <FoldRow> fold_row[double]]
 correlate1d_table.fold_columns[:] = [<FoldColumns> fold_columns[float], <FoldColumns> fold_columns[double]]

@@ -2,7 +2,7 @@ from fastops._kernels.core.micro.convert cimport Store
 from fastops._kernels.simd.prefetch cimport Ahead
 
 
-# As in linear.pxd: a count of at least one vector, no overlap, and `exact` for SciPy's rounding.
+# As in correlate1d.pxd: a count of at least one vector, no overlap, and `exact` for SciPy's rounding.
 cdef struct Stencil:
     void* weights  # [slabs][height][width]
     Py_ssize_t slabs, height, width
@@ -14,16 +14,7 @@ cdef struct Stencil:
 ctypedef void (*Dense)(
     void** rows, Stencil* stencil, void** out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil
-ctypedef void (*Sobel)(
-    void** rows, Py_ssize_t step, void** out, Py_ssize_t count, Ahead* ahead
-) noexcept nogil
-ctypedef void (*Cross)(
-    void** rows, Py_ssize_t step, void* down, void* along, void** out, Py_ssize_t count, Ahead* ahead,
-    Store store,
-) noexcept nogil
 
-# `ahead` has an entry for each output row. The tables are indexed by the arithmetic, as in linear.pxd.
-cdef struct StencilKernels:
+# `ahead` has an entry for each output row. The table is indexed by the arithmetic, as in correlate1d.pxd.
+cdef struct CorrelateNDKernels:
     Dense dense[2]
-    Sobel sobel[2]
-    Cross cross[2]

@@ -4,11 +4,10 @@ from cython cimport floating
 
 from fastops._kernels.core.micro.convert cimport BLOCK, NARROWED, UNROUNDED, Store
 from fastops._kernels.filters.micro.correlate1d cimport PART
-from fastops._kernels.filters.micro.correlate_nd cimport Cross, Dense, Sobel, Stencil, StencilKernels
+from fastops._kernels.filters.micro.correlate_nd cimport CorrelateNDKernels, Dense, Stencil
 from fastops._kernels.filters.micro.rounding cimport accumulate, store_sum
-from fastops._kernels.simd.casts cimport vround_to_float
 from fastops._kernels.simd.prefetch cimport Ahead, fetch
-from fastops._kernels.simd.vector cimport REGISTERS, Vec, lanes, splat, vfma, vload, vsqrt, vstore
+from fastops._kernels.simd.vector cimport REGISTERS, Vec, lanes, splat, vfma, vload, vstore
 
 
 cdef enum:
@@ -47,9 +46,10 @@ cdef inline void add_ends(
     Vec[floating]* total, floating** rows, Py_ssize_t x, floating* weights, Py_ssize_t height,
     Py_ssize_t taps, Py_ssize_t step, int y, int vectors, bint exact,
 ) noexcept nogil:
-    """Row y < BLOCK - 1 reaches only the first outputs, and row height + y only the others.
+    """Add row y < BLOCK - 1 to the first outputs and, unless `exact`, row height + y to the others.
 
-    Together they keep every accumulator busy. Zero weights in their place would let a NaN escape its window.
+    Each lies in the windows of those outputs alone, and together they keep every accumulator busy. Zero
+    weights for the other outputs would let a NaN escape its window.
     """
     cdef floating* above = rows[y] + x
     cdef floating* below = rows[height + y] + x
@@ -65,6 +65,7 @@ cdef inline void add_ends(
 cdef inline void flush(
     Vec[floating]* total, floating** out, Py_ssize_t x, int vectors, bint add
 ) noexcept nogil:
+    """Store the sums in the outputs, or `add` them to what is there, and start them again from zero."""
     cdef Py_ssize_t width = lanes(<floating> 0), i, j
     cdef floating* row
     for i in range(BLOCK):
@@ -79,6 +80,11 @@ cdef inline void flush(
 cdef inline void dense_block(
     floating** rows, Stencil stencil, floating** out, Py_ssize_t x, int vectors
 ) noexcept nogil:
+    """Do dense's work for `vectors` vectors from element `x` on, with all of the sums in registers.
+
+    In each slab, the rows at either end feed some of the outputs, and those between feed all. Float32 sums
+    are flushed after about PART terms. Exact ones take the last rows last, to stay in raster order.
+    """
     cdef floating* weights = <floating*> stencil.weights
     cdef Py_ssize_t height = stencil.height, taps = stencil.width, step = stencil.step, terms = 0, _slab, y, j
     cdef bint parts = False, exact = stencil.exact
@@ -141,7 +147,10 @@ cdef inline void three_pixels(Vec[floating]* values, floating* first, Py_ssize_t
 cdef inline void three_by_three(
     floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead, bint exact
 ) noexcept nogil:
-    """Nine taps are too few to pay for loops, but few enough to keep their weights in registers."""
+    """Do dense's work for a stencil of 3x3, two output rows at a time.
+
+    Nine taps are too few to pay for loops, but few enough to keep their weights in registers.
+    """
     cdef Py_ssize_t width = lanes(<floating> 0), step = stencil.step, size = ahead.source_size, x, k
     cdef Vec[floating] weights[9]
     cdef Vec[floating] values[3]
@@ -182,7 +191,7 @@ cdef inline void three_by_three(
 cdef void dense(
     floating** rows, Stencil* stencil, floating** out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil:
-    """out[i][x] = sum of weights[s][y][k] * rows[s][i + y][x + k * step] for BLOCK rows i.
+    """Set out[i][x] to the sum of weights[s][y][k] * rows[s][i + y][x + k * step] for BLOCK rows i.
 
     Each slab s has height + BLOCK - 1 rows, and height is at least 3. Exact sums are in raster order.
     """
@@ -198,76 +207,5 @@ cdef void dense(
         dense_all(rows, stencil[0], out, count, ahead, False)
 
 
-cdef void sobel(
-    floating** rows, Py_ssize_t step, floating** out, Py_ssize_t count, Ahead* ahead
-) noexcept nogil:
-    """out[0], out[1] and out[2] = gx, gy and their magnitude, from three rows with a pixel on either side."""
-    cdef Py_ssize_t width = lanes(<floating> 0), x = 0
-    cdef Ahead later = ahead[0]
-    cdef floating* above = rows[0]
-    cdef floating* middle = rows[1]
-    cdef floating* below = rows[2]
-    cdef floating* across = out[0]
-    cdef floating* down = out[1]
-    cdef floating* magnitude = out[2]
-    cdef Vec[floating] two = splat(<floating> 2), north_west, north_east, south_west, south_east, gx, gy
-    while x < count:
-        x = min(x, count - width)
-        fetch(later.source, x, later.source_size, 1)
-        # Differences come first: they are exact for close values, however large.
-        north_west, north_east = vload(above + x - step), vload(above + x + step)
-        south_west, south_east = vload(below + x - step), vload(below + x + step)
-        gx = (north_east - north_west) + (south_east - south_west)
-        gy = (south_west - north_west) + (south_east - north_east)
-        gx = vfma(two, vload(middle + x + step) - vload(middle + x - step), gx)
-        gy = vfma(two, vload(below + x) - vload(above + x), gy)
-        vstore(across + x, gx)
-        vstore(down + x, gy)
-        vstore(magnitude + x, vsqrt(vfma(gx, gx, gy * gy)))
-        x += width
-
-
-cdef void cross(
-    floating** rows, Py_ssize_t step, floating* down, floating* along, floating** out, Py_ssize_t count,
-    Ahead* ahead, Store store,
-) noexcept nogil:
-    """For BLOCK rows, the sum of two filters of three even weights: one down the columns, one along the rows.
-
-    There are BLOCK + 2 rows, with a pixel on either side. In float64 each filter rounds as an exact
-    `fold_row` does, and then as `store` says, before the two are added.
-    """
-    cdef Py_ssize_t width = lanes(<floating> 0), size = ahead.source_size, x, i
-    cdef Vec[floating] beside = splat(along[0]), amid = splat(along[1])
-    cdef Vec[floating] around = splat(down[0]), between = splat(down[1]), vertical, horizontal, sides
-    cdef Vec[floating] column[4]
-    cdef floating* sources[4]
-    cdef floating* targets[2]
-    cdef char* later[2]
-    cdef int _pair
-    for _pair in range(BLOCK // 2):
-        sources[:] = [rows[0], rows[1], rows[2], rows[3]]
-        targets[:] = [out[0], out[1]]
-        later[:] = [ahead[0].source, ahead[1].source]
-        x = 0
-        while x < count:
-            x = min(x, count - width)
-            for i in range(4):
-                column[i] = vload(sources[i] + x + step)
-            for i in range(2):
-                fetch(later[i], x, size, 1)
-                vertical, horizontal = between * column[i + 1], amid * column[i + 1]
-                sides = vload(sources[i + 1] + x) + vload(sources[i + 1] + x + 2 * step)
-                accumulate[floating](&vertical, around, column[i] + column[i + 2], floating is double)
-                accumulate[floating](&horizontal, beside, sides, floating is double)
-                if floating is double:
-                    if store != UNROUNDED:  # a float64 sum of two float32 rounds as their float32 sum does
-                        vertical, horizontal = vround_to_float(vertical), vround_to_float(horizontal)
-                store_sum(targets[i], x, vertical + horizontal, store)
-            x += width
-        rows, out, ahead = rows + 2, out + 2, ahead + 2
-
-
-cdef StencilKernels correlate_nd_table
+cdef CorrelateNDKernels correlate_nd_table
 correlate_nd_table.dense[:] = [<Dense> dense[float], <Dense> dense[double]]
-correlate_nd_table.sobel[:] = [<Sobel> sobel[float], <Sobel> sobel[double]]
-correlate_nd_table.cross[:] = [<Cross> cross[float], <Cross> cross[double]]
