@@ -11,7 +11,7 @@ from fastops.formats import DataLayout
 from fastops.nn._activations import Activation, activation_spec
 from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
 from fastops.nn._conv_weights import ConvWeights
-from fastops.nn._geometry import Axis, Padding, Pair, slide, windows
+from fastops.nn._geometry import ConvAxis, Padding, Pair, slide, windows
 from fastops.nn._memory_format import other_memory_format
 
 
@@ -25,9 +25,6 @@ class Algorithm(Name):
     AUTO = "auto"
     DIRECT = "direct"
     WINOGRAD = "winograd"
-
-
-_BY_WINOGRAD = {Algorithm.AUTO: None, Algorithm.DIRECT: False, Algorithm.WINOGRAD: True}
 
 
 class Conv2d:
@@ -68,14 +65,14 @@ class Conv2d:
         self._borrowed = () if self._reused else (weight, bias)
         self._activation = activation_spec(activation)
         self._windows = windows((weight.shape[2], weight.shape[3]), stride, dilation, padding)
-        by_winograd = _BY_WINOGRAD[Algorithm.parse(algorithm, "algorithm")]
-        if by_winograd and (
+        wanted = Algorithm.parse(algorithm, "algorithm")
+        if wanted == "winograd" and (
             groups > 1 or any((one.size, one.stride, one.dilation) != (3, 1, 1) for one in self._windows)
         ):
             raise ValueError(
                 "algorithm is winograd, which needs a 3x3 weight and no stride, dilation or groups"
             )
-        self._filters = ConvWeights(weight, bias, groups, by_winograd)
+        self._filters = ConvWeights(weight, bias, groups, wanted)
 
     def __call__(
         self,
@@ -100,7 +97,7 @@ class Conv2d:
 
     def _checked(
         self, x: ArrayLike, residual: ArrayLike | None, layout: DataLayout | str
-    ) -> tuple[Array, Array | None, bool, tuple[Axis, Axis], tuple[int, ...]]:
+    ) -> tuple[Array, Array | None, bool, tuple[ConvAxis, ConvAxis], tuple[int, ...]]:
         """Check a call, and return `x`, `residual`, `channels_last`, the axes and the result's shape."""
         x, channels_last = as_images(x, layout)
         channels, wanted = x.shape[-1 if channels_last else -3], self._filters.shape[1] * self._filters.groups

@@ -8,15 +8,13 @@ import numpy as np
 
 from fastops._arrays import whole_number
 
-# The values are those of Reduction in _kernels/micro/taps.pxd.
-WEIGHTED, LARGEST, MEAN = range(3)
 LONGEST = 2**30  # so that the product of two lengths fits 64 bits
 
 Pair = int | Sequence[int]
 Padding = int | str | Sequence[int | Sequence[int]]
 
 
-class Window(NamedTuple):
+class ConvWindow(NamedTuple):
     """A window's size, stride, dilation and padding along one axis."""
 
     size: int
@@ -30,8 +28,8 @@ class Window(NamedTuple):
         return (self.size - 1) * self.dilation + 1
 
 
-class Axis(NamedTuple):
-    """A window along one axis with the input's and output's lengths, in the order of the drivers' struct."""
+class ConvAxis(NamedTuple):
+    """A window along one axis with the input's and output's lengths."""
 
     size: int
     out: int
@@ -40,6 +38,10 @@ class Axis(NamedTuple):
     dilation: int
     before: int
     after: int
+
+
+# As the drivers take it: images, channels, filters, groups, the two axes, and whether the channels are last.
+ConvShape = tuple[int, int, int, int, tuple[ConvAxis, ConvAxis], bool]
 
 
 def _two(value: Any, argument: str) -> tuple[Any, Any]:
@@ -58,7 +60,9 @@ def pair(value: Any, argument: str, least: int = 1) -> tuple[int, int]:
     return whole_number(first, argument, least, LONGEST), whole_number(second, argument, least, LONGEST)
 
 
-def windows(size: tuple[int, int], stride: Pair, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
+def windows(
+    size: tuple[int, int], stride: Pair, dilation: Pair, padding: Padding
+) -> tuple[ConvWindow, ConvWindow]:
     strides, dilations = pair(stride, "stride"), pair(dilation, "dilation")
     if not isinstance(padding, str):
         pads = [pair(pad, "padding", 0) for pad in _two(padding, "padding")]
@@ -72,12 +76,12 @@ def windows(size: tuple[int, int], stride: Pair, dilation: Pair, padding: Paddin
         totals = [(length - 1) * step for length, step in zip(size, dilations, strict=True)]
         pads = [(total // 2, total - total // 2) for total in totals]
     return (
-        Window(size[0], strides[0], dilations[0], *pads[0]),
-        Window(size[1], strides[1], dilations[1], *pads[1]),
+        ConvWindow(size[0], strides[0], dilations[0], *pads[0]),
+        ConvWindow(size[1], strides[1], dilations[1], *pads[1]),
     )
 
 
-def _slide(window: Window, size: int, name: str, ceil_mode: bool) -> Axis:
+def _slide(window: ConvWindow, size: int, name: str, ceil_mode: bool) -> ConvAxis:
     room = size + window.before + window.after - window.span + (window.stride - 1 if ceil_mode else 0)
     if room < 0 or size == 0:
         raise ValueError(
@@ -87,18 +91,18 @@ def _slide(window: Window, size: int, name: str, ceil_mode: bool) -> Axis:
     out = room // window.stride + 1
     if ceil_mode and (out - 1) * window.stride >= size + window.before:  # it would hold only padding
         out -= 1
-    return Axis(size, out, *window)
+    return ConvAxis(size, out, *window)
 
 
 @lru_cache(maxsize=1024)
 def slide(
-    along: tuple[Window, Window],
+    along: tuple[ConvWindow, ConvWindow],
     shape: tuple[int, ...],
     channels_last: bool,
     filters: int,
     ceil_mode: bool = False,
-) -> tuple[tuple[Axis, Axis], tuple[int, ...]]:
-    """Return an `Axis` for the height and width of images of this shape, and the shape of the output."""
+) -> tuple[tuple[ConvAxis, ConvAxis], tuple[int, ...]]:
+    """Return a `ConvAxis` for the height and width of images of this shape, and the shape of the output."""
     height, width = shape[-3:-1] if channels_last else shape[-2:]
     y, x = _slide(along[0], height, "height", ceil_mode), _slide(along[1], width, "width", ceil_mode)
     return (y, x), (*shape[:-3], *((y.out, x.out, filters) if channels_last else (filters, y.out, x.out)))

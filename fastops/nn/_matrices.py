@@ -13,7 +13,6 @@ from fastops.nn._arguments import as_float32, as_tensor, kept, optional
 from fastops.nn._packed_weights import PackedWeights
 from fastops.runtime.timing import Call
 
-_FEW_ROWS = 6  # an estimate; up to here, dot products beat packing a transposed matrix
 _IDENTITY = activation_spec(None)
 
 
@@ -29,24 +28,10 @@ def with_rows(array: Array) -> Array:
 
 
 def _multiply(left: Array, right: Array, bias: Array | None, activation: ActivationSpec, out: Array) -> None:
-    """Set out = activation(left @ right + bias), by the driver that suits.
-
-    The three have at least two axes.
-    """
-    if out.size == 0:
-        return
-    left = with_rows(left)
-    if not _by_rows(right.swapaxes(-1, -2)):
-        right = with_rows(right)
-    if right.ndim == 2 and left.flags.c_contiguous and left.size and left.shape[:-1] == out.shape[:-1]:
-        left, out = left.reshape(-1, left.shape[-1]), out.reshape(-1, out.shape[-1])
-        if right.shape[1] == 1 and bias is None:
-            return drivers.by_vectors(in_a_row(right.T), left, None, activation, out)
-        if len(left) <= _FEW_ROWS and right.flags.f_contiguous:
-            return drivers.by_vectors(left, right.T, bias, activation, out)
-    if left.shape[-1] == 0:  # an empty sum; the driver needs something to multiply
-        left, right = np.zeros((out.shape[-2], 1), FLOAT32), np.zeros((1, out.shape[-1]), FLOAT32)
-    return drivers.by_matrix(left, right, bias, activation, out)
+    """Set out = activation(left @ right + bias). The three have at least two axes."""
+    if out.size:
+        right = right if _by_rows(right.swapaxes(-1, -2)) else with_rows(right)
+        drivers.matmul(with_rows(left), right, bias, activation, out)
 
 
 def product_shape(a: Array, b: Array) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -98,6 +83,8 @@ def _rows(x: ArrayLike, outputs: int, inputs: int) -> tuple[Array, tuple[int, ..
     x = as_tensor(x, "x")
     if x.shape[-1:] != (inputs,):
         raise ValueError(f"x has shape {x.shape}, but weight takes {inputs} inputs on the last axis")
+    if x.ndim == 2:
+        return x, (len(x), outputs)
     return x.reshape(math.prod(x.shape[:-1]), inputs), (*x.shape[:-1], outputs)
 
 
@@ -130,7 +117,7 @@ class LinearWeights(PackedWeights):
 
     def _pack(self, weight: Array, by_tap: bool) -> Array:
         matrix = weight if self.inputs else np.zeros((self.outputs, 1), FLOAT32)
-        return drivers.pack_matrix((matrix if matrix.flags.forc else matrix.copy())[None])
+        return drivers.pack_matrix(matrix if matrix.flags.forc else matrix.copy())
 
     def _unpack(self, packed: Array, by_tap: bool) -> Array:
         _, panels, depth, panel = packed.shape
@@ -148,7 +135,8 @@ class LinearWeights(PackedWeights):
             )
         if self.inputs == 0:  # an empty sum; the driver needs something to multiply
             x = np.zeros((len(x), 1), FLOAT32)
-        return partial(drivers.by_packed, x, self.packed(), self._bias, residual, activation, out)
+        layer = drivers.PreparedLinear(len(x), self.inputs or 1, self.outputs, activation)
+        return partial(layer, x, self.packed(), self._bias, residual, out)
 
 
 class Linear:

@@ -7,20 +7,24 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
 from fastops._kernels.nn import drivers
-from fastops._kernels.nn.drivers import reduce_windows
+from fastops._kernels.nn.drivers import POOLINGS, PreparedPool
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_images
-from fastops.nn._geometry import LARGEST, LONGEST, MEAN, Axis, Padding, Pair, Window, pair, slide, windows
+from fastops.nn._geometry import LONGEST, ConvAxis, ConvWindow, Padding, Pair, pair, slide, windows
 from fastops.nn._memory_format import other_memory_format
 
 
-def _windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
+def _windows(
+    size: Pair, stride: Pair | None, dilation: Pair, padding: Padding
+) -> tuple[ConvWindow, ConvWindow]:
     if type(size) is type(dilation) is type(padding) is int and (stride is None or type(stride) is int):
         return _remembered_windows(size, stride, dilation, padding)
     return _new_windows(size, stride, dilation, padding)
 
 
-def _new_windows(size: Pair, stride: Pair | None, dilation: Pair, padding: Padding) -> tuple[Window, Window]:
+def _new_windows(
+    size: Pair, stride: Pair | None, dilation: Pair, padding: Padding
+) -> tuple[ConvWindow, ConvWindow]:
     along = windows(pair(size, "size"), size if stride is None else stride, dilation, padding)
     for window in along:
         if 2 * max(window.before, window.after) > window.span:
@@ -32,29 +36,29 @@ _remembered_windows = lru_cache(maxsize=256)(_new_windows)
 
 
 def bind_pool(
-    reduction: int,
+    pooling: str,
     x: Array,
     out: Array,
-    axes: tuple[Axis, Axis],
+    axes: tuple[ConvAxis, ConvAxis],
     channels_last: bool,
     count_padding: bool = False,
     divisor: int = 0,
 ) -> Callable[[], object]:
-    """Return a call that pools whatever `x` then holds.
+    """Return a call that pools whatever `x` then holds, by "max" or "average".
 
     Both arrays are contiguous, with four axes, and apart.
     """
     if not out.size:
         return lambda: None
-    return partial(
-        reduce_windows, reduction, x, out, axes, channels_last, count_padding=count_padding, divisor=divisor
-    )
+    channels = x.shape[3 if channels_last else 1]
+    shape = len(x), channels, channels, channels, axes, channels_last
+    return partial(PreparedPool(shape, POOLINGS[pooling], count_padding, divisor), x, None, None, None, out)
 
 
 def _pool(
-    reduction: int,
+    pooling: str,
     x: ArrayLike,
-    along: tuple[Window, Window],
+    along: tuple[ConvWindow, ConvWindow],
     ceil_mode: bool,
     layout: DataLayout | str,
     out: Array | None,
@@ -64,12 +68,12 @@ def _pool(
     x, channels_last = as_images(x, layout)
     axes, shape = slide(along, x.shape, channels_last, x.shape[-1 if channels_last else -3], bool(ceil_mode))
     if stored := other_memory_format(x, channels_last):
-        pool = partial(_pool, reduction, along=along, ceil_mode=ceil_mode)
+        pool = partial(_pool, pooling, along=along, ceil_mode=ceil_mode)
         return stored.run(partial(pool, count_padding=count_padding, divisor=divisor), x, shape, out)
     result = output_for(out, shape, FLOAT32, x)
     x = in_a_row(x)
     source, target = (x, result) if x.ndim == 4 else (x[None], result[None])
-    bind_pool(reduction, source, target, axes, channels_last, count_padding, divisor)()
+    bind_pool(pooling, source, target, axes, channels_last, count_padding, divisor)()
     return deliver(result, out)
 
 
@@ -94,7 +98,7 @@ def max_pool2d(
     >>> max_pool2d([[[[1, 2, 3]]]], (1, 2), padding=(0, 1), ceil_mode=True)
     array([[[[1., 3.]]]], dtype=float32)
     """
-    return _pool(LARGEST, x, _windows(size, stride, dilation, padding), ceil_mode, layout, out)
+    return _pool("max", x, _windows(size, stride, dilation, padding), ceil_mode, layout, out)
 
 
 def avg_pool2d(
@@ -119,7 +123,7 @@ def avg_pool2d(
         if divisor == 0:
             raise ValueError("divisor_override is 0")
     along = _windows(size, stride, 1, padding)
-    return _pool(MEAN, x, along, ceil_mode, layout, out, bool(count_include_pad), divisor)
+    return _pool("average", x, along, ceil_mode, layout, out, bool(count_include_pad), divisor)
 
 
 def global_avg_pool(x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Array | None = None) -> Array:

@@ -20,7 +20,7 @@ from fastops.formats import DataLayout
 from fastops.nn._activations import Activation, ActivationSpec, activation_spec
 from fastops.nn._arguments import as_float32, as_images, kept, optional
 from fastops.nn._conv_weights import ConvWeights
-from fastops.nn._geometry import Axis, Padding, Pair, Window, pair, windows
+from fastops.nn._geometry import ConvAxis, ConvWindow, Padding, Pair, pair, windows
 from fastops.nn._memory_format import other_memory_format
 from fastops.runtime.timing import Call
 
@@ -44,7 +44,7 @@ class _Phases(NamedTuple):
 class _Cut(NamedTuple):
     """The part of such a convolution that some outputs need."""
 
-    axis: Axis
+    axis: ConvAxis
     copies: list[tuple[int, slice, slice]]  # a phase, its positions and the outputs that they are
 
 
@@ -78,7 +78,9 @@ def _cut(phases: _Phases, inputs: int, first: int, outputs: int) -> _Cut:
         )
         for phase, shift, start, end in spans
     ]
-    return _Cut(Axis(inputs, high - low, window, 1, phases.dilation, overhang - low, high - inputs), copies)
+    return _Cut(
+        ConvAxis(inputs, high - low, window, 1, phases.dilation, overhang - low, high - inputs), copies
+    )
 
 
 def _call_all(calls: Sequence[Call]) -> None:
@@ -106,9 +108,7 @@ class TransposedConvWeights:
                 count * self.filters, -1, *picked.shape[2:4]
             )
             biases = None if bias is None else np.tile(bias, count)
-            self._parts.append(
-                (down, across, ConvWeights(in_a_row(plain), biases, groups, by_winograd=False))
-            )
+            self._parts.append((down, across, ConvWeights(in_a_row(plain), biases, groups, "direct")))
 
     def bind(
         self, x: Array, out: Array, before: Sequence[int], channels_last: bool, activation: ActivationSpec
@@ -170,7 +170,7 @@ class TransposedConvWeights:
                 return None
             if phases.offsets != list(taps) or len(phases.taps[0]) > 1:
                 return None
-        return filters.bind_spread(x, out, down.stride, activation)
+        return filters.bind_subpixel(x, out, down.stride, activation)
 
     def _pieces(
         self, x: Array, out: Array, top: int, channels_last: bool
@@ -197,7 +197,7 @@ class TransposedConvWeights:
         return partial(np.copyto, out, level if channels_last else level[:, None, None])
 
 
-def transposed_length(window: Window, inputs: int, extra: int) -> int:
+def transposed_length(window: ConvWindow, inputs: int, extra: int) -> int:
     return (inputs - 1) * window.stride + window.span + extra - window.before - window.after
 
 

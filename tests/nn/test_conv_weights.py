@@ -4,15 +4,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+import fastops
+from fastops._kernels.nn.drivers import PreparedConv
 from fastops.nn._activations import activation_spec
 from fastops.nn._conv_weights import ConvWeights
-from fastops.nn._geometry import LARGEST, slide, windows
+from fastops.nn._geometry import slide, windows
 from fastops.nn._pooling import bind_pool
 from fastops.runner.references.networks import convolution, strided_windows
 from tests.nn.tensors import assert_close, blank, laid_out, normal
 
 LAYERS = [
-    ((70, 64, 3, 3), 1, "Winograd 4x4"),
+    ((70, 64, 3, 3), 1, "winograd"),
     ((70, 64, 1, 1), 1, "pointwise"),
     ((10, 32, 3, 2), 2, "direct"),
     ((64, 1, 3, 3), 64, "depthwise"),
@@ -61,11 +63,39 @@ def test_threads_may_bind_at_once():
         assert_close(out, laid_out(convolution(x, weight), layout), 1e-4)
 
 
+@pytest.mark.parametrize("layout", ["NHWC", "NCHW"])
+@pytest.mark.parametrize(("shape", "groups"), [layer[:2] for layer in LAYERS])
+def test_a_bound_call_gives_the_same_bits_on_other_thread_counts(shape, groups, layout):
+    filters, x = ConvWeights(normal(*shape), None, groups), laid_out(normal(2, 64, 40, 40), layout)
+    with fastops.use_threads(2):
+        call, out, _ = bound(filters, x, layout == "NHWC")
+        call()
+    first = out.copy()
+    for threads in (1, 5, 2):
+        out[...] = np.nan
+        with fastops.use_threads(threads):
+            call()
+        np.testing.assert_array_equal(out, first)
+
+
+def test_one_plan_runs_on_several_arrays_at_once():
+    weight, images = normal(10, 6, 3, 3), [normal(1, 6, 30, 30, seed=seed) for seed in range(8)]
+    axes, shape = slide(windows((3, 3), 1, 1, 0), images[0].shape, False, 10)
+    layer, outs = (
+        PreparedConv((1, 6, 10, 1, axes, False), activation_spec(None)),
+        [blank(shape) for _ in images],
+    )
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda x, out: layer(x, weight, None, None, out), images, outs))
+    for x, out in zip(images, outs, strict=True):
+        assert_close(out, convolution(x, weight))
+
+
 def test_a_bound_pool_follows_its_array():
     x = normal(2, 3, 6, 8)
     axes, shape = slide(windows((2, 2), 2, 1, 0), x.shape, False, 3)
     out = blank(shape)
-    call = bind_pool(LARGEST, x, out, axes, False)
+    call = bind_pool("max", x, out, axes, False)
     x *= -1
     call()
     assert_close(out, strided_windows(x, (2, 2), (2, 2), [(0, 0)] * 2, (1, 1), 0).max((4, 5)), 0)

@@ -1,25 +1,20 @@
-"""The C interface's matmul and convert_layout, which choose among the cores as `nn` and `formats` do."""
+"""The C interface's matmul and convert_layout."""
 
-from libc.string cimport memcmp, memset
+from libc.string cimport memcmp
 
 cimport fastops.capi as c
 from fastops._kernels.capi.calls cimport accept, is_empty, outcome
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.drivers cimport (
-    copy_values, detach, hold, is_contiguous, make_like, may_overlap, release,
+    copy_values, detach, hold, is_contiguous, make_like, may_overlap, release, reserve,
 )
 from fastops._kernels.core.micro.convert cimport F32
 from fastops._kernels.core.strided_copy cimport Held
-from fastops._kernels.nn.drivers cimport run_dots, run_product
-from fastops._kernels.nn.epilogue cimport Epilogue, no_clamp
-from fastops._kernels.nn.matmul cimport Dots
+from fastops._kernels.nn.drivers cimport prepare_matmul, run_matmul
+from fastops._kernels.nn.matmul cimport MatmulPlan, contiguous_along
 from fastops._kernels.nn.micro.activation cimport IDENTITY, ActivationSpec
 from fastops._kernels.tensor.drivers cimport prepare_permute, run_permute
 from fastops._kernels.tensor.permute cimport PermutePlan
-
-
-cdef enum:
-    FEW_ROWS = 6  # as in nn/_matrices.py
 
 
 cdef void move_axis(Held* held, int axis, int place) noexcept nogil:
@@ -30,31 +25,21 @@ cdef void move_axis(Held* held, int axis, int place) noexcept nogil:
         axis += step
 
 
-cdef inline bint runs_along(Held* matrix, int axis) noexcept nogil:
-    return matrix.view.aligned and (matrix.strides[axis] == 4 or matrix.shape[axis] == 1)
-
-
 cdef void multiply(Context* context, Held* a, Held* b, View* out) noexcept nogil:
-    cdef Py_ssize_t rows = out.shape[0], columns = out.shape[1], depth = a.shape[1]
-    cdef Epilogue nothing = Epilogue(no_clamp(), ActivationSpec(IDENTITY, 0))
-    cdef Dots dots = Dots(context, NULL, NULL, NULL, <float*> out.data, rows, columns, depth, nothing)
-    cdef Held turned
-    if not (runs_along(a, 1) or detach(context, a, True)):
-        return
-    if not (runs_along(b, 1) or runs_along(b, 0) or detach(context, b, True)):
-        return
-    hold(&turned, &b.view)
-    move_axis(&turned, 0, 1)
-    if is_contiguous(&a.view) and columns == 1:
-        if is_contiguous(&b.view) or detach(context, b, True):
-            dots.matrix, dots.vectors = <float*> a.view.data, <float*> b.view.data
-            dots.count, dots.rows = 1, rows
-            run_dots(&dots)
-    elif is_contiguous(&a.view) and rows <= FEW_ROWS and is_contiguous(&turned.view):
-        dots.matrix, dots.vectors = <float*> b.view.data, <float*> a.view.data
-        run_dots(&dots)
-    else:
-        run_product(context, &a.view, &b.view, NULL, nothing, out)
+    """Set `out` to a @ b, after copying an operand that `prepare_matmul` cannot take as it lies."""
+    cdef MatmulPlan plan
+    if a.shape[1] != 0:
+        if not (contiguous_along(&a.view, -1) or detach(context, a, True)):
+            return
+        if not (contiguous_along(&b.view, -1) or contiguous_along(&b.view, -2) or detach(context, b, True)):
+            return
+    prepare_matmul(&plan, context, &a.view, &b.view, out, False, ActivationSpec(IDENTITY, 0))
+    cdef char* workspace = reserve(context, plan.workspace) if plan.workspace else NULL
+    if not context.out_of_memory:
+        run_matmul(
+            &plan, context, <float*> a.view.data, <float*> b.view.data, NULL, <float*> out.data, workspace
+        )
+    release(workspace)
 
 
 cdef int matmul(
@@ -79,10 +64,7 @@ cdef int matmul(
     ):
         if not make_like(&context, &out.view, &result, True):
             return c.FASTOPS_NO_MEMORY
-    if a.shape[1] == 0:
-        memset(result.view.data, 0, out.shape[0] * out.shape[1] * sizeof(float))
-    else:
-        multiply(&context, &left, &right, &result.view)
+    multiply(&context, &left, &right, &result.view)
     if result.memory != NULL and not outcome(&context):
         copy_values(&result.view, &out.view)
     release(left.memory)

@@ -9,11 +9,17 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from fastops._kernels.core.context cimport Context, divide_up
-from fastops._kernels.core.drivers cimport allocate, check, floats_of, new_array, open_context, release
-from fastops._kernels.nn.conv_geometry cimport Axis, Span, axis_of, inside, origin, whole_windows
+from fastops._kernels.core.drivers cimport floats_of, new_array, open_context
+from fastops._kernels.core.workspace cimport Workspace, carve_zeros, measuring, within
+from fastops._kernels.nn.conv cimport ConvPlan
+from fastops._kernels.nn.conv_geometry cimport (
+    ConvAxis, ConvShape, Interval, conv_shape_of, inside, unpadded_windows, window_start,
+)
 from fastops._kernels.nn.dispatch cimport nn_kernels
-from fastops._kernels.nn.epilogue cimport epilogue_of
-from fastops._kernels.nn.gemm cimport Block, Product, Steps
+from fastops._kernels.nn.epilogue cimport epilogue_of, spec_of
+from fastops._kernels.nn.gemm cimport BatchAxis, GemmBlock, GemmData, GemmJob, GemmPlan
+from fastops._kernels.nn.layer_data cimport LayerData
+from fastops._kernels.nn.micro.activation cimport ActivationSpec
 from fastops._kernels.nn.micro.gemm cimport MR, GemmArgs
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 
@@ -21,59 +27,59 @@ from fastops._kernels.tensor.dispatch cimport tensor_kernels
 cdef enum:
     SHORT_RUN = 128  # up to this many values, a whole row of the window makes one run
 
-cdef struct Image:
-    Axis y, x
-    Span whole
-    Py_ssize_t channels
-    Py_ssize_t taps_in_run  # 1, or a whole row of the window
-    float* zeros  # one run of them
+cdef struct ConvJob:
+    ConvShape shape
+    Interval unpadded
+    Py_ssize_t taps_in_run
+    float* zeros  # one run of them, for the padding
 
 
-cdef inline void pad_run(Image* image, float* row, Py_ssize_t x, float* spare) noexcept nogil:
-    """A run of several taps that hangs over the edge."""
-    cdef Span span = inside(x, 1, image.taps_in_run, image.x.size)
-    cdef Py_ssize_t pixel = image.channels * sizeof(float)
-    memset(spare, 0, image.taps_in_run * pixel)
-    memcpy(
-        spare + span.start * image.channels, row + (x + span.start) * image.channels,
-        (span.end - span.start) * pixel,
-    )
+cdef inline void pad_run(ConvJob* job, float* row, Py_ssize_t x, float* spare) noexcept nogil:
+    """Copy to `spare` a run of taps from column `x` on that hangs over the edge, with zeros beyond it."""
+    cdef Interval taps = inside(x, 1, job.taps_in_run, job.shape.x.size)
+    cdef Py_ssize_t channels = job.shape.channels, pixel = channels * sizeof(float)
+    memset(spare, 0, job.taps_in_run * pixel)
+    memcpy(spare + taps.start * channels, row + (x + taps.start) * channels, (taps.end - taps.start) * pixel)
 
 
 cdef Py_ssize_t point_at_pixels(
-    Product* product, Block* block, Py_ssize_t row, GemmArgs* strip
+    GemmJob* gemm, GemmBlock* block, Py_ssize_t row, GemmArgs* args
 ) noexcept nogil:
-    cdef Image* image = <Image*> product.owner
-    cdef Py_ssize_t across = image.x.window // image.taps_in_run, line = image.x.size * image.channels
-    cdef Py_ssize_t out_x = row % image.x.out, out_y = row // image.x.out % image.y.out
+    """Serve as `GemmPlan.point` for channels-last images: a row is the window of one output pixel."""
+    cdef ConvJob* job = <ConvJob*> gemm.owner
+    cdef ConvShape* shape = &job.shape
+    cdef Py_ssize_t across = shape.x.window // job.taps_in_run, line = shape.x.size * shape.channels
+    cdef Py_ssize_t out_x = row % shape.x.out, out_y = row // shape.x.out % shape.y.out
     cdef Py_ssize_t first_y = block.first_run // across, first_x = block.first_run % across, r, run, y, x, tap
-    cdef float* source = block.left + row // (image.x.out * image.y.out) * image.y.size * line + block.offset
+    cdef float* source = block.left + row // (shape.x.out * shape.y.out) * shape.y.size * line + block.offset
     cdef float* found
-    cdef Py_ssize_t alike = max((image.whole.end - out_x) // strip.rows, 1)
-    strip.next_shift = strip.rows * image.x.stride * image.channels
-    for r in range(strip.rows):
-        y, tap = origin(&image.y, out_y) + first_y * image.y.dilation, first_x
+    cdef Py_ssize_t alike = max((job.unpadded.end - out_x) // args.rows, 1)
+    args.next_shift = args.rows * shape.x.stride * shape.channels
+    for r in range(args.rows):
+        y, tap = window_start(&shape.y, out_y) + first_y * shape.y.dilation, first_x
         for run in range(block.runs):
-            x = origin(&image.x, out_x) + tap * image.x.dilation
-            if 0 <= y < image.y.size and 0 <= x <= image.x.size - image.taps_in_run:
-                found = source + y * line + x * image.channels
+            x = window_start(&shape.x, out_x) + tap * shape.x.dilation
+            if 0 <= y < shape.y.size and 0 <= x <= shape.x.size - job.taps_in_run:
+                found = source + y * line + x * shape.channels
             else:
-                found, alike = image.zeros, 1
-                if 0 <= y < image.y.size and -image.taps_in_run < x < image.x.size:
+                found, alike = job.zeros, 1
+                if 0 <= y < shape.y.size and -job.taps_in_run < x < shape.x.size:
                     found = block.spare + (run * MR + r) * block.depth
-                    pad_run(image, source + y * line, x, found)
-            strip.left[run * MR + r], tap = found, tap + 1
+                    pad_run(job, source + y * line, x, found)
+            args.left[run * MR + r], tap = found, tap + 1
             if tap == across:
-                y, tap = y + image.y.dilation, 0
+                y, tap = y + shape.y.dilation, 0
         out_x += 1
-        if out_x == image.x.out:
+        if out_x == shape.x.out:
             out_x, out_y = 0, out_y + 1
-            if out_y == image.y.out:
-                out_y, source = 0, source + image.y.size * line
+            if out_y == shape.y.out:
+                out_y, source = 0, source + shape.y.size * line
     return alike
 
 
-cdef inline void gather(float* source, Py_ssize_t stride, float* target, Py_ssize_t count) noexcept nogil:
+cdef inline void gather_floats(
+    float* source, Py_ssize_t stride, float* target, Py_ssize_t count
+) noexcept nogil:
     cdef Py_ssize_t x
     if stride == 1:
         memcpy(target, source, count * sizeof(float))
@@ -85,134 +91,130 @@ cdef inline void gather(float* source, Py_ssize_t stride, float* target, Py_ssiz
             target[x] = source[stride * x]
 
 
-cdef void pack_patches(Product* product, Block* block, float* target) noexcept nogil:
-    """Row (channel, tap) of the right matrix holds what that tap sees from each output pixel."""
-    cdef Image* image = <Image*> product.owner
-    cdef Py_ssize_t taps = image.y.window * image.x.window, k, tap, done, out_x, y, first, start, end
+cdef void pack_patches(GemmJob* gemm, GemmBlock* block, float* target) noexcept nogil:
+    """Serve as `GemmPlan.pack` for planes: row (channel, tap) holds what that tap sees from each output."""
+    cdef ConvShape* shape = &(<ConvJob*> gemm.owner).shape
+    cdef Py_ssize_t taps = shape.y.window * shape.x.window, nr = gemm.plan.nr
+    cdef Py_ssize_t k, tap, done, out_x, y, first, start, end
     cdef float* plane
-    cdef Span span
+    cdef Interval seen
     for k in range(block.depth):
-        plane = block.right + (block.offset + k) // taps * image.y.size * image.x.size
+        plane = block.right + (block.offset + k) // taps * shape.y.size * shape.x.size
         tap = (block.offset + k) % taps
-        first = origin(&image.x, 0) + tap % image.x.window * image.x.dilation
-        span = inside(first, image.x.stride, image.x.out, image.x.size)
-        y = origin(&image.y, block.first_column // image.x.out) + tap // image.x.window * image.y.dilation
-        done, out_x = 0, block.first_column % image.x.out
+        first = window_start(&shape.x, 0) + tap % shape.x.window * shape.x.dilation
+        seen = inside(first, shape.x.stride, shape.x.out, shape.x.size)
+        y = window_start(&shape.y, block.first_column // shape.x.out)
+        y += tap // shape.x.window * shape.y.dilation
+        done, out_x = 0, block.first_column % shape.x.out
         memset(block.spare, 0, block.columns * sizeof(float))
         while done < block.columns:
-            start, end = max(out_x, span.start), min(out_x + block.columns - done, span.end)
-            if 0 <= y < image.y.size and start < end:
-                gather(
-                    plane + y * image.x.size + first + start * image.x.stride, image.x.stride,
+            start, end = max(out_x, seen.start), min(out_x + block.columns - done, seen.end)
+            if 0 <= y < shape.y.size and start < end:
+                gather_floats(
+                    plane + y * shape.x.size + first + start * shape.x.stride, shape.x.stride,
                     block.spare + done + start - out_x, end - start,
                 )
-            done, out_x, y = done + image.x.out - out_x, 0, y + image.y.stride
-        nn_kernels(product.context).gemm.pack(
-            block.spare, 0, 1, block.columns, target + k * product.panel, product.panel,
-            block.depth * product.panel,
+            done, out_x, y = done + shape.x.out - out_x, 0, y + shape.y.stride
+        nn_kernels(gemm.context).gemm.pack(
+            block.spare, 0, 1, block.columns, target + k * nr, nr, block.depth * nr
         )
 
 
-cdef inline bint pointwise(Axis axis) noexcept:
+cdef inline bint is_pointwise(ConvAxis* axis) noexcept nogil:
+    """Whether each output sees just the input at its own position."""
     return axis.window == axis.stride == 1 and axis.size == axis.out
 
 
-def direct_conv(
-    cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, cnp.ndarray residual,
-    tuple activation, cnp.ndarray out not None, axes, Py_ssize_t groups, bint channels_last,
-):
-    """All arrays are contiguous. Channels last, `weights` are what `pack_conv_weights` returned on this tier."""
-    cdef Context context
-    cdef Product product
-    cdef Image image
-    open_context(&context)
-    image.y, image.x = axis_of(axes[0]), axis_of(axes[1])
-    image.whole, image.zeros = whole_windows(&image.x), <float*> NULL
-    image.channels = cnp.PyArray_DIM(source, 3 if channels_last else 1)
-    cdef Py_ssize_t count = len(source), filters = cnp.PyArray_DIM(out, 3 if channels_last else 1)
-    cdef Py_ssize_t area = image.y.size * image.x.size, pixels = image.y.out * image.x.out
-    cdef Py_ssize_t inputs = image.channels // groups, outputs = filters // groups
-    cdef Py_ssize_t taps = image.y.window * image.x.window, size
-    cdef float* images = floats_of(source, count * area * image.channels)
-    cdef bint plain = pointwise(image.y) and pointwise(image.x)
-    product.context, product.owner, product.epilogue = &context, &image, epilogue_of(activation, True)
-    product.out = floats_of(out, count * pixels * filters)
-    product.residual = floats_of(residual, count * pixels * filters)
-    product.bias, product.bias_by_row = floats_of(bias, filters), not channels_last
-    if channels_last:
-        image.taps_in_run = 1
-        if groups == 1 and image.x.dilation == 1 and image.x.window * inputs <= SHORT_RUN:
-            image.taps_in_run = image.x.window
-        size = packed_size(&context, taps * inputs, outputs)
-        product.rows, product.columns, product.out_step = count * pixels, outputs, filters
-        product.runs, product.depth = taps // image.taps_in_run, image.taps_in_run * inputs
-        product.left, product.left_step = images, image.channels
-        product.right = packed_floats(&context, weights, groups, taps * inputs, outputs)
-        product.batch_axes, product.batch[0] = 1, Steps(groups, inputs, size, outputs, outputs)
-        product.point = point_at_pixels
-        product.pack = NULL
-        if plain:
-            product.point = point_at_rows
-        image.zeros = <float*> allocate(&context, product.depth * sizeof(float))
-        check(&context)
+cdef void describe_channels_last(ConvPlan* plan, Context* context) noexcept nogil:
+    """Describe a product for each group, of all the images' windows with its packed weights."""
+    cdef ConvShape* shape = &plan.shape
+    cdef GemmPlan* gemm = &plan.gemm
+    cdef Py_ssize_t inputs = shape.channels // shape.groups, outputs = shape.filters // shape.groups
+    cdef Py_ssize_t taps = shape.y.window * shape.x.window
+    if shape.groups == 1 and shape.x.dilation == 1 and shape.x.window * inputs <= SHORT_RUN:
+        plan.taps_in_run = shape.x.window
+    gemm.rows, gemm.columns = shape.images * shape.y.out * shape.x.out, outputs
+    gemm.runs, gemm.depth = taps // plan.taps_in_run, plan.taps_in_run * inputs
+    gemm.left_step, gemm.out_step, gemm.batch_axes = shape.channels, shape.filters, 1
+    cdef Py_ssize_t weights = packed_size(context, taps * inputs, outputs)
+    gemm.batch[0] = BatchAxis(shape.groups, inputs, weights, outputs, outputs)
+    gemm.point = point_at_pixels
+    gemm.pack = NULL
+    if is_pointwise(&shape.y) and is_pointwise(&shape.x):
+        gemm.point = point_at_rows
+
+
+cdef void describe_channels_first(ConvPlan* plan) noexcept nogil:
+    """Describe a product for each image and group, of the group's plain weights with the image's patches."""
+    cdef ConvShape* shape = &plan.shape
+    cdef GemmPlan* gemm = &plan.gemm
+    cdef Py_ssize_t inputs = shape.channels // shape.groups, outputs = shape.filters // shape.groups
+    cdef Py_ssize_t area = shape.y.size * shape.x.size, pixels = shape.y.out * shape.x.out
+    gemm.rows, gemm.columns = outputs, pixels
+    gemm.runs, gemm.depth = 1, shape.y.window * shape.x.window * inputs
+    gemm.left_step, gemm.right_step, gemm.out_step, gemm.batch_axes = gemm.depth, area, pixels, 2
+    gemm.batch[0] = BatchAxis(shape.images, 0, shape.channels * area, shape.filters * pixels, 0)
+    gemm.batch[1] = BatchAxis(shape.groups, outputs * gemm.depth, inputs * area, outputs * pixels, outputs)
+    gemm.point, gemm.pack = point_at_rows, pack_patches
+    if is_pointwise(&shape.y) and is_pointwise(&shape.x):
+        gemm.pack = pack_rows
+
+
+cdef inline float* carve_padding(ConvPlan* plan, Workspace* workspace) noexcept nogil:
+    """Return the zeros that padded taps point at, or NULL if there are no such pointers."""
+    if plan.gemm.point != point_at_pixels:
+        return NULL
+    return <float*> carve_zeros(workspace, 4.0 * plan.gemm.depth)
+
+
+cdef void prepare_conv(
+    ConvPlan* plan, Context* context, ConvShape* shape, ActivationSpec activation
+) noexcept nogil:
+    """Plan a convolution by the DIRECT or POINTWISE method, which can take any shape."""
+    plan.shape, plan.unpadded, plan.taps_in_run = shape[0], unpadded_windows(&shape.x), 1
+    plan.gemm.epilogue, plan.gemm.bias_by_row = epilogue_of(activation, True), not shape.channels_last
+    if shape.channels_last:
+        describe_channels_last(plan, context)
     else:
-        product.rows, product.columns, product.out_step = outputs, pixels, pixels
-        product.runs, product.depth, product.left_step = 1, taps * inputs, taps * inputs
-        product.left, product.right = floats_of(weights, filters * taps * inputs), images
-        product.right_step = area
-        product.batch_axes, product.batch[0] = 2, Steps(count, 0, image.channels * area, filters * pixels, 0)
-        product.batch[1] = Steps(groups, outputs * taps * inputs, inputs * area, outputs * pixels, outputs)
-        product.point, product.pack = point_at_rows, pack_patches
-        if plain:
-            product.pack = pack_rows
-    with nogil:
-        multiply(&product)
-    release(<char*> image.zeros)
-    check(&context)
+        describe_channels_first(plan)
+    prepare_gemm(&plan.gemm, context)
+    cdef Workspace workspace = measuring()
+    carve_padding(plan, &workspace)
+    plan.workspace = workspace.size + plan.gemm.workspace
 
 
-def spread(
-    cnp.ndarray source not None, cnp.ndarray weights not None, cnp.ndarray bias, tuple activation,
-    cnp.ndarray out not None,
-):
-    """A 1x1 convolution of (rows, pixels, channels) to (rows, parts, pixels, filters of a part).
+cdef void run_conv(ConvPlan* plan, Context* context, LayerData* data, char* workspace) noexcept nogil:
+    """Convolve. `out` overlaps nothing, but may be the residual.
 
-    The rest is as for `direct_conv`. The parts must be made of `whole_panels`.
+    Channels first, the weights are in PyTorch's order. Channels last, they were packed by tap on this tier.
     """
-    cdef Context context
-    cdef Product product
-    cdef Py_ssize_t rows, parts
-    open_context(&context)
-    rows, parts, product.rows, product.columns = (<object> out).shape
-    if not whole_panels(parts, product.columns):
-        raise ValueError("a part would end within a panel of the weights")
-    product.runs, product.depth = 1, (<object> source).shape[2]
-    cdef Py_ssize_t line = product.rows * product.columns, inputs = product.rows * product.depth
-    product.context, product.epilogue = &context, epilogue_of(activation, True)
-    product.left, product.left_step = floats_of(source, rows * inputs), product.depth
-    product.right = packed_floats(&context, weights, 1, product.depth, parts * product.columns)
-    product.out, product.out_step = floats_of(out, rows * parts * line), product.columns
-    product.bias, product.bias_by_row = floats_of(bias, parts * product.columns), False
-    product.batch_axes, product.batch[0] = 2, Steps(rows, inputs, 0, parts * line, 0)
-    product.batch[1] = Steps(parts, 0, product.depth * product.columns, line, product.columns)
-    product.point = point_at_rows
-    product.pack = NULL
-    product.residual = NULL
-    with nogil:
-        multiply(&product)
-    check(&context)
+    cdef Workspace parts = within(workspace)
+    cdef ConvJob job = ConvJob(plan.shape, plan.unpadded, plan.taps_in_run, carve_padding(plan, &parts))
+    cdef GemmData matrices = GemmData(data.source, data.weights, data.bias, data.residual, data.out)
+    if not plan.shape.channels_last:
+        matrices.left, matrices.right = data.weights, data.source
+    run_gemm(&plan.gemm, context, matrices, &job, parts)
 
 
-def whole_panels(Py_ssize_t parts, Py_ssize_t filters):
-    """Whether parts with so many filters each are packed together as they would be apart, on this tier."""
-    cdef Context context
-    open_context(&context)
-    cdef Py_ssize_t panel = panel_for(&context, filters)
-    return filters % panel == 0 and panel == panel_for(&context, parts * filters)
+cdef class PreparedConv(PreparedLayer):
+    """A direct convolution. Channels last, its weights come from `pack_conv_weights`."""
+
+    cdef ConvPlan plan
+
+    def __cinit__(self, tuple shape not None, tuple activation not None, /):
+        cdef ConvShape converted = conv_shape_of(shape)
+        prepare_conv(&self.plan, &self.context, &converted, spec_of(activation))
+        self.expect_images(&converted)
+        self.workspace, self.weights_size = self.plan.workspace, converted.filters * self.plan.gemm.depth
+        if converted.channels_last:
+            self.weights_size, self.nr = converted.groups * self.plan.gemm.batch[0].right, self.plan.gemm.nr
+
+    cdef void run(self, Context* context, LayerData* data, char* workspace) noexcept nogil:
+        run_conv(&self.plan, context, data, workspace)
 
 
 def pack_conv_weights(cnp.ndarray weights not None, Py_ssize_t groups, bint by_tap):
-    """Contiguous weights in PyTorch's order as (groups, panels, depth, filters of a panel).
+    """Return contiguous weights in PyTorch's order as (groups, panels, depth, NR).
 
     The depth is [tap][channel], or for Winograd's method [channel][tap] in panels of one vector.
     """
@@ -221,9 +223,9 @@ def pack_conv_weights(cnp.ndarray weights not None, Py_ssize_t groups, bint by_t
     open_context(&context)
     filters, channels, height, width = (<object> weights).shape
     cdef Py_ssize_t taps = height * width, depth = taps * channels, outputs = filters // groups
-    cdef Py_ssize_t panel = panel_for(&context, outputs) if by_tap else nn_kernels(&context).gemm.lanes
-    cdef Py_ssize_t panels = divide_up(outputs, panel)
-    cdef cnp.npy_intp[4] shape = [groups, panels, depth, panel]
+    cdef Py_ssize_t nr = nr_for(&context, outputs) if by_tap else nn_kernels(&context).gemm.lanes
+    cdef Py_ssize_t panels = divide_up(outputs, nr)
+    cdef cnp.npy_intp[4] shape = [groups, panels, depth, nr]
     cdef cnp.ndarray packed = new_array(4, shape, weights.descr)
     cdef float* source = floats_of(weights, filters * depth)
     cdef float* target = <float*> cnp.PyArray_DATA(packed)
@@ -231,12 +233,12 @@ def pack_conv_weights(cnp.ndarray weights not None, Py_ssize_t groups, bint by_t
         taps, channels = depth, 1
     with nogil:
         for i in range(groups * panels):
-            count = min(panel, outputs - i % panels * panel)
-            if count < panel:
-                memset(target, 0, depth * panel * sizeof(float))
+            count = min(nr, outputs - i % panels * nr)
+            if count < nr:
+                memset(target, 0, depth * nr * sizeof(float))
             for channel in range(channels):
                 tensor_kernels(&context).transpose.by_size[4](
-                    source + channel * taps, depth, target + channel * panel, channels * panel, count, taps
+                    source + channel * taps, depth, target + channel * nr, channels * nr, count, taps
                 )
-            source, target = source + count * depth, target + depth * panel
+            source, target = source + count * depth, target + depth * nr
     return packed

@@ -1,48 +1,42 @@
-"""Depthwise convolution and pooling.
+"""Depthwise convolution, whose loops pooling uses too.
 
-The kernels want a pixel's channels side by side. Channels first, a band of a few planes is therefore
+The micro-kernels want a pixel's channels side by side. Channels first, a band of a few planes is therefore
 transposed into the cache, reduced and transposed back.
 """
 
-cimport numpy as cnp
-
+from fastops._kernels.core.caches cimport L2_BYTES
 from fastops._kernels.core.context cimport Context, divide_up, round_up
-from fastops._kernels.core.drivers cimport (
-    check, floats_of, for_ranges, keep_going, open_context, release, reserve, threads_for,
+from fastops._kernels.core.drivers cimport for_ranges, keep_going, threads_for
+from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
+from fastops._kernels.nn.conv_geometry cimport (
+    ConvAxis, ConvShape, Interval, conv_shape_of, dilated_size, inside, unpadded_windows, window_start,
 )
-from fastops._kernels.nn.conv_geometry cimport Axis, Span, axis_of, inside, origin, reach, whole_windows
+from fastops._kernels.nn.depthwise cimport DepthwisePlan
 from fastops._kernels.nn.dispatch cimport nn_kernels
-from fastops._kernels.nn.epilogue cimport Epilogue, epilogue_of, finish
-from fastops._kernels.nn.micro.depthwise cimport MEAN, WEIGHTED, Band, Reduction, Taps
+from fastops._kernels.nn.epilogue cimport apply_epilogue, epilogue_of, spec_of
+from fastops._kernels.nn.layer_data cimport LayerData
+from fastops._kernels.nn.micro.activation cimport ActivationSpec
+from fastops._kernels.nn.micro.depthwise cimport MEAN, WEIGHTED, DepthwiseArgs, DepthwiseRows
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 
 
 cdef enum:
-    PLANES = 16  # transposed together
-    NEAR = 128 * 1024  # floats that are likely to be in the second-level cache
-    LINES = 4  # of outputs, made together
-    BAND = 16 * 1024  # floats of input
-    WIDE = 1024  # taps; with more, a band or even a row can outlast the wait for Ctrl-C
+    BAND_PLANES = 16  # transposed together
+    BAND_FLOATS = L2_BYTES // 8 // 4  # of input
+    CACHED_FLOATS = L2_BYTES // 4  # a larger input is fetched ahead
+    ROWS_AT_ONCE = 4  # of outputs
+    MANY_TAPS = 1024  # with more, a band or even a row can outlast the wait for Ctrl-C
+
+# Estimates for one channel, if the layer before has left part of the image in another core's cache.
+cdef double DEPTHWISE_OUTPUT_NS = 0.1, DEPTHWISE_TAP_NS = 0.015, DEPTHWISE_INPUT_NS = 0.12
 
 cdef struct DepthwiseJob:
+    DepthwisePlan plan
     Context* context
-    Reduction reduction
-    Axis y, x
-    Span whole  # the output columns whose windows are all inside
-    Py_ssize_t channels
-    float* source
-    float* weights
-    float* bias
-    float* residual
-    float* out
-    Epilogue epilogue
-    bint slides, streams  # whether `slide` can take the rows, and whether they come from far away
-    bint count_padding
-    double divisor  # 0 for the number of taps
-    Py_ssize_t band, bands, input_size, output_size, scratch_step  # channels first
+    LayerData data
     float* scratch
 
-cdef struct Pixels:  # channels last
+cdef struct DepthwiseInput:  # a channels-last image, or a band of one
     float* source  # its first row is row `top` of the image
     Py_ssize_t top, channels
     float* weights
@@ -50,121 +44,134 @@ cdef struct Pixels:  # channels last
     int worker
 
 
-cdef inline Py_ssize_t counted(DepthwiseJob* job, Axis* axis, Py_ssize_t position, Span span) noexcept nogil:
-    if job.count_padding:
-        return min(axis.window, divide_up(axis.size + axis.after - origin(axis, position), axis.dilation))
-    return span.end - span.start
+cdef inline Py_ssize_t counted_taps(
+    DepthwisePlan* plan, ConvAxis* axis, Py_ssize_t position, Interval taps
+) noexcept nogil:
+    """Return how many taps a mean counts along one axis, given those that lie inside the image."""
+    cdef Py_ssize_t room = axis.size + axis.after - window_start(axis, position)
+    if plan.count_padding:
+        return min(axis.window, divide_up(room, axis.dilation))
+    return taps.end - taps.start
 
 
-cdef void reduce_row(DepthwiseJob* job, Pixels* pixels, Py_ssize_t y, float* out) noexcept nogil:
-    """Windows that hang over an edge go one at a time, with only their taps inside."""
-    cdef Py_ssize_t channels = pixels.channels, line = job.x.size * channels, x = 0
-    cdef Span rows = inside(origin(&job.y, y), job.y.dilation, job.y.window, job.y.size), columns
-    cdef float* source = pixels.source + (origin(&job.y, y) + rows.start * job.y.dilation - pixels.top) * line
-    cdef Taps taps
-    taps.channels, taps.rows, taps.row_step = channels, rows.end - rows.start, job.y.dilation * line
-    taps.pixel_step, taps.column_step = job.x.stride * channels, job.x.dilation * channels
-    taps.weight_row_step, taps.bias, taps.clamp = job.x.window * channels, pixels.bias, job.epilogue.clamp
-    taps.fetch.source = NULL
-    if job.streams:
-        taps.fetch.share = job.y.stride * job.x.stride
-        taps.fetch.source, taps.fetch.out = source + taps.rows * line, out + job.x.out * channels
-    while x < job.x.out:
-        columns = inside(origin(&job.x, x), job.x.dilation, job.x.window, job.x.size)
-        taps.pixels = job.whole.end - x if job.whole.start <= x < job.whole.end else 1
-        if job.y.window * job.x.window > WIDE:
-            taps.pixels = min(taps.pixels, 64)
-            if not keep_going(job.context, pixels.worker):
+cdef void reduce_row(DepthwiseJob* job, DepthwiseInput* image, Py_ssize_t y, float* out) noexcept nogil:
+    """Make a row of outputs. Windows that hang over an edge go singly, with only their taps inside."""
+    cdef DepthwisePlan* plan = &job.plan
+    cdef Py_ssize_t channels = image.channels, line = plan.x.size * channels, x = 0
+    cdef Py_ssize_t top = window_start(&plan.y, y)
+    cdef Interval rows = inside(top, plan.y.dilation, plan.y.window, plan.y.size), columns
+    cdef float* source = image.source + (top + rows.start * plan.y.dilation - image.top) * line
+    cdef DepthwiseArgs args
+    args.channels, args.rows, args.row_step = channels, rows.end - rows.start, plan.y.dilation * line
+    args.pixel_step, args.column_step = plan.x.stride * channels, plan.x.dilation * channels
+    args.weight_row_step, args.bias, args.clamp = plan.x.window * channels, image.bias, plan.epilogue.clamp
+    args.fetch.source = NULL
+    if plan.streams:
+        args.fetch.share = plan.y.stride * plan.x.stride
+        args.fetch.source, args.fetch.out = source + args.rows * line, out + plan.x.out * channels
+    while x < plan.x.out:
+        columns = inside(window_start(&plan.x, x), plan.x.dilation, plan.x.window, plan.x.size)
+        args.pixels = plan.unpadded.end - x if plan.unpadded.start <= x < plan.unpadded.end else 1
+        if plan.y.window * plan.x.window > MANY_TAPS:
+            args.pixels = min(args.pixels, 64)
+            if not keep_going(job.context, image.worker):
                 return
-        taps.columns, taps.out = columns.end - columns.start, out + x * channels
-        taps.source = source + (origin(&job.x, x) + columns.start * job.x.dilation) * channels
-        if job.reduction == WEIGHTED:
-            taps.weights = pixels.weights + (rows.start * job.x.window + columns.start) * channels
-        elif job.reduction == MEAN and job.divisor != 0:
-            taps.scale = 1 / job.divisor
-        elif job.reduction == MEAN:
-            taps.scale = 1.0 / counted(job, &job.y, y, rows) / counted(job, &job.x, x, columns)
-        nn_kernels(job.context).depthwise.reduce[<int> job.reduction](&taps)
-        x += taps.pixels
-        if job.streams:
-            taps.fetch.source += taps.pixels * channels * taps.fetch.share
-            taps.fetch.out += taps.pixels * channels
+        args.columns, args.out = columns.end - columns.start, out + x * channels
+        args.source = source + (window_start(&plan.x, x) + columns.start * plan.x.dilation) * channels
+        if plan.reduction == WEIGHTED:
+            args.weights = image.weights + (rows.start * plan.x.window + columns.start) * channels
+        elif plan.reduction == MEAN and plan.divisor != 0:
+            args.scale = 1 / plan.divisor
+        elif plan.reduction == MEAN:
+            args.scale = 1.0 / counted_taps(plan, &plan.y, y, rows) / counted_taps(plan, &plan.x, x, columns)
+        nn_kernels(job.context).depthwise.reduce[<int> plan.reduction](&args)
+        x += args.pixels
+        if plan.streams:
+            args.fetch.source += args.pixels * channels * args.fetch.share
+            args.fetch.out += args.pixels * channels
 
 
 cdef void reduce_rows(
-    DepthwiseJob* job, Pixels* pixels, Py_ssize_t y, Py_ssize_t count, float* out
+    DepthwiseJob* job, DepthwiseInput* image, Py_ssize_t y, Py_ssize_t count, float* out
 ) noexcept nogil:
-    cdef Py_ssize_t channels = pixels.channels, line = job.x.out * channels, i
-    if not job.slides or channels < nn_kernels(job.context).gemm.lanes:
+    """Make `count` rows of outputs from row `y` on, all at once if the sliding micro-kernel can."""
+    cdef DepthwisePlan* plan = &job.plan
+    cdef Py_ssize_t channels = image.channels, line = plan.x.out * channels, next_row, i
+    if not plan.slides or channels < nn_kernels(job.context).gemm.lanes:
         for i in range(count):
-            reduce_row(job, pixels, y + i, out + i * line)
+            reduce_row(job, image, y + i, out + i * line)
         return
-    cdef Band band = Band(
-        count, job.y.stride, origin(&job.y, y) - pixels.top, job.y.size - pixels.top, job.x.stride,
-        -job.x.before, job.x.size,
+    cdef DepthwiseRows band = DepthwiseRows(
+        count, plan.y.stride, window_start(&plan.y, y) - image.top, plan.y.size - image.top, plan.x.stride,
+        -plan.x.before, plan.x.size,
     )
-    cdef Taps taps
-    taps.pixels, taps.channels, taps.rows, taps.columns = job.x.out, channels, job.y.window, job.x.window
-    taps.source, taps.row_step, taps.out = pixels.source, job.x.size * channels, out
-    taps.weights, taps.weight_row_step = pixels.weights, job.x.window * channels
-    taps.bias, taps.clamp = pixels.bias, job.epilogue.clamp
-    taps.fetch.source = NULL
-    if job.streams:
-        taps.fetch.source = pixels.source + (origin(&job.y, y + count - 1) + job.y.window) * taps.row_step
-        taps.fetch.out, taps.fetch.share = out + count * line, job.y.stride * job.x.stride
-    nn_kernels(job.context).depthwise.slide(&taps, &band)
+    cdef DepthwiseArgs args
+    args.pixels, args.channels, args.rows, args.columns = plan.x.out, channels, plan.y.window, plan.x.window
+    args.source, args.row_step, args.out = image.source, plan.x.size * channels, out
+    args.weights, args.weight_row_step = image.weights, plan.x.window * channels
+    args.bias, args.clamp = image.bias, plan.epilogue.clamp
+    args.fetch.source = NULL
+    if plan.streams:
+        next_row = window_start(&plan.y, y + count - 1) + plan.y.window
+        args.fetch.source = image.source + next_row * args.row_step
+        args.fetch.out, args.fetch.share = out + count * line, plan.y.stride * plan.x.stride
+    nn_kernels(job.context).depthwise.slide(&args, &band)
 
 
-cdef void some_rows(void* argument, Py_ssize_t row, Py_ssize_t end, int worker) noexcept nogil:
+cdef void depthwise_rows(void* argument, Py_ssize_t row, Py_ssize_t end, int worker) noexcept nogil:
+    """Make the channels-last rows of outputs from `row` to `end`, counted through the batch."""
     cdef DepthwiseJob* job = <DepthwiseJob*> argument
-    cdef Pixels pixels = Pixels(NULL, 0, job.channels, job.weights, job.bias, worker)
-    cdef Py_ssize_t line = job.x.out * job.channels, count
+    cdef DepthwisePlan* plan = &job.plan
+    cdef LayerData* data = &job.data
+    cdef DepthwiseInput image = DepthwiseInput(NULL, 0, plan.channels, data.weights, data.bias, worker)
+    cdef Py_ssize_t line = plan.x.out * plan.channels, count
     while row < end:
-        count = min(LINES, end - row, job.y.out - row % job.y.out)
-        pixels.source = job.source + row // job.y.out * job.y.size * job.x.size * job.channels
-        reduce_rows(job, &pixels, row % job.y.out, count, job.out + row * line)
-        finish(job.context, &job.epilogue, job.out, job.residual, row * line, count * line)
+        count = min(ROWS_AT_ONCE, end - row, plan.y.out - row % plan.y.out)
+        image.source = data.source + row // plan.y.out * plan.y.size * plan.x.size * plan.channels
+        reduce_rows(job, &image, row % plan.y.out, count, data.out + row * line)
+        apply_epilogue(job.context, &plan.epilogue, data.out, data.residual, row * line, count * line)
         row += count
 
 
-cdef void one_band(DepthwiseJob* job, Py_ssize_t item, int worker) noexcept nogil:
-    cdef float* scratch = job.scratch + worker * job.scratch_step
-    cdef Py_ssize_t blocks = divide_up(job.channels, PLANES), taps = job.y.window * job.x.window
-    cdef Py_ssize_t channel = item // job.bands % blocks * PLANES
-    cdef Py_ssize_t planes = min(PLANES, job.channels - channel)
-    cdef Py_ssize_t plane = item // (job.bands * blocks) * job.channels + channel
-    cdef Py_ssize_t first = item % job.bands * job.band, rows = min(job.band, job.y.out - first), y
-    cdef Py_ssize_t top = max(origin(&job.y, first), 0), area = job.y.out * job.x.out
-    cdef Py_ssize_t bottom = min(origin(&job.y, first + rows - 1) + reach(&job.y), job.y.size)
-    cdef float* results = scratch + job.input_size
-    cdef Pixels pixels = Pixels(scratch, top, planes, results + job.output_size, NULL, worker)
-    if job.reduction == WEIGHTED:
+cdef void reduce_band(DepthwiseJob* job, Py_ssize_t item, int worker) noexcept nogil:
+    """Transpose one band of a few planes into the scratch, reduce it there, and transpose the result back."""
+    cdef DepthwisePlan* plan = &job.plan
+    cdef LayerData* data = &job.data
+    cdef float* scratch = job.scratch + worker * plan.scratch_step
+    cdef Py_ssize_t blocks = divide_up(plan.channels, BAND_PLANES), taps = plan.y.window * plan.x.window
+    cdef Py_ssize_t channel = item // plan.bands % blocks * BAND_PLANES
+    cdef Py_ssize_t planes = min(BAND_PLANES, plan.channels - channel)
+    cdef Py_ssize_t plane = item // (plan.bands * blocks) * plan.channels + channel
+    cdef Py_ssize_t first = item % plan.bands * plan.band, rows = min(plan.band, plan.y.out - first), i
+    cdef Py_ssize_t top = max(window_start(&plan.y, first), 0), area = plan.y.out * plan.x.out
+    cdef Py_ssize_t bottom = min(window_start(&plan.y, first + rows - 1) + dilated_size(&plan.y), plan.y.size)
+    cdef float* results = scratch + plan.input_size
+    cdef DepthwiseInput image = DepthwiseInput(scratch, top, planes, results + plan.output_size, NULL, worker)
+    if plan.reduction == WEIGHTED:
         tensor_kernels(job.context).transpose.by_size[4](
-            job.weights + channel * taps, taps, pixels.weights, planes, planes, taps
+            data.weights + channel * taps, taps, image.weights, planes, planes, taps
         )
-        pixels.bias = job.bias + channel if job.bias != NULL else NULL
+        image.bias = data.bias + channel if data.bias != NULL else NULL
     if top < bottom:
         tensor_kernels(job.context).transpose.by_size[4](
-            job.source + (plane * job.y.size + top) * job.x.size, job.y.size * job.x.size, scratch, planes,
-            planes, (bottom - top) * job.x.size,
+            data.source + (plane * plan.y.size + top) * plan.x.size, plan.y.size * plan.x.size, scratch,
+            planes, planes, (bottom - top) * plan.x.size,
         )
-    reduce_rows(job, &pixels, first, rows, results)
-    cdef Py_ssize_t at = plane * area + first * job.x.out
-    tensor_kernels(job.context).transpose.by_size[4](
-        results, planes, job.out + at, area, rows * job.x.out, planes
-    )
-    for y in range(planes):
-        finish(job.context, &job.epilogue, job.out, job.residual, at + y * area, rows * job.x.out)
+    reduce_rows(job, &image, first, rows, results)
+    cdef Py_ssize_t at = plane * area + first * plan.x.out, pixels = rows * plan.x.out
+    tensor_kernels(job.context).transpose.by_size[4](results, planes, data.out + at, area, pixels, planes)
+    for i in range(planes):
+        apply_epilogue(job.context, &plan.epilogue, data.out, data.residual, at + i * area, pixels)
 
 
-cdef void some_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
-    cdef DepthwiseJob* job = <DepthwiseJob*> argument
+cdef void depthwise_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
     cdef Py_ssize_t item
     for item in range(start, end):
-        one_band(job, item, worker)
+        reduce_band(<DepthwiseJob*> argument, item, worker)
 
 
-cdef bint can_slide(Axis* y, Axis* x) noexcept nogil:
+cdef bint can_slide(ConvAxis* y, ConvAxis* x) noexcept nogil:
+    """Whether the windows meet the contract of the micro-kernel `slide`."""
     if x.dilation > 1 or y.dilation > 1 or x.stride > 2:
         return False
     if x.window == y.window == 3:
@@ -172,65 +179,88 @@ cdef bint can_slide(Axis* y, Axis* x) noexcept nogil:
     return x.window in (5, 7) and max(x.before, x.after) < x.window
 
 
-cdef void run_depthwise(DepthwiseJob* job, Py_ssize_t count, bint channels_last) noexcept nogil:
-    cdef double taps = <double> min(job.y.window, job.y.size) * min(job.x.window, job.x.size)
-    # Nanoseconds for one channel, if the layer before has left part of the image in another core's cache.
-    cdef double per_row = job.x.out * (0.1 + 0.015 * taps) + 0.12 * job.x.size * min(
-        job.y.stride, job.y.window
-    )
-    job.whole = whole_windows(&job.x)
-    job.slides = job.reduction == WEIGHTED and can_slide(&job.y, &job.x)
-    job.streams = channels_last and count * job.y.size * job.x.size * job.channels > NEAR
-    job.streams &= job.y.dilation == 1 and job.y.stride <= min(job.y.window, 4) and job.x.stride <= min(
-        job.x.window, 4
-    )
-    if channels_last:
-        for_ranges(job.context, some_rows, job, count * job.y.out, per_row * max(job.channels, PLANES))
-        return
-    cdef Py_ssize_t planes = min(job.channels, PLANES)
+cdef bint worth_fetching(DepthwisePlan* plan) noexcept nogil:
+    """Whether the input is too large to be in cache, and is read whole and in order."""
+    if not plan.channels_last or plan.images * plan.y.size * plan.x.size * plan.channels <= CACHED_FLOATS:
+        return False
+    if plan.y.dilation > 1:
+        return False
+    return plan.y.stride <= min(plan.y.window, 4) and plan.x.stride <= min(plan.x.window, 4)
+
+
+cdef void choose_bands(DepthwisePlan* plan) noexcept nogil:
+    """Cut the planes into equal bands that fit the cache, and size a thread's scratch for one."""
+    cdef Py_ssize_t planes = min(plan.channels, BAND_PLANES), span = dilated_size(&plan.y)
     # Neighbouring bands both transpose the rows between them, so a band is no shorter than a window.
-    cdef Py_ssize_t rows = max(BAND // (planes * max(job.x.size, job.x.out)), reach(&job.y))
-    job.bands = divide_up(job.y.out, divide_up(rows, job.y.stride))
-    job.band = divide_up(job.y.out, job.bands)
-    job.bands, rows = divide_up(job.y.out, job.band), (job.band - 1) * job.y.stride + reach(&job.y)
-    job.input_size = round_up(min(rows, job.y.size) * job.x.size * planes, PLANES)
-    job.output_size = round_up(job.band * job.x.out * planes, PLANES)
-    job.scratch_step = job.input_size + job.output_size
-    if job.reduction == WEIGHTED:
-        job.scratch_step += job.y.window * job.x.window * PLANES
-    cdef Py_ssize_t items = count * divide_up(job.channels, PLANES) * job.bands
-    cdef double each = 2 * per_row * job.band * PLANES
-    job.scratch = <float*> reserve(
-        job.context, 4.0 * threads_for(job.context, items * each) * job.scratch_step
-    )
-    if job.scratch != NULL:
-        for_ranges(job.context, some_bands, job, items, each)
-    release(<char*> job.scratch)
+    cdef Py_ssize_t rows = max(BAND_FLOATS // (planes * max(plan.x.size, plan.x.out)), span)
+    plan.band = even_share(plan.y.out, divide_up(rows, plan.y.stride))
+    plan.bands, rows = divide_up(plan.y.out, plan.band), (plan.band - 1) * plan.y.stride + span
+    plan.input_size = round_up(min(rows, plan.y.size) * plan.x.size * planes, BAND_PLANES)
+    plan.output_size = round_up(plan.band * plan.x.out * planes, BAND_PLANES)
+    plan.scratch_step = plan.input_size + plan.output_size
+    if plan.reduction == WEIGHTED:
+        plan.scratch_step += plan.y.window * plan.x.window * BAND_PLANES
 
 
-def reduce_windows(
-    int reduction, cnp.ndarray source not None, cnp.ndarray out not None, axes, bint channels_last,
-    cnp.ndarray weights=None, cnp.ndarray bias=None, cnp.ndarray residual=None, tuple activation=(0, 0.0),
-    bint count_padding=False, double divisor=0,
-):
-    """All arrays are contiguous and not empty. `weights` have their channels where the images do."""
-    cdef Context context
-    cdef DepthwiseJob job
-    open_context(&context)
-    job.context, job.reduction, job.y = &context, <Reduction> reduction, axis_of(axes[0])
-    job.x = axis_of(axes[1])
-    cdef Py_ssize_t count = len(source)
-    job.channels = cnp.PyArray_DIM(source, 3 if channels_last else 1)
-    job.source = floats_of(source, count * job.channels * job.y.size * job.x.size)
-    job.out = floats_of(out, count * job.channels * job.y.out * job.x.out)
-    job.weights = NULL
-    if weights is not None:  # the product can overflow for pooling, whose window may be of any size
-        job.weights = floats_of(weights, job.channels * job.y.window * job.x.window)
-    job.bias, job.residual = floats_of(bias, job.channels), floats_of(residual, cnp.PyArray_SIZE(out))
-    job.epilogue = epilogue_of(activation, residual is None)
-    job.count_padding, job.divisor = count_padding, divisor
-    if not channels_last and job.reduction != WEIGHTED:  # planes of different images can go together
-        count, job.channels = 1, count * job.channels
-    with nogil:
-        run_depthwise(&job, count, channels_last)
-    check(&context)
+cdef inline float* carve_bands(DepthwisePlan* plan, Workspace* workspace) noexcept nogil:
+    return NULL if plan.channels_last else <float*> carve(workspace, 4.0 * plan.threads * plan.scratch_step)
+
+
+cdef void prepare_reduction(DepthwisePlan* plan, Context* context, ConvShape* shape) noexcept nogil:
+    """Complete a plan whose reduction is set, for images that are not empty."""
+    plan.images, plan.channels, plan.channels_last = shape.images, shape.channels, shape.channels_last
+    plan.y, plan.x, plan.unpadded = shape.y, shape.x, unpadded_windows(&shape.x)
+    plan.slides = plan.reduction == WEIGHTED and can_slide(&plan.y, &plan.x)
+    plan.streams = worth_fetching(plan)
+    cdef double taps = <double> min(plan.y.window, plan.y.size) * min(plan.x.window, plan.x.size)
+    cdef double per_row = plan.x.out * (DEPTHWISE_OUTPUT_NS + DEPTHWISE_TAP_NS * taps)
+    per_row += DEPTHWISE_INPUT_NS * plan.x.size * min(plan.y.stride, plan.y.window)
+    if plan.channels_last:
+        plan.items, plan.nanoseconds = plan.images * plan.y.out, per_row * max(plan.channels, BAND_PLANES)
+    else:
+        choose_bands(plan)
+        plan.items = plan.images * divide_up(plan.channels, BAND_PLANES) * plan.bands
+        plan.nanoseconds = 2 * per_row * plan.band * <int> BAND_PLANES  # the transposes double the time
+    plan.threads = threads_for(context, plan.items * plan.nanoseconds)
+    cdef Workspace workspace = measuring()
+    carve_bands(plan, &workspace)
+    plan.workspace = workspace.size
+
+
+cdef void prepare_depthwise(
+    DepthwisePlan* plan, Context* context, ConvShape* shape, bint has_residual, ActivationSpec activation
+) noexcept nogil:
+    """Plan a convolution by the DEPTHWISE method, of at least one image, with one filter for each channel."""
+    plan.reduction, plan.epilogue = WEIGHTED, epilogue_of(activation, not has_residual)
+    prepare_reduction(plan, context, shape)
+
+
+cdef void run_depthwise(
+    DepthwisePlan* plan, Context* context, LayerData* data, char* workspace
+) noexcept nogil:
+    """Convolve with weights that have their channels where the images do. `out` overlaps nothing."""
+    cdef Workspace parts = within(workspace)
+    cdef DepthwiseJob job = DepthwiseJob(plan[0], context, data[0], carve_bands(plan, &parts))
+    cdef int allowed = context.threads
+    context.threads = min(allowed, plan.threads)  # the workspace has room for no more
+    if plan.channels_last:
+        for_ranges(context, depthwise_rows, &job, plan.items, plan.nanoseconds)
+    else:
+        for_ranges(context, depthwise_bands, &job, plan.items, plan.nanoseconds)
+    context.threads = allowed
+
+
+cdef class PreparedDepthwise(PreparedLayer):
+    """A depthwise convolution with one filter for each channel."""
+
+    cdef DepthwisePlan plan
+
+    def __cinit__(self, tuple shape not None, bint has_residual, tuple activation not None, /):
+        cdef ConvShape converted = conv_shape_of(shape)
+        prepare_depthwise(&self.plan, &self.context, &converted, has_residual, spec_of(activation))
+        self.expect_images(&converted)
+        self.weights_size = converted.channels * converted.y.window * converted.x.window
+        self.workspace = self.plan.workspace
+
+    cdef void run(self, Context* context, LayerData* data, char* workspace) noexcept nogil:
+        run_depthwise(&self.plan, context, data, workspace)

@@ -4,64 +4,60 @@ from numpy.typing import NDArray
 
 _Array = NDArray[Any]
 
-def by_matrix(
+_ConvShape = tuple[int, int, int, int, tuple[tuple[int, ...], tuple[int, ...]], bool]
+
+WINOGRAD_TILE_SIDE: int
+CONV_METHODS: dict[str, int]
+POOLINGS: dict[str, int]
+
+class PreparedLayer:
+    def __call__(
+        self,
+        source: _Array,
+        weights: _Array | None,
+        bias: _Array | None,
+        residual: _Array | None,
+        out: _Array,
+        /,
+    ) -> None: ...
+
+class PreparedLinear(PreparedLayer):
+    def __init__(self, rows: int, inputs: int, outputs: int, activation: tuple[int, float], /) -> None: ...
+
+class PreparedConv(PreparedLayer):
+    def __init__(self, shape: _ConvShape, activation: tuple[int, float], /) -> None: ...
+
+class PreparedSubpixelConv(PreparedLayer):
+    suits: bool
+    def __init__(self, shape: _ConvShape, parts: int, activation: tuple[int, float], /) -> None: ...
+
+class PreparedWinograd:
+    def __init__(self, shape: _ConvShape, activation: tuple[int, float], /) -> None: ...
+    def __call__(
+        self,
+        source: _Array,
+        weights: _Array,
+        bias: _Array | None,
+        residual: _Array | None,
+        out: _Array,
+        peaks: _Array,
+        /,
+    ) -> _Array: ...
+
+class PreparedDepthwise(PreparedLayer):
+    def __init__(self, shape: _ConvShape, has_residual: bool, activation: tuple[int, float], /) -> None: ...
+
+class PreparedPool(PreparedLayer):
+    def __init__(self, shape: _ConvShape, pooling: int, count_padding: bool, divisor: float, /) -> None: ...
+
+def matmul(
     left: _Array, right: _Array, bias: _Array | None, activation: tuple[int, float], out: _Array
 ) -> None: ...
-def by_packed(
-    left: _Array,
-    packed: _Array,
-    bias: _Array | None,
-    residual: _Array | None,
-    activation: tuple[int, float],
-    out: _Array,
-) -> None: ...
-def by_vectors(
-    vectors: _Array, matrix: _Array, bias: _Array | None, activation: tuple[int, float], out: _Array
-) -> None: ...
 def pack_matrix(weights: _Array) -> _Array: ...
-def direct_conv(
-    source: _Array,
-    weights: _Array,
-    bias: _Array | None,
-    residual: _Array | None,
-    activation: tuple[int, float],
-    out: _Array,
-    axes: tuple[tuple[int, ...], tuple[int, ...]],
-    groups: int,
-    channels_last: bool,
-) -> None: ...
-def spread(
-    source: _Array, weights: _Array, bias: _Array | None, activation: tuple[int, float], out: _Array
-) -> None: ...
-def whole_panels(parts: int, filters: int) -> bool: ...
+def is_depthwise(channels: int, filters: int, groups: int) -> bool: ...
+def conv_method(shape: _ConvShape, wanted: int) -> int: ...
 def pack_conv_weights(weights: _Array, groups: int, by_tap: bool) -> _Array: ...
 def weight_peaks(weights: _Array) -> _Array: ...
-def winograd_conv(
-    source: _Array,
-    weights: _Array,
-    peaks: _Array,
-    bias: _Array | None,
-    residual: _Array | None,
-    activation: tuple[int, float],
-    out: _Array,
-    axes: tuple[tuple[int, ...], tuple[int, ...]],
-) -> _Array: ...
-def reduce_windows(
-    reduction: int,
-    source: _Array,
-    out: _Array,
-    axes: tuple[tuple[int, ...], tuple[int, ...]],
-    channels_last: bool,
-    weights: _Array | None = None,
-    bias: _Array | None = None,
-    residual: _Array | None = None,
-    activation: tuple[int, float] = ...,
-    count_padding: bool = False,
-    divisor: float = 0,
-) -> None: ...
-
-ACTIVATIONS: dict[str, int]
-
 def activate(source: _Array, activation: tuple[int, float], out: _Array) -> None: ...
 def softmax(source: _Array, out: _Array, shape: tuple[int, int, int], log: bool) -> None: ...
 def batch_norm(

@@ -4,11 +4,16 @@ cimport numpy as cnp
 
 cnp.import_array()
 
+include "prepared_layer.pxi"
 include "gemm.pxi"
 include "matmul.pxi"
+include "linear.pxi"
+include "conv_method.pxi"
 include "conv.pxi"
+include "subpixel_conv.pxi"
 include "winograd.pxi"
 include "depthwise.pxi"
+include "pool.pxi"
 include "activation.pxi"
 include "softmax.pxi"
 include "batch_norm.pxi"

@@ -9,7 +9,7 @@ from fastops._arrays import Array, in_a_row
 from fastops.layout import Operation
 from fastops.nn._activations import activation_spec
 from fastops.nn._conv_weights import GEMM_METHODS, ConvWeights
-from fastops.nn._geometry import Axis
+from fastops.nn._geometry import ConvAxis
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.registry import Kernel, costs_as, operator
 from fastops.onnx._operators.sliding import ONE_OR_TWO, as_images, axes_of, lacks_rank, result_shape
@@ -32,7 +32,9 @@ def conv_weights(node: Node, weight: Array, bias: Array | None = None) -> ConvWe
     return ConvWeights(in_a_row(as_images(weight, False)), bias, node.attributes["group"])
 
 
-def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[tuple[Axis, Axis], Shape, Operation | None]:
+def _geometry(
+    node: Node, x: Tensor, weight: Shape
+) -> tuple[tuple[ConvAxis, ConvAxis], Shape, Operation | None]:
     axes, groups = axes_of(node, x.shape, weight[2:]), node.attributes["group"]
     if x.shape[1] != weight[1] * groups:
         raise ValueError(f"the input has {x.shape[1]} channels, but the weight takes {weight[1] * groups}")
@@ -80,6 +82,6 @@ def packed_conv(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel
         shape,
         bind,
         cost,
-        method,
+        lambda channels_last: method(channels_last).replace("winograd", "Winograd 4x4"),
         lambda channels_last: bool(residual) and method(channels_last) in GEMM_METHODS,
     )

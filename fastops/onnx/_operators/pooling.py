@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastops._arrays import Array
-from fastops.nn._geometry import LARGEST, LONGEST, MEAN
+from fastops.nn._geometry import LONGEST
 from fastops.nn._pooling import bind_pool
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, costs_as, operator
@@ -22,11 +22,12 @@ def pool(node: Node, x: Tensor) -> Kernel:
     axes = axes_of(node, x.shape, size, bool(node.attributes["ceil_mode"]))
     if any(max(axis.before, axis.after) > (axis.window - 1) * axis.dilation for axis in axes):
         raise ValueError("pads must be shorter than the window")
-    how, counts = LARGEST if node.op == "MaxPool" else MEAN, bool(node.attributes.get("count_include_pad"))
+    pooling = "max" if node.op == "MaxPool" else "average"
+    counts = bool(node.attributes.get("count_include_pad"))
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         return bind_pool(
-            how,
+            pooling,
             as_images(inputs[0], channels_last),
             as_images(out, channels_last),
             axes,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from fastops._arrays import Array
-from fastops.nn._geometry import Axis, slide, windows
+from fastops.nn._geometry import ConvAxis, slide, windows
 from fastops.onnx._graph import Node, Shape
 from fastops.onnx._operators.registry import as_stored
 
@@ -31,8 +31,10 @@ def auto_pad(node: Node) -> str:
     return auto
 
 
-def axes_of(node: Node, shape: Shape, size: Sequence[int], ceil_mode: bool = False) -> tuple[Axis, Axis]:
-    """Return an `Axis` for the height and the width, given the input's shape and the window's size."""
+def axes_of(
+    node: Node, shape: Shape, size: Sequence[int], ceil_mode: bool = False
+) -> tuple[ConvAxis, ConvAxis]:
+    """Return a `ConvAxis` for the height and the width, given the input's shape and the window's size."""
     rank, auto = len(size), auto_pad(node)
     if rank not in (1, 2) or len(shape) != rank + 2:
         raise ValueError(f"the window is {tuple(size)}; it and the input must have the same {ONE_OR_TWO}")
@@ -53,7 +55,7 @@ def axes_of(node: Node, shape: Shape, size: Sequence[int], ceil_mode: bool = Fal
     return slide(along, (1, 1, *(1, *shape[2:])[-2:]), False, 1, ceil_mode and auto == "NOTSET")[0]
 
 
-def result_shape(shape: Shape, channels: int, axes: tuple[Axis, Axis]) -> Shape:
+def result_shape(shape: Shape, channels: int, axes: tuple[ConvAxis, ConvAxis]) -> Shape:
     return (shape[0], channels, *(axis.out for axis in axes[4 - len(shape) :]))
 
 

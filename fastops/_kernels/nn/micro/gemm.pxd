@@ -2,16 +2,17 @@ from fastops._kernels.nn.micro.activation cimport Clamp
 
 
 cdef enum:
-    MR = 6  # of the left matrix that one tile multiplies
-    SLACK = 2  # pointers after the last piece of Strip.left, which are only prefetched from
+    MR = 6  # rows of the left matrix that one tile multiplies
+    LINE_FLOATS = 16  # in a cache line
+    SLACK = 2  # pointers after the last piece of GemmArgs.left, which are only prefetched from
 
 cdef struct GemmArgs:  # out = clamp(left @ right + biases + addend), for up to MR rows
     # Row r of the left matrix lies in `runs` pieces of `depth` values, at left[run * MR + r] + shift.
     float** left
     Py_ssize_t runs, depth, shift, next_shift  # the rows at `next_shift` are fetched
-    # The right matrix is in panels of `panel` columns: whole vectors, all of which can be read.
+    # The right matrix is in panels of `nr` columns: whole vectors, all of which can be read.
     float* right
-    Py_ssize_t right_step, panel, panel_step
+    Py_ssize_t right_step, nr, panel_step
     # Any memory, to be fetched meanwhile: `pace` bytes for each row of a panel; the next panel's further on.
     char* fetch
     Py_ssize_t pace, fetch_step
@@ -23,10 +24,10 @@ cdef struct GemmArgs:  # out = clamp(left @ right + biases + addend), for up to 
     Clamp clamp
 
 cdef struct GemmKernels:
-    Py_ssize_t lanes, widest_panel
-    void (*multiply)(GemmArgs* strip) noexcept nogil
+    Py_ssize_t lanes, most_nr  # floats in a vector, and columns in the widest panel
+    void (*multiply)(GemmArgs* args) noexcept nogil
     void (*pack)(
-        float* source, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t columns, float* target, Py_ssize_t panel,
+        float* source, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t columns, float* target, Py_ssize_t nr,
         Py_ssize_t panel_step,
     ) noexcept nogil
     void (*dots)(

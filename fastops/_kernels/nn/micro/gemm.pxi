@@ -1,8 +1,8 @@
-"""The tiles of a matrix product."""
+"""The GEMM micro-kernel, which keeps a tile of MR x NR sums in registers; packing; and dot products."""
 
 from libc.math cimport INFINITY
 
-from fastops._kernels.nn.micro.gemm cimport MR, GemmArgs, GemmKernels
+from fastops._kernels.nn.micro.gemm cimport LINE_FLOATS, MR, GemmArgs, GemmKernels
 from fastops._kernels.simd.masked cimport clamp, load, splatf, store
 from fastops._kernels.simd.prefetch cimport prefetch, prefetch_far
 from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, splat, vfma, vload, vstore, vsum
@@ -10,159 +10,204 @@ from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, splat, vfma, v
 
 cdef enum:
     MOST_VECTORS = 4  # 6 x 4 sums, 4 columns and a row's value fill 29 of 32 registers; 6 x 2 fill 15 of 16
-    LINE_FLOATS = 16
     DOT_ROWS = 4
     DOT_CHUNK = 256  # vectors summed before their total is put aside, which bounds the rounding error
     LONG_DOT = 64 * DOT_CHUNK  # vectors, beyond which the totals of such pieces are added in float64
 
 
 cdef inline void write_row(
-    GemmArgs* strip, Vec[float]* total, Py_ssize_t row, Py_ssize_t x, int vectors, Py_ssize_t last
+    GemmArgs* args, Vec[float]* total, Py_ssize_t row, Py_ssize_t x, int vectors, Py_ssize_t last
 ) noexcept nogil:
-    """The last vector has `last` lanes."""
-    cdef Py_ssize_t at = row * strip.out_step + x, j
+    """Store one row of sums, with its addend, bias and clamp. The last vector has `last` lanes."""
+    cdef Py_ssize_t at = row * args.out_step + x, j
     cdef Vec[float] value[MOST_VECTORS]
     for j in range(vectors):
         value[j] = total[j]
-    if strip.addend != NULL:
+    if args.addend != NULL:
         for j in range(vectors):
-            value[j] = value[j] + load(strip.addend + at + j * FLOATS, last if j == vectors - 1 else FLOATS)
-    if strip.row_bias != NULL:
+            value[j] = value[j] + load(args.addend + at + j * FLOATS, last if j == vectors - 1 else FLOATS)
+    if args.row_bias != NULL:
         for j in range(vectors):
-            value[j] = value[j] + splat(strip.row_bias[row])
-    if strip.clamp.low > -INFINITY:
+            value[j] = value[j] + splat(args.row_bias[row])
+    if args.clamp.low > -INFINITY:
         for j in range(vectors):
-            value[j] = clamp(value[j], strip.clamp.low, strip.clamp.high)
+            value[j] = clamp(value[j], args.clamp.low, args.clamp.high)
     for j in range(vectors):
-        store(strip.out + at + j * FLOATS, value[j], last if j == vectors - 1 else FLOATS)
+        store(args.out + at + j * FLOATS, value[j], last if j == vectors - 1 else FLOATS)
 
 
 cdef inline void write_rows(
-    GemmArgs strip, Vec[float] total[][MOST_VECTORS], Py_ssize_t x, int rows, int vectors, Py_ssize_t last
+    GemmArgs args, Vec[float] total[][MOST_VECTORS], Py_ssize_t x, int rows, int vectors, Py_ssize_t last
 ) noexcept nogil:
-    """Written out, since a loop this long would not be unrolled and the sums would live in memory."""
-    write_row(&strip, total[0], 0, x, vectors, last)
+    """Store the tile. A loop this long would not be unrolled, and the sums would then live in memory."""
+    write_row(&args, total[0], 0, x, vectors, last)
     if rows > 1:
-        write_row(&strip, total[1], 1, x, vectors, last)
+        write_row(&args, total[1], 1, x, vectors, last)
     if rows > 2:
-        write_row(&strip, total[2], 2, x, vectors, last)
+        write_row(&args, total[2], 2, x, vectors, last)
     if rows > 3:
-        write_row(&strip, total[3], 3, x, vectors, last)
+        write_row(&args, total[3], 3, x, vectors, last)
     if rows > 4:
-        write_row(&strip, total[4], 4, x, vectors, last)
+        write_row(&args, total[4], 4, x, vectors, last)
     if rows > 5:
-        write_row(&strip, total[5], 5, x, vectors, last)
+        write_row(&args, total[5], 5, x, vectors, last)
+
+
+cdef inline void start_sums(
+    GemmArgs* args, Vec[float] total[][MOST_VECTORS], Py_ssize_t x, int rows, int vectors, Py_ssize_t last
+) noexcept nogil:
+    """Set each sum to its column's bias, or to zero."""
+    cdef Vec[float] value
+    cdef Py_ssize_t r, j
+    for j in range(vectors):
+        value = splatf(0)
+        if args.column_bias != NULL:
+            value = load(args.column_bias + x + j * FLOATS, last if j == vectors - 1 else FLOATS)
+        for r in range(rows):
+            total[r][j] = value
+
+
+cdef inline void prefetch_outputs(float* out, int vectors) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range((vectors * FLOATS + LINE_FLOATS - 1) // LINE_FLOATS):
+        prefetch(out + j * LINE_FLOATS)
+
+
+cdef inline void prefetch_next_sliver(GemmArgs* args, float** pieces, int rows) noexcept nogil:
+    cdef Py_ssize_t k, r
+    for k in range(args.depth // LINE_FLOATS):
+        for r in range(rows):
+            prefetch_far(pieces[r] + args.next_shift + k * LINE_FLOATS)
+
+
+cdef inline void add_outer_product(
+    Vec[float] total[][MOST_VECTORS], float** left, Py_ssize_t k, float* right, int rows, int vectors
+) noexcept nogil:
+    """Add to the sums the product of column `k` of the sliver with one row of the panel."""
+    cdef Vec[float] column[MOST_VECTORS]
+    cdef Vec[float] value
+    cdef Py_ssize_t r, j
+    for j in range(vectors):
+        column[j] = vload(right + j * FLOATS)
+    for r in range(rows):
+        value = splat(left[r][k])
+        for j in range(vectors):
+            total[r][j] = vfma(value, column[j], total[r][j])
+
+
+cdef inline void add_two_products(
+    Vec[float] total[][MOST_VECTORS], Vec[float]* odd, float** left, Py_ssize_t k, float* right,
+    Py_ssize_t right_step, int rows,
+) noexcept nogil:
+    """Add terms `k` and `k + 1` of a narrow tile, where one sum for each row would wait for itself."""
+    cdef Vec[float] first = vload(right), second = vload(right + right_step)
+    cdef Py_ssize_t r
+    for r in range(rows):
+        total[r][0] = vfma(splat(left[r][k]), first, total[r][0])
+        odd[r] = vfma(splat(left[r][k + 1]), second, odd[r])
 
 
 cdef inline void multiply_tile(
-    GemmArgs* strip, float* right, char* fetch, Py_ssize_t x, Py_ssize_t width, int rows, int vectors
+    GemmArgs* args, float* right, char* fetch, Py_ssize_t x, Py_ssize_t width, int rows, int vectors
 ) noexcept nogil:
+    """Make the `width` output columns from `x` on, of a sliver and the panel at `right`.
+
+    `rows` and `vectors` are constants, so that the sums stay in registers over the whole depth. The panel is
+    read in whole vectors, but the bias, addend and outputs only up to `width`. Meanwhile the tile fetches its
+    outputs, the next sliver and, if it is wide enough to hide that, the memory at `fetch`.
+    """
     cdef Vec[float] total[MR][MOST_VECTORS]
     cdef Vec[float] odd[MR]
-    cdef Vec[float] column[MOST_VECTORS]
-    cdef Vec[float] value
     cdef float* left[MR]
     cdef float** pieces
-    cdef Py_ssize_t last = width - (vectors - 1) * FLOATS, run, paired, k, r, j
-    for j in range(vectors):
-        value = splatf(0)
-        if strip.column_bias != NULL:
-            value = load(strip.column_bias + x + j * FLOATS, last if j == vectors - 1 else FLOATS)
-        for r in range(rows):
-            total[r][j] = value
+    cdef Py_ssize_t last = width - (vectors - 1) * FLOATS, run, paired, k, r
+    start_sums(args, total, x, rows, vectors, last)
     for r in range(rows):
         odd[r] = splatf(0)
-        for j in range((vectors * FLOATS + LINE_FLOATS - 1) // LINE_FLOATS):
-            prefetch(strip.out + r * strip.out_step + x + j * LINE_FLOATS)
-    for run in range(strip.runs):
-        pieces = strip.left + run * MR
+        prefetch_outputs(args.out + r * args.out_step + x, vectors)
+    for run in range(args.runs):
+        pieces = args.left + run * MR
         for r in range(rows):
-            left[r] = pieces[r] + strip.shift
+            left[r] = pieces[r] + args.shift
         if vectors <= 2 and x == 0:  # so narrow a tile has no loads to spare in its loop
-            for k in range(strip.depth // LINE_FLOATS):
-                for r in range(rows):
-                    prefetch_far(pieces[r] + strip.next_shift + k * LINE_FLOATS)
-        paired = strip.depth & -2 if vectors == 1 else 0
-        for k in range(0, paired, 2):  # one sum for each row would wait for itself
-            column[0], column[1] = vload(right), vload(right + strip.right_step)
-            for r in range(rows):
-                total[r][0] = vfma(splat(left[r][k]), column[0], total[r][0])
-                odd[r] = vfma(splat(left[r][k + 1]), column[1], odd[r])
-            right += 2 * strip.right_step
-        for k in range(paired, strip.depth):
+            prefetch_next_sliver(args, pieces, rows)
+        paired = args.depth & -2 if vectors == 1 else 0
+        for k in range(0, paired, 2):
+            add_two_products(total, odd, left, k, right, args.right_step, rows)
+            right += 2 * args.right_step
+        for k in range(paired, args.depth):
             if vectors * 16 > <int> REGISTERS:
                 prefetch_far(fetch)
-                fetch += strip.pace
+                fetch += args.pace
             if vectors > 2 and rows == MR:
-                prefetch_far(pieces[k & 7] + strip.next_shift + k)
-            for j in range(vectors):
-                column[j] = vload(right + j * FLOATS)
-            for r in range(rows):
-                value = splat(left[r][k])
-                for j in range(vectors):
-                    total[r][j] = vfma(value, column[j], total[r][j])
-            right += strip.right_step
+                prefetch_far(pieces[k & 7] + args.next_shift + k)
+            add_outer_product(total, left, k, right, rows, vectors)
+            right += args.right_step
     for r in range(rows if vectors == 1 else 0):
         total[r][0] = total[r][0] + odd[r]
-    write_rows(strip[0], total, x, rows, vectors, last)
+    write_rows(args[0], total, x, rows, vectors, last)
 
 
-cdef inline void tiles(GemmArgs* strip, int rows) noexcept nogil:
-    """Only inside a loop does GCC unroll the tile's own early enough for the sums to stay in registers."""
-    cdef float* right = strip.right
-    cdef char* fetch = strip.fetch
+cdef inline void multiply_panels(GemmArgs* args, int rows) noexcept nogil:
+    """Multiply a sliver by each panel in turn.
+
+    Only inside a loop does GCC unroll the tile's own early enough for the sums to stay in registers.
+    """
+    cdef float* right = args.right
+    cdef char* fetch = args.fetch
     cdef Py_ssize_t x = 0, width
-    while x < strip.columns:
-        width = min(strip.panel, strip.columns - x)
+    while x < args.columns:
+        width = min(args.nr, args.columns - x)
         if <int> REGISTERS == 32 and width > 3 * FLOATS:
-            multiply_tile(strip, right, fetch, x, width, rows, 4)
+            multiply_tile(args, right, fetch, x, width, rows, 4)
         elif <int> REGISTERS == 32 and width > 2 * FLOATS:
-            multiply_tile(strip, right, fetch, x, width, rows, 3)
+            multiply_tile(args, right, fetch, x, width, rows, 3)
         elif width > <int> FLOATS:
-            multiply_tile(strip, right, fetch, x, width, rows, 2)
+            multiply_tile(args, right, fetch, x, width, rows, 2)
         else:
-            multiply_tile(strip, right, fetch, x, width, rows, 1)
-        x, right, fetch = x + width, right + strip.panel_step, fetch + strip.fetch_step
+            multiply_tile(args, right, fetch, x, width, rows, 1)
+        x, right, fetch = x + width, right + args.panel_step, fetch + args.fetch_step
 
 
-cdef void multiply(GemmArgs* strip) noexcept nogil:
-    """Any number of columns; nothing past them is read from the biases or the addend, or written."""
-    if strip.rows == 6:
-        tiles(strip, 6)
-    elif strip.rows == 5:
-        tiles(strip, 5)
-    elif strip.rows == 4:
-        tiles(strip, 4)
-    elif strip.rows == 3:
-        tiles(strip, 3)
-    elif strip.rows == 2:
-        tiles(strip, 2)
+cdef void multiply_sliver(GemmArgs* args) noexcept nogil:
+    """Do what `GemmArgs` describes. Nothing past the columns is written, or read from a bias or addend."""
+    if args.rows == 6:
+        multiply_panels(args, 6)
+    elif args.rows == 5:
+        multiply_panels(args, 5)
+    elif args.rows == 4:
+        multiply_panels(args, 4)
+    elif args.rows == 3:
+        multiply_panels(args, 3)
+    elif args.rows == 2:
+        multiply_panels(args, 2)
     else:
-        tiles(strip, 1)
+        multiply_panels(args, 1)
 
 
-cdef void pack(
-    float* source, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t columns, float* target, Py_ssize_t panel,
+cdef void pack_panels(
+    float* source, Py_ssize_t step, Py_ssize_t rows, Py_ssize_t columns, float* target, Py_ssize_t nr,
     Py_ssize_t panel_step,
 ) noexcept nogil:
-    """Copy a block into panels of `panel` columns. Zeros complete the last vector of a row."""
+    """Copy a block into panels of `nr` columns. Zeros complete the last vector of a row."""
     cdef Py_ssize_t y, x, end
     cdef float* into
     for y in range(rows):
-        x, into = 0, target + y * panel
+        x, into = 0, target + y * nr
         while x < columns:
-            end = min(x + panel, columns)
+            end = min(x + nr, columns)
             while x < end:
                 prefetch_far(<void*> (<size_t> (source + x) + 32 * step))
                 vstore(into + x, load(source + x, min(end - x, <int> FLOATS)))
                 x += FLOATS
-            into += panel_step - panel
+            into += panel_step - nr
         source += step
 
 
 cdef inline void dot_rows(
     float* matrix, Py_ssize_t step, Py_ssize_t depth, float* vector, float* out, int rows
 ) noexcept nogil:
+    """Set `out` to the dot products of `vector` with `rows` rows that lie `step` apart."""
     cdef Vec[float] total[DOT_ROWS]
     cdef Vec[float] part[DOT_ROWS]
     cdef Vec[float] value
@@ -189,6 +234,7 @@ cdef inline void dot_rows(
 cdef inline void long_dot_rows(
     float* matrix, Py_ssize_t depth, float* vector, float* out, int rows
 ) noexcept nogil:
+    """Do as `dot_rows` does, but in pieces whose totals are added in float64."""
     cdef double total[DOT_ROWS]
     cdef Py_ssize_t piece = <Py_ssize_t> LONG_DOT * FLOATS, k = 0, r
     for r in range(rows):
@@ -203,7 +249,7 @@ cdef inline void long_dot_rows(
 
 
 cdef void dots(float* matrix, Py_ssize_t rows, Py_ssize_t depth, float* vector, float* out) noexcept nogil:
-    """out = matrix @ vector, for a contiguous matrix of any shape."""
+    """Set out = matrix @ vector, for a contiguous matrix of any shape."""
     cdef Py_ssize_t y = 0
     if depth > <Py_ssize_t> LONG_DOT * FLOATS:
         while y + DOT_ROWS <= rows:
@@ -220,4 +266,6 @@ cdef void dots(float* matrix, Py_ssize_t rows, Py_ssize_t depth, float* vector, 
         y += 1
 
 
-cdef GemmKernels gemm_table = GemmKernels(FLOATS, <int> REGISTERS // 8 * FLOATS, multiply, pack, dots)
+cdef GemmKernels gemm_table = GemmKernels(
+    FLOATS, <int> REGISTERS // 8 * FLOATS, multiply_sliver, pack_panels, dots
+)

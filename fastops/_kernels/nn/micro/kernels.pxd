@@ -1,6 +1,6 @@
 from fastops._kernels.nn.micro.activation cimport ActivationKernels
 from fastops._kernels.nn.micro.attention cimport AttentionKernels
-from fastops._kernels.nn.micro.depthwise cimport TapKernels
+from fastops._kernels.nn.micro.depthwise cimport DepthwiseKernels
 from fastops._kernels.nn.micro.gemm cimport GemmKernels
 from fastops._kernels.nn.micro.norms cimport NormKernels
 from fastops._kernels.nn.micro.softmax cimport SoftmaxKernels
@@ -13,7 +13,7 @@ cdef struct NnKernels:
     ActivationKernels* activation
     SoftmaxKernels* softmax
     GemmKernels* gemm
-    TapKernels* depthwise
+    DepthwiseKernels* depthwise
     NormKernels* norms
     UpsampleKernels* upsample
     AttentionKernels* attention

@@ -5,7 +5,7 @@ convolution's is in proportion to the largest of its own window. A value's term 
 times the largest weight of its channel, so that channels in different units compare fairly.
 """
 
-from fastops._kernels.nn.micro.winograd cimport POINTS, SPAN
+from fastops._kernels.nn.micro.winograd cimport POINTS, TILE_SPAN
 from fastops._kernels.nn.micro.winograd_outliers cimport OutlierKernels
 from fastops._kernels.simd.masked cimport load, splatf
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vabs, vlargest, vload, vmax
@@ -32,19 +32,20 @@ cdef inline Vec[float] largest_values(
     float** pixels, int count, Py_ssize_t c, Py_ssize_t lanes
 ) noexcept nogil:
     """Return the largest magnitudes in one vector of channels, over one pixel or whole rows of a tile."""
-    cdef Vec[float] peak[SPAN]
+    cdef Vec[float] peak[TILE_SPAN]
     cdef int row, x
     if count == 1:
         return vabs(load(pixels[0] + c, lanes))
-    for x in range(SPAN):  # a single running maximum would wait for itself
+    for x in range(TILE_SPAN):  # a single running maximum would wait for itself
         peak[x] = vabs(load(pixels[x] + c, lanes))
-    for row in range(1, count // SPAN):
-        for x in range(SPAN):
-            peak[x] = vmax(peak[x], vabs(load(pixels[row * SPAN + x] + c, lanes)))
+    for row in range(1, count // TILE_SPAN):
+        for x in range(TILE_SPAN):
+            peak[x] = vmax(peak[x], vabs(load(pixels[row * TILE_SPAN + x] + c, lanes)))
     return vmax(vmax(vmax(peak[0], peak[1]), vmax(peak[2], peak[3])), vmax(peak[4], peak[5]))
 
 
 cdef inline float largest_term(float** pixels, int count, float* weights, Py_ssize_t channels) noexcept nogil:
+    """Return the largest product of a magnitude in `count` pixels with its channel's weight."""
     cdef Vec[float] peak = splatf(0)
     cdef Py_ssize_t c = 0
     while c + <int> FLOATS <= channels:
@@ -69,14 +70,14 @@ cdef bint has_outlier(
     # Every window holds one of the four central pixels, which mostly settle it.
     for y in range(2, 3 + (rows > 3)):
         for x in range(2, 3 + (columns > 3)):
-            even &= largest_term(pixels + y * SPAN + x, 1, weights, channels) >= least
+            even &= largest_term(pixels + y * TILE_SPAN + x, 1, weights, channels) >= least
     if even:
         return False
-    cdef unsigned large[SPAN]  # for each row of pixels, a bit for each that is large enough
+    cdef unsigned large[TILE_SPAN]  # for each row of pixels, a bit for each that is large enough
     for y in range(rows + 2):
         large[y] = 0
         for x in range(columns + 2):
-            if largest_term(pixels + y * SPAN + x, 1, weights, channels) >= least:
+            if largest_term(pixels + y * TILE_SPAN + x, 1, weights, channels) >= least:
                 large[y] |= 1 << x
     for y in range(rows):
         served = large[y] | large[y + 1] | large[y + 2]
