@@ -12,7 +12,7 @@ from fastops.formats import convert_layout
 from fastops.nn._activations import ActivationSpec
 from fastops.nn._geometry import ConvAxis, ConvShape
 from fastops.nn._packed_weights import PackedWeights
-from fastops.nn._winograd import WinogradWeights, bind_winograd
+from fastops.nn._winograd import bind_winograd
 from fastops.runtime.timing import Call
 
 GEMM_METHODS = ("pointwise", "direct")  # those whose `out` may be the residual
@@ -84,8 +84,9 @@ class ConvWeights(PackedWeights):
             packed = self.packed(False)
             if self._peaks is None:
                 self._peaks = drivers.weight_peaks(packed)
-            weights = WinogradWeights(packed, self._peaks, self.bias, self.packed)
-            return bind_winograd(x, weights, residual, out, shape, activation)
+            return bind_winograd(
+                x, packed, self._peaks, self.packed, self.bias, residual, out, shape, activation
+            )
         layer = drivers.PreparedConv(shape, activation)
         return partial(layer, x, self._weights_for(channels_last), self.bias, residual, out)
 

@@ -78,14 +78,12 @@ def _parameters(weight: ArrayLike, bias: ArrayLike | None) -> tuple[Array, Array
     return weight, optional(bias, "bias", len(weight), "output")
 
 
-def _rows(x: ArrayLike, outputs: int, inputs: int) -> tuple[Array, tuple[int, ...]]:
-    """Return the input as a matrix, and the shape of the result."""
+def _checked_input(x: ArrayLike, outputs: int, inputs: int) -> tuple[Array, tuple[int, ...]]:
+    """Return a layer's input as a contiguous array, and the shape of the result."""
     x = as_tensor(x, "x")
     if x.shape[-1:] != (inputs,):
         raise ValueError(f"x has shape {x.shape}, but weight takes {inputs} inputs on the last axis")
-    if x.ndim == 2:
-        return x, (len(x), outputs)
-    return x.reshape(math.prod(x.shape[:-1]), inputs), (*x.shape[:-1], outputs)
+    return x, (*x.shape[:-1], outputs)
 
 
 def linear(
@@ -98,7 +96,8 @@ def linear(
 ) -> Array:
     """Return activation(x @ weight.T + bias), where `weight` is (outputs, inputs)."""
     weight, bias = _parameters(weight, bias)
-    rows, shape = _rows(x, *weight.shape)
+    x, shape = _checked_input(x, *weight.shape)
+    rows = x.reshape(math.prod(shape[:-1]), x.shape[-1])
     result = output_for(out, shape, FLOAT32, rows, weight, bias)
     _multiply(rows, weight.T, bias, activation_spec(activation), result.reshape(len(rows), len(weight)))
     return deliver(result, out)
@@ -133,9 +132,15 @@ class LinearWeights(PackedWeights):
                 f"x has shape {x.shape} and out has shape {out.shape}, "
                 f"but weight has shape {self.outputs, self.inputs}"
             )
+        return self.bind_rows(len(x), x, residual, out, activation)
+
+    def bind_rows(
+        self, rows: int, x: Array, residual: Array | None, out: Array, activation: ActivationSpec
+    ) -> Call:
+        """Do as `bind` does, for arrays of any shapes that hold so many rows."""
         if self.inputs == 0:  # an empty sum; the driver needs something to multiply
-            x = np.zeros((len(x), 1), FLOAT32)
-        layer = drivers.PreparedLinear(len(x), self.inputs or 1, self.outputs, activation)
+            x = np.zeros(rows, FLOAT32)
+        layer = drivers.PreparedLinear(rows, self.inputs or 1, self.outputs, activation)
         return partial(layer, x, self.packed(), self._bias, residual, out)
 
 
@@ -158,10 +163,10 @@ class Linear:
         self._activation = activation_spec(activation)
 
     def __call__(self, x: ArrayLike, *, residual: ArrayLike | None = None, out: Array | None = None) -> Array:
-        rows, shape = _rows(x, self._weights.outputs, self._weights.inputs)
+        x, shape = _checked_input(x, self._weights.outputs, self._weights.inputs)
         residual = None if residual is None else as_tensor(residual, "residual")
         if residual is not None and residual.shape != shape:
             raise ValueError(f"residual has shape {residual.shape}, but the result has shape {shape}")
-        result = output_for(out, shape, FLOAT32, rows, residual)
-        self._weights.bind(rows, residual, result.reshape(len(rows), shape[-1]), self._activation)()
+        result = output_for(out, shape, FLOAT32, x, residual)
+        self._weights.bind_rows(math.prod(shape[:-1]), x, residual, result, self._activation)()
         return deliver(result, out)

@@ -125,9 +125,9 @@ class TransposedConvWeights:
             and (direct := self._bind_tiles(x, out, activation))
         ):
             return direct
-        steps = []
+        steps, spatial = [], slice(1, 3) if channels_last else slice(2, 4)
         for source, target, top in self._pieces(x, out, before[0], channels_last) if out.size else ():
-            inputs, outputs = (one.shape[1:3] if channels_last else one.shape[2:] for one in (source, target))
+            inputs, outputs = source.shape[spatial], target.shape[spatial]
             for down, across, filters in self._parts:
                 cuts = _cut(down, inputs[0], top, outputs[0]), _cut(across, inputs[1], before[1], outputs[1])
                 if cuts[0].copies and cuts[1].copies:
@@ -177,7 +177,8 @@ class TransposedConvWeights:
     ) -> Iterator[tuple[Array, Array, int]]:
         """Yield contiguous parts of `x` and `out` whose phases fit the cache, each with its own `top`."""
         wanted = max(_PIECE, _LEAST_PIXELS * self._stride**2 * self.filters)
-        images, bands = max(wanted // out[0].size, 1), out[0].size // wanted if channels_last else 0
+        each = out.size // len(out)
+        images, bands = max(wanted // each, 1), each // wanted if channels_last else 0
         for image in range(0, len(x), images):
             source, target = x[image : image + images], out[image : image + images]
             if bands <= 1:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +15,6 @@ from fastops.runtime.timing import Call
 
 _MOST_REDONE = 1 / 3  # of the tiles, an estimate; beyond it, gathering their pixels costs more than it saves
 _TILE = ConvAxis(size=_SIDE + 2, out=_SIDE, window=3, stride=1, dilation=1, before=0, after=0)
-
-
-class WinogradWeights(NamedTuple):
-    """A layer's weights as Winograd's method takes them, and a way to get them for the direct method."""
-
-    packed: Array
-    peaks: Array
-    bias: Array | None
-    pack_for_direct: Callable[[], Array]
 
 
 def _squares(images: Array, tiles: tuple[Array, ...], top: int, left: int, side: int) -> tuple[Array, ...]:
@@ -41,7 +31,8 @@ def _squares(images: Array, tiles: tuple[Array, ...], top: int, left: int, side:
 def _redo(
     marks: Array,
     x: Array,
-    weights: WinogradWeights,
+    weights: Array,
+    bias: Array | None,
     residual: Array | None,
     out: Array,
     axes: tuple[ConvAxis, ConvAxis],
@@ -51,7 +42,7 @@ def _redo(
 
     def convolve(images: Array, added: Array | None, result: Array, along: tuple[ConvAxis, ConvAxis]) -> None:
         layer = PreparedConv((len(images), x.shape[3], out.shape[3], 1, along, True), activation)
-        layer(images, weights.pack_for_direct(), weights.bias, added, result)
+        layer(images, weights, bias, added, result)
 
     tiles = marks.nonzero()
     if len(tiles[0]) > _MOST_REDONE * marks.size or not x.size:
@@ -69,7 +60,10 @@ def _redo(
 
 def bind_winograd(
     x: Array,
-    weights: WinogradWeights,
+    packed: Array,
+    peaks: Array,
+    pack_for_direct: Callable[[], Array],
+    bias: Array | None,
     residual: Array | None,
     out: Array,
     shape: ConvShape,
@@ -80,9 +74,9 @@ def bind_winograd(
     layer = PreparedWinograd((images, channels, filters, 1, axes, True), activation)
 
     def convolve(source: Array, added: Array | None, result: Array) -> None:
-        marks = layer(source, weights.packed, weights.bias, added, result, weights.peaks)
+        marks = layer(source, packed, bias, added, result, peaks)
         if np.count_nonzero(marks):
-            _redo(marks, source, weights, added, result, axes, activation)
+            _redo(marks, source, pack_for_direct(), bias, added, result, axes, activation)
 
     def convolve_planes() -> None:
         source = convert_layout(x, "NCHW", "NHWC")

@@ -203,7 +203,10 @@ cdef void choose_bands(DepthwisePlan* plan) noexcept nogil:
 
 
 cdef inline float* carve_bands(DepthwisePlan* plan, Workspace* workspace) noexcept nogil:
-    return NULL if plan.channels_last else <float*> carve(workspace, 4.0 * plan.threads * plan.scratch_step)
+    """Return the threads' scratch for their bands, or NULL if the channels are last."""
+    if plan.channels_last:
+        return NULL
+    return <float*> carve(workspace, 4.0 * plan.threads * plan.scratch_step)
 
 
 cdef void prepare_reduction(DepthwisePlan* plan, Context* context, ConvShape* shape) noexcept nogil:

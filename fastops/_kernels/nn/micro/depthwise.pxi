@@ -25,7 +25,7 @@ cdef struct WindowRow:  # the values of one row that a run of windows holds
 
 
 cdef inline void fetch_for(FetchCursor* fetch, Py_ssize_t outputs) noexcept nogil:
-    """FetchCursor the input and the memory for so many outputs, and move the cursor on."""
+    """Fetch the input and the memory for so many outputs, and move the cursor on."""
     cdef Py_ssize_t done = 0
     if fetch.source != NULL:
         while done < outputs * fetch.share:
