@@ -1,9 +1,13 @@
 """The layers of neural networks, in float32.
 
-gemm                the blocked matrix product, under matmul, conv and winograd
+gemm                the blocked matrix product, under matmul, linear and conv
 matmul              products of matrices, and of a matrix and a few vectors
+linear              products with weights that are packed ahead
+conv_method         chooses among the methods of convolution
 conv, winograd      convolution as a product of patches, and by Winograd's F(4x4, 3x3)
+subpixel_conv       a transposed convolution whose windows lie side by side
 depthwise, pool     windows that treat each channel alone
+prepared_layer      the base of the objects in which Python keeps a linear, conv or pool plan
 activation          elementwise functions; `epilogue.pxd` applies them at the end of another layer
 softmax             softmax and its logarithm, along any axis
 batch_norm          normalization by given statistics
@@ -13,7 +17,8 @@ upsample            resampling by a table of sources and weights for each axis
 attention           scaled dot-product attention with an online softmax
 
 An operator's plan is in its `.pxd`, its `prepare`, `run` and Python function are in its `.pxi`, and its
-micro-kernels are in `micro/`. `batch_norm` and `global_pool` use those of `norms`.
+micro-kernels are in `micro/`. `batch_norm` and `global_pool` use those of `norms`, and `pool` those of
+`depthwise`.
 
 The path of `fastops.nn.group_norm`: Python checks the arguments and calls `normalize` in `norms.pxi`. There
 `prepare_norm` chooses a method, the threads and the size of the workspace from the shape. `run_norm` then
