@@ -12,11 +12,17 @@ from fastops._arrays import Array, in_a_row, stand_in
 from fastops._kernels.measure import drivers
 from fastops.dask._inputs import checked_chunk
 from fastops.image._arguments import float_dtype
-from fastops.image._normalization import _TAME_EXPONENT, _arrange, _measure
+from fastops.image._normalization import (
+    TAME_EXPONENT,
+    arrange_groups,
+    measure_groups,
+    peak_exponents,
+    scaled_down,
+)
 from fastops.runtime.threads import use_threads
 
-_SCALED = ("mean", "std", "error")  # in the order of the drivers' rows
-SUMMARY = np.dtype([*((field, float) for field in ("min", "max", *_SCALED, "count")), ("exponent", np.intc)])
+_EXTREMES, _SCALED = ("min", "max"), ("mean", "std", "error")
+SUMMARY = np.dtype([*((field, float) for field in (*_EXTREMES, *_SCALED, "count")), ("exponent", np.intc)])
 
 Axes = tuple[int, ...]
 
@@ -28,9 +34,8 @@ def _of_nothing(shape: tuple[int, ...], reduced: Axes) -> Array:
 
 
 def _exponent(summary: Array) -> Array:
-    peak = np.maximum(np.abs(summary["min"]), np.abs(summary["max"]))
-    exponent = np.frexp(np.where(np.isfinite(peak), peak, 0))[1]
-    return np.where(np.abs(exponent) > _TAME_EXPONENT, exponent, 0)
+    exponent = peak_exponents(summary["min"], summary["max"])
+    return np.where(np.abs(exponent) > TAME_EXPONENT, exponent, 0)
 
 
 def summarize(
@@ -44,15 +49,15 @@ def summarize(
     summary = _of_nothing(source.shape, reduced)
     if not source.size:
         return summary
-    order, shape = _arrange(source, list(reduced))
+    order, shape = arrange_groups(source, list(reduced))
     data, groups = in_a_row(source.transpose(order)), summary.transpose(order)
     with use_threads(1):
-        _, found, exponents = _measure(data, shape, True, spread)
+        _, found, exponents = measure_groups(data, shape, True, spread)
         if exponents is not None:  # scaling may have flushed the smaller extreme to zero
             found[:2] = drivers.measure_moments(data, shape, True, False)[0][:2]
             groups["exponent"] = exponents.reshape(groups.shape)
-    for field, row in zip(("min", "max", *(_SCALED if spread else ())), found, strict=False):
-        groups[field] = row.reshape(groups.shape)
+    for field in _EXTREMES + _SCALED if spread else _EXTREMES:
+        groups[field] = found[drivers.MOMENT_ROWS[field]].reshape(groups.shape)
     summary["count"] = shape[1]
     return summary
 
@@ -88,6 +93,7 @@ def merge(parts: Array, axis: Axes, keepdims: bool = True) -> Array:
 
 
 def statistic(summary: Array, field: str, reduced: Axes) -> Any:
+    """Return one field of a summary in the data's own units, without the reduced axes."""
     with np.errstate(all="ignore"):
         values = np.ldexp(summary[field], summary["exponent"] if field in _SCALED else 0)
     return np.squeeze(values, reduced)[()]
@@ -105,18 +111,15 @@ def rescaled(
     source = checked_chunk(chunk, declared, lengths, "image")
     if not source.size:
         return np.empty(source.shape, float_dtype(stand_in((), declared)))
-    order, shape = _arrange(source, list(reduced))
+    order, shape = arrange_groups(source, list(reduced))
     data, groups = in_a_row(source.transpose(order)), summary.transpose(order).ravel()
     target, exponents = np.empty(data.shape, float_dtype(source)), groups["exponent"]
+    found = np.empty((len(drivers.MOMENT_ROWS), groups.size))
     with np.errstate(all="ignore"):
-        found = np.array(
-            [np.ldexp(groups[end], -exponents) for end in ("min", "max")] + [groups[key] for key in _SCALED]
-        )
-        if exponents.any():
-            data = np.ldexp(data.reshape(shape), -exponents.reshape(shape[0], 1, shape[2]))
+        for field, row in drivers.MOMENT_ROWS.items():
+            found[row] = groups[field] if field in _SCALED else np.ldexp(groups[field], -exponents)
+    if exponents.any():
+        data = scaled_down(data, shape, exponents)
     with use_threads(1):
-        if to_range:
-            drivers.rescale(data, target, shape, *drivers.to_unit_range(found, data.itemsize == 8))
-        else:
-            drivers.rescale(data, target, shape, drivers.to_unit_variance(found))
+        drivers.rescale_by_moments(data, target, shape, found, to_range)
     return target.transpose(np.argsort(order))

@@ -16,8 +16,7 @@ from fastops.image._normalization import statistics
 
 def _equalize_levels(plane: Array, num_bins: int, target: Array) -> None:
     levels = 256**plane.itemsize
-    bins = (levels, 0.0, 0.0, 0.0)
-    counts = drivers.count_bins(plane, bins)
+    counts = drivers.count_bins(plane, None)
     used = np.flatnonzero(counts != 0)
     if len(used) == 1:
         target[...] = plane
@@ -30,7 +29,7 @@ def _equalize_levels(plane: Array, num_bins: int, target: Array) -> None:
     real: Any = np.float32 if levels == 256 else np.float64  # the first rounds as OpenCV does
     entries = np.zeros(levels + 1, plane.dtype)
     entries[used] = np.rint(ranks.astype(real) * (real(levels - 1) / real(ranks[-1])))
-    drivers.look_up_bins(plane, bins, entries, target)
+    drivers.look_up_bins(plane, None, entries, target)
 
 
 def _finite_range(plane: Array) -> tuple[float, float]:
@@ -46,8 +45,7 @@ def _equalize_floats(plane: Array, num_bins: int, target: Array) -> None:
     if low >= high:
         target[...] = plane
         return
-    factor = 1.0 if math.isfinite(high - low) else 0.5
-    bins = (num_bins, factor, low * factor, high * factor - low * factor)
+    bins = (num_bins, low, high)
     ranks = drivers.count_bins(plane, bins).cumsum()
     ranks -= ranks[0]
     drivers.look_up_bins(plane, bins, np.append(ranks / ranks[-1], np.nan).astype(plane.dtype), target)

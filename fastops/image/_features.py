@@ -34,18 +34,6 @@ def _not_nan(value: Any, argument: str) -> float:
     return number
 
 
-def _rounded_down(threshold: float, dtype: np.dtype[Any]) -> Array:
-    """Return `threshold` as a value of `dtype` that the same pixels exceed.
-
-    A pixel of 0 is the exception, but it gives 0 either way.
-    """
-    if dtype.kind == "u":
-        return np.array([int(min(max(threshold, 0), np.iinfo(dtype).max))], dtype)
-    with np.errstate(all="ignore"):
-        nearest = np.array([threshold]).astype(dtype)
-        return np.nextafter(nearest, dtype.type(-np.inf)) if float(nearest[0]) > threshold else nearest
-
-
 def non_maximum_suppression(
     response: ArrayLike, *, threshold: float, radius: int, out: Array | None = None
 ) -> Array:
@@ -63,7 +51,7 @@ def non_maximum_suppression(
     limit, source = _not_nan(threshold, "threshold"), in_a_row(given)
     target = output_for(out, source.shape, source.dtype, source)
     if source.size:
-        drivers.suppress_non_maxima(np.atleast_3d(source), target, _rounded_down(limit, source.dtype), halo)
+        drivers.suppress_non_maxima(np.atleast_3d(source), target, limit, halo)
     return deliver(target, out)
 
 

@@ -17,7 +17,7 @@ Axis = int | Sequence[int] | None
 Shape = tuple[int, int, int]  # outer, reduced, inner
 
 _SMALLEST_BLOCK = 64  # an estimate; for fewer elements, a transposed copy beats starting on each block
-_TAME_EXPONENT = 60
+TAME_EXPONENT = 60  # the square of a value within 2**60 of 1 is a normal float32
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def reduced_axes(axis: Axis, ndim: int) -> list[int]:
     return axes
 
 
-def _arrange(image: Array, reduced: list[int]) -> tuple[list[int], Shape]:
+def arrange_groups(image: Array, reduced: list[int]) -> tuple[list[int], Shape]:
     """Return an order of axes with the reduced ones side by side, and the (outer, reduced, inner) sizes.
 
     The order is that of the memory if possible.
@@ -71,7 +71,21 @@ def _arrange(image: Array, reduced: list[int]) -> tuple[list[int], Shape]:
     return outside[:first] + inside + outside[first:], (outer, length, inner)
 
 
-def _measure(data: Array, shape: Shape, extremes: bool, spread: bool) -> tuple[Array, Array, Array | None]:
+def peak_exponents(low: Array, high: Array) -> Any:
+    """Return the binary exponent of the larger magnitude of each pair of extremes; 0 if it is not finite."""
+    peaks = np.maximum(np.abs(low), np.abs(high))
+    return np.frexp(np.where(np.isfinite(peaks), peaks, 0))[1]
+
+
+def scaled_down(data: Array, shape: Shape, exponents: Array) -> Any:
+    """Return the data with each group divided by 2 to the power of its exponent."""
+    with np.errstate(all="ignore"):
+        return np.ldexp(data.reshape(shape), -exponents.reshape(shape[0], 1, shape[2]))
+
+
+def measure_groups(
+    data: Array, shape: Shape, extremes: bool, spread: bool
+) -> tuple[Array, Array, Array | None]:
     """Return the data, their statistics, and the powers of two by which huge or tiny data were divided.
 
     The exponents are None if nothing was.
@@ -79,17 +93,15 @@ def _measure(data: Array, shape: Shape, extremes: bool, spread: bool) -> tuple[A
     found, doubtful = drivers.measure_moments(data, shape, extremes, spread)
     if doubtful:
         ends = found if extremes else drivers.measure_moments(data, shape, True, False)[0]
-        peaks = np.maximum(np.abs(ends[0]), np.abs(ends[1]))
-        exponents = np.frexp(np.where(np.isfinite(peaks), peaks, 0))[1]
-        if (np.abs(exponents) > _TAME_EXPONENT).any():
-            with np.errstate(all="ignore"):
-                data = np.ldexp(data.reshape(shape), -exponents.reshape(shape[0], 1, shape[2]))
+        exponents = peak_exponents(ends[0], ends[1])
+        if (np.abs(exponents) > TAME_EXPONENT).any():
+            data = scaled_down(data, shape, exponents)
             return data, drivers.measure_moments(data, shape, extremes, spread)[0], exponents
     return data, found, None
 
 
 def _all_four(data: Array, shape: Shape) -> Array:
-    _, found, exponents = _measure(data, shape, True, True)
+    _, found, exponents = measure_groups(data, shape, True, True)
     if exponents is not None:  # scaling may have flushed the smaller extreme to zero
         with np.errstate(all="ignore"):
             found[2:] = np.ldexp(found[2:], exponents)
@@ -111,7 +123,7 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
     if axis is None and source.flags.c_contiguous and source.size:
         return Statistics(*_all_four(in_a_row(source), (1, source.size, 1)).ravel().tolist())
     reduced = reduced_axes(axis, source.ndim)
-    order, shape = _arrange(source, reduced)
+    order, shape = arrange_groups(source, reduced)
     if shape[1] == 0:
         raise ValueError(f"image has shape {source.shape}: there are no pixels to take statistics of")
     found = _all_four(in_a_row(source.transpose(order)), shape) if source.size else np.empty((4, 0))
@@ -125,11 +137,8 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
 
 
 def _fill(data: Array, target: Array, shape: Shape, to_range: bool) -> None:
-    data, found, _ = _measure(data, shape, to_range, not to_range)
-    if to_range:
-        drivers.rescale(data, target, shape, *drivers.to_unit_range(found, data.itemsize == 8))
-    else:
-        drivers.rescale(data, target, shape, drivers.to_unit_variance(found))
+    data, found, _ = measure_groups(data, shape, to_range, not to_range)
+    drivers.rescale_by_moments(data, target, shape, found, to_range)
 
 
 def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -> Array:
@@ -139,7 +148,7 @@ def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -
         result = np.empty(source.shape, dtype)
         _fill(in_a_row(source), result, (1, source.size, 1), to_range)
         return result
-    order, shape = _arrange(source, reduced_axes(axis, source.ndim))
+    order, shape = arrange_groups(source, reduced_axes(axis, source.ndim))
     result = np.empty_like(source, dtype) if out is None else check_out(out, source.shape, dtype)
     if source.size:
         data, view = in_a_row(source.transpose(order)), result.transpose(order)

@@ -69,18 +69,18 @@ def to_tensor(
         raise ValueError(f"images has shape {source.shape}, not (H, W), (H, W, C) or (N, H, W, C)")
     if not isinstance(layout, str) or layout.upper() not in ("NCHW", "NHWC"):
         raise ValueError(f"layout must be 'NCHW' or 'NHWC', not {layout!r}")
-    split = layout.upper() == "NCHW"
+    planar = layout.upper() == "NCHW"
     count, height, width, channels = source.shape if source.ndim == 4 else (1, *source.shape, 1)[:4]
     means, stds = _per_channel(mean, channels, "mean"), _per_channel(std, channels, "std")
     coefficients = _coefficients(means, stds, real_number(scale, "scale"))
-    shape = (count, channels, height, width) if split else (count, height, width, channels)
+    shape = (count, channels, height, width) if planar else (count, height, width, channels)
     result = np.empty(shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
     if source.size:
         data = in_a_row(source)
         target = (
             result if out is None or writable_in_a_row(result, FLOAT32, data) else np.empty(shape, FLOAT32)
         )
-        drivers.rescale(data, target, (count, height * width, channels), coefficients, split=split)
+        drivers.rescale(data, target, (count, height * width, channels), coefficients, planar)
         if target is not result:
             result[...] = target
     return result

@@ -10,20 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._arrays import FLOAT64, Array, in_a_row, unmasked
-from fastops._kernels.measure.drivers import segment_middles, tally
+from fastops._kernels.measure import drivers
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue
-from fastops.runtime.threads import get_num_threads
 
-Rule = tuple[str, Any, Any]
+Rule = tuple[int, Any, Any]
 
-_LEAST_BAND = 1 << 17  # pixels; a sum of so many 32-bit integers is exact in float64
-_MOST_BAND = 1 << 30  # pixels; the sums of the halves of so many 64-bit integers do not overflow
-_PIXELS_PER_CELL = 32  # keeps the tables small beside the input
 _MOST_AXES = 32  # of np.broadcast
 _SHORT_ROW = 32  # an estimate; NumPy gathers shorter ones quicker than the driver does
 _EPSILON = 2.0**-52  # bounds the relative error that each term adds to a sum of equal values
 _EXACT_FLOAT32_TERMS = 1 << 29  # float64 has so many times the precision
 _NOWHERE = np.iinfo(np.int64).max
+_NO_LABELS: Rule = (drivers.TOGETHER, 0, 0)
 
 
 def as_real(given: ArrayLike, argument: str) -> Array:
@@ -39,7 +36,8 @@ def _for_kernels(array: Array) -> Array:
     return array.astype(np.float32) if array.dtype.char == "e" else array
 
 
-def _walkable(array: Array, shape: tuple[int, ...]) -> Array:
+def _as_rows(array: Array, shape: tuple[int, ...]) -> Array:
+    """Return the array broadcast to `shape`, with at least one axis, and copied if its rows are short."""
     array = np.atleast_1d(array if array.shape == shape else np.broadcast_to(array, shape))
     return in_a_row(array) if array.shape[-1] < _SHORT_ROW else array
 
@@ -74,8 +72,8 @@ def _largest(dtype: np.dtype[Any]) -> int:
 def _positive(dtype: np.dtype[Any]) -> Rule:
     """Return the rule that puts all positive labels in one slot. Their bits are a range, even for floats."""
     if dtype.kind == "f":
-        return "together", 1, int(np.array(np.inf, dtype.char).view(f"u{dtype.itemsize}"))
-    return "together", 1, _largest(dtype)
+        return drivers.TOGETHER, 1, int(np.array(np.inf, dtype.char).view(f"u{dtype.itemsize}"))
+    return drivers.TOGETHER, 1, _largest(dtype)
 
 
 def _assign(wanted: Array) -> tuple[Rule, int, Array]:
@@ -85,12 +83,12 @@ def _assign(wanted: Array) -> tuple[Rule, int, Array]:
         span = int(wanted.max()) - int(least[0]) + 1
         if span <= 2 * wanted.size + 8:
             slots = wanted.astype(np.int64) - least.astype(np.int64)
-            return ("apart", int(least[0]), span), span + 1, slots
+            return (drivers.APART, int(least[0]), span), span + 1, slots
     listed, slots = np.unique(wanted, return_inverse=True)
-    count, numbers = listed.size + 1, np.arange(listed.size)
+    count, numbers = listed.size + 1, np.arange(listed.size, dtype=np.uint32)
     if listed.dtype.kind == "f":  # zero has two spellings
         listed, numbers = np.append(listed, -listed[listed == 0]), np.append(numbers, numbers[listed == 0])
-    return ("listed", listed, numbers), count, slots
+    return (drivers.LISTED, listed, numbers), count, slots
 
 
 def _from_keys(keys: Array, dtype: np.dtype[Any]) -> Array:
@@ -122,7 +120,7 @@ class Regions:
         self.dtype = np.dtype(values.dtype.char)
         self.shape, self.labels = values.shape, None
         self.single = labels is None or index is None or bool(np.isscalar(index))
-        self.rule: Rule = ("together", 0, 0)
+        self.rule = _NO_LABELS
         self.count, self.slots = 2, np.zeros((), np.intp)
         if labels is not None:
             given = as_real(labels, "labels")
@@ -134,9 +132,9 @@ class Regions:
                 raise RefusedValue(
                     f"input has shape {values.shape} and labels {given.shape}, which cannot be broadcast"
                 ) from None
-            self.labels = _walkable(_for_kernels(given), self.shape)
+            self.labels = _as_rows(_for_kernels(given), self.shape)
             self._select(index, given.dtype, self.labels.dtype)
-        self.values = _walkable(_for_kernels(values), self.shape)
+        self.values = _as_rows(_for_kernels(values), self.shape)
         self.whole = self.dtype.kind in "iu" and self.dtype.itemsize == 8
         if any_order and self.values.flags.fnc and (self.labels is None or self.labels.flags.fnc):
             self.values, self.labels = self.values.T, None if self.labels is None else self.labels.T
@@ -146,7 +144,7 @@ class Regions:
             self.rule = _positive(read)
             return
         if isinstance(index, int | np.integer) and read.kind in "iu" and 0 <= index <= _largest(read):
-            self.rule = "apart", int(index), 1  # as below, but quicker in a loop over small objects
+            self.rule = drivers.APART, int(index), 1  # as below, but quicker in a loop over small objects
             return
         wanted, exact = as_labels(index, given)
         self.rule, self.count, slots = _assign(wanted[exact].astype(read.char))
@@ -158,31 +156,35 @@ class Regions:
         rows[-1] = 0
         return rows[self.slots]
 
-    def _tables(self, cells: int, dtype: DTypeLike, rounds: bool = False) -> Array:
-        """Return zeroed tables with `cells` values for each band of pixels and each slot.
+    def _tables(self, statistic: int, cells: int, dtype: DTypeLike) -> Array:
+        """Return zeroed tables with `cells` values for each band of pixels and each slot."""
+        bands = drivers.count_bands(statistic, self.values.size, self.count, cells)
+        return np.zeros((bands, self.count, cells), dtype)
 
-        Sums that round are cut into bands by shape alone, so that the thread count cannot change them.
-        """
-        band = min(max(_LEAST_BAND, _PIXELS_PER_CELL * self.count * cells), _MOST_BAND)
-        bands = max(-(-self.values.size // band), 1)
-        return np.zeros((bands if rounds else min(bands, get_num_threads()), self.count, cells), dtype)
-
-    def _tally(self, what: str, tables: Array, given: Array | None = None, bases: Any = None) -> Array:
-        tally(what, self.values, self.labels, self.rule, tables, given, bases)
+    def _accumulate(self, statistic: int, tables: Array, given: Any = None, bases: Any = None) -> Array:
+        """Add the pixels to `tables` and return them, with the last slot cleared."""
+        drivers.accumulate_by_label(statistic, self.values, self.labels, self.rule, tables, given, bases)
         tables[:, -1] = 0
         return tables
 
-    def _totals(self, what: str, cells: int, given: Array | None = None, bases: Any = None) -> Any:
-        return _added(self._tally(what, self._tables(cells, np.float64, True), given, bases))
+    def _by_band(
+        self, statistic: int, cells: int, dtype: DTypeLike, given: Any = None, bases: Any = None
+    ) -> Array:
+        """Return each band's table of a statistic that starts from zeros."""
+        return self._accumulate(statistic, self._tables(statistic, cells, dtype), given, bases)
+
+    def _totals(self, statistic: int, cells: int, given: Any = None, bases: Any = None) -> Any:
+        """Return a table of float64 sums over all bands."""
+        return _added(self._by_band(statistic, cells, np.float64, given, bases))
 
     def _halves(self) -> tuple[Array, Array, Array]:
         """Return each band's counts, and its sums of 64-bit integers as multiples of 2**32 and remainders."""
-        counts, low, high = np.moveaxis(self._tally("halves", self._tables(3, np.int64, True)), 2, 0)
+        counts, low, high = np.moveaxis(self._by_band(drivers.HALVES, 3, np.int64), 2, 0)
         return counts, high + (low >> 32), low & 0xFFFFFFFF
 
     def sums(self) -> Any:
         """Return the sums in float64."""
-        return self.averages()[1] if self.dtype.itemsize == 8 else self._totals("sums", 1)[:, 0]
+        return self.averages()[1] if self.dtype.itemsize == 8 else self._totals(drivers.TOTALS, 1)[:, 0]
 
     def averages(self) -> tuple[Array, Array, Array]:
         """Return the counts, sums and means, which are 0 for an empty region.
@@ -201,7 +203,7 @@ class Regions:
 
     def _sampled_sums(self) -> tuple[Array, Array, bool]:
         """Return the counts and sums of float64, and whether a mean is only rounding away from a sample."""
-        tables = self._tally("sums", self._tables(3, np.float64, True))
+        tables = self._by_band(drivers.SAMPLED_SUMS, 3, np.float64)
         counts, sums, samples = _added(tables).T
         if len(tables) > 1:
             samples = tables[tables[..., 0].argmax(0), np.arange(self.count), 2]
@@ -216,7 +218,7 @@ class Regions:
             counts, high, low = (part.sum(0, np.float64) for part in self._halves())
             sums = high * 2.0**32 + low
         else:
-            counts, sums = self._totals("sums", 2).T
+            counts, sums = self._totals(drivers.SUMS, 2).T
         if self.dtype.kind == "f":
             return counts, sums, self.values.size > _EXACT_FLOAT32_TERMS
         return counts, sums, self.dtype.itemsize > 2 and bool(abs(sums).max() >= 2.0**53)
@@ -224,7 +226,7 @@ class Regions:
     def wrapped_sums(self) -> Any:
         """Return the sums of integers, modulo 2**64. Exact for a single region."""
         if not self.whole:
-            return self._tally("sums", self._tables(1, np.float64, True))[..., 0].astype(np.int64).sum(0)
+            return self._by_band(drivers.TOTALS, 1, np.float64)[..., 0].astype(np.int64).sum(0)
         _, high, low = self._halves()
         return ((high << 32) + low).sum(0)
 
@@ -232,29 +234,29 @@ class Regions:
         """Return the counts and sums of squared deviations, by the corrected two-pass method."""
         bases = np.ascontiguousarray(self.extremes()[0]) if self.whole else None
         if self.whole:
-            counts, sums = self._totals("sums", 2, bases=bases).T
+            counts, sums = self._totals(drivers.SUMS, 2, bases=bases).T
             means = sums / np.maximum(counts, 1)
         else:
             counts, _, means = self.averages()
         with np.errstate(all="ignore"):
-            drift, squares = self._totals("deviations", 2, means, bases).T
+            drift, squares = self._totals(drivers.DEVIATIONS, 2, means, bases).T
             corrected = np.maximum(squares - drift * (drift / np.maximum(counts, 1)), 0)
         return counts, np.where(np.isinf(squares), squares, corrected)
 
     def moments(self) -> Any:
         """Return the sum of the values, and then that of value times coordinate for each axis."""
-        return self._totals("moments", 1 + self.values.ndim)
+        return self._totals(drivers.MOMENTS, 1 + self.values.ndim)
 
     def extremes(self) -> tuple[Array, Array, Array, Array, Array]:
         """Return the minima, maxima, the first flat position of each, and whether the region has pixels.
 
         A region without any has zeros.
         """
-        tables = self._tables(4, self.dtype if self.whole else np.float64)
+        tables = self._tables(drivers.EXTREMES, 4, self.dtype if self.whole else np.float64)
         ends = (np.iinfo(self.dtype).max, np.iinfo(self.dtype).min) if self.whole else (np.inf, -np.inf)
         places = tables.view(np.int64)[..., 2:]
         (tables[..., 0], tables[..., 1]), places[...] = ends, _NOWHERE
-        found = self._tally("extremes", tables)[..., :2]
+        found = self._accumulate(drivers.EXTREMES, tables)[..., :2]
         best, first = found[0], places[0]
         if len(tables) > 1:
             best = np.stack([found[..., 0].min(0), found[..., 1].max(0)], 1)
@@ -267,21 +269,22 @@ class Regions:
         return best[:, 0], best[:, 1], first[:, 0], first[:, 1], present
 
     def counts(self) -> Any:
-        return _added(self._tally("counts", self._tables(1, np.int64)))[:, 0]
+        """Return the number of pixels in each region."""
+        return _added(self._by_band(drivers.COUNTS, 1, np.int64))[:, 0]
 
     def bins(self, edges: Array) -> Any:
         """Return the counts between at least two `edges`, and then that of the region's other pixels."""
-        return _added(self._tally("bins", self._tables(edges.size, np.int64), edges))
+        return _added(self._by_band(drivers.BINS, edges.size, np.int64, edges))
 
     def middles(self) -> tuple[Array, Array, Array]:
         """Return the counts, and the lower and upper middle values, both NaN for a region that holds one."""
-        by_band = self._tally("counts", self._tables(1, np.int64))
+        by_band = self._by_band(drivers.COUNTS, 1, np.int64)
         counts = by_band.sum(0)
         starts = counts.cumsum(0) - counts + by_band.cumsum(0) - by_band
         keys = np.empty(counts.sum(), f"u{max(self.values.itemsize, 4)}")
         starts[:, -1] = keys.size
-        self._tally("keys", starts, keys)
-        found = _from_keys(segment_middles(keys, counts[:, 0]), self.values.dtype)
+        self._accumulate(drivers.KEYS, starts, keys)
+        found = _from_keys(drivers.segment_median(keys, counts[:, 0]), self.values.dtype)
         if self.dtype.kind == "f":
             found[np.isnan(found).any(1)] = np.nan
         return counts[:, 0], found[:, 0], found[:, 1]

@@ -153,12 +153,16 @@ def test_a_task_takes_one_thread(monkeypatch):
         )
 
     lazy = fastops.dask.standardize(fastops.dask.gaussian_filter(chunked(VALUES, 5), 1))
-    for driver in (filters, "correlate_separable"), (measure, "measure_moments"), (measure, "rescale"):
+    for driver in (
+        (filters, "correlate_separable"),
+        (measure, "measure_moments"),
+        (measure, "rescale_by_moments"),
+    ):
         watch(*driver)
     with fastops.use_threads(4):
         lazy.compute(scheduler="threads")
         lazy.compute(scheduler="sync")
-    assert seen == {("correlate_separable", 1), ("measure_moments", 1), ("rescale", 1)}
+    assert seen == {("correlate_separable", 1), ("measure_moments", 1), ("rescale_by_moments", 1)}
 
 
 @pytest.mark.peer

@@ -1,115 +1,164 @@
 """Finds each descriptor's nearest in another set, and the reverse, from one block of distances at a time."""
 
 cimport numpy as cnp
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
+from fastops._kernels.core.caches cimport L2_BYTES
 from fastops._kernels.core.context cimport Context, View, divide_up, round_up
-from fastops._kernels.core.drivers cimport (
-    active_context, check, for_ranges, open_context, release, reserve, threads_for, view_of,
-)
-from fastops._kernels.core.micro.convert cimport F32, F64, I32, size_of
+from fastops._kernels.core.drivers cimport check, open_context, release, reserve, view_of
+from fastops._kernels.core.micro.convert cimport F32, F64, I32, Type, size_of
+from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
+from fastops._kernels.measure.descriptor_match cimport DescriptorMatchPlan
 from fastops._kernels.measure.dispatch cimport measure_kernels
-from fastops._kernels.measure.micro.descriptor_match cimport MOST_COLUMNS, PANEL, Nearest, Search
+from fastops._kernels.measure.micro.descriptor_match cimport MOST_COLUMNS, MR, PANEL, PanelSearch
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
-
-import numpy as np
+from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 
 cdef enum:
-    BLOCK_BYTES = 1 << 18  # of `a`, which stay in the second-level cache while the panels of `b` go by
-    LEAST_ROWS = 64  # in a block, however long: each block packs every panel anew
+    MATCH_BLOCK_BYTES = L2_BYTES // 2  # of `a`, which stay in the cache while the panels of `b` go by
+    LEAST_BLOCK_ROWS = 64  # however long they are: each block packs every panel anew
+    # Estimates, in steps of one value against one panel, each of which takes about a nanosecond.
+    STEPS_TO_KEEP_ROW = 8
+    STEPS_TO_PACK_VALUE = 8
 
-cdef struct MatchJob:
-    Context* context
-    Nearest nearest
-    char* a
-    char* b
-    Py_ssize_t rows, columns, depth, size
-    Py_ssize_t block, panels  # rows in a block
-    char* packed  # a panel for each worker
-    double* distances  # for each worker, the best of every row and then of every column
+cdef struct Matches:  # the best so far of every row, and then of every column
+    double* distances
     Py_ssize_t* indices
 
+cdef struct MatchJob:
+    DescriptorMatchPlan* plan
+    Context* context
+    char* a
+    char* b
+    char* panels  # one for each worker
+    Matches first, further  # those of worker 0, which are the result, and of each other worker in turn
 
-cdef void pack(MatchJob* job, Py_ssize_t first, Py_ssize_t count, char* panel) noexcept nogil:
-    """Spare columns repeat the last, and lose every tie with it."""
-    cdef Py_ssize_t size = job.size, k, x
+
+cdef void carve_match(MatchJob* job, DescriptorMatchPlan* plan, Workspace* workspace) noexcept nogil:
+    cdef double further = (plan.schedule.threads - 1.0) * (plan.rows + plan.columns)
+    job.panels = carve(workspace, <double> plan.schedule.threads * plan.depth * <int> PANEL)
+    job.further.distances = <double*> carve(workspace, further * sizeof(double))
+    job.further.indices = <Py_ssize_t*> carve(workspace, further * sizeof(Py_ssize_t))
+
+
+cdef inline Matches matches_of(MatchJob* job, int worker) noexcept nogil:
+    if worker == 0:
+        return job.first
+    cdef Py_ssize_t at = (worker - 1) * (job.plan.rows + job.plan.columns)
+    return Matches(job.further.distances + at, job.further.indices + at)
+
+
+cdef inline void offer_match(Matches best, Py_ssize_t at, double distance, Py_ssize_t index) noexcept nogil:
+    """Replace a match by one that is nearer, or as near with a lower index."""
+    if distance < best.distances[at] or (distance == best.distances[at] and index < best.indices[at]):
+        best.distances[at], best.indices[at] = distance, index
+
+
+cdef void pack_panel(MatchJob* job, Py_ssize_t first, Py_ssize_t count, char* panel) noexcept nogil:
+    """Transpose `count` descriptors of `b` into a panel. Spare columns repeat the last, and lose ties."""
+    cdef Py_ssize_t size = job.plan.size, depth = job.plan.depth, k, x
     tensor_kernels(job.context).transpose.by_size[size](
-        job.b + first * job.depth * size, job.depth, panel, PANEL // size, count, job.depth
+        job.b + first * depth * size, depth, panel, PANEL // size, count, depth
     )
     for x in range(count, PANEL // size):
-        for k in range(job.depth):
+        for k in range(depth):
             memcpy(panel + k * PANEL + x * size, panel + k * PANEL + (count - 1) * size, size)
 
 
 cdef void search_blocks(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    """Search each block of `a` in a range against its panel of `b`, and update the worker's matches."""
     cdef MatchJob* job = <MatchJob*> argument
-    cdef double* distances = job.distances + worker * (job.rows + job.columns)
-    cdef Py_ssize_t* indices = job.indices + worker * (job.rows + job.columns)
+    cdef DescriptorMatchPlan* plan = job.plan
+    cdef Matches best = matches_of(job, worker)
     cdef double found[<int> MOST_COLUMNS]
     cdef Py_ssize_t rows[<int> MOST_COLUMNS]
-    cdef Py_ssize_t width = PANEL // job.size, task, top, first, count, x, at
-    cdef char* panel = job.packed + worker * job.depth * PANEL
-    cdef Search search
-    for task in range(start, end):
-        top, first = task // job.panels * job.block, task % job.panels * width
-        count = min(width, job.columns - first)
-        pack(job, first, count, panel)
-        search = Search(
-            job.a + top * job.depth * job.size, panel, min(job.block, job.rows - top), job.depth, first,
-            distances + top, indices + top, &found[0], &rows[0],
+    cdef Py_ssize_t width = PANEL // plan.size, item, top, first, count, x
+    cdef char* panel = job.panels + worker * plan.depth * PANEL
+    cdef PanelSearch search
+    for item in range(start, end):
+        top, first = item // plan.panels * plan.block_rows, item % plan.panels * width
+        count = min(width, plan.columns - first)
+        pack_panel(job, first, count, panel)
+        search = PanelSearch(
+            job.a + top * plan.depth * plan.size, panel, min(plan.block_rows, plan.rows - top), plan.depth,
+            first, best.distances + top, best.indices + top, &found[0], &rows[0],
         )
-        job.nearest(&search)
+        plan.nearest(&search)
         for x in range(count):
-            at = job.rows + first + x
-            if found[x] < distances[at] or (found[x] == distances[at] and top + rows[x] < indices[at]):
-                distances[at], indices[at] = found[x], top + rows[x]
+            offer_match(best, plan.rows + first + x, found[x], top + rows[x])
 
 
-cdef void merge_matches(MatchJob* job, int workers) noexcept nogil:
-    """Into the first worker's results."""
-    cdef Py_ssize_t count = job.rows + job.columns, worker, i, at
-    for worker in range(1, workers):
-        for i in range(count):
-            at = worker * count + i
-            if job.distances[at] < job.distances[i] or (
-                job.distances[at] == job.distances[i] and job.indices[at] < job.indices[i]
-            ):
-                job.distances[i], job.indices[i] = job.distances[at], job.indices[at]
+cdef void prepare_descriptor_match(
+    DescriptorMatchPlan* plan, Context* context, Type kind, Py_ssize_t rows, Py_ssize_t columns,
+    Py_ssize_t depth,
+) noexcept nogil:
+    """Plan for `rows` descriptors in `a` and `columns` in `b`, each of `depth` values: F32, F64 or I32."""
+    cdef Py_ssize_t size = size_of(kind), steps = depth + STEPS_TO_KEEP_ROW
+    cdef Workspace workspace = measuring()
+    cdef MatchJob job
+    plan.nearest = measure_kernels(context).descriptor_match.nearest[<int> kind]
+    plan.rows, plan.columns, plan.depth, plan.size = rows, columns, depth, size
+    plan.block_rows = round_up(max(MATCH_BLOCK_BYTES // (steps * size) + 1, LEAST_BLOCK_ROWS), MR)
+    plan.panels = divide_up(columns, PANEL // size)
+    plan.schedule = schedule_for(
+        context, divide_up(rows, plan.block_rows) * plan.panels,
+        <double> (min(plan.block_rows, rows) + STEPS_TO_PACK_VALUE) * steps,
+    )
+    carve_match(&job, plan, &workspace)
+    plan.workspace = workspace.size
 
 
-def nearest_descriptors(cnp.ndarray a not None, cnp.ndarray b not None):
-    """The distance to the nearest of the other set and its index, for the rows of `a` and then those of `b`.
+cdef void run_descriptor_match(
+    DescriptorMatchPlan* plan, Context* context, char* a, char* b, double* distances, Py_ssize_t* indices,
+    char* workspace,
+) noexcept nogil:
+    """Find the distance to the nearest of the other set and its index, for the rows of `a` and then of `b`.
 
     Floats give squared L2 distances, and int32 Hamming distances. If none is finite the index is -1.
     """
+    cdef Workspace parts = within(workspace)
+    cdef MatchJob job
+    cdef Matches best
+    cdef Py_ssize_t count = plan.rows + plan.columns, i
+    cdef int worker
+    job.plan, job.context, job.a, job.b, job.first = plan, context, a, b, Matches(distances, indices)
+    carve_match(&job, plan, &parts)
+    for worker in range(plan.schedule.threads):
+        best = matches_of(&job, worker)
+        for i in range(count):
+            best.distances[i], best.indices[i] = INFINITY, -1
+    run_schedule(&plan.schedule, context, search_blocks, &job)
+    for worker in range(1, plan.schedule.threads):
+        best = matches_of(&job, worker)
+        for i in range(count):
+            offer_match(job.first, i, best.distances[i], best.indices[i])
+
+
+def nearest_descriptors(cnp.ndarray a not None, cnp.ndarray b not None):
+    """Return the distances and indices that `run_descriptor_match` finds for two matrices."""
     cdef Context context
     cdef View left, right
-    cdef MatchJob job
-    open_context(&context)
+    cdef DescriptorMatchPlan plan
     view_of(a, &left)
     view_of(b, &right)
     if not (cnp.PyArray_ISCARRAY_RO(a) and cnp.PyArray_ISCARRAY_RO(b) and left.ndim == right.ndim == 2):
         raise ValueError("the arrays must be contiguous, native matrices")
     if left.kind != right.kind or left.kind not in (F32, F64, I32) or left.shape[1] != right.shape[1]:
         raise ValueError("the arrays must agree in their columns and dtype")
-    job.context = &context
-    job.nearest = measure_kernels(active_context()).descriptor_match.nearest[<int> left.kind]
-    job.a, job.b, job.size = left.data, right.data, size_of(left.kind)
-    job.rows, job.columns, job.depth = left.shape[0], right.shape[0], left.shape[1]
-    job.block = round_up(max(BLOCK_BYTES // ((job.depth + 8) * job.size) + 1, LEAST_ROWS), 4)
-    job.panels = divide_up(job.columns, PANEL // job.size)
-    cdef Py_ssize_t tasks = divide_up(job.rows, job.block) * job.panels
-    cdef double cost = (min(job.block, job.rows) + 8.0) * (job.depth + 8)
-    cdef int workers = threads_for(&context, tasks * cost)
-    cdef cnp.ndarray distances = np.full((workers, job.rows + job.columns), np.inf)
-    cdef cnp.ndarray indices = np.full((workers, job.rows + job.columns), -1, np.intp)
-    job.distances, job.indices = <double*> distances.data, <Py_ssize_t*> indices.data
-    with nogil:
-        job.packed = reserve(&context, 1.0 * workers * job.depth * PANEL)
-        if job.packed != NULL:
-            for_ranges(&context, search_blocks, &job, tasks, cost)
-            merge_matches(&job, workers)
-        release(job.packed)
+    cdef cnp.npy_intp count = left.shape[0] + right.shape[0]
+    cdef cnp.ndarray distances = cnp.PyArray_EMPTY(1, &count, cnp.NPY_DOUBLE, 0)
+    cdef cnp.ndarray indices = cnp.PyArray_EMPTY(1, &count, cnp.NPY_INTP, 0)
+    open_context(&context)
+    prepare_descriptor_match(&plan, &context, left.kind, left.shape[0], right.shape[0], left.shape[1])
+    cdef char* workspace = reserve(&context, plan.workspace)
+    if workspace != NULL:
+        with nogil:
+            run_descriptor_match(
+                &plan, &context, left.data, right.data, <double*> cnp.PyArray_DATA(distances),
+                <Py_ssize_t*> cnp.PyArray_DATA(indices), workspace,
+            )
+    release(workspace)
     check(&context)
-    return distances[0], indices[0]
+    return distances, indices

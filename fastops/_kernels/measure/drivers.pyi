@@ -4,38 +4,52 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _Array = NDArray[Any]
+_Bins = tuple[int, float, float] | None
+_GroupShape = tuple[int, int, int]
 
 EVERY_SHIFT: int
+MOMENT_ROWS: dict[str, int]
+
+# The statistics of a pass by label
+TOTALS: int
+SUMS: int
+SAMPLED_SUMS: int
+HALVES: int
+DEVIATIONS: int
+MOMENTS: int
+EXTREMES: int
+BINS: int
+COUNTS: int
+KEYS: int
+
+# The rules that give labels their slots
+APART: int
+TOGETHER: int
+LISTED: int
 
 def label(bits: _Array, words: _Array, links: _Array, long_runs: bool, target: _Array) -> int: ...
 def find_boxes(labels: _Array, most: int, found: list[tuple[slice, ...] | None]) -> None: ...
-def tally(
-    what: str,
-    values: NDArray[Any],
-    labels: NDArray[Any] | None,
-    rule: tuple[str, Any, Any],
-    tables: NDArray[Any],
-    given: NDArray[Any] | None = None,
-    bases: NDArray[Any] | None = None,
+def count_bands(statistic: int, pixels: int, slots: int, cells: int) -> int: ...
+def accumulate_by_label(
+    statistic: int,
+    values: _Array,
+    labels: _Array | None,
+    rule: tuple[int, Any, Any],
+    tables: _Array,
+    given: _Array | None,
+    bases: _Array | None,
 ) -> None: ...
-def segment_middles(keys: NDArray[Any], counts: NDArray[Any]) -> NDArray[Any]: ...
+def segment_median(keys: _Array, counts: _Array) -> _Array: ...
 def measure_moments(
-    source: NDArray[Any], shape: tuple[int, int, int], extremes: bool, moments: bool
+    source: _Array, shape: _GroupShape, extremes: bool, moments: bool
 ) -> tuple[NDArray[np.float64], bool]: ...
 def rescale(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    shape: tuple[int, int, int],
-    coefficients: ArrayLike,
-    top: float = ...,
-    split: bool = False,
+    source: _Array, target: _Array, shape: _GroupShape, coefficients: ArrayLike, planar: bool
 ) -> None: ...
-def to_unit_range(statistics: NDArray[np.float64], wide: bool) -> tuple[NDArray[np.float64], float]: ...
-def to_unit_variance(statistics: NDArray[np.float64]) -> NDArray[np.float64]: ...
-
-_Bins = tuple[int, float, float, float]
-
+def rescale_by_moments(
+    source: _Array, target: _Array, shape: _GroupShape, moments: _Array, to_range: bool
+) -> None: ...
 def count_bins(source: _Array, bins: _Bins) -> _Array: ...
 def look_up_bins(source: _Array, bins: _Bins, entries: _Array, target: _Array) -> None: ...
-def suppress_non_maxima(source: _Array, target: _Array, threshold: _Array, radius: int) -> None: ...
+def suppress_non_maxima(source: _Array, target: _Array, threshold: float, radius: int) -> None: ...
 def nearest_descriptors(a: _Array, b: _Array) -> tuple[_Array, _Array]: ...

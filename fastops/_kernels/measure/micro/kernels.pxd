@@ -1,15 +1,17 @@
 from fastops._kernels.measure.micro.descriptor_match cimport DescriptorKernels
-from fastops._kernels.measure.micro.label cimport ComponentKernels
-from fastops._kernels.measure.micro.label_statistics cimport RegionKernels
+from fastops._kernels.measure.micro.histogram cimport HistogramKernels
+from fastops._kernels.measure.micro.label cimport LabelKernels
+from fastops._kernels.measure.micro.label_statistics cimport LabelStatisticsKernels
 from fastops._kernels.measure.micro.moments cimport MomentKernels
-from fastops._kernels.measure.micro.pixels cimport PixelKernels
+from fastops._kernels.measure.micro.nms cimport NmsKernels
 from fastops._kernels.measure.micro.rescale cimport RescaleKernels
 
 
 cdef struct MeasureKernels:
-    ComponentKernels* label
-    RegionKernels* label_statistics
+    LabelKernels* label
+    LabelStatisticsKernels* label_statistics
     MomentKernels* moments
     RescaleKernels* rescale
-    PixelKernels* pixels
+    HistogramKernels* histogram
+    NmsKernels* nms
     DescriptorKernels* descriptor_match

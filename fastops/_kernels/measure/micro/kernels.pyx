@@ -6,7 +6,8 @@ include "label.pxi"
 include "label_statistics.pxi"
 include "moments.pxi"
 include "rescale.pxi"
-include "pixels.pxi"
+include "histogram.pxi"
+include "nms.pxi"
 include "descriptor_match.pxi"
 
 cdef MeasureKernels all_tables
@@ -14,6 +15,7 @@ all_tables.label = &label_table
 all_tables.label_statistics = &label_statistics_table
 all_tables.moments = &moments_table
 all_tables.rescale = &rescale_table
-all_tables.pixels = &pixels_table
+all_tables.histogram = &histogram_table
+all_tables.nms = &nms_table
 all_tables.descriptor_match = &descriptor_match_table
 KERNELS = PyCapsule_New(&all_tables, "measure", NULL)

@@ -15,7 +15,11 @@ cdef struct Link:
 
 cdef enum:
     ALL_THREE = 2
+    SPARE_LABELS = 8  # after the last run's, which `paint` may read
 
+ctypedef Py_ssize_t (*CountRuns)(
+    Runs* runs, Py_ssize_t start, Py_ssize_t end, Py_ssize_t before, bint long_runs
+) noexcept nogil
 ctypedef void (*Join)(
     Runs* runs, Link* links, Py_ssize_t count, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil
@@ -26,10 +30,8 @@ ctypedef void (*Enclose)(
 ) noexcept nogil
 
 # The arrays are indexed by the bytes in a label.
-cdef struct ComponentKernels:
-    Py_ssize_t (*count_runs)(
-        Runs* runs, Py_ssize_t start, Py_ssize_t end, Py_ssize_t before, bint long_runs
-    ) noexcept nogil
+cdef struct LabelKernels:
+    CountRuns count_runs
     Join join[9]  # 4 and 8
     Number number[9]
     Paint paint[9]

@@ -1,12 +1,10 @@
-"""Connected components as a union of runs of bits, and the boxes around labels."""
+"""Finds connected components as a union of runs of bits, and the bounding boxes of labels."""
 
 from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.measure.micro.label cimport (
-    ALL_THREE, ComponentKernels, Enclose, Link, Number, Paint, Runs,
-)
+from fastops._kernels.measure.micro.label cimport ALL_THREE, Enclose, LabelKernels, Link, Number, Paint, Runs
 from fastops._kernels.simd.bitmaps cimport pack_word
 from fastops._kernels.simd.regions cimport lowest_one, spread_runs
 from fastops._kernels.simd.tallies cimport count_ones
@@ -41,7 +39,7 @@ cdef Py_ssize_t count_runs(
 
 
 cdef inline void unite(label_t* parents, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
-    """The earlier root stays one. Two steps nearly always reach the roots, so noise costs few branches."""
+    """Unite two runs' trees under the earlier root. Two steps, without a branch, mostly reach the roots."""
     cdef label_t p = parents[parents[a]], q = parents[parents[b]], first
     while (parents[p] ^ p) | (parents[q] ^ q):
         parents[p] = parents[parents[p]]
@@ -121,7 +119,7 @@ cdef inline void paint_word(Runs* runs, Py_ssize_t word, label_t* out) noexcept 
 
 
 cdef void paint(Runs* runs, Py_ssize_t word, label_t* out, Py_ssize_t count) noexcept nogil:
-    """The labels of `count` pixels from the start of `word`. Eight more than there are runs can be read."""
+    """Write the labels of `count` pixels from the start of `word`. It may read SPARE_LABELS past the runs."""
     cdef Py_ssize_t whole = count >> 6, rest = count & 63, i
     cdef label_t few[64]
     for i in range(whole):
@@ -136,7 +134,7 @@ cdef void paint(Runs* runs, Py_ssize_t word, label_t* out, Py_ssize_t count) noe
         memcpy(out + 64 * whole, few, rest * sizeof(label_t))
 
 
-cdef inline void widen(
+cdef inline void widen_box(
     Py_ssize_t* box, Py_ssize_t* place, int last, Py_ssize_t start, Py_ssize_t end
 ) noexcept nogil:
     cdef int axis
@@ -148,7 +146,7 @@ cdef inline void widen(
 
 
 cdef inline uint64_t run_ends(unsigned_t* labels, Py_ssize_t count) noexcept nogil:
-    """Which of the first 64 labels are the last of a run."""
+    """Return a bit for each of the first 64 labels, which is set for the last of a run."""
     cdef uint8_t differs[64]
     cdef uint64_t ends = 1
     cdef Py_ssize_t i
@@ -183,12 +181,12 @@ cdef void enclose(
             ends &= ends - 1
             index = <uint64_t> labels[start] - 1
             if index < most:
-                widen(boxes + index * 2 * ndim, place, ndim - 1, start, end)
+                widen_box(boxes + index * 2 * ndim, place, ndim - 1, start, end)
             start = end
         x += 64
 
 
-cdef ComponentKernels label_table
+cdef LabelKernels label_table
 label_table.count_runs = count_runs
 label_table.join[4], label_table.join[8] = join_32, join_64
 label_table.number[4], label_table.number[8] = <Number> number[int32_t], <Number> number[int64_t]

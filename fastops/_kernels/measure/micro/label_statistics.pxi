@@ -1,4 +1,4 @@
-"""Statistics by label: labels become slots, and each pixel is added to its slot's row of a table.
+"""Turns labels into slots, and adds each pixel to its slot's row of a table.
 
 Neighbours mostly share a slot, and then each addition to memory would wait for the one before. So a group of
 pixels with one slot is added up in registers first. The order of additions is the same on every tier.
@@ -7,7 +7,8 @@ pixels with one slot is added up in registers first. The order of additions is t
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
-from fastops._kernels.measure.micro.label_statistics cimport CHUNK, Assign, Chunk, RegionKernels
+from fastops._kernels.core.context cimport MOST_AXES
+from fastops._kernels.measure.micro.label_statistics cimport CHUNK, Assign, LabelStatisticsKernels, PixelChunk
 from fastops._kernels.simd.prefetch cimport prefetch
 
 
@@ -25,18 +26,17 @@ ctypedef fused whole:
     int64_t
     uint64_t
 
-ctypedef fused wide:
+ctypedef fused extreme:
     double
     int64_t
     uint64_t
 
 cdef enum:
     GROUP = 8
-    MOST_AXES = 64
 
 
 cdef void apart(bits* labels, uint64_t low, uint64_t span, uint32_t* slots, Py_ssize_t count) noexcept nogil:
-    """The `span` labels from `low` on get the slots from 0 on, and all others get slot `span`."""
+    """Give the `span` labels from `low` on the slots from 0 on, and all others slot `span`."""
     cdef Py_ssize_t x
     for x in range(count):
         if bits is uint64_t:
@@ -48,13 +48,13 @@ cdef void apart(bits* labels, uint64_t low, uint64_t span, uint32_t* slots, Py_s
 cdef void together(
     bits* labels, uint64_t low, uint64_t span, uint32_t* slots, Py_ssize_t count
 ) noexcept nogil:
-    """The `span` labels from `low` on get slot 0, and all others slot 1. `span` fits the labels' type."""
+    """Give the `span` labels from `low` on slot 0, and all others slot 1. `span` fits the labels' type."""
     cdef Py_ssize_t x
     for x in range(count):
         slots[x] = <bits> (labels[x] - <bits> low) >= <bits> span
 
 
-cdef inline void look_ahead(Chunk* chunk, Py_ssize_t x) noexcept nogil:
+cdef inline void prefetch_next_chunk(PixelChunk* chunk, Py_ssize_t x) noexcept nogil:
     prefetch(chunk.ahead[0] + x * chunk.sizes[0])
     prefetch(chunk.ahead[1] + x * chunk.sizes[1])
 
@@ -66,6 +66,7 @@ cdef inline uint64_t two(uint32_t* slots) noexcept nogil:
 
 
 cdef inline bint alike(uint32_t* s) noexcept nogil:
+    """Whether all GROUP slots are the same."""
     cdef uint64_t first = two(s)
     return first == two(s + 5) and not ((first ^ two(s + 2)) | (first ^ two(s + 4)) | (first ^ two(s + 6)))
 
@@ -78,13 +79,13 @@ cdef inline void add_pair(double* cells, double first, double second) noexcept n
     cells[0], cells[1] = cells[0] + first, cells[1] + second
 
 
-cdef void totals(Chunk* chunk) noexcept nogil:
+cdef void totals(PixelChunk* chunk) noexcept nogil:
     cdef uint32_t* slots = chunk.slots
     cdef double* values = <double*> chunk.values
     cdef double* table = <double*> chunk.table
     cdef Py_ssize_t x = 0, j, count = chunk.count
     while x + GROUP <= count:
-        look_ahead(chunk, x)
+        prefetch_next_chunk(chunk, x)
         if alike(slots + x):
             table[slots[x]] += total(values + x)
         else:
@@ -95,7 +96,9 @@ cdef void totals(Chunk* chunk) noexcept nogil:
         table[slots[j]] += values[j]
 
 
-cdef inline void add_run(double* table, size_t slot, int count, double* values, bint sampled) noexcept nogil:
+cdef inline void add_values(
+    double* table, size_t slot, int count, double* values, bint sampled
+) noexcept nogil:
     """Add one value or a group to the slot's count and sum. If `sampled`, a third cell takes the first."""
     cdef double* cells = table + (2 + sampled) * slot
     cdef double first = values[0]
@@ -104,28 +107,28 @@ cdef inline void add_run(double* table, size_t slot, int count, double* values, 
         cells[2] = first
 
 
-cdef inline void counted_sums(Chunk* chunk, bint sampled) noexcept nogil:
+cdef inline void counted_sums(PixelChunk* chunk, bint sampled) noexcept nogil:
     cdef uint32_t* slots = chunk.slots
     cdef double* values = <double*> chunk.values
     cdef double* table = <double*> chunk.table
     cdef Py_ssize_t x = 0, j, count = chunk.count
     while x + GROUP <= count:
-        look_ahead(chunk, x)
+        prefetch_next_chunk(chunk, x)
         if alike(slots + x):
-            add_run(table, slots[x], GROUP, values + x, sampled)
+            add_values(table, slots[x], GROUP, values + x, sampled)
         else:
             for j in range(GROUP):
-                add_run(table, slots[x + j], 1, values + x + j, sampled)
+                add_values(table, slots[x + j], 1, values + x + j, sampled)
         x += GROUP
     for j in range(x, count):
-        add_run(table, slots[j], 1, values + j, sampled)
+        add_values(table, slots[j], 1, values + j, sampled)
 
 
-cdef void sums(Chunk* chunk) noexcept nogil:
+cdef void sums(PixelChunk* chunk) noexcept nogil:
     counted_sums(chunk, False)
 
 
-cdef void sampled_sums(Chunk* chunk) noexcept nogil:
+cdef void sampled_sums(PixelChunk* chunk) noexcept nogil:
     counted_sums(chunk, True)
 
 
@@ -138,13 +141,13 @@ cdef inline void add_halves(int64_t* cells, whole* values, int count) noexcept n
     cells[0], cells[1], cells[2] = cells[0] + count, cells[1] + low, cells[2] + high
 
 
-cdef inline void whole_sums(Chunk* chunk, whole* values) noexcept nogil:
-    """Exact for up to 2**31 pixels in a table."""
+cdef inline void whole_sums(PixelChunk* chunk, whole* values) noexcept nogil:
+    """Add 64-bit integers by their halves, which is exact for up to 2**31 pixels in a table."""
     cdef uint32_t* slots = chunk.slots
     cdef int64_t* table = <int64_t*> chunk.table
     cdef Py_ssize_t x = 0, j, count = chunk.count
     while x + GROUP <= count:
-        look_ahead(chunk, x)
+        prefetch_next_chunk(chunk, x)
         if alike(slots + x):
             add_halves(table + 3 * <size_t> slots[x], values + x, GROUP)
         else:
@@ -160,7 +163,7 @@ cdef inline void deviate(double* table, double* centres, size_t slot, double val
     add_pair(table + 2 * slot, value, value * value)
 
 
-cdef void deviations(Chunk* chunk) noexcept nogil:
+cdef void deviations(PixelChunk* chunk) noexcept nogil:
     cdef uint32_t* slots = chunk.slots
     cdef double* values = <double*> chunk.values
     cdef double* table = <double*> chunk.table
@@ -169,7 +172,7 @@ cdef void deviations(Chunk* chunk) noexcept nogil:
     cdef double squares[GROUP]
     cdef Py_ssize_t x = 0, j, count = chunk.count
     while x + GROUP <= count:
-        look_ahead(chunk, x)
+        prefetch_next_chunk(chunk, x)
         if alike(slots + x):
             for j in range(GROUP):
                 differences[j] = values[x + j] - centres[slots[x]]
@@ -183,8 +186,12 @@ cdef void deviations(Chunk* chunk) noexcept nogil:
         deviate(table, centres, slots[j], values[j])
 
 
-cdef inline void weigh(double* cells, double mass, double moment, double* row, int ndim) noexcept nogil:
-    """`moment` is along the last axis, and `row` holds the other coordinates."""
+cdef inline void add_moments(double* cells, double mass, double moment, double* row, int ndim) noexcept nogil:
+    """Add a mass within one row to a slot's 1 + ndim cells: its total, and its moment along each axis.
+
+    `row` holds the coordinates along the other axes, which the whole mass shares. Along the last axis they
+    differ, so the caller gives that `moment`.
+    """
     cdef int axis
     cells[0] += mass
     for axis in range(ndim - 1):
@@ -192,11 +199,12 @@ cdef inline void weigh(double* cells, double mass, double moment, double* row, i
     cells[ndim] += moment
 
 
-cdef inline void moments_in(Chunk* chunk, int ndim) noexcept nogil:
+cdef inline void moments_in(PixelChunk* chunk, int ndim) noexcept nogil:
+    """Add the chunk's masses and moments row by row, counting up the coordinates in `place` and `column`."""
     cdef uint32_t* slots = chunk.slots
     cdef double* values = <double*> chunk.values
     cdef double* table = <double*> chunk.table
-    cdef Py_ssize_t* shape = <Py_ssize_t*> chunk.given
+    cdef Py_ssize_t* shape = chunk.shape
     cdef double place[MOST_AXES]
     cdef double products[GROUP]
     cdef double column
@@ -208,17 +216,17 @@ cdef inline void moments_in(Chunk* chunk, int ndim) noexcept nogil:
     while x < chunk.count:
         end = min(chunk.count, x + shape[ndim - 1] - <Py_ssize_t> column)
         while x + GROUP <= end:
-            look_ahead(chunk, x)
+            prefetch_next_chunk(chunk, x)
             for j in range(GROUP):
                 products[j] = values[x + j] * (column + j)
             if alike(slots + x):
-                weigh(table + width * slots[x], total(values + x), total(products), place, ndim)
+                add_moments(table + width * slots[x], total(values + x), total(products), place, ndim)
             else:
                 for j in range(GROUP):
-                    weigh(table + width * slots[x + j], values[x + j], products[j], place, ndim)
+                    add_moments(table + width * slots[x + j], values[x + j], products[j], place, ndim)
             x, column = x + GROUP, column + GROUP
         while x < end:
-            weigh(table + width * slots[x], values[x], values[x] * column, place, ndim)
+            add_moments(table + width * slots[x], values[x], values[x] * column, place, ndim)
             x, column = x + 1, column + 1
         column = 0
         for axis in range(ndim - 2, -1, -1):
@@ -228,7 +236,7 @@ cdef inline void moments_in(Chunk* chunk, int ndim) noexcept nogil:
             place[axis] = 0
 
 
-cdef void label_moments(Chunk* chunk) noexcept nogil:
+cdef void label_moments(PixelChunk* chunk) noexcept nogil:
     if chunk.width == 3:
         moments_in(chunk, 2)
     elif chunk.width == 4:
@@ -237,9 +245,12 @@ cdef void label_moments(Chunk* chunk) noexcept nogil:
         moments_in(chunk, <int> chunk.width - 1)
 
 
-cdef void widen_extremes(wide* cells, wide value, int64_t at) noexcept nogil:
-    """A slot starts with its least value above its greatest. The first NaN becomes both, and stays."""
-    if wide is double:
+cdef void widen_extremes(extreme* cells, extreme value, int64_t at) noexcept nogil:
+    """Take in the value at flat position `at`. The first NaN becomes both extremes, and stays.
+
+    A slot starts with its least value above its greatest.
+    """
+    if extreme is double:
         if cells[0] != cells[0]:
             return
     cdef bint first = cells[0] > cells[1]
@@ -249,26 +260,26 @@ cdef void widen_extremes(wide* cells, wide value, int64_t at) noexcept nogil:
         cells[1], (<int64_t*> cells)[3] = value, at
 
 
-cdef inline void enclose_run(wide* cells, wide value, int64_t at) noexcept nogil:
+cdef inline void check_extremes(extreme* cells, extreme value, int64_t at) noexcept nogil:
     if not (cells[0] <= value and value <= cells[1]):
         widen_extremes(cells, value, at)
 
 
-cdef inline void label_extremes(Chunk* chunk, wide* values) noexcept nogil:
+cdef inline void label_extremes(PixelChunk* chunk, extreme* values) noexcept nogil:
     cdef uint32_t* slots = chunk.slots
-    cdef wide* table = <wide*> chunk.table
+    cdef extreme* table = <extreme*> chunk.table
     cdef Py_ssize_t x = 0, j, count = chunk.count, start = chunk.start
     while x + GROUP <= count:
-        look_ahead(chunk, x)
+        prefetch_next_chunk(chunk, x)
         for j in range(GROUP):
-            enclose_run(table + 4 * <size_t> slots[x + j], values[x + j], start + x + j)
+            check_extremes(table + 4 * <size_t> slots[x + j], values[x + j], start + x + j)
         x += GROUP
     for j in range(x, count):
-        enclose_run(table + 4 * <size_t> slots[j], values[j], start + j)
+        check_extremes(table + 4 * <size_t> slots[j], values[j], start + j)
 
 
 cdef Py_ssize_t bin_of(double value, double* edges, Py_ssize_t bins) noexcept nogil:
-    """By bisection. The last bin includes its upper edge."""
+    """Find the value's bin by bisection, or return `bins` for none. The last includes its upper edge."""
     cdef Py_ssize_t low = 0, high = bins, middle
     if not edges[0] <= value <= edges[bins]:
         return bins
@@ -287,8 +298,8 @@ cdef inline Py_ssize_t confirmed(Py_ssize_t at, double value, double* edges, Py_
     return bin_of(value, edges, bins)
 
 
-cdef void histogram(Chunk* chunk) noexcept nogil:
-    """Arithmetic guesses each bin, and the edges confirm it. There are from 1 to 2**31 - 1 bins."""
+cdef void label_histogram(PixelChunk* chunk) noexcept nogil:
+    """Count the values in from 1 to 2**31 - 1 bins. Arithmetic guesses each bin, and the edges confirm it."""
     cdef uint32_t* slots = chunk.slots
     cdef double* values = <double*> chunk.values
     cdef double* edges = <double*> chunk.given
@@ -302,7 +313,7 @@ cdef void histogram(Chunk* chunk) noexcept nogil:
         guesses[x] = <int32_t> (guess if guess < last else last)
     x = 0
     while x + GROUP <= count:
-        look_ahead(chunk, x)
+        prefetch_next_chunk(chunk, x)
         for j in range(GROUP):
             table[width * slots[x + j] + confirmed(guesses[x + j], values[x + j], edges, bins)] += 1
         x += GROUP
@@ -310,7 +321,7 @@ cdef void histogram(Chunk* chunk) noexcept nogil:
         table[width * slots[j] + confirmed(guesses[j], values[j], edges, bins)] += 1
 
 
-cdef void counts(Chunk* chunk) noexcept nogil:
+cdef void counts(PixelChunk* chunk) noexcept nogil:
     cdef uint32_t* slots = chunk.slots
     cdef int64_t* table = <int64_t*> chunk.table
     cdef Py_ssize_t x = 0, j, count = chunk.count
@@ -335,13 +346,14 @@ cdef inline void append(uint64_t* next, uint64_t* keys, int count, key* out, uin
         prefetch(<char*> (out + at) + 64)
 
 
-cdef inline void deal(Chunk* chunk, key* out) noexcept nogil:
+cdef inline void deal(PixelChunk* chunk, key* out) noexcept nogil:
+    """Append each key to its slot's segment of `out`."""
     cdef uint32_t* slots = chunk.slots
     cdef uint64_t* keys = <uint64_t*> chunk.values
     cdef uint64_t* table = <uint64_t*> chunk.table
     cdef Py_ssize_t x = 0, j, count = chunk.count, room = chunk.room
     while x + GROUP <= count:
-        look_ahead(chunk, x)
+        prefetch_next_chunk(chunk, x)
         if alike(slots + x):
             append(table + slots[x], keys + x, GROUP, out, room)
         else:
@@ -352,35 +364,35 @@ cdef inline void deal(Chunk* chunk, key* out) noexcept nogil:
         append(table + slots[j], keys + j, 1, out, room)
 
 
-cdef void signed_sums(Chunk* chunk) noexcept nogil:
+cdef void signed_sums(PixelChunk* chunk) noexcept nogil:
     whole_sums(chunk, <int64_t*> chunk.values)
 
 
-cdef void unsigned_sums(Chunk* chunk) noexcept nogil:
+cdef void unsigned_sums(PixelChunk* chunk) noexcept nogil:
     whole_sums(chunk, <uint64_t*> chunk.values)
 
 
-cdef void real_extremes(Chunk* chunk) noexcept nogil:
+cdef void real_extremes(PixelChunk* chunk) noexcept nogil:
     label_extremes(chunk, <double*> chunk.values)
 
 
-cdef void signed_extremes(Chunk* chunk) noexcept nogil:
+cdef void signed_extremes(PixelChunk* chunk) noexcept nogil:
     label_extremes(chunk, <int64_t*> chunk.values)
 
 
-cdef void unsigned_extremes(Chunk* chunk) noexcept nogil:
+cdef void unsigned_extremes(PixelChunk* chunk) noexcept nogil:
     label_extremes(chunk, <uint64_t*> chunk.values)
 
 
-cdef void short_keys(Chunk* chunk) noexcept nogil:
+cdef void short_keys(PixelChunk* chunk) noexcept nogil:
     deal(chunk, <uint32_t*> chunk.given)
 
 
-cdef void long_keys(Chunk* chunk) noexcept nogil:
+cdef void long_keys(PixelChunk* chunk) noexcept nogil:
     deal(chunk, <uint64_t*> chunk.given)
 
 
-cdef RegionKernels label_statistics_table
+cdef LabelStatisticsKernels label_statistics_table
 
 
 cdef void register_assigning(bits* _) noexcept:
@@ -392,7 +404,14 @@ register_assigning(<uint8_t*> NULL)
 register_assigning(<uint16_t*> NULL)
 register_assigning(<uint32_t*> NULL)
 register_assigning(<uint64_t*> NULL)
-label_statistics_table.tally[:] = [
-    totals, sums, sampled_sums, signed_sums, unsigned_sums, deviations, label_moments, real_extremes,
-    signed_extremes, unsigned_extremes, histogram, counts, short_keys, long_keys,
-]
+label_statistics_table.totals = totals
+label_statistics_table.sums = sums
+label_statistics_table.sampled_sums = sampled_sums
+label_statistics_table.halves[:] = [unsigned_sums, signed_sums]
+label_statistics_table.deviations = deviations
+label_statistics_table.moments = label_moments
+label_statistics_table.extremes = real_extremes
+label_statistics_table.integer_extremes[:] = [unsigned_extremes, signed_extremes]
+label_statistics_table.bins = label_histogram
+label_statistics_table.counts = counts
+label_statistics_table.keys[:] = [short_keys, long_keys]

@@ -6,12 +6,12 @@ from fastops._kernels.core.micro.convert cimport TYPES
 cdef enum:
     MOST_LEVELS = 16384  # per call of level_sums: 16384 * 255**2 still fits one int32 lane
 
-cdef struct Block:  # `rows` rows of `count` elements, `stride` elements apart; any sizes
+cdef struct StridedBlock:  # `rows` rows of `count` elements, `stride` elements apart; any sizes
     Py_ssize_t rows, count, stride
 
-ctypedef void (*Extremes)(void* first, Block* block, void* lowest, void* highest) noexcept nogil
+ctypedef void (*Extremes)(void* first, StridedBlock* block, void* lowest, void* highest) noexcept nogil
 ctypedef void (*Moments)(
-    void* first, Block* block, double* shift, double* sums, double* squares
+    void* first, StridedBlock* block, double* shift, double* sums, double* squares
 ) noexcept nogil
 ctypedef void (*LevelSums)(void* source, Py_ssize_t count, uint64_t* totals) noexcept nogil
 

@@ -1,4 +1,4 @@
-"""Running minima, maxima and sums, one per column of a block of rows.
+"""Keeps running minima, maxima and sums, one per column of a block of rows.
 
 A few vectors of columns at a time run down the whole block, which should fit the first-level cache.
 """
@@ -7,7 +7,7 @@ from libc.math cimport isnan
 from libc.stdint cimport int32_t, uint16_t, uint64_t, uint8_t
 
 from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8
-from fastops._kernels.measure.micro.moments cimport Block, Extremes, LevelSums, MomentKernels, Moments
+from fastops._kernels.measure.micro.moments cimport Extremes, LevelSums, MomentKernels, Moments, StridedBlock
 from fastops._kernels.simd.prefetch cimport fetch
 from fastops._kernels.simd.vector cimport (
     FLOATS, HAS_FMA, Vec, lanes, splat, vand, vdot, vfma, vkeep_nan, vload, vload_as, vload_pairs, vmax, vmin,
@@ -31,13 +31,13 @@ cdef enum:
     MOST_LANES = 16  # of int32
 
 
-cdef inline char* ahead_of(pixel* first, Block* block, Py_ssize_t x) noexcept nogil:
-    """The hardware does not see that a contiguous block, read column by column, is one stream."""
+cdef inline char* ahead_of(pixel* first, StridedBlock* block, Py_ssize_t x) noexcept nogil:
+    """Return where to prefetch: the hardware misses that a contiguous block, by columns, is one stream."""
     return <char*> (first + x * block.rows) + AHEAD if block.count == block.stride else <char*> first
 
 
 cdef inline void extreme_columns(
-    pixel* first, Block* block, Py_ssize_t x, int vectors, pixel* lowest, pixel* highest
+    pixel* first, StridedBlock* block, Py_ssize_t x, int vectors, pixel* lowest, pixel* highest
 ) noexcept nogil:
     cdef Py_ssize_t width = lanes(<pixel> 0), stride = block.stride, y, j
     cdef char* later = ahead_of(first, block, x)
@@ -64,7 +64,7 @@ cdef inline void extreme_columns(
         vstore(highest + x + j * width, high[j])
 
 
-cdef void extremes(pixel* first, Block* block, pixel* lowest, pixel* highest) noexcept nogil:
+cdef void extremes(pixel* first, StridedBlock* block, pixel* lowest, pixel* highest) noexcept nogil:
     """Widen lowest[x] and highest[x] to take in column x. A NaN sticks in lowest[x]."""
     cdef Py_ssize_t width = lanes(<pixel> 0), x = 0, y
     cdef pixel one
@@ -83,7 +83,7 @@ cdef void extremes(pixel* first, Block* block, pixel* lowest, pixel* highest) no
 
 
 cdef inline void moment_columns(
-    pixel* first, Block* block, Py_ssize_t x, int vectors, double* shift, double* sums, double* squares
+    pixel* first, StridedBlock* block, Py_ssize_t x, int vectors, double* shift, double* sums, double* squares
 ) noexcept nogil:
     cdef double zero = 0
     cdef Py_ssize_t width = lanes(zero), stride = block.stride, y, j
@@ -105,7 +105,9 @@ cdef inline void moment_columns(
         vstore(squares + x + j * width, vload(squares + x + j * width) + power[j])
 
 
-cdef void moments(pixel* first, Block* block, double* shift, double* sums, double* squares) noexcept nogil:
+cdef void moments(
+    pixel* first, StridedBlock* block, double* shift, double* sums, double* squares
+) noexcept nogil:
     """Add column x, less shift[x], to sums[x], and the squares of those differences to squares[x]."""
     cdef Py_ssize_t width = lanes(<double> 0), x = 0, y
     cdef double one
@@ -163,15 +165,15 @@ cdef void level_sums(level* source, Py_ssize_t count, uint64_t* totals) noexcept
 cdef MomentKernels moments_table
 
 
-cdef void register(int kind, pixel* _) noexcept:
+cdef void register_moments(int kind, pixel* _) noexcept:
     moments_table.extremes[kind] = <Extremes> extremes[pixel]
     moments_table.moments[kind] = <Moments> moments[pixel]
     if pixel is uint8_t or pixel is uint16_t:
         moments_table.level_sums[kind] = <LevelSums> level_sums[pixel]
 
 
-register(U8, <uint8_t*> NULL)
-register(U16, <uint16_t*> NULL)
-register(F32, <float*> NULL)
-register(F64, <double*> NULL)
+register_moments(U8, <uint8_t*> NULL)
+register_moments(U16, <uint16_t*> NULL)
+register_moments(F32, <float*> NULL)
+register_moments(F64, <double*> NULL)
 moments_table.column_bytes = VECTORS * lanes(<double> 0) * sizeof(double)

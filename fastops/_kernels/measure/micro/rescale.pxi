@@ -1,4 +1,4 @@
-"""Pixels shifted and scaled into floats."""
+"""Shifts and scales a row of pixels into floats."""
 
 from cython cimport floating
 from libc.math cimport INFINITY
@@ -22,10 +22,10 @@ cdef enum:
     RESCALE_VECTORS = 8
 
 
-cdef inline void whole_vectors(
+cdef inline void rescale_vectors(
     rescaled* source, Affine by, floating* out, Py_ssize_t x, Py_ssize_t count, int vectors, bint uniform
 ) noexcept nogil:
-    """`count` is a multiple of `vectors` vectors, and the coefficients start at their element `x`."""
+    """Rescale a multiple of `vectors` vectors, by the coefficients from their element `x` on."""
     cdef floating zero = 0
     cdef Py_ssize_t width = lanes(zero), i = 0, _
     cdef Vec[floating] centre = splat((<floating*> by.centre)[0])
@@ -46,35 +46,35 @@ cdef inline void whole_vectors(
                 i += width
 
 
-cdef inline void few(
+cdef inline void rescale_few(
     rescaled* source, Affine* by, floating* out, Py_ssize_t x, Py_ssize_t count
 ) noexcept nogil:
-    """Less than a vector, through buffers, so that it rounds as the rest of the row does."""
+    """Rescale less than a vector, through buffers, so that it rounds as the rest of the row does."""
     cdef rescaled pixels[RESCALE_LANES]
     cdef floating results[RESCALE_LANES]
     if count:
         memset(pixels, 0, sizeof(pixels))
         memcpy(pixels, source + x, count * sizeof(rescaled))
-        whole_vectors(&pixels[0], by[0], &results[0], x, lanes(<floating> 0), 1, by.uniform)
+        rescale_vectors(&pixels[0], by[0], &results[0], x, lanes(<floating> 0), 1, by.uniform)
         memcpy(out + x, results, count * sizeof(floating))
 
 
 cdef void rescale(rescaled* source, Affine* by, floating* out, Py_ssize_t count) noexcept nogil:
-    """Any count, and `out` may be `source`. Coefficients are read up to a vector past their count."""
+    """Rescale any count. `out` may be `source`, and coefficients are read up to a vector past their count."""
     cdef Py_ssize_t width = lanes(<floating> 0)
     # A store that straddles two cache lines costs double, and NumPy aligns arrays to 16 bytes only.
     cdef Py_ssize_t head = min(count, <Py_ssize_t> (-<size_t> out // sizeof(floating) % width))
     cdef Py_ssize_t x = count - (count - head) % (RESCALE_VECTORS * width), tail = count - (count - x) % width
-    few(source, by, out, 0, head)
+    rescale_few(source, by, out, 0, head)
     cdef Affine uncapped = Affine(by.centre, by.scale, by.bias, INFINITY, True, by.later)
     if by.uniform and by.top == INFINITY:
-        whole_vectors(source + head, uncapped, out + head, head, x - head, RESCALE_VECTORS, True)
+        rescale_vectors(source + head, uncapped, out + head, head, x - head, RESCALE_VECTORS, True)
     elif by.uniform:
-        whole_vectors(source + head, by[0], out + head, head, x - head, RESCALE_VECTORS, True)
+        rescale_vectors(source + head, by[0], out + head, head, x - head, RESCALE_VECTORS, True)
     else:
-        whole_vectors(source + head, by[0], out + head, head, x - head, RESCALE_VECTORS, False)
-    whole_vectors(source + x, by[0], out + x, x, tail - x, 1, by.uniform)
-    few(source, by, out, tail, count - tail)
+        rescale_vectors(source + head, by[0], out + head, head, x - head, RESCALE_VECTORS, False)
+    rescale_vectors(source + x, by[0], out + x, x, tail - x, 1, by.uniform)
+    rescale_few(source, by, out, tail, count - tail)
 
 
 cdef RescaleKernels rescale_table

@@ -1,0 +1,11 @@
+from fastops._kernels.measure.micro.descriptor_match cimport Nearest
+from fastops._kernels.tensor.schedule cimport Schedule
+
+
+cdef struct DescriptorMatchPlan:
+    Nearest nearest
+    Py_ssize_t rows, columns  # the descriptors in `a` and in `b`
+    Py_ssize_t depth, size  # the values in a descriptor, and the bytes in a value
+    Py_ssize_t block_rows, panels
+    Schedule schedule  # an item is one block of `a` against one panel of `b`
+    double workspace
