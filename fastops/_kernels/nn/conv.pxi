@@ -93,31 +93,31 @@ cdef inline void gather_floats(
 
 cdef void pack_patches(GemmJob* gemm, GemmBlock* block, float* target) noexcept nogil:
     """Serve as `GemmPlan.pack` for planes: row (channel, tap) holds what that tap sees from each output."""
-    cdef ConvShape* shape = &(<ConvJob*> gemm.owner).shape
-    cdef Py_ssize_t taps = shape.y.window * shape.x.window, nr = gemm.plan.nr
+    cdef ConvJob* job = <ConvJob*> gemm.owner
+    cdef ConvAxis down = job.shape.y, across = job.shape.x  # copies, which need no reloading after each call
+    cdef Py_ssize_t taps = down.window * across.window, nr = gemm.plan.nr, columns = block.columns
+    cdef Py_ssize_t top = window_start(&down, block.first_column // across.out)
+    cdef Py_ssize_t first_x = block.first_column % across.out
     cdef Py_ssize_t k, tap, done, out_x, y, first, start, end
+    cdef float* line = block.spare
     cdef float* plane
     cdef Interval seen
     for k in range(block.depth):
-        plane = block.right + (block.offset + k) // taps * shape.y.size * shape.x.size
+        plane = block.right + (block.offset + k) // taps * down.size * across.size
         tap = (block.offset + k) % taps
-        first = window_start(&shape.x, 0) + tap % shape.x.window * shape.x.dilation
-        seen = inside(first, shape.x.stride, shape.x.out, shape.x.size)
-        y = window_start(&shape.y, block.first_column // shape.x.out)
-        y += tap // shape.x.window * shape.y.dilation
-        done, out_x = 0, block.first_column % shape.x.out
-        memset(block.spare, 0, block.columns * sizeof(float))
-        while done < block.columns:
-            start, end = max(out_x, seen.start), min(out_x + block.columns - done, seen.end)
-            if 0 <= y < shape.y.size and start < end:
+        first = window_start(&across, 0) + tap % across.window * across.dilation
+        seen = inside(first, across.stride, across.out, across.size)
+        done, out_x, y = 0, first_x, top + tap // across.window * down.dilation
+        memset(line, 0, columns * sizeof(float))
+        while done < columns:
+            start, end = max(out_x, seen.start), min(out_x + columns - done, seen.end)
+            if 0 <= y < down.size and start < end:
                 gather_floats(
-                    plane + y * shape.x.size + first + start * shape.x.stride, shape.x.stride,
-                    block.spare + done + start - out_x, end - start,
+                    plane + y * across.size + first + start * across.stride, across.stride,
+                    line + done + start - out_x, end - start,
                 )
-            done, out_x, y = done + shape.x.out - out_x, 0, y + shape.y.stride
-        nn_kernels(gemm.context).gemm.pack(
-            block.spare, 0, 1, block.columns, target + k * nr, nr, block.depth * nr
-        )
+            done, out_x, y = done + across.out - out_x, 0, y + down.stride
+        nn_kernels(gemm.context).gemm.pack(line, 0, 1, columns, target + k * nr, nr, block.depth * nr)
 
 
 cdef inline bint is_pointwise(ConvAxis* axis) noexcept nogil:
