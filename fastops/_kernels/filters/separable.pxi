@@ -67,6 +67,18 @@ cdef int assign_stage_roles(
     return 1
 
 
+cdef void plan_with_slack(RowPipeline* pipeline, Py_ssize_t rows) noexcept nogil:
+    """Plan a pipeline with tiles as narrow as if each worker had so many more spare rows.
+
+    That leaves room in the cache for the target's rows. The slack itself takes no memory, which every run
+    would have to clear.
+    """
+    pipeline.spare_rows += rows
+    plan_pipeline(pipeline)
+    pipeline.spare_rows -= rows
+    pipeline.workspace -= <double> pipeline.threads * rows * pipeline.pitch
+
+
 cdef void plan_stage_pipeline(
     SeparableStage* stage, SeparablePlan* plan, int first, Context* context, View* source, View* target
 ) noexcept nogil:
@@ -75,7 +87,8 @@ cdef void plan_stage_pipeline(
     cdef SeparableTerm* term = stage.job.terms
     cdef int i
     stage.count = assign_stage_roles(plan, first, source, target, &pipeline.roles)
-    begin_terms(pipeline, context, source, target, &stage.job, &plan.arithmetic, &plan.options)
+    cdef Py_ssize_t spare_rows = ROWS_FOR_A_PAIR if stage.count == 2 else 0
+    begin_terms(pipeline, context, source, target, &stage.job, &plan.arithmetic, &plan.options, spare_rows)
     for i in range(stage.count):
         add_to_term(pipeline, term, &plan.passes[first + i], &plan.arithmetic, i == stage.count - 1)
     # The order of two passes shows only in the rounding, and in a constant that the first would have changed.
@@ -87,7 +100,7 @@ cdef void plan_stage_pipeline(
         pipeline.borrows = is_present(&term.vertical) and (
             is_box(&term.vertical) or term.vertical.taps.count <= TALLEST_BORROWED
         )
-    plan_pipeline(pipeline)
+    plan_with_slack(pipeline, ROWS_FOR_TWO_TERMS - spare_rows)
 
 
 cdef void plan_stage(

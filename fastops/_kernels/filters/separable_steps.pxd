@@ -8,5 +8,5 @@ cdef struct SeparableTerm:  # either filter may be absent
 cdef struct SeparableJob:  # what the steps need; they do not change it
     SeparableTerm terms[2]  # a chain has only the first
     Combination combination  # of two terms
-    Py_ssize_t vertical_levels  # the spare rows that a vertical box keeps
+    Py_ssize_t vertical_levels, horizontal_levels  # the spare rows at which those of a box start
     bint exact

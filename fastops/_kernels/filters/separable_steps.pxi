@@ -16,11 +16,12 @@ from fastops._kernels.filters.separable_steps cimport SeparableJob, SeparableTer
 from fastops._kernels.filters.weights cimport AxisPass
 
 
-cdef enum:  # the spare rows
-    MIDDLE_ROWS = 0  # BLOCK rows between the two passes
-    TERM_ROWS = BLOCK  # BLOCK rows for each of two terms
-    INTEGER_ROW = 3 * BLOCK
-    LEVEL_ROWS  # those of a vertical box, and then those of a horizontal one
+cdef enum:  # The spare rows. A single pass needs none of these, and the levels of boxes come after them.
+    MIDDLE_ROWS = 0  # BLOCK rows between two passes
+    INTEGER_ROW = BLOCK
+    TERM_ROWS  # BLOCK rows for each of two terms
+    ROWS_FOR_A_PAIR = TERM_ROWS
+    ROWS_FOR_TWO_TERMS = TERM_ROWS + 2 * <int> BLOCK
 
 
 cdef inline SeparableJob* separable_job(Strip* strip) noexcept nogil:
@@ -31,9 +32,14 @@ cdef inline char* spare_row(Strip* strip, Py_ssize_t row) noexcept nogil:
     return strip.spare + row * strip.pipeline.pitch
 
 
+cdef inline char* vertical_levels(Strip* strip) noexcept nogil:
+    """Return the first of the spare rows in which a vertical box keeps its levels."""
+    return spare_row(strip, separable_job(strip).vertical_levels)
+
+
 cdef inline char* horizontal_levels(Strip* strip) noexcept nogil:
     """Return the first of the spare rows in which a horizontal box builds its levels."""
-    return spare_row(strip, LEVEL_ROWS + separable_job(strip).vertical_levels)
+    return spare_row(strip, separable_job(strip).horizontal_levels)
 
 
 cdef inline bint narrows(RowPipeline* pipeline) noexcept nogil:
@@ -43,14 +49,14 @@ cdef inline bint narrows(RowPipeline* pipeline) noexcept nogil:
 
 cdef void begin_terms(
     RowPipeline* pipeline, Context* context, View* source, View* target, SeparableJob* job,
-    Arithmetic* arithmetic, SumOptions* options,
+    Arithmetic* arithmetic, SumOptions* options, Py_ssize_t spare_rows,
 ) noexcept nogil:
     """Begin a pipeline whose roles are assigned, and its job, both as yet without a pass."""
     begin_pipeline(pipeline, context, source, target, work_type(arithmetic))
     memset(job, 0, sizeof(SeparableJob))
     job.exact = arithmetic.exact
     pipeline.job, pipeline.cval, pipeline.rounds, pipeline.cost = job, options.cval, options.rounds, ROW_IO_NS
-    pipeline.spare_rows, pipeline.spare_pointers = LEVEL_ROWS, SUM_POINTERS
+    pipeline.spare_rows, pipeline.spare_pointers = spare_rows, SUM_POINTERS
 
 
 cdef void add_to_term(
@@ -65,9 +71,10 @@ cdef void add_to_term(
     pipeline.cost += cost_of(filter)
     # Scratch memory: a box's levels, and lists of rows, half of them for `vertical_pass`.
     if is_box(filter) and is_vertical:
-        job.vertical_levels = level_rows(size)
-        pipeline.spare_rows += job.vertical_levels
+        job.vertical_levels = pipeline.spare_rows
+        pipeline.spare_rows += level_rows(size)
     elif is_box(filter):
+        job.horizontal_levels = pipeline.spare_rows
         pipeline.spare_rows += levels_of(size)
     if is_vertical or not is_box(filter) and not filter.taps.symmetry:
         pipeline.spare_pointers = max(pipeline.spare_pointers, 2 * (size + BLOCK))
@@ -101,14 +108,14 @@ cdef void vertical_pass(Strip* strip, Filter1D* filter, void** rows, void** midd
     for k in range(BLOCK):
         middle[k] = spare_row(strip, MIDDLE_ROWS + k)
     if not pipeline.borrows:
-        down_columns(strip, filter, rows, middle, strip.span, spare_row(strip, LEVEL_ROWS))
+        down_columns(strip, filter, rows, middle, strip.span, vertical_levels(strip))
         return
     for k in range(filter.taps.count + BLOCK - 1):
         insides[k] = <char*> rows[k] + skip
     for k in range(BLOCK):
         middle[k] = <char*> middle[k] + (-skip & LINE - 1)  # aligned where the stores start
         targets[k] = <char*> middle[k] + skip
-    down_columns(strip, filter, insides, targets, strip.tile.inside * channels, spare_row(strip, LEVEL_ROWS))
+    down_columns(strip, filter, insides, targets, strip.tile.inside * channels, vertical_levels(strip))
 
 
 cdef void compute_term(Strip* strip, SeparableTerm* term, void** out) noexcept nogil:
@@ -123,7 +130,7 @@ cdef void compute_term(Strip* strip, SeparableTerm* term, void** out) noexcept n
     cdef void** rows = strip.rows + pipeline.roles.y.window.before - term.vertical.before
     cdef void* middle[<int> BLOCK]
     if vertical and not horizontal and strip.span == strip.count:
-        down_columns(strip, &term.vertical, rows, out, strip.count, spare_row(strip, LEVEL_ROWS))
+        down_columns(strip, &term.vertical, rows, out, strip.count, vertical_levels(strip))
         return
     if vertical:
         vertical_pass(strip, &term.vertical, rows, middle)
@@ -157,7 +164,7 @@ cdef void horizontal_first(Strip* strip, char* row, char* out) noexcept nogil:
 cdef void vertical_second(Strip* strip) noexcept nogil:
     """Make the strip's outputs from rows that have been through `horizontal_first`."""
     cdef Filter1D* filter = &separable_job(strip).terms[0].vertical
-    down_columns(strip, filter, strip.rows, strip.out, strip.count, spare_row(strip, LEVEL_ROWS))
+    down_columns(strip, filter, strip.rows, strip.out, strip.count, vertical_levels(strip))
 
 
 cdef void two_terms(Strip* strip) noexcept nogil:

@@ -73,7 +73,7 @@ cdef bint prepare_two_terms(
     plan.arithmetic = choose_arithmetic(source, target, gain, options)
     if not assign_term_roles(source, target, passes, count, &pipeline.roles):
         return False
-    begin_terms(pipeline, context, source, target, &plan.job, &plan.arithmetic, options)
+    begin_terms(pipeline, context, source, target, &plan.job, &plan.arithmetic, options, ROWS_FOR_TWO_TERMS)
     plan.job.combination = combination
     for i in range(count):
         add_to_term(pipeline, &plan.job.terms[i // each], passes + i, &plan.arithmetic, i % each == each - 1)
