@@ -3,7 +3,7 @@
 borders     the codes of the border modes
 windows     refuses windows that are too long, and makes and caches a Gaussian's weights
 execution   runs linear filters: settles overlap, and repeats in float64 what overflows float32
-ordering    runs minimum, maximum and rank filters: settles types, and picks the algorithm
+ordering    runs minimum, maximum and rank filters: settles types and overlap
 
 A Gaussian filter gets weights for each axis from `windows`, pairs each with a mode from `borders`,
 and hands these passes to `execution.run_passes`, which calls the driver.

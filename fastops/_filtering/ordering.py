@@ -1,9 +1,8 @@
-"""Runs minimum, maximum and rank filters: settles types and overlap, and picks the algorithm.
+"""Runs minimum, maximum and rank filters: settles their types, their constant and any overlap.
 
 The drivers copy values and never convert them, so a result of another dtype is cast afterwards.
 """
 
-import math
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -15,17 +14,9 @@ from fastops._filtering.borders import CONSTANT
 from fastops._filtering.execution import detached, run_dense
 from fastops._kernels.morphology import drivers
 
-Window = tuple[int, int, int]  # how far it reaches before and after its output, and the border mode
+Window = tuple[int, int, int]  # as in the kernels: the halo before and after the output, and the border mode
 
 ALONE: Window = (0, 0, CONSTANT)
-
-# Estimates of the cycles for one output of a rank filter; no measurement of them is on record. A slab is a
-# plane of the footprint along its two longest axes.
-_NETWORK_CYCLES = 0.4  # times n log2(n)**2 for n cells, as a network's comparisons grow, for a whole vector
-_BYTE_BOX_CYCLES, _BYTE_BOX_CYCLES_PER_SLAB = 12, 9  # a sliding box on bytes
-_SLIDING_CYCLES, _SLIDING_CYCLES_PER_SLAB = 25, 35  # any other sliding window
-_SLIDING_CYCLES_PER_ROW = 2  # at each step, a value enters and one leaves each of its rows
-_ALWAYS_A_NETWORK = 9  # cells; up to 3x3, the costs are not compared
 
 
 @cache
@@ -85,7 +76,7 @@ def _used(cval: float, windows: list[Window]) -> float:
     return cval if any(mode == CONSTANT and before + after for before, after, mode in windows) else 0
 
 
-def extreme_of_box(
+def minmax_over_box(
     source: Array, target: Array, passes: dict[int, Window], cval: float, largest: bool
 ) -> None:
     """Filter along each axis in turn. As in SciPy, `cval` competes before it is cast to the target's type."""
@@ -95,10 +86,7 @@ def extreme_of_box(
     if not any(before + after for before, after, _ in passes.values()):
         store(source, target)
         return
-    windows = [ALONE] * source.ndim
-    for axis, (before, after, mode) in passes.items():
-        longest_halo = 2 * source.shape[axis] + 1  # beyond it no mode brings a new value
-        windows[axis] = min(before, longest_halo), min(after, longest_halo), mode
+    windows = [passes.get(axis, ALONE) for axis in range(source.ndim)]
     cval = _used(cval, windows)
     if (cval if largest else -cval) >= 2**31 and not holds(target.dtype, cval):
         cval = _cast(cval, target.dtype).item()
@@ -121,10 +109,10 @@ def extreme_of_box(
         store(widened, target)
         del widened  # before the next pass makes its own
     if others:
-        extreme_of_box(target, target, {axis: passes[axis] for axis in others}, cval, largest)
+        minmax_over_box(target, target, {axis: passes[axis] for axis in others}, cval, largest)
 
 
-def extreme_of_footprint(
+def minmax_over_footprint(
     source: Array,
     target: Array,
     windows: list[Window],
@@ -145,7 +133,7 @@ def extreme_of_footprint(
     _in_own_type(driver, source, target)
 
 
-def extreme_of_structure(
+def minmax_over_structure(
     source: Array,
     target: Array,
     windows: list[Window],
@@ -165,46 +153,30 @@ def extreme_of_structure(
     if float(narrow[first]) == height and (
         height == 0 or (no_room_needed and kind.kind == target.dtype.kind)
     ):
-        extreme_of_footprint(source, target, windows, cells, cval, largest, narrow)
+        minmax_over_footprint(source, target, windows, cells, cval, largest, narrow)
         return
     only, result = np.zeros_like(cells), np.empty(source.shape)
     only[first] = True
-    extreme_of_footprint(source, result, windows, only, cval, largest)
+    minmax_over_footprint(source, result, windows, only, cval, largest)
     with np.errstate(all="ignore"):
         result += height
     if (cells != only).any():
         others = np.empty(source.shape, kind)
-        extreme_of_footprint(source, others, windows, cells != only, cval, largest, narrow)
+        minmax_over_footprint(source, others, windows, cells != only, cval, largest, narrow)
         (np.maximum if largest else np.minimum)(result, others, out=result)
     store(result, target)
 
 
-def _sorting_network_is_cheaper(source: Array, cells: Array, count: int) -> bool:
-    """Whether a sorting network is estimated to beat a sliding window. Both give the same result."""
-    if not _ALWAYS_A_NETWORK < count <= drivers.LARGEST:
-        return count <= _ALWAYS_A_NETWORK
-    network = _NETWORK_CYCLES * count * math.log2(count) ** 2 / drivers.network_lanes(source)
-    slabs = math.prod(sorted(cells.shape)[:-2])
-    if source.dtype.char in "B?" and count == cells.size and source.ndim > 1:
-        return network < _BYTE_BOX_CYCLES + _BYTE_BOX_CYCLES_PER_SLAB * slabs
-    updates = _SLIDING_CYCLES_PER_ROW * count / max(cells.shape)
-    return bool(network < _SLIDING_CYCLES + _SLIDING_CYCLES_PER_SLAB * slabs + updates)
-
-
-def rank_of_footprint(
-    source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int, count: int
+def rank_over_footprint(
+    source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int
 ) -> None:
+    """Write the value of `rank` within the footprint `cells` to `target`, or NaN where it holds one."""
     constant = _cast(_used(cval, windows), source.dtype)
-    method = (
-        drivers.rank_by_network
-        if _sorting_network_is_cheaper(source, cells, count)
-        else drivers.rank_by_sliding
-    )
 
     def driver(source: Array, target: Array) -> None:
         if overlap(source, target):
             source = source.copy("K")
-        if method(source, target, windows, cells, constant, rank) or math.isnan(constant):
+        if drivers.rank_filter(source, target, windows, cells, constant, rank):
             largest = np.empty_like(source)  # it is NaN exactly where the window holds one
             drivers.minmax_footprint(source, largest, windows, cells, None, constant, True)
             np.copyto(target, largest, where=np.isnan(largest))

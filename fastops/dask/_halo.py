@@ -15,32 +15,16 @@ from fastops._filtering.borders import REFLECT
 from fastops._filtering.execution import AxisPass
 from fastops._kernels.filters.drivers import SOBEL_HALO, edge_passes, halo_of_passes, halo_of_window
 from fastops.image._filters import _both_axes, flipped_origins, gaussian_blur_passes
-from fastops.ndimage._arguments import as_axes, as_axis, as_modes, as_origin, expand_window, per_axis
-from fastops.ndimage._binary import _as_window
+from fastops.ndimage._arguments import as_axes, as_axis, as_modes, as_origin, per_axis
+from fastops.ndimage._binary import as_structure
 from fastops.ndimage._correlation import placed_weights
 from fastops.ndimage._derivatives import gaussian_gradient_terms, gaussian_laplace_terms, laplace_terms
 from fastops.ndimage._footprints import neighbourhood
-from fastops.ndimage._rank import _cells
+from fastops.ndimage._rank import line_neighbourhood, rank_neighbourhood
 from fastops.ndimage._smoothing import box_passes, gaussian_along, gaussian_passes
 
 Halo = dict[int, float]  # by axis; infinite where there is no bound
 HaloRule = Callable[..., Halo]
-
-
-def _side(size: Any, origin: Any = 0) -> int:
-    """Return the length of a window's longer side, which holds whether or not it is flipped."""
-    return int(size) // 2 + abs(int(origin))
-
-
-def _placed(shape: Sequence[int], origin: Any, axes: Any, ndim: int) -> Halo:
-    chosen = as_axes(axes, ndim)
-    return dict(
-        enumerate(map(_side, *expand_window(shape, per_axis(origin, len(chosen), "origin"), chosen, ndim)))
-    )
-
-
-def line(like: Array, size: int, axis: int, origin: int, **_: Any) -> Halo:
-    return {as_axis(axis, like.ndim): _side(size, origin)}
 
 
 def _of_terms(like: Array, terms: Sequence[list[AxisPass]]) -> Halo:
@@ -118,23 +102,26 @@ def gaussian_curvatures(like: Array, sigma: Any, mode: Any, axes: Any, **others:
 
 
 def ranks(like: Array, size: Any, footprint: Any, origin: Any, axes: Any, **_: Any) -> Halo:
-    return _placed(_cells(size, footprint, len(as_axes(axes, like.ndim))).shape, origin, axes, like.ndim)
+    """Return the halo of a rank filter, which depends on neither its rank nor its mode."""
+    return dict(rank_neighbourhood(like.ndim, 0, size, footprint, "reflect", 0, origin, axes)[0].halo())
 
 
-def extremes(
+def minmax_line(like: Array, size: int, axis: int, mode: str, origin: int, **_: Any) -> Halo:
+    return dict(line_neighbourhood(like.ndim, size, axis, mode, 0, origin).halo())
+
+
+def minmax(
     like: Array, size: Any, footprint: Any, mode: Any, origin: Any, axes: Any, structure: Any = None, **_: Any
 ) -> Halo:
-    windows = neighbourhood(like.ndim, size, footprint, structure, mode, 0, origin, axes).windows
-    return {axis: max(before, after) for axis, (before, after, _) in windows.items()}
+    return dict(neighbourhood(like.ndim, size, footprint, structure, mode, 0, origin, axes).halo())
 
 
-def extremes_twice(like: Array, **arguments: Any) -> Halo:
-    return {axis: 2 * once for axis, once in extremes(like, **arguments).items()}
+def minmax_twice(like: Array, **arguments: Any) -> Halo:
+    return {axis: 2 * once for axis, once in minmax(like, **arguments).items()}
 
 
 def _structure(like: Array, structure: Any, origin: Any, axes: Any, flipped: bool) -> list[int]:
-    window = _as_window(structure, origin, as_axes(axes, like.ndim), like.ndim, flipped)
-    return [max(centre, size - 1 - centre) for centre, size in zip(window.centre, window.shape, strict=True)]
+    return as_structure(structure, origin, as_axes(axes, like.ndim), like.ndim, flipped).halo()
 
 
 def binary(*dilations: bool) -> HaloRule:

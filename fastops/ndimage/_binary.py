@@ -13,7 +13,7 @@ from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL
 from fastops.ndimage._footprints import as_array
-from fastops.ndimage._propagation import Window, propagators
+from fastops.ndimage._propagation import Structure, propagators
 
 Origin = int | Sequence[int]
 
@@ -95,15 +95,15 @@ def _as_output(output: Output, source: Array) -> Array:
     return output
 
 
-def _as_window(
+def as_structure(
     structure: ArrayLike | None,
     origin: Origin,
     axes: Sequence[int],
     ndim: int,
     flipped: bool,
     suffix: str = "",
-) -> Window:
-    """Check a structure and its origin, and return them as a `Window` over all axes.
+) -> Structure:
+    """Check a structure and its origin, and return them as a `Structure` over all axes.
 
     As in SciPy, the structure's axes are in the input's order, as are the origins if all are named.
     """
@@ -122,7 +122,7 @@ def _as_window(
     for axis, one in zip(axes if len(axes) < ndim else range(ndim), origins, strict=True):
         centre[axis] = shape[axis] // 2 + as_origin(one, shape[axis], flipped)
     ordered = elements.ravel()[:: -1 if flipped else 1]
-    return Window((ordered != 0).tobytes(), tuple(shape), tuple(centre))
+    return Structure((ordered != 0).tobytes(), tuple(shape), tuple(centre))
 
 
 def _apply(
@@ -140,14 +140,14 @@ def _apply(
     count, border = as_integer(iterations, "iterations"), as_integer(border_value, "border_value") != 0
     source = _as_pixels(input, "input")
     chosen = as_axes(axes, source.ndim)
-    windows = [_as_window(structure, origin, chosen, source.ndim, not inverse) for inverse in stages]
+    structures = [as_structure(structure, origin, chosen, source.ndim, not inverse) for inverse in stages]
     allowed = None if mask is None else _as_pixels(mask, "mask")
     if allowed is not None and allowed.shape != source.shape:
         raise RefusedCall(f"mask and input must have equal sizes, not {allowed.shape} and {source.shape}")
     target = _as_output(output, source)
     if not source.size:
         return target
-    first, *others = propagators(source.shape, *windows)
+    first, *others = propagators(source.shape, *structures)
     grid, padding = first.grid, border != stages[0]
     bits = grid.pack(source, padding, invert=stages[0])
     if count == 1 and allowed is None and not others:
@@ -307,10 +307,10 @@ def binary_fill_holes(
     array([0, 1, 1, 1, 1, 0])
     """
     source = unmasked(input, "input")
-    window = _as_window(structure, origin, as_axes(axes, source.ndim), source.ndim, flipped=True)
+    element = as_structure(structure, origin, as_axes(axes, source.ndim), source.ndim, flipped=True)
     target = _as_output(output, source)
     if source.size:
-        (propagator,) = propagators(source.shape, window)
+        (propagator,) = propagators(source.shape, element)
         grid = propagator.grid
         outside = grid.inside()
         np.invert(outside, out=outside)
@@ -343,8 +343,10 @@ def binary_hit_or_miss(
     structure1 = _cross(len(chosen)) if structure1 is None else structure1
     structure2 = ~as_array(structure1, bool, "structure1") if structure2 is None else structure2
     origin1 = per_axis(origin1, len(chosen), "origin1")
-    hits = _as_window(structure1, origin1, chosen, source.ndim, False, "1")
-    misses = _as_window(structure2, origin1 if origin2 is None else origin2, chosen, source.ndim, False, "2")
+    hits = as_structure(structure1, origin1, chosen, source.ndim, False, "1")
+    misses = as_structure(
+        structure2, origin1 if origin2 is None else origin2, chosen, source.ndim, False, "2"
+    )
     target = _as_output(output, source)
     if source.size:
         first, second = propagators(source.shape, hits, misses)

@@ -7,13 +7,12 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT64, Array, deliver, unmasked, writable_in_a_row
 from fastops._kernels.core.drivers import aligned_empty
-from fastops._kernels.morphology.drivers import distance_transform
+from fastops._kernels.morphology.drivers import LONGEST_EDT_AXIS, distance_transform
 from fastops._refusals import RefusedCall, RefusedValue, refusal_like
 from fastops.ndimage._arguments import per_axis
 from fastops.ndimage._bitmaps import _as_bytes
 
 _INT32 = np.dtype(np.int32)
-_LONGEST = 2**31 - 256  # indices are int32, and a search looks a little past the end
 _WIDEST = 1e100  # so that no square overflows
 
 
@@ -88,8 +87,8 @@ def distance_transform_edt(
         raise RefusedCall("at least one of return_distances/return_indices must be True")
     array = np.atleast_1d(unmasked(input, "input"))
     shape, stacked = array.shape, (array.ndim, *array.shape)
-    if max(shape) > _LONGEST:
-        raise RefusedValue(f"input has an axis of {max(shape)} elements, but the most is {_LONGEST}")
+    if max(shape) > LONGEST_EDT_AXIS:
+        raise RefusedValue(f"input has an axis of {max(shape)} elements, but the most is {LONGEST_EDT_AXIS}")
     distances = _given(distances, "distances", return_distances, shape, FLOAT64)
     indices = _given(indices, "indices", return_indices, stacked, _INT32)
     spacings, pixels = as_spacings(sampling, array.ndim), _as_bytes(array).reshape(shape)
@@ -97,10 +96,6 @@ def distance_transform_edt(
     nearest = _target(indices, stacked, _INT32, pixels, found) if return_indices else None
     if array.size:
         distance_transform(pixels, spacings, found, nearest)
-        if found.item(0) == np.inf:  # no element is zero
-            found[...] = np.inf
-            if nearest is not None:
-                nearest[0], nearest[1:] = -1, 0
     deliver(found, distances)
     results = [found] if return_distances and distances is None else []
     if nearest is not None:

@@ -14,9 +14,9 @@ from fastops._arrays import Array, real_number, unmasked
 from fastops._filtering.borders import border_mode
 from fastops._filtering.ordering import (
     Window,
-    extreme_of_box,
-    extreme_of_footprint,
-    extreme_of_structure,
+    minmax_over_box,
+    minmax_over_footprint,
+    minmax_over_structure,
 )
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue, refusal_like
 from fastops.ndimage._arguments import Axes, Modes, as_axes, as_input, as_origin, expand_window, per_axis
@@ -43,15 +43,20 @@ class Neighbourhood(NamedTuple):
         cells, heights = (one if one is None or not one.ndim else np.flip(one) for one in self[2:])
         return Neighbourhood(windows, self.cval, cells, heights)
 
-    def extreme(self, input: Array, output: Array, largest: bool) -> Array:
+    def halo(self) -> dict[int, int]:
+        """Return the longer side of each window, which is the same for the reflected neighbourhood."""
+        return {axis: max(before, after) for axis, (before, after, _) in self.windows.items()}
+
+    def minmax(self, input: Array, output: Array, largest: bool) -> Array:
+        """Write the minimum, or the maximum if `largest`, to `output` and return that."""
         windows = list(self.windows.values())
         if self.cells is None:
-            extreme_of_box(input, output, self.windows, self.cval, largest)
+            minmax_over_box(input, output, self.windows, self.cval, largest)
         elif self.heights is None:
-            extreme_of_footprint(input, output, windows, self.cells, self.cval, largest)
+            minmax_over_footprint(input, output, windows, self.cells, self.cval, largest)
         else:
             heights = self.heights if largest else np.asarray(-self.heights)
-            extreme_of_structure(input, output, windows, self.cells, heights, self.cval, largest)
+            minmax_over_structure(input, output, windows, self.cells, heights, self.cval, largest)
         return output
 
 

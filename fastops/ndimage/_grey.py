@@ -22,7 +22,7 @@ from fastops.ndimage._footprints import (
 )
 
 
-def _prepare(input: ArrayLike, *element: Any) -> tuple[Array, Neighbourhood]:
+def _checked(input: ArrayLike, *element: Any) -> tuple[Array, Neighbourhood]:
     if all(given is None for given in element[:3]):
         raise RefusedValue("size, footprint, or structure must be specified")
     array = as_ordered(input)
@@ -31,11 +31,11 @@ def _prepare(input: ArrayLike, *element: Any) -> tuple[Array, Neighbourhood]:
 
 
 def _erode(array: Array, element: Neighbourhood, output: Output = None) -> Array:
-    return element.extreme(array, as_output(output, array), False)
+    return element.minmax(array, as_output(output, array), False)
 
 
 def _dilate(array: Array, element: Neighbourhood, output: Output = None) -> Array:
-    return element.reflected().extreme(array, as_output(output, array), True)
+    return element.reflected().minmax(array, as_output(output, array), True)
 
 
 def _kept(array: Array, output: Output) -> Array:
@@ -91,7 +91,7 @@ def grey_erosion(
     >>> grey_erosion([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [2, 2, 2, 2, 2, 2, 0, 0, 0, 5]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     return _erode(array, element, output)
 
 
@@ -114,7 +114,7 @@ def grey_dilation(
     >>> grey_dilation([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [2, 7, 7, 7, 5, 5, 5, 5, 5, 5]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     return _dilate(array, element, output)
 
 
@@ -137,7 +137,7 @@ def grey_opening(
     >>> grey_opening([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [2, 2, 2, 2, 2, 2, 2, 0, 5, 5]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     return _dilate(_erode(array, element), element, output)
 
 
@@ -160,7 +160,7 @@ def grey_closing(
     >>> grey_closing([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [2, 2, 7, 5, 5, 5, 5, 5, 5, 5]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     return _erode(_dilate(array, element), element, output)
 
 
@@ -183,7 +183,7 @@ def morphological_gradient(
     >>> morphological_gradient([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [0, 5, 5, 5, 3, 3, 5, 5, 5, 0]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     target = _target(output, array)
     np.subtract(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
     return target if target.ndim or target is output else target[()]
@@ -208,7 +208,7 @@ def morphological_laplace(
     >>> morphological_laplace([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [0, 5, -5, 5, 3, -3, -5, 5, -5, 0]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     target = _target(output, array)
     array = _kept(array, target)
     np.add(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
@@ -236,7 +236,7 @@ def white_tophat(
     >>> white_tophat([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [0, 0, 5, 0, 0, 3, 3, 0, 0, 0]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     return _top_hat(array, element, output, True)
 
 
@@ -259,5 +259,5 @@ def black_tophat(
     >>> black_tophat([2, 2, 7, 2, 2, 5, 5, 0, 5, 5], 3).tolist()
     [0, 0, 0, 3, 3, 0, 0, 5, 0, 0]
     """
-    array, element = _prepare(input, size, footprint, structure, mode, cval, origin, axes)
+    array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
     return _top_hat(array, element, output, False)

@@ -15,6 +15,10 @@ from fastops.ndimage._bitmaps import ONES, Grid, Shape
 
 _MOST_PASSES = 256  # an estimate; beyond this many steps, only the words that change are visited
 _MOST_CACHED = 2**15  # elements of a structure
+# Estimates of when one more pass, which lengthens the pieces in the table, repays itself.
+_MOST_TERMS_PER_CHORD = 3
+_MOST_EXTRA_TERMS = 3  # beyond one for each chord, among all but the first of the chords of one length
+_RADIX = 4  # the most pieces that such a pass joins
 _grid = lru_cache(maxsize=64)(Grid)
 
 
@@ -22,15 +26,20 @@ class NeverSettles(RuntimeError):
     """An iteration until nothing changes has entered a cycle. It is no refusal, as SciPy would hang."""
 
 
-class Window(NamedTuple):
+class Structure(NamedTuple):
     """A structure in a form that can be hashed. The element at `centre` lies on the output's pixel."""
 
     elements: bytes
     shape: Shape
     centre: Shape
 
+    def halo(self) -> list[int]:
+        """Return the longer side of the structure along each axis."""
+        return [max(before, size - 1 - before) for before, size in zip(self.centre, self.shape, strict=True)]
+
 
 def _cover(length: int, piece: int) -> list[int]:
+    """Return the starts of the fewest pieces that cover a chord exactly. The last may overlap."""
     return [*range(0, length - piece, piece), length - piece]
 
 
@@ -44,8 +53,9 @@ def _passes(chords: Array) -> list[tuple[bool, Array]]:
     passes, terms, piece = [], [np.empty(0, np.intp)], 1
     for length in np.unique(chords[:, 1]).tolist():
         firsts, each = chords[chords[:, 1] == length, 0], -(-length // piece)
-        while piece < length and (each > 3 or (len(firsts) - 1) * (each - 1) > 3):
-            longer = min(length, 4 * piece)
+        too_many = each > _MOST_TERMS_PER_CHORD or (len(firsts) - 1) * (each - 1) > _MOST_EXTRA_TERMS
+        while piece < length and too_many:
+            longer = min(length, _RADIX * piece)
             passes += [(False, np.concatenate(terms))] if len(terms) > 1 else []
             passes.append((True, np.array(_cover(longer, piece), np.intp)))
             terms, piece = terms[:1], longer
@@ -61,19 +71,19 @@ class _Plan(NamedTuple):
 
 
 @lru_cache(maxsize=64)
-def _plan(window: Window, halo: Shape, pitches: Shape, along: int) -> _Plan:
-    whole = np.frombuffer(window.elements, bool).reshape(window.shape)
-    near = [slice(max(c - n, 0), c + n + 1) for c, n in zip(window.centre, halo, strict=True)]
+def _plan(structure: Structure, halo: Shape, pitches: Shape, along: int) -> _Plan:
+    whole = np.frombuffer(structure.elements, bool).reshape(structure.shape)
+    near = [slice(max(c - n, 0), c + n + 1) for c, n in zip(structure.centre, halo, strict=True)]
     part = whole[tuple(near)]
     edges = np.moveaxis(np.diff(part, axis=along, prepend=False, append=False), along, -1)
     places = np.argwhere(edges) @ [*pitches[:along], *pitches[along + 1 :], 1]
-    places += np.dot([cut.start - c for cut, c in zip(near, window.centre, strict=True)], pitches)
+    places += np.dot([cut.start - c for cut, c in zip(near, structure.centre, strict=True)], pitches)
     chords = np.column_stack([places[::2], places[1::2] - places[::2]]).astype(np.intp)
-    return _Plan(chords, _passes(chords), whole[window.centre], bool(part.sum() < whole.sum()))
+    return _Plan(chords, _passes(chords), whole[structure.centre], bool(part.sum() < whole.sum()))
 
 
 class Propagator:
-    """Sets each pixel to whether any pixel under the window is set."""
+    """Sets each pixel to whether any pixel under the structure is set."""
 
     def __init__(self, grid: Grid, plan: _Plan) -> None:
         self.grid = grid
@@ -127,7 +137,7 @@ class Propagator:
     def _flood(self, before: Array, bits: Array, free: Array, steps: int) -> Array:
         """Finish a repeated dilation by visiting only the words that change.
 
-        With the centre in the window, ones stay, and only new ones can set others.
+        With the centre in the structure, ones stay, and only new ones can set others.
         """
         dry = free & ~bits
         flood_bits(dry, before ^ bits, self.chords, steps)
@@ -135,7 +145,7 @@ class Propagator:
         return np.bitwise_or(dry, bits, out=dry)
 
     def _flood_by_turns(self, earlier: Array, before: Array, bits: Array, free: Array, steps: int) -> Array:
-        """Finish a repeated dilation whose window lacks its centre, by flooding two states at once.
+        """Finish a repeated dilation whose structure lacks its centre, by flooding two states at once.
 
         Once a state holds that of two steps earlier, the odd and the even states each only gain ones.
 
@@ -162,14 +172,16 @@ class Propagator:
         )
 
 
-def propagators(shape: Shape, *windows: Window) -> list[Propagator]:
-    """Return a `Propagator` for each window, all on the same grid."""
+def propagators(shape: Shape, *structures: Structure) -> list[Propagator]:
+    """Return a `Propagator` for each structure, all on the same grid."""
     if missing := max(2 - len(shape), 0):
         ones, zeros = (1,) * missing, (0,) * missing
         shape = ones + shape
-        windows = tuple(Window(one.elements, ones + one.shape, zeros + one.centre) for one in windows)
-    extents = [[max(c, n - 1 - c) for c, n in zip(one.centre, one.shape, strict=True)] for one in windows]
+        structures = tuple(
+            Structure(one.elements, ones + one.shape, zeros + one.centre) for one in structures
+        )
+    extents = [one.halo() for one in structures]
     halo = tuple(min(n - 1, max(each)) for n, *each in zip(shape, *extents, strict=True))
     grid = _grid(shape, halo)
-    plan = _plan if all(len(one.elements) <= _MOST_CACHED for one in windows) else _plan.__wrapped__
-    return [Propagator(grid, plan(one, halo, tuple(grid.pitches), grid.along)) for one in windows]
+    plan = _plan if all(len(one.elements) <= _MOST_CACHED for one in structures) else _plan.__wrapped__
+    return [Propagator(grid, plan(one, halo, tuple(grid.pitches), grid.along)) for one in structures]

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, real_number, unmasked
 from fastops._filtering.borders import CONSTANT
-from fastops._filtering.ordering import holds, rank_of_footprint
+from fastops._filtering.ordering import holds, rank_over_footprint
 from fastops._refusals import RefusedCall, RefusedValue
 from fastops.ndimage._arguments import Axes, Modes, Output, as_axes, as_axis, as_integer, as_output, per_axis
 from fastops.ndimage._footprints import (
@@ -32,15 +32,20 @@ from fastops.ndimage._footprints import (
 )
 
 
+def line_neighbourhood(ndim: int, size: int, axis: int, mode: str, cval: float, origin: int) -> Neighbourhood:
+    """Check the arguments of a minimum or maximum along one axis, and return its neighbourhood."""
+    axis, size = as_axis(axis, ndim), as_integer(size, "size")
+    if size < 1:
+        raise RefusedCall(f"incorrect filter size: size must be at least 1, not {size}")
+    return Neighbourhood({axis: window_of(size, origin, mode)}, as_cval(cval))
+
+
 def _along_axis(
     input: ArrayLike, size: int, axis: int, output: Output, mode: str, cval: float, origin: int, largest: bool
 ) -> Array:
     array = as_ordered(input)
-    axis, size = as_axis(axis, array.ndim), as_integer(size, "size")
-    if size < 1:
-        raise RefusedCall(f"incorrect filter size: size must be at least 1, not {size}")
-    around = Neighbourhood({axis: window_of(size, origin, mode)}, as_cval(cval))
-    return around.extreme(array, as_output(output, array), largest)
+    around = line_neighbourhood(array.ndim, size, axis, mode, cval, origin)
+    return around.minmax(array, as_output(output, array), largest)
 
 
 def minimum_filter1d(
@@ -102,7 +107,7 @@ def minimum_filter(
     array = as_ordered(input)
     warn_if_both(size, footprint, 1)
     around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
-    return around.extreme(array, as_output(output, array), False)
+    return around.minmax(array, as_output(output, array), False)
 
 
 def maximum_filter(
@@ -126,7 +131,7 @@ def maximum_filter(
     array = as_ordered(input)
     warn_if_both(size, footprint, 1)
     around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
-    return around.extreme(array, as_output(output, array), True)
+    return around.minmax(array, as_output(output, array), True)
 
 
 def _cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
@@ -142,7 +147,7 @@ def _cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
 
 
 @cache_plain_calls
-def _resolve(
+def rank_neighbourhood(
     ndim: int,
     wanted: int | float,
     size: Sizes,
@@ -178,15 +183,15 @@ def _ranked(
     array = unmasked(input, "input")
     halves = array.ndim == 1 and array.dtype == np.float16  # the one place where SciPy takes them
     array = as_ordered(array.astype(np.float32) if halves else array)
-    around, count, rank = _resolve(array.ndim, wanted, size, footprint, *rest)
+    around, count, rank = rank_neighbourhood(array.ndim, wanted, size, footprint, *rest)
     target = as_output(output, array)
     if around.cells is None or rank in (0, count - 1):
-        around.extreme(array, target, rank > 0)
+        around.minmax(array, target, rank > 0)
     else:
         windows = list(around.windows.values())
         if array.ndim == 1 and windows[0][2] == CONSTANT and not holds(array.dtype, around.cval):
             array = array.astype(np.int64)  # SciPy ranks signals as int64, where this cval does not wrap
-        rank_of_footprint(array, target, windows, around.cells, around.cval, rank, count)
+        rank_over_footprint(array, target, windows, around.cells, around.cval, rank)
     return target.astype(np.float16) if halves and output is None else target
 
 

@@ -1,5 +1,7 @@
 """Minima, maxima, ranks and grey morphology: SciPy's results, and sorted windows where SciPy is wrong."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.ndimage
@@ -8,7 +10,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import ndimage
-from fastops._filtering import ordering
+from fastops._kernels.morphology import drivers
 from fastops.runner.references.borders import MODES, windows
 from fastops.runner.references.morphology import ball, ranked
 from tests.allocations import peak_memory
@@ -34,9 +36,15 @@ def assert_same(result, expected):
     np.testing.assert_array_equal(result, expected)
 
 
-@pytest.fixture(params=["network", "counting"])
+def force_method(monkeypatch, name):
+    monkeypatch.setattr(
+        drivers, "rank_filter", partial(drivers.rank_filter, method=drivers.RANK_METHODS[name])
+    )
+
+
+@pytest.fixture(params=["network", "sliding"])
 def method(request, monkeypatch):
-    monkeypatch.setattr(ordering, "_sorting_network_is_cheaper", lambda *_: request.param == "network")
+    force_method(monkeypatch, request.param)
 
 
 def draw_window(draw, shape, most, holes=True):
@@ -179,13 +187,29 @@ def test_widths_around_every_block_of_vectors(tier, dtype):
                 assert (frame == 77).all()
 
 
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (3, 1, 0, 2), (2, 3, 1, 0)])
+def test_footprints_and_heights_are_read_through_their_strides(method, order):
+    """Two axes of the footprint lie outside its rows and columns, and its memory runs unlike the input's."""
+    pixels = noise((5, 6, 7, 20), "f8").transpose(order)
+    heights = noise((3, 4, 2, 6), "f8", 1).T[::-2, :, ::-1]
+    footprint = (noise((3, 4, 2, 6), "u1", 2) > 100).T[::-2, :, ::-1]
+    for name, arguments in [
+        ("median_filter", {}),
+        ("grey_erosion", {}),
+        ("grey_dilation", {"structure": heights}),
+    ]:
+        contiguous = {key: value.copy() for key, value in arguments.items()}
+        expected = getattr(scipy.ndimage, name)(pixels, footprint=footprint.copy(), **contiguous)
+        assert_same(getattr(ndimage, name)(pixels, footprint=footprint, **arguments), expected)
+
+
 @pytest.mark.native  # too slow to emulate
 @pytest.mark.parametrize("wires", [9, 25])
 def test_the_compiled_networks_on_every_pattern_of_zeros_and_ones(monkeypatch, wires):
     """A network that is right for those is right for any values. The sequence holds all but the zeros."""
     from scipy.signal import max_len_seq
 
-    monkeypatch.setattr(ordering, "_sorting_network_is_cheaper", lambda *_: True)
+    force_method(monkeypatch, "network")
     bits = max_len_seq(wires, length=2**wires + wires)[0].view("u1")
     ones = np.cumsum(bits, dtype="u1")
     medians = ndimage.median_filter(bits, wires, origin=wires // 2)

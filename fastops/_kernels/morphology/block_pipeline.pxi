@@ -1,111 +1,143 @@
-"""The loops around filters that need a whole block of one channel at once, where `strips` gives rows."""
+"""The loops around filters that need a whole block of one channel at once, not a ring of rows."""
 
 from libc.string cimport memset
 
-from fastops._kernels.core.axes cimport Axis, Roles, Window, resolve
-from fastops._kernels.core.context cimport LINE, Context, divide_up, round_up
+from fastops._kernels.core.axes cimport Axis, Roles, copy_roles, resolve
+from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport (
-    allocate, assign_roles, fill, keep_going, locate_plane, place_tile, read_row, reader, release, reserve,
-    threads_for, write_row, writer,
+    fill, keep_going, locate_plane, place_tile, read_row, reader, threads_for, write_row, writer,
 )
 from fastops._kernels.core.parallel cimport share_tasks
 from fastops._kernels.core.row_io cimport Tile
-from fastops._kernels.morphology.block_pipeline cimport Block, Blocks
-from fastops._kernels.morphology.footprints cimport Footprint, Selection
+from fastops._kernels.core.workspace cimport Workspace, carve
+from fastops._kernels.morphology.block_pipeline cimport BlockPipeline, BlockWorker
+from fastops._kernels.morphology.footprints cimport BitwiseViews, Footprint
 
 
 cdef enum:
     VALUES_PER_POLL = 1 << 18
 
 
-cdef void assign_planes(Blocks* blocks, Window* windows) noexcept nogil:
-    """Choose the roles, with each channel a plane of its own."""
-    cdef Roles* roles = &blocks.roles
-    assign_roles(&blocks.selection.source, &blocks.selection.target, windows, -1, roles)
+cdef void begin_blocks(
+    BlockPipeline* pipeline, Context* context, BitwiseViews* views, Roles* given, Footprint* footprint
+) noexcept nogil:
+    """Give a pipeline its arrays' layout and its footprint, with each channel a plane of its own."""
+    cdef Roles* roles = &pipeline.roles
+    copy_roles(given, roles)
     if roles.channel.length > 1:
         roles.outer[roles.outer_count] = roles.channel
         roles.outer_count += 1
         memset(&roles.channel, 0, sizeof(Axis))
         roles.channel.length = 1
+    pipeline.footprint, pipeline.cval = footprint[0], views.cval
+    pipeline.reader = reader(context, &views.source, roles, views.source.kind)
+    pipeline.writer = writer(context, &views.target, roles, views.target.kind, False)
 
 
-cdef void cut(Blocks* blocks, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
+cdef void cut_blocks(BlockPipeline* pipeline, Py_ssize_t height, Py_ssize_t width) noexcept nogil:
     """Make all blocks alike, with at most so many outputs. The last ones overlap their neighbours."""
-    cdef Roles* roles = &blocks.roles
-    blocks.height = divide_up(roles.y.length, divide_up(roles.y.length, height))
-    blocks.width = divide_up(roles.x.length, divide_up(roles.x.length, width))
-    blocks.rows = blocks.height + blocks.footprint.height - 1
-    blocks.columns = blocks.width + blocks.footprint.width - 1
+    cdef Roles* roles = &pipeline.roles
+    pipeline.height = divide_up(roles.y.length, divide_up(roles.y.length, height))
+    pipeline.width = divide_up(roles.x.length, divide_up(roles.x.length, width))
+    pipeline.rows = pipeline.height + pipeline.footprint.height - 1
+    pipeline.columns = pipeline.width + pipeline.footprint.width - 1
 
 
-cdef void one_block(void* argument, Py_ssize_t task, int worker) noexcept nogil:
-    cdef Blocks* blocks = <Blocks*> argument
-    cdef Block* block = blocks.workers + worker
-    cdef Roles* roles = &blocks.roles
-    cdef Py_ssize_t slabs = blocks.footprint.slabs, size = blocks.reader.size, pitch = blocks.columns * size
-    cdef Py_ssize_t plane = task // (blocks.across * blocks.down), x = task % blocks.across * blocks.width
-    cdef Py_ssize_t y = task // blocks.across % blocks.down * blocks.height
-    cdef Py_ssize_t left = min(x, roles.x.length - blocks.width), top = min(y, roles.y.length - blocks.height)
-    cdef char** planes = <char**> (block.room + round_up(<Py_ssize_t> blocks.room, LINE))
+cdef inline Py_ssize_t values_in_block(BlockPipeline* pipeline) noexcept nogil:
+    """Return the number of values that a block's windows hold."""
+    return pipeline.footprint.slabs * pipeline.rows * pipeline.columns
+
+
+cdef void plan_blocks(BlockPipeline* pipeline, Context* context) noexcept nogil:
+    """Count the blocks of a pipeline that has been cut and given its step, and choose the threads."""
+    cdef Roles* roles = &pipeline.roles
+    cdef int i
+    pipeline.down = divide_up(roles.y.length, pipeline.height)
+    pipeline.across = divide_up(roles.x.length, pipeline.width)
+    pipeline.tasks = pipeline.down * pipeline.across
+    for i in range(roles.outer_count):
+        pipeline.tasks *= roles.outer[i].length
+    cdef double nanoseconds = pipeline.cost * pipeline.tasks * pipeline.height * pipeline.width
+    pipeline.threads = min(threads_for(context, nanoseconds), pipeline.tasks)
+
+
+cdef BlockWorker* lay_out_blocks(BlockPipeline* pipeline, Workspace* workspace) noexcept nogil:
+    """Carve the workers and their memory. Return the workers, or NULL while only measuring."""
+    cdef BlockWorker* workers = <BlockWorker*> carve(workspace, pipeline.threads * sizeof(BlockWorker))
+    cdef BlockWorker unused
+    cdef BlockWorker* block
+    cdef double size = pipeline.reader.size
+    cdef int i
+    for i in range(pipeline.threads):
+        block = workers + i if workers != NULL else &unused
+        block.values = carve(workspace, size * values_in_block(pipeline))
+        block.results = carve(workspace, size * pipeline.height * pipeline.columns)
+        block.spare = carve(workspace, pipeline.spare_bytes)
+        block.planes = <char**> carve(workspace, pipeline.footprint.slabs * sizeof(char*))
+        block.borders = <Py_ssize_t*> carve(workspace, pipeline.footprint.width * sizeof(Py_ssize_t))
+    return workers
+
+
+cdef bint load_block(BlockWorker* block, Tile* tile, Py_ssize_t top) noexcept nogil:
+    """Fill block.values for the tile's outputs from row `top` on. Return False if the call was cancelled."""
+    cdef BlockPipeline* pipeline = block.pipeline
+    cdef Axis* axis = &pipeline.roles.y
     cdef char* row = block.values
-    cdef double cval = blocks.selection.cval
-    cdef Py_ssize_t unpolled = 0, slab, i, at, offset
-    cdef Tile tile
-    if not keep_going(blocks.context, worker):
-        return
-    offset = locate_plane(roles, plane, blocks.selection.source.data, slabs, planes)
-    tile.borders = <Py_ssize_t*> (planes + slabs)
-    place_tile(&tile, roles, left, blocks.width)
-    for slab in range(slabs):
-        for i in range(blocks.rows):
-            at = resolve(&roles.y, top + i - roles.y.window.before)
-            if at < 0 or planes[slab] == NULL:
-                fill(row, blocks.columns, blocks.reader.work, cval)
+    cdef char* source
+    cdef Py_ssize_t unpolled = 0, slab, i, y
+    for slab in range(pipeline.footprint.slabs):
+        for i in range(pipeline.rows):
+            y = resolve(axis, top + i - axis.window.before)
+            if y < 0 or block.planes[slab] == NULL:
+                fill(row, pipeline.columns, pipeline.reader.work, pipeline.cval)
             else:
-                read_row(&blocks.reader, &tile, planes[slab] + at * roles.y.source, cval, NULL, row)
-            row += pitch
-            unpolled += blocks.columns
+                source = block.planes[slab] + y * axis.source
+                read_row(&pipeline.reader, tile, source, pipeline.cval, NULL, row)
+            row += pipeline.columns * pipeline.reader.size
+            unpolled += pipeline.columns
             if unpolled > VALUES_PER_POLL:
                 unpolled = 0
-                if not keep_going(blocks.context, worker):
-                    return
-    blocks.solve(block)
-    tile.start, tile.pixels = x, left + blocks.width - x
-    for i in range(y - top, blocks.height if keep_going(blocks.context, worker) else 0):
-        row = blocks.selection.target.data + offset + (top + i) * roles.y.target
-        write_row(&blocks.writer, &tile, block.results + i * pitch + (x - left) * size, NULL, row)
+                if not keep_going(block.context, block.worker):
+                    return False
+    return True
 
 
-cdef void run_blocks(Blocks* blocks) noexcept nogil:
-    """The source and the target lie apart. All memory is claimed before the first write."""
-    cdef Context* context = blocks.context
-    cdef Roles* roles = &blocks.roles
-    cdef Selection* selection = &blocks.selection
-    cdef Footprint* footprint = &blocks.footprint
-    cdef Block* block
-    cdef Py_ssize_t tasks, values, results, pointers = footprint.slabs + footprint.width
-    cdef int threads, i
-    blocks.reader = reader(context, &selection.source, roles, selection.source.kind)
-    blocks.writer = writer(context, &selection.target, roles, selection.target.kind, False)
-    blocks.down = divide_up(roles.y.length, blocks.height)
-    blocks.across = divide_up(roles.x.length, blocks.width)
-    tasks = blocks.down * blocks.across
-    for i in range(roles.outer_count):
-        tasks *= roles.outer[i].length
-    threads = min(threads_for(context, blocks.cost * tasks * blocks.height * blocks.width), tasks)
-    values = round_up(footprint.slabs * blocks.rows * blocks.columns * blocks.reader.size, LINE)
-    results = round_up(blocks.height * blocks.columns * blocks.reader.size, LINE)
-    blocks.workers = <Block*> allocate(context, threads * sizeof(Block))
-    if blocks.workers == NULL:
+cdef void filter_block(void* workers, Py_ssize_t task, int worker) noexcept nogil:
+    """Load a block, take the operator's step, and store the outputs from (y, x) on, which are its own.
+
+    A block that would cross the plane's end starts earlier instead, at (top, left).
+    """
+    cdef BlockWorker* block = <BlockWorker*> workers + worker
+    cdef BlockPipeline* pipeline = block.pipeline
+    cdef Roles* roles = &pipeline.roles
+    cdef Py_ssize_t plane = task // (pipeline.across * pipeline.down)
+    cdef Py_ssize_t y = task // pipeline.across % pipeline.down * pipeline.height
+    cdef Py_ssize_t x = task % pipeline.across * pipeline.width
+    cdef Py_ssize_t top = min(y, roles.y.length - pipeline.height)
+    cdef Py_ssize_t left = min(x, roles.x.length - pipeline.width), offset, i
+    cdef char* results
+    cdef Tile tile
+    if not keep_going(block.context, worker):
         return
-    for i in range(threads):
-        block = blocks.workers + i
-        block.blocks, block.worker = blocks, i
-        block.values = reserve(context, values + results + blocks.room + LINE + pointers * sizeof(void*))
-        if block.values != NULL:
-            block.results, block.room = block.values + values, block.values + values + results
-    if not context.out_of_memory:
-        share_tasks(context, one_block, blocks, tasks, threads)
-    for i in range(threads):
-        release(blocks.workers[i].values)
-    release(<char*> blocks.workers)
+    offset = locate_plane(roles, plane, block.source, pipeline.footprint.slabs, block.planes)
+    tile.borders = block.borders
+    place_tile(&tile, roles, left, pipeline.width)
+    if not load_block(block, &tile, top):
+        return
+    pipeline.step(block)
+    tile.start, tile.pixels = x, left + pipeline.width - x
+    for i in range(y - top, pipeline.height if keep_going(block.context, worker) else 0):
+        results = block.results + (i * pipeline.columns + x - left) * pipeline.reader.size
+        write_row(&pipeline.writer, &tile, results, NULL, block.target + offset + (top + i) * roles.y.target)
+
+
+cdef void run_blocks(
+    BlockPipeline* pipeline, Context* context, void* job, char* source, char* target, Workspace* workspace
+) noexcept nogil:
+    """Filter `source` into `target`, which lies apart from it, in the next parts of the workspace."""
+    cdef BlockWorker* workers = lay_out_blocks(pipeline, workspace)
+    cdef int i
+    for i in range(pipeline.threads):
+        workers[i].pipeline, workers[i].context, workers[i].job = pipeline, context, job
+        workers[i].source, workers[i].target, workers[i].worker = source, target, i
+    share_tasks(context, filter_block, workers, pipeline.tasks, pipeline.threads)

@@ -3,46 +3,31 @@ from typing import Any
 from numpy.typing import NDArray
 
 _Array = NDArray[Any]
+_Windows = list[tuple[int, int, int]]
 
-def minmax_box(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    given: list[tuple[int, int, int]],
-    constant: NDArray[Any],
-    largest: bool,
-) -> None: ...
-def minmax_footprint(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    given: list[tuple[int, int, int]],
-    cells: NDArray[Any],
-    heights: NDArray[Any] | None,
-    constant: NDArray[Any],
-    largest: bool,
-) -> None: ...
-
-LARGEST: int
-
-def network_lanes(array: NDArray[Any]) -> int: ...
-def rank_by_network(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    given: list[tuple[int, int, int]],
-    cells: NDArray[Any],
-    constant: NDArray[Any],
-    rank: int,
-) -> bool: ...
-def rank_by_sliding(
-    source: NDArray[Any],
-    target: NDArray[Any],
-    given: list[tuple[int, int, int]],
-    cells: NDArray[Any],
-    constant: NDArray[Any],
-    rank: int,
-) -> bool: ...
-
+RANK_METHODS: dict[str, int]
 BLOCK_WORDS: int
+LONGEST_EDT_AXIS: int
 
+def minmax_box(source: _Array, target: _Array, given: _Windows, constant: _Array, largest: bool) -> None: ...
+def minmax_footprint(
+    source: _Array,
+    target: _Array,
+    given: _Windows,
+    cells: _Array,
+    heights: _Array | None,
+    constant: _Array,
+    largest: bool,
+) -> None: ...
+def rank_filter(
+    source: _Array,
+    target: _Array,
+    given: _Windows,
+    cells: _Array,
+    constant: _Array,
+    rank: int,
+    method: int = ...,
+) -> bool: ...
 def convert_bits(pixels: _Array, words: _Array, invert: bool, packing: bool) -> None: ...
 def gather_bits(source: _Array, offsets: _Array, target: _Array, start: int, end: int, add: bool) -> None: ...
 def blend_bits(source: _Array, free: _Array, target: _Array) -> bool: ...

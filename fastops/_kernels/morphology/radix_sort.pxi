@@ -14,14 +14,15 @@ ctypedef fused bits:
     uint64_t
 
 cdef enum:
-    DIGIT = 11  # bits; more buckets than that and their cache lines no longer stay near
-    FEW = 24  # values, which insertion sorts quicker
+    DIGIT_BITS = 11  # an estimate: more buckets than that and their cache lines no longer stay near
+    FEW_KEYS = 24  # an estimate of how many are sorted quicker by insertion
+    MANY_KEYS = 1 << 17  # an estimate of where two digits leave so many ties that a third pays
 
 
 cdef bint keys_of(
     bits* values, bint has_sign, bits infinity, Py_ssize_t count, uint64_t* keys
 ) noexcept nogil:
-    """`infinity` is 0 for integers."""
+    """Do the work of `make_keys` for values of one size. `infinity` has its bits, or is 0 for integers."""
     cdef int top = 8 * sizeof(bits) - 1
     cdef bits sign = (<bits> 1) << top, flip = sign if has_sign else 0, magnitude = 0
     cdef Py_ssize_t i
@@ -36,7 +37,7 @@ cdef bint keys_of(
 
 
 cdef bint make_keys(char* values, Type kind, Py_ssize_t count, uint64_t* keys) noexcept nogil:
-    """Integers in the same order as the values. Returns whether a value is NaN."""
+    """Fill `keys` with integers that are in the same order as the values. Return whether a value is NaN."""
     cdef uint64_t infinity = 0x7F800000 if kind == F32 else (<uint64_t> 0x7FF) << 52 if kind == F64 else 0
     if size_of(kind) == 1:
         return keys_of[uint8_t](<uint8_t*> values, kind == I8, 0, count, keys)
@@ -48,6 +49,7 @@ cdef bint make_keys(char* values, Type kind, Py_ssize_t count, uint64_t* keys) n
 
 
 cdef inline int bit_length(uint64_t value) noexcept nogil:
+    """Return the number of bits up to the highest one that is set."""
     cdef int length = 0
     while value:
         value >>= 1
@@ -56,6 +58,7 @@ cdef inline int bit_length(uint64_t value) noexcept nogil:
 
 
 cdef inline void insertion_sort(uint64_t* keys, uint32_t* order, Py_ssize_t count) noexcept nogil:
+    """Sort a few indices by their keys, keeping equal ones in their order."""
     cdef Py_ssize_t i, j
     cdef uint32_t index
     for i in range(1, count):
@@ -67,8 +70,8 @@ cdef inline void insertion_sort(uint64_t* keys, uint32_t* order, Py_ssize_t coun
 
 
 cdef void distribute(uint64_t* items, uint64_t* out, Pieces whole, int shift, int width) noexcept nogil:
-    """One stable pass, by `width` bits from `shift` on."""
-    cdef uint32_t places[1 << DIGIT]
+    """Copy the items to `out` in the stable order of their `width` bits from `shift` on."""
+    cdef uint32_t places[1 << DIGIT_BITS]
     cdef uint32_t mask = (1 << width) - 1, total = 0, digit
     cdef Py_ssize_t i
     memset(places, 0, sizeof(uint32_t) << width)
@@ -99,8 +102,8 @@ cdef void reorder(
             least, most = min(least, keys[order[i]]), max(most, keys[order[i]])
     if least == most:
         return
-    cdef int width = min(bit_length(count), DIGIT), span = bit_length(most - least)
-    cdef int taken = min(span, (2 if count < 1 << 17 else 3) * width, 32)
+    cdef int width = min(bit_length(count), DIGIT_BITS), span = bit_length(most - least)
+    cdef int taken = min(span, (2 if count < MANY_KEYS else 3) * width, 32)
     cdef int passes = (taken - 1) // width + 1, k
     width = (taken - 1) // passes + 1
     while another(&whole):
@@ -115,7 +118,7 @@ cdef void reorder(
     while taken < span and another(&whole):
         for i in range(whole.start + 1, whole.end + 1):
             if i == count or (items[i] ^ items[i - 1]) >> 32:
-                if i - start > FEW:  # the items before i are needed no more
+                if i - start > FEW_KEYS:  # the items before i are needed no more
                     tied.count = i - start
                     reorder(keys, order + start, tied, items + start, other + start)
                 else:

@@ -1,56 +1,57 @@
 """Ranks in small footprints, by selection networks."""
 
-cimport numpy as cnp
 from libc.stdint cimport uint16_t
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.core.axes cimport Window
-from fastops._kernels.core.context cimport LINE, MOST_AXES, Context, View, raise_flag
-from fastops._kernels.core.drivers cimport (
-    active_context, assign_roles, begin_pipeline, check, fill, open_context, plan_pipeline, run_pipeline_now,
-    view_of,
-)
+from fastops._kernels.core.axes cimport Roles, Window, copy_roles, size_of_window
+from fastops._kernels.core.context cimport LINE, Context, View, raise_flag
+from fastops._kernels.core.drivers cimport begin_pipeline, fill, plan_pipeline, run_pipeline
 from fastops._kernels.core.micro.convert cimport BLOCK, size_of
 from fastops._kernels.core.row_io cimport Tile
 from fastops._kernels.core.row_pipeline cimport RowPipeline, Strip, nothing
 from fastops._kernels.morphology.dispatch cimport morphology_kernels
-from fastops._kernels.morphology.footprints cimport Footprint, Selection
+from fastops._kernels.morphology.footprints cimport BitwiseViews, Footprint, Slab, cell_at, slab_of
 from fastops._kernels.morphology.micro.rank_network cimport (
-    MOST_COMPARATORS, MOST_WIRES, WIRE_BYTES, Network, NetworkKernels, Select,
+    MOST_WIRES, WIRE_BYTES, Network, NetworkKernels, Select,
 )
+from fastops._kernels.morphology.rank_filter cimport CellPlace, NetworkPlan
 from fastops._kernels.simd.prefetch cimport Ahead
 
 
-LARGEST = MOST_WIRES
-
-cdef enum:
-    NETWORK_TALLEST_BORROWED = 5
+cdef enum:  # estimates of where borrowing the source's rows stops paying
+    TALLEST_BORROWED_NETWORK = 5
     MOST_AT_EDGES = 64  # outputs of one step whose windows cross a border
 
-cdef struct Place:  # of a cell among the strip's rows, in rows and elements
-    Py_ssize_t row, offset
+# Estimates of the nanoseconds, which choose the threads and the tiles.
+cdef double NETWORK_NS_PER_BYTE = 0.05, NS_PER_COMPARATOR = 0.7  # the latter for a whole vector
 
 cdef struct NetworkJob:
     Select select
     Network network
-    Place places[<int> MOST_WIRES + 1]  # the last is the output's own, where every value is seen once
+    CellPlace* places
     bint found_nan
 
 
-cdef inline void* at(Strip* strip, Place* place, Py_ssize_t i, Py_ssize_t x) noexcept nogil:
+cdef inline void* value_at(Strip* strip, CellPlace* place, Py_ssize_t i, Py_ssize_t x) noexcept nogil:
+    """Return the address of the value under a cell, for element `x` of the strip's output row `i`."""
     return <char*> strip.rows[place.row + i] + (place.offset + x) * strip.pipeline.reader.size
 
 
-cdef inline void run_network(
+cdef inline void select_row(
     Strip* strip, void* room, void* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
+    """Run the network on the rows in strip.pointers, and note a NaN."""
     cdef NetworkJob* job = <NetworkJob*> strip.pipeline.job
     if job.select(strip.pointers, &job.network, room, out, count, ahead):
         raise_flag(&job.found_nan)
 
 
 cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noexcept nogil:
-    """Borrowed rows have no borders. The windows that cross one are gathered into the lanes of spare rows."""
+    """Make the outputs whose windows cross a border, which borrowed rows do not have.
+
+    Their values are gathered into the lanes of one spare row for each wire, go through the network together,
+    and are then scattered to the output rows.
+    """
     cdef RowPipeline* pipeline = strip.pipeline
     cdef NetworkJob* job = <NetworkJob*> pipeline.job
     cdef Tile* tile = &strip.tile
@@ -72,14 +73,15 @@ cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noex
                 x = -1 if tile.constant else tile.borders[x if x < left else x - inside]
             for i in range(BLOCK if x >= 0 else 0):
                 memcpy(lane + (e * BLOCK + i) * size, <char*> rows[i] + x * size, size)
-    run_network(strip, room, results, max(both * BLOCK, LINE // size), nothing(strip))
+    select_row(strip, room, results, max(both * BLOCK, LINE // size), nothing(strip))
     for e in range(both):
         x = e if e < left else strip.count - both + e
         for i in range(BLOCK):
             memcpy(<char*> strip.out[i] + x * size, results + (e * BLOCK + i) * size, size)
 
 
-cdef void step(Strip* strip) noexcept nogil:
+cdef void network_step(Strip* strip) noexcept nogil:
+    """Make the strip's output rows: the inside of each from the rows as they lie, and then the edges."""
     cdef NetworkJob* job = <NetworkJob*> strip.pipeline.job
     cdef size_t after = <size_t> (strip.pointers + job.network.wires + 1)
     cdef void* room = <void*> (after + -after % WIRE_BYTES)
@@ -88,8 +90,8 @@ cdef void step(Strip* strip) noexcept nogil:
     cdef Py_ssize_t count = strip.count - first - strip.tile.right * channels
     for i in range(strip.height):
         for k in range(job.network.wires + 1):
-            strip.pointers[k] = at(strip, &job.places[k], i, first)
-        run_network(strip, room, <char*> strip.out[i] + first * size, count, strip.ahead[i])
+            strip.pointers[k] = value_at(strip, &job.places[k], i, first)
+        select_row(strip, room, <char*> strip.out[i] + first * size, count, strip.ahead[i])
     if count == strip.count:
         return
     if size == 1:
@@ -102,89 +104,77 @@ cdef void step(Strip* strip) noexcept nogil:
         select_at_edges(strip, room, 8)
 
 
-cdef void prune(Network* network) noexcept nogil:
-    """Keep the comparators that the result depends on."""
+cdef void prune_network(NetworkPlan* plan) noexcept nogil:
+    """Keep the comparators of a sorting network that the rank depends on. They move to the list's end."""
     cdef bint needed[<int> MOST_WIRES]
-    cdef uint16_t* kept = network.comparators + 2 * network.length
+    cdef uint16_t* pairs = plan.comparators
     cdef uint16_t low, high
-    cdef Py_ssize_t k
+    cdef Py_ssize_t first = plan.length, k
     memset(needed, 0, sizeof(needed))
-    needed[network.result] = True
-    for k in range(network.length - 1, -1, -1):
-        low, high = network.comparators[2 * k], network.comparators[2 * k + 1]
+    needed[plan.rank] = True
+    for k in range(plan.length - 1, -1, -1):
+        low, high = pairs[2 * k], pairs[2 * k + 1]
         if needed[low] or needed[high]:
             needed[low] = needed[high] = True
-            kept -= 2
-            kept[0], kept[1] = low, high
-        else:
-            network.length -= 1
-    network.comparators = kept
+            first -= 1
+            pairs[2 * first], pairs[2 * first + 1] = low, high
+    plan.first, plan.length = first, plan.length - first
 
 
-cdef void place_cells(RowPipeline* pipeline, Footprint* footprint, NetworkJob* job) noexcept nogil:
-    cdef Py_ssize_t pixel = pipeline.roles.channel.length, n = 0, slab = 0, line, row, x
+cdef void place_cells(NetworkPlan* plan, View* cells, Footprint* footprint) noexcept nogil:
+    """List where each member of the footprint lies among a strip's rows, and then the output's own pixel."""
+    cdef Roles* roles = &plan.pipeline.roles
+    cdef Py_ssize_t channels = roles.channel.length, slab_step = plan.pipeline.slab_step
+    cdef Py_ssize_t wire = 0, own_slab = 0, i, y, x
     cdef Window* window
-    cdef int i
-    for line in range(footprint.slabs * footprint.height):
-        row = line // footprint.height * pipeline.slab_step + line % footprint.height
-        for x in range(footprint.width):
-            if footprint.cells[line * footprint.width + x]:
-                job.places[n] = Place(row, x * pixel)
-                n += 1
-    for i in range(pipeline.roles.outer_count):
-        window = &pipeline.roles.outer[i].window
-        slab = slab * (window.before + window.after + 1) + window.before
-    row = slab * pipeline.slab_step + pipeline.roles.y.window.before
-    job.places[n] = Place(row, pipeline.roles.x.window.before * pixel)
+    cdef Slab slab
+    for i in range(footprint.slabs):
+        slab = slab_of(cells, roles, i)
+        for y in range(footprint.height):
+            for x in range(footprint.width):
+                if cell_at(&slab, y, x)[0]:
+                    plan.places[wire] = CellPlace(i * slab_step + y, x * channels)
+                    wire += 1
+    for i in range(roles.outer_count):
+        window = &roles.outer[i].window
+        own_slab = own_slab * size_of_window(window) + window.before
+    y, x = roles.y.window.before, roles.x.window.before
+    plan.places[wire] = CellPlace(own_slab * slab_step + y, x * channels)
 
 
-def network_lanes(cnp.ndarray array not None):
-    """How many of its elements a network takes at once."""
-    cdef View view
-    view_of(array, &view)
-    return morphology_kernels(active_context()).rank_network.lanes[<int> view.kind]
-
-
-def rank_by_network(
-    cnp.ndarray source, cnp.ndarray target, list given, cnp.ndarray cells not None,
-    cnp.ndarray constant not None, Py_ssize_t rank,
-):
-    """The arguments are as in `extrema`, but the arrays lie apart. Returns False only if there is no NaN."""
-    cdef NetworkKernels* kernels = morphology_kernels(active_context()).rank_network
-    cdef Context context
-    cdef Selection selection
-    cdef Footprint footprint
-    cdef RowPipeline pipeline
-    cdef NetworkJob job
-    cdef Window windows[<int> MOST_AXES]
-    cdef uint16_t comparators[2 * <int> MOST_COMPARATORS]
-    unpack_windows(given, source.ndim, windows)
-    if not view_selection(source, target, constant, &selection):
-        return False
-    open_context(&context)
-    assign_roles(&selection.source, &selection.target, windows, -1, &pipeline.roles)
-    cells = arranged(cells, &pipeline.roles)
-    view_footprint(cells, &pipeline.roles, &footprint)
-    cdef int kind = selection.kind
-    cdef Py_ssize_t wires = footprint.members
-    if not 0 <= rank < wires <= MOST_WIRES:
-        raise ValueError("the rank is out of range, or the footprint too large for a network")
-    job.network = Network(&comparators[0], kernels.sorting_network(wires, comparators), wires, rank)
-    prune(&job.network)
-    job.found_nan, job.select = False, kernels.select[kind]
+cdef void plan_network(
+    NetworkPlan* plan, Context* context, BitwiseViews* views, Roles* roles, View* cells, Footprint* footprint,
+    Py_ssize_t rank,
+) noexcept nogil:
+    """Plan the network and the pipeline for a footprint of at most MOST_WIRES members."""
+    cdef NetworkKernels* kernels = morphology_kernels(context).rank_network
+    cdef RowPipeline* pipeline = &plan.pipeline
+    cdef Py_ssize_t wires = footprint.members, size = size_of(views.kind)
+    cdef int kind = views.kind
+    plan.wires, plan.rank, plan.length = wires, rank, kernels.sorting_network(wires, plan.comparators)
+    prune_network(plan)
+    plan.select = kernels.select[kind]
     if (wires == 9 or wires == 25) and rank == wires // 2 and kernels.median9[kind] != NULL:
-        job.select = kernels.median9[kind] if wires == 9 else kernels.median25[kind]
-    begin_pipeline(&pipeline, &context, &selection.source, &selection.target, selection.source.kind)
-    pipeline.job, pipeline.step, pipeline.cval = &job, step, selection.cval
-    pipeline.borrows = footprint.slabs == 1 and footprint.height <= NETWORK_TALLEST_BORROWED and (
-        (footprint.width - 1) * pipeline.roles.channel.length * BLOCK <= MOST_AT_EDGES
+        plan.select = kernels.median9[kind] if wires == 9 else kernels.median25[kind]
+    copy_roles(roles, &pipeline.roles)
+    begin_pipeline(pipeline, context, &views.source, &views.target, views.source.kind)
+    pipeline.step, pipeline.cval = network_step, views.cval
+    pipeline.borrows = footprint.slabs == 1 and footprint.height <= TALLEST_BORROWED_NETWORK and (
+        (footprint.width - 1) * roles.channel.length * BLOCK <= MOST_AT_EDGES
     )
-    cdef Py_ssize_t room = WIRE_BYTES + pipeline.borrows * MOST_AT_EDGES * size_of(pipeline.work)
+    # After a pointer to each wire's row comes the room for its vectors and for its lanes at the edges.
+    cdef Py_ssize_t room = WIRE_BYTES + pipeline.borrows * MOST_AT_EDGES * size
     pipeline.spare_pointers = wires + 1 + (wires + 2) * room // sizeof(void*)
-    pipeline.cost = 0.05 * size_of(pipeline.work) + 0.7 * job.network.length / kernels.lanes[kind]
-    plan_pipeline(&pipeline)
-    place_cells(&pipeline, &footprint, &job)
-    with nogil:
-        run_pipeline_now(&pipeline)
-    check(&context)
+    pipeline.cost = NETWORK_NS_PER_BYTE * size + NS_PER_COMPARATOR * plan.length / kernels.lanes[kind]
+    plan_pipeline(pipeline)
+    place_cells(plan, cells, footprint)
+
+
+cdef bint run_network(
+    NetworkPlan* plan, Context* context, char* source, char* target, char* workspace
+) noexcept nogil:
+    """Filter `source` into `target`. Return whether the source holds a NaN."""
+    cdef Network network = Network(&plan.comparators[2 * plan.first], plan.length, plan.wires, plan.rank)
+    cdef NetworkJob job = NetworkJob(plan.select, network, &plan.places[0], False)
+    run_pipeline(&plan.pipeline, context, &job, source, &target, workspace)
     return job.found_nan

@@ -12,7 +12,7 @@ cdef enum:
 
 
 cdef void pack(uint8_t* source, uint64_t* target, Py_ssize_t count, uint64_t flip) noexcept nogil:
-    """Bit x of `target` = (source[x] != 0) ^ flip. The rest of the last word stays as it is."""
+    """Set bit x of `target` to (source[x] != 0) ^ flip. The rest of the last word stays as it is."""
     cdef Py_ssize_t whole = count >> 6, rest = count & 63, i
     cdef uint8_t few[64]
     cdef uint64_t last
@@ -29,7 +29,7 @@ cdef void pack(uint8_t* source, uint64_t* target, Py_ssize_t count, uint64_t fli
 
 
 cdef void unpack(uint64_t* source, uint8_t* target, Py_ssize_t count, uint64_t flip) noexcept nogil:
-    """target[x] = bit x of `source` ^ flip."""
+    """Set target[x] to bit x of `source` ^ flip."""
     cdef Py_ssize_t whole = count >> 6, rest = count & 63, i
     cdef uint8_t few[64]
     for i in range(whole):
@@ -44,7 +44,7 @@ cdef void unpack(uint64_t* source, uint8_t* target, Py_ssize_t count, uint64_t f
 cdef void gather(
     uint64_t* source, Py_ssize_t* offsets, Py_ssize_t terms, uint64_t* target, Py_ssize_t count, bint add
 ) noexcept nogil:
-    """Bit x of `target` = any of the bits x + offsets[k] of `source`, or with `add` its own value.
+    """Set bit x of `target` to the union of the bits x + offsets[k] of `source`, and with `add` of itself.
 
     `count` is in words, and a multiple of WORDS_PER_BLOCK. The two do not overlap.
     """
@@ -70,7 +70,7 @@ cdef void gather(
 
 
 cdef bint blend(uint64_t* source, uint64_t* free, uint64_t* target, Py_ssize_t count) noexcept nogil:
-    """`target` takes the bits of `source` that are not `free`. Returns whether the two then differ.
+    """Give `target` the bits of `source` that are not `free`. Return whether the two then differ.
 
     `count` is a multiple of WORDS_PER_BLOCK.
     """
@@ -91,6 +91,7 @@ cdef bint blend(uint64_t* source, uint64_t* free, uint64_t* target, Py_ssize_t c
 
 
 cdef inline uint64_t smeared(uint64_t bits, Py_ssize_t places, bint up) noexcept nogil:
+    """Return the union of `bits` shifted up, or else down, by 0 to so many places."""
     cdef Py_ssize_t done = 0, shift
     while done < places:
         shift = min(done + 1, places - done)
@@ -100,7 +101,7 @@ cdef inline uint64_t smeared(uint64_t bits, Py_ssize_t places, bint up) noexcept
 
 
 cdef inline uint64_t filled(uint64_t bits, uint64_t dry, bint up, bint down) noexcept nogil:
-    """`bits` and the runs of `dry` that they touch."""
+    """Return `bits` with the runs of `dry` that they touch, upwards and downwards as asked."""
     cdef uint64_t found = bits
     cdef int i
     if up:  # a carry runs along the ones

@@ -6,7 +6,7 @@ cdef enum:
     ABSENT = -1  # the row of a zero that does not exist
 
 # One line of squared distances, and what is needed to extend them along it.
-cdef struct Line:
+cdef struct EdtLine:
     Py_ssize_t length
     double spacing
     bint root  # whether the results are distances rather than their squares
@@ -15,7 +15,7 @@ cdef struct Line:
     double* chosen
     int32_t* hull
 
-cdef struct DistanceKernels:
+cdef struct EdtKernels:
     void (*note_zeros)(
         uint8_t* pixels, int32_t row, int32_t* known, int32_t* latest, Py_ssize_t count
     ) noexcept nogil
@@ -23,4 +23,4 @@ cdef struct DistanceKernels:
         int32_t* above, int32_t* below, int32_t row, double spacing, double* squares, int32_t* nearest,
         Py_ssize_t count,
     ) noexcept nogil
-    void (*extend)(Line* line, double* squares, double* out, int32_t* nearest) noexcept nogil
+    void (*extend)(EdtLine* line, double* squares, double* out, int32_t* nearest) noexcept nogil

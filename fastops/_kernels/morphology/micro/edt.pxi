@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
-from fastops._kernels.morphology.micro.edt cimport DistanceKernels, Line
+from fastops._kernels.morphology.micro.edt cimport EdtKernels, EdtLine
 from fastops._kernels.simd.regions cimport lowest_one, vif_less, which_less
 from fastops._kernels.simd.vector cimport Vec, lanes, splat, vload, vmax, vmin, vsqrt, vstore
 
@@ -16,7 +16,7 @@ cdef enum:
 cdef void note_zeros(
     uint8_t* pixels, int32_t row, int32_t* known, int32_t* latest, Py_ssize_t count
 ) noexcept nogil:
-    """latest[x] = known[x] if pixels[x] else row. The two are the same array, or do not overlap."""
+    """Set latest[x] to `row` at a zero, or else to known[x]. The two are one array, or lie apart."""
     cdef Py_ssize_t x
     cdef int32_t before
     for x in range(count):
@@ -25,7 +25,10 @@ cdef void note_zeros(
 
 
 cdef inline int32_t nearer(int32_t above, int32_t below, int32_t row) noexcept nogil:
-    """Without a sign, the way down to ABSENT is longer than any other; the way up is made so."""
+    """Return the one of two rows that is nearer to `row`, which is ABSENT only if both are.
+
+    Without a sign, the way down to ABSENT is longer than any other; the way up is made so.
+    """
     return above if <uint32_t> ((row - above) | above >> 31) <= <uint32_t> (below - row) else below
 
 
@@ -33,9 +36,9 @@ cdef void choose_zeros(
     int32_t* above, int32_t* below, int32_t row, double spacing, double* squares, int32_t* nearest,
     Py_ssize_t count,
 ) noexcept nogil:
-    """The squared distance from `row` to the nearer of two rows, or infinity; and that row, unless NULL.
+    """Store the squared distance from `row` to the nearer of two rows, or infinity, and that row.
 
-    `below` is used up.
+    `nearest` may be NULL, and `below` is used up.
     """
     cdef Py_ssize_t x
     cdef double way
@@ -49,6 +52,7 @@ cdef void choose_zeros(
 
 
 cdef void roots(double* squares, double* out, Py_ssize_t count) noexcept nogil:
+    """Store the square root of each of `count` squares."""
     cdef Py_ssize_t width = lanes(0.0), x = 0
     while x + width <= count:
         vstore(out + x, vsqrt(vload(squares + x)))
@@ -57,13 +61,14 @@ cdef void roots(double* squares, double* out, Py_ssize_t count) noexcept nogil:
         out[x] = sqrt(squares[x])
 
 
-cdef inline uint64_t every_lane() noexcept nogil:
+cdef inline uint64_t all_lanes() noexcept nogil:
+    """Return the mask with a bit for each lane of a vector of float64."""
     return (<uint64_t> 1 << lanes(0.0)) - 1
 
 
-cdef inline bint search_nearest(Line* line, double* squares, Py_ssize_t x, bint choosing) noexcept nogil:
-    """Try ever farther neighbours of EDT_UNROLL vectors. Returns whether the nearest was within reach."""
-    cdef Py_ssize_t width = lanes(0.0), reach = 2 + 3 * width, j, k = 1
+cdef inline bint search_nearest(EdtLine* line, double* squares, Py_ssize_t x, bint choosing) noexcept nogil:
+    """Try ever farther neighbours of EDT_UNROLL vectors. Returns whether the search got far enough."""
+    cdef Py_ssize_t width = lanes(0.0), farthest = 2 + 3 * width, j, k = 1
     cdef Vec[double] best[EDT_UNROLL]
     cdef Vec[double] step[EDT_UNROLL]
     cdef Vec[double] cost, worst, left, right, zero = splat(0.0)
@@ -76,9 +81,9 @@ cdef inline bint search_nearest(Line* line, double* squares, Py_ssize_t x, bint 
     while k < line.length:
         way = line.places[k] * line.spacing
         cost, worst = splat(way * way), vmax(vmax(best[0], best[1]), vmax(best[2], best[3]))
-        if which_less(worst, cost) == every_lane():
+        if which_less(worst, cost) == all_lanes():
             break
-        if k > reach:
+        if k > farthest:
             return False
         for j in range(EDT_UNROLL):
             left, right = vload(squares + x + j * width - k), vload(squares + x + j * width + k)
@@ -98,7 +103,7 @@ cdef inline bint search_nearest(Line* line, double* squares, Py_ssize_t x, bint 
     return True
 
 
-cdef inline Py_ssize_t sift(Line* line, double* squares, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+cdef inline Py_ssize_t sift(EdtLine* line, double* squares, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
     """List in `hull` the finite points that are not hidden by two at equal steps to either side."""
     cdef Py_ssize_t width = lanes(0.0), count = 0, x, j, k
     cdef double weight = max(line.spacing * line.spacing, DBL_MIN)  # zeros stay even without a spacing
@@ -124,7 +129,7 @@ cdef inline Py_ssize_t sift(Line* line, double* squares, Py_ssize_t start, Py_ss
     return count
 
 
-cdef inline Py_ssize_t lower_hull(Line* line, double* squares, Py_ssize_t count) noexcept nogil:
+cdef inline Py_ssize_t lower_hull(EdtLine* line, double* squares, Py_ssize_t count) noexcept nogil:
     """Keep those of the listed points whose parabolas are the lowest somewhere."""
     cdef double weight = line.spacing * line.spacing, a, b, c, at_a, at_b, at_c
     cdef int32_t* hull = line.hull
@@ -146,7 +151,7 @@ cdef inline Py_ssize_t lower_hull(Line* line, double* squares, Py_ssize_t count)
 
 
 cdef inline void envelope(
-    Line* line, double* squares, Py_ssize_t count, Py_ssize_t start, Py_ssize_t end, bint choosing
+    EdtLine* line, double* squares, Py_ssize_t count, Py_ssize_t start, Py_ssize_t end, bint choosing
 ) noexcept nogil:
     """Evaluate the hull's parabolas from `start` to `end`. Each overwrites what the one before overran."""
     cdef Py_ssize_t width = lanes(0.0), i, x, stop
@@ -179,7 +184,8 @@ cdef inline void envelope(
         start = max(start, stop)
 
 
-cdef inline void extend_as(Line* line, double* squares, bint choosing) noexcept nogil:
+cdef inline void extend_as(EdtLine* line, double* squares, bint choosing) noexcept nogil:
+    """Fill line.heights, and line.chosen if `choosing`: by a short search, or else by a lower envelope."""
     cdef Py_ssize_t block = EDT_UNROLL * lanes(0.0), x = 0, start, end, count
     while x < line.length:
         if search_nearest(line, squares, x, choosing):
@@ -189,7 +195,7 @@ cdef inline void extend_as(Line* line, double* squares, bint choosing) noexcept 
         start, end = x, min(x + block, line.length - 1)
         while start > 0 and squares[start] > 0:
             start -= 1
-        while end < line.length and which_less(splat(0.0), vload(squares + end)) == every_lane():
+        while end < line.length and which_less(splat(0.0), vload(squares + end)) == all_lanes():
             end += lanes(0.0)
         end = min(end, line.length - 1)
         while end < line.length - 1 and squares[end] > 0:
@@ -199,8 +205,8 @@ cdef inline void extend_as(Line* line, double* squares, bint choosing) noexcept 
         x = end + 1
 
 
-cdef void extend(Line* line, double* squares, double* out, int32_t* nearest) noexcept nogil:
-    """out[x] = the least squares[i] + ((x - i) * spacing)**2, and nearest[x] = that i, unless NULL.
+cdef void extend(EdtLine* line, double* squares, double* out, int32_t* nearest) noexcept nogil:
+    """Set out[x] to the least squares[i] + ((x - i) * spacing)**2, and nearest[x] to that i, unless NULL.
 
     `squares` has MARGIN infinities on either side, and may be `out`. Where all are infinite, i is any.
     """
@@ -218,6 +224,6 @@ cdef void extend(Line* line, double* squares, double* out, int32_t* nearest) noe
         memcpy(out, line.heights, line.length * sizeof(double))
 
 
-cdef DistanceKernels edt_table = DistanceKernels(
+cdef EdtKernels edt_table = EdtKernels(
     note_zeros=note_zeros, choose_zeros=choose_zeros, extend=extend
 )

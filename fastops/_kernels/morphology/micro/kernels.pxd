@@ -1,13 +1,13 @@
 from fastops._kernels.morphology.micro.binary_morphology cimport BitKernels
-from fastops._kernels.morphology.micro.edt cimport DistanceKernels
-from fastops._kernels.morphology.micro.minmax_filter cimport ExtremeKernels
+from fastops._kernels.morphology.micro.edt cimport EdtKernels
+from fastops._kernels.morphology.micro.minmax_filter cimport MinMaxKernels
 from fastops._kernels.morphology.micro.rank_network cimport NetworkKernels
-from fastops._kernels.morphology.micro.rank_sliding cimport CountingKernels
+from fastops._kernels.morphology.micro.rank_sliding cimport SlidingKernels
 
 
 cdef struct MorphologyKernels:
-    ExtremeKernels* minmax_filter
+    MinMaxKernels* minmax_filter
     NetworkKernels* rank_network
-    CountingKernels* rank_sliding
+    SlidingKernels* rank_sliding
     BitKernels* binary_morphology
-    DistanceKernels* edt
+    EdtKernels* edt

@@ -12,6 +12,6 @@ cdef struct Operands:
 ctypedef void (*Across)(Operands* operands, void* out, Py_ssize_t count, Ahead ahead) noexcept nogil
 ctypedef void (*Down)(Operands* operands, void** out, Py_ssize_t count) noexcept nogil
 
-cdef struct ExtremeKernels:
+cdef struct MinMaxKernels:
     Across across[<int> TYPES]
     Down down[<int> TYPES]

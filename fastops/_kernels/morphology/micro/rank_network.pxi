@@ -24,7 +24,7 @@ ctypedef fused common:
 cdef bint select(
     number** rows, Network* network, number* room, number* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
-    """Runs any network, with two vectors on each wire."""
+    """Run any network along the rows, with two vectors on each wire. Return whether a NaN was seen."""
     cdef Py_ssize_t width = lanes(<number> 0), x = 0, j, k
     cdef Py_ssize_t at[2]
     cdef uint16_t* step
@@ -58,6 +58,7 @@ cdef bint select(
 cdef inline bint median_row(
     common** rows, int wires, common* out, Py_ssize_t count, Ahead* ahead
 ) noexcept nogil:
+    """Run the compiled network for a median of 9 or 25 along the rows. Return whether a NaN was seen."""
     cdef Py_ssize_t width = lanes(<common> 0), last = count - width, x = 0, k
     cdef Py_ssize_t following = width - <size_t> rows[wires // 2] // sizeof(common) % width
     cdef Vec[common] values[25]
@@ -84,37 +85,42 @@ cdef inline bint median_row(
 cdef bint median9(
     common** rows, Network* _network, void* _room, common* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
+    """Select the median of 9 rows."""
     return median_row(rows, 9, out, count, &ahead)
 
 
 cdef bint median25(
     common** rows, Network* _network, void* _room, common* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
+    """Select the median of 25 rows."""
     return median_row(rows, 25, out, count, &ahead)
 
 
 cdef int list_comparators(int wires, uint16_t* comparators) noexcept nogil:
+    """List the comparators of a network that sorts so many wires, and return their number."""
     return sorting_network(wires, <Comparator*> comparators)
 
 
 cdef NetworkKernels rank_network_table
 
 
-cdef void enter(Type kind, number zero) noexcept:
-    rank_network_table.select[<int> kind], rank_network_table.lanes[<int> kind] = <Select> select[number], lanes(zero)
+cdef void enter_networks(Type kind, number zero) noexcept:
+    """Enter the kernels for one type in the table."""
+    rank_network_table.select[<int> kind] = <Select> select[number]
+    rank_network_table.lanes[<int> kind] = lanes(zero)
     if number in common:
         rank_network_table.median9[<int> kind] = <Select> median9[number]
         rank_network_table.median25[<int> kind] = <Select> median25[number]
 
 
-enter[uint8_t](U8, 0)
-enter[int8_t](I8, 0)
-enter[uint16_t](U16, 0)
-enter[int16_t](I16, 0)
-enter[uint32_t](U32, 0)
-enter[int32_t](I32, 0)
-enter[uint64_t](U64, 0)
-enter[int64_t](I64, 0)
-enter[float](F32, 0)
-enter[double](F64, 0)
+enter_networks[uint8_t](U8, 0)
+enter_networks[int8_t](I8, 0)
+enter_networks[uint16_t](U16, 0)
+enter_networks[int16_t](I16, 0)
+enter_networks[uint32_t](U32, 0)
+enter_networks[int32_t](I32, 0)
+enter_networks[uint64_t](U64, 0)
+enter_networks[int64_t](I64, 0)
+enter_networks[float](F32, 0)
+enter_networks[double](F64, 0)
 rank_network_table.sorting_network = list_comparators

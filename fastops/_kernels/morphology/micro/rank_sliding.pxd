@@ -17,7 +17,7 @@ cdef struct Histograms:
     uint16_t* coarse
     Py_ssize_t columns, window, wanted
 
-cdef struct CountingKernels:
+cdef struct SlidingKernels:
     void (*slide)(
         Members* members, Edges* edges, uint32_t* ranks, uint32_t* out, Py_ssize_t count
     ) noexcept nogil

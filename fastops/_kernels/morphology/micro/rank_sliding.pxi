@@ -2,7 +2,7 @@
 
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint64_t, uint8_t
 
-from fastops._kernels.morphology.micro.rank_sliding cimport CountingKernels, Edges, Histograms, Members
+from fastops._kernels.morphology.micro.rank_sliding cimport SlidingKernels, Edges, Histograms, Members
 from fastops._kernels.simd.tallies cimport (
     Bins, bins_up_to, count_ones, load_bins, nth_one, pack_flags, store_bins,
 )
@@ -65,6 +65,7 @@ cdef void exchange(Histograms* histograms, uint8_t* entering, uint8_t* leaving) 
 
 
 cdef inline Bins total_of(uint16_t* columns, Py_ssize_t count) noexcept nogil:
+    """Return the sum of `count` neighbouring columns' histograms."""
     cdef Bins total = load_bins(columns)
     cdef Py_ssize_t x
     for x in range(1, count):
@@ -73,7 +74,7 @@ cdef inline Bins total_of(uint16_t* columns, Py_ssize_t count) noexcept nogil:
 
 
 cdef void search(Histograms* histograms, uint8_t* out) noexcept nogil:
-    """out[x] is the wanted value among `window` columns from x on. They hold fewer than 2**16 values.
+    """Set out[x] to the wanted value among `window` columns from x on, which hold fewer than 2**16 values.
 
     A fine histogram of the window is brought up to date only when the result falls into its bin.
     """
@@ -106,4 +107,4 @@ cdef void search(Histograms* histograms, uint8_t* out) noexcept nogil:
         out[x] = 16 * high + bins_up_to(fine, wanted - below[15 + high])
 
 
-cdef CountingKernels rank_sliding_table = CountingKernels(slide, exchange, search)
+cdef SlidingKernels rank_sliding_table = SlidingKernels(slide, exchange, search)
