@@ -22,9 +22,6 @@ class ResizeMethod(Name):
     AREA = "area"
 
 
-_CURVES = {"nearest": 0, "area": 1, "linear": 2, "cubic": 3, "lanczos": 4}  # as the driver numbers them
-
-
 def _has_plain_rows(image: Array) -> bool:
     flags = image.flags
     return flags.aligned and image.dtype.isnative and (flags.c_contiguous or image[0].flags.c_contiguous)
@@ -62,7 +59,7 @@ def resize(
     source, size = as_image(image), whole_numbers(shape, "shape", 0)
     if len(size) != 2:
         raise ValueError(f"shape is {size}, not (height, width)")
-    curve = _CURVES[ResizeMethod.parse(method, "method")]
+    resample_filter = drivers.RESAMPLE_FILTERS[ResizeMethod.parse(method, "method")]
     kind, (height, width), channels = filter_dtype(source, dtype), source.shape[:2], source.shape[2:]
     full, count = size + channels, math.prod(size + channels)
     if count * kind.itemsize > sys.maxsize:
@@ -80,7 +77,7 @@ def resize(
     if size[0] * width > 8 * (height * width + size[0] * size[1]):
         # The driver changes the height first, which here would make far more than goes in and comes out.
         narrow = aligned_empty((height, size[1], *channels), FLOAT64)
-        drivers.resize(source, narrow, curve, antialias)
+        drivers.resize(source, narrow, resample_filter, antialias)
         source = narrow
-    drivers.resize(source, target, curve, antialias)
+    drivers.resize(source, target, resample_filter, antialias)
     return deliver(target, out)

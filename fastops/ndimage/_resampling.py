@@ -8,11 +8,10 @@ import numpy as np
 
 from fastops._arrays import Array, overlap, real_number
 from fastops._filtering.borders import CONSTANT
-from fastops._kernels.interpolation.drivers import map_coordinates, zoom_shift
+from fastops._kernels.interpolation.drivers import CHANNEL_LIMIT, map_coordinates, zoom_shift
 from fastops._refusals import RefusedValue
 from fastops.ndimage._splines import CUT_OFF, coefficients, padding_for
 
-_MOST_CHANNELS = 64  # as in _kernels/drivers/sampling.pxd
 # These three are estimates.
 _SHORT = 16  # rows below this length cost more to set up than to compute
 _PATCH = 32  # an output this many times smaller than the input costs less than a search of the input
@@ -126,7 +125,7 @@ def _stretch(
     # The driver wants planes, rows, pixels and channels, which are best in the order of the target's memory.
     shape = target.shape
     axes = sorted(range(source.ndim), key=lambda axis: (shape[axis] > 1, -abs(target.strides[axis])))
-    has_channels = len(axes) > 1 and axes[-1] in unchanged and shape[axes[-1]] <= _MOST_CHANNELS
+    has_channels = len(axes) > 1 and axes[-1] in unchanged and shape[axes[-1]] <= CHANNEL_LIMIT
     channels = [axes.pop()] if has_channels else []
     while shape[axes[-1]] * (shape[channels[0]] if channels else 1) < _SHORT <= max(shape[a] for a in axes):
         axes.insert(0, axes.pop())
@@ -164,7 +163,7 @@ def transformed(
     places = np.ascontiguousarray(np.column_stack([offset, matrix]))
     if source.ndim == rank or source.strides[-1] != source.itemsize:
         source, target = source[..., np.newaxis], target[..., np.newaxis]
-    count, step = source.shape[-1], _MOST_CHANNELS
+    count, step = source.shape[-1], CHANNEL_LIMIT
     if spline.prefilter and count > 4:  # bounds the coefficients' memory, while filling a vector
         step = min(step, max(8, _PLANES // math.prod(source.shape[:rank]) // 8 * 8))
     for index in np.ndindex(source.shape[rank:-1]):

@@ -8,25 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT64, Array, writable_in_a_row
-from fastops._filtering.borders import CONSTANT, NEAREST, REFLECT, WRAP, border_mode
+from fastops._filtering.borders import CONSTANT, NEAREST, REFLECT, border_mode
 from fastops._filtering.execution import detached
 from fastops._filtering.ordering import store
 from fastops._kernels.core.drivers import aligned_empty
-from fastops._kernels.interpolation.drivers import prefilter_axis
+from fastops._kernels.interpolation.drivers import SPLINE_MODES, prefilter_axis
 from fastops._refusals import RefusedCall
 from fastops.ndimage._arguments import Output, as_axis, as_input, as_integer, as_output
 
-# Interpolation tells "constant" and "wrap" from their grid forms; see _kernels/drivers/sampling.pxd.
-CUT_OFF, ENDS_SHARED = 5, 6
+CUT_OFF, ENDS_SHARED = SPLINE_MODES["constant"], SPLINE_MODES["wrap"]
 
-# The roots, inside the unit circle, of each spline's z-transform at the integers.
-_POLES = {
-    2: (-0.1715728752538099,),
-    3: (-0.2679491924311227,),
-    4: (-0.36134122590022018, -0.013725429297339121),
-    5: (-0.43057534709997379, -0.043096288203264654),
-}
-_SYMMETRIES = {REFLECT: 1, NEAREST: 1, WRAP: 2}  # Symmetry in _kernels/micro/splines.pxd; otherwise 0
 _PADDING = 12  # samples on either side, in the modes for which the prefilter has no exact start
 _ROUNDING = 1e-13  # of a coefficient, relative to it
 _SLAB = 1 << 17  # elements that are filtered at a time on their way to another dtype
@@ -40,7 +31,7 @@ def as_order(order: Any, least: int = 0) -> int:
 
 def as_mode(mode: str) -> int:
     code = border_mode(mode, RefusedCall)
-    return {"constant": CUT_OFF, "wrap": ENDS_SHARED}.get(mode.lower(), code)
+    return SPLINE_MODES.get(mode.lower(), code)
 
 
 def padding_for(order: int, mode: int, prefilter: bool) -> int:
@@ -63,7 +54,7 @@ def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cva
         lines[:padding] = lines[padding].copy() if mode == NEAREST else cval
         lines[-padding:] = lines[-padding - 1].copy() if mode == NEAREST else cval
     for axis in axes:
-        prefilter_axis(result, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
+        prefilter_axis(result, axis, order, mode)
     return result
 
 
@@ -95,11 +86,11 @@ def _filter(source: Array, target: Array, axes: Sequence[int], order: int, mode:
         np.copyto(target, source, casting="unsafe")
     for axis in axes if source.size else ():
         if in_place:
-            prefilter_axis(target, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
+            prefilter_axis(target, axis, order, mode)
             continue
         for slab in _slabs(source.shape, axis):
             piece = source[slab].astype(FLOAT64, order="C")
-            prefilter_axis(piece, axis, _POLES[order], _SYMMETRIES.get(mode, 0))
+            prefilter_axis(piece, axis, order, mode)
             store(piece if target.dtype.kind == "f" else _made_whole(piece), target[slab])
         source = target
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, real_number
+from fastops._kernels.interpolation.drivers import cubic_weights
 from fastops._kernels.nn.drivers import BoundUpsample
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_images
@@ -35,16 +36,10 @@ def _triangle(distance: Array) -> Array:
     return 1 - distance
 
 
-def _cubic(distance: Array) -> Array:
-    """Evaluate Keys' cubic kernel, with a = -0.75, at `distance`."""
-    near = (1.25 * distance - 2.25) * distance * distance + 1
-    return np.where(distance <= 1, near, -0.75 * (distance - 1) * (distance - 2) ** 2)
-
-
 _NEAREST = {"nearest": 0.0, "nearest-exact": 0.5}  # where in an output pixel to look
 _SMOOTH: dict[str, tuple[int, Callable[[Array], Array]]] = {
     "bilinear": (1, _triangle),
-    "bicubic": (2, _cubic),
+    "bicubic": (2, partial(cubic_weights, a=-0.75, squares_first=False)),
 }
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, FLOAT64, Array
+from fastops._kernels.core import drivers
 from fastops._kernels.filters.drivers import FLOAT32_ROOM, LEVELS_ROOM
 
-MODES = ("reflect", "mirror", "nearest", "wrap", "constant")  # by the codes of _filtering.borders
+MODES = tuple(sorted(drivers.MODES, key=drivers.MODES.__getitem__))  # by their codes
 
 
 def arithmetic_for(
@@ -39,15 +40,7 @@ def taps_of(weights: Array) -> tuple[Array, Array, Array, float]:
     return rows, columns, values / factor, factor
 
 
-def border_indices(length: int, window: int, mode: str) -> Array:
-    """Return the index that each place along a padded axis copies; -1 for the constant."""
-    at = np.arange(-((window - 1) // 2), length + window // 2, dtype=np.int64)
-    if mode == "constant":
-        return np.where((at >= 0) & (at < length), at, -1)
-    if mode == "nearest":
-        return at.clip(0, length - 1)
-    if mode == "wrap":
-        return at % length
-    period = 2 * length if mode == "reflect" else max(2 * length - 2, 1)
-    at %= period
-    return np.where(at < length, at, period - (mode == "reflect") - at)
+def padded_indices(length: int, window: int, mode: str) -> Array:
+    """Return the index that each place along an axis copies once it is padded; -1 for the constant."""
+    indices = drivers.border_indices(-((window - 1) // 2), length + window // 2, length, drivers.MODES[mode])
+    return indices.astype(np.int64, copy=False)

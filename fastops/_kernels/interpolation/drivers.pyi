@@ -1,6 +1,11 @@
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
+
+SPLINE_MODES: dict[str, int]
+RESAMPLE_FILTERS: dict[str, int]
+CHANNEL_LIMIT: int
 
 def zoom_shift(
     source: NDArray[Any],
@@ -21,5 +26,6 @@ def map_coordinates(
     padding: float,
     snaps: bool,
 ) -> None: ...
-def prefilter_axis(array: NDArray[Any], axis: int, poles: tuple[float, ...], symmetry: int) -> None: ...
-def resize(source: NDArray[Any], target: NDArray[Any], curve: int, antialias: bool) -> None: ...
+def prefilter_axis(array: NDArray[Any], axis: int, order: int, mode: int) -> None: ...
+def cubic_weights(distances: NDArray[Any], a: float, squares_first: bool = True) -> NDArray[np.float64]: ...
+def resize(source: NDArray[Any], target: NDArray[Any], filter: int, antialias: bool) -> None: ...

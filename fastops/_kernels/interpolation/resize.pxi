@@ -3,132 +3,120 @@
 cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
-from fastops._kernels.core.context cimport LINE, Context, View, divide_up, round_up
-from fastops._kernels.core.drivers cimport (
-    Range, active_context, allocate, check, for_ranges, keep_going, open_context, release, reserve,
-    threads_for, view_of,
-)
+from fastops._kernels.core.context cimport Context, View, divide_up, round_up
+from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, view_of
 from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8, Type, size_of
+from fastops._kernels.core.workspace cimport permit
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
 from fastops._kernels.interpolation.micro.resize cimport (
-    CHUNK, COLUMN, Band, Down, Halve, Prefetcher, ResampleKernels, ResizeWindow, group_of, send,
+    CHUNK, COLUMN, Halve, Prefetcher, ResizeBand, ResizeWindow, aim_prefetcher, group_of,
 )
-from fastops._kernels.interpolation.resize_gather cimport Picks, Rows, pick_rows, picks_at
-from fastops._kernels.interpolation.resize_weights cimport Curve, Scale
+from fastops._kernels.interpolation.resize cimport COPY_PIXELS, HALVE_IMAGE, SUM_BANDS, ResizePlan
+from fastops._kernels.interpolation.resize_gather cimport GATHER_MOVE, GatheredRows, gather_at, gather_rows
+from fastops._kernels.interpolation.resize_weights cimport LANCZOS, ResampleFilter, ResizeAxis
+from fastops._kernels.interpolation.schedule cimport run_schedule, schedule_for, worker_part, workspace_for
 
 
-cdef double NANOSECONDS_PER_TASK = 500e3
-cdef Py_ssize_t ROWS_PER_POLL = 1 << 16  # of a chunk
+# These costs are estimates. They decide only how the work is shared among threads.
+cdef double NS_PER_COPIED_PIXEL = 0.5, NS_PER_COPIED_BYTE = 0.125, NS_PER_HALVED_BYTE = 0.2
+cdef double NS_PER_COLUMN_DOWN = 2, NS_PER_COLUMN_ACROSS = 3  # of a band, beside 1 ns for each weight
+cdef double NS_PER_RESIZE_TASK = 500e3
 
-cdef enum:  # a worker's scratch memory, in columns: outputs, the kernels' spare, output rows, the ring, picks
+cdef enum:
+    ROWS_PER_POLL = 1 << 16  # of a chunk
+    # Beyond so many weights on both axes, the rounding of float32 sums could pass half a level, or 1e-5.
+    MOST_FLOAT32_TERMS_FOR_UINT8 = 8192
+    MOST_FLOAT32_TERMS = 128
+    # Estimates of the gap between windows from which gathering pays: for any window, and for one of at most
+    # GATHER_MOVE bytes.
+    SPARSE_GAP_BYTES = 256
+    SPARSE_GAP_VALUES = 6
+
+cdef enum:  # a worker's memory, in columns: outputs, the kernels' spare, output rows, the ring, gathered rows
     SPARE_AT = CHUNK + 4
     ROWS_AT = SPARE_AT + CHUNK + 8
-    WORK_COLUMNS = ROWS_AT + CHUNK
+    RING_AT = ROWS_AT + CHUNK
 
 cdef struct ResizeJob:
+    ResizePlan* plan
     Context* context
-    ResampleKernels* kernels
-    View source, target
-    Scale y, x
-    Py_ssize_t channels
-    bint wide
-    Picks picks  # without offsets if whole rows are read
-    Py_ssize_t height, length  # rows in a band, and values in each of its source rows
-    Py_ssize_t ring, mirror  # columns in the ring; so many of its first are repeated after its last
-    ResizeWindow* windows  # for each group of values in an output row, pointing into the ring
-    Py_ssize_t* ready  # how many of those can be made once 0, 1, 2, ... chunks have entered the ring
-    Py_ssize_t groups, segment, segments  # a task takes a segment of the groups of one band
-    Py_ssize_t tasks, runs  # a thread takes a run of tasks, so that what it prefetches is its own
-    char* scratch
-    Py_ssize_t scratch_size
-
-
-cdef bint plan_picks(ResizeJob* job, Py_ssize_t pixels) noexcept nogil:
-    """Each output takes so many pixels from the start of its window, or else the last of the row."""
-    cdef Py_ssize_t size = job.channels * size_of(job.source.kind), i
-    cdef Py_ssize_t* offsets = <Py_ssize_t*> reserve(job.context, 8.0 * job.x.outputs)
-    if offsets == NULL:
-        return False
-    for i in range(job.x.outputs):
-        offsets[i] = min(job.x.windows[i].first, job.x.sources - pixels) * size
-    job.picks = picks_at(offsets, job.x.outputs, pixels * size, job.x.sources * size)
-    return True
-
-
-cdef void share(
-    ResizeJob* job, Range work, Py_ssize_t count, double nanoseconds, double scratch
-) noexcept nogil:
-    """Each item takes `nanoseconds`, and each worker gets `scratch` bytes of zeros."""
-    job.scratch = allocate(job.context, (scratch + LINE) * threads_for(job.context, count * nanoseconds))
-    if job.scratch != NULL:
-        job.scratch_size = round_up(<Py_ssize_t> scratch, LINE)
-        for_ranges(job.context, work, job, count, nanoseconds)
+    char* source
+    char* target
+    char* workspace
 
 
 cdef inline char* source_row(ResizeJob* job, Py_ssize_t y) noexcept nogil:
-    """The first that output row y needs."""
-    return job.source.data + job.y.windows[min(y, job.y.outputs - 1)].first * job.source.strides[0]
+    """Return the first source row that output row y needs."""
+    return job.source + job.plan.y.windows[min(y, job.plan.y.outputs - 1)].first * job.plan.source_step
 
 
 cdef void copy_rows(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    """Make output rows by COPY_PIXELS."""
     cdef ResizeJob* job = <ResizeJob*> argument
-    cdef Py_ssize_t step = job.target.strides[0], y
+    cdef ResizePlan* plan = job.plan
+    cdef Py_ssize_t step = plan.target_step, y
     cdef char* out
     for y in range(start, end):
-        out = job.target.data + y * step
-        if y > start and job.y.windows[y].first == job.y.windows[y - 1].first:
-            memcpy(out, out - step, job.picks.count * job.picks.size)
+        out = job.target + y * step
+        if y > start and plan.y.windows[y].first == plan.y.windows[y - 1].first:
+            memcpy(out, out - step, plan.gather.count * plan.gather.size)
         else:
-            pick_rows(&job.picks, Rows(source_row(job, y), source_row(job, y + 2), 0, out), 1)
+            gather_rows(&plan.gather, GatheredRows(source_row(job, y), source_row(job, y + 2), 0, out), 1)
 
 
 cdef void halve_rows(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    """Make output rows by HALVE_IMAGE."""
     cdef ResizeJob* job = <ResizeJob*> argument
-    cdef Halve halve = job.kernels.halve[<int> job.source.kind]
-    cdef Py_ssize_t step = job.source.strides[0], channels = job.channels, y
-    cdef char* means = job.scratch + worker * job.scratch_size
+    cdef ResizePlan* plan = job.plan
+    cdef Halve halve = plan.kernels.halve[<int> plan.source_kind]
+    cdef Py_ssize_t step = plan.source_step, channels = plan.channels, y
+    cdef char* means = worker_part(&plan.schedule, job.workspace, worker)
     cdef char* out
     for y in range(start, end):
-        out = job.target.data + y * job.target.strides[0]
+        out = job.target + y * plan.target_step
         if channels == 1:
-            halve(source_row(job, y), step, 1, out, job.x.outputs)
+            halve(source_row(job, y), step, 1, out, plan.x.outputs)
         else:
-            halve(source_row(job, y), step, channels, means, (job.x.sources - 1) * channels)
-            pick_rows(&job.picks, Rows(means, means, 0, out), 1)
+            halve(source_row(job, y), step, channels, means, (plan.x.sources - 1) * channels)
+            gather_rows(&plan.gather, GatheredRows(means, means, 0, out), 1)
 
 
-cdef void open_band(ResizeJob* job, Py_ssize_t top, char* scratch, Band* band) noexcept nogil:
-    cdef Py_ssize_t step = job.source.strides[0], r, k
-    cdef Rows rows
-    band.windows, band.rows = job.y.windows + top, min(job.height, job.y.outputs - top)
-    band.step, band.length = step, job.length
+cdef void open_band(ResizeJob* job, Py_ssize_t top, char* gathered, ResizeBand* band) noexcept nogil:
+    """Describe the band from output row `top` on. If it is sparse, copy its pixels to `gathered`."""
+    cdef ResizePlan* plan = job.plan
+    cdef Py_ssize_t step = plan.source_step, r, k
+    cdef GatheredRows rows
+    band.windows, band.rows = plan.y.windows + top, min(plan.height, plan.y.outputs - top)
+    band.step, band.length = step, plan.length
     for r in range(band.rows):
         band.starts[r] = source_row(job, top + r)
-    if job.picks.offsets != NULL:
-        band.step = job.picks.count * job.picks.size
+    if plan.gather.offsets != NULL:
+        band.step = plan.gather.count * plan.gather.size
         for r in range(band.rows):
             for k in range(0, band.windows[r].count, 2):
-                rows = Rows(
+                rows = GatheredRows(
                     band.starts[r] + k * step, source_row(job, top + r + 1) + k * step, step,
-                    scratch + k * band.step,
+                    gathered + k * band.step,
                 )
                 if k + 1 < band.windows[r].count:
-                    pick_rows(&job.picks, rows, 2)
+                    gather_rows(&plan.gather, rows, 2)
                 else:
-                    pick_rows(&job.picks, rows, 1)
-            band.starts[r], scratch = scratch, scratch + band.windows[r].count * band.step
+                    gather_rows(&plan.gather, rows, 1)
+            band.starts[r], gathered = gathered, gathered + band.windows[r].count * band.step
 
 
-cdef void store_resized(
-    ResizeJob* job, Band* band, char* columns, Py_ssize_t count, char* out
+cdef void store_columns(
+    ResizeJob* job, ResizeBand* band, char* columns, Py_ssize_t count, char* out
 ) noexcept nogil:
+    """Store up to CHUNK finished columns in the target's rows, from `out` on."""
+    cdef ResizePlan* plan = job.plan
     cdef char* spare = columns + ROWS_AT * COLUMN
-    cdef Type kind = job.target.kind, made = F64 if job.wide else kind
-    cdef Py_ssize_t step = job.target.strides[0], spare_step = CHUNK * size_of(made), r
+    cdef Type kind = plan.target_kind, made = F64 if plan.in_float64 else kind
+    cdef Py_ssize_t step = plan.target_step, spare_step = CHUNK * size_of(made), r
     if made == kind and count == CHUNK:
-        job.kernels.emit[<int> kind](band, columns, out, step)
+        plan.kernels.emit[<int> kind](band, columns, out, step)
         return
-    job.kernels.emit[<int> made](band, columns, spare, spare_step)
+    plan.kernels.emit[<int> made](band, columns, spare, spare_step)
     for r in range(band.rows):
         if made == kind:
             memcpy(out + r * step, spare + r * spare_step, count * size_of(kind))
@@ -136,164 +124,265 @@ cdef void store_resized(
             job.context.convert.round[<int> kind][1](spare + r * spare_step, out + r * step, count)
 
 
-cdef Prefetcher scout_for(ResizeJob* job, View* image, ResizeWindow* windows) noexcept nogil:
-    cdef Py_ssize_t size = size_of(image.kind)
+cdef Prefetcher prefetcher_for(
+    ResizePlan* plan, char* image, Type kind, Py_ssize_t step, Py_ssize_t length, ResizeWindow* windows
+) noexcept nogil:
+    """Return a prefetcher, not yet aimed, for an image whose rows hold `length` values."""
     return Prefetcher(
-        image.data, windows, image.strides[0], image.shape[1] * job.channels * size, CHUNK * size,
-        job.y.outputs, job.height, 0, 0, 0, NULL, NULL, 0,
+        image, windows, step, length * size_of(kind), CHUNK * size_of(kind), plan.y.outputs, plan.height,
+        0, 0, 0, NULL, NULL, 0,
     )
 
 
-cdef inline double damping_along(ResizeJob* job, Scale* scale) noexcept nogil:
-    """See plateaus.pxd. Each term may cost half a unit in the last place, and the weights four in all.
+cdef inline double damping_along(ResizePlan* plan, ResizeAxis* axis) noexcept nogil:
+    """Return the damping (see plateaus.pxd) of the sums along an axis.
 
-    Rounding to a narrower type keeps a plateau by itself.
+    Each term may cost half a unit in the last place, and the weights four in all. Rounding to a narrower
+    type keeps a plateau by itself.
     """
-    return 1.0 / (scale.widest + 8) if job.target.kind == (F64 if job.wide else F32) else 0
+    return 1.0 / (axis.widest + 8) if plan.target_kind == (F64 if plan.in_float64 else F32) else 0
+
+
+cdef inline Py_ssize_t start_segment(
+    ResizePlan* plan, ResizeBand* band, Py_ssize_t top, Py_ssize_t at
+) noexcept nogil:
+    """Aim the band's prefetchers for the groups from `at` on. Returns the first chunk that those need."""
+    cdef Py_ssize_t value = at * group_of(plan.channels), chunk = 0, pixel
+    if plan.gather.offsets == NULL:  # a window that lost its zeros may start later than the next one
+        pixel = plan.x.windows[value // plan.channels].first - plan.x.widest
+        chunk = max(pixel, 0) * plan.channels // CHUNK
+        aim_prefetcher(&band.source, top, chunk * band.source.chunk)
+    else:  # while this band is summed, fetch what can be of the rows that the next will gather from
+        aim_prefetcher(&band.source, top, band.source.length)
+    aim_prefetcher(&band.target, top, value * size_of(plan.target_kind))
+    return chunk
+
+
+cdef inline void enter_chunk(ResizePlan* plan, ResizeBand* band, Py_ssize_t chunk, char* ring) noexcept nogil:
+    """Sum one chunk of the source's columns down the band, into its place in the ring."""
+    cdef Py_ssize_t place = chunk * CHUNK & (plan.ring - 1), repeated = min(<int> CHUNK, plan.mirror - place)
+    cdef char* columns = ring + place * COLUMN
+    plan.kernels.down[<int> plan.source_kind][plan.in_float64](band, chunk * CHUNK, columns, NULL)
+    if repeated > 0:
+        memcpy(columns + plan.ring * COLUMN, columns, repeated * COLUMN)
 
 
 cdef void sum_segment(
-    ResizeJob* job, int worker, Band* band, Py_ssize_t top, Py_ssize_t at, char* columns
+    ResizeJob* job, int worker, ResizeBand* band, Py_ssize_t top, Py_ssize_t at, char* columns
 ) noexcept nogil:
-    """Columns enter the ring just before the outputs that need them, so everything stays in cache."""
-    cdef Down down = job.kernels.down[<int> job.source.kind][job.wide]
-    cdef char* ring = columns + WORK_COLUMNS * COLUMN
-    cdef Py_ssize_t group = group_of(job.channels), size = size_of(job.target.kind), made = 0, count, place
-    cdef Py_ssize_t last = min(at + job.segment, job.groups), chunks = 0, unpolled = 0
-    cdef char* out = job.target.data + top * job.target.strides[0] + at * group * size
-    cdef double damping = damping_along(job, &job.x)
-    open_band(job, top, ring + (job.ring + job.mirror) * COLUMN, band)
-    if job.picks.offsets == NULL:  # a window that lost its zeros may start later than the next one
-        place = job.x.windows[at * group // job.channels].first - job.x.widest
-        chunks = max(place, 0) * job.channels // CHUNK
-        send(&band.source, top, chunks * CHUNK * size_of(job.source.kind))
-    else:  # while this band is summed, fetch what can be of the rows that the next will pick from
-        send(&band.source, top, band.source.length)
-    send(&band.target, top, at * group * size)
-    while at < last:
-        count = min(job.ready[chunks], last) - at
-        if count <= 0:
-            place = chunks * CHUNK & (job.ring - 1)
-            down(band, chunks * CHUNK, ring + place * COLUMN, NULL)
-            if place < job.mirror:
-                count = min(<int> CHUNK, job.mirror - place)
-                memcpy(ring + (job.ring + place) * COLUMN, ring + place * COLUMN, count * COLUMN)
-            chunks += 1
-            unpolled += band.rows * job.y.widest + CHUNK
+    """Make one segment of the band from output row `top` on: up to `plan.segment` groups, from `at` on.
+
+    `columns` is the worker's memory. Three steps take turns, so that everything stays in cache: a chunk
+    enters the ring only when the next output needs it, the outputs that are ready are summed across, and
+    each whole chunk of them is stored. It returns early after Ctrl-C.
+    """
+    cdef ResizePlan* plan = job.plan
+    cdef char* ring = columns + RING_AT * COLUMN
+    cdef Py_ssize_t group = group_of(plan.channels), size = size_of(plan.target_kind)
+    cdef Py_ssize_t end = min(at + plan.segment, plan.groups), unstored = 0, unpolled = 0, chunk, count
+    cdef char* out = job.target + top * plan.target_step + at * group * size
+    cdef double damping = damping_along(plan, &plan.x)
+    open_band(job, top, ring + (plan.ring + plan.mirror) * COLUMN, band)
+    chunk = start_segment(plan, band, top, at)
+    while at < end:
+        while plan.ready[chunk] <= at:
+            enter_chunk(plan, band, chunk, ring)
+            chunk += 1
+            unpolled += band.rows * plan.y.widest + CHUNK
             if unpolled > ROWS_PER_POLL:
                 unpolled = 0
                 if not keep_going(job.context, worker):
                     return
-            continue
-        count = min(count, <int> (CHUNK - made + group - 1) // <int> group)
-        job.kernels.across[job.wide](
-            ring, job.windows + at, count, job.channels, columns + made * COLUMN, damping
+
+        count = min(min(plan.ready[chunk], end) - at, <int> (CHUNK - unstored + group - 1) // <int> group)
+        plan.kernels.across[plan.in_float64](
+            ring, plan.windows + at, count, plan.channels, columns + unstored * COLUMN, damping
         )
-        at, made = at + count, made + count * group
-        while made >= CHUNK or (at == last and made > 0):
-            store_resized(job, band, columns, min(<int> CHUNK, made), out)
-            out, made = out + CHUNK * size, made - CHUNK
-            if made > 0:  # the last group reached into the next chunk
-                memcpy(columns, columns + CHUNK * COLUMN, made * COLUMN)
+        at, unstored = at + count, unstored + count * group
+
+        while unstored >= CHUNK or (at == end and unstored > 0):
+            store_columns(job, band, columns, min(<int> CHUNK, unstored), out)
+            out, unstored = out + CHUNK * size, unstored - CHUNK
+            if unstored > 0:  # the last group reached into the next chunk
+                memcpy(columns, columns + CHUNK * COLUMN, unstored * COLUMN)
 
 
 cdef void sum_bands(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    """Do runs of tasks by SUM_BANDS."""
     cdef ResizeJob* job = <ResizeJob*> argument
-    cdef char* columns = job.scratch + worker * job.scratch_size
-    cdef Py_ssize_t task, top
-    cdef Band band
-    band.source, band.target = scout_for(job, &job.source, job.y.windows), scout_for(job, &job.target, NULL)
-    band.spare, band.damping = columns + SPARE_AT * COLUMN, damping_along(job, &job.y)
-    band.source.length = job.length * size_of(job.source.kind)
-    for task in range(start * job.tasks // job.runs, end * job.tasks // job.runs):
-        top = task // job.segments * job.height
-        sum_segment(job, worker, &band, top, task % job.segments * job.segment, columns)
-
-
-cdef bint is_sparse(ResizeJob* job) noexcept nogil:
-    """Whether so much lies between the windows that copying them together first is quicker."""
-    cdef double gap = (<double> job.x.sources / job.x.outputs - job.x.widest) * job.channels
-    cdef Py_ssize_t size = size_of(job.source.kind)
-    return gap * size >= 256 or (gap >= 6 and job.x.widest * job.channels * size <= 32)
-
-
-cdef bint plan_ring(ResizeJob* job) noexcept nogil:
-    cdef Py_ssize_t channels = job.channels, group = group_of(channels), span = job.x.widest * channels
-    cdef Py_ssize_t most = divide_up(job.length, CHUNK), chunks = 0, at = 0, i, c, first
-    cdef ResizeWindow window
-    job.groups, job.ring = job.x.outputs * channels // group, CHUNK
-    while job.ring < min(job.length, 2 * span + CHUNK):
-        job.ring *= 2
-    job.mirror = span if job.ring < job.length else 0
-    job.windows = <ResizeWindow*> reserve(
-        job.context, 1.0 * job.groups * sizeof(ResizeWindow) + 8.0 * (most + 1)
+    cdef ResizePlan* plan = job.plan
+    cdef char* columns = worker_part(&plan.schedule, job.workspace, worker)
+    cdef Py_ssize_t runs = plan.schedule.items, values = plan.x.outputs * plan.channels, task, top
+    cdef ResizeBand band
+    band.source = prefetcher_for(
+        plan, job.source, plan.source_kind, plan.source_step, plan.length, plan.y.windows
     )
-    if job.windows == NULL:
+    band.target = prefetcher_for(plan, job.target, plan.target_kind, plan.target_step, values, NULL)
+    band.spare, band.damping = columns + SPARE_AT * COLUMN, damping_along(plan, &plan.y)
+    memset(columns, 0, ROWS_AT * COLUMN)  # the kernels also compute on the lanes that no row fills
+    for task in range(start * plan.tasks // runs, end * plan.tasks // runs):
+        top = task // plan.segments * plan.height
+        sum_segment(job, worker, &band, top, task % plan.segments * plan.segment, columns)
+
+
+cdef bint plan_gather(ResizePlan* plan, Context* context, Py_ssize_t pixels) noexcept nogil:
+    """Let each output gather so many pixels, from the start of its window or else the end of the row."""
+    cdef Py_ssize_t size = plan.channels * size_of(plan.source_kind), i
+    cdef Py_ssize_t* offsets = <Py_ssize_t*> reserve(context, 8.0 * plan.x.outputs)
+    if offsets == NULL:
         return False
-    job.ready = <Py_ssize_t*> (job.windows + job.groups)
-    for i in range(job.x.outputs):
-        window = job.x.windows[i]
-        if job.picks.offsets != NULL:
-            window.first = i * job.x.widest + max(window.first - (job.x.sources - job.x.widest), 0)
-        for c in range(1 if group == channels else channels):
-            first = window.first * channels + c
-            while chunks * CHUNK < first + (window.count - 1) * channels + group:
-                job.ready[chunks], chunks = at, chunks + 1
-            job.windows[at] = ResizeWindow((first & (job.ring - 1)) * COLUMN, window.count, window.weights)
-            at += 1
-    for i in range(chunks, most + 1):
-        job.ready[i] = at
+    for i in range(plan.x.outputs):
+        offsets[i] = min(plan.x.windows[i].first, plan.x.sources - pixels) * size
+    plan.gather = gather_at(offsets, plan.x.outputs, pixels * size, plan.x.sources * size)
     return True
 
 
-cdef void sum_all(ResizeJob* job) noexcept nogil:
-    cdef Py_ssize_t values = job.x.outputs * job.channels
-    cdef double picked = 0
-    job.height, job.length = 8 if job.wide else 16, job.x.sources * job.channels
-    if is_sparse(job):
-        if not plan_picks(job, job.x.widest):
-            return
-        job.length = values * job.x.widest
-        picked = 1.0 * min(job.height, job.y.outputs) * job.y.widest * job.picks.count * job.picks.size
-    if not plan_ring(job):
-        return
-    cdef Py_ssize_t bands = divide_up(job.y.outputs, job.height)
-    cdef double cost = job.length * (2.0 + job.y.widest) + values * (3.0 + job.x.widest)  # of a band, in ns
-    job.segments = 1 if picked else 1 + <Py_ssize_t> min(cost / NANOSECONDS_PER_TASK, job.x.outputs // 8)
-    job.segment = divide_up(job.groups, job.segments)
-    job.segments = divide_up(job.groups, job.segment)
-    job.tasks, cost = bands * job.segments, bands * cost
-    job.runs = min(round_up(1 + <Py_ssize_t> (cost / NANOSECONDS_PER_TASK), job.context.threads), job.tasks)
-    share(job, sum_bands, job.runs, cost / job.runs, picked + (WORK_COLUMNS + job.ring + job.mirror) * COLUMN)
-
-
-cdef inline bint is_halved(Scale* scale) noexcept nogil:
-    """Windows of two pixels around the point between them can only be their mean."""
-    return scale.sources == 2 * scale.outputs and scale.widest == 2
-
-
-cdef void run_resize(ResizeJob* job) noexcept nogil:
-    cdef Type kind = job.source.kind
-    cdef bint same = kind == job.target.kind
-    cdef Py_ssize_t size
-    # Beyond these lengths the rounding of float32 sums could pass half a level, or 1e-5.
-    job.wide = F64 in (kind, job.target.kind) or most_weights(&job.y) + most_weights(&job.x) > (
-        8192 if job.target.kind == U8 else 128
+cdef bint is_sparse(ResizePlan* plan) noexcept nogil:
+    """Whether so much lies between the windows that copying them together first is quicker."""
+    cdef double gap = (<double> plan.x.sources / plan.x.outputs - plan.x.widest) * plan.channels
+    cdef Py_ssize_t size = size_of(plan.source_kind)
+    return gap * size >= <int> SPARSE_GAP_BYTES or (
+        gap >= <int> SPARSE_GAP_VALUES and plan.x.widest * plan.channels * size <= GATHER_MOVE
     )
-    if not (weigh(job.context, &job.y, job.wide) and weigh(job.context, &job.x, job.wide)):
-        return
-    if same and job.y.widest == job.x.widest == 1:
-        if plan_picks(job, 1):
-            share(job, copy_rows, job.y.outputs, job.x.outputs * (0.5 + job.picks.size / 8.0), 0)
-    elif same and is_halved(&job.y) and is_halved(&job.x):
-        if plan_picks(job, 1):
-            size = job.x.sources * job.picks.size
-            share(job, halve_rows, job.y.outputs, 0.2 * size, size if job.channels > 1 else 0)
+
+
+cdef bint plan_ring(ResizePlan* plan, Context* context) noexcept nogil:
+    """Size the ring, point each group's window into it, and note after which chunk each is ready."""
+    cdef Py_ssize_t channels = plan.channels, group = group_of(channels), span = plan.x.widest * channels
+    cdef Py_ssize_t most = divide_up(plan.length, CHUNK), chunks = 0, at = 0, i, c, first
+    cdef ResizeWindow window
+    plan.groups, plan.ring = plan.x.outputs * channels // group, CHUNK
+    while plan.ring < min(plan.length, 2 * span + CHUNK):
+        plan.ring *= 2
+    plan.mirror = span if plan.ring < plan.length else 0
+    plan.windows = <ResizeWindow*> reserve(
+        context, 1.0 * plan.groups * sizeof(ResizeWindow) + 8.0 * (most + 1)
+    )
+    if plan.windows == NULL:
+        return False
+    plan.ready = <Py_ssize_t*> (plan.windows + plan.groups)
+    for i in range(plan.x.outputs):
+        window = plan.x.windows[i]
+        if plan.gather.offsets != NULL:
+            window.first = i * plan.x.widest + max(window.first - (plan.x.sources - plan.x.widest), 0)
+        for c in range(1 if group == channels else channels):
+            first = window.first * channels + c
+            while chunks * CHUNK < first + (window.count - 1) * channels + group:
+                plan.ready[chunks], chunks = at, chunks + 1
+            plan.windows[at] = ResizeWindow((first & (plan.ring - 1)) * COLUMN, window.count, window.weights)
+            at += 1
+    for i in range(chunks, most + 1):
+        plan.ready[i] = at
+    return True
+
+
+cdef bint plan_bands(ResizePlan* plan, Context* context) noexcept nogil:
+    """Plan SUM_BANDS: whether to gather first, the ring, and the tasks."""
+    cdef Py_ssize_t values = plan.x.outputs * plan.channels, bands, runs
+    cdef double gathered = 0, cost
+    plan.height, plan.length = COLUMN // (8 if plan.in_float64 else 4), plan.x.sources * plan.channels
+    if is_sparse(plan):
+        if not plan_gather(plan, context, plan.x.widest):
+            return False
+        plan.length = values * plan.x.widest
+        gathered = 1.0 * min(plan.height, plan.y.outputs) * plan.y.widest * plan.gather.count
+        gathered *= plan.gather.size
+    if not plan_ring(plan, context):
+        return False
+    bands = divide_up(plan.y.outputs, plan.height)
+    cost = plan.length * (NS_PER_COLUMN_DOWN + plan.y.widest)
+    cost += values * (NS_PER_COLUMN_ACROSS + plan.x.widest)
+    plan.segments = 1 if gathered else 1 + <Py_ssize_t> min(cost / NS_PER_RESIZE_TASK, plan.x.outputs // 8)
+    plan.segment = divide_up(plan.groups, plan.segments)
+    plan.segments = divide_up(plan.groups, plan.segment)
+    plan.tasks, cost = bands * plan.segments, bands * cost
+    runs = min(round_up(1 + <Py_ssize_t> (cost / NS_PER_RESIZE_TASK), context.threads), plan.tasks)
+    plan.schedule = schedule_for(
+        context, runs, cost / runs, gathered + (RING_AT + plan.ring + plan.mirror) * COLUMN
+    )
+    return True
+
+
+cdef bint plan_rows(ResizePlan* plan, Context* context) noexcept nogil:
+    """Plan COPY_PIXELS or HALVE_IMAGE, which make one output row at a time."""
+    if not plan_gather(plan, context, 1):
+        return False
+    cdef double cost, row = plan.x.sources * plan.gather.size, means = 0
+    if plan.method == COPY_PIXELS:
+        cost = plan.x.outputs * (NS_PER_COPIED_PIXEL + NS_PER_COPIED_BYTE * plan.gather.size)
     else:
-        sum_all(job)
+        cost, means = NS_PER_HALVED_BYTE * row, row if plan.channels > 1 else 0
+    plan.schedule = schedule_for(context, plan.y.outputs, cost, means)
+    return True
 
 
-cdef int view_rows(cnp.ndarray image, View* view) except -1:
+cdef inline bint is_halved(ResizeAxis* axis) noexcept nogil:
+    """Whether each output lies between two pixels and has no others, so that it can only be their mean."""
+    return axis.sources == 2 * axis.outputs and axis.widest == 2
+
+
+cdef bint prepare_resize(
+    ResizePlan* plan, Context* context, View* source, View* target, ResampleFilter filter, bint antialias
+) noexcept nogil:
+    """Compute the weights and choose the method. Returns False if memory ran out or the call was cancelled.
+
+    The images are uint8, uint16, float32 or float64, with contiguous rows; the target has the source's
+    channels, and its type or a float. Either way, `release_resize` must follow.
+    """
+    memset(plan, 0, sizeof(ResizePlan))
+    plan.kernels = interpolation_kernels(context).resize
+    plan.source_kind, plan.target_kind = source.kind, target.kind
+    plan.source_step, plan.target_step = source.strides[0], target.strides[0]
+    plan.channels = channels_of(source)
+    plan.y = ResizeAxis(source.shape[0], target.shape[0], filter, antialias, 0, NULL)
+    plan.x = ResizeAxis(source.shape[1], target.shape[1], filter, antialias, 0, NULL)
+    plan.in_float64 = F64 in (source.kind, target.kind) or most_weights(&plan.y) + most_weights(&plan.x) > (
+        MOST_FLOAT32_TERMS_FOR_UINT8 if target.kind == U8 else MOST_FLOAT32_TERMS
+    )
+    if not make_windows(context, &plan.y, plan.in_float64):
+        return False
+    if not make_windows(context, &plan.x, plan.in_float64):
+        return False
+    if source.kind == target.kind and plan.y.widest == plan.x.widest == 1:
+        plan.method = COPY_PIXELS
+    elif source.kind == target.kind and is_halved(&plan.y) and is_halved(&plan.x):
+        plan.method = HALVE_IMAGE
+    else:
+        plan.method = SUM_BANDS
+    if not (plan_bands(plan, context) if plan.method == SUM_BANDS else plan_rows(plan, context)):
+        return False
+    plan.workspace = workspace_for(&plan.schedule)
+    return True
+
+
+cdef void run_resize(
+    ResizePlan* plan, Context* context, char* source, char* target, char* workspace
+) noexcept nogil:
+    """Resize the image at `source` into that at `target`."""
+    cdef ResizeJob job = ResizeJob(plan, context, source, target, workspace)
+    permit(workspace, <size_t> plan.workspace)
+    if plan.method == COPY_PIXELS:
+        run_schedule(&plan.schedule, context, copy_rows, &job)
+    elif plan.method == HALVE_IMAGE:
+        run_schedule(&plan.schedule, context, halve_rows, &job)
+    else:
+        run_schedule(&plan.schedule, context, sum_bands, &job)
+
+
+cdef void release_resize(ResizePlan* plan) noexcept nogil:
+    """Free the plan's tables."""
+    release(<char*> plan.y.windows)
+    release(<char*> plan.x.windows)
+    release(<char*> plan.gather.offsets)
+    release(<char*> plan.windows)
+
+
+cdef inline Py_ssize_t channels_of(View* image) noexcept nogil:
+    return image.shape[2] if image.ndim == 3 else 1
+
+
+cdef int view_image(cnp.ndarray image, View* view) except -1:
+    """View an array, and check that it is an image that can be resized."""
     view_of(image, view)
     if view.kind not in (U8, U16, F32, F64) or view.ndim not in (2, 3) or cnp.PyArray_SIZE(image) == 0:
         raise ValueError("the array must be an image, and not empty")
@@ -305,25 +394,24 @@ cdef int view_rows(cnp.ndarray image, View* view) except -1:
     return 0
 
 
-def resize(cnp.ndarray source not None, cnp.ndarray target not None, int curve, bint antialias):
-    """`target` has the source's channels and its dtype or a float, and does not overlap it."""
+def resize(cnp.ndarray source not None, cnp.ndarray target not None, int filter, bint antialias):
+    """Resize into `target`, which has the source's channels and its dtype or a float, and lies apart."""
+    cdef ResizePlan plan
     cdef Context context
-    cdef ResizeJob job
-    memset(&job, 0, sizeof(job))
-    open_context(&context)
-    view_rows(source, &job.source)
-    view_rows(target, &job.target)
-    job.channels = job.source.shape[2] if job.source.ndim == 3 else 1
-    if job.channels != (job.target.shape[2] if job.target.ndim == 3 else 1):
+    cdef View reading, writing
+    cdef char* workspace
+    view_image(source, &reading)
+    view_image(target, &writing)
+    if channels_of(&reading) != channels_of(&writing):
         raise ValueError("the target must have the source's channels")
-    job.context, job.kernels = &context, interpolation_kernels(active_context()).resize
-    job.y = Scale(job.source.shape[0], job.target.shape[0], <Curve> curve, antialias, 0, NULL)
-    job.x = Scale(job.source.shape[1], job.target.shape[1], <Curve> curve, antialias, 0, NULL)
+    if not 0 <= filter <= LANCZOS:
+        raise ValueError("the filter is out of range")
+    open_context(&context)
     with nogil:
-        run_resize(&job)
-        release(<char*> job.y.windows)
-        release(<char*> job.x.windows)
-        release(<char*> job.picks.offsets)
-        release(<char*> job.windows)
-        release(job.scratch)
+        if prepare_resize(&plan, &context, &reading, &writing, <ResampleFilter> filter, antialias):
+            workspace = reserve(&context, plan.workspace)
+            if workspace != NULL:
+                run_resize(&plan, &context, reading.data, writing.data, workspace)
+            release(workspace)
+        release_resize(&plan)
     check(&context)

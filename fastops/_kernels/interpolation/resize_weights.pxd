@@ -1,12 +1,12 @@
 from fastops._kernels.interpolation.micro.resize cimport ResizeWindow
 
 
-cdef enum Curve:  # in the order of fastops.image._resizing
-    NEAREST_PIXEL, OVERLAP, LINEAR, CUBIC, LANCZOS
+cdef enum ResampleFilter:  # the last three have one, two and three lobes on either side
+    NEAREST_PIXEL, AREA, LINEAR, CUBIC, LANCZOS
 
-cdef struct Scale:  # of one axis
+cdef struct ResizeAxis:
     Py_ssize_t sources, outputs
-    Curve curve
+    ResampleFilter filter
     bint antialias
-    Py_ssize_t widest  # of the windows; this and they are set by `weigh`
+    Py_ssize_t widest  # of the windows; this and they are set by `make_windows`
     ResizeWindow* windows  # to be released

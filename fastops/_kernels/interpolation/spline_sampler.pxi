@@ -7,75 +7,91 @@ from numpy cimport ndarray
 
 from fastops._kernels.core.axes cimport Axis, Window
 from fastops._kernels.core.borders cimport CONSTANT, MIRROR, NEAREST, REFLECT, WRAP, Mode
-from fastops._kernels.core.context cimport View
-from fastops._kernels.core.drivers cimport active_context, open_context, view_of, write_row
+from fastops._kernels.core.context cimport Context, View
+from fastops._kernels.core.drivers cimport view_of, write_row
 from fastops._kernels.core.micro.convert cimport F64, size_of
 from fastops._kernels.core.row_io cimport RowCodec, Tile
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
-from fastops._kernels.interpolation.micro.bspline cimport MOST_TAPS
-from fastops._kernels.interpolation.spline_sampler cimport CUT_OFF, ENDS_SHARED, MOST_CHANNELS, Sampler
+from fastops._kernels.interpolation.spline_sampler cimport (
+    CUT_OFF, ENDS_SHARED, MOST_CHANNELS, Sampler, SplineOptions,
+)
+
+# The modes that interpolation tells from their grid forms, which are those of borders.pxd.
+SPLINE_MODES = {"constant": <int> CUT_OFF, "wrap": <int> ENDS_SHARED}
+CHANNEL_LIMIT = <int> MOST_CHANNELS
 
 
-cdef int open_sampler(
-    Sampler* sampler, ndarray source, ndarray target, int order, int mode, double cval
-) except -1:
-    """The last axis of both arrays holds the channels."""
-    cdef View* reading = &sampler.source
-    cdef View* writing = &sampler.target
+cdef int view_samples(ndarray source, ndarray target, View* reading, View* writing) except -1:
+    """View and check the arrays of an interpolation. The last axis of both holds the channels."""
     view_of(source, reading)
     view_of(target, writing)
-    if not (0 <= order < MOST_TAPS and 0 <= mode <= ENDS_SHARED and reading.ndim > 1 and writing.ndim > 1):
-        raise ValueError("the order, the mode or the number of axes is out of range")
+    if reading.ndim < 2 or writing.ndim < 2:
+        raise ValueError("each array needs an axis beside that of the channels")
     if not reading.shape[reading.ndim - 1] == writing.shape[writing.ndim - 1] <= MOST_CHANNELS:
         raise ValueError("source and target must have the same few channels")
     if reading.swapped or not reading.aligned or not cnp.PyArray_ISWRITEABLE(target):
         raise ValueError("the source must be native and aligned, and the target writable")
     if cnp.PyArray_SIZE(source) == 0 or cnp.PyArray_SIZE(target) == 0:
         raise ValueError("neither array may be empty")
-    open_context(&sampler.context)
-    sampler.kernels = interpolation_kernels(active_context()).bspline
-    sampler.mode, sampler.cval, sampler.size = mode, cval, size_of(reading.kind)
-    sampler.copies = order == 0 and reading.kind == writing.kind and source.descr.kind == target.descr.kind
-    sampler.take = sampler.kernels.take[sampler.size]
-    sampler.load = sampler.finish = NULL
-    if reading.kind != F64:
-        sampler.load = sampler.context.convert.load[<int> reading.kind][1]
-    if target.descr.kind == c'b':
-        sampler.finish = sampler.kernels.finish_boolean
-    elif writing.kind != F64:
-        sampler.finish = sampler.kernels.finish[<int> writing.kind]
-    sampler.work_size = sampler.size if sampler.copies else 8
-    cdef double converted = cval
-    if sampler.copies and sampler.finish != NULL:
-        sampler.finish(&cval, &converted, 1)
-        sampler.load = sampler.finish = NULL
-    memcpy(sampler.constant, &converted, 8)
     return 0
 
 
-cdef Axis source_axis(Sampler* sampler, int index) noexcept nogil:
-    """An axis on which `resolve` finds the taps."""
-    cdef Window window = Window(0, 0, MIRROR if sampler.mode > CONSTANT else <Mode> sampler.mode, True)
-    return Axis(sampler.source.shape[index], sampler.source.strides[index], 0, window, index)
+cdef SplineOptions spline_options(ndarray source, ndarray target, int mode, double cval, bint snaps) except *:
+    """Check the mode, and return the options for these arrays."""
+    if not 0 <= mode <= ENDS_SHARED:
+        raise ValueError("the mode is out of range")
+    return SplineOptions(mode, cval, snaps, source.descr.kind == c'b', target.descr.kind == c'b')
 
 
-cdef RowCodec target_port(Sampler* sampler, int along) noexcept nogil:
-    cdef View* view = &sampler.target
-    cdef Py_ssize_t size = size_of(view.kind), step = view.strides[along]
-    cdef Py_ssize_t channels = view.shape[view.ndim - 1], channel_step = view.strides[view.ndim - 1]
-    cdef bint packed = view.aligned and not view.swapped and step == channels * size and (
+cdef void plan_sampler(
+    Sampler* sampler, Context* context, View* source, View* target, int order, SplineOptions* options
+) noexcept nogil:
+    """Note the arrays' layout, and choose how values enter and leave the scratch rows."""
+    cdef Window window = Window(0, 0, MIRROR if options.mode > CONSTANT else <Mode> options.mode, True)
+    cdef int axis
+    for axis in range(source.ndim):
+        sampler.axes[axis] = Axis(source.shape[axis], source.strides[axis], 0, window, axis)
+    for axis in range(target.ndim):
+        sampler.target_shape[axis], sampler.target_strides[axis] = target.shape[axis], target.strides[axis]
+    sampler.kernels = interpolation_kernels(context).bspline
+    sampler.source_kind, sampler.size = source.kind, size_of(source.kind)
+    sampler.channels, sampler.mode, sampler.cval = source.shape[source.ndim - 1], options.mode, options.cval
+    sampler.copies = order == 0 and source.kind == target.kind and (
+        options.boolean_source == options.boolean_target
+    )
+    sampler.gather = sampler.kernels.gather[sampler.size]
+    sampler.load = sampler.finish = NULL
+    if source.kind != F64:
+        sampler.load = context.convert.load[<int> source.kind][1]
+    if options.boolean_target:
+        sampler.finish = sampler.kernels.finish_boolean
+    elif target.kind != F64:
+        sampler.finish = sampler.kernels.finish[<int> target.kind]
+    sampler.work_size = sampler.size if sampler.copies else 8
+    cdef double converted = options.cval
+    if sampler.copies and sampler.finish != NULL:
+        sampler.finish(&options.cval, &converted, 1)
+        sampler.load = sampler.finish = NULL
+    memcpy(sampler.constant, &converted, 8)
+
+
+cdef RowCodec target_writer(Sampler* sampler, View* target, int along) noexcept nogil:
+    """Return the codec that stores scratch rows along one axis of the target."""
+    cdef Py_ssize_t size = size_of(target.kind), step = target.strides[along]
+    cdef Py_ssize_t channels = sampler.channels, channel_step = target.strides[target.ndim - 1]
+    cdef bint packed = target.aligned and not target.swapped and step == channels * size and (
         channels == 1 or channel_step == size
     )
     return RowCodec(
-        step, channel_step, channels, size, sampler.work_size, view.swapped, packed, sampler.finish, F64
+        step, channel_step, channels, size, sampler.work_size, target.swapped, packed, sampler.finish, F64
     )
 
 
-cdef inline double periods(double distance, double period) noexcept nogil:
+cdef inline double whole_periods(double distance, double period) noexcept nogil:
     return period * <Py_ssize_t> (distance / period) if distance >= period else 0
 
 
-cdef double fold(double at, Py_ssize_t length, int mode) noexcept nogil:
+cdef double fold_coordinate(double at, Py_ssize_t length, int mode) noexcept nogil:
     """Bring a coordinate to within one sample of the axis, rounding as SciPy does. See `is_constant`."""
     cdef double last = length - 1
     if 0 <= at <= last or at != at or mode == NEAREST or mode == CONSTANT:
@@ -86,25 +102,25 @@ cdef double fold(double at, Py_ssize_t length, int mode) noexcept nogil:
         2 if mode == REFLECT or mode == MIRROR else 1
     )
     if fabs(at) > 2.0 ** 52:
-        return fold(fmod(at, period), length, mode)
+        return fold_coordinate(fmod(at, period), length, mode)
     if at > 0:
-        at -= periods(at, period)
+        at -= whole_periods(at, period)
         return at if at < length else period - at - (mode == REFLECT)
     if mode == MIRROR:
-        at += periods(-at, period)
+        at += whole_periods(-at, period)
         return at + period if at <= -last else -at
     if mode == REFLECT:
-        at += periods(-at, period) if at < -period else 0
+        at += whole_periods(-at, period) if at < -period else 0
         return at + period if at < -length else max(-at, 1e-15) - 1
-    return at + (periods(-1 - at if mode == WRAP else -at, period) + period)
+    return at + (whole_periods(-1 - at if mode == WRAP else -at, period) + period)
 
 
-cdef void pick(
+cdef void load_elements(
     Sampler* sampler, char* source, Py_ssize_t* offsets, Py_ssize_t count, char* raw, char* row
 ) noexcept nogil:
     """Load the elements at these offsets into a scratch row."""
     if count:
-        sampler.take(source, offsets, row if sampler.load == NULL else raw, count)
+        sampler.gather(source, offsets, row if sampler.load == NULL else raw, count)
         if sampler.load != NULL:
             sampler.load(raw, row, count)
 
@@ -134,7 +150,7 @@ cdef void set_constant(Sampler* sampler, char* row, Py_ssize_t* places, Py_ssize
 cdef void store_samples(
     RowCodec* codec, char* row, Py_ssize_t pixels, char* raw, char* target
 ) noexcept nogil:
-    """`row` may be changed."""
+    """Store a scratch row, which may be changed, as so many pixels from `target` on."""
     cdef Tile tile
     tile.start, tile.pixels = 0, pixels
     write_row(codec, &tile, row, raw, target)

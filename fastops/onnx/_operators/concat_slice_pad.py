@@ -1,6 +1,6 @@
 """Operators that join, cut and pad. They copy between views, and so work in both layouts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
+from fastops._kernels.core.drivers import MODES, border_indices
 from fastops._kernels.tensor.drivers import copy4d
 from fastops.onnx._graph import MOST_PLACES, Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
@@ -17,12 +18,8 @@ from fastops.runtime.timing import Call
 # Estimates of the values in a copy, and in each of its rows, from which the threaded driver beats NumPy.
 _LARGE, _LEAST_ROW = 2**14, 8
 
-# The place on an axis of length n whose value pads place i.
-_BORDERS: dict[str, Callable[[Array, int], Array]] = {
-    "edge": lambda i, n: i.clip(0, n - 1),
-    "wrap": lambda i, n: i % n,
-    "reflect": lambda i, n: n - 1 - abs(i % max(2 * n - 2, 1) - (n - 1)),
-}
+# Pad's modes, by the codes of the filters, whose "reflect" is another.
+_BORDERS = {"edge": MODES["nearest"], "wrap": MODES["wrap"], "reflect": MODES["mirror"]}
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:
@@ -112,12 +109,12 @@ def pad(
 ) -> Kernel:
     """Build Pad. Negative pads crop, before the others pad."""
     chosen = distinct_axes(numbers(axes, "axes") if axes else range(x.ndim), x.ndim)
-    widths, border = numbers(pads, "pads"), _BORDERS.get(node.attributes["mode"])
+    widths, mode = numbers(pads, "pads"), _BORDERS.get(node.attributes["mode"])
     if len(widths) != 2 * len(chosen):
         raise ValueError(f"pads is {list(widths)}, but it takes two values for each of {len(chosen)} axes")
     if value and value.size > 1:
         raise ValueError("constant_value must be a single number")
-    if border and max(widths, default=0) > MOST_PLACES:
+    if mode is not None and max(widths, default=0) > MOST_PLACES:
         raise ValueError(f"pads is {list(widths)}, beyond the limit of {MOST_PLACES:,} for this mode")
     if not any(widths):
         return Kernel(x.shape, None)
@@ -126,7 +123,7 @@ def pad(
         count = max(x.shape[axis] + min(before, 0) + min(after, 0), 0)
         shape[axis] += before + after
         kept[axis], inner[axis] = (slice(at, at + count) for at in (max(-before, 0), max(before, 0)))
-        if border and shape[axis] > 0 == count:
+        if mode is not None and shape[axis] > 0 == count:
             raise ValueError(f"axis {axis} has no values to pad with")
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
@@ -135,8 +132,9 @@ def pad(
         copies, borders = [(out[middle], inputs[0][(*kept, ...)])], []
         for axis, span in enumerate(inner):
             for start, end in ((0, span.start), (span.stop, shape[axis])):
-                if start < end and border:
-                    places = border(np.arange(start, end) - span.start, span.stop - span.start) + span.start
+                if start < end and mode is not None:
+                    first, length = span.start, span.stop - span.start
+                    places = border_indices(start - first, end - first, length, mode) + first
                     borders.append((out[along(axis, slice(start, end))], along(axis, places)))
                 elif start < end:
                     copies.append((out[along(axis, slice(start, end))], filler))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
+from fastops._kernels.interpolation.drivers import cubic_weights
 from fastops.nn._resampling import Table, bind_resample
 from fastops.onnx._graph import MOST_PLACES, Node, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
@@ -46,11 +47,6 @@ def _cropped(i: Array, s: Stretch) -> Array:
     return s.start * (s.old - 1) + i * (s.end - s.start) * (s.old - 1) / (s.new - 1)
 
 
-def _cubic(distance: Array, a: float) -> Array:
-    near = ((a + 2) * distance - (a + 3)) * distance**2 + 1
-    return np.asarray(np.where(distance <= 1, near, a * (distance - 1) * np.minimum(distance - 2, 0) ** 2))
-
-
 _CROP = "tf_crop_and_resize"
 _COORDINATES: dict[str, Callable[[Array, Stretch], Array]] = {
     "half_pixel": _centres,
@@ -70,7 +66,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 # How far each filter reaches, and its weight at a distance.
 _FILTERS: dict[str, tuple[int, Callable[[Array, float], Array]]] = {
     "linear": (1, lambda distance, _: np.maximum(1 - distance, 0)),
-    "cubic": (2, _cubic),
+    "cubic": (2, cubic_weights),
 }
 _POLICIES = {"not_larger": min, "not_smaller": max}
 _CHOICES = {

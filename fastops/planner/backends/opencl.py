@@ -15,7 +15,7 @@ from fastops.nn._geometry import slide, windows
 from fastops.planner._interface import DeviceInfo
 from fastops.planner._jobs import BINARY, COMPARISONS, OPERATORS
 from fastops.planner._running import DEVICE_TYPES
-from fastops.planner._stencils import arithmetic_for, border_indices, taps_of
+from fastops.planner._stencils import arithmetic_for, padded_indices, taps_of
 from fastops.planner.backends.filters import Filters
 from fastops.planner.backends.forks import claim
 from fastops.planner.backends.opencl_queue import Buffer, Queue
@@ -177,7 +177,7 @@ class OpenCLBackend(Filters):
     def _padded(
         self, image: Buffer, window: Sequence[int], mode: str, cval: float, dtype: np.dtype[Any]
     ) -> Buffer:
-        rows, columns = (border_indices(n, size, mode) for n, size in zip(image.shape, window, strict=False))
+        rows, columns = (padded_indices(n, size, mode) for n, size in zip(image.shape, window, strict=False))
         channels, before = math.prod(image.shape[2:]), (window[1] - 1) // 2
         out = self._queue.empty((len(rows), len(columns) * channels), dtype)
         self._queue.launch(

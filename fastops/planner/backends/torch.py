@@ -14,7 +14,7 @@ from fastops.image._normalization import reduced_axes
 from fastops.planner._interface import DeviceInfo
 from fastops.planner._jobs import BINARY, OPERATORS
 from fastops.planner._running import DEVICE_TYPES
-from fastops.planner._stencils import arithmetic_for, border_indices, taps_of
+from fastops.planner._stencils import arithmetic_for, padded_indices, taps_of
 from fastops.planner.backends.filters import Filters
 from fastops.planner.backends.forks import claim
 from fastops.runtime.cpu import cpu_model
@@ -121,7 +121,7 @@ class TorchBackend(Filters):
                 widths = [0, 0] * (image.ndim - 1 - axis) + [(size - 1) // 2, size // 2]
                 image = self._torch.nn.functional.pad(image, widths, value=cval)
             elif size > 1:
-                image = image.index_select(axis, self.upload(border_indices(image.shape[axis], size, mode)))
+                image = image.index_select(axis, self.upload(padded_indices(image.shape[axis], size, mode)))
         return image
 
     def _correlate(

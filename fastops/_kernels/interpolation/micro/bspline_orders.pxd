@@ -12,7 +12,7 @@ cdef struct Five:
 cdef struct Six:
     char _[6]
 
-ctypedef fused window:
+ctypedef fused tap_count:
     One
     Two
     Three

@@ -1,9 +1,9 @@
 from fastops._kernels.interpolation.micro.bspline cimport SplineKernels
-from fastops._kernels.interpolation.micro.map_coordinates cimport PointKernels
-from fastops._kernels.interpolation.micro.resize cimport ResampleKernels
+from fastops._kernels.interpolation.micro.map_coordinates cimport MapKernels
+from fastops._kernels.interpolation.micro.resize cimport ResizeKernels
 
 
 cdef struct InterpolationKernels:
     SplineKernels* bspline
-    PointKernels* map_coordinates
-    ResampleKernels* resize
+    MapKernels* map_coordinates
+    ResizeKernels* resize

@@ -7,7 +7,7 @@ cdef enum:
     POINTS = 128  # in a batch
     MOST_FAST_AXES = 3
 
-cdef struct Batch:
+cdef struct PointBatch:
     char* source
     Py_ssize_t strides[<int> MOST_FAST_AXES]  # in bytes
     Py_ssize_t ahead  # from a point's first tap to what a later batch is likely to want
@@ -21,8 +21,8 @@ cdef struct Batch:
     double damping  # see plateaus.pxd; with 0 the sums stay as they are
 
 # Returns how many points were left out. The last argument only selects the kernel, and is NULL.
-ctypedef Py_ssize_t (*Sample)(Batch* batch, int axes, Py_ssize_t count, void* _) noexcept nogil
+ctypedef Py_ssize_t (*SamplePoints)(PointBatch* batch, int axes, Py_ssize_t count, void* _) noexcept nogil
 
-cdef struct PointKernels:
-    Sample sample[<int> TYPES][6]  # by order: 1 for every type, 2 to 5 for float64; NULL for the others
+cdef struct MapKernels:
+    SamplePoints sample[<int> TYPES][6]  # by order: 1 for every type, 2 to 5 for float64; otherwise NULL
     void (*ramp)(double start, double first, double slope, double* out, Py_ssize_t count) noexcept nogil

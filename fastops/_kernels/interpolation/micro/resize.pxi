@@ -10,7 +10,8 @@ from libc.string cimport memcpy
 
 from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8, Type
 from fastops._kernels.interpolation.micro.resize cimport (
-    CHUNK, COLUMN, Across, Band, Down, Emit, Halve, ResampleKernels, ResizeWindow, advance,
+    CHUNK, COLUMN, EmitRows, Halve, ResizeBand, ResizeKernels, ResizeWindow, SumAcross, SumDown,
+    prefetch_chunk,
 )
 from fastops._kernels.simd.plateaus cimport snap, vsnap, vsnap_pair
 from fastops._kernels.simd.prefetch cimport prefetch_far
@@ -37,6 +38,15 @@ cdef inline void transpose(
                 source + y * width * columns + x * side, columns,
                 target + x * side * target_step + y * width, target_step,
             )
+
+
+cdef void rows_to_columns(floating* rows, floating* columns) noexcept nogil:
+    """Transpose one chunk of a band's rows. This and its reverse are not inlined into each pixel type."""
+    transpose(rows, COLUMN // sizeof(floating), CHUNK, columns, COLUMN // sizeof(floating))
+
+
+cdef void columns_to_rows(floating* columns, floating* rows) noexcept nogil:
+    transpose(columns, CHUNK, COLUMN // sizeof(floating), rows, CHUNK)
 
 
 cdef inline void sum_rows(
@@ -84,10 +94,10 @@ cdef inline void sum_short_rows(
         out[x] = snap(out[x], <floating> first[x], damping, first[x] == row[x])
 
 
-cdef void down(Band* band, Py_ssize_t x, floating* columns, pixel* _) noexcept nogil:
+cdef void down(ResizeBand* band, Py_ssize_t x, floating* columns, pixel* _) noexcept nogil:
     """Make CHUNK columns from x on. Those past the band's length, and its missing rows, mean nothing."""
     cdef floating* sums = <floating*> band.spare
-    cdef Py_ssize_t height = COLUMN // sizeof(floating), step = band.step, r
+    cdef Py_ssize_t step = band.step, r
     cdef Py_ssize_t start = max(min(x, band.length - CHUNK), 0)  # the last chunk overlaps its neighbour
     cdef floating damping = <floating> band.damping
     cdef floating* weights
@@ -96,14 +106,14 @@ cdef void down(Band* band, Py_ssize_t x, floating* columns, pixel* _) noexcept n
     for r in range(band.rows):
         window, row = band.windows[r], <pixel*> band.starts[r] + start
         weights = <floating*> window.weights
-        advance(&band.source, band.source.rows, CHUNK * sizeof(pixel))
+        prefetch_chunk(&band.source, band.source.rows, CHUNK * sizeof(pixel))
         if band.length < CHUNK:
             sum_short_rows(row, step, weights, window.count, sums + r * CHUNK, band.length, damping)
         elif window.count == 2:
             sum_rows(row, step, weights, 2, sums + r * CHUNK, damping)
         else:
             sum_rows(row, step, weights, window.count, sums + r * CHUNK, damping)
-    transpose(sums + (x - start), height, CHUNK, columns, height)
+    rows_to_columns(&sums[x - start], columns)
 
 
 cdef inline void resize_columns(
@@ -153,7 +163,8 @@ cdef inline void sum_pixels(
 
 
 cdef void across(
-    char* ring, ResizeWindow* windows, Py_ssize_t count, Py_ssize_t channels, floating* columns, double damping
+    char* ring, ResizeWindow* windows, Py_ssize_t count, Py_ssize_t channels, floating* columns,
+    double damping,
 ) noexcept nogil:
     """Make group_of(channels) columns for each window, whose `first` is in bytes from `ring`."""
     cdef Py_ssize_t i
@@ -171,14 +182,14 @@ cdef void across(
             )
 
 
-cdef void emit(Band* band, floating* columns, pixel* out, Py_ssize_t step) noexcept nogil:
+cdef void emit(ResizeBand* band, floating* columns, pixel* out, Py_ssize_t step) noexcept nogil:
     """Store CHUNK columns as rows `step` bytes apart. Integers are rounded and saturated."""
     cdef floating* values = <floating*> band.spare
     cdef Py_ssize_t width = lanes(columns[0]), r, x, j
     cdef Vec[int32_t] rounded[4]
-    transpose(columns, CHUNK, COLUMN // sizeof(floating), values, CHUNK)
+    columns_to_rows(columns, values)
     for r in range(band.rows):
-        advance(&band.target, 1, CHUNK * sizeof(pixel))
+        prefetch_chunk(&band.target, 1, CHUNK * sizeof(pixel))
         if pixel is float and floating is float or pixel is double and floating is double:
             for x in range(CHUNK // width):
                 vstore(out + x * width, vload(&values[r * CHUNK + x * width]))
@@ -191,16 +202,16 @@ cdef void emit(Band* band, floating* columns, pixel* out, Py_ssize_t step) noexc
 
 
 cdef inline pixel mean(pixel* upper, pixel* lower, Py_ssize_t right) noexcept nogil:
-    """Of a square of four, with ties rounded to even."""
-    cdef uint16_t narrow
-    cdef uint32_t wide
+    """Return the mean of a square of four pixels, with ties rounded to even."""
+    cdef uint16_t sum16
+    cdef uint32_t sum32
     cdef pixel quarter
     if pixel is uint8_t:
-        narrow = upper[0] + upper[right] + lower[0] + lower[right]
-        return <uint16_t> (narrow + 1 + (narrow >> 2 & 1)) >> 2
+        sum16 = upper[0] + upper[right] + lower[0] + lower[right]
+        return <uint16_t> (sum16 + 1 + (sum16 >> 2 & 1)) >> 2
     elif pixel is uint16_t:
-        wide = upper[0] + upper[right] + lower[0] + lower[right]
-        return (wide + 1 + (wide >> 2 & 1)) >> 2
+        sum32 = upper[0] + upper[right] + lower[0] + lower[right]
+        return (sum32 + 1 + (sum32 >> 2 & 1)) >> 2
     else:
         quarter = 0.25
         return (quarter * upper[0] + quarter * lower[0]) + (quarter * upper[right] + quarter * lower[right])
@@ -209,7 +220,7 @@ cdef inline pixel mean(pixel* upper, pixel* lower, Py_ssize_t right) noexcept no
 cdef inline void means(
     char* row, Py_ssize_t step, Py_ssize_t stride, Py_ssize_t right, pixel* out, Py_ssize_t count
 ) noexcept nogil:
-    """The compiler vectorizes the loop over a chunk, whose results overlap nothing."""
+    """Store `count` means of squares, in chunks whose results overlap nothing, so that they vectorize."""
     cdef pixel found[CHUNK]
     cdef pixel* upper = <pixel*> row
     cdef pixel* lower = <pixel*> (row + step)
@@ -232,7 +243,7 @@ cdef inline void means(
 cdef void halve(
     char* upper, Py_ssize_t step, Py_ssize_t channels, pixel* out, Py_ssize_t count
 ) noexcept nogil:
-    """Means of 2x2 pixels from the rows at `upper` and `step` bytes on.
+    """Store the means of 2x2 pixels from the rows at `upper` and `step` bytes on.
 
     With one channel the squares lie side by side. With more, one starts at each of `count` values, and the
     caller keeps every other pixel.
@@ -243,21 +254,22 @@ cdef void halve(
         means(upper, step, 1, channels, out, count)
 
 
-cdef ResampleKernels resize_table
+cdef ResizeKernels resize_table
 
 
 cdef void register_resize(Type kind, pixel* _) noexcept:
     resize_table.halve[<int> kind] = <Halve> halve[pixel]
-    resize_table.down[<int> kind][1] = <Down> down[double, pixel]
+    resize_table.down[<int> kind][1] = <SumDown> down[double, pixel]
     if pixel is double:
-        resize_table.emit[<int> kind] = <Emit> emit[double, double]
+        resize_table.emit[<int> kind] = <EmitRows> emit[double, double]
     else:
-        resize_table.down[<int> kind][0] = <Down> down[float, pixel]
-        resize_table.emit[<int> kind] = <Emit> emit[float, pixel]
+        resize_table.down[<int> kind][0] = <SumDown> down[float, pixel]
+        resize_table.emit[<int> kind] = <EmitRows> emit[float, pixel]
 
 
 register_resize(U8, <uint8_t*> NULL)
 register_resize(U16, <uint16_t*> NULL)
 register_resize(F32, <float*> NULL)
 register_resize(F64, <double*> NULL)
-resize_table.across[0], resize_table.across[1] = <Across> across[float], <Across> across[double]
+resize_table.across[0] = <SumAcross> across[float]
+resize_table.across[1] = <SumAcross> across[double]
