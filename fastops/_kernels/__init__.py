@@ -1,6 +1,18 @@
-"""The compiled core.
+"""The compiled core, with one folder for each subject.
 
-`micro/` holds arithmetic on contiguous rows, compiled once per tier into `<tier>/`. `drivers/` holds
-everything around it (strides, borders, scratch memory, threads), compiled once. `include/` is the only
-place that knows an instruction set. docs/architecture.md explains how to add a kernel.
+simd           vectors: the only folder that knows an instruction set
+core           what all drivers share: views, threads, workspaces, borders and the row pipeline
+filters        linear filters
+morphology     minima, maxima, ranks, binary morphology and the distance transform
+interpolation  splines, coordinate maps and resizing
+measure        labels, statistics, histograms and features
+nn             matrix products, convolutions and the other layers of networks
+tensor         elementwise arithmetic, transposes and copies
+capi           the C interface
+
+In a subject, each `name.pxi` is a driver: strides, borders, scratch memory and threads. `drivers.pyx` makes
+one module of them all, and `drivers.pxd` declares their `prepare_*` and `run_*` for native callers.
+`micro/name.pxi` holds the driver's arithmetic on contiguous rows. `micro/kernels.pyx` makes one module of
+those, which is compiled for each tier into `<tier>/<subject>`, and which drivers reach through
+`dispatch.pxd`. Any other `.pxd` is a header. docs/architecture.md explains how to add a kernel.
 """

@@ -40,7 +40,7 @@ cdef ndarray new_array(int ndim, npy_intp* shape, dtype kind):
 
 
 def aligned_empty(tuple shape not None, dtype kind not None):
-    """As np.empty, for a dtype that holds no objects."""
+    """Return a new array as np.empty does, for a dtype that holds no objects."""
     cdef npy_intp lengths[MOST_AXES]
     cdef Py_ssize_t axis
     if len(shape) > MOST_AXES:

@@ -76,7 +76,7 @@ cdef int check(Context* context) except -1:
 
 
 cdef bint keep_going(Context* context, int worker) noexcept nogil:
-    """False once the call is cancelled. Reads the clock, so ask about once a millisecond."""
+    """Return whether the call is still wanted. It reads the clock, so ask about once a millisecond."""
     cdef double time
     if worker == 0 and not load_flag(&context.cancelled):
         time = now()
@@ -88,7 +88,7 @@ cdef bint keep_going(Context* context, int worker) noexcept nogil:
 
 
 cdef int threads_for(Context* context, double nanoseconds) noexcept nogil:
-    """The threads worth using on work of about this length."""
+    """Return how many threads are worth using on work of about this length."""
     return <int> max(1.0, min(<double> context.threads, nanoseconds / NANOSECONDS_PER_THREAD))
 
 
@@ -112,7 +112,7 @@ cdef bint worth_asking(double size) noexcept nogil:
 
 
 cdef char* reserve(Context* context, double size) noexcept nogil:
-    """Memory that starts on a cache line and that tracemalloc sees; NULL if there is none.
+    """Return memory that starts on a cache line and that tracemalloc sees; NULL if there is none.
 
     The size is a double so that a product of lengths cannot wrap around.
     """
@@ -120,7 +120,7 @@ cdef char* reserve(Context* context, double size) noexcept nogil:
 
 
 cdef char* allocate(Context* context, double size) noexcept nogil:
-    """As `reserve`, but zeroed."""
+    """Return memory as `reserve` does, but zeroed."""
     return on_a_line(context, PyMem_RawCalloc(<size_t> size + LINE, 1) if worth_asking(size) else NULL, size)
 
 
@@ -186,7 +186,7 @@ cdef int view_groups(
 
 
 cdef float* floats_of(ndarray array, Py_ssize_t count) except? NULL:
-    """The data of `count` float32 in a row; NULL for None."""
+    """Return the data of a contiguous array of `count` float32; NULL for None."""
     if array is None:
         return NULL
     if cnp.PyArray_TYPE(array) != cnp.NPY_FLOAT or not cnp.PyArray_ISCARRAY_RO(array):

@@ -4,7 +4,7 @@ from fastops._kernels.core.context cimport Context, divide_up, round_up
 from fastops._kernels.core.parallel cimport share_tasks
 
 
-cdef double NANOSECONDS_PER_RANGE = 50e3
+cdef double NANOSECONDS_PER_RANGE = 50e3  # an estimate: long beside taking a task, short beside a call
 
 cdef struct Ranges:
     Context* context
@@ -23,7 +23,10 @@ cdef void one_range(void* argument, Py_ssize_t task, int worker) noexcept nogil:
 cdef void for_ranges(
     Context* context, Range work, void* job, Py_ssize_t count, double nanoseconds_each
 ) noexcept nogil:
-    """Workers are numbered below threads_for(context, count * nanoseconds_each)."""
+    """Call `work` on ranges that cover the items below `count`, on as many threads as they are worth.
+
+    Workers are numbered below threads_for(context, count * nanoseconds_each).
+    """
     if count == 0:
         return
     cdef int threads = threads_for(context, count * nanoseconds_each)

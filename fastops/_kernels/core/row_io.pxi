@@ -23,7 +23,7 @@ cdef RowCodec codec_for(
 
 
 cdef RowCodec reader(Context* context, View* source, Roles* roles, Type work) noexcept nogil:
-    """`work` is F32, F64 or the source's own type."""
+    """Return the codec that loads the source's rows as `work`: F32, F64 or its own type."""
     cdef RowCodec codec = codec_for(source, roles.x.source, roles.channel.source, roles.channel.length, work)
     if work != source.kind:
         codec.convert = context.convert.load[<int> source.kind][work == F64]
@@ -31,7 +31,7 @@ cdef RowCodec reader(Context* context, View* source, Roles* roles, Type work) no
 
 
 cdef RowCodec writer(Context* context, View* target, Roles* roles, Type work, bint rounds) noexcept nogil:
-    """`work` is F32, F64 or the target's own type."""
+    """Return the codec that stores rows of `work`, which is F32, F64 or the target's own type."""
     cdef RowCodec codec = codec_for(target, roles.x.target, roles.channel.target, roles.channel.length, work)
     if work != target.kind and rounds:
         codec.convert = context.convert.round[<int> target.kind][work == F64]
@@ -104,7 +104,7 @@ cdef void read_pixels(RowCodec* codec, char* source, Py_ssize_t pixels, char* ra
 
 
 cdef void fill(char* row, Py_ssize_t count, Type kind, double value) noexcept nogil:
-    """`kind` is U8, U16, U32, F32 or F64. Other types pass their bits as one of these."""
+    """Fill a row of U8, U16, U32, F32 or F64 with a value. Other types pass their bits as one of these."""
     cdef Py_ssize_t i
     for i in range(count):
         if kind == F64:

@@ -54,7 +54,7 @@ cdef struct RowPipeline:
     double cost  # a rough guess at the nanoseconds per output element
     bint rounds  # to integer targets, instead of truncating
     # The step can do without the borders of strip.rows. If `plan_pipeline` leaves this set, they are the
-    # source's own rows: only the tile's inside, which is at least a vector, may be read, and the tile is `near`.
+    # source's own rows: only the tile's inside, at least a vector, may be read, and the tile is `near`.
     bint borrows
     int targets  # arrays with the strides of `target`
     # Set by `plan_pipeline`:

@@ -55,7 +55,7 @@ cdef Py_ssize_t least_count(RowPipeline* pipeline) noexcept nogil:
 
 
 cdef void plan_ring(RowPipeline* pipeline) noexcept nogil:
-    """Choose where the source rows are kept: in a ring, as a whole resident plane, or in the source itself."""
+    """Choose where source rows are kept: in a ring, as a whole resident plane, or in the source itself."""
     cdef Roles* roles = &pipeline.roles
     cdef Py_ssize_t height = roles.y.length, width = roles.x.length, window = size_of_window(&roles.x.window)
     # A plane no taller than the ring is loaded whole, with each border row a pointer to its original.
@@ -112,13 +112,13 @@ cdef void plan_bands(RowPipeline* pipeline) noexcept nogil:
 
 
 cdef void plan_pipeline(RowPipeline* pipeline) noexcept nogil:
-    """Complete a pipeline whose roles, step and needs the operator has set: its strips, threads and workspace.
+    """Choose the strips, threads and workspace of a pipeline whose roles, step and needs are set.
 
     The source must be the target itself, or apart from it. The plan can run unless `needs_copy` says so.
     """
     cdef Roles* roles = &pipeline.roles
     cdef Workspace workspace = measuring()
-    cdef Py_ssize_t loaded_width = roles.x.length + size_of_window(&roles.x.window)
+    cdef Py_ssize_t loaded_width = (roles.x.length + size_of_window(&roles.x.window)) * roles.channel.length
     cdef int i
     pipeline.reader = reader(pipeline.context, pipeline.source, roles, pipeline.work)
     pipeline.writer = writer(pipeline.context, pipeline.target, roles, pipeline.result, pipeline.rounds)
@@ -127,9 +127,8 @@ cdef void plan_pipeline(RowPipeline* pipeline) noexcept nogil:
     for i in range(roles.outer_count):
         pipeline.planes *= roles.outer[i].length
         pipeline.slabs *= size_of_window(&roles.outer[i].window)
-    pipeline.threads = threads_for(
-        pipeline.context, pipeline.cost * pipeline.planes * roles.y.length * loaded_width * roles.channel.length
-    )
+    cdef double rows = <double> pipeline.planes * roles.y.length
+    pipeline.threads = threads_for(pipeline.context, pipeline.cost * rows * loaded_width)
     plan_ring(pipeline)
     plan_tiles(pipeline)
     plan_bands(pipeline)
@@ -148,7 +147,7 @@ cdef bint needs_copy(RowPipeline* pipeline) noexcept nogil:
 
 
 cdef inline Py_ssize_t tile_start(RowPipeline* pipeline, Py_ssize_t tile) noexcept nogil:
-    """Tiles are nearly equal: none, not even the last, is a sliver."""
+    """Return a tile's first pixel. Tiles are nearly equal: none, not even the last, is a sliver."""
     cdef Py_ssize_t width = pipeline.roles.x.length
     cdef Py_ssize_t start = tile * (width // pipeline.tiles) + min(tile, width % pipeline.tiles)
     return width if tile == pipeline.tiles else start // TILE_GRAIN * TILE_GRAIN
@@ -158,7 +157,8 @@ cdef Py_ssize_t enter(Strip* strip, Py_ssize_t task) noexcept nogil:
     """Point the strip at a task's tile and source planes. Returns the target plane's offset."""
     cdef RowPipeline* pipeline = strip.pipeline
     cdef Roles* roles = &pipeline.roles
-    cdef Py_ssize_t start = tile_start(pipeline, task % pipeline.tiles), plane = task // (pipeline.tiles * pipeline.bands)
+    cdef Py_ssize_t start = tile_start(pipeline, task % pipeline.tiles)
+    cdef Py_ssize_t plane = task // (pipeline.tiles * pipeline.bands)
     if strip.tile.start != start or strip.tile.pixels == 0:
         place_tile(&strip.tile, roles, start, tile_start(pipeline, task % pipeline.tiles + 1) - start)
         strip.count = max(strip.tile.pixels * roles.channel.length, least_count(pipeline))
@@ -178,7 +178,8 @@ cdef inline void load(Strip* strip, Py_ssize_t slab, Py_ssize_t y, char* row) no
         )
     else:
         read_row(
-            &pipeline.reader, &strip.tile, plane + y * pipeline.roles.y.source, pipeline.cval, strip.raw, strip.results
+            &pipeline.reader, &strip.tile, plane + y * pipeline.roles.y.source, pipeline.cval, strip.raw,
+            strip.results,
         )
         pipeline.row_step(strip, strip.results, row)
 
@@ -195,7 +196,7 @@ cdef inline (Py_ssize_t, Py_ssize_t) band_of(RowPipeline* pipeline, Py_ssize_t t
 
 
 cdef void save_halo(void* argument, Py_ssize_t task, int worker) noexcept nogil:
-    """In place, the rows above and below a band are loaded before anything overwrites them."""
+    """Load the rows above and below a band, before working in place overwrites them."""
     cdef RowPipeline* pipeline = <RowPipeline*> argument
     cdef Strip* strip = pipeline.strips + worker
     cdef Axis* axis = &pipeline.roles.y
@@ -207,7 +208,7 @@ cdef void save_halo(void* argument, Py_ssize_t task, int worker) noexcept nogil:
 
 
 cdef inline void look_ahead(Strip* strip, Py_ssize_t offset) noexcept nogil:
-    """Each output row fetches a source row of the next step, and the target row after its own."""
+    """Have each output row prefetch a source row of the next step, and the target row after its own."""
     cdef RowPipeline* pipeline = strip.pipeline
     cdef Axis* axis = &pipeline.roles.y
     cdef char* plane = strip.planes[pipeline.slabs - 1]
@@ -293,7 +294,7 @@ cdef void run_band(Strip* strip, Py_ssize_t task, Py_ssize_t bottom, Py_ssize_t 
 
 
 cdef void run_borrowed(Strip* strip, Py_ssize_t bottom, Py_ssize_t offset) noexcept nogil:
-    """The rows stay in the source, and the table points at them."""
+    """Filter a band whose rows stay in the source, where the table points at them."""
     cdef RowPipeline* pipeline = strip.pipeline
     cdef Axis* axis = &pipeline.roles.y
     cdef Py_ssize_t y = strip.y - axis.window.before, slot = 0, at
@@ -340,6 +341,7 @@ cdef void lay_out_strip(RowPipeline* pipeline, Workspace* workspace, Strip* stri
     """Carve one worker's memory. `strip` is NULL while the workspace is only measured."""
     cdef Roles* roles = &pipeline.roles
     cdef Py_ssize_t window = size_of_window(&roles.x.window), slab, k, slot
+    cdef Py_ssize_t ring_rows = pipeline.ring_rows, pitch = pipeline.pitch
     cdef Py_ssize_t raw = round_up(
         (pipeline.tile_pixels + window) * roles.channel.length * sizeof(double), LINE
     )
@@ -359,18 +361,19 @@ cdef void lay_out_strip(RowPipeline* pipeline, Workspace* workspace, Strip* stri
     strip.tile.borders = <Py_ssize_t*> (strip.planes + pipeline.slabs)
     # The ring is listed twice, so that any window of it is one run of pointers.
     for k in range(0 if pipeline.borrows else pipeline.slab_step):
-        slot = resolve(&roles.y, k - roles.y.window.before) + 1 if pipeline.resident else k % pipeline.ring_rows
+        slot = resolve(&roles.y, k - roles.y.window.before) + 1 if pipeline.resident else k % ring_rows
         for slab in range(pipeline.slabs):
-            strip.table[slab * pipeline.slab_step + k] = strip.ring + (slab * pipeline.ring_rows + slot) * pipeline.pitch
+            strip.table[slab * pipeline.slab_step + k] = strip.ring + (slab * ring_rows + slot) * pitch
 
 
 cdef void lay_out_pipeline(RowPipeline* pipeline, Workspace* workspace) noexcept nogil:
     """Carve the workers' strips, their memory, and the halos that working in place must save."""
     cdef double halo = <double> (size_of_window(&pipeline.roles.y.window) - 1) * pipeline.pitch
-    cdef Py_ssize_t owners = pipeline.planes * pipeline.tiles * pipeline.bands if pipeline.bands > 1 else pipeline.threads
+    cdef Py_ssize_t tasks = pipeline.planes * pipeline.tiles * pipeline.bands
     cdef int i
     pipeline.strips = <Strip*> carve_zeros(workspace, pipeline.threads * sizeof(Strip))
-    pipeline.halos = carve_zeros(workspace, halo * owners) if pipeline.in_place and not pipeline.resident else NULL
+    if pipeline.in_place and not pipeline.resident:
+        pipeline.halos = carve_zeros(workspace, halo * (tasks if pipeline.bands > 1 else pipeline.threads))
     for i in range(pipeline.threads):
         lay_out_strip(pipeline, workspace, pipeline.strips + i if pipeline.strips != NULL else NULL)
         if pipeline.strips != NULL:
@@ -380,7 +383,7 @@ cdef void lay_out_pipeline(RowPipeline* pipeline, Workspace* workspace) noexcept
 cdef int run_pipeline(
     RowPipeline* plan, Context* context, void* job, char* source, char** targets, char* workspace
 ) noexcept nogil:
-    """Filter `source` into each of the plan's targets. Return the OVERFLOWED and UNDERFLOWED that occurred."""
+    """Filter `source` into the plan's targets. Return which of OVERFLOWED and UNDERFLOWED occurred."""
     cdef RowPipeline pipeline
     cdef Workspace parts = within(workspace)
     cdef Py_ssize_t tasks = plan.planes * plan.tiles * plan.bands

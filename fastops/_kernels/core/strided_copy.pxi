@@ -18,7 +18,7 @@ cdef void hold(Held* held, View* view) noexcept nogil:
 
 
 cdef void order_axes(View* view, int* axes, bint c_order) noexcept nogil:
-    """From the outermost to the innermost."""
+    """List the axes from the outermost to the innermost, in C's order or by their strides."""
     cdef int i, j
     for i in range(view.ndim):
         j = i
@@ -43,7 +43,7 @@ cdef void copy_axes(
 
 
 cdef void copy_values(View* source, View* target) noexcept nogil:
-    """The two have the same shape and type, and lie apart."""
+    """Copy a view to another of the same shape and type, which lies apart from it."""
     cdef int axes[<int> MOST_AXES]
     cdef int count = source.ndim, axis
     cdef Py_ssize_t run = size_of(source.kind)
@@ -84,7 +84,7 @@ cdef bint detach(Context* context, Held* held, bint c_order) noexcept nogil:
 
 
 cdef bint is_contiguous(View* view) noexcept nogil:
-    """In C's order, and aligned."""
+    """Return whether the view is aligned, and without gaps in C's order."""
     cdef Py_ssize_t size = size_of(view.kind)
     cdef int i
     for i in range(view.ndim - 1, -1, -1):
@@ -104,5 +104,5 @@ cdef size_t bound(View* view, bint upper) noexcept nogil:
 
 
 cdef bint may_overlap(View* a, View* b) noexcept nogil:
-    """By their first and last bytes alone."""
+    """Return whether two views may overlap, judging by their first and last bytes alone."""
     return bound(a, False) < bound(b, True) and bound(b, False) < bound(a, True)

@@ -1,1 +1,19 @@
-"""simd"""
+"""Vectors for the micro-kernels. Only this folder knows an instruction set.
+
+Each `.pxd` documents its functions, and the `.hpp` of the same name has them for every tier.
+
+vector     types, loads, stores, arithmetic and conversions; its header is `simd.hpp`
+masked     vectors of which only the first lanes exist
+compare    comparisons, and the select that takes their masks
+casts      floats to integers and to narrower floats
+math       exp, sigmoid, tanh and GELU in float32
+gather     loads from scattered places, and shuffles by a table
+transpose  squares transposed in registers
+byte_lut   bytes looked up in a table, and their bits counted
+order      minima, maxima and median networks of every type
+tallies    counters for sliding ranks
+bitmaps    booleans as bits
+regions    labels spread over their runs
+plateaus   weighted means that keep a constant exactly
+prefetch   hints for the rows that the next step will read
+"""

@@ -28,5 +28,5 @@ cdef inline void store(float* target, Vec[float] value, Py_ssize_t count) noexce
 
 
 cdef inline Vec[float] clamp(Vec[float] value, float low, float high) noexcept nogil:
-    """A NaN stays."""
+    """Limit the values to a range. A NaN stays."""
     return min_nan(max_nan(value, splat(low)), splat(high))

@@ -12,7 +12,8 @@ cdef inline Vec[float] reduce(Vec[float] x, Vec[float]* power) noexcept nogil:
     cdef Vec[float] magic = splatf(12582912 + 127), r = max_nan(x, splatf(-88))
     cdef Vec[float] shifted = vfma(r, splatf(1.44269504), magic), n = shifted - magic
     power[0] = vexponent(shifted)
-    r = vfma(n, splatf(2.12194440e-4), vfma(n, splatf(-0.693359375), r))  # log(2), whose first part has 9 bits
+    # log(2) in two parts, of which the first has 9 bits
+    r = vfma(n, splatf(2.12194440e-4), vfma(n, splatf(-0.693359375), r))
     cdef Vec[float] p = vfma(splatf(0.00138825308), r, splatf(0.00836651722))
     p = vfma(vfma(vfma(p, r, splatf(0.0416671997)), r, splatf(0.166665436)), r, splatf(0.499999982))
     return vfma(p, r * r, r)
@@ -30,7 +31,7 @@ cdef inline Vec[float] sigmoid(Vec[float] x) noexcept nogil:
 
 
 cdef inline Vec[float] tanh(Vec[float] x) noexcept nogil:
-    """From exp(-2|x|) - 1, which keeps its precision near 0."""
+    """Return tanh(x), from exp(-2|x|) - 1, which keeps its precision near 0."""
     cdef Vec[float] power
     cdef Vec[float] rest = reduce(splatf(-2) * vabs(x), &power)
     rest = vfma(rest, power, power - splatf(1))
@@ -38,7 +39,10 @@ cdef inline Vec[float] tanh(Vec[float] x) noexcept nogil:
 
 
 cdef inline Vec[float] gelu(Vec[float] x) noexcept nogil:
-    """max(x, 0) - |x| * erfc(|x| / sqrt(2)) / 2. The eighth root of that tail is nearly a polynomial."""
+    """Return GELU as max(x, 0) - |x| * erfc(|x| / sqrt(2)) / 2.
+
+    The eighth root of that tail is nearly a polynomial.
+    """
     cdef Vec[float] t = vabs(x)
     cdef Vec[float] p = vfma(
         vfma(splatf(3.59896767e-06), t, splatf(-4.01217852e-05)), t, splatf(-1.86218591e-05)
@@ -51,5 +55,5 @@ cdef inline Vec[float] gelu(Vec[float] x) noexcept nogil:
 
 
 cdef inline Vec[float] gelu_by_tanh(Vec[float] x) noexcept nogil:
-    """(1 + tanh(u)) / 2 is sigmoid(2u), with u = sqrt(2 / pi) * (x + 0.044715 * x**3)."""
+    """Return GELU's tanh form as x * sigmoid(2u), with u = sqrt(2 / pi) * (x + 0.044715 * x**3)."""
     return x * sigmoid(x * vfma(x * x, splatf(0.0713548163), splatf(1.59576912)))

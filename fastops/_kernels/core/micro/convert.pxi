@@ -107,7 +107,7 @@ cdef void round_levels(floating* source, level* out, Py_ssize_t count) noexcept 
 
 
 cdef void combine(number* a, number* b, number* out, Py_ssize_t count, Combination how) noexcept nogil:
-    """NumPy's arithmetic in the type itself: integers wrap before the square root."""
+    """Combine two rows in their own type, as NumPy does: integers wrap before the square root."""
     cdef Py_ssize_t x, length
     cdef double roots[ROOTS]
     if how == ADD:
@@ -162,8 +162,9 @@ cdef ConvertKernels convert_table
 cdef void register(Type kind, number* _) noexcept:
     convert_table.load[<int> kind][0] = <Convert> load[number, float]
     convert_table.load[<int> kind][1] = <Convert> load[number, double]
-    convert_table.truncate[<int> kind][0] = convert_table.round[<int> kind][0] = <Convert> truncate[float, number]
-    convert_table.truncate[<int> kind][1] = convert_table.round[<int> kind][1] = <Convert> truncate[double, number]
+    convert_table.truncate[<int> kind][0] = <Convert> truncate[float, number]
+    convert_table.truncate[<int> kind][1] = <Convert> truncate[double, number]
+    convert_table.round[<int> kind] = convert_table.truncate[<int> kind]
     convert_table.combine[<int> kind] = <Combine> combine[number]
     if number is uint8_t or number is uint16_t:
         convert_table.round[<int> kind][0] = <Convert> round_levels[float, number]

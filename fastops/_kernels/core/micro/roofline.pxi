@@ -29,14 +29,14 @@ cdef inline double multiply_add(Py_ssize_t turns, floating start) noexcept nogil
     return spilled[0]
 
 
-cdef double narrow(Py_ssize_t turns, double start) noexcept nogil:
+cdef double float32_peak(Py_ssize_t turns, double start) noexcept nogil:
     return multiply_add(turns, <float> start)
 
 
-cdef double wide(Py_ssize_t turns, double start) noexcept nogil:
+cdef double float64_peak(Py_ssize_t turns, double start) noexcept nogil:
     return multiply_add(turns, start)
 
 
 cdef PeakKernels roofline_table
-roofline_table.multiply_add[:] = [<MultiplyAdd> narrow, <MultiplyAdd> wide]
+roofline_table.multiply_add[:] = [<MultiplyAdd> float32_peak, <MultiplyAdd> float64_peak]
 roofline_table.flops[:] = [2 * CHAINS * lanes(<float> 0), 2 * CHAINS * lanes(<double> 0)]
