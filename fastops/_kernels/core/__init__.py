@@ -4,6 +4,7 @@ context        a call's tier, threads and cancellation; views of arrays; memory 
 workspace      the scratch memory of a prepared operator, carved from one block
 caches         the cache sizes that blocks and tiles are planned for
 parallel       ranges and pieces of work for the thread pool, kept open to Ctrl-C
+schedule       the threads that a plan has room for, and the ranges that they share
 borders        the border modes, and the index that stands for one beyond an edge
 axes           an array of any rank and strides, seen as planes of rows of pixels of channels
 row_io         one row between an array and scratch memory: strides, byte order, type and borders

@@ -1,3 +1,5 @@
+from libc.stdint cimport uint64_t
+
 from fastops._kernels.core.micro.convert cimport ConvertKernels, Type
 
 
@@ -44,3 +46,13 @@ cdef inline Py_ssize_t divide_up(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
 
 cdef inline Py_ssize_t round_up(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
     return divide_up(a, b) * b
+
+
+cdef inline int bit_length(uint64_t value) noexcept nogil:
+    """Return the number of bits up to the highest one that is set."""
+    cdef int length = 0, step = 32
+    while step:
+        if value >> step:
+            value, length = value >> step, length + step
+        step >>= 1
+    return length + <int> value

@@ -70,4 +70,3 @@ cdef bint needs_copy(RowPipeline* pipeline) noexcept nogil
 cdef int run_pipeline(
     RowPipeline* plan, Context* context, void* job, char* source, char** targets, char* workspace
 ) noexcept nogil
-cdef void run_pipeline_now(RowPipeline* pipeline) noexcept nogil  # TEMPORARY: goes once no driver calls it

@@ -50,6 +50,7 @@ cdef struct RowPipeline:
     RowStep row_step  # optional: turns each source row, which it may change, into strip.count elements
     Type work, result  # of strip.rows and strip.out: F32, F64 or the array's own type
     Py_ssize_t spare_rows, spare_size, spare_pointers  # spare_size: bytes per element, if above work's
+    Py_ssize_t slack_rows  # tiles are as narrow as for so many more spare rows, to leave room in the cache
     double cval
     double cost  # a rough guess at the nanoseconds per output element
     bint rounds  # to integer targets, instead of truncating
@@ -69,7 +70,6 @@ cdef struct RowPipeline:
     char* target_data[<int> MOST_TARGETS]
     Strip* strips
     char* halos
-    bint overflowed, underflowed  # TEMPORARY, for run_pipeline_now
 
 
 cdef inline Ahead nothing(Strip* strip) noexcept nogil:

@@ -46,7 +46,7 @@ cdef void begin_pipeline(
     memset(&pipeline.job, 0, <char*> (pipeline + 1) - <char*> &pipeline.job)
     pipeline.context, pipeline.source, pipeline.target = context, source, target
     pipeline.work = pipeline.result = work
-    pipeline.targets, pipeline.target_data[0], pipeline.target_kind = 1, target.data, target.kind
+    pipeline.targets, pipeline.target_kind = 1, target.kind
 
 
 cdef Py_ssize_t least_count(RowPipeline* pipeline) noexcept nogil:
@@ -77,7 +77,8 @@ cdef void plan_tiles(RowPipeline* pipeline) noexcept nogil:
     cdef Py_ssize_t width = pipeline.roles.x.length, channels = pipeline.roles.channel.length
     cdef Py_ssize_t window = size_of_window(&pipeline.roles.x.window)
     cdef Py_ssize_t size = max(size_of(pipeline.work), pipeline.spare_size), pixels
-    pixels = RING_BYTES // ((pipeline.stored_rows + pipeline.spare_rows // 2) * size_of(pipeline.work))
+    cdef Py_ssize_t rows = pipeline.stored_rows + (pipeline.spare_rows + pipeline.slack_rows) // 2
+    pixels = RING_BYTES // (rows * size_of(pipeline.work))
     pixels = min(pixels, ROW_BYTES // size) // channels
     pixels = max(pixels, min(WINDOWS_PER_TILE * (window - 1), window + ROW_BYTES))
     pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (pipeline.cost * BLOCK * channels)))
@@ -401,18 +402,3 @@ cdef int run_pipeline(
     for i in range(pipeline.threads):
         raised |= pipeline.strips[i].raised
     return (OVERFLOWED if raised & FE_OVERFLOW else 0) | (UNDERFLOWED if raised & FE_UNDERFLOW else 0)
-
-
-cdef void run_pipeline_now(RowPipeline* pipeline) noexcept nogil:
-    """TEMPORARY. Note that `rounds` and `result` now belong before `plan_pipeline`."""
-    pipeline.writer = writer(
-        pipeline.context, pipeline.target, &pipeline.roles, pipeline.result, pipeline.rounds
-    )
-    cdef char* workspace = reserve(pipeline.context, pipeline.workspace)
-    if workspace == NULL:
-        return
-    cdef int raised = run_pipeline(
-        pipeline, pipeline.context, pipeline.job, pipeline.source.data, pipeline.target_data, workspace
-    )
-    pipeline.overflowed, pipeline.underflowed = raised & OVERFLOWED != 0, raised & UNDERFLOWED != 0
-    release(workspace)

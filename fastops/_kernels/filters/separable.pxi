@@ -67,18 +67,6 @@ cdef int assign_stage_roles(
     return 1
 
 
-cdef void plan_with_slack(RowPipeline* pipeline, Py_ssize_t rows) noexcept nogil:
-    """Plan a pipeline with tiles as narrow as if each worker had so many more spare rows.
-
-    That leaves room in the cache for the target's rows. The slack itself takes no memory, which every run
-    would have to clear.
-    """
-    pipeline.spare_rows += rows
-    plan_pipeline(pipeline)
-    pipeline.spare_rows -= rows
-    pipeline.workspace -= <double> pipeline.threads * rows * pipeline.pitch
-
-
 cdef void plan_stage_pipeline(
     SeparableStage* stage, SeparablePlan* plan, int first, Context* context, View* source, View* target
 ) noexcept nogil:
@@ -100,7 +88,8 @@ cdef void plan_stage_pipeline(
         pipeline.borrows = is_present(&term.vertical) and (
             is_box(&term.vertical) or term.vertical.taps.count <= TALLEST_BORROWED
         )
-    plan_with_slack(pipeline, ROWS_FOR_TWO_TERMS - spare_rows)
+    pipeline.slack_rows = ROWS_FOR_TWO_TERMS - spare_rows
+    plan_pipeline(pipeline)
 
 
 cdef void plan_stage(

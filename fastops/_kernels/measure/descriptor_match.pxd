@@ -1,5 +1,5 @@
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.measure.micro.descriptor_match cimport Nearest
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 cdef struct DescriptorMatchPlan:

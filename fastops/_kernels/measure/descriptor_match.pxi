@@ -8,12 +8,12 @@ from fastops._kernels.core.caches cimport L2_BYTES
 from fastops._kernels.core.context cimport Context, View, divide_up, round_up
 from fastops._kernels.core.drivers cimport check, open_context, release, reserve, view_of
 from fastops._kernels.core.micro.convert cimport F32, F64, I32, Type, size_of
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
 from fastops._kernels.measure.descriptor_match cimport DescriptorMatchPlan
 from fastops._kernels.measure.dispatch cimport measure_kernels
 from fastops._kernels.measure.micro.descriptor_match cimport MOST_COLUMNS, MR, PANEL, PanelSearch
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 
 cdef enum:

@@ -1,6 +1,6 @@
 from fastops._kernels.core.micro.convert cimport Type
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.measure.micro.histogram cimport LookUpBytes
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 # An integer is its own bin. A float's is (value * factor - low) / span * count, kept within the count,

@@ -10,10 +10,10 @@ from fastops._kernels.core.drivers cimport (
     check, open_context, release, reserve, view_groups, view_of, view_pair,
 )
 from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8, Type
+from fastops._kernels.core.schedule cimport Schedule, run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve_zeros, measuring, within
 from fastops._kernels.measure.dispatch cimport measure_kernels
 from fastops._kernels.measure.histogram cimport BinLookupPlan, BinnedPlane, Bins, HistogramPlan
-from fastops._kernels.tensor.schedule cimport Schedule, run_schedule, schedule_for
 
 
 ctypedef fused pixel:

@@ -1,5 +1,5 @@
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.measure.micro.label cimport CountRuns, Enclose, Join, Number, Paint
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 # Labelling takes two prepared steps, since the memory of the second depends on the runs that the first finds.

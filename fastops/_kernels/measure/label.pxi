@@ -11,11 +11,11 @@ from fastops._kernels.core.drivers cimport (
 )
 from fastops._kernels.core.micro.convert cimport size_of
 from fastops._kernels.core.parallel cimport share_tasks
+from fastops._kernels.core.schedule cimport Schedule, run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 from fastops._kernels.measure.dispatch cimport measure_kernels
 from fastops._kernels.measure.label cimport BoundingBoxesPlan, FindRunsPlan, LabelPlan
 from fastops._kernels.measure.micro.label cimport ALL_THREE, SPARE_LABELS, LabelKernels, Link, Runs
-from fastops._kernels.tensor.schedule cimport Schedule, run_schedule, schedule_for
 
 
 cdef extern from "Python.h":

@@ -1,6 +1,6 @@
 from fastops._kernels.core.micro.convert cimport Type
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.measure.micro.nms cimport Maxima
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 cdef struct NmsPlan:

@@ -12,10 +12,10 @@ from libc.string cimport memcpy
 from fastops._kernels.core.context cimport Context, View, divide_up
 from fastops._kernels.core.drivers cimport check, open_context, view_groups
 from fastops._kernels.core.micro.convert cimport F32, U16, U8, Type
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.measure.dispatch cimport measure_kernels
 from fastops._kernels.measure.micro.nms cimport LEAST_COUNT, NEAR
 from fastops._kernels.measure.nms cimport NmsPlan
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 
 ctypedef fused response:

@@ -4,12 +4,12 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastops._kernels.core.context cimport Context, View
+from fastops._kernels.core.context cimport Context, View, bit_length
 from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, view_of
 from fastops._kernels.core.micro.convert cimport I64, U32, U64, size_of
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
 from fastops._kernels.measure.segment_median cimport SegmentMedianPlan
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 
 ctypedef fused key:
@@ -38,15 +38,6 @@ cdef inline void range_of(key* keys, Py_ssize_t count, uint64_t* ends) noexcept 
     for i in range(count):
         least, most = min(least, keys[i]), max(most, keys[i])
     ends[0], ends[1] = least, most
-
-
-cdef inline int bit_length(uint64_t value) noexcept nogil:
-    cdef int length = 0, step = 32
-    while step:
-        if value >> step:
-            value, length = value >> step, length + step
-        step >>= 1
-    return length + <int> value
 
 
 cdef inline void insertion_sort(key* keys, Py_ssize_t count) noexcept nogil:

@@ -8,7 +8,7 @@ binary_morphology  packs booleans into bits, unites shifted copies of them, and 
 edt                the exact Euclidean distance transform
 
 They build on `footprints` (the arguments that the filters share), `block_pipeline` (the loops around a
-sliding window), `radix_sort` and `ranges`. A `.pxd` holds the plan of the driver of its name, and
+sliding window) and `radix_sort`. A `.pxd` holds the plan of the driver of its name, and
 `drivers.pxd` lists each `prepare` and `run`.
 
 The path of `ndimage.median_filter`: `_filtering.ordering` settles the types and calls `rank_filter`, where

@@ -1,13 +1,13 @@
 from libc.stdint cimport uint64_t
 
 from fastops._kernels.core.context cimport MOST_AXES
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.morphology.micro.binary_morphology cimport BitKernels
-from fastops._kernels.morphology.ranges cimport RangePlan
 
 
 cdef struct ConvertBitsPlan:
     BitKernels* kernels
-    RangePlan ranges  # of the pieces of all rows; has the threads
+    Schedule ranges  # of the pieces of all rows; has the threads
     double workspace  # none
     int ndim
     Py_ssize_t shape[<int> MOST_AXES]  # of the pixels
@@ -18,14 +18,14 @@ cdef struct ConvertBitsPlan:
 
 cdef struct GatherPlan:
     BitKernels* kernels
-    RangePlan ranges  # of blocks of words; has the threads
+    Schedule ranges  # of blocks of words; has the threads
     double workspace  # none
     Py_ssize_t terms
     bint add
 
 cdef struct BlendPlan:
     BitKernels* kernels
-    RangePlan ranges  # of blocks of words; has the threads
+    Schedule ranges  # of blocks of words; has the threads
     double workspace  # none
 
 cdef struct FloodPlan:  # a flood runs on one thread

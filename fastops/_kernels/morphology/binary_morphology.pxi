@@ -5,11 +5,11 @@ from libc.stdint cimport uint64_t, uint8_t
 
 from fastops._kernels.core.context cimport Context, View, divide_up, raise_flag
 from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, view_of
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 from fastops._kernels.morphology.binary_morphology cimport BlendPlan, ConvertBitsPlan, FloodPlan, GatherPlan
 from fastops._kernels.morphology.dispatch cimport morphology_kernels
 from fastops._kernels.morphology.micro.binary_morphology cimport WORDS_PER_BLOCK, BitKernels, Flood, Move
-from fastops._kernels.morphology.ranges cimport plan_ranges, run_ranges
 
 
 BLOCK_WORDS = WORDS_PER_BLOCK
@@ -92,7 +92,7 @@ cdef void prepare_convert_bits(
         rows *= pixels.shape[i]
     plan.pieces = divide_up(width, PIECE_PIXELS)
     cdef double each = PACK_NS_PER_PIECE + PACK_NS_PER_PIXEL * width / plan.pieces
-    plan.ranges = plan_ranges(context, rows * plan.pieces, each)
+    plan.ranges = schedule_for(context, rows * plan.pieces, each)
 
 
 cdef void run_convert_bits(
@@ -100,7 +100,7 @@ cdef void run_convert_bits(
 ) noexcept nogil:
     """Pack or unpack all rows. Packing leaves the bits after a row's end as they are."""
     cdef ConvertBitsJob job = ConvertBitsJob(plan, pixels, words)
-    run_ranges(&plan.ranges, context, convert_pieces, &job)
+    run_schedule(&plan.ranges, context, convert_pieces, &job)
 
 
 def convert_bits(cnp.ndarray pixels not None, cnp.ndarray words not None, bint invert, bint packing):
@@ -142,7 +142,7 @@ cdef void prepare_gather_bits(
     plan.kernels, plan.workspace = morphology_kernels(context).binary_morphology, 0
     plan.terms, plan.add = terms, add
     cdef double each = GATHER_NS_PER_BLOCK + GATHER_NS_PER_TERM * terms
-    plan.ranges = plan_ranges(context, words // WORDS_PER_BLOCK, each)
+    plan.ranges = schedule_for(context, words // WORDS_PER_BLOCK, each)
 
 
 cdef void run_gather_bits(
@@ -154,7 +154,7 @@ cdef void run_gather_bits(
     The source must be readable as far as the offsets lead, and for one word more.
     """
     cdef GatherJob job = GatherJob(plan, source, offsets, target)
-    run_ranges(&plan.ranges, context, gather_blocks, &job)
+    run_schedule(&plan.ranges, context, gather_blocks, &job)
 
 
 def gather_bits(
@@ -196,7 +196,7 @@ cdef void blend_blocks(void* argument, Py_ssize_t start, Py_ssize_t end, int _wo
 cdef void prepare_blend_bits(BlendPlan* plan, Context* context, Py_ssize_t words) noexcept nogil:
     """Plan to blend bitmaps whose `words` are a whole number of blocks."""
     plan.kernels, plan.workspace = morphology_kernels(context).binary_morphology, 0
-    plan.ranges = plan_ranges(context, words // WORDS_PER_BLOCK, BLEND_NS_PER_BLOCK)
+    plan.ranges = schedule_for(context, words // WORDS_PER_BLOCK, BLEND_NS_PER_BLOCK)
 
 
 cdef bint run_blend_bits(
@@ -204,7 +204,7 @@ cdef bint run_blend_bits(
 ) noexcept nogil:
     """Give `target` the bits of `source` that are not `free`. Return whether the two then differ."""
     cdef BlendJob job = BlendJob(plan.kernels, source, free, target, False)
-    run_ranges(&plan.ranges, context, blend_blocks, &job)
+    run_schedule(&plan.ranges, context, blend_blocks, &job)
     return job.changed
 
 

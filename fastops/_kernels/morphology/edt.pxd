@@ -1,6 +1,6 @@
 from fastops._kernels.core.context cimport MOST_AXES
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.morphology.micro.edt cimport EdtKernels
-from fastops._kernels.morphology.ranges cimport RangePlan
 
 
 cdef enum EdtMethod:
@@ -11,7 +11,7 @@ cdef enum EdtMethod:
 
 cdef struct EdtPass:  # sees the array as (outer, length, inner), and goes along the middle
     EdtMethod method
-    RangePlan ranges  # has the threads
+    Schedule ranges  # has the threads
     Py_ssize_t length, inner
     double spacing
     Py_ssize_t columns, pitch  # of an item of work, and of its lines in scratch memory

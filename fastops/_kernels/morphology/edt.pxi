@@ -8,13 +8,13 @@ from libc.string cimport memcpy, memset
 from fastops._kernels.core.caches cimport L2_BYTES
 from fastops._kernels.core.context cimport LINE, MOST_AXES, Context, divide_up, load_flag, round_up
 from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, threads_for
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
 from fastops._kernels.morphology.dispatch cimport morphology_kernels
 from fastops._kernels.morphology.edt cimport (
     EXTEND_LINES, NOTHING_TO_EXTEND, SWEEP_COLUMNS, SWEEP_TILES, EdtPass, EdtPlan,
 )
 from fastops._kernels.morphology.micro.edt cimport ABSENT, MARGIN, EdtKernels, EdtLine
-from fastops._kernels.morphology.ranges cimport plan_ranges, run_ranges
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 
 
@@ -197,7 +197,7 @@ cdef void plan_sweep(EdtPass* one, Context* context) noexcept nogil:
     """Plan the pass along the first axis, which finds the nearest zero in each column."""
     if one.inner < FEWEST_TILE_COLUMNS:
         one.method = SWEEP_COLUMNS
-        one.ranges = plan_ranges(context, one.inner, COLUMN_NS_PER_PIXEL * one.length)
+        one.ranges = schedule_for(context, one.inner, COLUMN_NS_PER_PIXEL * one.length)
         return
     cdef int threads = threads_for(context, <double> TILE_NS_PER_PIXEL * one.length * one.inner)
     cdef Py_ssize_t rows = 1 + BAND_ROWS + divide_up(one.length, BAND_ROWS)  # above, below, and the records
@@ -205,7 +205,7 @@ cdef void plan_sweep(EdtPass* one, Context* context) noexcept nogil:
     one.columns = min(<Py_ssize_t> TILE_COLUMNS, round_up(divide_up(one.inner, threads), LINE), one.inner)
     one.scratch_each = round_up(rows * one.columns * sizeof(int32_t), LINE)
     cdef double each = <double> one.length * (TILE_NS_PER_ROW + TILE_NS_PER_PIXEL * one.columns)
-    one.ranges = plan_ranges(context, divide_up(one.inner, one.columns), each)
+    one.ranges = schedule_for(context, divide_up(one.inner, one.columns), each)
 
 
 cdef void plan_extension(EdtPass* one, Context* context, Py_ssize_t outer, bint has_indices) noexcept nogil:
@@ -217,7 +217,7 @@ cdef void plan_extension(EdtPass* one, Context* context, Py_ssize_t outer, bint 
     # 2 * columns + 1 lines of int32 take as much again.
     one.scratch_each = 8 * MARGIN + one.pitch * (8 * one.columns + 12) * (2 if has_indices else 1)
     cdef double each = <double> one.columns * (EXTEND_NS_PER_LINE + EXTEND_NS_PER_PIXEL * one.length)
-    one.ranges = plan_ranges(context, outer * divide_up(one.inner, one.columns), each)
+    one.ranges = schedule_for(context, outer * divide_up(one.inner, one.columns), each)
 
 
 cdef void lay_out_edt_pass(EdtPass* one, Workspace* workspace, EdtJob* job) noexcept nogil:
@@ -264,13 +264,13 @@ cdef void run_edt_pass(EdtPass* one, EdtJob* job, char* workspace) noexcept nogi
     job.line.length, job.line.spacing, job.line.root = one.length, one.spacing, one.inner == 1
     lay_out_edt_pass(one, &parts, job)
     if one.method == SWEEP_COLUMNS:
-        run_ranges(&one.ranges, job.context, sweep_columns, job)
+        run_schedule(&one.ranges, job.context, sweep_columns, job)
     elif one.method == SWEEP_TILES:
-        run_ranges(&one.ranges, job.context, sweep_tiles, job)
+        run_schedule(&one.ranges, job.context, sweep_tiles, job)
     elif one.method == EXTEND_LINES:
         for x in range(one.pitch):
             job.line.places[x] = x
-        run_ranges(&one.ranges, job.context, extend_groups, job)
+        run_schedule(&one.ranges, job.context, extend_groups, job)
     elif job.indices:
         memset(job.indices + job.axis * job.size, 0, job.size * sizeof(int32_t))
 

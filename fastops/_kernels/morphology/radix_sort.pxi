@@ -3,6 +3,7 @@
 from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memset
 
+from fastops._kernels.core.context cimport bit_length
 from fastops._kernels.core.micro.convert cimport F32, F64, I16, I32, I64, I8, Type, size_of
 from fastops._kernels.core.parallel cimport Pieces, another
 
@@ -46,15 +47,6 @@ cdef bint make_keys(char* values, Type kind, Py_ssize_t count, uint64_t* keys) n
     if size_of(kind) == 4:
         return keys_of[uint32_t](<uint32_t*> values, kind == I32, <uint32_t> infinity, count, keys)
     return keys_of[uint64_t](<uint64_t*> values, kind == I64, infinity, count, keys)
-
-
-cdef inline int bit_length(uint64_t value) noexcept nogil:
-    """Return the number of bits up to the highest one that is set."""
-    cdef int length = 0
-    while value:
-        value >>= 1
-        length += 1
-    return length
 
 
 cdef inline void insertion_sort(uint64_t* keys, uint32_t* order, Py_ssize_t count) noexcept nogil:

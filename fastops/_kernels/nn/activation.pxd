@@ -1,5 +1,5 @@
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.nn.micro.activation cimport ActivationSpec
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 cdef struct ActivationPlan:

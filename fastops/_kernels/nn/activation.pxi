@@ -4,13 +4,13 @@ cimport numpy as cnp
 
 from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport check, floats_of, open_context
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.nn.activation cimport ActivationPlan
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.micro.activation cimport (
     GELU, GELU_TANH, HARDSIGMOID, HARDSWISH, IDENTITY, LEAKY_RELU, RELU, RELU6, SIGMOID, SILU, TANH,
     Activation, ActivationKernels, ActivationSpec,
 )
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 ACTIVATIONS = {
     "identity": IDENTITY, "relu": RELU, "relu6": RELU6, "leaky_relu": LEAKY_RELU, "sigmoid": SIGMOID,

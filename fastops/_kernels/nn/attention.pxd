@@ -1,6 +1,6 @@
 from fastops._kernels.core.context cimport View
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.nn.micro.attention cimport AttentionKernels
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 # Each is (batch, heads, rows, columns) of float32, with contiguous rows and any other strides. The mask may

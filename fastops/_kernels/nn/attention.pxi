@@ -9,13 +9,13 @@ from fastops._kernels.core.caches cimport L1_BYTES
 from fastops._kernels.core.context cimport Context, View, divide_up
 from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, view_of
 from fastops._kernels.core.micro.convert cimport F32
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 from fastops._kernels.nn.attention cimport AttentionArrays, AttentionPlan
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.micro.attention cimport MOST_QUERIES, QueryPanel
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 from fastops._kernels.tensor.micro.transpose cimport Transpose
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 # Estimates, which only decide the number of threads.
 cdef double ATTENTION_NS_PER_PANEL = 100

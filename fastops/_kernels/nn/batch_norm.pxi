@@ -6,11 +6,11 @@ from libc.string cimport memset
 
 from fastops._kernels.core.context cimport Context
 from fastops._kernels.core.drivers cimport check, floats_of, open_context, release, reserve
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
 from fastops._kernels.nn.batch_norm cimport BatchNormPlan
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.micro.norms cimport Affine, NormKernels
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 # Estimates, which only decide the number of threads.
 cdef double BATCH_NORM_NS_PER_PIXEL = 1

@@ -6,11 +6,11 @@ from libc.string cimport memset
 
 from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport check, floats_of, open_context
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.global_pool cimport GlobalPoolPlan
 from fastops._kernels.nn.micro.norms cimport NormKernels
 from fastops._kernels.nn.variance cimport CHUNK_ROWS, CHUNK_VALUES
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 # Estimates, which only decide the number of threads.
 cdef double AVERAGE_NS_PER_PLANE = 5

@@ -1,4 +1,4 @@
-from fastops._kernels.tensor.schedule cimport Schedule
+from fastops._kernels.core.schedule cimport Schedule
 
 
 # Layer and RMS normalization see each row as an image of one pixel and one group.

@@ -5,6 +5,7 @@ from libc.math cimport sqrt
 
 from fastops._kernels.core.context cimport LINE, Context, divide_up, round_up
 from fastops._kernels.core.drivers cimport check, floats_of, open_context, release, reserve, threads_for
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.micro.norms cimport NORM_PREFETCH_FLOATS, Affine, NormKernels
@@ -12,7 +13,6 @@ from fastops._kernels.nn.norms cimport NormPlan
 from fastops._kernels.nn.variance cimport (
     Welford, fits_float32, squares_of_row, welford_of_columns, welford_of_row,
 )
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 # Estimates, which only decide the number of threads.
 cdef double NORM_NS_PER_GROUP = 15

@@ -1,4 +1,4 @@
-from fastops._kernels.tensor.schedule cimport Schedule
+from fastops._kernels.core.schedule cimport Schedule
 
 
 cdef struct SoftmaxPlan:  # along the middle axis of (outer, length, inner)

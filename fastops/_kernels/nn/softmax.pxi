@@ -4,10 +4,10 @@ cimport numpy as cnp
 
 from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport check, floats_of, open_context
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.micro.softmax cimport SoftmaxKernels
 from fastops._kernels.nn.softmax cimport SoftmaxPlan
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 # Estimates, which only decide the number of threads.
 cdef double SOFTMAX_NS_PER_ROW = 10

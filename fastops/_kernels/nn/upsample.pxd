@@ -1,5 +1,5 @@
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.nn.micro.upsample cimport LaneTable, ResampleTable, UpsampleKernels
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 # The plan points into its two tables and its packed table, which the caller keeps and does not change.

@@ -7,11 +7,11 @@ from libc.string cimport memcpy
 
 from fastops._kernels.core.context cimport LINE, Context, divide_up, round_up
 from fastops._kernels.core.drivers cimport check, floats_of, open_context, release, reserve
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.micro.upsample cimport LaneTable, ResampleTable
 from fastops._kernels.nn.upsample cimport UpsamplePlan
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 # Estimates, which only decide the number of threads.
 cdef double UPSAMPLE_NS_PER_ROW = 10

@@ -9,12 +9,8 @@
 namespace fastops::FASTOPS_TIER {
 
 #ifdef FASTOPS_SCALAR
-FASTOPS_INLINE double vif_less(double a, double b, double yes, double no) { return a < b ? yes : no; }
 FASTOPS_INLINE std::uint64_t which_less(double a, double b) { return a < b; }
 #else
-FASTOPS_INLINE Vec<double> vif_less(Vec<double> a, Vec<double> b, Vec<double> yes, Vec<double> no) {
-    return xsimd::select(a < b, yes, no);
-}
 FASTOPS_INLINE std::uint64_t which_less(Vec<double> a, Vec<double> b) {
 #ifdef FASTOPS_NEON
     const uint64x2_t less = vcltq_f64(a, b);

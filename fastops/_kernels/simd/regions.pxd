@@ -3,7 +3,6 @@ from fastops._kernels.simd.vector cimport Vec
 
 
 cdef extern from "regions.hpp" namespace "simd" nogil:
-    Vec[double] vif_less(Vec[double] a, Vec[double] b, Vec[double] yes, Vec[double] no)  # yes if a < b
     uint64_t which_less(Vec[double] a, Vec[double] b)  # a bit for each lane in which a < b
     int lowest_one(uint64_t bits)  # the place of the lowest set bit, which must exist
     # For x below 64, target[x] = labels[the number of `starts` up to bit x] if bit x of `bits` else 0.

@@ -4,7 +4,6 @@ elementwise     arithmetic and comparison of two arrays
 transpose       a batch of matrices, in blocks that fit the cache; other subjects use its micro-kernel too
 permute         any order of axes: by `transpose` where that serves, and otherwise by a strided copy
 copy4d          a threaded copy between parts of float32 images
-schedule.pxd    the threads of a plan, here and in `nn`
 
 An operator's plan is in its `.pxd`, its `prepare`, `run` and Python function are in its `.pxi`, and its
 micro-kernels are in `micro/`.

@@ -6,8 +6,8 @@ from libc.string cimport memcpy
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.drivers cimport check, open_context, view_pair
 from fastops._kernels.core.micro.convert cimport F32
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.tensor.copy4d cimport Copy4dPlan
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 # Estimates, which only decide the number of threads.
 cdef double COPY_NS_PER_ROW = 4

@@ -1,7 +1,7 @@
 from numpy cimport npy_intp
 
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.tensor.micro.elementwise cimport BinaryKernel, BinaryOperator
-from fastops._kernels.tensor.schedule cimport Schedule
 
 
 cdef struct UfuncLoop:  # the inner loop of one of NumPy's functions, which needs no Python

@@ -12,12 +12,12 @@ from numpy cimport npy_intp, npy_uint32
 from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport allocate, check, open_context, release
 from fastops._kernels.core.micro.convert cimport F32, F64, Type, size_of
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 from fastops._kernels.tensor.elementwise cimport ElementwisePlan, UfuncLoop
 from fastops._kernels.tensor.micro.elementwise cimport (
     ADD, BINARY_OPERATORS, DIVIDE, EQUAL, MULTIPLY, NOT_EQUAL, POWER, SUBTRACT, BinaryOperator,
 )
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 
 import numpy as np
 

@@ -6,10 +6,10 @@ from libc.string cimport memcpy
 from fastops._kernels.core.caches cimport L1_BYTES, L3_BYTES
 from fastops._kernels.core.context cimport LINE, Context, divide_up, round_up
 from fastops._kernels.core.drivers cimport check, open_context
+from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.simd.prefetch cimport fetch_block
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 from fastops._kernels.tensor.micro.transpose cimport CRITICAL_STRIDE, Transpose
-from fastops._kernels.tensor.schedule cimport run_schedule, schedule_for
 from fastops._kernels.tensor.transpose cimport TransposePlan
 
 cdef double TRANSPOSE_NS_PER_BYTE = 0.04  # an estimate, which only decides the number of threads

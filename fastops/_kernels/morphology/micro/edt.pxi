@@ -6,7 +6,8 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
 from fastops._kernels.morphology.micro.edt cimport EdtKernels, EdtLine
-from fastops._kernels.simd.regions cimport lowest_one, vif_less, which_less
+from fastops._kernels.simd.compare cimport vbelow, vchoose
+from fastops._kernels.simd.regions cimport lowest_one, which_less
 from fastops._kernels.simd.vector cimport Vec, lanes, splat, vload, vmax, vmin, vsqrt, vstore
 
 cdef enum:
@@ -77,7 +78,9 @@ cdef inline bint search_nearest(EdtLine* line, double* squares, Py_ssize_t x, bi
         best[j], step[j] = vload(squares + x + j * width), zero
     if x + EDT_UNROLL * width > line.length:  # lanes past the end must not keep the search going
         for j in range(EDT_UNROLL):
-            best[j] = vif_less(vload(line.places + x + j * width), splat(<double> line.length), best[j], zero)
+            best[j] = vchoose(
+                vbelow(vload(line.places + x + j * width), splat(<double> line.length)), best[j], zero
+            )
     while k < line.length:
         way = line.places[k] * line.spacing
         cost, worst = splat(way * way), vmax(vmax(best[0], best[1]), vmax(best[2], best[3]))
@@ -89,9 +92,9 @@ cdef inline bint search_nearest(EdtLine* line, double* squares, Py_ssize_t x, bi
             left, right = vload(squares + x + j * width - k), vload(squares + x + j * width + k)
             if choosing:
                 left, right = left + cost, right + cost
-                step[j] = vif_less(best[j], left, step[j], splat(-line.places[k]))
+                step[j] = vchoose(vbelow(best[j], left), step[j], splat(-line.places[k]))
                 best[j] = vmin(best[j], left)
-                step[j] = vif_less(right, best[j], splat(line.places[k]), step[j])
+                step[j] = vchoose(vbelow(right, best[j]), splat(line.places[k]), step[j])
                 best[j] = vmin(best[j], right)
             else:
                 best[j] = vmin(best[j], vmin(left, right) + cost)
