@@ -35,7 +35,7 @@ def holds(dtype: np.dtype[Any], value: float) -> bool:
     return dtype.kind == "f" or least - 1 < value < most + 1
 
 
-def _cast(value: float, dtype: np.dtype[Any], wraps: bool = True) -> Array:
+def cast_constant(value: float, dtype: np.dtype[Any], wraps: bool = True) -> Array:
     """Return `value` as a 0-D array of `dtype`, truncated as by SciPy's casts, and wrapped if `wraps`.
 
     Beyond 32 bits, where C leaves those casts undefined, it saturates.
@@ -89,8 +89,8 @@ def minmax_over_box(
     windows = [passes.get(axis, ALONE) for axis in range(source.ndim)]
     cval = _used(cval, windows)
     if (cval if largest else -cval) >= 2**31 and not holds(target.dtype, cval):
-        cval = _cast(cval, target.dtype).item()
-    constant = _cast(cval, source.dtype, wraps=False)
+        cval = cast_constant(cval, target.dtype).item()
+    constant = cast_constant(cval, source.dtype, wraps=False)
     alike = _numbers(source.dtype) == _numbers(target.dtype)
     if alike and (holds(source.dtype, cval) or (cval < 0 if largest else cval > 0)):
         drivers.minmax_box(detached(source, target), target, windows, constant, largest)
@@ -105,7 +105,7 @@ def minmax_over_box(
     else:
         roomy = np.can_cast(source.dtype, target.dtype) and holds(target.dtype, cval)
         widened = source.astype(_numbers(target.dtype) if roomy else FLOAT64)
-        drivers.minmax_box(widened, widened, one, _cast(cval, widened.dtype), largest)
+        drivers.minmax_box(widened, widened, one, cast_constant(cval, widened.dtype), largest)
         store(widened, target)
         del widened  # before the next pass makes its own
     if others:
@@ -125,7 +125,7 @@ def minmax_over_footprint(
 
     `heights` have the source's type, and are added to the values in it.
     """
-    constant = _cast(_used(cval, windows), source.dtype)
+    constant = cast_constant(_used(cval, windows), source.dtype)
 
     def driver(source: Array, target: Array) -> None:
         drivers.minmax_footprint(detached(source, target), target, windows, cells, heights, constant, largest)
@@ -171,7 +171,7 @@ def rank_over_footprint(
     source: Array, target: Array, windows: list[Window], cells: Array, cval: float, rank: int
 ) -> None:
     """Write the value of `rank` within the footprint `cells` to `target`, or NaN where it holds one."""
-    constant = _cast(_used(cval, windows), source.dtype)
+    constant = cast_constant(_used(cval, windows), source.dtype)
 
     def driver(source: Array, target: Array) -> None:
         if overlap(source, target):

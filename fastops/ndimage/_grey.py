@@ -4,6 +4,7 @@ The structuring element is a box of `size`, a flat `footprint`, or the heights i
 footprint may cut to shape. Differences are taken in the result's own type, so unsigned ones wrap around.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from fastops.ndimage._footprints import (
     neighbourhood,
     warn_if_both,
 )
+from fastops.ndimage._heights import without_wrapping
 
 
 def _checked(input: ArrayLike, *element: Any) -> tuple[Array, Neighbourhood]:
@@ -36,6 +38,14 @@ def _erode(array: Array, element: Neighbourhood, output: Output = None) -> Array
 
 def _dilate(array: Array, element: Neighbourhood, output: Output = None) -> Array:
     return element.reflected().minmax(array, as_output(output, array), True)
+
+
+def _open(array: Array, element: Neighbourhood, output: Output) -> Array:
+    return _dilate(_erode(array, element), element, output)
+
+
+def _close(array: Array, element: Neighbourhood, output: Output) -> Array:
+    return _erode(_dilate(array, element), element, output)
 
 
 def _kept(array: Array, output: Output) -> Array:
@@ -60,15 +70,30 @@ def _dtype_of(output: Output) -> Output:
     return None if isinstance(output, np.ndarray) else output
 
 
+def _gradient(array: Array, element: Neighbourhood, output: Output) -> Array:
+    target = _target(output, array)
+    np.subtract(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
+    return target
+
+
+def _laplace(array: Array, element: Neighbourhood, output: Output) -> Array:
+    target = _target(output, array)
+    array = _kept(array, target)
+    np.add(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
+    target -= array
+    target -= array
+    return target
+
+
 def _top_hat(array: Array, element: Neighbourhood, output: Output, white: bool) -> Array:
     target = as_output(output, array)
     difference = np.not_equal if array.dtype == target.dtype == bool else np.subtract
     _target(target, array, difference)
     array = _kept(array, target)
     if white:
-        difference(array, _dilate(_erode(array, element), element, target), out=target)
+        difference(array, _open(array, element, target), out=target)
     else:
-        difference(_erode(_dilate(array, element), element, target), array, out=target)
+        difference(_close(array, element, target), array, out=target)
     return target
 
 
@@ -92,7 +117,7 @@ def grey_erosion(
     [2, 2, 2, 2, 2, 2, 0, 0, 0, 5]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    return _erode(array, element, output)
+    return without_wrapping(_erode, array, element, output, saturates=True)
 
 
 def grey_dilation(
@@ -115,7 +140,7 @@ def grey_dilation(
     [2, 7, 7, 7, 5, 5, 5, 5, 5, 5]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    return _dilate(array, element, output)
+    return without_wrapping(_dilate, array, element, output, saturates=True)
 
 
 def grey_opening(
@@ -138,7 +163,7 @@ def grey_opening(
     [2, 2, 2, 2, 2, 2, 2, 0, 5, 5]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    return _dilate(_erode(array, element), element, output)
+    return without_wrapping(_open, array, element, output, saturates=True)
 
 
 def grey_closing(
@@ -161,7 +186,7 @@ def grey_closing(
     [2, 2, 7, 5, 5, 5, 5, 5, 5, 5]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    return _erode(_dilate(array, element), element, output)
+    return without_wrapping(_close, array, element, output, saturates=True)
 
 
 def morphological_gradient(
@@ -184,8 +209,7 @@ def morphological_gradient(
     [0, 5, 5, 5, 3, 3, 5, 5, 5, 0]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    target = _target(output, array)
-    np.subtract(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
+    target = without_wrapping(_gradient, array, element, output, saturates=False)
     return target if target.ndim or target is output else target[()]
 
 
@@ -209,12 +233,7 @@ def morphological_laplace(
     [0, 5, -5, 5, 3, -3, -5, 5, -5, 0]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    target = _target(output, array)
-    array = _kept(array, target)
-    np.add(_dilate(array, element, _dtype_of(output)), _erode(array, element, target), out=target)
-    target -= array
-    target -= array
-    return target
+    return without_wrapping(_laplace, array, element, output, saturates=False)
 
 
 def white_tophat(
@@ -237,7 +256,7 @@ def white_tophat(
     [0, 0, 5, 0, 0, 3, 3, 0, 0, 0]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    return _top_hat(array, element, output, True)
+    return without_wrapping(partial(_top_hat, white=True), array, element, output, saturates=False)
 
 
 def black_tophat(
@@ -260,4 +279,4 @@ def black_tophat(
     [0, 0, 0, 3, 3, 0, 0, 5, 0, 0]
     """
     array, element = _checked(input, size, footprint, structure, mode, cval, origin, axes)
-    return _top_hat(array, element, output, False)
+    return without_wrapping(partial(_top_hat, white=False), array, element, output, saturates=False)

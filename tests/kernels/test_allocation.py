@@ -63,6 +63,22 @@ def test_the_refusals_reach_the_drivers():
     assert refusals(WORKLOADS["resize/lanczos-u1"](40, 70)) >= 3
 
 
+def test_no_result_depends_on_what_a_workspace_held():
+    """Python's debugging allocator fills new memory with a pattern, and aborts if a block was overrun."""
+    code = """
+import hashlib, fastops
+from tests.outcomes import bits_of
+from tools.workloads import WORKLOADS
+fastops.set_num_threads(3)
+for name, make in WORKLOADS.items():
+    results = [bits_of(make(*size)()) for size in [(24, 25), (90, 130)]]
+    print(name, hashlib.sha1(repr(results).encode()).hexdigest())
+"""
+    plain, filled = (python(code, env={"PYTHONMALLOC": kind}).stdout for kind in ("malloc", "debug"))
+    assert len(plain.splitlines()) == len(WORKLOADS)
+    assert filled.splitlines() == plain.splitlines()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
 def test_a_process_at_the_limit_of_its_address_space():
     code = """

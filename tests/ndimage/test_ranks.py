@@ -140,8 +140,25 @@ def test_grey_morphology_is_scipys(tier, data, shape, name, scale):
     if scale is not None:
         sizes = arguments.pop("size", None) or arguments["footprint"].shape
         arguments["structure"] = noise(sizes, "i1", data.draw(st.integers(0, 99))) // 9 * scale
-        dtypes = ["f4", "f8", "i1", "i2", "i4", "i8"]
+        dtypes = ["f4", "f8"]
     compare(data.draw, name, shape, arguments, dtypes, casts=name in GREY)
+
+
+@given(st.data(), shapes, st.sampled_from(GREY + DIFFERENCES), st.sampled_from([1, 0.37]))
+def test_heights_on_integers_are_scipys_in_a_type_with_room(tier, data, shape, name, scale):
+    arguments, _ = draw_window(data.draw, shape, 40)
+    sizes = arguments.pop("size", None) or arguments["footprint"].shape
+    arguments["structure"] = noise(sizes, "i1", data.draw(st.integers(0, 99))) // 9 * scale
+    arguments["cval"] = data.draw(st.sampled_from([0, 3, 7.5]))
+    array = noise(shape, data.draw(st.sampled_from(["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8"])))
+    expected = getattr(scipy.ndimage, name)(array.astype("i8"), **arguments)
+    if name in GREY:
+        assert_same(
+            getattr(ndimage, name)(array, output="f8", **arguments),
+            getattr(scipy.ndimage, name)(array.astype("i8"), output="f8", **arguments),
+        )
+        expected = expected.clip(np.iinfo(array.dtype).min, min(np.iinfo(array.dtype).max, 2**62))
+    assert_same(getattr(ndimage, name)(array, **arguments), expected.astype(array.dtype))
 
 
 @given(st.data(), shapes, st.sampled_from(WIDE_DTYPES), st.sampled_from([*GREY, "median_filter"]))
@@ -167,10 +184,15 @@ def test_a_wider_dtype_as_output_keeps_a_difference_from_wrapping():
     assert_same(ndimage.morphological_gradient(np.int8([-99, 99]), 3, output="f4"), np.float32([198, 198]))
 
 
-def test_heights_wrap_around_in_unsigned_types(tier):
+def test_heights_do_not_wrap_around(tier):
     array, structure = np.array([0, 3, 250, 100, 1], "u1"), [2, 0, 9]
-    assert ndimage.grey_erosion(array, structure=structure).tolist() == [254, 254, 1, 100, 1]
-    assert ndimage.grey_dilation(array, structure=structure).tolist() == [9, 252, 250, 3, 109]
+    assert ndimage.grey_erosion(array, structure=structure).tolist() == [0, 0, 1, 0, 0]
+    assert ndimage.grey_dilation(array, structure=structure).tolist() == [9, 252, 250, 255, 109]
+    assert ndimage.grey_dilation(array, structure=structure, output=float)[3] == 259
+    assert (ndimage.grey_opening(array, structure=structure, mode="wrap") <= array).all()
+    extremes = np.uint64([0, 0, 2**64 - 1, 2**64 - 1])
+    assert ndimage.grey_erosion(extremes, structure=structure)[0] == 0
+    assert ndimage.grey_dilation(extremes, structure=structure)[3] == 2**64 - 1
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2", "i2", "f4", "f8"])
