@@ -25,7 +25,6 @@ cdef int view_groups(
 cdef float* floats_of(ndarray array, Py_ssize_t count) except? NULL
 cdef int view_of(ndarray array, View* view) except -1
 cdef int open_context(Context* context) except -1
-cdef Context* active_context() except NULL
 cdef int check(Context* context) except -1
 cdef bint keep_going(Context* context, int worker) noexcept nogil
 cdef int threads_for(Context* context, double nanoseconds) noexcept nogil

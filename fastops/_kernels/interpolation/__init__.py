@@ -8,7 +8,6 @@
 `resize`           `image.resize`, by weighted sums down and then across bands of rows
 `resize_weights`   its filters, and the window and weights of each output
 `resize_gather`    copies the pixels that a nearest or sparse resize needs
-`schedule`         how a plan's work is shared among threads
 `micro/`           the vector loops: `bspline`, `map_coordinates` and `resize`
 =================  ========================================================================================
 

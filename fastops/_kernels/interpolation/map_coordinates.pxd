@@ -1,7 +1,7 @@
 from fastops._kernels.core.context cimport MOST_AXES
 from fastops._kernels.core.row_io cimport RowCodec
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.interpolation.micro.map_coordinates cimport MapKernels, SamplePoints
-from fastops._kernels.interpolation.schedule cimport Schedule
 from fastops._kernels.interpolation.spline_sampler cimport Sampler
 
 

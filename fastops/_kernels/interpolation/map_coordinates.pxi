@@ -17,12 +17,12 @@ from fastops._kernels.core.drivers cimport (
 )
 from fastops._kernels.core.micro.convert cimport F64, size_of
 from fastops._kernels.core.row_io cimport RowCodec, Tile, as_it_is
+from fastops._kernels.core.schedule cimport run_schedule, schedule_with_scratch, worker_part, workspace_for
 from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
 from fastops._kernels.interpolation.map_coordinates cimport MapPlan
 from fastops._kernels.interpolation.micro.bspline cimport GROUP, MOST_TAPS, damping_for
 from fastops._kernels.interpolation.micro.map_coordinates cimport MOST_FAST_AXES, POINTS, PointBatch
-from fastops._kernels.interpolation.schedule cimport run_schedule, schedule_for, worker_part, workspace_for
 from fastops._kernels.interpolation.spline_sampler cimport (
     CUT_OFF, SplineOptions, edge_slack, first_tap, is_constant,
 )
@@ -492,7 +492,7 @@ cdef void prepare_map_coordinates(
     cost = NS_PER_POINT + NS_PER_MAP_TAP * taps * plan.sampler.channels
     cost *= min(shape[plan.along], <Py_ssize_t> POINTS)
     cost *= 1 if plan.down < 0 else min(shape[plan.down], <Py_ssize_t> MAP_BAND)
-    plan.schedule = schedule_for(context, items, cost, memory.size)
+    plan.schedule = schedule_with_scratch(context, items, cost, memory.size)
     plan.workspace = workspace_for(&plan.schedule)
 
 

@@ -1,5 +1,5 @@
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.interpolation.micro.bspline cimport Continuation
-from fastops._kernels.interpolation.schedule cimport Schedule
 
 
 cdef struct PrefilterPlan:

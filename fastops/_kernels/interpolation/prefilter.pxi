@@ -7,11 +7,11 @@ from fastops._kernels.core.caches cimport L3_BYTES
 from fastops._kernels.core.context cimport Context, View, divide_up
 from fastops._kernels.core.drivers cimport check, open_context, release, reserve, view_of
 from fastops._kernels.core.parallel cimport Pieces, another, pieces_of
+from fastops._kernels.core.schedule cimport run_schedule, schedule_with_scratch, worker_part, workspace_for
 from fastops._kernels.core.workspace cimport permit
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
 from fastops._kernels.interpolation.micro.bspline cimport MOST_START_TERMS, MOST_TAPS, Continuation
 from fastops._kernels.interpolation.prefilter cimport PrefilterPlan
-from fastops._kernels.interpolation.schedule cimport run_schedule, schedule_for, worker_part, workspace_for
 from fastops._kernels.interpolation.spline_sampler cimport ENDS_SHARED
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 
@@ -109,7 +109,7 @@ cdef void prepare_prefilter(
         cost *= min(plan.inner, <Py_ssize_t> PREFILTER_COLUMNS)
     else:
         items, cost = divide_up(plan.outer, plan.stack), cost * plan.inner * plan.stack
-    plan.schedule = schedule_for(context, items, cost, 8.0 * plan.stack * size)
+    plan.schedule = schedule_with_scratch(context, items, cost, 8.0 * plan.stack * size)
     plan.workspace = workspace_for(&plan.schedule)
 
 

@@ -1,8 +1,8 @@
 from fastops._kernels.core.micro.convert cimport Type
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.interpolation.micro.resize cimport ResizeKernels, ResizeWindow
 from fastops._kernels.interpolation.resize_gather cimport PixelGather
 from fastops._kernels.interpolation.resize_weights cimport ResizeAxis
-from fastops._kernels.interpolation.schedule cimport Schedule
 
 
 cdef enum ResizeMethod:

@@ -6,6 +6,7 @@ from libc.string cimport memcpy, memset
 from fastops._kernels.core.context cimport Context, View, divide_up, round_up
 from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, view_of
 from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8, Type, size_of
+from fastops._kernels.core.schedule cimport run_schedule, schedule_with_scratch, worker_part, workspace_for
 from fastops._kernels.core.workspace cimport permit
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
 from fastops._kernels.interpolation.micro.resize cimport (
@@ -14,7 +15,6 @@ from fastops._kernels.interpolation.micro.resize cimport (
 from fastops._kernels.interpolation.resize cimport COPY_PIXELS, HALVE_IMAGE, SUM_BANDS, ResizePlan
 from fastops._kernels.interpolation.resize_gather cimport GATHER_MOVE, GatheredRows, gather_at, gather_rows
 from fastops._kernels.interpolation.resize_weights cimport LANCZOS, ResampleFilter, ResizeAxis
-from fastops._kernels.interpolation.schedule cimport run_schedule, schedule_for, worker_part, workspace_for
 
 
 # These costs are estimates. They decide only how the work is shared among threads.
@@ -297,7 +297,7 @@ cdef bint plan_bands(ResizePlan* plan, Context* context) noexcept nogil:
     plan.segments = divide_up(plan.groups, plan.segment)
     plan.tasks, cost = bands * plan.segments, bands * cost
     runs = min(round_up(1 + <Py_ssize_t> (cost / NS_PER_RESIZE_TASK), context.threads), plan.tasks)
-    plan.schedule = schedule_for(
+    plan.schedule = schedule_with_scratch(
         context, runs, cost / runs, gathered + (RING_AT + plan.ring + plan.mirror) * COLUMN
     )
     return True
@@ -312,7 +312,7 @@ cdef bint plan_rows(ResizePlan* plan, Context* context) noexcept nogil:
         cost = plan.x.outputs * (NS_PER_COPIED_PIXEL + NS_PER_COPIED_BYTE * plan.gather.size)
     else:
         cost, means = NS_PER_HALVED_BYTE * row, row if plan.channels > 1 else 0
-    plan.schedule = schedule_for(context, plan.y.outputs, cost, means)
+    plan.schedule = schedule_with_scratch(context, plan.y.outputs, cost, means)
     return True
 
 

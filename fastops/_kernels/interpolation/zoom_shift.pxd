@@ -1,6 +1,6 @@
 from fastops._kernels.core.context cimport MOST_AXES
 from fastops._kernels.core.row_io cimport RowCodec
-from fastops._kernels.interpolation.schedule cimport Schedule
+from fastops._kernels.core.schedule cimport Schedule
 from fastops._kernels.interpolation.spline_sampler cimport Sampler
 
 

@@ -14,11 +14,11 @@ from fastops._kernels.core.context cimport MOST_AXES, Context, View, divide_up, 
 from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve
 from fastops._kernels.core.micro.convert cimport F64
 from fastops._kernels.core.row_io cimport as_it_is
+from fastops._kernels.core.schedule cimport run_schedule, schedule_with_scratch, worker_part, workspace_for
 from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 from fastops._kernels.interpolation.micro.bspline cimport (
     CONSECUTIVE, GROUP, MOST_TAPS, NEAR, SCATTERED, TapTable, damping_for,
 )
-from fastops._kernels.interpolation.schedule cimport run_schedule, schedule_for, worker_part, workspace_for
 from fastops._kernels.interpolation.spline_sampler cimport (
     Sampler, SplineOptions, edge_slack, first_tap, is_constant,
 )
@@ -405,7 +405,7 @@ cdef void prepare_zoom_shift(
     items = divide_up(shape[plan.x], plan.tile) * plan.planes * plan.bands
     cost = NS_PER_ZOOM_TAP * (scales[plan.x].order + 1) * plane_taps
     cost *= (plan.tile * shape[plan.x + 1] + ZOOM_ROW_OVERHEAD) * min(shape[plan.y], <Py_ssize_t> ZOOM_BAND)
-    plan.schedule = schedule_for(context, items, cost, memory.size)
+    plan.schedule = schedule_with_scratch(context, items, cost, memory.size)
     plan.workspace = workspace_for(&plan.schedule)
 
 

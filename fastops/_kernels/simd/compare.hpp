@@ -9,6 +9,7 @@ namespace fastops::FASTOPS_TIER {
 
 template <class T> struct Mask { bool set; };
 template <class T> FASTOPS_INLINE Mask<T> vbelow(T a, T b) { return {a < b}; }
+template <class T> FASTOPS_INLINE Mask<T> vwithin(T v, T low, T high) { return {low <= v && v <= high}; }
 template <class T> FASTOPS_INLINE Mask<T> vboth(Mask<T> a, Mask<T> b) { return {bool(a.set & b.set)}; }
 template <class T> FASTOPS_INLINE T vchoose(Mask<T> mask, T yes, T no) { return mask.set ? yes : no; }
 template <class T> FASTOPS_INLINE bool vany_within(T value, T limit) { return value <= limit; }
@@ -17,6 +18,9 @@ template <class T> FASTOPS_INLINE bool vany_within(T value, T limit) { return va
 
 template <class T> using Mask = xsimd::batch_bool<T, Arch>;
 template <class T> FASTOPS_INLINE Mask<T> vbelow(Vec<T> a, Vec<T> b) { return a < b; }
+template <class T> FASTOPS_INLINE Mask<T> vwithin(Vec<T> v, Vec<T> low, Vec<T> high) {
+    return (low <= v) & (v <= high);
+}
 template <class T> FASTOPS_INLINE Mask<T> vboth(Mask<T> a, Mask<T> b) { return a & b; }
 template <class T> FASTOPS_INLINE Vec<T> vchoose(Mask<T> mask, Vec<T> yes, Vec<T> no) {
     return xsimd::select(mask, yes, no);

@@ -10,9 +10,6 @@ constexpr int DOUBLES = lanes(0.0);
 #ifdef FASTOPS_SCALAR
 
 FASTOPS_INLINE double vfloor(double v) { return std::floor(v); }
-FASTOPS_INLINE double vif_within(double v, double low, double high, double yes, double no) {
-    return low <= v && v <= high ? yes : no;
-}
 
 #else
 
@@ -24,11 +21,6 @@ FASTOPS_INLINE Vec<double> vfloor(Vec<double> v) {
 #else
     return xsimd::floor(v);
 #endif
-}
-FASTOPS_INLINE Vec<double> vif_within(
-    Vec<double> v, Vec<double> low, Vec<double> high, Vec<double> yes, Vec<double> no
-) {
-    return xsimd::select((low <= v) & (v <= high), yes, no);
 }
 
 #endif

@@ -8,10 +8,6 @@ cdef extern from "gather.hpp" namespace "simd" nogil:
         DOUBLES  # how many float64 a vector holds
 
     Vec[double] vfloor(Vec[double] value)
-    # yes if low <= value <= high else no
-    Vec[double] vif_within(
-        Vec[double] value, Vec[double] low, Vec[double] high, Vec[double] yes, Vec[double] no
-    )
     Vec[double] vload_each(double* source, int32_t* places)  # source[places[lane]]
     # The same for places among the 16 from `low` on, all of which may be read.
     Vec[double] vload_near(double* source, int32_t* places, int32_t low)

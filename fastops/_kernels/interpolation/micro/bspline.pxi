@@ -11,7 +11,8 @@ from fastops._kernels.interpolation.micro.bspline cimport (
     ResampleRow, SplineKernels, TapTable,
 )
 from fastops._kernels.interpolation.micro.bspline_orders cimport Five, Four, One, Six, Three, Two, tap_count
-from fastops._kernels.simd.gather cimport DOUBLES, vfloor, vif_within, vload_each, vload_near
+from fastops._kernels.simd.compare cimport vchoose, vwithin
+from fastops._kernels.simd.gather cimport DOUBLES, vfloor, vload_each, vload_near
 from fastops._kernels.simd.plateaus cimport snap, vsnap
 from fastops._kernels.simd.vector cimport HAS_FMA, Vec, splat, vfma, vload, vload_as, vstore
 
@@ -54,8 +55,8 @@ cdef void locate(
         for t in range(order + 1):
             vstore(weights + t * pitch + x, basis[t])
         first = knot - splat(<double> (order // 2))
-        first = vif_within(first, zero, splat(length - 1 - order), first, splat(<double> NAN))
-        first = vif_within(at, zero, splat(length - 1), first, splat(<double> INFINITY))
+        first = vchoose(vwithin(first, zero, splat(length - 1 - order)), first, splat(<double> NAN))
+        first = vchoose(vwithin(at, zero, splat(length - 1)), first, splat(<double> INFINITY))
         vstore(offsets + x, vfma(first, splat(stride), vload(offsets + x)))
         x += DOUBLES
 
