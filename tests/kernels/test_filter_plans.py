@@ -43,6 +43,15 @@ def test_rows_too_long_to_filter_in_place_are_copied(operator, view):
     assert_array_equal(operator(values, values), wanted)
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8"])
+@pytest.mark.parametrize("pixel", [(), (3,)])
+@pytest.mark.parametrize("step", [2, -1])
+def test_the_copy_of_long_strided_rows_takes_every_size_of_pixel(step, pixel, dtype):
+    values = noise((3, 140_000, *pixel), dtype)[:, ::step]
+    wanted = image.box_blur(values.copy(), (3, 5))
+    assert_array_equal(image.box_blur(values, (3, 5), out=values), wanted)
+
+
 @pytest.mark.parametrize("kind", [float, np.float32])
 @pytest.mark.parametrize("radius", [0, 1, 3, 4, 63, 64, 4095, 4096, 4500, 9000, 30_001])
 def test_a_gaussians_weights_have_numpys_bits(radius, kind):

@@ -35,6 +35,7 @@ cdef void release(char* memory) noexcept nogil
 # strided_copy.pxi
 cdef void hold(Held* held, View* view) noexcept nogil
 cdef void copy_values(View* source, View* target) noexcept nogil
+cdef double describe_like(View* model, Held* held, bint c_order) noexcept nogil
 cdef bint make_like(Context* context, View* model, Held* held, bint c_order) noexcept nogil
 cdef bint detach(Context* context, Held* held, bint c_order) noexcept nogil
 cdef bint is_contiguous(View* view) noexcept nogil

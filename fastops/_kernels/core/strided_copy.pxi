@@ -28,18 +28,36 @@ cdef void order_axes(View* view, int* axes, bint c_order) noexcept nogil:
         axes[j] = i
 
 
+cdef inline void copy_runs(
+    char* read, Py_ssize_t step, char* write, Py_ssize_t target_step, Py_ssize_t length, size_t run
+) noexcept nogil:
+    """Copy `length` runs of `run` bytes. Where `run` is a constant, each memcpy becomes one move."""
+    cdef Py_ssize_t i
+    for i in range(length):
+        memcpy(write + i * target_step, read + i * step, run)
+
+
 cdef void copy_axes(
     View* source, View* target, int* axes, int count, char* read, char* write, size_t run
 ) noexcept nogil:
+    """Copy a run of `run` bytes for each index along the `count` axes that are listed, outermost first."""
     cdef Py_ssize_t length = source.shape[axes[0]], i
     cdef Py_ssize_t step = source.strides[axes[0]], target_step = target.strides[axes[0]]
-    for i in range(length):
-        if count > 1:
+    if count > 1:
+        for i in range(length):
             copy_axes(source, target, axes + 1, count - 1, read + i * step, write + i * target_step, run)
-        elif run == 4:  # with a constant size, memcpy is one move
-            memcpy(write + i * target_step, read + i * step, 4)
-        else:
-            memcpy(write + i * target_step, read + i * step, run)
+    elif run == 1:
+        copy_runs(read, step, write, target_step, length, 1)
+    elif run == 2:
+        copy_runs(read, step, write, target_step, length, 2)
+    elif run == 3:  # a pixel of RGB bytes
+        copy_runs(read, step, write, target_step, length, 3)
+    elif run == 4:
+        copy_runs(read, step, write, target_step, length, 4)
+    elif run == 8:
+        copy_runs(read, step, write, target_step, length, 8)
+    else:
+        copy_runs(read, step, write, target_step, length, run)
 
 
 cdef void copy_values(View* source, View* target) noexcept nogil:
@@ -57,8 +75,11 @@ cdef void copy_values(View* source, View* target) noexcept nogil:
     memcpy(target.data, source.data, run)
 
 
-cdef bint make_like(Context* context, View* model, Held* held, bint c_order) noexcept nogil:
-    """Hold new memory, with the axes in C's order or else the model's. False if there is none."""
+cdef double describe_like(View* model, Held* held, bint c_order) noexcept nogil:
+    """Describe a copy without gaps, with the axes in C's order or else the model's, and return its bytes.
+
+    Until it is given memory, its address is one that no array has.
+    """
     cdef int axes[<int> MOST_AXES]
     cdef Py_ssize_t size = size_of(model.kind)
     cdef int i
@@ -67,8 +88,14 @@ cdef bint make_like(Context* context, View* model, Held* held, bint c_order) noe
     for i in range(model.ndim - 1, -1, -1):
         held.strides[axes[i]] = size
         size *= model.shape[axes[i]]
+    held.view.data, held.view.aligned = <char*> held, True
+    return size
+
+
+cdef bint make_like(Context* context, View* model, Held* held, bint c_order) noexcept nogil:
+    """Hold new memory for a copy as `describe_like` lays it out. False if there is none."""
+    cdef double size = describe_like(model, held, c_order)
     held.view.data = held.memory = reserve(context, size)
-    held.view.aligned = True
     return held.memory != NULL
 
 

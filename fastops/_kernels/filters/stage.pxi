@@ -1,36 +1,15 @@
 """A row pipeline, with the copy of its source that working in place may need. The copy is workspace."""
 
-from libc.stdlib cimport llabs
-
 from fastops._kernels.core.context cimport Context, View
-from fastops._kernels.core.drivers cimport copy_values, hold, needs_copy, run_pipeline
-from fastops._kernels.core.micro.convert cimport size_of
+from fastops._kernels.core.drivers cimport copy_values, describe_like, needs_copy, run_pipeline
 from fastops._kernels.core.strided_copy cimport Held
 from fastops._kernels.core.workspace cimport Workspace, carve
 from fastops._kernels.filters.stage cimport FilterStage
 
 
-cdef double describe_copy(View* source, Held* copy) noexcept nogil:
-    """Describe a copy without gaps whose axes lie in the source's order, and return its size in bytes.
-
-    Until it is given memory, its address is one that no array has.
-    """
-    cdef int i, j
-    hold(copy, source)
-    copy.view.data, copy.view.aligned = <char*> copy, True
-    cdef double size = size_of(source.kind)
-    for i in range(source.ndim):
-        size *= source.shape[i]
-        copy.strides[i] = size_of(source.kind)
-        for j in range(source.ndim):  # those that lie further in; among equal strides, the later ones
-            if llabs(source.strides[j]) < llabs(source.strides[i]) + (j > i):
-                copy.strides[i] *= source.shape[j]
-    return size
-
-
 cdef bint plan_copy(FilterStage* stage, View* source, Held* copy) noexcept nogil:
     """Note whether the stage's planned pipeline needs a copy. If so, plan it again to read `copy.view`."""
-    stage.copy_size = describe_copy(source, copy) if needs_copy(&stage.pipeline) else 0
+    stage.copy_size = describe_like(source, copy, False) if needs_copy(&stage.pipeline) else 0
     return stage.copy_size != 0
 
 
@@ -49,7 +28,7 @@ cdef int run_stage(
     cdef char* scratch
     copied, scratch = lay_out_stage(stage, workspace)
     if stage.copy_size:
-        describe_copy(source, &copy)
+        describe_like(source, &copy, False)
         copy.view.data = copied
         copy_values(source, &copy.view)
         source = &copy.view
