@@ -10,6 +10,7 @@ axes           an array of any rank and strides, seen as planes of rows of pixel
 row_io         one row between an array and scratch memory: strides, byte order, type and borders
 row_pipeline   the loops around a windowed filter, which feed it a ring of rows that stays in cache
 strided_copy   copies of views, without NumPy
+ufunc_loops    the inner loops of NumPy's functions, for native code that must have their bits
 aligned_alloc  new arrays that start on a cache line
 roofline       probes of the machine's peak arithmetic and bandwidth
 micro/convert  the element types, and rows from one to another; `micro/dtypes` fuses them for templates

@@ -7,33 +7,14 @@ exponentials and their sum therefore come from NumPy's own loops, which need no 
 cimport numpy as cnp
 from cpython.pyport cimport PY_SSIZE_T_MAX
 
+from fastops._kernels.core.ufunc_loops cimport UfuncLoop, find_ufunc_loop
+
 import numpy as np
 
 
-ctypedef void (*UfuncFunction)(
-    char** arrays, cnp.npy_intp* count, cnp.npy_intp* steps, void* data
-) noexcept nogil
-
-cdef struct UfuncLoop:
-    UfuncFunction function
-    void* data
-
-
-cdef UfuncLoop find_ufunc_loop(ufunc, str types) except *:
-    """Return the C loop that a NumPy ufunc has for these types."""
-    cdef Py_ssize_t i = ufunc.types.index(types)
-    cdef cnp.ufunc loops = <cnp.ufunc> ufunc
-    cdef UfuncLoop loop = UfuncLoop(<UfuncFunction> <void*> loops.functions[i], NULL)
-    if loop.function == NULL:
-        raise ImportError(f"NumPy {np.__version__} has no C loop for {ufunc.__name__}; upgrade fastops-simd")
-    if loops.data != NULL:
-        loop.data = loops.data[i]
-    return loop
-
-
 cdef double SMALLEST_SIGMA = 1e-15  # SciPy's
-cdef UfuncLoop NUMPY_EXP = find_ufunc_loop(np.exp, "d->d")
-cdef UfuncLoop NUMPY_ADD = find_ufunc_loop(np.add, "dd->d")
+cdef UfuncLoop NUMPY_EXP = find_ufunc_loop(np.exp, "d")
+cdef UfuncLoop NUMPY_ADD = find_ufunc_loop(np.add, "dd")
 # Before 2.3, np.sum gives its loop one buffer of values at a time, and that shows in the rounding.
 cdef Py_ssize_t NUMPY_SUM_LENGTH = (
     8192 if [int(part) for part in np.__version__.split(".")[:2]] < [2, 3] else PY_SSIZE_T_MAX
@@ -56,7 +37,7 @@ cdef void exp_as_numpy(double* values, cnp.npy_intp count) noexcept nogil:
     cdef char* arrays[2]
     cdef cnp.npy_intp[2] steps = [sizeof(double), sizeof(double)]
     arrays[0] = arrays[1] = <char*> values
-    NUMPY_EXP.function(arrays, &count, steps, NUMPY_EXP.data)
+    NUMPY_EXP.function(arrays, &count, steps, NUMPY_EXP.extra)
 
 
 cdef double sum_as_numpy(double* values, Py_ssize_t count) noexcept nogil:
@@ -68,7 +49,7 @@ cdef double sum_as_numpy(double* values, Py_ssize_t count) noexcept nogil:
     while count:
         length = min(count, NUMPY_SUM_LENGTH)
         arrays[0], arrays[1], arrays[2] = <char*> &total, <char*> values, <char*> &total
-        NUMPY_ADD.function(arrays, &length, steps, NUMPY_ADD.data)
+        NUMPY_ADD.function(arrays, &length, steps, NUMPY_ADD.extra)
         values, count = values + length, count - length
     return total
 

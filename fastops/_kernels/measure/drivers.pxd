@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.micro.convert cimport Type
 from fastops._kernels.measure.descriptor_match cimport DescriptorMatchPlan
-from fastops._kernels.measure.histogram cimport BinLookupPlan, Bins, HistogramPlan
+from fastops._kernels.measure.histogram cimport BinLookupPlan, BinRule, HistogramPlan
 from fastops._kernels.measure.label cimport BoundingBoxesPlan, FindRunsPlan, LabelPlan
 from fastops._kernels.measure.label_statistics cimport LabelStatisticsBuffers, LabelStatisticsPlan, TableShape
 from fastops._kernels.measure.micro.label cimport Link, Runs
@@ -90,13 +90,13 @@ cdef void run_rescale(
 ) noexcept nogil
 
 # histogram.pxi
-cdef Bins bins_for(Type kind, Py_ssize_t count, double low, double high) noexcept nogil
-cdef void prepare_histogram(HistogramPlan* plan, Context* context, View* source, Bins bins) noexcept nogil
+cdef BinRule bins_for(Type kind, Py_ssize_t count, double low, double high) noexcept nogil
+cdef void prepare_histogram(HistogramPlan* plan, Context* context, View* source, BinRule bins) noexcept nogil
 cdef void run_histogram(
     HistogramPlan* plan, Context* context, char* source, int64_t* counts, char* workspace
 ) noexcept nogil
 cdef void prepare_bin_lookup(
-    BinLookupPlan* plan, Context* context, View* source, View* target, Bins bins
+    BinLookupPlan* plan, Context* context, View* source, View* target, BinRule bins
 ) noexcept nogil
 cdef void run_bin_lookup(
     BinLookupPlan* plan, Context* context, char* source, char* entries, char* target, char* workspace

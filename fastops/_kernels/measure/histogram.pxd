@@ -5,13 +5,13 @@ from fastops._kernels.measure.micro.histogram cimport LookUpBytes
 
 # An integer is its own bin. A float's is (value * factor - low) / span * count, kept within the count,
 # and a NaN has none.
-cdef struct Bins:
+cdef struct BinRule:
     Py_ssize_t count
     double factor, low, span
 
 cdef struct BinnedPlane:  # 2-D, aligned and native, with any strides; its rows are cut into pieces
     Type kind
-    Bins bins
+    BinRule bins
     Py_ssize_t width, pieces_in_row
     Py_ssize_t strides[2]
 

@@ -13,7 +13,7 @@ from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8, Type
 from fastops._kernels.core.schedule cimport Schedule, run_schedule, schedule_for
 from fastops._kernels.core.workspace cimport Workspace, carve_zeros, measuring, within
 from fastops._kernels.measure.dispatch cimport measure_kernels
-from fastops._kernels.measure.histogram cimport BinLookupPlan, BinnedPlane, Bins, HistogramPlan
+from fastops._kernels.measure.histogram cimport BinLookupPlan, BinnedPlane, BinRule, HistogramPlan
 
 
 ctypedef fused pixel:
@@ -46,15 +46,15 @@ cdef struct RowPiece:
     Py_ssize_t y, x, length
 
 
-cdef Bins bins_for(Type kind, Py_ssize_t count, double low, double high) noexcept nogil:
+cdef BinRule bins_for(Type kind, Py_ssize_t count, double low, double high) noexcept nogil:
     """Return `count` equal bins from `low` to `high` for floats, and one bin for each level for integers."""
     if kind == U8 or kind == U16:
-        return Bins(BYTE_LEVELS if kind == U8 else 65536, 0, 0, 0)
+        return BinRule(BYTE_LEVELS if kind == U8 else 65536, 0, 0, 0)
     cdef double factor = 1.0 if isfinite(high - low) else 0.5
-    return Bins(count, factor, low * factor, high * factor - low * factor)
+    return BinRule(count, factor, low * factor, high * factor - low * factor)
 
 
-cdef inline Py_ssize_t bin_of(pixel value, Bins* bins) noexcept nogil:
+cdef inline Py_ssize_t bin_of(pixel value, BinRule* bins) noexcept nogil:
     """Return the value's bin, which for a NaN is one past the last."""
     cdef double place
     if pixel is uint8_t or pixel is uint16_t:
@@ -66,7 +66,7 @@ cdef inline Py_ssize_t bin_of(pixel value, Bins* bins) noexcept nogil:
         return <Py_ssize_t> min(max(place, 0.0), bins.count - 1.0)
 
 
-cdef Schedule cut_plane(BinnedPlane* plane, Context* context, View* source, Bins bins) noexcept nogil:
+cdef Schedule cut_plane(BinnedPlane* plane, Context* context, View* source, BinRule bins) noexcept nogil:
     """Describe the source in `plane`, and return the schedule of its pieces."""
     plane.kind, plane.bins, plane.width = source.kind, bins, source.shape[1]
     plane.strides[0], plane.strides[1] = source.strides[0], source.strides[1]
@@ -82,7 +82,7 @@ cdef inline RowPiece piece_at(BinnedPlane* plane, Py_ssize_t item) noexcept nogi
 
 
 cdef inline void count_values(
-    pixel* row, Py_ssize_t stride, Py_ssize_t length, Bins bins, int64_t* counts, Py_ssize_t pitch
+    pixel* row, Py_ssize_t stride, Py_ssize_t length, BinRule bins, int64_t* counts, Py_ssize_t pitch
 ) noexcept nogil:
     """Count `length` values, `stride` bytes apart, in turn into histograms that lie `pitch` apart."""
     cdef Py_ssize_t step = stride // <Py_ssize_t> sizeof(pixel), x = 0, j
@@ -123,7 +123,7 @@ cdef int64_t* carve_histograms(HistogramPlan* plan, Workspace* workspace) noexce
     return <int64_t*> carve_zeros(workspace, <double> plan.copies * plan.pitch * sizeof(int64_t))
 
 
-cdef void prepare_histogram(HistogramPlan* plan, Context* context, View* source, Bins bins) noexcept nogil:
+cdef void prepare_histogram(HistogramPlan* plan, Context* context, View* source, BinRule bins) noexcept nogil:
     """Plan to count a plane of U8, U16, F32 or F64 into the bins that `bins_for` gave for its type."""
     cdef Workspace workspace = measuring()
     plan.schedule = cut_plane(&plan.source, context, source, bins)
@@ -153,7 +153,7 @@ cdef inline void look_up_values(
 ) noexcept nogil:
     cdef Py_ssize_t size = sizeof(pixel), i
     cdef Py_ssize_t step = job.plan.source.strides[1] // size, out_step = job.plan.target_strides[1] // size
-    cdef Bins bins = job.plan.source.bins
+    cdef BinRule bins = job.plan.source.bins
     cdef pixel* entries = <pixel*> job.entries
     cdef pixel* out = <pixel*> target
     if pixel is uint8_t and step == 1 and out_step == 1:
@@ -185,7 +185,7 @@ cdef void look_up_pieces(void* argument, Py_ssize_t start, Py_ssize_t end, int _
 
 
 cdef void prepare_bin_lookup(
-    BinLookupPlan* plan, Context* context, View* source, View* target, Bins bins
+    BinLookupPlan* plan, Context* context, View* source, View* target, BinRule bins
 ) noexcept nogil:
     """Plan to look up a source as `prepare_histogram` takes it, into a plane of the same shape and type."""
     plan.schedule = cut_plane(&plan.source, context, source, bins)
@@ -201,7 +201,7 @@ cdef void run_bin_lookup(
     run_schedule(&plan.schedule, context, look_up_pieces, &job)
 
 
-cdef int read_bins(View* plane, tuple given, Bins* bins) except -1:
+cdef int read_bins(View* plane, tuple given, BinRule* bins) except -1:
     """Check the plane, and set `bins` from (count, low, high) for floats or from None for integers."""
     if plane.ndim != 2 or plane.swapped or not plane.aligned or plane.kind not in (U8, U16, F32, F64):
         raise ValueError("the source must be a plane")
@@ -218,7 +218,7 @@ def count_bins(cnp.ndarray source not None, tuple bins):
     """Return the count in each bin. `bins` is (count, low, high) for floats, and None for integers."""
     cdef Context context
     cdef View plane
-    cdef Bins rule
+    cdef BinRule rule
     cdef HistogramPlan plan
     view_of(source, &plane)
     read_bins(&plane, bins, &rule)
@@ -241,7 +241,7 @@ def look_up_bins(
     """Fill `target` as `run_bin_lookup` does. `bins` is that of `count_bins`; the dtypes are all one."""
     cdef Context context
     cdef View plane, table, out
-    cdef Bins rule
+    cdef BinRule rule
     cdef BinLookupPlan plan
     view_pair(source, target, &plane, &out)
     read_bins(&plane, bins, &rule)

@@ -1,12 +1,9 @@
 from numpy cimport npy_intp
 
 from fastops._kernels.core.schedule cimport Schedule
+from fastops._kernels.core.ufunc_loops cimport UfuncLoop
 from fastops._kernels.tensor.micro.elementwise cimport BinaryKernel, BinaryOperator
 
-
-cdef struct UfuncLoop:  # the inner loop of one of NumPy's functions, which needs no Python
-    void (*function)(char** data, const npy_intp* count, const npy_intp* steps, void* extra) noexcept nogil
-    void* extra
 
 cdef struct ElementwisePlan:
     BinaryOperator how

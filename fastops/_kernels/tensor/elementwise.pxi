@@ -13,15 +13,15 @@ from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport allocate, check, open_context, release
 from fastops._kernels.core.micro.convert cimport F32, F64, Type, size_of
 from fastops._kernels.core.schedule cimport run_schedule, schedule_for
+from fastops._kernels.core.ufunc_loops cimport UfuncLoop, find_ufunc_loop
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
-from fastops._kernels.tensor.elementwise cimport ElementwisePlan, UfuncLoop
+from fastops._kernels.tensor.elementwise cimport ElementwisePlan
 from fastops._kernels.tensor.micro.elementwise cimport (
     ADD, BINARY_OPERATORS, DIVIDE, EQUAL, MULTIPLY, NOT_EQUAL, POWER, SUBTRACT, BinaryOperator,
 )
 
 import numpy as np
 
-ctypedef void (*Loop)(char** data, const npy_intp* count, const npy_intp* steps, void* extra) noexcept nogil
 
 cdef extern from "numpy/arrayobject.h":
     ctypedef struct NpyIter
@@ -44,11 +44,6 @@ cdef extern from "numpy/arrayobject.h":
     npy_intp* NpyIter_GetInnerLoopSizePtr(NpyIter*) nogil
     npy_intp NpyIter_GetIterSize(NpyIter*)
     cnp.PyArrayObject** NpyIter_GetOperandArray(NpyIter*)
-
-cdef extern from "numpy/ufuncobject.h":
-    ctypedef struct PyUFuncObject:
-        Loop* functions
-        void** data
 
 
 OPERATORS = {  # by the names of NumPy's functions
@@ -73,21 +68,11 @@ cdef struct BroadcastJob:
     NpyIter** iterators  # one for each worker
 
 
-cdef UfuncLoop ufunc_loop(cnp.ufunc function, str letter):
-    """Return the function's inner loop for two operands of the dtype with this letter."""
-    cdef Py_ssize_t i = [types[:2] for types in (<object> function).types].index(2 * letter)
-    cdef PyUFuncObject* loops = <PyUFuncObject*> function
-    cdef UfuncLoop loop = UfuncLoop(loops.functions[i], NULL)
-    if loops.data != NULL:
-        loop.extra = loops.data[i]
-    return loop
-
-
 cdef cnp.dtype BOOL = np.dtype(bool)
 cdef UfuncLoop ufunc_loops[<int> BINARY_OPERATORS][2]  # float32, float64
 for name, code in OPERATORS.items():
-    ufunc_loops[code][0] = ufunc_loop(getattr(np, name), "f")
-    ufunc_loops[code][1] = ufunc_loop(getattr(np, name), "d")
+    ufunc_loops[code][0] = find_ufunc_loop(getattr(np, name), "ff")
+    ufunc_loops[code][1] = find_ufunc_loop(getattr(np, name), "dd")
 
 
 cdef inline bint compares(BinaryOperator how) noexcept nogil:
