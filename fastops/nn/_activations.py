@@ -45,6 +45,11 @@ def activation_spec(activation: Activation | str | None) -> ActivationSpec:
     return _SPECS["identity" if activation is None else Activation.parse(activation, "activation")]
 
 
+def activation_name(spec: ActivationSpec) -> str:
+    """Return the name for which `activation_spec` gives this result."""
+    return next(str(name) for name, one in _SPECS.items() if one == spec)
+
+
 def _operands(x: Array, out: Array | None) -> tuple[Array, Array]:
     """Return a contiguous source, and the result.
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
 from fastops._support.enums import Name
 from fastops.formats import DataLayout
-from fastops.nn._activations import Activation, activation_spec
+from fastops.nn._activations import Activation, activation_name, activation_spec
 from fastops.nn._arguments import as_float32, as_images, as_tensor, kept, optional
 from fastops.nn._conv_weights import ConvWeights
 from fastops.nn._geometry import ConvAxis, Padding, Pair, slide, windows
@@ -139,7 +139,7 @@ def describe_convolution(
         "padding": ((down.before, down.after), (across.before, across.after)),
         "dilation": (down.dilation, across.dilation),
         "groups": layer._filters.groups,
-        "activation": list(Activation)[layer._activation[0]].value,
+        "activation": activation_name(layer._activation),
         "layout": "NHWC" if channels_last else "NCHW",
     }
     return x, layer._filters.weight(), named, options, shape

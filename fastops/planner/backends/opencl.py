@@ -21,7 +21,10 @@ from fastops.planner.backends.forks import claim
 from fastops.planner.backends.opencl_queue import Buffer, Queue
 
 _ROWS = 8  # of a product, for one work-item
-_PRODUCTS = {"T": FLOAT32, "OUT": FLOAT32, "ROWS": _ROWS}
+# The kernels know operators and activations by these macros, so neither side repeats the other's numbers.
+_OPERATORS = {f"OP_{name.upper()}": code for code, name in enumerate(BINARY)}
+_ACTIVATIONS = {one.name: code for code, one in enumerate(Activation)}
+_PRODUCTS = {"T": FLOAT32, "OUT": FLOAT32, "ROWS": _ROWS, **_ACTIVATIONS}
 _PART = 64  # vectors that one work-item sums
 _FOLD = 256  # of those sums that one work-item merges
 Pair = tuple[int, int]
@@ -127,8 +130,8 @@ class OpenCLBackend(Filters):
         shape, dtype = np.broadcast_shapes(a.shape, b.shape), np.result_type(a.dtype, b.dtype)
         out = self._queue.empty(shape, np.dtype(bool) if op in COMPARISONS else dtype)
         walk = _walk(shape, _steps(a.shape, len(shape)), _steps(b.shape, len(shape)))
-        macros = {"T": dtype, "A": a.dtype, "B": b.dtype, "OUT": out.dtype}
-        return self._along("binary.combine", macros, out, walk, a, b, BINARY.index(op))
+        macros = {"T": dtype, "A": a.dtype, "B": b.dtype, "OUT": out.dtype, **_OPERATORS}
+        return self._along("binary.combine", macros, out, walk, a, b, _OPERATORS[f"OP_{op.upper()}"])
 
     def _transpose(self, x: Buffer, axes: Sequence[int] | None = None) -> Buffer:
         order, steps = range(len(x.shape))[::-1] if axes is None else axes, _steps(x.shape, len(x.shape))
@@ -170,7 +173,7 @@ class OpenCLBackend(Filters):
             "products.conv2d", _PRODUCTS, items, np.array(axes, np.int64), out, x,
             self._transpose(weight, (2, 3, 1, 0)), bias, residual, groups, channels, filters // groups,
             channels_last,
-            list(Activation).index(Activation(activation)),
+            _ACTIVATIONS[Activation(activation).name],
         )  # fmt: skip
         return out
 

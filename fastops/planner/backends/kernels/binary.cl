@@ -8,7 +8,7 @@ INLINE V power(V x, V y) {
     return LOAD(bases);
 }
 
-// `how` counts in the order of BINARY in planner/_jobs.py.
+// `how` is one of the OP_ macros, which opencl.py defines.
 kernel void combine(long items, global const long* walk, long axes, global OUT* out, global const A* a,
                     global const B* b, long how) {
     CLAIM(item);
@@ -17,12 +17,12 @@ kernel void combine(long items, global const long* walk, long axes, global OUT* 
     const V left = walk[1] ? LOAD(a + at.x + x) : (V)((T)a[at.x]);
     const V right = walk[2] ? LOAD(b + at.y + x) : (V)((T)b[at.y]);
     V value;
-    if (how == 0) value = left + right;
-    else if (how == 1) value = left - right;
-    else if (how == 2) value = left * right;
-    else if (how == 3) value = left / right;
-    else if (how == 4) value = power(left, right);
-    else if (how == 5) value = left == right ? (V)1 : (V)0;
+    if (how == OP_ADD) value = left + right;
+    else if (how == OP_SUBTRACT) value = left - right;
+    else if (how == OP_MULTIPLY) value = left * right;
+    else if (how == OP_DIVIDE) value = left / right;
+    else if (how == OP_POWER) value = power(left, right);
+    else if (how == OP_EQUAL) value = left == right ? (V)1 : (V)0;
     else value = left != right ? (V)1 : (V)0;
     store(out + row * walk[0] + x, value, walk[0] - x);
 }

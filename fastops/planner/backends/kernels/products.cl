@@ -24,20 +24,20 @@ kernel void matmul(long items, global const long* walk, long axes, global OUT* o
     EACH_ROW if (y + r < rows) store(out + (matrix * rows + y + r) * columns + x, total[r], columns - x);
 }
 
-// `curve` counts in the order of nn.Activation. A NaN stays.
-INLINE V activate(V x, long curve) {
+// opencl.py defines a macro for each member of nn.Activation. A NaN stays.
+INLINE V activate(V x, long activation) {
     const V positive = x < 0 ? (V)0 : x, gate = x < -3 ? (V)0 : x > 3 ? (V)6 : x + 3;
-    switch (curve) {
-        case 1: return positive;
-        case 2: return x > 6 ? (V)6 : positive;
-        case 3: return x < 0 ? 0.01f * x : x;
-        case 4: return 1 / (1 + exp(-x));
-        case 5: return tanh(x);
-        case 6: return x / (1 + exp(-x));
-        case 7: return x * (gate / 6);
-        case 8: return 0.5f * x * (1 + erf(M_SQRT1_2_F * x));
-        case 9: return x / (1 + exp(-x * (1.59576912f + 0.0713548163f * x * x)));
-        case 10: return gate / 6;
+    switch (activation) {
+        case RELU: return positive;
+        case RELU6: return x > 6 ? (V)6 : positive;
+        case LEAKY_RELU: return x < 0 ? 0.01f * x : x;
+        case SIGMOID: return 1 / (1 + exp(-x));
+        case TANH: return tanh(x);
+        case SILU: return x / (1 + exp(-x));
+        case HARDSWISH: return x * (gate / 6);
+        case GELU: return 0.5f * x * (1 + erf(M_SQRT1_2_F * x));
+        case GELU_TANH: return x / (1 + exp(-x * (1.59576912f + 0.0713548163f * x * x)));
+        case HARDSIGMOID: return gate / 6;
         default: return x;
     }
 }
@@ -50,7 +50,7 @@ typedef struct {  // as in nn/_geometry.py
 // `channels` and `filters` are those of one group; `bias` and `residual` may be null.
 kernel void conv2d(long items, global const Axis* axes, global OUT* out, global const T* source,
                    global const T* weights, global const T* bias, global const T* residual, long groups,
-                   long channels, long filters, long channels_last, long curve) {
+                   long channels, long filters, long channels_last, long activation) {
     CLAIM(item);
     const Axis y = axes[0], x = axes[1];
     const long area = y.size * x.size, pixels = y.out * x.out, all_filters = groups * filters;
@@ -89,7 +89,7 @@ kernel void conv2d(long items, global const Axis* axes, global OUT* out, global 
     for (int r = 0; r < min(pixels - first, (long)ROWS); ++r) {
         const long to = image * pixels * all_filters + (first + r) * (channels_last ? all_filters : 1) + filter * step;
         for (int i = 0; residual && i < count; ++i) sums[r][i] += residual[to + i * step];
-        if (curve) WIDE(vstore)(activate(WIDE(vload)(0, sums[r]), curve), 0, sums[r]);
+        if (activation != IDENTITY) WIDE(vstore)(activate(WIDE(vload)(0, sums[r]), activation), 0, sums[r]);
         for (int i = 0; i < count; ++i) out[to + i * step] = sums[r][i];
     }
 }
