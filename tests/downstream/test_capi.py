@@ -26,6 +26,7 @@ from tests.downstream.table import (
     status,
     table,
 )
+from tests.memory_layouts import laid_out
 
 TYPES = ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"]
 MODES = ["reflect", "mirror", "nearest", "wrap", "constant"]
@@ -36,19 +37,7 @@ def noise(shape, dtype="f4", seed=0):
     return (np.random.default_rng(seed).random(shape) * 100).astype(dtype)
 
 
-def laid_out(array, how):
-    """The same values in other memory."""
-    if how == "unaligned":
-        view = np.zeros(array.nbytes + 1, np.uint8)[1:].view(array.dtype).reshape(array.shape)
-    elif how == "gaps":
-        view = np.zeros((*array.shape, 2), array.dtype)[::-1, ..., 0]
-    else:
-        view = np.zeros(array.shape, array.dtype, how)
-    view[...] = array
-    return view
-
-
-LAYOUTS = st.sampled_from(["C", "C", "F", "gaps", "unaligned"])
+LAYOUTS = st.sampled_from(["C", "C", "Fortran", "strided", "reversed", "unaligned"])
 
 
 @FEWER

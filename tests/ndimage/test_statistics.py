@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import fastops
 from fastops import ndimage
 from tests.inputs import SCENES, WIDE_DTYPES, scene
+from tests.memory_layouts import laid_out
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # 0 / 0 for empty regions, as in SciPy
 
@@ -44,16 +45,6 @@ def assert_same(found, right, rtol=0):
             np.testing.assert_array_equal(found, right)
 
 
-def laid_out(array, layout):
-    if layout == "swapped":
-        return array.astype(array.dtype.newbyteorder())
-    if layout == "strided":
-        return np.flip(np.repeat(np.flip(array), 2, -1))[..., ::2]
-    if layout == "unaligned":
-        return np.frombuffer(b"." + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
-    return np.asarray(array, order=layout)
-
-
 def runs(rng, shape, choices, length):
     size = int(np.prod(shape))
     return np.repeat(rng.choice(choices, size // length + 1), length)[:size].reshape(shape)
@@ -81,7 +72,7 @@ def problems(draw):
     index = indices[rng.integers(5)]
     if rng.random() < 0.1:
         labels = index = None
-    layouts = rng.choice(["C", "C", "F", "F", "swapped", "strided", "unaligned"], 2)
+    layouts = rng.choice(["C", "C", "Fortran", "Fortran", "swapped", "strided", "reversed", "unaligned"], 2)
     return name, laid_out(values, layouts[0]), labels is not None and laid_out(labels, layouts[1]), index
 
 

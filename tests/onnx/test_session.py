@@ -6,6 +6,7 @@ import os
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 import pytest
@@ -100,6 +101,29 @@ def test_threads_share_a_session():
         found = list(pool.map(lambda x: shared.run(None, {"x": x})[0], inputs * 20))
     for one, right in zip(found, wanted * 20, strict=True):
         np.testing.assert_array_equal(one, right)
+
+
+@pytest.mark.parametrize("last", [0, 1])
+def test_kept_layers_give_a_new_sessions_bits_on_any_tier_and_threads(set_layouts, last):
+    set_layouts(last)
+    model = parsed(
+        "(float[2,32,24,24] x) => (float[2,40] y)",
+        """a = Conv<pads=[1,1,1,1]>(x, w)  b = Conv<group=32>(a, d)  c = MaxPool<kernel_shape=[2,2]>(b)
+        e = ConvTranspose<strides=[2,2]>(c, t)  f = Conv<strides=[2,2]>(e, w)  g = Flatten(f)
+        y = MatMul(g, m)""",
+        w=noise(32, 32, 3, 3) / 16,
+        d=noise(32, 1, 3, 3),
+        t=noise(32, 32, 2, 2),
+        m=noise(32 * 20 * 20, 40),
+    ).SerializeToString()
+    kept = InferenceSession(model)
+    for seed, (tier, threads) in enumerate(2 * list(product(fastops.available_tiers(), (1, 5)))):
+        feed = {"x": noise(2, 32, 24, 24, seed=seed)}
+        with fastops.use_tier(tier):
+            with fastops.use_threads(threads):
+                found = kept.run(None, feed)
+            with fastops.use_threads(1):
+                np.testing.assert_array_equal(found, InferenceSession(model).run(None, feed))
 
 
 def test_plans_are_kept_within_a_bound():
