@@ -53,7 +53,7 @@ _threadpoolctl.announce()
 
 
 def get_include() -> str:
-    """The folder of `fastops.h`, for a C compiler's and Cython's include paths. See `fastops.capi`."""
+    """Return the folder of `fastops.h`, for C's and Cython's include paths. See `fastops.capi`."""
     return os.path.join(os.path.dirname(__file__), "capi")
 
 

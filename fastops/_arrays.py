@@ -82,7 +82,10 @@ def same_memory(a: Array, b: Array) -> bool:
 
 
 def overlap(a: Array, b: Array) -> bool:
-    """False for views that only interleave, such as two channels of an image, if that is quick to prove."""
+    """Return whether two arrays may share memory.
+
+    Views that only interleave, such as two channels of an image, do not, if that is quick to prove.
+    """
     return np.may_share_memory(a, b, max_work=1000)  # type: ignore[arg-type]
 
 
@@ -99,7 +102,7 @@ def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array
 
 
 def in_a_row(array: Array) -> Array:
-    """`array`, copied unless it is C-contiguous, aligned and in native byte order."""
+    """Return `array`, copied unless it is C-contiguous, aligned and in native byte order."""
     flags = array.flags
     if flags.c_contiguous and flags.aligned and array.dtype.isnative:
         return array
@@ -130,5 +133,5 @@ def deliver(result: Array, out: Array | None) -> Array:
 
 
 def stand_in(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-    """A read-only array that takes no memory, for code that looks only at shapes and dtypes."""
+    """Return a read-only array that takes no memory, for code that looks only at shapes and dtypes."""
     return np.broadcast_to(np.zeros((), dtype), shape)

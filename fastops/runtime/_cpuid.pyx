@@ -38,12 +38,12 @@ ARCHITECTURE = FASTOPS_ARCHITECTURE.decode("ascii")
 
 
 def cpuid(unsigned leaf, unsigned subleaf):
-    """EAX, EBX, ECX and EDX; zeros on other architectures."""
+    """Return what CPUID leaves in EAX, EBX, ECX and EDX, or zeros on other architectures."""
     cdef unsigned registers[4]
     read_cpuid(leaf, subleaf, registers)
     return registers[0], registers[1], registers[2], registers[3]
 
 
 def xcr0():
-    """The register state that the OS saves. An illegal instruction unless CPUID reports OSXSAVE."""
+    """Return the register state that the OS saves. This traps unless CPUID reports OSXSAVE."""
     return read_xcr0()

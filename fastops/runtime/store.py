@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 def cache_dir() -> Path:
-    """FASTOPS_CACHE_DIR, or else the folder `fastops` in the platform's place for caches."""
+    """Return FASTOPS_CACHE_DIR, or else the folder `fastops` in the platform's place for caches."""
     if own := os.environ.get("FASTOPS_CACHE_DIR"):
         return Path(os.path.expanduser(own))
     variable, default = {

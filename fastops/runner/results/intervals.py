@@ -39,7 +39,7 @@ class Ratio:
 
 
 class Series(NamedTuple):
-    """Times; for each the yardstick's, if known; and how many were taken in each visit, if known."""
+    """Holds times and, if they are known, the yardstick's for each and the number taken in each visit."""
 
     samples: Sequence[float]
     yardstick: Sequence[float] = ()
