@@ -175,7 +175,8 @@ def test_out_may_overlap_the_image():
 def test_memory_follows_the_images():
     row = noise((1, 20_000), "u1")
     tracemalloc.start()
-    column = resize(row, (20_000, 1), method="area")
+    with fastops.use_threads(2):  # each has a ring of its own
+        column = resize(row, (20_000, 1), method="area")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (column == round(row.mean())).all()
