@@ -43,7 +43,7 @@ def enclosure(_number):
 def fenced(value, number, at_the_end):
     if not isinstance(value, np.ndarray):
         return value
-    offset, order = (ROOM - value.nbytes) * at_the_end, "F" if np.isfortran(value) else "C"
+    offset, order = (ROOM - value.nbytes) * at_the_end, "F" if value.flags.fnc else "C"
     copy = np.ndarray(value.shape, value.dtype, enclosure(number), offset, order=order)
     copy[...] = value
     return copy
