@@ -70,7 +70,7 @@ MSVC = Dialect(
 
 
 def target_platform() -> str:
-    """The platform tag. A tier's flags suit one architecture, so a universal Python builds for its own."""
+    """Return the platform tag. A universal Python builds for its own architecture, as a tier suits one."""
     if sysconfig.get_platform().endswith("universal2"):
         asked = os.environ.get("ARCHFLAGS", "").split()[1::2] or [platform.machine()]
         if len(asked) > 1:

@@ -14,7 +14,7 @@ cdef void parallel_for(Task task, void* argument, Py_ssize_t tasks, int threads)
 cdef void watched_for(
     Task task, void* argument, Py_ssize_t tasks, int threads, Watch watch, void* state
 ) noexcept nogil:
-    """As `parallel_for`. While the caller waits for the other workers, it keeps calling watch(state)."""
+    """Share tasks as `parallel_for` does, and keep calling watch(state) while waiting for the others."""
     run(task, argument, tasks, threads, watch, state)
 
 
