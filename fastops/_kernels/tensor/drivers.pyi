@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 _Array = NDArray[Any]
 
 OPERATORS: dict[str, int]
+UNARY_MATH: dict[str, int]
+BINARY_MATH: dict[str, int]
 
 def combine_arrays(how: int, a: _Array, b: _Array, kind: np.dtype[Any], out: _Array | None) -> _Array: ...
 def transpose(source: _Array, target: _Array, shape: tuple[int, int, int]) -> None: ...

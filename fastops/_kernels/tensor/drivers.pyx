@@ -5,6 +5,7 @@ cimport numpy as cnp
 cnp.import_array()
 
 include "elementwise.pxi"
+include "math.pxi"
 include "transpose.pxi"
 include "permute.pxi"
 include "copy4d.pxi"

@@ -1,7 +1,9 @@
 from fastops._kernels.tensor.micro.elementwise cimport ElementwiseKernels
+from fastops._kernels.tensor.micro.math cimport MathKernels
 from fastops._kernels.tensor.micro.transpose cimport TransposeKernels
 
 
 cdef struct TensorKernels:
     ElementwiseKernels* elementwise
+    MathKernels* math
     TransposeKernels* transpose
