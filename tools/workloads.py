@@ -230,7 +230,12 @@ def add_tensors() -> None:
         add(f"activations/{name}", "f4", given(getattr(nn, name)))
     add("elementwise/add", "f4 f8", lambda a: partial(elementwise.add, a, a))
     add("elementwise/broadcast", "f4", lambda a: partial(elementwise.divide, a[:, :1].copy(), a[0]))
-    add("elementwise/power", "f4", given(elementwise.power, 1.5))
+    add("elementwise/power", "f4 f8", given(elementwise.power, 1.5))
+    add("elementwise/square", "f4", given(elementwise.power, 2))
+    add("elementwise/exp", "f4 f8", given(elementwise.exp))
+    add("elementwise/sqrt", "f4", given(elementwise.sqrt))
+    add("elementwise/huge angles", "f4", lambda a: partial(elementwise.sin, a * 2**17))
+    add("elementwise/gaps", "f8", lambda a: partial(elementwise.arctan2, a, a[:, ::-1]))
     add("elementwise/equal", "f4 f8", lambda a: partial(elementwise.equal, a, a[0]))
     add("layouts/square", PIXELS, lambda a: partial(convert_layout, a[None], "NCL", "NLC"))
     for channels in 2, 3, 4:

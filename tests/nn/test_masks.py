@@ -30,6 +30,7 @@ CALLS = [
     ("mask", lambda x: nn.attention(X, X, X, mask=x > 3)),
     ("a", lambda x: elementwise.add(x, 1)),
     ("b", lambda x: elementwise.equal(X, x)),
+    ("x", elementwise.exp),
     ("x", formats.transpose),
     ("x", lambda x: formats.convert_layout(x, "NCHW", "NHWC")),
     ("a", lambda x: Planner().run("add", x, X)),

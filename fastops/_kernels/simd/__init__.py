@@ -6,7 +6,10 @@ vector     types, loads, stores, arithmetic and conversions; its header is `simd
 masked     vectors of which only the first lanes exist
 compare    comparisons, and the select that takes their masks
 casts      floats to integers and to narrower floats
-math       exp, sigmoid, tanh and GELU in float32
+math       exp, sigmoid, tanh and GELU in float32, as accurate as a network needs
+twin       two vectors side by side, with operators
+elementary functions of twins within 2 ulp, in `exponential.hpp`, `roots.hpp` and `trigonometry.hpp`, which
+           are made of `floats.hpp` and `coefficients.hpp`
 gather     loads from scattered places, and shuffles by a table
 transpose  squares transposed in registers
 byte_lut   bytes looked up in a table, and their bits counted

@@ -1,4 +1,4 @@
-// The constants and polynomials of the elementary functions, as tools/fit_elementary.py prints them.
+// The constants and polynomials of the elementary functions, as tools/fit_polynomials.py prints them.
 // An error is what the fit adds to the relative error of the result, in float32 and in float64.
 #pragma once
 

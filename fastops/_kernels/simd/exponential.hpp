@@ -22,7 +22,7 @@ template <class T> FASTOPS_INLINE Twin<T> scale(Twin<T> x, Whole<T> n, bool norm
 
 // exp(x) = 2^n * exp(r), with |r| <= log(2) / 2.
 template <class T> FASTOPS_INLINE Twin<T> exp_in_range(Twin<T> x, bool normal) {
-    const Whole<T> n = nearest_whole(x, LOG2_E);
+    Whole<T> n = nearest_whole(x, LOG2_E);
     const Twin<T> r = multiply_add(n.value, -LN2_LOW, multiply_add(n.value, -LN2_HIGH, x));
     return scale(1 + multiply_add(evaluate(EXP_SERIES, r), r * r, r), n, normal);
 }
@@ -42,7 +42,7 @@ template <class T> FASTOPS_INLINE Twin<T> with_special_logs(Twin<T> ordinary, Tw
 // f - u * f / 2 leaves the error of the division in a small part of the sum.
 template <class T> FASTOPS_INLINE Twin<T> vlog(Twin<T> x) {
     const bool normal = all(is_positive_normal(x));
-    const auto [k, f] = factor(x, normal);
+    auto [k, f] = factor(x, normal);
     const Twin<T> minus_half = f * -0.5, u = f / (1 - minus_half), z = u * u;
     const Twin<T> rest = multiply_add(u, multiply_add(evaluate(LOG_SERIES, z), z, minus_half), k * LN2_LOW);
     const Twin<T> result = multiply_add(k, LN2_HIGH, f + rest);
@@ -51,14 +51,14 @@ template <class T> FASTOPS_INLINE Twin<T> vlog(Twin<T> x) {
 
 // The same series with 11 more bits, since a power multiplies the logarithm's relative error by up to 745.
 template <class T> FASTOPS_INLINE Extended<T> extended_log(Twin<T> x, bool normal) {
-    const auto [k, f] = factor(x, normal);
+    auto [k, f] = factor(x, normal);
     const Twin<T> minus_half = f * -0.5, inverse = 1 / (1 - minus_half), u = f * inverse;
     const Twin<T> u_error = residual(u, minus_half, f - u) * inverse;
-    const auto [z, z_low] = exact_product(u, u);
-    const Extended<T> cube = exact_product(z, u);
-    const Extended<T> series = exact_sum(TWELFTH_HIGH, multiply_add(evaluate(LONG_LOG_SERIES, z), z, TWELFTH_LOW));
-    const Extended<T> rest = exact_product(cube.high, series.high);
-    const Extended<T> leading = exact_sum(k * LN2_HIGH, u), sum = exact_sum(leading.high, rest.high);
+    auto [z, z_low] = exact_product(u, u);
+    Extended<T> cube = exact_product(z, u);
+    Extended<T> series = exact_sum(TWELFTH_HIGH, multiply_add(evaluate(LONG_LOG_SERIES, z), z, TWELFTH_LOW));
+    Extended<T> rest = exact_product(cube.high, series.high);
+    Extended<T> leading = exact_sum(k * LN2_HIGH, u), sum = exact_sum(leading.high, rest.high);
     const Twin<T> slope = multiply_add(multiply_add(z, 0.0625, 0.25), z, 1);  // of the series, 1 / (1 - z / 4)
     Twin<T> low = multiply_add(u_error, slope, leading.low);
     low = multiply_add(multiply_add(z_low, u, cube.low), series.high, low);
@@ -68,10 +68,10 @@ template <class T> FASTOPS_INLINE Extended<T> extended_log(Twin<T> x, bool norma
 
 // exp(x) with less than half an ulp of error before the last rounding, so a result that is a float is exact.
 template <class T> FASTOPS_INLINE Twin<T> exp_of_extended(Extended<T> x, bool normal) {
-    const Whole<T> n = nearest_whole(x.high, LOG2_E);
+    Whole<T> n = nearest_whole(x.high, LOG2_E);
     const Twin<T> r_high = multiply_add(n.value, -LN2_HIGH, x.high), r_low = multiply_add(n.value, -LN2_LOW, x.low);
     const Twin<T> r = r_high + r_low;
-    const Extended<T> leading = exact_sum(1, r_high);
+    Extended<T> leading = exact_sum(1, r_high);
     return scale(leading.high + multiply_add(evaluate(EXP_SERIES, r), r * r, leading.low + r_low), n, normal);
 }
 
@@ -93,12 +93,14 @@ template <class T> FASTOPS_INLINE Twin<T> with_special_powers(Twin<T> power, Twi
 template <class T> FASTOPS_INLINE Twin<T> vpow(Twin<T> x, Twin<T> y) {
     const Twin<T> size = magnitude(x);
     const bool normal_base = all(is_positive_normal(x));
-    const Extended<T> log = extended_log(size, normal_base);
+    Extended<T> log = extended_log(size, normal_base);
     Extended<T> exponent = exact_product(y, normal_base ? log.high : with_special_logs(log.high, size));
     exponent.low = multiply_add(y, log.low, exponent.low);
     const bool normal = normal_base && all(magnitude(exponent.high) < EXP_NORMAL);
-    if (!normal)
-        exponent = {saturate_exponent(exponent.high), choose(magnitude(exponent.high) < EXP_SATURATED, exponent.low, 0)};
+    if (!normal) {
+        exponent.low = choose(magnitude(exponent.high) < EXP_SATURATED, exponent.low, 0);
+        exponent.high = saturate_exponent(exponent.high);
+    }
     const Twin<T> power = exp_of_extended(exponent, normal);
     return normal ? power : with_special_powers(power, x, y);
 }

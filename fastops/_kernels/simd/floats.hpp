@@ -99,7 +99,7 @@ template <class T> FASTOPS_INLINE Twin<T> residual(Twin<T> a, TwinOrNumber<T> b,
     if constexpr (HAS_FMA) {
         return multiply_add(a, b, c);
     } else {
-        const Extended<T> product = exact_product(a, b);
+        Extended<T> product = exact_product(a, b);
         return (product.high + c) + product.low;
     }
 }

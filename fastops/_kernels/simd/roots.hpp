@@ -10,8 +10,8 @@ template <class T> FASTOPS_INLINE Twin<T> vcbrt(Twin<T> x) {
     constexpr double UP = 1.2599210498948732, DOWN = 0.7937005259840998;  // the cube roots of 2 and 1/2
     const Twin<T> size = magnitude(x);
     const bool normal = all(is_positive_normal(size));
-    const auto [k, f] = factor(size, normal);
-    const Whole<T> n = nearest_whole(k, 1.0 / 3);
+    auto [k, f] = factor(size, normal);
+    Whole<T> n = nearest_whole(k, 1.0 / 3);
     const Twin<T> j = multiply_add(n.value, -3, k);  // -1, 0 or 1, where parabolas give 2^j and its root
     const Twin<T> minus_a = (-1 - f) * multiply_add(multiply_add(j, 0.25, 0.75), j, 1);
     const Twin<T> root_of_power = multiply_add(multiply_add(j, (UP + DOWN) / 2 - 1, (UP - DOWN) / 2), j, 1);

@@ -28,11 +28,11 @@ template <class T> struct ReducedAngle {
 };
 
 template <class T> FASTOPS_INLINE ReducedAngle<T> reduce_angle(Twin<T> size) {
-    const Whole<T> n = nearest_whole(size, 0.6366197723675814);  // 2 / pi
-    const Extended<T> middle = exact_product(n.value, -HALF_PI_MIDDLE);
-    const auto [r, error] = exact_sum(residual(n.value, -HALF_PI_HIGH, size), middle.high);
+    Whole<T> n = nearest_whole(size, 0.6366197723675814);  // 2 / pi
+    Extended<T> middle = exact_product(n.value, -HALF_PI_MIDDLE);
+    auto [r, error] = exact_sum(residual(n.value, -HALF_PI_HIGH, size), middle.high);
     const Twin<T> r_low = error + multiply_add(n.value, -HALF_PI_LOW, middle.low), z = r * r;
-    const Extended<T> parabola = exact_sum(1, z * -0.5);
+    Extended<T> parabola = exact_sum(1, z * -0.5);
     return {n.bits,
             {r, multiply_add(evaluate(SIN_SERIES, z), z * r, r_low * parabola.high)},
             {parabola.high, multiply_add(evaluate(COS_SERIES, z), z * z, parabola.low - r * r_low)}};
@@ -40,7 +40,7 @@ template <class T> FASTOPS_INLINE ReducedAngle<T> reduce_angle(Twin<T> size) {
 
 // sin(size + quarters * pi / 2), negated where the top bit of `sign` is set.
 template <class T> FASTOPS_INLINE Twin<T> shifted_sine(Twin<T> size, int quarters, Bits<T> sign) {
-    const auto [turned, sine, cosine] = reduce_angle(size);
+    auto [turned, sine, cosine] = reduce_angle(size);
     const Bits<T> quadrant = turned + quarters;
     const TwinMask<T> odd = has_top_bit<T>(quadrant << SIGN_PLACE<T>);
     const Twin<T> value = choose(odd, cosine.high + cosine.low, sine.high + sine.low);
@@ -57,11 +57,11 @@ template <class T> FASTOPS_INLINE Twin<T> vcos(Twin<T> x) {
 
 // sin / cos, or -cos / sin in the odd quadrants. The quotient is corrected for the roundings of both.
 template <class T> FASTOPS_INLINE Twin<T> vtan(Twin<T> x) {
-    const auto [quadrant, sine, cosine] = reduce_angle(magnitude(x));
+    auto [quadrant, sine, cosine] = reduce_angle(magnitude(x));
     const Bits<T> sign = quadrant << SIGN_PLACE<T>;
     const TwinMask<T> odd = has_top_bit<T>(sign);
-    const Extended<T> above = exact_sum(choose(odd, cosine.high, sine.high), choose(odd, cosine.low, sine.low));
-    const Extended<T> below = exact_sum(choose(odd, sine.high, cosine.high), choose(odd, sine.low, cosine.low));
+    Extended<T> above = exact_sum(choose(odd, cosine.high, sine.high), choose(odd, cosine.low, sine.low));
+    Extended<T> below = exact_sum(choose(odd, sine.high, cosine.high), choose(odd, sine.low, cosine.low));
     const Twin<T> inverse = 1 / below.high, quotient = above.high * inverse;
     const Twin<T> rest = residual(-quotient, below.high, above.high) + multiply_add(-quotient, below.low, above.low);
     const Twin<T> result = flip_sign(multiply_add(rest, inverse, quotient), sign ^ bits_of(x));
@@ -70,7 +70,7 @@ template <class T> FASTOPS_INLINE Twin<T> vtan(Twin<T> x) {
 
 // eighths * pi / 4 + t + t * rest, for 0 to 4 eighths of a turn. Only the last rounding is of the result's size.
 template <class T> FASTOPS_INLINE Twin<T> add_eighths(Twin<T> eighths, Twin<T> t, Twin<T> rest) {
-    const Extended<T> sum = exact_sum(eighths * QUARTER_PI_HIGH, t);
+    Extended<T> sum = exact_sum(eighths * QUARTER_PI_HIGH, t);
     return sum.high + multiply_add(t, rest, multiply_add(eighths, QUARTER_PI_LOW, sum.low));
 }
 
@@ -88,12 +88,12 @@ template <class T> FASTOPS_INLINE Arc<T> reduce_arc(Twin<T> size) {
 }
 
 template <class T> FASTOPS_INLINE Twin<T> varcsin(Twin<T> x) {
-    const auto [small, t, rest] = reduce_arc(magnitude(x));
+    auto [small, t, rest] = reduce_arc(magnitude(x));
     return flip_sign(add_eighths(choose(small, 0, 2), choose(small, t, -t), rest), bits_of(x));
 }
 
 template <class T> FASTOPS_INLINE Twin<T> varccos(Twin<T> x) {
-    const auto [small, t, rest] = reduce_arc(magnitude(x));
+    auto [small, t, rest] = reduce_arc(magnitude(x));
     return add_eighths(choose(small, 2, choose(x < 0, 4, 0)), flip_sign(choose(small, -t, t), bits_of(x)), rest);
 }
 

@@ -2,6 +2,8 @@
 //
 // An elementary function is one long chain of dependent instructions, and the CPU looks too few instructions
 // ahead to overlap it with the next vector's. Two interleaved chains fill the gaps.
+//
+// Do not declare a struct of several twins `const`: GCC then keeps it in memory, at a third of the speed.
 #pragma once
 
 #include <limits>

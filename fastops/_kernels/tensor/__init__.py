@@ -1,6 +1,7 @@
 """Operators that move or combine the elements of arrays, whatever those stand for.
 
 elementwise     arithmetic and comparison of two arrays
+math            exp, log, powers, trigonometry and their like, which `elementwise` runs
 transpose       a batch of matrices, in blocks that fit the cache; other subjects use its micro-kernel too
 permute         any order of axes: by `transpose` where that serves, and otherwise by a strided copy
 copy4d          a threaded copy between parts of float32 images

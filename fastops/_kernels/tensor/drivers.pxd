@@ -3,16 +3,17 @@
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.micro.convert cimport Type
 from fastops._kernels.tensor.copy4d cimport Copy4dPlan
-from fastops._kernels.tensor.elementwise cimport ElementwisePlan
+from fastops._kernels.tensor.elementwise cimport ElementwisePlan, Operation
 from fastops._kernels.tensor.micro.elementwise cimport BinaryOperator
 from fastops._kernels.tensor.permute cimport PermutePlan
 from fastops._kernels.tensor.transpose cimport TransposePlan
 
 
 # elementwise.pxi
+cdef Operation arithmetic_operation(Context* context, BinaryOperator how, Type kind) noexcept nogil
 cdef void prepare_elementwise(
-    ElementwisePlan* plan, Context* context, BinaryOperator how, Type kind, Py_ssize_t count,
-    bint a_is_scalar, bint b_is_scalar,
+    ElementwisePlan* plan, Context* context, Operation operation, Py_ssize_t count, bint a_is_scalar,
+    bint b_is_scalar,
 ) noexcept nogil
 cdef void run_elementwise(
     ElementwisePlan* plan, Context* context, char* a, char* b, char* out, char* _workspace

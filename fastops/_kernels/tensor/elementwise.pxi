@@ -1,7 +1,7 @@
 """Elementwise operators of two arrays.
 
-NumPy's iterator does the broadcasting and converting, with a copy of it for each thread. Rows that our
-kernels do not take (powers, and odd strides) go to the inner loop of NumPy's own ufunc, still on our threads.
+NumPy's iterator does the broadcasting and converting, with a copy of it for each thread. Arithmetic on rows
+with odd strides goes to the inner loop of NumPy's own ufunc, still on our threads.
 The iterator needs Python, so native callers can run a plan only on contiguous operands and scalars.
 """
 
@@ -15,10 +15,11 @@ from fastops._kernels.core.micro.convert cimport F32, F64, Type, size_of
 from fastops._kernels.core.schedule cimport run_schedule, schedule_for
 from fastops._kernels.core.ufunc_loops cimport UfuncLoop, find_ufunc_loop
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
-from fastops._kernels.tensor.elementwise cimport ElementwisePlan
+from fastops._kernels.tensor.elementwise cimport ElementwisePlan, Operation
 from fastops._kernels.tensor.micro.elementwise cimport (
     ADD, BINARY_OPERATORS, DIVIDE, EQUAL, MULTIPLY, NOT_EQUAL, POWER, SUBTRACT, BinaryOperator,
 )
+from fastops._kernels.tensor.micro.math cimport POW
 
 import numpy as np
 
@@ -51,8 +52,8 @@ OPERATORS = {  # by the names of NumPy's functions
     "not_equal": NOT_EQUAL, "power": POWER,
 }
 
-# Estimates, which only decide the number of threads.
-cdef double POWER_NS = 2
+# NumPy's loop for a power takes a product, a root, a quotient or a copy if one of these is the only exponent.
+cdef tuple SIMPLE_EXPONENTS = (2, 0.5, -1, 1, 0)
 cdef double ARITHMETIC_NS_PER_BYTE = 0.04
 
 cdef enum:
@@ -79,31 +80,44 @@ cdef inline bint compares(BinaryOperator how) noexcept nogil:
     return how == EQUAL or how == NOT_EQUAL
 
 
+cdef Operation arithmetic_operation(Context* context, BinaryOperator how, Type kind) noexcept nogil:
+    """Return the operation on operands of `kind`, F32 or F64. The results of a comparison are booleans."""
+    cdef Operation operation
+    operation.unary = NULL
+    operation.binary = NULL
+    operation.how = how
+    operation.kernel = tensor_kernels(context).elementwise.combine[<int> (kind == F64)]
+    operation.numpy = ufunc_loops[<int> how][<int> (kind == F64)]
+    operation.size = size_of(kind)
+    operation.out_size = 1 if compares(how) else operation.size
+    operation.nanoseconds = (MATH_NS_PER_BYTE if how == POWER else ARITHMETIC_NS_PER_BYTE) * operation.size
+    return operation
+
+
 cdef void prepare_elementwise(
-    ElementwisePlan* plan, Context* context, BinaryOperator how, Type kind, Py_ssize_t count,
-    bint a_is_scalar, bint b_is_scalar,
+    ElementwisePlan* plan, Context* context, Operation operation, Py_ssize_t count, bint a_is_scalar,
+    bint b_is_scalar,
 ) noexcept nogil:
-    """Plan `count` results from operands of `kind`, F32 or F64. Those of a comparison are booleans."""
-    cdef Py_ssize_t size = size_of(kind)
-    cdef double each = POWER_NS if how == POWER else ARITHMETIC_NS_PER_BYTE * size
-    plan.how, plan.count, plan.size, plan.workspace = how, count, size, 0
-    plan.kernel = tensor_kernels(context).elementwise.combine[<int> (kind == F64)]
-    plan.numpy = ufunc_loops[<int> how][<int> (kind == F64)]
-    plan.steps[0], plan.steps[1] = 0 if a_is_scalar else size, 0 if b_is_scalar else size
-    plan.steps[2] = 1 if compares(how) else size
-    plan.schedule = schedule_for(context, divide_up(count, PIECE), PIECE * each)
+    """Plan `count` results."""
+    plan.operation, plan.count, plan.workspace = operation, count, 0
+    plan.steps[0], plan.steps[1] = 0 if a_is_scalar else operation.size, 0 if b_is_scalar else operation.size
+    plan.steps[2] = operation.out_size
+    plan.schedule = schedule_for(context, divide_up(count, PIECE), PIECE * operation.nanoseconds)
 
 
 cdef inline void combine_row(
     ElementwisePlan* plan, char** data, npy_intp count, npy_intp* steps
 ) noexcept nogil:
-    """Write one row with any steps, by the micro-kernel if it takes them and otherwise by NumPy's loop."""
-    cdef npy_intp a = steps[0], b = steps[1], size = plan.size
+    """Write one row with any steps. Arithmetic that the micro-kernel does not take goes to NumPy's loop."""
+    cdef Operation* operation = &plan.operation
+    cdef npy_intp a = steps[0], b = steps[1], size = operation.size
     cdef bint gapless = steps[2] == plan.steps[2] and (a == size and b in (0, size) or a == 0 and b == size)
-    if gapless and plan.how != POWER:
-        plan.kernel(plan.how, data[0], a != 0, data[1], b != 0, data[2], count)
+    if operation.unary != NULL or operation.binary != NULL:
+        math_row(operation, data, count, steps)
+    elif gapless and operation.how != POWER:
+        operation.kernel(operation.how, data[0], a != 0, data[1], b != 0, data[2], count)
     else:
-        plan.numpy.function(data, &count, steps, plan.numpy.extra)
+        operation.numpy.function(data, &count, steps, operation.numpy.extra)
 
 
 cdef void combine_pieces(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
@@ -188,36 +202,48 @@ cdef inline bint lies_as(cnp.ndarray array, cnp.ndarray model, cnp.dtype kind) n
     )
 
 
-def combine_arrays(
-    BinaryOperator how, cnp.ndarray a not None, cnp.ndarray b not None, cnp.dtype kind not None,
-    cnp.ndarray out,
+cdef inline Type float_type(cnp.dtype kind) noexcept:
+    return F64 if kind.itemsize == 8 else F32
+
+
+cdef cnp.ndarray run_on_arrays(
+    Context* context, Operation operation, cnp.ndarray a, cnp.ndarray b, cnp.dtype kind, cnp.ndarray out
 ):
-    """Return the result of `how`, a value of OPERATORS, computed in `kind`.
+    """Return the result of an operation that is computed in `kind`, for operands of any dtype and strides.
 
     `out` is None, or has the result's shape and is an operand or overlaps none.
     """
-    cdef Context context
     cdef ElementwisePlan plan
     cdef NpyIter* iterator
-    cdef Type work = F64 if kind.itemsize == 8 else F32
-    cdef cnp.dtype result = BOOL if compares(how) else kind
+    cdef cnp.dtype result = BOOL if operation.out_size == 1 else kind
     cdef cnp.ndarray model = a if cnp.PyArray_NDIM(a) else b
-    open_context(&context)
     if lies_as(a, model, kind) and lies_as(b, model, kind) and (out is None or lies_as(out, model, result)):
         if out is None:  # placed like the operands: stores just ahead of the loads would stall them
             out = cnp.PyArray_EMPTY(cnp.PyArray_NDIM(model), cnp.PyArray_DIMS(model), result.type_num, 0)
         prepare_elementwise(
-            &plan, &context, how, work, cnp.PyArray_SIZE(model), cnp.PyArray_NDIM(a) == 0,
+            &plan, context, operation, cnp.PyArray_SIZE(model), cnp.PyArray_NDIM(a) == 0,
             cnp.PyArray_NDIM(b) == 0,
         )
         with nogil:
-            run_elementwise(&plan, &context, a.data, b.data, out.data, NULL)
+            run_elementwise(&plan, context, a.data, b.data, out.data, NULL)
     else:
         iterator = new_iterator(a, b, out, kind, result)
         try:
-            prepare_elementwise(&plan, &context, how, work, NpyIter_GetIterSize(iterator), False, False)
-            out = run_broadcast(&plan, &context, iterator)
+            prepare_elementwise(&plan, context, operation, NpyIter_GetIterSize(iterator), False, False)
+            out = run_broadcast(&plan, context, iterator)
         finally:
             NpyIter_Deallocate(iterator)
-    check(&context)
+    check(context)
     return out
+
+
+def combine_arrays(
+    BinaryOperator how, cnp.ndarray a not None, cnp.ndarray b not None, cnp.dtype kind not None,
+    cnp.ndarray out,
+):
+    """Return the result of `how`, a value of OPERATORS. `run_on_arrays` explains the other arguments."""
+    cdef Context context
+    if how == POWER and not (cnp.PyArray_SIZE(b) == 1 and b.item() in SIMPLE_EXPONENTS):
+        return apply_binary(POW, a, b, kind, out)
+    open_context(&context)
+    return run_on_arrays(&context, arithmetic_operation(&context, how, float_type(kind)), a, b, kind, out)

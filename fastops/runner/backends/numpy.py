@@ -14,7 +14,7 @@ from fastops.runner.references.filters import NumpyFilters
 from fastops.runner.references.geometry import NumpyGeometry
 from fastops.runner.references.label_statistics import NumpyLabels
 from fastops.runner.references.morphology import NumpyMorphology
-from fastops.runner.references.networks import ACTIVATIONS, NumpyNetworks
+from fastops.runner.references.networks import ACTIVATIONS, NumpyNetworks, erf
 from fastops.runner.references.regions import NumpyRegions
 from fastops.runner.references.vision import NumpyVision
 from fastops.runner.suites.cases import Case
@@ -47,7 +47,8 @@ class NumpyBackend(
         ):
             return None
         module, _, name = case.op.partition("/")
-        function = {"elementwise": getattr(np, name, None), "nn": ACTIVATIONS.get(name)}.get(module)
+        elementwise = erf if name == "erf" else getattr(np, name, None)
+        function = {"elementwise": elementwise, "nn": ACTIVATIONS.get(name)}.get(module)
         if function is None or case.keywords:
             return super().prepare(case, inputs)
         return partial(function, *inputs)

@@ -22,6 +22,8 @@ _SAME = {
     },
     **{f"nn/{name}": name for name in ("relu", "sigmoid", "tanh", "matmul")},
     **{f"elementwise/{name}": name for name in ("add", "subtract", "multiply", "divide", "not_equal")},
+    **{f"elementwise/{name}": name for name in ("exp", "log", "sqrt", "tanh", "erf", "hypot", "arctan2")},
+    **{f"elementwise/{name}": name for name in ("sin", "cos", "tan", "arcsin", "arccos", "arctan")},
     "nn/attention": "nn.functional.scaled_dot_product_attention",
     "elementwise/power": "pow",
     "elementwise/equal": "eq",

@@ -19,6 +19,10 @@ _NO_PADDING = ((0, 0), (0, 0))
 _erfc = np.vectorize(math.erfc, [float])  # NumPy has none
 
 
+def erf(x: Any) -> Any:
+    return np.vectorize(math.erf, [x.dtype])(x)
+
+
 def _sigmoid(x: Any) -> Any:
     return np.exp(-np.logaddexp(0, -x))
 

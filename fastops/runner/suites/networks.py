@@ -20,6 +20,9 @@ Layer = tuple[int, int, int, int, int, int]  # channels, side, filters, window, 
 
 _CURVES = ("relu", "relu6", "leaky_relu", "sigmoid", "tanh", "silu", "hardsigmoid", "hardswish")
 _BINARY = ("add", "subtract", "multiply", "divide", "power", "equal", "not_equal")
+_COMMON_FUNCTIONS = ("exp", "log", "tanh", "sin")
+_OTHER_FUNCTIONS = ("sqrt", "cbrt", "cos", "tan", "arcsin", "arccos", "arctan", "erf", "hypot", "arctan2")
+_DOMAINS = {"log": (0.01, 100), "sqrt": (0, 100), "arcsin": (-1, 1), "arccos": (-1, 1), "tan": (-1.5, 1.5)}
 _MEMORY_BOUND = "normalizations, softmax, GELU, pooling"
 
 
@@ -71,6 +74,17 @@ def _plain(
     second = {"window": shapes[1]} if op.startswith("elementwise") and shapes[1] != shapes[0] else {}
     inputs = partial(_inputs, shapes, dtype, op.endswith("power"))
     return Case(op, {"shape": shapes[0], "dtype": dtype, **second, **params}, inputs, mode=mode, group=group)
+
+
+def _elementary(mode: DatasetMode, name: str, shape: Shape, dtype: str = "float32") -> Case:
+    """Make a case of an elementary function, on uniform values from its domain or from -5 to 5."""
+
+    def inputs(rng: np.random.Generator) -> list[Any]:
+        operands = 2 if name in ("hypot", "arctan2") else 1
+        return [rng.uniform(*_DOMAINS.get(name, (-5, 5)), shape).astype(dtype) for _ in range(operands)]
+
+    params = {"shape": shape, "dtype": dtype}
+    return Case(f"elementwise/{name}", params, inputs, mode=mode, group="elementary functions")
 
 
 def _product(
@@ -182,6 +196,7 @@ def _precommit() -> Iterator[Case]:
     yield from (
         _plain(mode, "elementwise", f"elementwise/{name}", (100, 1000), (100, 1000)) for name in _BINARY
     )
+    yield from (_elementary(mode, name, (100, 1000)) for name in _COMMON_FUNCTIONS + _OTHER_FUNCTIONS)
     yield _conversion(mode, (1, 64, 28, 28), "float32", "first")
 
 
@@ -211,6 +226,8 @@ def _nightly() -> Iterator[Case]:
         case = partial(_plain, mode, "elementwise", dtype=dtype)
         yield from (case(f"elementwise/{name}", shape, shape) for name in _BINARY)
         yield from (case("elementwise/multiply", shape, other) for other in (shape[1:], (shape[0], 1)))
+        functions = _COMMON_FUNCTIONS + _OTHER_FUNCTIONS * (shape == (250, 400))
+        yield from (_elementary(mode, name, shape, dtype) for name in functions)
     floats: tuple[Shape, ...] = (
         (1, 64, 56, 56),
         (8, 256, 56, 56),

@@ -1,3 +1,6 @@
+from fastops._kernels.tensor.micro.math cimport UnaryRow
+
+
 cdef enum BinaryOperator:  # Python reads the values by name, from OPERATORS in tensor/elementwise.pxi
     ADD, SUBTRACT, MULTIPLY, DIVIDE, EQUAL, NOT_EQUAL, POWER, BINARY_OPERATORS
 
@@ -8,3 +11,4 @@ ctypedef void (*BinaryKernel)(
 
 cdef struct ElementwiseKernels:
     BinaryKernel combine[2]  # float32, float64
+    UnaryRow sqrt[2]

@@ -1,11 +1,13 @@
-"""Arithmetic and comparison of two rows. The loops are simple enough for the compiler to vectorize."""
+"""Arithmetic and comparison of two rows, in loops that the compiler vectorizes, and the square root."""
 
 from cython cimport floating
 from libc.stdint cimport uint8_t
 
+from fastops._kernels.simd.twin cimport square_root, twin_load, twin_store
 from fastops._kernels.tensor.micro.elementwise cimport (
     ADD, DIVIDE, EQUAL, MULTIPLY, NOT_EQUAL, SUBTRACT, BinaryKernel, BinaryOperator, ElementwiseKernels,
 )
+from fastops._kernels.tensor.micro.math cimport UnaryRow
 
 
 cdef inline void combine_piece(
@@ -74,6 +76,14 @@ cdef void combine(
         combine_by_steps(NOT_EQUAL, a, a_step, b, b_step, out, count)
 
 
+cdef void square_root_row(floating* source, floating* out, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t x = 0
+    while x < count:
+        x += twin_store(out + x, square_root(twin_load(source + x, count - x)), count - x)
+
+
 cdef ElementwiseKernels elementwise_table
+elementwise_table.sqrt[0] = <UnaryRow> square_root_row[float]
+elementwise_table.sqrt[1] = <UnaryRow> square_root_row[double]
 elementwise_table.combine[0] = <BinaryKernel> combine[float]
 elementwise_table.combine[1] = <BinaryKernel> combine[double]

@@ -5,5 +5,5 @@ from fastops._kernels.tensor.micro.transpose cimport TransposeKernels
 
 cdef struct TensorKernels:
     ElementwiseKernels* elementwise
-    MathKernels* math
     TransposeKernels* transpose
+    MathKernels* math
