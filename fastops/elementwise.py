@@ -161,7 +161,7 @@ def divide(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
 def power(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     """Return a ** b, element by element.
 
-    A result that is a float, such as a small whole power of a whole number, is exact.
+    The result is exact if the dtype can hold it. One exponent of 0.5 for all elements makes this `sqrt`.
 
     Examples
     --------

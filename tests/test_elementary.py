@@ -156,9 +156,13 @@ def test_broadcasting_changes_nothing(tier, name, shape):
 
 @pytest.mark.parametrize("exponent", [2, 0.5, -1, 1, 0])
 @both_dtypes
-def test_the_simplest_powers_have_numpys_bits(exponent, dtype):
-    (x,) = hard_arguments("cbrt", dtype, 500)
-    assert_same_bits(elementwise.power(x, exponent), peer("power", x, np.array(exponent, dtype)))
+def test_the_simplest_powers_have_the_bits_of_numpys_operator(tier, exponent, dtype):
+    x = np.append(hard_arguments("cbrt", dtype, 500), special_arguments("cbrt", dtype))
+    with np.errstate(all="ignore"):
+        right = x**exponent
+    assert_same_bits(elementwise.power(x, exponent), right)
+    assert_same_bits(elementwise.power(x[::-1], np.array([exponent], dtype)), right[::-1])
+    assert elementwise.power(x, np.full((1, 1), exponent, dtype)).shape == (1, len(x))
 
 
 @pytest.mark.parametrize("name", ["exp", "sqrt", "erf", "hypot"])

@@ -7,7 +7,7 @@ morphology     minima, maxima, ranks, binary morphology and the distance transfo
 interpolation  splines, coordinate maps and resizing
 measure        labels, statistics, histograms and features
 nn             matrix products, convolutions and the other layers of networks
-tensor         elementwise arithmetic, transposes and copies
+tensor         elementwise arithmetic, elementary functions, transposes and copies
 capi           the C interface
 
 In a subject, each `name.pxi` is a driver: strides, borders, scratch memory and threads. `drivers.pyx` makes

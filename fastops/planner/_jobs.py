@@ -67,7 +67,7 @@ def _binary(op: str, a: ArrayLike, b: ArrayLike) -> Job:
     shape = left.shape if left.shape == right.shape else elementwise.broadcast_shape(left, right)
     size, name = math.prod(shape), _NAMES[dtype.char]
     load, cpu_load = Load(f"{LIKE.get(op, op)} {name}", 1, size, size), None
-    if op == "power" and type(b) in (int, float) and b in (-1, 0, 0.5, 1, 2):  # NumPy has loops for these
+    if op == "power" and type(b) in (int, float) and b in (-1, 0, 0.5, 1, 2):  # which take one operation
         cpu_load = load._replace(kind=f"divide {name}")
     return Job(
         (left, right),

@@ -16,6 +16,7 @@ template <class T> FASTOPS_INLINE Twin<T> saturate_exponent(Twin<T> x) {
 // x * 2^n. Unless that is `normal` in all lanes it takes two steps, as 2^n itself may be out of range.
 template <class T> FASTOPS_INLINE Twin<T> scale(Twin<T> x, Whole<T> n, bool normal) {
     if (normal) return x * two_to_the<T>(n.bits);
+    x = choose(n.value < Constant{-151, -1076}, 0, x);  // a product that underflows is slow
     const Bits<T> half = nearest_whole(n.value, 0.5).bits;
     return x * two_to_the<T>(half) * two_to_the<T>(n.bits - half);
 }
@@ -28,6 +29,7 @@ template <class T> FASTOPS_INLINE Twin<T> exp_in_range(Twin<T> x, bool normal) {
 }
 
 template <class T> FASTOPS_INLINE Twin<T> vexp(Twin<T> x) {
+    if constexpr (PREFER_LIBM<T>) return {std::exp(x.first), std::exp(x.second)};
     const bool normal = all(magnitude(x) < EXP_NORMAL);
     return exp_in_range(normal ? x : saturate_exponent(x), normal);
 }
@@ -41,6 +43,7 @@ template <class T> FASTOPS_INLINE Twin<T> with_special_logs(Twin<T> ordinary, Tw
 // log(1 + f) = 2 atanh(u / 2) = u + u^3 / 12 + ..., with u = f / (1 + f / 2). Writing the first term as
 // f - u * f / 2 leaves the error of the division in a small part of the sum.
 template <class T> FASTOPS_INLINE Twin<T> vlog(Twin<T> x) {
+    if constexpr (PREFER_LIBM<T>) return {std::log(x.first), std::log(x.second)};
     const bool normal = all(is_positive_normal(x));
     auto [k, f] = factor(x, normal);
     const Twin<T> minus_half = f * -0.5, u = f / (1 - minus_half), z = u * u;
@@ -91,6 +94,7 @@ template <class T> FASTOPS_INLINE Twin<T> with_special_powers(Twin<T> power, Twi
 }
 
 template <class T> FASTOPS_INLINE Twin<T> vpow(Twin<T> x, Twin<T> y) {
+    if constexpr (PREFER_LIBM<T>) return {std::pow(x.first, y.first), std::pow(x.second, y.second)};
     const Twin<T> size = magnitude(x);
     const bool normal_base = all(is_positive_normal(x));
     Extended<T> log = extended_log(size, normal_base);

@@ -6,6 +6,9 @@
 
 namespace fastops::FASTOPS_TIER {
 
+// One value at a time, the C library's tables beat our exp, log, pow, sin and cos, and are as accurate.
+template <class T> constexpr bool PREFER_LIBM = Twin<T>::HALF == 1;
+
 template <class T> constexpr int FRACTION_BITS = std::numeric_limits<T>::digits - 1;
 template <class T> constexpr int SIGN_PLACE = 8 * sizeof(T) - 1;
 template <class T> constexpr Unsigned<T> SIGN_BIT = Unsigned<T>{1} << SIGN_PLACE<T>;

@@ -24,6 +24,17 @@
 #include <xsimd/xsimd.hpp>
 #endif
 
+#ifdef FASTOPS_NEON
+// For float32, xsimd refines an estimate as on 32-bit ARM. That is off by some ulp, and makes a NaN of an infinity.
+namespace xsimd::kernel {
+using Floats = batch<float, neon64>;
+template <> FASTOPS_INLINE Floats div<neon64>(const Floats& a, const Floats& b, requires_arch<neon>) noexcept {
+    return vdivq_f32(a, b);
+}
+template <> FASTOPS_INLINE Floats sqrt<neon64>(const Floats& v, requires_arch<neon>) noexcept { return vsqrtq_f32(v); }
+}  // namespace xsimd::kernel
+#endif
+
 namespace fastops::FASTOPS_TIER {
 
 using u8 = std::uint8_t;

@@ -8,16 +8,17 @@ namespace fastops::FASTOPS_TIER {
 // Up to here, three floats of pi / 2 are enough for the angle that comes closest to one of its multiples.
 template <class T> constexpr T LARGEST_ANGLE = same<T, float> ? 0x1p17 : 0x1p36;
 
-// Replaces the results for the angles beyond that, one by one, by those of the C library in float64.
-template <class T> FASTOPS_INLINE Twin<T> with_huge_angles(Twin<T> result, Twin<T> x, double (*function)(double)) {
+// Replaces the results for the angles beyond that, one by one, by those of the C library.
+template <class T, class Function>
+FASTOPS_INLINE Twin<T> with_huge_angles(Twin<T> result, Twin<T> x, Function function) {
     constexpr std::ptrdiff_t LANES = Twin<T>::LANES;
-    if (all(magnitude(x) <= LARGEST_ANGLE<T>)) return result;
+    if (!any(LARGEST_ANGLE<T> < magnitude(x))) return result;
     T results[LANES], angles[LANES];
     twin_store(results, result, LANES);
     twin_store(angles, x, LANES);
 #pragma GCC unroll 1
     for (std::ptrdiff_t i = 0; i < LANES; ++i)
-        if (std::fabs(angles[i]) > LARGEST_ANGLE<T>) results[i] = static_cast<T>(function(angles[i]));
+        if (std::fabs(angles[i]) > LARGEST_ANGLE<T>) results[i] = function(angles[i]);
     return twin_load(results, LANES);
 }
 
@@ -48,11 +49,13 @@ template <class T> FASTOPS_INLINE Twin<T> shifted_sine(Twin<T> size, int quarter
 }
 
 template <class T> FASTOPS_INLINE Twin<T> vsin(Twin<T> x) {
-    return with_huge_angles(shifted_sine(magnitude(x), 0, bits_of(x)), x, [](double one) { return std::sin(one); });
+    if constexpr (PREFER_LIBM<T>) return {std::sin(x.first), std::sin(x.second)};
+    return with_huge_angles(shifted_sine(magnitude(x), 0, bits_of(x)), x, [](T one) { return std::sin(one); });
 }
 
 template <class T> FASTOPS_INLINE Twin<T> vcos(Twin<T> x) {
-    return with_huge_angles(shifted_sine(magnitude(x), 1, 0), x, [](double one) { return std::cos(one); });
+    if constexpr (PREFER_LIBM<T>) return {std::cos(x.first), std::cos(x.second)};
+    return with_huge_angles(shifted_sine(magnitude(x), 1, 0), x, [](T one) { return std::cos(one); });
 }
 
 // sin / cos, or -cos / sin in the odd quadrants. The quotient is corrected for the roundings of both.
@@ -65,7 +68,7 @@ template <class T> FASTOPS_INLINE Twin<T> vtan(Twin<T> x) {
     const Twin<T> inverse = 1 / below.high, quotient = above.high * inverse;
     const Twin<T> rest = residual(-quotient, below.high, above.high) + multiply_add(-quotient, below.low, above.low);
     const Twin<T> result = flip_sign(multiply_add(rest, inverse, quotient), sign ^ bits_of(x));
-    return with_huge_angles(result, x, [](double one) { return std::tan(one); });
+    return with_huge_angles(result, x, [](double one) { return T(std::tan(one)); });  // tanf is less exact
 }
 
 // eighths * pi / 4 + t + t * rest, for 0 to 4 eighths of a turn. Only the last rounding is of the result's size.

@@ -19,6 +19,7 @@ template <class T> using Unsigned = std::conditional_t<sizeof(T) == 4, std::uint
 template <class T> using Condition = bool;
 template <class T> FASTOPS_INLINE T select_lanes(bool mask, T yes, T no) { return mask ? yes : no; }
 FASTOPS_INLINE bool all_lanes(bool mask) { return mask; }
+FASTOPS_INLINE bool any_lane(bool mask) { return mask; }
 template <class To, class From> FASTOPS_INLINE To cast_bits(From value) {
     To result;
     std::memcpy(&result, &value, sizeof result);
@@ -32,6 +33,7 @@ template <class T> FASTOPS_INLINE Vec<T> select_lanes(Condition<T> mask, Vec<T> 
     return xsimd::select(mask, yes, no);
 }
 template <class T> FASTOPS_INLINE bool all_lanes(Condition<T> mask) { return xsimd::all(mask); }
+template <class T> FASTOPS_INLINE bool any_lane(Condition<T> mask) { return xsimd::any(mask); }
 template <class To, class From> FASTOPS_INLINE Vec<To> cast_bits(Vec<From> value) {
     return xsimd::bitwise_cast<To>(value);
 }
@@ -95,6 +97,7 @@ template <class T> FASTOPS_INLINE Twin<T> choose(TwinMask<T> mask, TwinOrNumber<
     return {select_lanes<T>(mask.first, yes.first, no.first), select_lanes<T>(mask.second, yes.second, no.second)};
 }
 template <class T> FASTOPS_INLINE bool all(TwinMask<T> mask) { return all_lanes(mask.first && mask.second); }
+template <class T> FASTOPS_INLINE bool any(TwinMask<T> mask) { return any_lane(mask.first || mask.second); }
 template <class T> FASTOPS_INLINE Twin<T> square_root(Twin<T> x) { return {vsqrt(x.first), vsqrt(x.second)}; }
 template <class T> FASTOPS_INLINE Twin<T> at_most(Twin<T> x, TwinOrNumber<T> top) {  // a NaN stays
     return {min_nan(x.first, top.first), min_nan(x.second, top.second)};

@@ -52,9 +52,7 @@ OPERATORS = {  # by the names of NumPy's functions
     "not_equal": NOT_EQUAL, "power": POWER,
 }
 
-# NumPy's loop for a power takes a product, a root, a quotient or a copy if one of these is the only exponent.
-cdef tuple SIMPLE_EXPONENTS = (2, 0.5, -1, 1, 0)
-cdef double ARITHMETIC_NS_PER_BYTE = 0.04
+cdef double ARITHMETIC_NS_PER_BYTE = 0.04  # an estimate, which only decides the number of threads
 
 cdef enum:
     PIECE = 64  # elements that are never divided, so that threads share no cache line
@@ -243,7 +241,17 @@ def combine_arrays(
 ):
     """Return the result of `how`, a value of OPERATORS. `run_on_arrays` explains the other arguments."""
     cdef Context context
-    if how == POWER and not (cnp.PyArray_SIZE(b) == 1 and b.item() in SIMPLE_EXPONENTS):
-        return apply_binary(POW, a, b, kind, out)
+    if how == POWER:  # as NumPy's `**` does, take one correctly rounded operation where that serves
+        exponent = b.item() if cnp.PyArray_SIZE(b) == 1 and b.ndim <= a.ndim else None
+        if exponent == 0.5:
+            return apply_sqrt(a, kind, out)
+        elif exponent == 2:
+            how, b = MULTIPLY, a
+        elif exponent == 1:
+            how = MULTIPLY
+        elif exponent == -1:
+            how, a, b = DIVIDE, np.ones((), kind), a
+        elif exponent != 0:  # for which NumPy's loop only fills the result
+            return apply_binary(POW, a, b, kind, out)
     open_context(&context)
     return run_on_arrays(&context, arithmetic_operation(&context, how, float_type(kind)), a, b, kind, out)

@@ -50,7 +50,9 @@ cdef void math_row(Operation* operation, char** data, npy_intp count, npy_intp* 
     cdef npy_intp size = operation.size, done = 0, length
     cdef bint unary = operation.unary != NULL
     cdef bint[3] gaps = [
-        steps[0] != size and (unary or steps[0] != 0), not unary and steps[1] not in (0, size), steps[2] != size
+        steps[0] != size and (unary or steps[0] != 0),
+        steps[1] != size and not (unary or steps[1] == 0),
+        steps[2] != size,
     ]
     cdef int i
     while done < count:
