@@ -9,12 +9,16 @@ import numpy as np
 import pytest
 import scipy.ndimage
 from numpy.testing import assert_array_equal
-from skimage import data, feature, filters, morphology, segmentation, util
 
 from fastops import ndimage
 from fastops._refusals import RefusedValue
 from tests.inputs import noise
 from tests.outcomes import bits_of
+
+data, feature, filters, morphology, segmentation, util = (  # emulated Pythons have no scikit-image
+    pytest.importorskip(f"skimage.{name}")
+    for name in ["data", "feature", "filters", "morphology", "segmentation", "util"]
+)
 
 RANKS = {
     **{name: {} for name in ndimage.__all__ if re.match("grey_|morph|m.*_filter|.*_tophat", name)},
