@@ -3,8 +3,9 @@
 `fastops.ndimage` has SciPy's interface and results; `fastops.image` rounds and saturates as imaging
 libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neural networks, and
 `fastops.layout` chooses their layouts. `fastops.onnx` runs whole models on them. `fastops.planner` hands work
-to an accelerator where that pays, and `fastops.dask` filters arrays that outgrow memory. The names here
-choose and report the instruction set (the tier), the thread count and the precision.
+to an accelerator where that pays, and `fastops.dask` filters arrays that outgrow memory. `fuse` runs a
+function's NumPy and filter calls together, in the cache. The other names here choose and report the
+instruction set (the tier), the thread count and the precision.
 """
 
 import os
@@ -31,6 +32,7 @@ __all__ = [
     "cpu_features",
     "dask",
     "elementwise",
+    "fuse",
     "get_include",
     "get_num_threads",
     "image",
@@ -59,6 +61,7 @@ def get_include() -> str:
 
 if TYPE_CHECKING:
     from fastops import capi, dask, elementwise, image, layout, ndimage, nn, onnx, planner, runner
+    from fastops._fusion import fuse
     from fastops.stats import SimdPerformanceStats
 else:
 
@@ -66,6 +69,8 @@ else:
         """Load the operators on first use, which keeps `import fastops` quick."""
         if name in _PACKAGES:
             return import_module(f"fastops.{name}")
+        if name == "fuse":
+            return import_module("fastops._fusion").fuse
         if name == "SimdPerformanceStats":
             return import_module("fastops.stats").SimdPerformanceStats
         raise AttributeError(f"module 'fastops' has no attribute {name!r}")

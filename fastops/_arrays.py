@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastops._kernels.core.drivers import aligned_empty
+from fastops._lazy import Lazy
 from fastops._refusals import RefusedType, RefusedValue, refusal_like
 
 Array = NDArray[Any]
@@ -41,6 +42,21 @@ def unmasked(value: Any, argument: str) -> Array:
         f"{argument} has masked elements, and its mask would be ignored; "
         "give them a value with .filled(value), or pass .data to use the values under the mask"
     )
+
+
+def unmasked_or_lazy(value: Any, argument: str) -> Array:
+    """Return what `unmasked` does, but leave a lazy array as it is, for an operator that can be fused."""
+    return value if type(value) is np.ndarray or isinstance(value, Lazy) else unmasked(value, argument)  # type: ignore[return-value]
+
+
+def not_lazy(array: Array) -> Array:
+    """Return the memory of an output that may be lazy, for a driver to write to."""
+    return np.asarray(array) if isinstance(array, Lazy) else array
+
+
+def empty_beside(source: Array, dtype: DTypeLike) -> Array:
+    """Return a new array of the source's shape in C's order, which is lazy if the source is."""
+    return np.empty_like(source, dtype, "C") if isinstance(source, Lazy) else np.empty(source.shape, dtype)
 
 
 def real_number(value: Any, argument: str) -> float:
@@ -89,14 +105,16 @@ def overlap(a: Array, b: Array) -> bool:
     return np.may_share_memory(a, b, max_work=1000)  # type: ignore[arg-type]
 
 
-def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any], fusable: bool = False) -> Array:
+    """Return the array to fill. It stays lazy only for a `fusable` operator, whose write checks the rest."""
     if not isinstance(out, np.ndarray):
         raise RefusedType(f"out must be a NumPy array, not {type(out).__name__}")
-    if unmasked(out, "out").shape != shape:
+    out = out if fusable else not_lazy(out)
+    if unmasked_or_lazy(out, "out").shape != shape:
         raise RefusedValue(f"out has shape {out.shape}, but the result has shape {shape}")
     if out.dtype.newbyteorder("=") != dtype.newbyteorder("="):
         raise RefusedType(f"out has dtype {out.dtype}, but the result has dtype {dtype.name}")
-    if not out.flags.writeable:
+    if not isinstance(out, Lazy) and not out.flags.writeable:
         raise RefusedValue("out is read-only")
     return out
 

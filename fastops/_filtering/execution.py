@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from fastops._arrays import Array, overlap, same_memory
 from fastops._kernels.filters import drivers
 from fastops._kernels.filters.drivers import Weights1D
+from fastops._lazy import fusable
 from fastops.runtime.precision import Precision, active_precision
 
 AxisPass = tuple[int, Weights1D, int, int]  # axis, weights, origin, mode
@@ -51,6 +52,7 @@ def _run(
     return needs_float64 is not None
 
 
+@fusable
 def run_passes(
     source: Array, target: Array, passes: list[AxisPass], cval: float, rounds: bool = False
 ) -> None:
@@ -61,6 +63,7 @@ def run_passes(
         np.copyto(target, source, casting="unsafe")
 
 
+@fusable
 def run_two_terms(
     source: Array, target: Array, first: list[AxisPass], second: list[AxisPass], hypot: bool, cval: float
 ) -> bool:
@@ -69,6 +72,7 @@ def run_two_terms(
     return len(first) == len(second) and _run(drivers.combine_two_terms, source, target, terms, cval, False)
 
 
+@fusable
 def run_dense(
     source: Array,
     target: Array,

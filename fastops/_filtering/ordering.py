@@ -13,6 +13,7 @@ from fastops._arrays import FLOAT64, Array, overlap
 from fastops._filtering.borders import CONSTANT
 from fastops._filtering.execution import detached, run_dense
 from fastops._kernels.morphology import drivers
+from fastops._lazy import fusable
 
 Window = tuple[int, int, int]  # as in the kernels: the halo before and after the output, and the border mode
 
@@ -63,17 +64,50 @@ def store(result: Array, target: Array) -> None:
         np.copyto(target, result, casting="unsafe")
 
 
-def _in_own_type(driver: Callable[[Array, Array], object], source: Array, target: Array) -> None:
+def _in_own_type(driver: Callable[..., None], source: Array, target: Array, *arguments: Any) -> None:
     if _numbers(source.dtype) == _numbers(target.dtype):
-        driver(source, target)
+        driver(source, target, *arguments)
     else:
         result = np.empty_like(target, _numbers(source.dtype), subok=False)
-        driver(source, result)
+        driver(source, result, *arguments)
         store(result, target)
 
 
 def _used(cval: float, windows: list[Window]) -> float:
     return cval if any(mode == CONSTANT and before + after for before, after, mode in windows) else 0
+
+
+@fusable
+def run_minmax_box(
+    source: Array, target: Array, windows: list[Window], constant: Array, largest: bool
+) -> None:
+    """Call the driver for a box. Here and in the next two, the arrays have the constant's type."""
+    drivers.minmax_box(detached(source, target), target, windows, constant, largest)
+
+
+@fusable
+def run_minmax_footprint(
+    source: Array,
+    target: Array,
+    windows: list[Window],
+    cells: Array,
+    heights: Array | None,
+    constant: Array,
+    largest: bool,
+) -> None:
+    drivers.minmax_footprint(detached(source, target), target, windows, cells, heights, constant, largest)
+
+
+@fusable
+def run_rank(
+    source: Array, target: Array, windows: list[Window], cells: Array, constant: Array, rank: int
+) -> None:
+    if overlap(source, target):
+        source = source.copy("K")
+    if drivers.rank_filter(source, target, windows, cells, constant, rank):
+        largest = np.empty_like(source)  # it is NaN exactly where the window holds one
+        drivers.minmax_footprint(source, largest, windows, cells, None, constant, True)
+        np.copyto(target, largest, where=np.isnan(largest))
 
 
 def minmax_over_box(
@@ -93,19 +127,17 @@ def minmax_over_box(
     constant = cast_constant(cval, source.dtype, wraps=False)
     alike = _numbers(source.dtype) == _numbers(target.dtype)
     if alike and (holds(source.dtype, cval) or (cval < 0 if largest else cval > 0)):
-        drivers.minmax_box(detached(source, target), target, windows, constant, largest)
+        run_minmax_box(source, target, windows, constant, largest)
         return
     # What is cast between the passes may change its order, so they go one by one.
     first, *others = passes
     one = [window if axis == first else ALONE for axis, window in enumerate(windows)]
     if constant.item() == cval:
-        _in_own_type(
-            lambda a, b: drivers.minmax_box(detached(a, b), b, one, constant, largest), source, target
-        )
+        _in_own_type(run_minmax_box, source, target, one, constant, largest)
     else:
         roomy = np.can_cast(source.dtype, target.dtype) and holds(target.dtype, cval)
         widened = source.astype(_numbers(target.dtype) if roomy else FLOAT64)
-        drivers.minmax_box(widened, widened, one, cast_constant(cval, widened.dtype), largest)
+        run_minmax_box(widened, widened, one, cast_constant(cval, widened.dtype), largest)
         store(widened, target)
         del widened  # before the next pass makes its own
     if others:
@@ -126,11 +158,7 @@ def minmax_over_footprint(
     `heights` have the source's type, and are added to the values in it.
     """
     constant = cast_constant(_used(cval, windows), source.dtype)
-
-    def driver(source: Array, target: Array) -> None:
-        drivers.minmax_footprint(detached(source, target), target, windows, cells, heights, constant, largest)
-
-    _in_own_type(driver, source, target)
+    _in_own_type(run_minmax_footprint, source, target, windows, cells, heights, constant, largest)
 
 
 def minmax_over_structure(
@@ -172,13 +200,4 @@ def rank_over_footprint(
 ) -> None:
     """Write the value of `rank` within the footprint `cells` to `target`, or NaN where it holds one."""
     constant = cast_constant(_used(cval, windows), source.dtype)
-
-    def driver(source: Array, target: Array) -> None:
-        if overlap(source, target):
-            source = source.copy("K")
-        if drivers.rank_filter(source, target, windows, cells, constant, rank):
-            largest = np.empty_like(source)  # it is NaN exactly where the window holds one
-            drivers.minmax_footprint(source, largest, windows, cells, None, constant, True)
-            np.copyto(target, largest, where=np.isnan(largest))
-
-    _in_own_type(driver, source, target)
+    _in_own_type(run_rank, source, target, windows, cells, constant, rank)

@@ -8,6 +8,7 @@ interpolation  splines, coordinate maps and resizing
 measure        labels, statistics, histograms and features
 nn             matrix products, convolutions and the other layers of networks
 tensor         elementwise arithmetic, elementary functions, transposes and copies
+fusion         stages of many filters and elementwise steps, run over tiles
 capi           the C interface
 
 In a subject, each `name.pxi` is a driver: strides, borders, scratch memory and threads. `drivers.pyx` makes

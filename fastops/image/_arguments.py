@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, unmasked
+from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, empty_beside, unmasked, unmasked_or_lazy
+from fastops._lazy import Lazy
 
 
-def as_pixels(image: ArrayLike, argument: str = "image") -> Array:
-    array = unmasked(image, argument)
+def as_pixels(image: ArrayLike, argument: str = "image", fusable: bool = False) -> Array:
+    array = unmasked_or_lazy(image, argument) if fusable else unmasked(image, argument)
     if array.dtype.char not in "BHfd":
         raise TypeError(
             f"{argument} has dtype {array.dtype}, not uint8, uint16, float32 or float64; "
@@ -18,8 +19,9 @@ def as_pixels(image: ArrayLike, argument: str = "image") -> Array:
     return array
 
 
-def as_image(image: ArrayLike, argument: str = "image") -> Array:
-    array = as_pixels(image, argument)
+def as_image(image: ArrayLike, argument: str = "image", fusable: bool = False) -> Array:
+    """Return the image as an array. For a `fusable` operator, a lazy one stays so."""
+    array = as_pixels(image, argument, fusable)
     if not 2 <= array.ndim <= 3:
         raise ValueError(f"{argument} has shape {array.shape}, not (H, W) or (H, W, C)")
     return array
@@ -41,4 +43,6 @@ def filter_dtype(image: Array, dtype: DTypeLike | None) -> np.dtype[Any]:
 
 def filter_output(image: Array, dtype: DTypeLike | None, out: Array | None) -> Array:
     wanted = filter_dtype(image, dtype)
-    return np.empty(image.shape, wanted) if out is None else check_out(out, image.shape, wanted)
+    if out is None:
+        return empty_beside(image, wanted)
+    return check_out(out, image.shape, wanted, fusable=isinstance(image, Lazy))

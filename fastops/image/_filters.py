@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array, real_number, unmasked
+from fastops._arrays import Array, empty_beside, real_number, unmasked
 from fastops._filtering.borders import CONSTANT, border_mode
 from fastops._filtering.execution import AxisPass, detached, run_dense, run_passes
 from fastops._filtering.windows import check_window, gaussian_radius, prepared_gaussian
 from fastops._kernels.filters import drivers
+from fastops._lazy import fusable
 from fastops.image._arguments import as_image, filter_output, float_dtype
 
 
@@ -97,7 +98,7 @@ def convolve(
     >>> convolve(np.array([[0, 100, 0]], np.uint8), [[-1, 2, 3]])
     array([[  0, 200, 255]], dtype=uint8)
     """
-    source, weights = as_image(image), as_kernel(kernel)
+    source, weights = as_image(image, fusable=True), as_kernel(kernel)
     code, cval = border(mode, cval)
     target = filter_output(source, dtype, out)
     height, width = weights.shape
@@ -133,7 +134,7 @@ def gaussian_blur(
     >>> gaussian_blur(np.array([[0, 0, 100, 0, 0]], np.uint8), 1)
     array([[ 6, 24, 40, 24,  6]], dtype=uint8)
     """
-    source = as_image(image)
+    source = as_image(image, fusable=True)
     code, cval = border(mode, cval)
     passes = gaussian_blur_passes(sigma, source.shape, code)
     target = filter_output(source, dtype, out)
@@ -150,6 +151,12 @@ def _box_size(given: Any, length: int) -> int:
         raise ValueError(f"size must be at least 1, not {size}")
     check_window(size, length, "size", size)
     return size
+
+
+@fusable
+def _integer_box(source: Array, target: Array, height: int, width: int, mode: int, cval: float) -> bool:
+    """Blur by integer sums. Return False, with nothing written, if they do not suit."""
+    return drivers.integer_box(detached(source, target), target, height, width, mode, cval)
 
 
 def box_blur(
@@ -170,17 +177,26 @@ def box_blur(
     >>> box_blur(np.array([[0, 0, 200, 0, 0]], np.uint8), 3)
     array([[ 0, 67, 67, 67,  0]], dtype=uint8)
     """
-    source = as_image(image)
+    source = as_image(image, fusable=True)
     code, cval = border(mode, cval)
     height, width = sizes = tuple(map(_box_size, _both_axes(size, "size"), source.shape))
     target = filter_output(source, dtype, out)
-    if target.dtype.kind == "u":
-        source = source if out is None else detached(source, target)
-        if drivers.integer_box(source, target, height, width, code, cval):
-            return target
+    if target.dtype.kind == "u" and _integer_box(source, target, height, width, code, cval):
+        return target
     passes = [(axis, drivers.box_weights(n), 0, code) for axis, n in enumerate(sizes) if n > 1]
     _blur(source, target, passes, cval)
     return target
+
+
+@fusable
+def run_sobel(source: Array, gx: Array, gy: Array, magnitude: Array, mode: int, cval: float) -> None:
+    """Fill three new arrays. Squares leave a type's range long before the magnitude does."""
+    if drivers.sobel_gradients(source, (gx, gy, magnitude), mode, cval, False):
+        if gx.itemsize == 4:
+            drivers.sobel_gradients(source, (gx, gy, magnitude), mode, cval, True)
+        else:
+            with np.errstate(all="ignore"):
+                np.hypot(gx, gy, out=magnitude, where=magnitude == magnitude)
 
 
 def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.0) -> Gradients:
@@ -194,15 +210,8 @@ def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.
     >>> gx, magnitude
     (array([[  0., -36., -36.,   0.]], dtype=float32), array([[ 0., 36., 36.,  0.]], dtype=float32))
     """
-    source = as_image(image)
+    source = as_image(image, fusable=True)
     code, cval = border(mode, cval)
-    dtype = float_dtype(source)
-    gx, gy, magnitude = targets = tuple([np.empty(source.shape, dtype) for _ in range(3)])
-    # Squares leave a type's range long before the magnitude does.
-    if drivers.sobel_gradients(source, targets, code, cval, False):
-        if dtype.itemsize == 4:
-            drivers.sobel_gradients(source, targets, code, cval, True)
-        else:
-            with np.errstate(all="ignore"):
-                np.hypot(gx, gy, out=magnitude, where=magnitude == magnitude)
+    gx, gy, magnitude = (empty_beside(source, float_dtype(source)) for _ in range(3))
+    run_sobel(source, gx, gy, magnitude, code, cval)
     return Gradients(gx, gy, magnitude)

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array, unmasked
+from fastops._arrays import Array, empty_beside, not_lazy, unmasked, unmasked_or_lazy
 from fastops._filtering.borders import border_mode
+from fastops._lazy import Lazy
 from fastops._refusals import RefusedAxis, RefusedCall, RefusedType, RefusedValue
 
 Output = Array | DTypeLike | None
@@ -36,19 +37,27 @@ def as_input(input: ArrayLike) -> Array:
     return array
 
 
+def as_filter_input(input: ArrayLike) -> Array:
+    """Return what `as_input` does, but leave a lazy array as it is."""
+    array = unmasked_or_lazy(input, "input")
+    _check_dtype(array.dtype, "input")
+    return array
+
+
 def as_output(output: Output, input: Array, complex_weights: bool = False, promote: bool = False) -> Array:
-    """Return the array to fill.
+    """Return the array to fill, which is lazy only if the input is.
 
     With `promote`, a real dtype for a complex result is widened with a warning.
     """
     is_complex = complex_weights or input.dtype.kind == "c"
     if output is None:
         dtype = input.dtype if input.dtype.isnative else input.dtype.newbyteorder("=")
-        return np.empty(input.shape, np.promote_types(dtype, np.complex64) if is_complex else dtype)
+        return empty_beside(input, np.promote_types(dtype, np.complex64) if is_complex else dtype)
     if isinstance(output, np.ndarray):
-        if unmasked(output, "output").shape != input.shape:
+        output = output if isinstance(input, Lazy) else not_lazy(output)
+        if unmasked_or_lazy(output, "output").shape != input.shape:
             raise RefusedCall(f"output shape not correct: output is {output.shape}, input {input.shape}")
-        if not output.flags.writeable:
+        if not isinstance(output, Lazy) and not output.flags.writeable:
             raise RefusedValue("output array is read-only")
         dtype = output.dtype
     else:
@@ -66,7 +75,7 @@ def as_output(output: Output, input: Array, complex_weights: bool = False, promo
         raise RefusedCall(f"output must have complex dtype for complex input or weights, not {dtype}")
     if dtype.kind == "c" and not is_complex:
         raise RefusedCall(f"data type not supported: output has dtype {dtype}, but the result is real")
-    return output if isinstance(output, np.ndarray) else np.empty(input.shape, dtype)
+    return output if isinstance(output, np.ndarray) else empty_beside(input, dtype)
 
 
 def as_integer(value: Any, argument: str) -> int:

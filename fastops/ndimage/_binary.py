@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, unmasked
+from fastops._arrays import Array, empty_beside, not_lazy, unmasked, unmasked_or_lazy
 from fastops._kernels.core.drivers import aligned_empty
+from fastops._lazy import Lazy, fusable
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL
@@ -73,7 +74,7 @@ def iterate_structure(
 
 
 def _as_pixels(values: ArrayLike, argument: str) -> Array:
-    array = unmasked(values, argument)
+    array = unmasked_or_lazy(values, argument)
     if array.dtype.kind == "c" and argument != "mask":
         raise RefusedType(f"Complex type not supported: {argument} has dtype {array.dtype}")
     if array.dtype.kind not in "biuf":
@@ -87,10 +88,11 @@ def _as_output(output: Output, source: Array) -> Array:
     As in SciPy, a dtype has no effect.
     """
     if not isinstance(output, np.ndarray):
-        return aligned_empty(source.shape, BOOL)
+        return empty_beside(source, BOOL) if isinstance(source, Lazy) else aligned_empty(source.shape, BOOL)
+    output = output if isinstance(source, Lazy) else not_lazy(output)
     if _as_pixels(output, "output").shape != source.shape:
         raise RefusedCall(f"output shape not correct: output is {output.shape}, input {source.shape}")
-    if not output.flags.writeable:
+    if not isinstance(output, Lazy) and not output.flags.writeable:
         raise RefusedValue("output array is read-only")
     return output
 
@@ -125,6 +127,29 @@ def as_structure(
     return Structure((ordered != 0).tobytes(), tuple(shape), tuple(centre))
 
 
+@fusable
+def run_stages(
+    source: Array,
+    target: Array,
+    stages: Sequence[tuple[bool, Structure]],
+    count: int,
+    border: bool,
+    allowed: Array | None,
+) -> None:
+    """Run each stage `count` times. A stage is whether it erodes, and its structure."""
+    first, *others = propagators(source.shape, *(structure for _, structure in stages))
+    grid, padding = first.grid, border != stages[0][0]
+    bits = grid.pack(source, padding, invert=stages[0][0])
+    if count == 1 and allowed is None and not others:
+        bits = first.once(bits, padding)
+    else:
+        free = grid.inside() if allowed is None else grid.pack(allowed)
+        bits = first.repeat(bits, padding, free, count)
+        for second in others:
+            bits = second.repeat(np.invert(bits, out=bits), not padding, free, count)
+    grid.unpack(bits, target, invert=stages[-1][0])
+
+
 def _apply(
     stages: Sequence[bool],
     input: ArrayLike,
@@ -141,23 +166,12 @@ def _apply(
     source = _as_pixels(input, "input")
     chosen = as_axes(axes, source.ndim)
     structures = [as_structure(structure, origin, chosen, source.ndim, not inverse) for inverse in stages]
-    allowed = None if mask is None else _as_pixels(mask, "mask")
+    allowed = None if mask is None else not_lazy(_as_pixels(mask, "mask"))
     if allowed is not None and allowed.shape != source.shape:
         raise RefusedCall(f"mask and input must have equal sizes, not {allowed.shape} and {source.shape}")
     target = _as_output(output, source)
-    if not source.size:
-        return target
-    first, *others = propagators(source.shape, *structures)
-    grid, padding = first.grid, border != stages[0]
-    bits = grid.pack(source, padding, invert=stages[0])
-    if count == 1 and allowed is None and not others:
-        bits = first.once(bits, padding)
-    else:
-        free = grid.inside() if allowed is None else grid.pack(allowed)
-        bits = first.repeat(bits, padding, free, count)
-        for second in others:
-            bits = second.repeat(np.invert(bits, out=bits), not padding, free, count)
-    grid.unpack(bits, target, invert=stages[-1])
+    if source.size:
+        run_stages(source, target, list(zip(stages, structures, strict=True)), count, border, allowed)
     return target
 
 
@@ -348,7 +362,12 @@ def binary_hit_or_miss(
         structure2, origin1 if origin2 is None else origin2, chosen, source.ndim, False, "2"
     )
     target = _as_output(output, source)
-    if source.size:
+    if isinstance(source, Lazy):
+        hit, spoilt = empty_beside(source, BOOL), empty_beside(source, BOOL)
+        run_stages(source, hit, [(_ERODE, hits)], 1, False, None)
+        run_stages(source, spoilt, [(_DILATE, misses)], 1, False, None)
+        target[...] = hit & ~spoilt
+    elif source.size:
         first, second = propagators(source.shape, hits, misses)
         bits = first.grid.pack(source)
         spoilt = second.once(bits, False)

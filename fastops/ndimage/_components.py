@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, in_a_row, unmasked, writable_in_a_row
+from fastops._arrays import Array, in_a_row, not_lazy, unmasked, writable_in_a_row
 from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.measure import drivers
 from fastops._kernels.morphology.drivers import convert_bits
@@ -46,7 +46,7 @@ def _as_labels(output: Output, input: Array, default: np.dtype[Any]) -> Array:
     if not output.flags.writeable:
         raise RefusedValue("output array is read-only")
     _check_real(output.dtype, "output")
-    return output
+    return not_lazy(output)
 
 
 def _largest_label(dtype: np.dtype[Any]) -> int:

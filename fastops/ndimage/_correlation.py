@@ -16,7 +16,7 @@ from fastops.ndimage._arguments import (
     Output,
     as_axes,
     as_axis,
-    as_input,
+    as_filter_input,
     as_origin,
     as_output,
     expand_window,
@@ -132,7 +132,7 @@ def correlate1d(
     >>> correlate1d([1, 2, 4, 8], [1, 0, -1])
     array([-1, -3, -6, -4])
     """
-    return _along_axis(as_input(input), weights, axis, output, mode, cval, origin, flipped=False)
+    return _along_axis(as_filter_input(input), weights, axis, output, mode, cval, origin, flipped=False)
 
 
 def convolve1d(
@@ -153,7 +153,7 @@ def convolve1d(
     >>> convolve1d([1, 2, 4, 8], [1, 0, -1])
     array([1, 3, 6, 4])
     """
-    return _along_axis(as_input(input), weights, axis, output, mode, cval, origin, flipped=True)
+    return _along_axis(as_filter_input(input), weights, axis, output, mode, cval, origin, flipped=True)
 
 
 def correlate(
@@ -177,7 +177,7 @@ def correlate(
     array([[0, 0, 0],
            [3, 2, 1]])
     """
-    return _over_axes(as_input(input), weights, output, mode, cval, origin, axes, flipped=False)
+    return _over_axes(as_filter_input(input), weights, output, mode, cval, origin, axes, flipped=False)
 
 
 def convolve(
@@ -201,4 +201,4 @@ def convolve(
     array([[0, 0, 0],
            [1, 2, 3]])
     """
-    return _over_axes(as_input(input), weights, output, mode, cval, origin, axes, flipped=True)
+    return _over_axes(as_filter_input(input), weights, output, mode, cval, origin, axes, flipped=True)

@@ -16,7 +16,7 @@ from fastops.ndimage._arguments import (
     Output,
     as_axes,
     as_axis,
-    as_input,
+    as_filter_input,
     as_modes,
     as_output,
     per_axis,
@@ -26,7 +26,7 @@ from fastops.ndimage._smoothing import gaussian_passes
 
 
 def _edges(input: ArrayLike, axis: int, output: Output, mode: Modes, cval: Any, prewitt: bool) -> Array:
-    source = as_input(input)
+    source = as_filter_input(input)
     axis = as_axis(axis, source.ndim)
     target = as_output(output, source)
     return apply_passes(source, target, edge_passes(axis, as_modes(mode, source.ndim), prewitt), cval)
@@ -129,7 +129,7 @@ def laplace(
            [ 1, -4,  1],
            [ 0,  1,  0]])
     """
-    source = as_input(input)
+    source = as_filter_input(input)
     target = as_output(output, source)
     return _sum_chains(laplace_terms(source.ndim, mode, axes), source, target, cval, magnitude=False)
 
@@ -185,7 +185,7 @@ def gaussian_laplace(
     >>> gaussian_laplace([0.0, 0.0, 1.0, 0.0, 0.0], 1).round(1)
     array([ 0.2,  0. , -0.4,  0. ,  0.2])
     """
-    source = as_input(input)
+    source = as_filter_input(input)
     target = as_output(output, source)
     terms = gaussian_laplace_terms(target, sigma, mode, axes, kwargs)
     return _sum_chains(terms, source, target, cval, magnitude=False)
@@ -211,7 +211,7 @@ def gaussian_gradient_magnitude(
     >>> gaussian_gradient_magnitude([0.0, 0.0, 0.0, 1.0, 1.0, 1.0], 1).round(1)
     array([0. , 0.1, 0.4, 0.4, 0.1, 0. ])
     """
-    source = as_input(input)
+    source = as_filter_input(input)
     target = as_output(output, source)
     terms = gaussian_gradient_terms(target, sigma, mode, axes, kwargs)
     return _sum_chains(terms, source, target, cval, magnitude=True)
@@ -227,7 +227,7 @@ def _generic(
     axes: Axes,
     magnitude: bool,
 ) -> Array:
-    source = as_input(input)
+    source = as_filter_input(input)
     target = as_output(output, source)
     chosen = as_axes(axes, source.ndim)
     modes = per_axis(mode, len(chosen), "mode")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT64, Array, deliver, unmasked, writable_in_a_row
+from fastops._arrays import FLOAT64, Array, deliver, not_lazy, unmasked, writable_in_a_row
 from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.morphology.drivers import LONGEST_EDT_AXIS, distance_transform
 from fastops._refusals import RefusedCall, RefusedValue, refusal_like
@@ -41,7 +41,7 @@ def _given(array: Any, name: str, wanted: bool, shape: tuple[int, ...], dtype: n
         raise RefusedCall(f"{name} array must be {dtype}, not {array.dtype}")
     if not array.flags.writeable:
         raise RefusedValue(f"{name} array is read-only")
-    return array
+    return not_lazy(array)
 
 
 def _target(

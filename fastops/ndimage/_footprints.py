@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, real_number, unmasked
+from fastops._arrays import Array, real_number, unmasked, unmasked_or_lazy
 from fastops._filtering.borders import border_mode
 from fastops._filtering.ordering import (
     Window,
@@ -19,7 +19,15 @@ from fastops._filtering.ordering import (
     minmax_over_structure,
 )
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue, refusal_like
-from fastops.ndimage._arguments import Axes, Modes, as_axes, as_input, as_origin, expand_window, per_axis
+from fastops.ndimage._arguments import (
+    Axes,
+    Modes,
+    as_axes,
+    as_filter_input,
+    as_origin,
+    expand_window,
+    per_axis,
+)
 
 Sizes = int | Sequence[int] | None
 Origins = int | Sequence[int]
@@ -67,10 +75,10 @@ def cache_plain_calls(function: Callable[..., Result]) -> Callable[..., Result]:
 
 
 def as_ordered(input: ArrayLike) -> Array:
-    array = unmasked(input, "input")
+    array = unmasked_or_lazy(input, "input")
     if array.dtype.kind == "c":
         raise RefusedType(f"Complex type not supported: input has dtype {array.dtype}, which has no order")
-    return as_input(array)
+    return as_filter_input(array)
 
 
 def as_cval(cval: Any) -> float:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array, unmasked
+from fastops._lazy import Lazy
 from fastops.ndimage._distances import as_spacings
 from fastops.ndimage._footprints import as_array
 from fastops.ndimage._statistics import maximum
@@ -25,7 +26,7 @@ _EXACT_EXTENT = 2**17  # SciPy's distance transform multiplies three lengths, an
 @lru_cache(maxsize=256)
 def is_foreign(kind: type) -> bool:
     """Whether this is an array with its own rules, such as a mask, or an iterator that we would use up."""
-    if kind is np.ndarray or kind is np.memmap or issubclass(kind, np.generic):
+    if kind is np.ndarray or kind is np.memmap or issubclass(kind, np.generic | Lazy):
         return False
     return issubclass(kind, Iterator) or any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, real_number, unmasked
+from fastops._arrays import Array, real_number, unmasked_or_lazy
 from fastops._filtering.borders import CONSTANT
 from fastops._filtering.ordering import holds, rank_over_footprint
 from fastops._refusals import RefusedCall, RefusedValue
@@ -180,7 +180,7 @@ def _ranked(
     *rest: Any,
 ) -> Array:
     warn_if_both(size, footprint, 2)
-    array = unmasked(input, "input")
+    array = unmasked_or_lazy(input, "input")
     halves = array.ndim == 1 and array.dtype == np.float16  # the one place where SciPy takes them
     array = as_ordered(array.astype(np.float32) if halves else array)
     around, count, rank = rank_neighbourhood(array.ndim, wanted, size, footprint, *rest)

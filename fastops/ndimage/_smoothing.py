@@ -21,7 +21,7 @@ from fastops.ndimage._arguments import (
     Output,
     as_axes,
     as_axis,
-    as_input,
+    as_filter_input,
     as_integer,
     as_modes,
     as_origin,
@@ -100,7 +100,7 @@ def gaussian_filter1d(
     >>> gaussian_filter1d([0.0, 0.0, 1.0, 0.0, 0.0], 1).round(2)
     array([0.06, 0.24, 0.4 , 0.24, 0.06])
     """
-    source = as_input(input)
+    source = as_filter_input(input)
     target = as_output(output, source, promote=True)
     axis = as_axis(axis, source.ndim)
     weights = gaussian_along(target, axis, sigma, order, truncate, radius)
@@ -140,7 +140,7 @@ def gaussian_filter(
     array([[0.9, 1.3, 0.9],
            [1.7, 2.4, 1.7]])
     """
-    source = as_input(input)
+    source = as_filter_input(input)
     target = as_output(output, source)
     plain = radius is axes is None and type(order) is int and type(mode) is str and type(truncate) is float
     if plain and (type(sigma) is float or type(sigma) is int) and 0 < sigma <= 100 and 0 < truncate <= 16:
@@ -185,7 +185,7 @@ def uniform_filter1d(
     >>> uniform_filter1d([0.0, 0.0, 3.0, 0.0, 0.0], 3)
     array([0., 1., 1., 1., 0.])
     """
-    source = as_input(input)
+    source = as_filter_input(input)
     axis = as_axis(axis, source.ndim)
     if real_number(size, "size") < 1:
         raise RefusedCall(f"incorrect filter size: size must be at least 1, not {size}")
@@ -214,6 +214,6 @@ def uniform_filter(
     >>> uniform_filter([1.0, float("nan"), 1.0, 1.0, 1.0], 3)
     array([nan, nan, nan,  1.,  1.])
     """
-    source = as_input(input)
+    source = as_filter_input(input)
     target = as_output(output, source, promote=True)
     return apply_passes(source, target, box_passes(source, size, mode, origin, axes), cval)

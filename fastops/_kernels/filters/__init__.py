@@ -14,6 +14,7 @@ two_terms        the sum or hypotenuse of two short chains, as in a Laplacian
 correlate_nd     weights over any number of axes
 box_integer      the box filter of uint8 and uint16 images
 sobel            both Sobel gradients of an image, and their magnitude
+inspection       how those would round, for `fusion`
 
 What they are made of:
 

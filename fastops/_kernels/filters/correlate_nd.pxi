@@ -201,6 +201,18 @@ cdef int run_correlate(
     return run_stage(&plan.stage, context, &job, source, target, &parts)
 
 
+cdef cnp.ndarray unpack_window(tuple window, int ndim, Window* windows):
+    """Fill `windows` from (weights, origins, mode), and return the weights."""
+    cdef int mode, i
+    given, origins, mode = window
+    cdef cnp.ndarray weights = as_float64(given)
+    if weights.ndim != ndim:
+        raise ValueError("the weights need one axis for each of the source's")
+    for i in range(ndim):
+        windows[i] = checked_window(cnp.PyArray_DIM(weights, i), origins[i], mode)
+    return weights
+
+
 def correlate_nd(
     cnp.ndarray source, cnp.ndarray target, tuple window not None, double cval, bint rounds, bint fast,
     bint shared, bint in_float64,
@@ -211,13 +223,8 @@ def correlate_nd(
     cdef CorrelatePlan plan
     cdef SumOptions options = SumOptions(cval, rounds, fast, in_float64)
     cdef Window windows[<int> MOST_AXES]
-    cdef int raised = 0, mode, i
-    given, origins, mode = window
-    cdef cnp.ndarray weights = as_float64(given)
-    if weights.ndim != source.ndim:
-        raise ValueError("the weights need one axis for each of the source's")
-    for i in range(weights.ndim):
-        windows[i] = checked_window(cnp.PyArray_DIM(weights, i), origins[i], mode)
+    cdef int raised = 0
+    cdef cnp.ndarray weights = unpack_window(window, source.ndim, windows)
     if not view_pair(source, target, &reading, &writing):
         return False
     open_context(&context)

@@ -27,6 +27,7 @@ cdef void prepare_box_weights(PreparedWeights* prepared, Py_ssize_t size) noexce
 cdef void prepare_weights(
     PreparedWeights* prepared, const double* weights, Py_ssize_t size, char* memory
 ) noexcept nogil
+cdef const PreparedWeights* prepared_weights_of(object weights) except NULL
 cdef void list_edge_passes(
     AxisPass* passes, int ndim, int axis, const Mode* modes, bint prewitt
 ) noexcept nogil

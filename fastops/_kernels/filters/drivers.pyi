@@ -6,9 +6,16 @@ from numpy.typing import ArrayLike, NDArray
 
 _Array = NDArray[Any]
 _AxisPass = tuple[int, Weights1D, int, int]
+_Layout = tuple[Sequence[int], Sequence[int], np.dtype[Any]]
 
 @final
-class Weights1D: ...
+class Weights1D:
+    @property
+    def size(self) -> int: ...
+    @property
+    def is_box(self) -> bool: ...
+    @property
+    def symmetry(self) -> int: ...
 
 SECOND_DIFFERENCE: Weights1D
 FLOAT32_ROOM: float
@@ -58,3 +65,14 @@ def integer_box(source: _Array, target: _Array, height: int, width: int, mode: i
 def sobel_gradients(
     source: _Array, targets: tuple[_Array, ...], mode: int, cval: float, in_float64: bool
 ) -> bool: ...
+def inspect_separable(
+    source: _Layout, target: _Layout, passes: list[_AxisPass], cval: float, rounds: bool, fast: bool
+) -> tuple[bool, list[list[_AxisPass]]] | None: ...
+def inspect_correlate(
+    source: _Layout,
+    target: _Layout,
+    window: tuple[ArrayLike, Sequence[int], int],
+    cval: float,
+    rounds: bool,
+    fast: bool,
+) -> tuple[bool, float, int | None]: ...

@@ -88,6 +88,34 @@ cdef class Weights1D:
     cdef PreparedWeights prepared
     cdef object memory
 
+    @property
+    def size(self):
+        return self.prepared.size
+
+    @property
+    def is_box(self):
+        return self.memory is None
+
+    @property
+    def symmetry(self):
+        """1 if the weights are even about their centre, -1 if they are odd, and otherwise 0."""
+        return self.prepared.symmetry
+
+    cdef tuple identity(self):
+        cdef Py_ssize_t size = 0 if self.memory is None else self.prepared.size * sizeof(double)
+        return self.prepared.size, (<char*> self.prepared.values[1])[:size] if size else b""
+
+    def __eq__(self, other):
+        return isinstance(other, Weights1D) and self.identity() == (<Weights1D> other).identity()
+
+    def __hash__(self):
+        return hash(self.identity())
+
+
+cdef const PreparedWeights* prepared_weights_of(object weights) except NULL:
+    """Return what a Weights1D holds, which lasts as long as it does."""
+    return &(<Weights1D?> weights).prepared
+
 
 cdef cnp.ndarray as_float64(values):
     """Return the values as a C-contiguous float64 array, which is a copy only if it must be."""

@@ -8,7 +8,7 @@ from fastops._kernels.core.micro.convert cimport Type
 from fastops._kernels.morphology.binary_morphology cimport BlendPlan, ConvertBitsPlan, FloodPlan, GatherPlan
 from fastops._kernels.morphology.edt cimport EdtPlan
 from fastops._kernels.morphology.minmax_filter cimport MinMaxPlan
-from fastops._kernels.morphology.rank_filter cimport RankMethod, RankPlan
+from fastops._kernels.morphology.rank_filter cimport NetworkPlan, RankMethod, RankPlan
 
 
 # minmax_filter.pxi
@@ -30,6 +30,11 @@ cdef void run_minmax_footprint(
 
 # radix_sort.pxi
 cdef bint make_keys(char* values, Type kind, Py_ssize_t count, uint64_t* keys) noexcept nogil
+
+# rank_network.pxi
+cdef void plan_selection(
+    NetworkPlan* plan, Context* context, Type kind, Py_ssize_t wires, Py_ssize_t rank
+) noexcept nogil
 
 # rank_filter.pxi
 cdef bint prepare_rank_filter(

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 from fastops._kernels.core.axes cimport Roles, Window, copy_roles, size_of_window
 from fastops._kernels.core.context cimport LINE, Context, View, raise_flag
 from fastops._kernels.core.drivers cimport begin_pipeline, fill, plan_pipeline, run_pipeline
-from fastops._kernels.core.micro.convert cimport BLOCK, size_of
+from fastops._kernels.core.micro.convert cimport BLOCK, Type, size_of
 from fastops._kernels.core.row_io cimport Tile
 from fastops._kernels.core.row_pipeline cimport RowPipeline, Strip, nothing
 from fastops._kernels.morphology.dispatch cimport morphology_kernels
@@ -142,6 +142,18 @@ cdef void place_cells(NetworkPlan* plan, View* cells, Footprint* footprint) noex
     plan.places[wire] = CellPlace(own_slab * slab_step + y, x * channels)
 
 
+cdef void plan_selection(
+    NetworkPlan* plan, Context* context, Type kind, Py_ssize_t wires, Py_ssize_t rank
+) noexcept nogil:
+    """Plan only the comparators and the kernel that select a rank among at most MOST_WIRES values."""
+    cdef NetworkKernels* kernels = morphology_kernels(context).rank_network
+    plan.wires, plan.rank, plan.length = wires, rank, kernels.sorting_network(wires, plan.comparators)
+    prune_network(plan)
+    plan.select = kernels.select[<int> kind]
+    if (wires == 9 or wires == 25) and rank == wires // 2 and kernels.median9[<int> kind] != NULL:
+        plan.select = kernels.median9[<int> kind] if wires == 9 else kernels.median25[<int> kind]
+
+
 cdef void plan_network(
     NetworkPlan* plan, Context* context, BitwiseViews* views, Roles* roles, View* cells, Footprint* footprint,
     Py_ssize_t rank,
@@ -151,11 +163,7 @@ cdef void plan_network(
     cdef RowPipeline* pipeline = &plan.pipeline
     cdef Py_ssize_t wires = footprint.members, size = size_of(views.kind)
     cdef int kind = views.kind
-    plan.wires, plan.rank, plan.length = wires, rank, kernels.sorting_network(wires, plan.comparators)
-    prune_network(plan)
-    plan.select = kernels.select[kind]
-    if (wires == 9 or wires == 25) and rank == wires // 2 and kernels.median9[kind] != NULL:
-        plan.select = kernels.median9[kind] if wires == 9 else kernels.median25[kind]
+    plan_selection(plan, context, views.kind, wires, rank)
     copy_roles(roles, &pipeline.roles)
     begin_pipeline(pipeline, context, &views.source, &views.target, views.source.kind)
     pipeline.step, pipeline.cval = network_step, views.cval

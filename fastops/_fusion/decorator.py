@@ -1,0 +1,143 @@
+"""`fuse`: gives a function stand-ins for its arrays, calls it, and computes what it returns."""
+
+import dataclasses
+import functools
+import pkgutil
+from collections.abc import Callable
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+from fastops._fusion import evaluation
+from fastops._fusion.aliases import reachable_arrays
+from fastops._fusion.evaluation import Evaluator, Schedules
+from fastops._fusion.explanation import BreakReport, Explanation, StageReport
+from fastops._fusion.graph import is_fusable, leaf
+from fastops._fusion.lazy_array import LazyArray
+from fastops._fusion.trace import StandIn, Trace, values_of
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+_DEEPEST_RESULT = 8  # containers within containers; this also ends the search of one that holds itself
+# Before NumPy 2, a result's dtype depends on the values of scalars, which a schedule must not.
+_PROMOTES_BY_TYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
+
+
+def _is_large(value: Any) -> bool:
+    return type(value) is np.ndarray and value.size >= evaluation.SMALLEST and is_fusable(value)
+
+
+def _with_true_arrays(value: Any, trace: Trace, depth: int = 0) -> Any:
+    """Return a result with ndarrays for the trace's stand-ins. Mutable containers are changed in place."""
+    if isinstance(value, StandIn):
+        return values_of(value) if value._storage.trace is trace else value
+    items: Any = ()
+    if depth < _DEEPEST_RESULT and isinstance(value, tuple | list | dict):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+    elif depth < _DEEPEST_RESULT and dataclasses.is_dataclass(value) and not isinstance(value, type):
+        items = ((one.name, getattr(value, one.name, None)) for one in dataclasses.fields(value))
+    changes = {key: new for key, old in items if (new := _with_true_arrays(old, trace, depth + 1)) is not old}
+    if isinstance(value, tuple) and changes:
+        return tuple.__new__(type(value), [changes.get(i, item) for i, item in enumerate(value)])
+    for key, new in changes.items():
+        if isinstance(value, list | dict):
+            value[key] = new
+        else:
+            object.__setattr__(value, key, new)
+    return value
+
+
+class Fused(Generic[Parameters, Result]):
+    """A function that `fuse` has wrapped."""
+
+    __wrapped__: Callable[Parameters, Result]
+    __qualname__: str
+
+    def __init__(self, function: Callable[Parameters, Result]) -> None:
+        if not callable(function):
+            raise TypeError(f"function must be callable, not {function!r:.80}")
+        functools.update_wrapper(self, function)
+        self._schedules = Schedules()
+
+    def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        if any(map(_is_large, args)) or any(map(_is_large, kwargs.values())):
+            return self._traced(args, kwargs, None)
+        return self.__wrapped__(*args, **kwargs)
+
+    def explain(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Explanation:
+        """Call the function, and return its stages, their tiles and the cause of each break, to print."""
+        events: list[StageReport | BreakReport] = []
+        if not any(map(_is_large, (*args, *kwargs.values()))):
+            cause = f"no argument is an ndarray of a fused dtype with {evaluation.SMALLEST} elements or more"
+            events.append(BreakReport(cause, ""))
+        self._traced(args, kwargs, events)
+        return Explanation(tuple(events))
+
+    def _traced(self, args: Any, kwargs: Any, events: list[StageReport | BreakReport] | None) -> Result:
+        given = (*args, *kwargs.values())
+        evaluator = Evaluator(self._schedules, events)
+        if not _PROMOTES_BY_TYPE:
+            evaluator.report("fusion needs NumPy 2")
+        if not _PROMOTES_BY_TYPE or any(isinstance(one, StandIn) for one in given):
+            return self.__wrapped__(*args, **kwargs)  # within another fused function, it is part of that one
+        trace = Trace(evaluator, LazyArray)
+        elsewhere = reachable_arrays(self.__wrapped__, [one for one in given if not _is_large(one)])
+        stand_ins = {}
+        for array in filter(_is_large, given):
+            if any(np.may_share_memory(array, other) for other in elsewhere):
+                evaluator.report("the function can also reach an argument's memory under another name")
+                return self.__wrapped__(*args, **kwargs)
+            stand_ins[id(array)] = trace.stand_in(leaf(array), is_argument=True)
+        try:
+            result = self.__wrapped__(
+                *(stand_ins.get(id(one), one) for one in args),
+                **{name: stand_ins.get(id(one), one) for name, one in kwargs.items()},
+            )
+        except (KeyboardInterrupt, MemoryError):
+            trace.is_closed = True  # computing what is left would take long, or fail again
+            raise
+        finally:
+            if not trace.is_closed:
+                trace.close()
+        return _with_true_arrays(result, trace)  # type: ignore[no-any-return]
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else _FusedMethod(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        """Pickle by name if the name leads here, as with a decorator, and otherwise as a call of `fuse`."""
+        module, name = getattr(self, "__module__", ""), getattr(self, "__qualname__", "")
+        try:
+            return name if pkgutil.resolve_name(f"{module}:{name}") is self else (fuse, (self.__wrapped__,))
+        except (AttributeError, ImportError, ValueError):
+            return fuse, (self.__wrapped__,)
+
+
+class _FusedMethod(functools.partial):  # type: ignore[type-arg]
+    """A fused function that is bound to an instance."""
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        return self.func.explain(*self.args, *args, **kwargs)  # type: ignore[attr-defined, no-any-return]
+
+
+def fuse(function: Callable[Parameters, Result]) -> Fused[Parameters, Result]:
+    """Run a function's NumPy and filter calls together, over tiles that stay in the cache.
+
+    The function runs on every call, on lazy stand-ins for its large arrays, and gives the results that it
+    gives without the decorator. What cannot be fused computes the arrays that it needs, and the function goes
+    on. ``f.explain(...)``, with the same arguments, shows where that happens. See docs/fuse.md.
+
+    Examples
+    --------
+    >>> import fastops.ndimage as ndi
+    >>> @fuse
+    ... def sharpen(image, amount=1.5):
+    ...     return np.clip(image + amount * (image - ndi.gaussian_filter(image, 2)), 0, 1)
+    >>> image = np.random.default_rng(0).random((512, 512))
+    >>> np.array_equal(sharpen(image), sharpen.__wrapped__(image))
+    True
+    >>> len(sharpen.explain(image).stages)
+    1
+    """
+    return Fused(function)

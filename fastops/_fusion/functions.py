@@ -1,0 +1,279 @@
+"""NumPy's functions and the methods of arrays, as far as they can be recorded.
+
+Each rule takes the trace and then the call's own arguments. It returns NotImplemented for a call that NumPy
+must make itself, which includes every call that NumPy would refuse.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops._fusion import reductions
+from fastops._fusion.graph import (
+    FUSED_DTYPES,
+    Dtype,
+    Node,
+    in_c_order,
+    leaf,
+    memory_order,
+    miniature,
+    packed_strides,
+)
+from fastops._fusion.planning import MOST_UNROLLED
+from fastops._fusion.pointwise import as_dtype, copied, ufunc_node, where_node
+from fastops._fusion.trace import StandIn, Trace, node_of, replaced, seen_through, values_of
+from fastops._fusion.views import Shape, rearranged
+
+Rule = Callable[..., Any]
+
+_CASTINGS = ("same_kind", "unsafe")
+_MOST_REARRANGED = 12  # axes; the model of an array has two elements along each
+_QUIET = frozenset({"ignore", "warn"})  # the settings of np.errstate under which a stage may stay silent
+
+
+def _operands(trace: Trace, values: Sequence[Any]) -> list[Any] | None:
+    if not _QUIET.issuperset(np.geterr().values()):
+        return None
+    operands = [trace.operand(value) for value in values]
+    return None if any(one is None for one in operands) else operands
+
+
+def _fused_dtype(dtype: Any) -> Dtype | None:
+    try:
+        return np.dtype(dtype) if np.dtype(dtype) in FUSED_DTYPES else None
+    except (TypeError, ValueError):
+        return None
+
+
+def fits(node: Node, target: Any) -> bool:
+    """Whether a node broadcasts to a target that is a stand-in or a plain array."""
+    if not isinstance(target, StandIn) and type(target) is not np.ndarray:
+        return False
+    shape = target.shape  # type: ignore[union-attr]
+    pairs = zip(node.shape[::-1], shape[::-1], strict=False)
+    return len(node.shape) <= len(shape) and all(own in (1, other) for own, other in pairs)
+
+
+def apply_ufunc(
+    trace: Trace,
+    ufunc: np.ufunc,
+    inputs: Sequence[Any],
+    out: Any = None,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
+    operands, result = _operands(trace, inputs), None if dtype is None else _fused_dtype(dtype)
+    if operands is None or casting not in _CASTINGS or (result is None and dtype is not None):
+        return NotImplemented
+    node = ufunc_node(ufunc, operands, result)
+    if node is None:
+        return NotImplemented
+    if out is None:
+        return trace.result(node)
+    if not fits(node, out) or not np.can_cast(node.dtype, out.dtype, casting):
+        return NotImplemented
+    if not trace.is_replaceable(out) and all(one.array is not None for one in node.inputs):
+        return NotImplemented  # NumPy works in place, with no array between
+    trace.write(out, node, is_new=True)
+    return out
+
+
+def _where(trace: Trace, condition: Any, yes: Any, no: Any, /) -> Any:
+    operands = _operands(trace, [condition, yes, no])
+    node = operands and where_node(*operands)
+    return trace.result(node) if node else NotImplemented
+
+
+def masked(trace: Trace, array: StandIn, mask: Any, value: Node) -> Node:
+    """Return the node of an array with a scalar put in where the mask is true."""
+    condition = trace.operand(mask)
+    node = where_node(leaf(np.array(mask)) if condition is None else condition, value, node_of(array))
+    assert node is not None
+    return node
+
+
+def _clip(trace: Trace, array: Any, low: Any = None, high: Any = None, out: Any = None) -> Any:
+    if low is None and high is None:
+        return NotImplemented
+    if low is None or high is None:
+        ufunc, bound = (np.minimum, high) if low is None else (np.maximum, low)
+        return apply_ufunc(trace, ufunc, [array, bound], out)
+    return apply_ufunc(trace, np._core.umath.clip, [array, low, high], out)  # type: ignore[attr-defined]
+
+
+def _clip_method(trace: Trace, array: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    return _clip(trace, array, min, max, out)
+
+
+def _clip_function(trace: Trace, a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
+    return _clip(trace, a, a_min, a_max, out)
+
+
+def _order(node: Node, order: str) -> Shape | None:
+    return memory_order(node.strides) if order == "K" else None
+
+
+def _astype(trace: Trace, array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
+    operands, wanted = _operands(trace, [array]), _fused_dtype(dtype)
+    if not operands or wanted is None or order not in ("K", "C") or (order == "C" and not copy):
+        return NotImplemented
+    (node,) = operands
+    if wanted == node.dtype and not copy:
+        return array
+    return trace.result(copied(node, wanted, node.shape, _order(node, order)))
+
+
+def _copy(default: str) -> Rule:
+    return lambda trace, a, order=default: _astype(trace, a, a.dtype, order)
+
+
+def _full_like(
+    trace: Trace, a: Any, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True
+) -> Any:
+    node, wanted = trace.operand(a), _fused_dtype(a.dtype if dtype is None else dtype)
+    if not isinstance(node, Node) or wanted is None or order not in ("K", "C") or not np.isscalar(fill_value):
+        return NotImplemented
+    return trace.result(
+        copied(leaf(np.full((), fill_value, wanted)), wanted, node.shape, _order(node, order))
+    )
+
+
+def _like(value: int) -> Rule:
+    return lambda trace, a, dtype=None, order="K", subok=True: _full_like(trace, a, value, dtype, order)
+
+
+def _copyto(trace: Trace, dst: Any, src: Any, casting: Any = "same_kind") -> Any:
+    (node,) = _operands(trace, [src]) or [None]
+    if not isinstance(node, Node) or not fits(node, dst):
+        return NotImplemented
+    if casting not in _CASTINGS or not np.can_cast(node.dtype, dst.dtype, casting):
+        return NotImplemented
+    trace.write(dst, node)
+    return None
+
+
+def _stack(trace: Trace, arrays: Any, axis: int = 0) -> Any:
+    is_short = type(arrays) in (list, tuple) and len(arrays) <= MOST_UNROLLED
+    nodes = _operands(trace, arrays) if is_short else None
+    if not nodes or not all(isinstance(one, Node) and one.shape == nodes[0].shape for one in nodes):
+        return NotImplemented
+    if type(axis) is not int or not -len(nodes[0].shape) - 1 <= axis <= len(nodes[0].shape):
+        return NotImplemented
+    axis, dtype, order = axis % (len(nodes[0].shape) + 1), np.result_type(*(one.dtype for one in nodes)), None
+    shape = (*nodes[0].shape[:axis], len(nodes), *nodes[0].shape[axis:])
+    if not all(in_c_order(one.shape, one.strides) for one in nodes):
+        order = memory_order(np.stack(list(map(miniature, nodes)), axis).strides)
+
+    def run(target: Array, *members: Array) -> None:
+        np.stack(members, axis, target)
+
+    members, strides = [as_dtype(one, dtype) for one in nodes], packed_strides(shape, dtype.itemsize, order)
+    return trace.result(Node("stack", axis, members, shape, dtype, strides, run))
+
+
+def _dstack(trace: Trace, tup: Any) -> Any:
+    planes = type(tup) in (list, tuple) and all(getattr(one, "ndim", 0) == 2 for one in tup)
+    return _stack(trace, tup, 2) if planes else NotImplemented
+
+
+def _rearranged(function: Callable[..., Array]) -> Rule:
+    """Return the rule for a function that only reorders, reverses, adds or drops axes.
+
+    NumPy applies it to a tiny model of the array, which also checks the arguments.
+    """
+
+    def rule(trace: Trace, array: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(array, StandIn) or len(shape := node_of(array).shape) > _MOST_REARRANGED:
+            return NotImplemented
+        model = np.empty([min(length, 2) for length in shape], bool)
+        view = rearranged(shape, model, function(model, *args, **kwargs))
+        return seen_through(array, view) if view.shape else NotImplemented
+
+    return rule
+
+
+def _shares_memory(function: Callable[..., bool]) -> Rule:
+    def rule(trace: Trace, a: Any, b: Any, /, max_work: Any = None) -> Any:
+        storages = [one._storage for one in (a, b) if isinstance(one, StandIn)]
+        if len(set(storages)) == len(storages) and any(one.node.array is None for one in storages):
+            return False
+        return a is b or function(*replaced([a, b], values_of), max_work)
+
+    return rule
+
+
+def _result_type(trace: Trace, *given: Any) -> Dtype:
+    return np.result_type(*replaced(given, lambda array: node_of(array).dtype))
+
+
+def _checked(rule: Rule) -> Rule:
+    """Return the rule, but declining arguments that it has no parameters for."""
+    bind = inspect.signature(rule).bind
+
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        try:
+            bind(*args, **kwargs)
+        except TypeError:
+            return NotImplemented
+        return rule(*args, **kwargs)
+
+    return checked
+
+
+_STATISTICS = ("sum", "mean", "min", "max", "var", "std")
+_REARRANGING = ("transpose", "swapaxes", "moveaxis", "squeeze", "expand_dims", "flip", "fliplr", "flipud")
+_REDUCTIONS = {name: functools.partial(reductions.reduce, name) for name in _STATISTICS}
+_FUNCTIONS: dict[str, Rule] = {
+    **_REDUCTIONS,
+    **{name: _rearranged(getattr(np, name)) for name in _REARRANGING},
+    "amin": _REDUCTIONS["min"],
+    "amax": _REDUCTIONS["max"],
+    "where": _where,
+    "clip": _clip_function,
+    "stack": _stack,
+    "dstack": _dstack,
+    "copy": _copy("K"),
+    "copyto": _copyto,
+    "full_like": _full_like,
+    "empty_like": _like(0),
+    "zeros_like": _like(0),
+    "ones_like": _like(1),
+    "may_share_memory": _shares_memory(np.may_share_memory),
+    "shares_memory": _shares_memory(np.shares_memory),
+    "shape": lambda trace, a: a.shape,
+    "ndim": lambda trace, a: a.ndim,
+    "size": lambda trace, a: a.size,
+    "iscomplexobj": lambda trace, x: False,
+    "isrealobj": lambda trace, x: True,
+    "result_type": _result_type,
+}
+_METHODS: dict[str, Rule] = {
+    **_REDUCTIONS,
+    **{name: _rearranged(getattr(np.ndarray, name)) for name in ("transpose", "swapaxes", "squeeze")},
+    "astype": _astype,
+    "clip": _clip_method,
+    "copy": _copy("C"),
+}
+FUNCTIONS = {getattr(np, name): _checked(rule) for name, rule in _FUNCTIONS.items()}
+METHODS = {name: _checked(rule) for name, rule in _METHODS.items()}
+
+# With at most two positional arguments, these only read their arrays, and return nothing but new ones.
+_READERS = """
+    all amax amin any argmax argmin argsort argwhere array_equal bincount concatenate count_nonzero cumsum
+    dot flatnonzero flatten gradient item max mean median min nanmax nanmean nanmedian nanmin
+    nanpercentile nanstd nansum nonzero pad percentile ptp quantile roll stack std sum take tobytes tolist
+    var where
+"""
+READING_METHODS = frozenset(_READERS.split())
+READING_FUNCTIONS = frozenset(
+    [np.sort, *(getattr(np, name) for name in READING_METHODS if hasattr(np, name))]
+)
+
+
+def only_reads(args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    """Whether the arguments of one of those leave it a reader: no output, and no scratch use of the input."""
+    return len(args) <= 2 and kwargs.keys().isdisjoint(("out", "overwrite_input"))

@@ -1,0 +1,171 @@
+"""The recorded graph: its nodes, their layouts in memory, and its structure."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from fastops._arrays import Array, overlap
+from fastops._fusion.views import Shape, View, apply, strides_through
+
+Dtype = np.dtype[Any]
+Kind = Literal["array", "view", "cast", "ufunc", "where", "stack", "filter"]
+
+FUSED_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+_COSTLY_DEPTH = 12  # so many cheap operations take about as long as storing an array and reading it back
+
+
+class Node:
+    """An array's value. It is pending until `array` is set, and from then on it has no inputs.
+
+    `strides` are those that NumPy would have given it. `run(target, *inputs)` computes it without fusion.
+    """
+
+    __slots__ = (
+        "array", "borrowed", "costly", "depth", "dtype", "held", "inputs", "kind", "parameters", "run",
+        "shape", "strides", "was_computed",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        kind: Kind,
+        parameters: Any,
+        inputs: Sequence["Node"],
+        shape: Shape,
+        dtype: Dtype,
+        strides: Shape,
+        run: Callable[..., object] | None = None,
+    ) -> None:
+        self.kind, self.parameters, self.inputs, self.run = kind, parameters, tuple(inputs), run
+        self.shape, self.dtype, self.strides = shape, dtype, strides
+        self.array: Array | None = None
+        self.was_computed = False  # by a stage that did not store it
+        self.depth = 0
+        self.held = 0  # about how many large arrays exist only for it to read
+        self.costly = False  # whether keeping it is cheaper than computing it again
+        self.borrowed = False  # whether it reads memory that could change unnoticed
+        held_here = 0
+        for one in inputs:
+            self.depth = max(self.depth, one.depth + 1)
+            self.costly |= one.costly
+            self.borrowed |= one.borrowed
+            if one.array is None:
+                self.held = max(self.held, one.held)
+            else:
+                held_here += one.held
+        self.held += held_here
+        self.costly |= self.depth > _COSTLY_DEPTH
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def settle(self, array: Array) -> None:
+        """Give the node its value, and let go of what it was computed from."""
+        self.kind, self.parameters, self.inputs, self.run = "array", None, (), None
+        self.array, self.strides = array, array.strides
+        self.depth, self.held = 0, 1
+        self.costly = self.borrowed = self.was_computed = False
+
+
+def is_fusable(value: Any) -> bool:
+    """Whether a stage can read this as it lies."""
+    if type(value) is not np.ndarray or value.dtype not in FUSED_DTYPES or not value.size:
+        return False
+    return bool(value.flags.aligned) and not any(stride % value.itemsize for stride in value.strides)
+
+
+def leaf(array: Array) -> Node:
+    node = Node("array", None, (), array.shape, array.dtype, array.strides)
+    node.array = array
+    return node
+
+
+def view_of(source: Node, view: View) -> Node:
+    if source.array is not None:
+        node = leaf(apply(view, source.array))
+        node.borrowed, node.held = source.borrowed, source.held
+        return node
+    strides = strides_through(view.axes, source.strides, len(view.shape))
+    return Node("view", view, [source], view.shape, source.dtype, strides)
+
+
+def memory_order(strides: Sequence[int]) -> Shape:
+    """Return the axes from the outermost to the innermost."""
+    return tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))
+
+
+@lru_cache(maxsize=256)
+def packed_strides(shape: Shape, itemsize: int, order: Shape | None = None) -> Shape:
+    """Return the strides of an array without gaps, whose axes lie in C's order unless one is given."""
+    strides = [0] * len(shape)
+    for axis in reversed(order or range(len(shape))):
+        strides[axis], itemsize = itemsize, itemsize * shape[axis]
+    return tuple(strides)
+
+
+@lru_cache(maxsize=256)
+def in_c_order(shape: Shape, strides: Shape) -> bool:
+    """Whether no axis along which the array moves lies inside a later one."""
+    moving = [abs(stride) for length, stride in zip(shape, strides, strict=True) if length > 1 and stride]
+    return moving == sorted(moving, reverse=True)
+
+
+def empty_in_order(shape: Shape, dtype: Dtype, order: Shape) -> Array:
+    return np.ndarray(shape, dtype, strides=packed_strides(shape, dtype.itemsize, order))
+
+
+def miniature(node: Node) -> Array:
+    """Return a tiny array with the node's order of axes, on which NumPy can show a result's layout."""
+    shape = tuple(min(length, 2) for length in node.shape)
+    own = tuple(length if stride else 1 for length, stride in zip(shape, node.strides, strict=True))
+    return np.broadcast_to(empty_in_order(own, np.dtype(bool), memory_order(node.strides)), shape)
+
+
+class Graph(NamedTuple):
+    """The nodes behind some roots, each after its inputs. Equal computations are listed once."""
+
+    nodes: list[Node]
+    inputs: list[tuple[int, ...]]
+    roots: tuple[int, ...]
+    structure: Hashable  # all that a schedule depends on: no pixel, and no scalar's value
+
+
+def _after_inputs(node: Node, ordered: dict[Node, None]) -> None:
+    if node not in ordered:
+        for one in node.inputs:
+            _after_inputs(one, ordered)
+        ordered[node] = None
+
+
+def flatten(roots: Sequence[Node]) -> Graph:
+    ordered: dict[Node, None] = {}
+    for root in roots:
+        _after_inputs(root, ordered)
+    nodes: list[Node] = []
+    inputs: list[tuple[int, ...]] = []
+    entries: list[Hashable] = []
+    numbers: dict[Node, int] = {}
+    by_meaning: dict[Hashable, int] = {}
+    for node in ordered:
+        sources = tuple([numbers[one] for one in node.inputs])
+        entry = node.kind, node.parameters, sources, node.shape, node.dtype, node.strides
+        numbers[node] = by_meaning.setdefault(entry if node.array is None else id(node.array), len(nodes))
+        if numbers[node] == len(nodes):
+            nodes.append(node)
+            inputs.append(sources)
+            entries.append(entry)
+    wanted = tuple(numbers[root] for root in roots)
+    return Graph(nodes, inputs, wanted, (tuple(entries), wanted))
+
+
+def reads(node: Node, memory: Array, known: dict[Node, bool]) -> bool:
+    """Whether the node's value comes from anything in `memory`. `known` keeps the answers so far."""
+    if node not in known:
+        if node.array is not None:
+            known[node] = overlap(node.array, memory)
+        else:
+            known[node] = any(reads(one, memory, known) for one in node.inputs)
+    return known[node]

@@ -1,0 +1,187 @@
+"""Records ufuncs, casts and `where`, with NumPy's broadcasting and promotion, and names their kernels."""
+
+import sys
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import Array
+from fastops._fusion.graph import (
+    FUSED_DTYPES,
+    Dtype,
+    Kind,
+    Node,
+    in_c_order,
+    leaf,
+    memory_order,
+    miniature,
+    packed_strides,
+)
+from fastops._fusion.views import Shape
+from fastops._kernels.fusion.drivers import type_of
+from fastops._kernels.tensor.drivers import BINARY_MATH, UNARY_MATH
+
+Operand = Node | int | float  # a Python number takes its type from the other operands
+
+BOOL = np.dtype(bool)
+_CHAINED = {
+    "add": "v+w",
+    "subtract": "v-w",
+    "multiply": "v*w",
+    "divide": "v/w",
+    "square": "v*v",
+    "sqrt": "sqrt",
+}
+# The others whose inner loops need no Python and cannot fail. An integer power can, by a negative exponent.
+_LOOPED = """
+    negative positive absolute fabs sign copysign reciprocal floor ceil trunc rint floor_divide remainder
+    fmod less less_equal greater greater_equal equal not_equal isnan isinf isfinite signbit logical_and
+    logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
+    minimum maximum fmin fmax clip exp2 expm1 log2 log10 log1p sinh cosh arcsinh arccosh arctanh degrees
+    radians deg2rad rad2deg
+"""
+_NAMES = frozenset([*_CHAINED, *_LOOPED.split(), *UNARY_MATH, *BINARY_MATH])
+
+
+def _is_known(ufunc: np.ufunc) -> bool:
+    """Whether this is the ufunc that its name says, and one that a stage can run."""
+    name = ufunc.__name__
+    home = sys.modules.get("scipy.special" if name == "erf" else "numpy._core.umath")
+    return name in _NAMES and getattr(home, name, None) is ufunc
+
+
+@lru_cache(maxsize=1024)
+def _loop_dtypes(ufunc: np.ufunc, given: tuple[Any, ...], result: Dtype | None) -> tuple[Dtype, ...] | None:
+    """Return the dtypes of the inputs and the result; None unless a stage can run that loop."""
+    if not _is_known(ufunc):
+        return None
+    try:
+        dtypes = ufunc.resolve_dtypes((*given, None), signature=(*[None] * len(given), result))
+    except TypeError:
+        return None
+    signature = "".join(dtype.char for dtype in dtypes[:-1]) + "->" + dtypes[-1].char
+    return dtypes if FUSED_DTYPES.issuperset(dtypes) and signature in ufunc.types else None
+
+
+def common_shape(nodes: Sequence[Node]) -> Shape:
+    shapes = {node.shape for node in nodes if node.shape}
+    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+
+
+def _node(
+    kind: Kind, parameters: Any, inputs: Sequence[Node], dtype: Dtype, run: Callable[..., object]
+) -> Node:
+    """Return an elementwise node, laid out as NumPy lays out a ufunc's result."""
+    order = None
+    if not all(in_c_order(one.shape, one.strides) for one in inputs):
+        order = memory_order(np.nditer([*map(miniature, inputs), None]).operands[-1].strides)
+    shape = common_shape(inputs)
+    return Node(kind, parameters, inputs, shape, dtype, packed_strides(shape, dtype.itemsize, order), run)
+
+
+def _copy(target: Array, source: Array) -> None:
+    np.copyto(target, source, casting="unsafe")
+
+
+def _choose(target: Array, condition: Array, yes: Array, no: Array) -> None:
+    np.copyto(target, np.where(condition, yes, no))
+
+
+def _applied(ufunc: np.ufunc, inputs: Sequence[Node], dtype: Dtype) -> Node:
+    signature = "".join(one.dtype.char for one in inputs)
+    node = _node(
+        "ufunc", (ufunc, signature), inputs, dtype, lambda target, *arrays: ufunc(*arrays, out=target)
+    )
+    node.costly |= ufunc.__name__ in UNARY_MATH or ufunc.__name__ in BINARY_MATH
+    return node
+
+
+def _is_zero_or_one(truths: Node) -> bool:
+    """Whether booleans come from a test of numbers. In Pillow's, say, any byte but 0 stands for True."""
+    return truths.kind == "ufunc" and truths.inputs[0].dtype != BOOL
+
+
+def copied(source: Node, dtype: Dtype, shape: Shape, order: Shape | None) -> Node:
+    """Return a new array's node, to which the source is broadcast and cast. None stands for C's order."""
+    if dtype == BOOL != source.dtype:
+        source = _applied(np.not_equal, [source, leaf(np.zeros((), source.dtype))], BOOL)
+    elif source.dtype == BOOL != dtype and not _is_zero_or_one(source):
+        source = _applied(np.logical_or, [source, source], BOOL)
+    return Node("cast", None, [source], shape, dtype, packed_strides(shape, dtype.itemsize, order), _copy)
+
+
+def as_dtype(operand: Operand, dtype: Dtype) -> Node:
+    """Return the operand in this dtype. A Python number that does not fit raises an ArithmeticError."""
+    if not isinstance(operand, Node):
+        if dtype.char == "f" and abs(operand) > np.finfo(dtype).max.item() and abs(operand) != np.inf:
+            raise OverflowError
+        return leaf(np.array(operand, dtype))
+    if operand.dtype.char == dtype.char:
+        return operand
+    if operand.array is not None and operand.size == 1:
+        return leaf(operand.array.astype(dtype))
+    return copied(operand, dtype, operand.shape, memory_order(operand.strides))
+
+
+def _power(base: Node, exponent: Node) -> Node | None:
+    """Return a power. As in NumPy, the exponents that have a correctly rounded operation take that."""
+    number = exponent.array.item() if exponent.array is not None and not exponent.shape else None
+    if number == 2:
+        return _applied(np.square, [base], base.dtype)
+    if base.dtype.kind != "f":
+        return None if number is None or number < 0 else _applied(np.power, [base, exponent], base.dtype)
+    if number == 0.5:
+        return _applied(np.sqrt, [base], base.dtype)
+    if number == -1:
+        return _applied(np.divide, [as_dtype(1, base.dtype), base], base.dtype)
+    return _applied(np.power, [base, exponent], base.dtype)
+
+
+def ufunc_node(ufunc: np.ufunc, operands: Sequence[Operand], result: Dtype | None = None) -> Node | None:
+    """Return a ufunc's node; None if a stage cannot run it, or if NumPy may have something to say."""
+    given: tuple[Any, ...] = tuple(one.dtype if isinstance(one, Node) else type(one) for one in operands)
+    if (dtypes := _loop_dtypes(ufunc, given, result)) is None:
+        return None
+    try:
+        inputs = [as_dtype(one, dtype) for one, dtype in zip(operands, dtypes, strict=False)]
+        common_shape(inputs)
+    except (ArithmeticError, ValueError):
+        return None
+    return _power(*inputs) if ufunc is np.power else _applied(ufunc, inputs, dtypes[-1])
+
+
+def where_node(condition: Operand, yes: Operand, no: Operand) -> Node | None:
+    dtype = np.result_type(*(one.dtype if isinstance(one, Node) else one for one in (yes, no)))
+    if dtype not in FUSED_DTYPES:
+        return None
+    try:
+        inputs = [as_dtype(condition, BOOL), as_dtype(yes, dtype), as_dtype(no, dtype)]
+        return _node("where", None, inputs, dtype, _choose)
+    except (ArithmeticError, ValueError):
+        return None
+
+
+def _cast_step(source: Dtype, dtype: Dtype) -> tuple[str, int, int] | None:
+    if source == dtype or (source.itemsize == dtype.itemsize and "f" not in (source.kind, dtype.kind)):
+        return None
+    if dtype.kind == "f":
+        return "load", type_of(source), int(dtype.itemsize == 8)
+    if source.kind == "f":
+        return "truncate", type_of(dtype), int(source.itemsize == 8)
+    return "resize", type_of(source), dtype.itemsize.bit_length() - 1
+
+
+def step_for(node: Node, source: Dtype) -> tuple[str, Any, Any] | None:
+    """Return the kind of an elementwise node's kernel and its place in the table; None if no bit changes."""
+    if node.kind == "cast":
+        return _cast_step(source, node.dtype)
+    if node.kind == "where":
+        return "choose", node.dtype.itemsize.bit_length() - 1, 0
+    ufunc, signature = node.parameters
+    if node.dtype.kind == "f":
+        for kind, table in (("chain", _CHAINED), ("unary", UNARY_MATH), ("binary", BINARY_MATH)):
+            if ufunc.__name__ in table:
+                return kind, table[ufunc.__name__], int(node.dtype.itemsize == 8)
+    return "ufunc", ufunc, signature

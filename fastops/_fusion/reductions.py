@@ -1,0 +1,82 @@
+"""Sums, means, extremes and deviations. They are computed at once, as the end of a stage.
+
+Long sums of floats are made in float64, so they are at least as accurate as NumPy's. A short axis, such as
+that of an image's channels, is reduced by elementwise operations, which ends no stage.
+"""
+
+import functools
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+
+from fastops._arrays import FLOAT64
+from fastops._fusion.graph import Dtype
+from fastops._fusion.planning import Reduction
+from fastops._fusion.trace import StandIn, Trace, node_of
+from fastops._fusion.views import Shape
+
+_LONGEST_SHORT = 7  # up to here NumPy too adds one term after another
+_EXTREMES = {"min": np.minimum, "max": np.maximum}
+
+
+def _as_axes(axis: Any, ndim: int) -> Shape | None:
+    given = range(ndim) if axis is None else axis if type(axis) is tuple else (axis,)
+    if not all(type(one) is int and -ndim <= one < ndim for one in given):
+        return None
+    axes = sorted({one % ndim for one in given})
+    return tuple(axes) if 0 < len(axes) == len(given) else None
+
+
+def _combined(trace: Trace, array: Any, ufunc: np.ufunc, axes: Shape, dtype: Dtype) -> Any:
+    """Return a reduction in this dtype, with the reduced axes kept."""
+    if not isinstance(array, StandIn):
+        return ufunc.reduce(array, axes, dtype, keepdims=True)
+    cast = array.astype(dtype, copy=False)  # type: ignore[attr-defined]
+    picks = [
+        [slice(i, i + 1) for i in range(min(length, _LONGEST_SHORT + 1))] if axis in axes else [slice(None)]
+        for axis, length in enumerate(cast.shape)
+    ]
+    if math.prod(map(len, picks)) <= _LONGEST_SHORT:
+        first, *others = (cast[pick] for pick in itertools.product(*picks))
+        return functools.reduce(ufunc, others, first) if others else first.copy()
+    if not isinstance(cast, StandIn):
+        return ufunc.reduce(cast, axes, dtype, keepdims=True)
+    with trace.lock:
+        return trace.adopt(trace.evaluator.reduce(node_of(cast), Reduction(ufunc, axes)))
+
+
+def _statistic(trace: Trace, name: str, array: Any, axes: Shape, ddof: float) -> Any:
+    own, count = array.dtype, math.prod(array.shape[axis] for axis in axes)
+    if name in _EXTREMES:
+        return _combined(trace, array, _EXTREMES[name], axes, own)
+    if name == "sum" and own.kind != "f":
+        return _combined(trace, array, np.add, axes, np.dtype(np.uint if own.kind == "u" else np.int_))
+    dtype = own if own.kind == "f" else FLOAT64
+    work = dtype if count <= _LONGEST_SHORT else FLOAT64
+    result = _combined(trace, array, np.add, axes, work)
+    if name != "sum":
+        result = result / count
+    if name in ("var", "std"):
+        result = _combined(trace, np.square(array - result), np.add, axes, work) / (count - ddof)
+    return (np.sqrt(result) if name == "std" else result).astype(dtype, copy=False)
+
+
+def reduce(name: str, trace: Trace, array: Any, axis: Any = None, /, *others: Any, **options: Any) -> Any:
+    """Return what NumPy's function or method of this name does; NotImplemented for its rarer arguments."""
+    keeps, ddof = options.pop("keepdims", False), options.pop("ddof", 0) if name in ("var", "std") else 0
+    axis = options.pop("axis", None) if axis is None else axis
+    if others or options or not isinstance(array, StandIn) or trace.operand(array) is None:
+        return NotImplemented
+    shape = node_of(array).shape
+    axes = _as_axes(axis, len(shape))
+    if axes is None or type(ddof) is not int or ddof >= math.prod(shape[axis] for axis in axes):
+        return NotImplemented
+    if array._storage.trace is not trace:
+        return NotImplemented
+    with np.errstate(all="ignore"):
+        result = _statistic(trace, name, array, axes, ddof)
+    return (
+        result if keeps else result[tuple(0 if axis in axes else slice(None) for axis in range(len(shape)))]
+    )
