@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, overlap, same_memory, unmasked
+from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, overlap, same_memory, unmasked_or_lazy
 from fastops._kernels.tensor.drivers import (
     BINARY_MATH,
     OPERATORS,
@@ -29,6 +29,7 @@ from fastops._kernels.tensor.drivers import (
     apply_unary,
     combine_arrays,
 )
+from fastops._lazy import Lazy
 
 __all__ = [
     "add",
@@ -64,13 +65,15 @@ _UNARY: dict[str, Callable[[Array, np.dtype, Array | None], Array]] = {
 
 
 def _apply(name: str, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
-    left, right = unmasked(a, "a"), unmasked(b, "b")
+    left, right = unmasked_or_lazy(a, "a"), unmasked_or_lazy(b, "b")
     dtype = left.dtype
     if dtype is not right.dtype or (dtype is not FLOAT32 and dtype is not FLOAT64):
         a, b = a if type(a) in _NUMBERS else left, b if type(b) in _NUMBERS else right
         left, right, dtype = promoted(a, b, integers=name in _OF_REALS)
+    if isinstance(left, Lazy) or isinstance(right, Lazy):
+        return _recorded(name, [left, right], dtype, out)
     if out is not None:
-        check_out(out, broadcast_shape(left, right), np.dtype(bool) if name in _COMPARISONS else dtype)
+        out = check_out(out, broadcast_shape(left, right), np.dtype(bool) if name in _COMPARISONS else dtype)
         left, right = (x.copy() if overlap(x, out) and not same_memory(x, out) else x for x in (left, right))
     try:
         if name in _OF_REALS:
@@ -82,15 +85,26 @@ def _apply(name: str, a: ArrayLike, b: ArrayLike, out: Array | None) -> Array:
 
 
 def _apply_unary(name: str, x: ArrayLike, out: Array | None) -> Array:
-    values = unmasked(x, "x")
+    values = unmasked_or_lazy(x, "x")
     dtype = values.dtype
     if dtype is not FLOAT32 and dtype is not FLOAT64:
         dtype = _unary_dtype(name, dtype)
+    if isinstance(values, Lazy):
+        return _recorded(name, [values], dtype, out)
     if out is not None:
-        check_out(out, values.shape, dtype)
+        out = check_out(out, values.shape, dtype)
         if overlap(values, out) and not same_memory(values, out):
             values = values.copy()
     return _UNARY[name](values, dtype, out)
+
+
+def _recorded(name: str, operands: list[Array], dtype: np.dtype, out: Array | None) -> Array:
+    """Hand a call to the lazy array among its operands."""
+    shape = broadcast_shape(operands[0], operands[-1])
+    if out is not None:
+        check_out(out, shape, np.dtype(bool) if name in _COMPARISONS else dtype, fusable=True)
+    lazy = next(one for one in operands if isinstance(one, Lazy))
+    return lazy.__fastops_function__(globals()[name], *operands, dtype=dtype, out=out)  # type: ignore[no-any-return]
 
 
 def _unary_dtype(name: str, dtype: np.dtype) -> np.dtype:
@@ -109,7 +123,7 @@ def promoted(a: ArrayLike, b: ArrayLike, *, integers: bool = False) -> tuple[Arr
 
     With `integers`, two of those are computed in the narrowest float that holds both.
     """
-    left, right = unmasked(a, "a"), unmasked(b, "b")
+    left, right = unmasked_or_lazy(a, "a"), unmasked_or_lazy(b, "b")
     weak_a, weak_b = type(a) in _NUMBERS, type(b) in _NUMBERS
     real = (weak_a or left.dtype.kind in "biuf") and (weak_b or right.dtype.kind in "biuf")
     dtype = np.result_type(a if weak_a else left, b if weak_b else right) if real else None
@@ -133,7 +147,7 @@ def _number(value: Any, dtype: np.dtype) -> Array:
 
 def broadcast_shape(a: Array, b: Array) -> tuple[int, ...]:
     try:
-        return np.broadcast(a, b).shape
+        return np.broadcast_shapes(a.shape, b.shape)
     except ValueError:
         raise ValueError(f"a has shape {a.shape} and b has shape {b.shape}, which do not broadcast") from None
 

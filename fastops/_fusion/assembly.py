@@ -9,7 +9,7 @@ from fastops._arrays import Array
 from fastops._filtering.borders import CONSTANT
 from fastops._fusion.lowering import NO_BORDER, Border, Memory, Ref, Value
 from fastops._fusion.registers import Program, Slot, Step
-from fastops._fusion.scheduling import Demands, period, region, ring_length
+from fastops._fusion.scheduling import Demands, assign_prefetches, period, region, ring_length
 from fastops._fusion.stencils import Kernel
 from fastops._fusion.tiling import Tiles
 from fastops._fusion.views import Shape
@@ -63,6 +63,7 @@ class _Assembly:
     def __init__(self, shape: Shape, tiles: Tiles, demands: Demands, in_rings: Sequence[Value]) -> None:
         self.shape, self.tiles, self.demands, self.in_rings = shape, tiles, demands, set(in_rings)
         self.still = (0,) * len(shape)
+        self.prefetches = assign_prefetches(demands)
         self.size = 0
         self.rings: dict[Value, Operand] = {}
         self.blocks: dict[Value, tuple[int, int]] = {}  # the start and size of each ring of one slice
@@ -155,6 +156,7 @@ class _Assembly:
             main = own._replace(operands=list(map(self.operand, program.operands)), steps=program.steps)
         else:
             operands = [self.operand(first.inputs[0]), self.operand(Ref(first, self.still))]
+            operands += map(self.operand, self.prefetches.get(first, ()))
             main = own._replace(operands=operands, borders=first.borders, kernel=first.kernel)
             if first.kernel and any(border.mode == CONSTANT for border in first.borders[:-1]):
                 constant = first.kernel.stencil.constant  # Sobel's kernel starts one element early

@@ -8,7 +8,6 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from fastops._fusion import evaluation
 from fastops._fusion.aliases import reachable_arrays
 from fastops._fusion.evaluation import Evaluator, Schedules
 from fastops._fusion.explanation import BreakReport, Explanation, StageReport
@@ -19,13 +18,16 @@ from fastops._fusion.trace import StandIn, Trace, values_of
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
+_SMALLEST_ARGUMENT = (
+    1 << 18
+)  # elements; a smaller one's temporaries stay in the cache, and recording costs more
 _DEEPEST_RESULT = 8  # containers within containers; this also ends the search of one that holds itself
 # Before NumPy 2, a result's dtype depends on the values of scalars, which a schedule must not.
 _PROMOTES_BY_TYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 
 
 def _is_large(value: Any) -> bool:
-    return type(value) is np.ndarray and value.size >= evaluation.SMALLEST and is_fusable(value)
+    return type(value) is np.ndarray and value.size >= _SMALLEST_ARGUMENT and is_fusable(value)
 
 
 def _with_true_arrays(value: Any, trace: Trace, depth: int = 0) -> Any:
@@ -69,7 +71,7 @@ class Fused(Generic[Parameters, Result]):
         """Call the function, and return its stages, their tiles and the cause of each break, to print."""
         events: list[StageReport | BreakReport] = []
         if not any(map(_is_large, (*args, *kwargs.values()))):
-            cause = f"no argument is an ndarray of a fused dtype with {evaluation.SMALLEST} elements or more"
+            cause = f"no argument is an ndarray of a fused dtype with {_SMALLEST_ARGUMENT} elements or more"
             events.append(BreakReport(cause, ""))
         self._traced(args, kwargs, events)
         return Explanation(tuple(events))

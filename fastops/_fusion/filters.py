@@ -6,6 +6,7 @@ reason why the filter runs on its own.
 
 import copy
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -100,15 +101,33 @@ def _passes(
         if found is None:
             return _LAYOUT
         in_float64, stages = found
+    work = FLOAT64 if in_float64 else FLOAT32
+    return _chain(tuple(map(tuple, stages)), source.dtype, work, target.dtype, cval.hex(), exact, rounds)
+
+
+@lru_cache(maxsize=256)
+def _chain(
+    stages: tuple[tuple[AxisPass, ...], ...],
+    source: Dtype,
+    work: Dtype,
+    target: Dtype,
+    cval: str,
+    exact: bool,
+    rounds: bool,
+) -> Steps:
+    """Return the steps of passes that are stored in the target's type after each stage.
+
+    `cval` is in hexadecimal, so that the cache tells 0.0 from -0.0.
+    """
     steps: Steps = []
     for stage in stages:
         stencils: list[Stencil] = []
         for axis, weights, origin, mode in stage:
             windows = ((axis, _window(weights.size, origin, mode)),)
-            stencil = _sums("pass", windows, FLOAT64 if in_float64 else FLOAT32, cval, target.dtype, exact)
+            stencil = _sums("pass", windows, work, float.fromhex(cval), target, exact)
             between = stencil.store == "narrowed" and len(stencils) < len(stage) - 1
             stencils.append(stencil._replace(weights=weights, store="rounded" if between else stencil.store))
-        steps += _stored(stencils, target.dtype if steps else source.dtype, target.dtype, rounds)
+        steps += _stored(stencils, target if steps else source, target, rounds)
     return steps
 
 
@@ -264,7 +283,7 @@ def _node(
     target: Any,
     rest: Sequence[Any],
     options: dict[str, Any],
-    in_place: bool,
+    in_place: Callable[[], bool],
 ) -> Node | str:
     """Return the node of a filter's result, or the reason why there is none."""
     rule = _RULES.get(function)
@@ -275,7 +294,7 @@ def _node(
     steps = rule(source, target, *rest, **options)
     if isinstance(steps, str):
         return steps
-    if any(map(_rounds_by_layout, steps)) and (in_place or not _are_in_c_order(source, target)):
+    if any(map(_rounds_by_layout, steps)) and (in_place() or not _are_in_c_order(source, target)):
         return _LAYOUT
     precision, kept = active_precision(), [copy.copy(one) if type(one) is np.ndarray else one for one in rest]
 
@@ -318,7 +337,7 @@ def record(
     calls = [(function, target, rest)]
     if function is image_filters.run_sobel.__wrapped__:  # type: ignore[attr-defined]
         calls = [(_one_gradient, one, (i, *rest[2:])) for i, one in enumerate((target, *rest[:2]))]
-    in_place = bool(np.may_share_memory(source, target))
+    in_place = partial(np.may_share_memory, source, target)
     results = [_node(one, node, written, others, options, in_place) for one, written, others in calls]
     for (_, written, _), result in zip(calls, results, strict=True):
         if isinstance(result, str):

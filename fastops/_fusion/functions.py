@@ -24,7 +24,7 @@ from fastops._fusion.graph import (
     packed_strides,
 )
 from fastops._fusion.planning import MOST_UNROLLED
-from fastops._fusion.pointwise import as_dtype, copied, ufunc_node, where_node
+from fastops._fusion.pointwise import as_dtype, copied, elementwise_node, ufunc_node, where_node
 from fastops._fusion.trace import StandIn, Trace, node_of, replaced, seen_through, values_of
 from fastops._fusion.views import Shape, rearranged
 
@@ -39,7 +39,7 @@ def _operands(trace: Trace, values: Sequence[Any]) -> list[Any] | None:
     if not _QUIET.issuperset(np.geterr().values()):
         return None
     operands = [trace.operand(value) for value in values]
-    return None if any(one is None for one in operands) else operands
+    return None if None in operands else operands
 
 
 def _fused_dtype(dtype: Any) -> Dtype | None:
@@ -78,6 +78,18 @@ def apply_ufunc(
         return NotImplemented
     if not trace.is_replaceable(out) and all(one.array is not None for one in node.inputs):
         return NotImplemented  # NumPy works in place, with no array between
+    trace.write(out, node, is_new=True)
+    return out
+
+
+def elementwise(trace: Trace, function: Callable[..., Any], *inputs: Any, dtype: Dtype, out: Any) -> Any:
+    """Record a checked call of one of `fastops.elementwise`'s functions, which computes in `dtype`."""
+    operands = [trace.operand(one) for one in inputs]
+    if None in operands or not (out is None or isinstance(out, StandIn) or type(out) is np.ndarray):
+        return trace.call(function, inputs, {"out": out}, f"{function.__name__} on these operands")
+    node = elementwise_node(function, [as_dtype(one, dtype) for one in operands if one is not None])
+    if out is None:
+        return trace.result(node)
     trace.write(out, node, is_new=True)
     return out
 
@@ -134,8 +146,8 @@ def _copy(default: str) -> Rule:
 def _full_like(
     trace: Trace, a: Any, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True
 ) -> Any:
-    node, wanted = trace.operand(a), _fused_dtype(a.dtype if dtype is None else dtype)
-    if not isinstance(node, Node) or wanted is None or order not in ("K", "C") or not np.isscalar(fill_value):
+    node, wanted = node_of(a), _fused_dtype(a.dtype if dtype is None else dtype)
+    if trace.is_closed or wanted is None or order not in ("K", "C") or not np.isscalar(fill_value):
         return NotImplemented
     return trace.result(
         copied(leaf(np.full((), fill_value, wanted)), wanted, node.shape, _order(node, order))
@@ -166,7 +178,7 @@ def _stack(trace: Trace, arrays: Any, axis: int = 0) -> Any:
     axis, dtype, order = axis % (len(nodes[0].shape) + 1), np.result_type(*(one.dtype for one in nodes)), None
     shape = (*nodes[0].shape[:axis], len(nodes), *nodes[0].shape[axis:])
     if not all(in_c_order(one.shape, one.strides) for one in nodes):
-        order = memory_order(np.stack(list(map(miniature, nodes)), axis).strides)
+        order = memory_order(np.stack([miniature(one.shape, one.strides) for one in nodes], axis).strides)
 
     def run(target: Array, *members: Array) -> None:
         np.stack(members, axis, target)
@@ -212,14 +224,18 @@ def _result_type(trace: Trace, *given: Any) -> Dtype:
 
 def _checked(rule: Rule) -> Rule:
     """Return the rule, but declining arguments that it has no parameters for."""
-    bind = inspect.signature(rule).bind
+    signature = inspect.signature(rule)
+
+    @functools.cache
+    def takes(count: int, *names: str) -> bool:
+        try:
+            signature.bind(*range(count), **dict.fromkeys(names))
+        except TypeError:
+            return False
+        return True
 
     def checked(*args: Any, **kwargs: Any) -> Any:
-        try:
-            bind(*args, **kwargs)
-        except TypeError:
-            return NotImplemented
-        return rule(*args, **kwargs)
+        return rule(*args, **kwargs) if takes(len(args), *kwargs) else NotImplemented
 
     return checked
 

@@ -25,7 +25,7 @@ class Node:
 
     __slots__ = (
         "array", "borrowed", "costly", "depth", "dtype", "held", "inputs", "kind", "parameters", "run",
-        "shape", "strides", "was_computed",
+        "shape", "size", "strides", "was_computed",
     )  # fmt: skip
 
     def __init__(
@@ -42,25 +42,22 @@ class Node:
         self.shape, self.dtype, self.strides = shape, dtype, strides
         self.array: Array | None = None
         self.was_computed = False  # by a stage that did not store it
-        self.depth = 0
-        self.held = 0  # about how many large arrays exist only for it to read
-        self.costly = False  # whether keeping it is cheaper than computing it again
-        self.borrowed = False  # whether it reads memory that could change unnoticed
-        held_here = 0
+        self.size = math.prod(shape)
+        depth = held_here = held_before = 0
+        costly = borrowed = False
         for one in inputs:
-            self.depth = max(self.depth, one.depth + 1)
-            self.costly |= one.costly
-            self.borrowed |= one.borrowed
-            if one.array is None:
-                self.held = max(self.held, one.held)
-            else:
+            depth = one.depth + 1 if one.depth >= depth else depth
+            costly, borrowed = costly or one.costly, borrowed or one.borrowed
+            if one.array is not None:
                 held_here += one.held
-        self.held += held_here
-        self.costly |= self.depth > _COSTLY_DEPTH
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
+            elif one.held > held_before:
+                held_before = one.held
+        self.depth: int = depth
+        self.held: int = held_here + held_before  # about how many large arrays exist only for it to read
+        self.costly: bool = (
+            costly or depth > _COSTLY_DEPTH
+        )  # whether it is dearer to compute again than to keep
+        self.borrowed: bool = borrowed  # whether it reads memory that could change unnoticed
 
     def settle(self, array: Array) -> None:
         """Give the node its value, and let go of what it was computed from."""
@@ -92,7 +89,8 @@ def view_of(source: Node, view: View) -> Node:
     return Node("view", view, [source], view.shape, source.dtype, strides)
 
 
-def memory_order(strides: Sequence[int]) -> Shape:
+@lru_cache(maxsize=256)
+def memory_order(strides: Shape) -> Shape:
     """Return the axes from the outermost to the innermost."""
     return tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))
 
@@ -117,11 +115,11 @@ def empty_in_order(shape: Shape, dtype: Dtype, order: Shape) -> Array:
     return np.ndarray(shape, dtype, strides=packed_strides(shape, dtype.itemsize, order))
 
 
-def miniature(node: Node) -> Array:
-    """Return a tiny array with the node's order of axes, on which NumPy can show a result's layout."""
-    shape = tuple(min(length, 2) for length in node.shape)
-    own = tuple(length if stride else 1 for length, stride in zip(shape, node.strides, strict=True))
-    return np.broadcast_to(empty_in_order(own, np.dtype(bool), memory_order(node.strides)), shape)
+def miniature(shape: Shape, strides: Shape) -> Array:
+    """Return a tiny array with this order of axes, on which NumPy can show a result's layout."""
+    tiny = tuple(min(length, 2) for length in shape)
+    own = tuple(length if stride else 1 for length, stride in zip(tiny, strides, strict=True))
+    return np.broadcast_to(empty_in_order(own, np.dtype(bool), memory_order(strides)), tiny)
 
 
 class Graph(NamedTuple):

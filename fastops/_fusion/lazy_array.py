@@ -149,7 +149,8 @@ class LazyArray(StandIn):
         return self._trace.call(getattr(ufunc, method), inputs, kwargs, cause, reads)
 
     def __fastops_function__(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        return filters.record(self._trace, function, *args, **kwargs)
+        record = functions.elementwise if function.__module__ == "fastops.elementwise" else filters.record
+        return record(self._trace, function, *args, **kwargs)
 
     def __getitem__(self, key: Any) -> Any:
         if (view := indexed(self.shape, key)) is not None:

@@ -23,6 +23,7 @@ Periods = tuple[Bounds | None, ...]
 
 UNBOUNDED: Bounds = (-(2**60), 2**60)
 _LONGEST_SHARED_SHIFT = 16  # views of a node that lie further apart each compute it for themselves
+_CACHE_WAYS, _CACHE_WAY_BYTES = 8, 4096  # the least that a first-level cache has
 _MOST_VALUES = 2048  # views of views can double the values at each node
 
 
@@ -105,6 +106,14 @@ def _broadcast(axes: Axes, shape: Shape) -> Axes:
     """Return the map for an operand of this shape, from that for the result."""
     own = axes[len(axes) - len(shape) :]
     return tuple(one if length > 1 else AxisMap(FIXED, 0, 0) for one, length in zip(own, shape, strict=True))
+
+
+def _crowds_the_cache(source: Value, kernel: Kernel) -> bool:
+    """Whether a kernel would read more rows of an array at once than their few cache sets can hold."""
+    if source.memory is None:
+        return False
+    sets = set((kernel.cells[:, :-1] @ source.memory.strides[:-1] % _CACHE_WAY_BYTES // 64).tolist())
+    return len(kernel.cells) > _CACHE_WAYS * len(sets)
 
 
 class Lowering:
@@ -260,7 +269,7 @@ class Lowering:
         for axis, (before, after, mode) in stencil.windows:
             halo = max(before, after)  # on both sides, since a border reflects one side into the other
             borders[places[axis]] = Border(OPEN_BORDER if mode == WRAP else mode, halo, *extent[places[axis]])
-        if source.value.kind == "scalar":
+        if source.value.kind == "scalar" or _crowds_the_cache(source.value, kernel):
             source = self._copy(source, number, source_extent)
         if borders[-1].mode != OPEN_BORDER:
             source = self._padded(source, number, source_extent, borders[-1], stencil.constant)

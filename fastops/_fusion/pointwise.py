@@ -26,6 +26,7 @@ from fastops._kernels.tensor.drivers import BINARY_MATH, UNARY_MATH
 Operand = Node | int | float  # a Python number takes its type from the other operands
 
 BOOL = np.dtype(bool)
+_LARGEST_FLOAT32 = np.finfo(np.float32).max.item()
 _CHAINED = {
     "add": "v+w",
     "subtract": "v-w",
@@ -33,6 +34,8 @@ _CHAINED = {
     "divide": "v/w",
     "square": "v*v",
     "sqrt": "sqrt",
+    "maximum": "max(v,w)",
+    "minimum": "min(v,w)",
 }
 # The others whose inner loops need no Python and cannot fail. An integer power can, by a negative exponent.
 _LOOPED = """
@@ -65,20 +68,21 @@ def _loop_dtypes(ufunc: np.ufunc, given: tuple[Any, ...], result: Dtype | None) 
     return dtypes if FUSED_DTYPES.issuperset(dtypes) and signature in ufunc.types else None
 
 
-def common_shape(nodes: Sequence[Node]) -> Shape:
-    shapes = {node.shape for node in nodes if node.shape}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+@lru_cache(maxsize=1024)
+def _result_layout(itemsize: int, *operands: tuple[Shape, Shape]) -> tuple[Shape, Shape]:
+    """Return the shape and strides that NumPy gives a ufunc's result, from those of its operands."""
+    shape, order = np.broadcast_shapes(*(shape for shape, _ in operands)), None
+    if not all(in_c_order(*one) for one in operands):
+        order = memory_order(np.nditer([*(miniature(*one) for one in operands), None]).operands[-1].strides)
+    return shape, packed_strides(shape, itemsize, order)
 
 
 def _node(
     kind: Kind, parameters: Any, inputs: Sequence[Node], dtype: Dtype, run: Callable[..., object]
 ) -> Node:
-    """Return an elementwise node, laid out as NumPy lays out a ufunc's result."""
-    order = None
-    if not all(in_c_order(one.shape, one.strides) for one in inputs):
-        order = memory_order(np.nditer([*map(miniature, inputs), None]).operands[-1].strides)
-    shape = common_shape(inputs)
-    return Node(kind, parameters, inputs, shape, dtype, packed_strides(shape, dtype.itemsize, order), run)
+    """Return an elementwise node. Inputs that do not broadcast raise a ValueError."""
+    shape, strides = _result_layout(dtype.itemsize, *[(one.shape, one.strides) for one in inputs])
+    return Node(kind, parameters, inputs, shape, dtype, strides, run)
 
 
 def _copy(target: Array, source: Array) -> None:
@@ -90,7 +94,7 @@ def _choose(target: Array, condition: Array, yes: Array, no: Array) -> None:
 
 
 def _applied(ufunc: np.ufunc, inputs: Sequence[Node], dtype: Dtype) -> Node:
-    signature = "".join(one.dtype.char for one in inputs)
+    signature = "".join([one.dtype.char for one in inputs])
     node = _node(
         "ufunc", (ufunc, signature), inputs, dtype, lambda target, *arrays: ufunc(*arrays, out=target)
     )
@@ -115,7 +119,7 @@ def copied(source: Node, dtype: Dtype, shape: Shape, order: Shape | None) -> Nod
 def as_dtype(operand: Operand, dtype: Dtype) -> Node:
     """Return the operand in this dtype. A Python number that does not fit raises an ArithmeticError."""
     if not isinstance(operand, Node):
-        if dtype.char == "f" and abs(operand) > np.finfo(dtype).max.item() and abs(operand) != np.inf:
+        if dtype.char == "f" and _LARGEST_FLOAT32 < abs(operand) < np.inf:
             raise OverflowError
         return leaf(np.array(operand, dtype))
     if operand.dtype.char == dtype.char:
@@ -125,31 +129,44 @@ def as_dtype(operand: Operand, dtype: Dtype) -> Node:
     return copied(operand, dtype, operand.shape, memory_order(operand.strides))
 
 
-def _power(base: Node, exponent: Node) -> Node | None:
-    """Return a power. As in NumPy, the exponents that have a correctly rounded operation take that."""
-    number = exponent.array.item() if exponent.array is not None and not exponent.shape else None
-    if number == 2:
-        return _applied(np.square, [base], base.dtype)
-    if base.dtype.kind != "f":
-        return None if number is None or number < 0 else _applied(np.power, [base, exponent], base.dtype)
-    if number == 0.5:
-        return _applied(np.sqrt, [base], base.dtype)
-    if number == -1:
+def _scalar(node: Node) -> Any:
+    return node.array.item() if node.array is not None and not node.shape else None
+
+
+def _exact_power(base: Node, exponent: Node) -> Node | None:
+    """Return a power by a correctly rounded operation, for the exponents that NumPy does that for."""
+    number = _scalar(exponent)
+    if number == 2 or number == 0.5:
+        return _applied(np.square if number == 2 else np.sqrt, [base], base.dtype)
+    if number == -1 and base.dtype.kind == "f":
         return _applied(np.divide, [as_dtype(1, base.dtype), base], base.dtype)
-    return _applied(np.power, [base, exponent], base.dtype)
+    return None
+
+
+def _power(base: Node, exponent: Node) -> Node | None:
+    if base.dtype.kind != "f" and (_scalar(exponent) is None or _scalar(exponent) < 0):
+        return None
+    return _exact_power(base, exponent) or _applied(np.power, [base, exponent], base.dtype)
 
 
 def ufunc_node(ufunc: np.ufunc, operands: Sequence[Operand], result: Dtype | None = None) -> Node | None:
     """Return a ufunc's node; None if a stage cannot run it, or if NumPy may have something to say."""
-    given: tuple[Any, ...] = tuple(one.dtype if isinstance(one, Node) else type(one) for one in operands)
+    given: tuple[Any, ...] = tuple([one.dtype if type(one) is Node else type(one) for one in operands])
     if (dtypes := _loop_dtypes(ufunc, given, result)) is None:
         return None
     try:
         inputs = [as_dtype(one, dtype) for one, dtype in zip(operands, dtypes, strict=False)]
-        common_shape(inputs)
+        return _power(*inputs) if ufunc is np.power else _applied(ufunc, inputs, dtypes[-1])
     except (ArithmeticError, ValueError):
         return None
-    return _power(*inputs) if ufunc is np.power else _applied(ufunc, inputs, dtypes[-1])
+
+
+def elementwise_node(function: Any, inputs: Sequence[Node]) -> Node:
+    """Return the node for a function of `fastops.elementwise`, whose inputs have one float dtype."""
+    if function.__name__ in ("equal", "not_equal"):
+        return _applied(getattr(np, function.__name__), inputs, BOOL)
+    exact = _exact_power(*inputs) if function.__name__ == "power" else None
+    return exact or _applied(function, inputs, inputs[0].dtype)
 
 
 def where_node(condition: Operand, yes: Operand, no: Operand) -> Node | None:
@@ -181,6 +198,8 @@ def step_for(node: Node, source: Dtype) -> tuple[str, Any, Any] | None:
         return "choose", node.dtype.itemsize.bit_length() - 1, 0
     ufunc, signature = node.parameters
     if node.dtype.kind == "f":
+        if ufunc.__name__ == "clip" and not any(bound.shape for bound in node.inputs[1:]):
+            return "chain", "clip", int(node.dtype.itemsize == 8)
         for kind, table in (("chain", _CHAINED), ("unary", UNARY_MATH), ("binary", BINARY_MATH)):
             if ufunc.__name__ in table:
                 return kind, table[ufunc.__name__], int(node.dtype.itemsize == 8)

@@ -63,17 +63,15 @@ def _statistic(trace: Trace, name: str, array: Any, axes: Shape, ddof: float) ->
     return (np.sqrt(result) if name == "std" else result).astype(dtype, copy=False)
 
 
-def reduce(name: str, trace: Trace, array: Any, axis: Any = None, /, *others: Any, **options: Any) -> Any:
+def reduce(name: str, trace: Trace, array: Any, /, *others: Any, **options: Any) -> Any:
     """Return what NumPy's function or method of this name does; NotImplemented for its rarer arguments."""
     keeps, ddof = options.pop("keepdims", False), options.pop("ddof", 0) if name in ("var", "std") else 0
-    axis = options.pop("axis", None) if axis is None else axis
-    if others or options or not isinstance(array, StandIn) or trace.operand(array) is None:
+    axis = others[0] if others else options.pop("axis", None)
+    if others[1:] or options or not isinstance(array, StandIn) or trace.is_closed:
         return NotImplemented
     shape = node_of(array).shape
     axes = _as_axes(axis, len(shape))
     if axes is None or type(ddof) is not int or ddof >= math.prod(shape[axis] for axis in axes):
-        return NotImplemented
-    if array._storage.trace is not trace:
         return NotImplemented
     with np.errstate(all="ignore"):
         result = _statistic(trace, name, array, axes, ddof)

@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 
 from fastops._fusion.lowering import Ref, Value
 
-_REVERSED = {"v+w": "v+w", "v*w": "v*w", "v-w": "w-v", "v/w": "w/v"}
+_REVERSED = {
+    "v+w": "v+w", "v*w": "v*w", "v-w": "w-v", "v/w": "w/v", "max(v,w)": "max(w,v)", "min(v,w)": "min(w,v)",
+}  # fmt: skip
 
 
 class Slot(NamedTuple):
@@ -27,7 +29,16 @@ class Step(NamedTuple):
     kind: str
     index: tuple[Any, Any]  # type: ignore[assignment]
     operands: Sequence[int] = ()
-    links: Sequence[tuple[str, int]] = ()
+    links: Sequence[tuple[Any, ...]] = ()  # those of `_Link`, with the operands' numbers
+
+
+class _Link(NamedTuple):
+    """An operation on a chain's running value, between a load from any `source` and any store."""
+
+    code: str
+    source: Ref | None
+    operand: Ref | None
+    target: Value | None = None
 
 
 def _runs(group: Sequence[Value]) -> list[list[Value]]:
@@ -41,26 +52,26 @@ def _runs(group: Sequence[Value]) -> list[list[Value]]:
     return runs
 
 
-def _chain(
-    run: Sequence[Value], needed: Callable[[Value, int], bool]
-) -> list[tuple[str, Value | Ref | None]]:
-    """Return a chain's links. `needed` says whether more than so many readings of a value follow."""
-    links: list[tuple[str, Value | Ref | None]] = []
+def _chain(run: Sequence[Value], needed: Callable[[Value, int], bool]) -> list[_Link]:
+    """Return a chain's links. `needed` says whether a value has more than so many readings."""
+    links: list[_Link] = []
     running = None
     for value in run:
         code, (first, *others) = value.step[1], value.inputs
-        if others and others[0] == first and code == "v*w":
+        if others == [first] and code == "v*w":
             code, others = "v*v", []
-        if others and others[0].value is running and first.value is not running:
+        if code in _REVERSED and others[0].value is running and first.value is not running:
             code, first, others = _REVERSED[code], others[0], [first]
         taken = (first.value is running) * (len(value.inputs) - len(others))
-        if running is not None and needed(running, taken):
-            links.append(("w=v", running))
-        if not taken:
-            links.append(("v=w", first))
-        links.append((code, others[0] if others else None))
+        if running and needed(running, taken):
+            links[-1] = links[-1]._replace(target=running)
+        source = None if taken else first
+        if code == "clip":
+            links += [_Link("at least", source, others[0]), _Link("at most", None, others[1])]
+        else:
+            links.append(_Link(code, source, others[0] if others else None))
         running = value
-    return [*links, ("w=v", running)]
+    return [*links[:-1], links[-1]._replace(target=running)]
 
 
 class Program:
@@ -79,9 +90,7 @@ class Program:
         for run in _runs(group):
             self._add(run)
 
-    def _operand(self, what: Value | Ref | None) -> int:
-        if what is None:
-            return 0
+    def _operand(self, what: Value | Ref) -> int:
         ref = what if isinstance(what, Ref) else Ref(what, self._still)
         return self.operands.setdefault(self._slots.get(ref.value, ref), len(self.operands))
 
@@ -97,10 +106,9 @@ class Program:
         sources = [ref.value for value in run for ref in value.inputs if ref.value in self._readings]
         if kind == "chain":
             links = _chain(run, lambda value, taken: value in self._stored or self._readings[value] > taken)
-            for code, value in links:
-                if code == "w=v" and isinstance(value, Value):
-                    self._allot(value, self._readings[value] == sources.count(value))
-            numbered = [(code, self._operand(what)) for code, what in links]
+            for value in filter(None, (link.target for link in links)):
+                self._allot(value, self._readings[value] == sources.count(value))
+            numbered = [(link.code, *(one and self._operand(one) for one in link[1:])) for link in links]
             self.steps.append(Step(kind, (index[1], 0), links=numbered))
         else:
             self._allot(run[0], False)

@@ -1,11 +1,13 @@
 """Works out how far around and ahead of a tile each value is needed, and the order in which they are made."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
 from fastops._fusion.lowering import UNBOUNDED, Ref, Value
 from fastops._fusion.views import Shape
 from fastops._kernels.fusion.drivers import BLOCK_ROWS
+
+_LONGEST_FETCHED_STEP = 8  # bytes; a kernel fetches no more than it reads itself
 
 
 @dataclass(eq=False)
@@ -140,3 +142,20 @@ def kept_in_rings(groups: Sequence[Sequence[Value]], demands: Demands) -> list[V
         for value, number in group_of.items()
         if not value.memory and any(group_of[reader] != number for reader in demands[value].readers)
     ]
+
+
+def assign_prefetches(demands: Demands) -> dict[Value, list[Ref]]:
+    """Return for some passes the rows of arrays that they fetch for the sweep's next step, at most two each.
+
+    The operations that touch the arrays have too little arithmetic to hide the wait for memory.
+    """
+    carriers = [value for value in demands if value.kernel and value.kernel.block_axis < 0]
+    streams: dict[Hashable, Value] = {}
+    for value in demands:  # the channels of an array share their cache lines
+        if value.memory and value.memory.strides[0] and 0 < value.memory.strides[-1] <= _LONGEST_FETCHED_STEP:
+            streams.setdefault((value.memory.array, value.memory.strides, value.memory.offset // 4096), value)
+    found: dict[Value, list[Ref]] = {}
+    for carrier, stream in zip(2 * carriers, reversed(streams.values()), strict=False):
+        ahead = demands[stream].lead + 1 - demands[carrier].lead
+        found.setdefault(carrier, []).append(Ref(stream, (ahead, *[0] * (len(demands[stream].low) - 1))))
+    return found

@@ -14,9 +14,9 @@ MOST_BYTES = 6 << 20  # of one worker's rings
 _MOST_REDUNDANCY = 1.6  # beyond this, storing an array in the middle of the stage is cheaper
 
 # Estimates, fitted roughly to corner detectors and local statistics on an AMD Zen 3.
-_CACHED_BYTES = 384 << 10  # rings up to this size stay in the second-level cache
+_CACHED_BYTES = 1 << 20  # rings up to this size stay close enough to the core
 _COST_PER_DOUBLING = 0.1  # of the rings beyond that
-_ROW_OVERHEAD = 64  # what starting a row costs, in elements
+_ROW_OVERHEAD = 96  # what starting a row costs, in elements
 _LIVE_SLICES = 3  # of the values that need no ring, which take turns in the same memory
 _POINTWISE_NS, _MATH_NS, _STENCIL_NS, _NS_PER_CELL = 0.1, 2.0, 0.15, 0.04
 

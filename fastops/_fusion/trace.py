@@ -8,7 +8,6 @@ A pending node reads its arrays later than the program says. That is right only 
 - Someone else's memory is copied if it is small, and otherwise whatever reads it is computed at once.
 """
 
-import itertools
 import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,6 +24,7 @@ from fastops._fusion.views import View, apply, compose, whole
 from fastops._lazy import Lazy
 
 _DEEPEST = 64  # operations in a row; a longer chain is computed in parts
+_STORAGES_PER_SWEEP = 256
 _MOST_HELD = 8  # arrays that are kept alive only for a pending node
 
 
@@ -43,7 +43,7 @@ class StandIn(Lazy):
     __slots__ = ("__weakref__", "_storage", "_view")
 
     def __init__(self, storage: Storage, view: View | None = None) -> None:
-        self._storage, self._view = storage, None if view == whole(storage.node.shape) else view
+        self._storage, self._view = storage, view if view and view != whole(storage.node.shape) else None
 
 
 class _Loan:
@@ -109,17 +109,23 @@ class Trace:
         self.lock = threading.RLock()  # the function may hand its arrays to other threads
         self.loans: weakref.WeakSet[_Loan] = weakref.WeakSet()
         self.pinned: list[Array] = []  # loans whose address was given out, which may be used at any time
-        self._storages: weakref.WeakValueDictionary[int, Storage] = weakref.WeakValueDictionary()
-        self._numbers = itertools.count()
+        self._storages: list[weakref.ref[Storage]] = []
+        self._next_sweep = _STORAGES_PER_SWEEP
 
     def stand_in(self, node: Node, is_argument: bool = False) -> Any:
         storage = Storage(self, node, is_argument)
         with self.lock:
-            self._storages[next(self._numbers)] = storage
+            self._storages.append(weakref.ref(storage))
+            if len(self._storages) > self._next_sweep:
+                self._pending()
         return self._array_type(storage)
 
     def _pending(self) -> list[Node]:
-        return [storage.node for storage in self._storages.values() if storage.node.array is None]
+        """Return the nodes of the live arrays that have no values yet, and forget the dead arrays."""
+        alive = [storage for reference in self._storages if (storage := reference())]
+        self._storages = list(map(weakref.ref, alive))
+        self._next_sweep = 2 * len(alive) + _STORAGES_PER_SWEEP
+        return [storage.node for storage in alive if storage.node.array is None]
 
     def close(self) -> None:
         """Compute every array that is still alive."""
@@ -161,7 +167,8 @@ class Trace:
                 return node_of(value)
             value = values_of(value)
         elif type(value) in (bool, list, tuple) or isinstance(value, np.generic):
-            value = np.asarray(value)
+            value = np.array(value)
+            return leaf(value) if is_fusable(value) else None
         if not is_fusable(value):
             return None
         node = leaf(value.copy("K") if value.size < evaluation.SMALLEST else value)

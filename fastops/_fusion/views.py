@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ class View(NamedTuple):
     axes: Axes
 
 
+@lru_cache(maxsize=64)
 def whole(shape: Shape) -> View:
     return View(shape, tuple(AxisMap(axis, 0, 1) for axis in range(len(shape))))
 

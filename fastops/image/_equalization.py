@@ -76,7 +76,7 @@ def equalize_histogram(image: ArrayLike, *, num_bins: int = 256, out: Array | No
     """
     source, num_bins = as_image(image), whole_number(num_bins, "num_bins", 2, 65536)
     if out is not None:
-        check_out(out, source.shape, source.dtype)
+        out = check_out(out, source.shape, source.dtype)
     if not _is_plain(source):
         source = source.astype(source.dtype.char)
     equalize = _equalize_floats if source.dtype.kind == "f" else _equalize_levels

@@ -67,7 +67,7 @@ def resize(
     if count and not source.size:
         raise ValueError(f"image has shape {source.shape}, so there is nothing to fill shape {size} with")
     if out is not None:
-        check_out(out, full, kind)
+        out = check_out(out, full, kind)
     if not count:
         return np.empty(full, kind) if out is None else out
     direct = out is not None and _has_plain_rows(out) and not overlap(out, source)

@@ -1,6 +1,6 @@
 """Addresses of a value's rows, and the walk over the rows of a slice."""
 
-from fastops._kernels.fusion.stage cimport Operand, Progress
+from fastops._kernels.fusion.stage cimport Operand, Operation, Progress, Worker
 
 
 cdef inline Py_ssize_t slice_offset(const Operand* operand, Py_ssize_t z) noexcept nogil:
@@ -17,6 +17,15 @@ cdef inline Py_ssize_t row_offset(const Operand* operand, const Py_ssize_t* at, 
     for axis in range(1, ndim):
         offset += at[axis] * operand.strides[axis]
     return offset
+
+
+cdef inline char* address(
+    Worker* worker, const Operation* operation, Py_ssize_t number, const Py_ssize_t* at
+) noexcept nogil:
+    """Return where an operation's operand has its element at `at`."""
+    cdef const Operand* operand = worker.plan.operands + operation.first_operand + number
+    cdef Py_ssize_t offset = slice_offset(operand, at[0]) + row_offset(operand, at, worker.plan.ndim)
+    return worker.bases[operation.first_operand + number] + offset
 
 
 cdef inline void first_row(const Progress* progress, Py_ssize_t* at, int ndim) noexcept nogil:

@@ -77,10 +77,8 @@ cdef void wrap_slice(Worker* worker, const Operation* operation, const Progress*
     """Load the next slice of an array that repeats along some axes, in runs that end where its rows do."""
     cdef int ndim = worker.plan.ndim, x = ndim - 1, axis
     cdef const Borders* borders = &operation.borders
-    cdef const Operand* source = worker.plan.operands + operation.first_operand
-    cdef const Operand* target = source + 1
-    cdef CopyRow copy = tensor_kernels(worker.context).pointwise.copy[bit_length(target.step) - 1]
-    cdef char** bases = worker.bases + operation.first_operand
+    cdef Py_ssize_t* steps = worker.steps + operation.first_operand
+    cdef CopyRow copy = tensor_kernels(worker.context).pointwise.copy[bit_length(steps[1]) - 1]
     cdef Py_ssize_t at[<int> AXES]
     cdef Py_ssize_t inside[<int> AXES]
     cdef Py_ssize_t count
@@ -94,9 +92,8 @@ cdef void wrap_slice(Worker* worker, const Operation* operation, const Progress*
             count = progress.stop[x] - at[x]
             if borders.modes[x] != NO_BORDER:
                 count = min(count, borders.end[x] - worker.origin[x] - inside[x])
-            rows[0] = bases[0] + slice_offset(source, inside[0]) + row_offset(source, inside, ndim)
-            rows[1] = bases[1] + slice_offset(target, at[0]) + row_offset(target, at, ndim)
-            copy(rows, worker.steps + operation.first_operand, count)
+            rows[0], rows[1] = address(worker, operation, 0, inside), address(worker, operation, 1, at)
+            copy(rows, steps, count)
             at[x] += count
         if not next_row(progress, at, ndim):
             return

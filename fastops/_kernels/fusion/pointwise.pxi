@@ -11,7 +11,8 @@ from fastops._kernels.fusion.stage cimport (
 from fastops._kernels.tensor.dispatch cimport tensor_kernels
 from fastops._kernels.tensor.micro.kernels cimport TensorKernels
 from fastops._kernels.tensor.micro.pointwise cimport (
-    ROOT_OF_V, V_IS_W, V_MINUS_W, V_OVER_W, V_PLUS_W, V_SQUARED, V_TIMES_W, W_IS_V, W_MINUS_V, W_OVER_V, Link,
+    AT_LEAST_W, AT_MOST_W, MAX_OF_V_W, MAX_OF_W_V, MIN_OF_V_W, MIN_OF_W_V, NO_OPERAND, ROOT_OF_V, V_MINUS_W,
+    V_OVER_W, V_PLUS_W, V_SQUARED, V_TIMES_W, W_MINUS_V, W_OVER_V, Link,
 )
 
 
@@ -20,8 +21,9 @@ cdef dict STEP_KINDS = {
     "copy": COPY, "load": LOAD, "truncate": TRUNCATE, "round": ROUND, "resize": RESIZE,
 }
 cdef dict LINK_CODES = {
-    "v=w": V_IS_W, "w=v": W_IS_V, "v+w": V_PLUS_W, "v-w": V_MINUS_W, "w-v": W_MINUS_V, "v*w": V_TIMES_W,
-    "v/w": V_OVER_W, "w/v": W_OVER_V, "v*v": V_SQUARED, "sqrt": ROOT_OF_V,
+    "v+w": V_PLUS_W, "v-w": V_MINUS_W, "w-v": W_MINUS_V, "v*w": V_TIMES_W, "v/w": V_OVER_W, "w/v": W_OVER_V,
+    "v*v": V_SQUARED, "sqrt": ROOT_OF_V, "max(v,w)": MAX_OF_V_W, "max(w,v)": MAX_OF_W_V,
+    "min(v,w)": MIN_OF_V_W, "min(w,v)": MIN_OF_W_V, "at least": AT_LEAST_W, "at most": AT_MOST_W,
 }
 
 
@@ -40,8 +42,10 @@ cdef int unpack_step(Step* step, object given, list kept) except -1:
     if step.kind == CHAIN:
         step.link_count = len(given.links)
         step.links = <Link*> kept_zeros(kept, step.link_count * sizeof(Link))
-        for k, (code, operand) in enumerate(given.links):
-            step.links[k] = Link(LINK_CODES[code], operand)
+        for k, (code, source, operand, target) in enumerate(given.links):
+            step.links[k].code, step.links[k].operand = LINK_CODES[code], operand or 0
+            step.links[k].source = <int> NO_OPERAND if source is None else source
+            step.links[k].target = <int> NO_OPERAND if target is None else target
     if step.kind == UFUNC_LOOP:
         step.loop = find_ufunc_loop(given.index[0], given.index[1])
     else:

@@ -82,7 +82,8 @@ cdef struct Operation:
     # -1, blocks lie as the filter itself lays them: a multiple of BLOCK from this absolute coordinate.
     int grid_axis
     Py_ssize_t grid_origin
-    Py_ssize_t first_operand, operand_count  # all but POINTWISE have a source and then a target
+    Py_ssize_t first_operand, operand_count
+    # All but POINTWISE have a source and then a target. A STENCIL may have two more, which it prefetches.
     Step* steps
     Py_ssize_t step_count
     Borders borders

@@ -242,7 +242,7 @@ cdef class PreparedStage:
                 memcpy(block + filled, block, filled)
                 filled *= 2
 
-    def run(self, list arrays not None, int threads):
+    def run(self, list arrays not None, Py_ssize_t threads):
         """Compute the stage on up to `threads`. Return False if a watched sum has left its type's range."""
         cdef Context context
         cdef StageJob job

@@ -152,18 +152,16 @@ cdef void ranks(
         tensor_kernels(worker.context).pointwise.spread_nan[plan.kind == F64](worker.spare, out, count)
 
 
-cdef void run_kernel(Worker* worker, const StencilPlan* plan, void** out, Py_ssize_t count) noexcept nogil:
+cdef void run_kernel(
+    Worker* worker, const StencilPlan* plan, void** out, Py_ssize_t count, Ahead* ahead
+) noexcept nogil:
     """Make one row, or BLOCK, from the rows in worker.pointers."""
     cdef Context* context = worker.context
     cdef bint wide = plan.kind == F64
     cdef void** rows = worker.pointers
-    cdef Ahead ahead[<int> BLOCK]
     cdef Taps taps = taps_of(plan)
     cdef Stencil dense
     cdef Py_ssize_t span = plan.height + BLOCK - 1
-    cdef int k
-    for k in range(BLOCK):
-        ahead[k] = Ahead(worker.spare, worker.spare, 0, 0)
     if plan.method == WEIGHTED_SUM:
         filter_kernels(context).correlate1d.weighted_sum[wide](rows, &taps, out[0], count, ahead[0])
     elif plan.method == FOLD_ROW:
@@ -242,6 +240,9 @@ cdef void stencil_slices(Worker* worker, const Operation* operation, const Progr
     cdef Py_ssize_t at[<int> AXES]
     cdef char* targets[<int> BLOCK]
     cdef void* out[<int> BLOCK]
+    cdef Ahead ahead[<int> BLOCK]
+    for k in range(BLOCK):
+        ahead[k] = Ahead(worker.spare, worker.spare, 0, 0)
     first_row(progress, at, ndim)
     list_offsets(worker, operation, 0, at[0], progress.wanted[0], at[0] + slices)
     for axis in range(1, x):
@@ -268,7 +269,11 @@ cdef void stencil_slices(Worker* worker, const Operation* operation, const Progr
             point_at_rows(worker, operation, progress, at, 2)
         else:
             point_at_rows(worker, operation, progress, at, x)
-        run_kernel(worker, plan, out, progress.stop[x] - progress.start[x])
+        if operation.operand_count > 2:
+            ahead[0].source, ahead[0].source_size = address(worker, operation, 2, at), target[1].step
+        if operation.operand_count > 3:
+            ahead[0].target, ahead[0].target_size = address(worker, operation, 3, at), target[2].step
+        run_kernel(worker, plan, out, progress.stop[x] - progress.start[x], ahead)
         if not next_row(progress, at, ndim, along, BLOCK):
             break
     if plan.watched and fetestexcept(plan.watched):

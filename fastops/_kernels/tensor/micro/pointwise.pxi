@@ -5,10 +5,13 @@ from libc.stdint cimport int16_t, int32_t, int64_t, int8_t, uint16_t, uint32_t, 
 from libc.string cimport memcpy
 
 from fastops._kernels.core.micro.convert cimport I16, I32, I64, I8, U16, U32, U64, U8, Convert, Type
-from fastops._kernels.simd.vector cimport Vec, lanes, splat, vload, vsqrt, vstore
+from fastops._kernels.simd.compare cimport vbelow, vchoose
+from fastops._kernels.simd.order cimport vextreme
+from fastops._kernels.simd.vector cimport REGISTERS, Vec, lanes, splat, vkeep_nan, vload, vsqrt, vstore
 from fastops._kernels.tensor.micro.pointwise cimport (
-    REPEATED_BYTES, V_IS_W, V_MINUS_W, V_OVER_W, V_PLUS_W, V_SQUARED, V_TIMES_W, W_IS_V, W_MINUS_V, W_OVER_V,
-    Chain, Choose, CopyRow, Link, PointwiseKernels,
+    AT_LEAST_W, AT_MOST_W, MAX_OF_V_W, MAX_OF_W_V, MIN_OF_V_W, MIN_OF_W_V, NO_OPERAND, REPEATED_BYTES,
+    ROOT_OF_V, V_MINUS_W, V_OVER_W, V_PLUS_W, V_SQUARED, V_TIMES_W, W_MINUS_V, W_OVER_V, Chain, Choose,
+    CopyRow, Link, PointwiseKernels,
 )
 
 
@@ -29,52 +32,93 @@ ctypedef fused element_bits:
     uint64_t
 
 cdef enum:
-    CHAIN_VECTORS = 8  # enough work to hide the choice of each link's operation
+    CHAIN_VECTORS = 8 + REGISTERS // 4  # the more, the less it matters that each link's operation is chosen
+    FEW_VECTORS = 4
+
+
+cdef inline void link_block(int code, Vec[floating]* v, floating* row, int vectors) noexcept nogil:
+    """Apply an operation, whose code is a constant, to the running values."""
+    cdef Py_ssize_t width = lanes(<floating> 0), j
+    cdef Vec[floating] w
+    for j in range(vectors):
+        w = v[j] if code == V_SQUARED or code == ROOT_OF_V else vload(row + j * width)
+        if code == V_PLUS_W:
+            v[j] = v[j] + w
+        elif code == V_TIMES_W or code == V_SQUARED:
+            v[j] = v[j] * w
+        elif code == V_MINUS_W or code == W_MINUS_V:
+            v[j] = v[j] - w if code == V_MINUS_W else w - v[j]
+        elif code == V_OVER_W or code == W_OVER_V:
+            v[j] = v[j] / w if code == V_OVER_W else w / v[j]
+        elif code == ROOT_OF_V:
+            v[j] = vsqrt(w)
+        elif code == MAX_OF_V_W or code == MIN_OF_V_W:
+            v[j] = vextreme(v[j], w, code == MAX_OF_V_W)
+        elif code == MAX_OF_W_V or code == MIN_OF_W_V:
+            v[j] = vextreme(w, v[j], code == MAX_OF_W_V)
+        else:
+            v[j] = vkeep_nan(w, vchoose(vbelow(v[j], w) if code == AT_LEAST_W else vbelow(w, v[j]), w, v[j]))
+
+
+cdef inline void rare_link(int code, Vec[floating]* v, floating* row, int vectors) noexcept nogil:
+    if code == V_MINUS_W:
+        link_block(V_MINUS_W, v, row, vectors)
+    elif code == V_SQUARED:
+        link_block(V_SQUARED, v, row, vectors)
+    elif code == W_MINUS_V:
+        link_block(W_MINUS_V, v, row, vectors)
+    elif code == V_OVER_W:
+        link_block(V_OVER_W, v, row, vectors)
+    elif code == W_OVER_V:
+        link_block(W_OVER_V, v, row, vectors)
+    elif code == ROOT_OF_V:
+        link_block(ROOT_OF_V, v, row, vectors)
+    elif code == MAX_OF_V_W:
+        link_block(MAX_OF_V_W, v, row, vectors)
+    elif code == MAX_OF_W_V:
+        link_block(MAX_OF_W_V, v, row, vectors)
+    elif code == MIN_OF_V_W:
+        link_block(MIN_OF_V_W, v, row, vectors)
+    elif code == MIN_OF_W_V:
+        link_block(MIN_OF_W_V, v, row, vectors)
+    elif code == AT_LEAST_W:
+        link_block(AT_LEAST_W, v, row, vectors)
+    else:
+        link_block(AT_MOST_W, v, row, vectors)
 
 
 cdef inline void chain_block(
     const Link* links, Py_ssize_t length, char** rows, const Py_ssize_t* steps, Py_ssize_t x, int vectors,
     floating zero,
 ) noexcept nogil:
-    """Run all links on so many vectors from element `x` on, with the running value in registers."""
+    """Run all links on so many vectors from element `x` on, with the running value in registers.
+
+    The commonest operations are found by comparisons, which CPUs predict faster than a jump through a table.
+    Some branch after each must not load the operand, or GCC loads it ahead of the choice and spills it.
+    """
     cdef Py_ssize_t width = lanes(zero), j, k
     cdef Vec[floating] v[CHAIN_VECTORS]
-    cdef floating* w
-    cdef int code
+    cdef floating* row
+    cdef Link link
     for j in range(vectors):
         v[j] = splat(zero)
     for k in range(length):
-        code, w = links[k].code, <floating*> (rows[links[k].operand] + x * steps[links[k].operand])
-        if code == V_IS_W:
+        link = links[k]
+        if link.source != NO_OPERAND:
+            row = <floating*> (rows[link.source] + x * steps[link.source])
             for j in range(vectors):
-                v[j] = vload(w + j * width)
-        elif code == W_IS_V:
-            for j in range(vectors):
-                vstore(w + j * width, v[j])
-        elif code == V_PLUS_W:
-            for j in range(vectors):
-                v[j] = v[j] + vload(w + j * width)
-        elif code == V_MINUS_W:
-            for j in range(vectors):
-                v[j] = v[j] - vload(w + j * width)
-        elif code == W_MINUS_V:
-            for j in range(vectors):
-                v[j] = vload(w + j * width) - v[j]
-        elif code == V_TIMES_W:
-            for j in range(vectors):
-                v[j] = v[j] * vload(w + j * width)
-        elif code == V_OVER_W:
-            for j in range(vectors):
-                v[j] = v[j] / vload(w + j * width)
-        elif code == W_OVER_V:
-            for j in range(vectors):
-                v[j] = vload(w + j * width) / v[j]
-        elif code == V_SQUARED:
-            for j in range(vectors):
-                v[j] = v[j] * v[j]
+                v[j] = vload(row + j * width)
+        row = <floating*> (rows[link.operand] + x * steps[link.operand])
+        if link.code == V_TIMES_W:
+            link_block(V_TIMES_W, v, row, vectors)
+        elif link.code < V_MINUS_W:
+            link_block(V_PLUS_W, v, row, vectors)
         else:
+            rare_link(link.code, v, row, vectors)
+        if link.target != NO_OPERAND:
+            row = <floating*> (rows[link.target] + x * steps[link.target])
             for j in range(vectors):
-                v[j] = vsqrt(v[j])
+                vstore(row + j * width, v[j])
 
 
 cdef inline void chain_row(
@@ -85,10 +129,13 @@ cdef inline void chain_row(
 
     The last block overlaps its neighbour, so no link may overwrite a row that the chain starts from.
     """
-    cdef Py_ssize_t width = lanes(zero), block = CHAIN_VECTORS * width, x = 0
-    while x < count and count >= block:
-        chain_block(links, length, rows, steps, min(x, count - block), CHAIN_VECTORS, zero)
-        x += block
+    cdef Py_ssize_t width = lanes(zero), x = 0
+    while x + CHAIN_VECTORS * width <= count:
+        chain_block(links, length, rows, steps, x, CHAIN_VECTORS, zero)
+        x += CHAIN_VECTORS * width
+    while x < count and count >= FEW_VECTORS * width:
+        chain_block(links, length, rows, steps, min(x, count - FEW_VECTORS * width), FEW_VECTORS, zero)
+        x += FEW_VECTORS * width
     while x < count:
         chain_block(links, length, rows, steps, min(x, count - width), 1, zero)
         x += width
