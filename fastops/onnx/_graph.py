@@ -1,10 +1,10 @@
-"""A model as the passes see it: nodes in running order, each with one result."""
+"""A model as the passes see it: nodes in running order."""
 
 import math
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -78,11 +78,18 @@ class Tensor:
         return self.value
 
 
+class Result(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]
+    place: int  # among the operator's outputs
+
+
 @dataclass(frozen=True)
 class Node:
-    """A step of the graph with one result.
+    """A step of the graph.
 
-    An ONNX node with several outputs becomes one of these for each.
+    An ONNX node with several outputs is read as one of these for each. If one kernel makes them all, the
+    first then takes the others as its `siblings`.
     """
 
     op: str
@@ -96,6 +103,16 @@ class Node:
     places: int = 1
     absorbed: tuple[str, ...] = ()  # the operators that were fused into it
     channels_last: bool = False  # whether its 4-D result and inputs are channels-last in memory
+    siblings: tuple[Result, ...] = ()
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        return Result(self.output, self.dtype, self.place), *self.siblings
+
+    @property
+    def wanted(self) -> tuple[int, ...]:
+        """The places of the operator's outputs that this node gives."""
+        return self.place, *(one.place for one in self.siblings)
 
     def __str__(self) -> str:
         return f"{self.op} node {self.name or self.output!r}"
@@ -129,7 +146,7 @@ class Graph:
         graph = replace(self, nodes=tuple(nodes), **changes)
         wanted, kept = set(graph.outputs.values()), []
         for node in reversed(graph.nodes):
-            if node.output in wanted:
+            if node.output in wanted or any(one.name in wanted for one in node.siblings):
                 wanted.update(node.inputs)
                 kept.append(node)
         constants = {name: value for name, value in graph.constants.items() if name in wanted}

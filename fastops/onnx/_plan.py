@@ -9,12 +9,13 @@ from fastops.onnx._passes.attention import recognise_attention
 from fastops.onnx._passes.fold_affine import fold_scales
 from fastops.onnx._passes.folding import fold_constants, fold_shapes, kernel_of
 from fastops.onnx._passes.fusion import fuse_layers
+from fastops.onnx._passes.joining import join_outputs
 from fastops.onnx._passes.layouts import choose_layouts
 from fastops.onnx._passes.memory_planning import assign_buffers
 from fastops.onnx._passes.packing import pack_weights
 from fastops.onnx._passes.pattern_fusion import fuse_patterns
 
-AT_LOAD = (fold_constants, fold_scales, pack_weights)
+AT_LOAD = (join_outputs, fold_constants, fold_scales, pack_weights)
 WITH_SHAPES = (fuse_patterns, recognise_attention, fuse_layers, choose_layouts)
 
 

@@ -1,27 +1,20 @@
-"""The interface: loads a model, keeps its plans and lends each run a workspace."""
+"""The interface: loads a model, checks the arguments of each run, and hands it to the executor."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
 from typing import Any
 
-import numpy as np
-
 from fastops._arrays import Array, stand_in, whole_number
+from fastops.onnx._executor import Executor
 from fastops.onnx._feeds import checked_feed, checked_outputs, typical_shape
 from fastops.onnx._file import Source
-from fastops.onnx._graph import DTYPES, ModelError, NodeArg, Shape, Tensor, checked_shape
+from fastops.onnx._graph import DTYPES, ModelError, NodeArg, checked_shape
 from fastops.onnx._options import check_run_options
-from fastops.onnx._passes.folding import shape_inputs
-from fastops.onnx._plan import AT_LOAD, Plan, make_plan
-from fastops.onnx._reading import Model, read
-from fastops.onnx._reports import Profile, describe, measure
-from fastops.onnx._workspace import Program, Workspace
-from fastops.runtime.threads import MAX_THREADS, get_num_threads, use_threads
-from fastops.runtime.tiers import active_tier
-
-MOST_PLANS = 64
+from fastops.onnx._plan import AT_LOAD
+from fastops.onnx._reading import read
+from fastops.onnx._reports import Profile, describe
+from fastops.runtime.threads import MAX_THREADS, use_threads
 
 
 @dataclass
@@ -32,15 +25,6 @@ class SessionOptions:
     """
 
     intra_op_num_threads: int = 0
-
-
-def _plan_for(model: Model, _tier: object, _threads: int, *inputs: tuple[Shape, bytes | None]) -> Plan:
-    tensors = {}
-    for wanted, (shape, contents) in zip(model.inputs, inputs, strict=True):
-        dtype = DTYPES[wanted.type]
-        value = None if contents is None else np.frombuffer(contents, dtype).reshape(shape)
-        tensors[wanted.name] = Tensor(shape, dtype, value)
-    return make_plan(model.graph, tensors)
 
 
 class InferenceSession:
@@ -71,8 +55,6 @@ class InferenceSession:
     ) -> None:
         threads = 0 if sess_options is None else getattr(sess_options, "intra_op_num_threads", None)
         self._threads = whole_number(threads, "sess_options.intra_op_num_threads", 0, MAX_THREADS)
-        self._idle: list[Workspace] = []
-        self._latest: Plan | None = None
         self._model = read(path_or_bytes, sess_options)
         try:
             self._prepare()
@@ -83,34 +65,20 @@ class InferenceSession:
         for rewrite in AT_LOAD:
             self._model = replace(self._model, graph=rewrite(self._model.graph))
         model = self._model
-        self._shape_inputs = shape_inputs(model.graph) & {one.name for one in model.inputs}
-        self._plans = lru_cache(MOST_PLANS)(partial(_plan_for, model))
+        self._executor = Executor(model.graph, [one.name for one in model.inputs])
         for one in model.inputs:
             checked_shape(length for length in one.shape if isinstance(length, int))
         fixed = all(isinstance(length, int) for one in model.inputs for length in one.shape)
-        if fixed and not self._shape_inputs and model.any_rank.isdisjoint(one.name for one in model.inputs):
-            with self._ready(self._typical_feed()):
-                pass
+        fixed &= model.any_rank.isdisjoint(one.name for one in model.inputs)
+        if fixed and not self._executor.shape_inputs:
+            with self._on_own_threads():
+                self._executor.plan(self._typical_feed())
 
     def _typical_feed(self) -> dict[str, Array]:
         return {one.name: stand_in(typical_shape(one), DTYPES[one.type]) for one in self._model.inputs}
 
-    @contextmanager
-    def _ready(self, feed: Mapping[str, Array]) -> Iterator[tuple[Plan, Program]]:
-        """Lend the plan for these inputs, bound to a workspace that no other run has meanwhile."""
-        key = [
-            (one.shape, one.tobytes() if name in self._shape_inputs else None) for name, one in feed.items()
-        ]
-        with use_threads(self._threads) if self._threads else nullcontext():
-            self._latest = plan = self._plans(active_tier(), get_num_threads(), *key)
-            try:
-                workspace = self._idle.pop()
-            except IndexError:
-                workspace = Workspace()
-            try:
-                yield plan, workspace.program(plan)
-            finally:
-                self._idle.append(workspace)
+    def _on_own_threads(self) -> AbstractContextManager[object]:
+        return use_threads(self._threads) if self._threads else nullcontext()
 
     def get_inputs(self) -> list[NodeArg]:
         """Return the model's inputs, without those that have an initializer, which count as constants."""
@@ -132,10 +100,8 @@ class InferenceSession:
         if run_options is not None:
             check_run_options(run_options)
         names, feed = checked_outputs(self._model, output_names), checked_feed(self._model, input_feed)
-        with self._ready(feed) as (_, program):
-            program.fill(feed)
-            program.run()
-            return [program.outputs[name].copy() for name in names]
+        with self._on_own_threads():
+            return self._executor.run(feed, names)
 
     def explain(self, input_feed: Mapping[str, Any] | None = None) -> str:
         """Print the fused graph with its layouts, algorithms and conversions. Also returns the text.
@@ -143,21 +109,20 @@ class InferenceSession:
         It is for the shapes of `input_feed`, or else of the latest run. Before any run, lengths that are not
         fixed are those of one image 224 pixels square, or of 128 tokens.
         """
-        if input_feed is not None or (plan := self._latest) is None:
-            if input_feed is None and self._shape_inputs:
-                raise ValueError(
-                    f"input_feed is needed, as the values of {min(self._shape_inputs)!r} decide shapes"
-                )
+        if input_feed is not None or (plan := self._executor.latest) is None:
+            if input_feed is None and self._executor.shape_inputs:
+                name = min(self._executor.shape_inputs)
+                raise ValueError(f"input_feed is needed, as the values of {name!r} decide shapes")
             feed = self._typical_feed() if input_feed is None else checked_feed(self._model, input_feed)
-            with self._ready(feed) as (plan, _):
-                pass
+            with self._on_own_threads():
+                plan = self._executor.plan(feed)
         print(text := describe(plan))
         return text
 
     def profile(self, input_feed: Mapping[str, Any], runs: int = 5) -> Profile:
         """Print where the time goes, as medians over `runs` runs. Also returns every node's time."""
         feed, runs = checked_feed(self._model, input_feed), whole_number(runs, "runs", 1)
-        with self._ready(feed) as (plan, program):
-            profile = measure(plan, program, feed, runs)
+        with self._on_own_threads():
+            profile = self._executor.profile(feed, runs)
         print(profile)
         return profile

@@ -9,6 +9,7 @@ import numpy as np
 from fastops._arrays import Array
 from fastops._kernels.core.drivers import aligned_empty
 from fastops.onnx._graph import Graph, Node
+from fastops.onnx._operators.registry import bind_node
 from fastops.onnx._passes.folding import node_errors
 from fastops.onnx._plan import Plan
 from fastops.runtime.timing import Call
@@ -48,11 +49,9 @@ def _bind(plan: Plan, memory: Array) -> Program:
     inputs = {name: view(name, False) for name in plan.inputs if name in plan.offsets}
     arrays |= inputs
     for node, kernel in zip(graph.nodes, plan.kernels, strict=True):
-        arrays[node.output] = out = view(node.output, node.channels_last)
+        arrays |= {one.name: view(one.name, node.channels_last) for one in node.results}
         if kernel.bind is not None:
-            calls.append(
-                (node, kernel.bind(out, [arrays.get(name) for name in node.inputs], node.channels_last))
-            )
+            calls.append((node, bind_node(node, kernel, arrays, node.channels_last)))
     return Program(
         graph, inputs, tuple(calls), {label: arrays[name] for label, name in graph.outputs.items()}
     )

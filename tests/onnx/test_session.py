@@ -15,8 +15,8 @@ import fastops
 from fastops._kernels.nn import drivers
 from fastops.layout import LayoutOptimizer
 from fastops.onnx import InferenceSession, NodeArg, SessionOptions
+from fastops.onnx._executor import MOST_PLANS
 from fastops.onnx._passes import layouts
-from fastops.onnx._session import MOST_PLANS
 from tests.onnx.models import noise, parsed, session_of
 
 pytestmark = [pytest.mark.peer, pytest.mark.usefixtures("calibrated")]
@@ -131,7 +131,7 @@ def test_plans_are_kept_within_a_bound():
     for count, lengths in ((2, [1, 2, 1, 2]), (MOST_PLANS, range(3 * MOST_PLANS, 0, -1))):
         for length in lengths:
             session.run(None, {"x": noise(length)})
-            plans.add(session._latest)
+            plans.add(session._executor.latest)
         gc.collect()
         assert len(plans) == count
 

@@ -15,7 +15,7 @@ from fastops.layout import Operation
 from fastops.onnx._graph import Node, Shape
 from fastops.runtime.timing import Call
 
-Bind = Callable[[Array, Sequence[Any], bool], Call]
+Bind = Callable[[Any, Sequence[Any], bool], Call]
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,9 @@ class Kernel:
         The algorithm's name, given `channels_last`.
     overwrites
         Given `channels_last`: whether `out` may after all be the very array of the last input, a residual.
+    others
+        For a `joint` operator, the shapes of all its outputs after the first. `out` is then a list with an
+        array for each place in `node.wanted`, and None for the others. Such a kernel has no `operation`.
     """
 
     shape: Shape
@@ -46,6 +49,10 @@ class Kernel:
     operation: Operation | None = None
     method: Callable[[bool], str] = lambda _: ""
     overwrites: Callable[[bool], bool] = lambda _: False
+    others: tuple[Shape, ...] = ()
+
+    def shape_at(self, place: int) -> Shape:
+        return self.others[place - 1] if place and self.others else self.shape
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class Operator:
     shapes_only: bool = False  # the result does not depend on the inputs' values
     float32_only: bool = False  # its first input
     outputs: int | None = 1  # how many it can give; None for any number
+    joint: bool = False  # one kernel makes all its outputs; otherwise there is a node for each
     # At load, given the model's constants: what the node asks for that is not supported, if anything.
     lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
     limits: str = ""  # the same for the manual
@@ -73,6 +81,16 @@ def operator(*names: str, **traits: Any) -> Callable[[Build], Build]:
         return build
 
     return enter
+
+
+def bind_node(node: Node, kernel: Kernel, arrays: Mapping[str, Array], channels_last: bool) -> Call:
+    """Bind a node's kernel to the arrays of its results and its inputs."""
+    assert kernel.bind is not None
+    out: Any = arrays[node.output]
+    if OPERATORS[node.op].joint:
+        by_place = {one.place: arrays[one.name] for one in node.results}
+        out = [by_place.get(place) for place in range(1 + len(kernel.others))]
+    return kernel.bind(out, [arrays[name] if name else None for name in node.inputs], channels_last)
 
 
 def calling(function: Callable[..., object], **options: Any) -> Bind:

@@ -2,6 +2,7 @@
 
 At load:
 
+joining           makes one node of those whose results come from one kernel
 folding           evaluates what depends on no input
 fold_affine       folds constant scales and shifts, such as batch norm, into the layer before them
 packing           hands each layer's weights to an object that packs them once, for all plans

@@ -9,6 +9,7 @@ import numpy as np
 from fastops._arrays import Array, in_a_row
 from fastops.onnx._graph import Graph, Node, Tensor, checked_shape
 from fastops.onnx._operators import OPERATORS, Kernel
+from fastops.onnx._operators.registry import bind_node
 
 _SMALL = 2**18  # values; a larger result that outgrows its inputs is left to the run, and takes a buffer
 # Bytes that one pass may compute, so that a small file cannot fill the memory. The rest is left to the run.
@@ -28,7 +29,8 @@ def node_errors(node: Node, tensors: Mapping[str, Tensor]) -> Iterator[None]:
 
 def build(node: Node, tensors: Mapping[str, Tensor]) -> Kernel | Array:
     built = OPERATORS[node.op].build(node, *(tensors[name] if name else None for name in node.inputs))
-    checked_shape(built.shape)
+    for shape in (built.shape, *(built.others if isinstance(built, Kernel) else ())):
+        checked_shape(shape)
     return built
 
 
@@ -45,7 +47,7 @@ def shape_inputs(graph: Graph) -> set[str]:
     names: set[str] = set()
     for node in reversed(graph.nodes):
         operator = OPERATORS[node.op]
-        if node.output in names and not operator.shapes_only:
+        if not operator.shapes_only and any(one.name in names for one in node.results):
             names.update(node.inputs)
         names.update(name for place, name in enumerate(node.inputs) if place in operator.reads)
     return names - {""}
@@ -82,6 +84,20 @@ def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: _Bu
     return result, False
 
 
+def _joint_results(node: Node, tensors: Mapping[str, Tensor], needed: bool) -> dict[str, Tensor]:
+    """Return what is known of a `joint` operator's results. They are computed only for a shape's sake."""
+    kernel = build(node, tensors)
+    assert isinstance(kernel, Kernel)
+    results = {
+        name: Tensor(checked_shape(kernel.shape_at(place)), dtype) for name, dtype, place in node.results
+    }
+    if not needed:
+        return results
+    arrays = {name: np.empty(one.shape, one.dtype) for name, one in results.items()}
+    bind_node(node, kernel, arrays | {name: tensors[name].known for name in node.inputs if name}, False)()
+    return {name: Tensor.of(array) for name, array in arrays.items()}
+
+
 def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: _Budget) -> tuple[Graph, dict[str, Tensor]]:
     tensors = {name: Tensor.of(value) for name, value in graph.constants.items()} | dict(inputs)
     needed, nodes, same = shape_inputs(graph), [], dict[str, str]()
@@ -90,7 +106,13 @@ def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: _Budget) -> tuple[
         unchanged = node.op == "Identity"
         if not unchanged and all(name in tensors for name in node.inputs if name):
             with node_errors(node, tensors), np.errstate(all="ignore"):
-                tensors[node.output], unchanged = _result(node, tensors, node.output in needed, budget)
+                if OPERATORS[node.op].joint:
+                    known = all(tensors[name].value is not None for name in node.inputs if name)
+                    tensors |= _joint_results(
+                        node, tensors, known and any(one.name in needed for one in node.results)
+                    )
+                else:
+                    tensors[node.output], unchanged = _result(node, tensors, node.output in needed, budget)
         if unchanged:
             same[node.output] = node.inputs[0]
         elif node.output not in tensors or tensors[node.output].value is None:
@@ -109,5 +131,5 @@ def fold_constants(graph: Graph) -> Graph:
 def fold_shapes(graph: Graph, inputs: Mapping[str, Tensor]) -> Graph:
     """Fill in `tensors`, and evaluate what depends only on shapes. The `shape_inputs` come with values."""
     graph, tensors = _fold(graph, inputs, _Budget(_ALLOWANCE))
-    kept = {*graph.constants, *inputs, *graph.producers()}
+    kept = {*graph.constants, *inputs, *(one.name for node in graph.nodes for one in node.results)}
     return graph.with_nodes(graph.nodes, tensors={name: tensors[name] for name in kept})

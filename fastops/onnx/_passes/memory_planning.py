@@ -60,6 +60,8 @@ def assign_buffers(
             spans[node.output] = spans[read.pop()]
         elif node.output not in views:
             place(node.output)
+        for sibling in node.siblings:
+            place(sibling.name)
         for name in read:
             readers[name] -= 1
             if not readers[name] and name in spans:
