@@ -11,6 +11,7 @@ import numpy as np
 from fastops._arrays import Array
 from fastops.onnx._file import Source, array_of, onnx_module, open_model, type_name
 from fastops.onnx._graph import DTYPES, Graph, ModelError, Node, NodeArg
+from fastops.onnx._operators import OPERATORS
 from fastops.onnx._options import apply_session_options
 from fastops.onnx._support import Support
 
@@ -104,6 +105,9 @@ class _Reader:
             return None
         defaults = [one.default_value for one in schema.attributes.values() if one.default_value.type]
         attributes = {one.name: self.attribute(one) for one in (*defaults, *proto.attribute)}
+        if signature := OPERATORS[proto.op_type].signature:
+            stated = signature.attributes.items()
+            attributes = {name: one for name, one in stated if not isinstance(one, type)} | attributes
         inputs, types = list(proto.input), self.support.result_types(proto, schema, attributes)
         while inputs and not inputs[-1]:
             inputs.pop()

@@ -1,20 +1,44 @@
 """Checks nodes against ONNX's schemas, follows their dtypes, and collects all that fastops lacks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from fastops._arrays import Array
 from fastops.onnx._file import onnx_module, type_name
 from fastops.onnx._graph import DTYPES, ModelError, Node
 from fastops.onnx._operators import OPERATORS
+from fastops.onnx._operators.registry import Signature
 
 OLDEST_OPSET, NEWEST_OPSET = 11, 29
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
+_ATTRIBUTE_TYPES = {float: (1,), int: (2,), str: (3,), tuple: (6, 7, 8)}  # as AttributeProto numbers them
 
 
 def _formal(parameters: Sequence[Any], place: int) -> Any:
     """Return the schema's parameter for the input or output at `place`. The last may stand for several."""
     return parameters[min(place, len(parameters) - 1)]
+
+
+@cache
+def _schema_for(op: str) -> Any:
+    """Return an ONNX schema made from the operator's `signature`."""
+    onnx, signature = onnx_module(), OPERATORS[op].signature
+    schema, constraints = onnx.defs.OpSchema, []
+    assert signature is not None
+
+    def parameters(kind: str, words: str, optional_from: int) -> Iterator[Any]:
+        for place, word in enumerate(words.split()):
+            name, options = f"{kind}{place}", schema.FormalParameterOption
+            constraints.append((name, [f"tensor({one})" for one in word.rstrip("?").split("|")], ""))
+            option = options.Optional if word.endswith("?") or place >= optional_from else options.Single
+            yield schema.FormalParameter(name, name, param_option=option)
+
+    inputs = list(parameters("input", signature.inputs, len(signature.inputs)))
+    outputs = list(parameters("output", signature.outputs, 1))
+    return schema(op, "", 1, inputs=inputs, outputs=outputs, type_constraints=constraints)
 
 
 class Support:
@@ -42,12 +66,13 @@ class Support:
 
         An opset before the oldest will do where it means the same.
         """
-        op, defs = proto.op_type, self.onnx.defs
-        if proto.domain not in ("", "ai.onnx"):
-            return self.missing.add(f"{proto.domain}.{op}")
+        defs = self.onnx.defs
+        op = str(proto.op_type) if proto.domain in ("", "ai.onnx") else f"{proto.domain}.{proto.op_type}"
         if op not in OPERATORS or OPERATORS[op].internal:
-            return self.missing.add(str(op))
-        proto.domain = ""
+            return self.missing.add(op)
+        proto.domain, proto.op_type = "", op
+        if (signature := OPERATORS[op].signature) is not None:
+            return self.checked_against(signature, proto)
         schema = defs.get_schema(op, self.opset) if defs.has(op, self.opset) else None
         oldest = schema and defs.get_schema(op, max(self.opset, OLDEST_OPSET)).since_version
         if schema is None or schema.deprecated or schema.since_version < oldest:
@@ -56,6 +81,25 @@ class Support:
             self.onnx.checker.check_node(proto, self.context)
         except (self.onnx.checker.ValidationError, ValueError) as error:
             raise ModelError(f"{op} node {proto.name!r} is malformed: {error}") from None
+        return schema
+
+    def checked_against(self, signature: Signature, proto: Any) -> Any:
+        """Check a node whose operator ONNX does not define, and return a schema for it."""
+        schema, label = _schema_for(proto.op_type), f"{proto.op_type} node {proto.name!r}"
+        if len(proto.input) > len(schema.inputs) or len(proto.output) > len(schema.outputs):
+            return self.missing.add(
+                f"{proto.op_type} with {len(proto.input)} inputs and {len(proto.output)} outputs"
+            )
+        if any(one.option != one.option.Optional for one in schema.inputs[len(proto.input) :]):
+            raise ModelError(f"{label} is malformed: it has only {len(proto.input)} inputs")
+        if absent := set(signature.required) - {one.name for one in proto.attribute}:
+            raise ModelError(f"{label} is malformed: it lacks the attribute {min(absent)}")
+        for one in proto.attribute:
+            if (default := signature.attributes.get(one.name)) is None:
+                return self.missing.add(f"{proto.op_type} with {one.name}")
+            kind = default if isinstance(default, type) else type(default)
+            if one.type not in _ATTRIBUTE_TYPES[kind]:
+                raise ModelError(f"{label} is malformed: its {one.name} is no {kind.__name__}")
         return schema
 
     def result_types(self, proto: Any, schema: Any, attributes: Mapping[str, Any]) -> list[str | None]:
@@ -80,7 +124,12 @@ class Support:
         if op == "LayerNormalization":
             bound["U"] = type_name(attributes["stash_type"])
         results = [_formal(schema.outputs, place) for place in range(len(proto.output))]
-        return [min(one.types) if len(one.types) == 1 else bound.get(one.type_str) for one in results]
+        types = [min(one.types) if len(one.types) == 1 else bound.get(one.type_str) for one in results]
+        dtypes = [DTYPES.get(self.types.get(name, "")) for name in proto.input]
+        for place, kind in enumerate(OPERATORS[op].result_types(attributes, dtypes)[: len(types)]):
+            if kind is not None:
+                types[place] = type_name(kind) if isinstance(kind, int) else _NAMES[np.dtype(kind)]
+        return types
 
     def check_node(self, node: Node, constants: Mapping[str, Array]) -> None:
         operator = OPERATORS[node.op]

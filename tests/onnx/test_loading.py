@@ -1,11 +1,13 @@
 """Files that are damaged, hostile or beyond what is supported."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
 
 from fastops.onnx import InferenceSession, ModelError
+from fastops.onnx._operators.registry import OPERATORS, Kernel, Operator, Signature
 from tests.onnx.models import noise, parsed, session_of
 
 pytestmark = pytest.mark.peer
@@ -60,6 +62,27 @@ def test_all_that_is_missing_is_listed_at_once():
 def test_a_broken_graph_is_refused_at_load(body, options, message):
     with pytest.raises(ModelError, match=message):
         session_of(VECTOR, body, **options)
+
+
+def test_an_operator_of_another_domain_is_checked_against_its_signature(monkeypatch):
+    def scale(node, x, _=None):
+        return Kernel(x.shape, lambda out, xs, _: partial(np.multiply, xs[0], node.attributes["by"], out))
+
+    signature = Signature("float int32|int64?", "float", {"by": 2.0, "axes": tuple})
+    monkeypatch.setitem(OPERATORS, "com.example.Scale", Operator(scale, signature=signature))
+    for call, first in [("(x)", 2), ("<by=3.0, axes=[0]>(x, k)", 3)]:
+        assert (
+            session_of(VECTOR, f"y = com.example.Scale{call}", k=1).run(None, {"x": [1] * 4})[0][0] == first
+        )
+    refusals = {
+        "<by=3>(x)": "no float",
+        "<to=1>(x)": "with to",
+        "(x, x)": "as a tensor",
+        "(x, k, k)": "3 inputs",
+    }
+    for call, message in refusals.items():
+        with pytest.raises(ModelError, match=message):
+            session_of(VECTOR, f"y = com.example.Scale{call}", k=1)
 
 
 def test_nodes_may_come_in_any_order():

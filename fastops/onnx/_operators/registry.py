@@ -6,7 +6,7 @@ already. Dtypes, attributes' types and the number of inputs have been checked ag
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -56,6 +56,27 @@ class Kernel:
 
 
 @dataclass(frozen=True)
+class Signature:
+    """What stands in for ONNX's schema, for an operator that has none, such as "com.microsoft.FusedConv".
+
+    Attributes
+    ----------
+    inputs
+        The dtypes that each may have, as in "float float? int32|int64?". A "?" marks an optional input.
+    outputs
+        The dtype of each, as in "float int32".
+    attributes
+        The default of each. A type, such as `int` or `tuple`, stands for one that has no default, which
+        `required` may name. A node with any other attribute is refused.
+    """
+
+    inputs: str
+    outputs: str = "float"
+    attributes: Mapping[str, Any] = field(default_factory=dict)
+    required: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Operator:
     build: Callable[..., Kernel | Array]
     reads: tuple[int, ...] = ()  # the inputs whose values `build` needs
@@ -67,6 +88,10 @@ class Operator:
     lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
     limits: str = ""  # the same for the manual
     internal: bool = False  # made by a pass, and not part of ONNX
+    signature: Signature | None = None  # if ONNX has no schema for it; another domain's is "domain.Op"
+    # The outputs' dtypes, where an attribute decides them. It gets the attributes and the inputs' dtypes, and
+    # returns ONNX's numbers for dtypes, or NumPy's dtypes; None leaves an output to the schema.
+    result_types: Callable[[Mapping[str, Any], Sequence[Any]], Sequence[Any]] = lambda *_: ()
 
 
 OPERATORS: dict[str, Operator] = {}
