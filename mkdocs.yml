@@ -24,6 +24,7 @@ plugins:
 nav:
   - index.md
   - building.md
+  - accelerate.md
   - Images:
       - scipy.md
       - operators.md

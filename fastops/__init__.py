@@ -4,8 +4,8 @@
 libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neural networks, and
 `fastops.layout` chooses their layouts. `fastops.onnx` runs whole models on them. `fastops.planner` hands work
 to an accelerator where that pays, and `fastops.dask` filters arrays that outgrow memory. `fuse` runs a
-function's NumPy and filter calls together, in the cache. The other names here choose and report the
-instruction set (the tier), the thread count and the precision.
+function's NumPy and filter calls together, in the cache, and `accelerate` runs other libraries' calls here.
+The other names choose and report the instruction set (the tier), the thread count and the precision.
 """
 
 import os
@@ -21,10 +21,14 @@ from fastops.runtime.threads import get_num_threads, set_num_threads, use_thread
 from fastops.runtime.tiers import Tier, active_tier, available_tiers, use_tier
 
 __all__ = [
+    "Acceleration",
+    "AccelerationReport",
+    "Calls",
     "Precision",
     "SimdPerformanceStats",
     "Tier",
     "__version__",
+    "accelerate",
     "active_precision",
     "active_tier",
     "available_tiers",
@@ -50,6 +54,9 @@ __all__ = [
 ]
 
 _PACKAGES = ("capi", "dask", "elementwise", "image", "layout", "ndimage", "nn", "onnx", "planner", "runner")
+_HOMES = {"fuse": "_fusion", "SimdPerformanceStats": "stats"} | dict.fromkeys(
+    ("Acceleration", "AccelerationReport", "Calls", "accelerate"), "_acceleration"
+)
 
 _threadpoolctl.announce()
 
@@ -61,6 +68,7 @@ def get_include() -> str:
 
 if TYPE_CHECKING:
     from fastops import capi, dask, elementwise, image, layout, ndimage, nn, onnx, planner, runner
+    from fastops._acceleration import Acceleration, AccelerationReport, Calls, accelerate
     from fastops._fusion import fuse
     from fastops.stats import SimdPerformanceStats
 else:
@@ -69,10 +77,8 @@ else:
         """Load the operators on first use, which keeps `import fastops` quick."""
         if name in _PACKAGES:
             return import_module(f"fastops.{name}")
-        if name == "fuse":
-            return import_module("fastops._fusion").fuse
-        if name == "SimdPerformanceStats":
-            return import_module("fastops.stats").SimdPerformanceStats
+        if name in _HOMES:
+            return getattr(import_module(f"fastops.{_HOMES[name]}"), name)
         raise AttributeError(f"module 'fastops' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

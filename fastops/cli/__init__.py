@@ -1,6 +1,7 @@
 """The `fastops` command. Each module here adds one command's arguments and prints its results.
 
 The exit status is 0 for success, 1 for a failed case or a regression, 2 for wrong usage and 130 after Ctrl-C.
+That of `run` is its script's.
 """
 
 import io
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from fastops._version import __version__
-from fastops.cli import bench, bench_model, calibrate, compare, info, report
+from fastops.cli import bench, bench_model, calibrate, compare, info, report, run
 from fastops.cli.console import INTERRUPTED, say
 from fastops.cli.parsing import Parser
 from fastops.runtime.settings import WRONG_USAGE
@@ -20,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = Parser(prog="fastops", description="SIMD operators for NumPy arrays.")
     parser.add_argument("--version", action="version", version=f"fastops {__version__}")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (info, calibrate, bench, bench_model, compare, report):
+    for module in (info, run, calibrate, bench, bench_model, compare, report):
         name = module.__name__.rpartition(".")[2].replace("_", "-")
         command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
         module.add_arguments(command)

@@ -5,11 +5,9 @@ longer than importing fastops, so if it is not there yet, a finder waits for som
 """
 
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
+from fastops._support.imports import ImportWatcher
 from fastops._version import __version__
 from fastops.runtime import _fastops_threads
 from fastops.runtime.threads import MAX_THREADS
@@ -41,35 +39,6 @@ def _register(threadpoolctl: Any) -> None:
     threadpoolctl.register(Controller)
 
 
-class _Loader:
-    """Stands in for threadpoolctl's loader until the module is run."""
-
-    def __init__(self, loader: Any) -> None:
-        self._loader = loader
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
-
-    def exec_module(self, module: Any) -> None:
-        module.__loader__ = module.__spec__.loader = self._loader
-        self._loader.exec_module(module)
-        _register(module)
-
-
-class _Finder:
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != _NAME:
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
-            if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
-                if hasattr(spec.loader, "exec_module"):
-                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
-                return spec
-        return None
-
-
 def announce() -> None:
     main = sys.modules.get("__main__")
     if getattr(getattr(main, "__spec__", None), "name", None) == _NAME:  # python -m threadpoolctl
@@ -77,4 +46,4 @@ def announce() -> None:
     if module := sys.modules.get(_NAME):
         _register(module)
     else:
-        sys.meta_path.insert(0, _Finder())
+        ImportWatcher(_NAME, _register).start()

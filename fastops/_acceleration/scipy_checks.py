@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -72,13 +72,22 @@ def _rounds_distances(given: Arguments) -> bool:
     return extent > _EXACT_EXTENT and (pixels.dtype.kind not in "biufc" or not pixels.all())
 
 
-_FUNCTIONS: dict[Callable[[Arguments], bool], str] = {
-    _ranks_a_nan: (
+class Check(NamedTuple):
+    applies: Callable[[Arguments], bool]
+    reason: str
+
+
+_FUNCTIONS = {
+    Check(_ranks_a_nan, "a window may hold a NaN"): (
         "minimum_filter minimum_filter1d maximum_filter maximum_filter1d median_filter rank_filter "
         "percentile_filter grey_erosion grey_dilation grey_opening grey_closing white_tophat black_tophat"
     ),
-    _ranks_a_nan_or_names_a_dtype: "morphological_gradient morphological_laplace",
-    _orders_a_nan: "minimum maximum minimum_position maximum_position extrema median",
-    _rounds_distances: "distance_transform_edt",
+    Check(_ranks_a_nan_or_names_a_dtype, "a window may hold a NaN, or output is a dtype"): (
+        "morphological_gradient morphological_laplace"
+    ),
+    Check(_orders_a_nan, "a region holds a NaN"): (
+        "minimum maximum minimum_position maximum_position extrema median"
+    ),
+    Check(_rounds_distances, "rounding would choose between equally near points"): "distance_transform_edt",
 }
 CHECKS = {name: check for check, names in _FUNCTIONS.items() for name in names.split()}
