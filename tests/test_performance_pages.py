@@ -18,6 +18,13 @@ def test_every_headline_has_cases_in_a_quick_run():
             assert group in {case.group for case in Framework(config).list_cases()}
 
 
+def test_every_elementwise_and_fused_case_with_a_peer_is_on_a_page():
+    shown = [TOOL["SWEEPS"].get(name) for _, names in TOOL["PAGES"].values() for name in names.split()]
+    swept = "|".join(TOOL["name_filter"](sweep, full=True) for sweep in shown if sweep)
+    config = FrameworkConfig(mode="nightly", name_filter=f"^(?!{swept})(elementwise|fuse)/(?!erf@)")
+    assert Framework(config).list_cases() == []
+
+
 @pytest.mark.peer
 def test_a_trial_writes_the_page_and_the_chart_and_reuses_stored_results(tmp_path):
     (tmp_path / "models.md").write_text("| model | speedup | ms |\n|---|--:|--:|\n| minilm | 1.24x | 3 |\n")

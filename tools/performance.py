@@ -46,7 +46,9 @@ _AS_OPENCV = f"{_EXTREMES}.*dtype=(uint|float32)|median_filter.*nearest|antialia
 _AS_SCIPY = f"{_EXTREMES}.*dtype=(float64|bool)|median_filter@shape=(?!1080)|/binary_"
 _GEOMETRY = "/(zoom|shift|rotate|affine|map_|spline)"
 _MEASURES = "/(find_|sum|mean|variance|standard_|extrema|center_|histogram|(m..imum|median)(@|_pos))"
-_ARRAYS = "matmul|^elementwise|^layout"
+_ARITHMETIC = "(add|subtract|multiply|divide|equal|not_equal)@"
+_ARRAYS = f"matmul|^elementwise/{_ARITHMETIC}|^layout"
+_ELEMENTARY = f"^elementwise/(?!{_ARITHMETIC}|erf@)"  # NumPy has no erf to compare with
 
 SWEEPS = {
     "images": Sweep("opencv", _IMAGES, _4K),
@@ -63,6 +65,12 @@ SWEEPS = {
     "layers-2": Sweep("torch", "^nn", "shape=8x", threads=2),
     "arrays": Sweep("numpy", _ARRAYS, "2500x2000"),
     "arrays-2": Sweep("numpy", _ARRAYS, "2500x2000|float64", threads=2),
+    "fused": Sweep("unfused", "^fuse"),
+    "fused-2": Sweep("unfused", "^fuse", threads=2),
+    "numexpr": Sweep("numexpr", "^fuse/ten_"),
+    "numexpr-2": Sweep("numexpr", "^fuse/ten_", threads=2),
+    "elementary": Sweep("numpy", _ELEMENTARY, "2500x2000"),
+    "elementary-2": Sweep("numpy", _ELEMENTARY, "2500x2000|250x400", threads=2),
 }
 PROGRAMS = {
     "skimage": Program("Unchanged scikit-image functions", "skimage_speedups.py", "--size=1024 --rounds=3"),
@@ -71,6 +79,10 @@ PROGRAMS = {
 PAGES = {
     "performance.md": ("on images", "images images-2 linear standardize"),
     "analysis-performance.md": ("in image analysis", "analysis antialiased ndimage regions skimage"),
+    "fuse-performance.md": (
+        "of fused programs and elementary functions",
+        "fused fused-2 numexpr numexpr-2 elementary elementary-2",
+    ),
     "network-performance.md": ("on networks", "layers layers-2 arrays arrays-2 models"),
 }
 # The README's words, the peer, the measurement, and its group of cases or the first cell of its row.
@@ -91,6 +103,16 @@ HEADLINES = [
     ("distance transform", "SciPy", "ndimage", "distance_transform_edt"),
     ("`label`", "SciPy", "ndimage", "label"),
     ("per-label statistics", "SciPy", "ndimage", "per-label statistics"),
+    (
+        "six fused programs on large images and volumes, in float64",
+        "the same calls unfused",
+        "fused",
+        "fused programs, float64",
+    ),
+    ("the same in float32", "the same calls unfused", "fused", "fused programs, float32"),
+    ("ten fused elementwise operations", "NumPy", "fused", "ten elementwise operations"),
+    ("the same", "numexpr", "numexpr", "ten elementwise operations"),
+    ("`exp`, `log`, `power` and other elementary functions", "NumPy", "elementary", "elementary functions"),
     (
         "ResNet-50's 3x3 convolutions with stride 1",
         "PyTorch",

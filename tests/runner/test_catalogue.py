@@ -12,6 +12,7 @@ import fastops
 from fastops.runner import Case, Framework, FrameworkConfig
 from fastops.runner.backends import find_backend
 from fastops.runner.engine.checking import difference, snapshot
+from fastops.runner.suites.fusion import PROGRAMS
 from tests.processes import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]
@@ -30,7 +31,7 @@ def test_every_operator_has_a_case(mode):
         for name, _ in inspect.getmembers(module, inspect.isfunction)
         if name in module.__all__ and name != "accelerate_scipy"
     } | {"nn/Conv2d", "nn/ConvTranspose2d", "nn/Linear", "layout/convert_layout"}
-    assert {case.op for case in cases(mode)} == operators
+    assert {case.op for case in cases(mode)} == operators | PROGRAMS.keys()
 
 
 def test_names_and_inputs_are_stable():
@@ -54,11 +55,13 @@ def test_the_whole_catalogue_configures():
     [
         *((f"fastops:{tier}", 81) for tier in fastops.available_tiers()),
         ("scipy", 26),
+        ("unfused", 7),
         ("pillow", 2),
         pytest.param("opencv", 34, marks=pytest.mark.peer),
         pytest.param("torch", 47, marks=pytest.mark.peer),
         pytest.param("edt", 1, marks=pytest.mark.peer),
         pytest.param("cc3d", 1, marks=pytest.mark.peer),
+        pytest.param("numexpr", 1, marks=pytest.mark.peer),
     ],
 )
 def test_each_backend_agrees_with_the_reference(backend, least):
@@ -78,6 +81,36 @@ def test_the_reference_notices_one_wrong_value_in_every_case():
         else:
             last[-1:] += 10 if last.dtype.kind in "iu" else 1e-3 * np.abs(last).max()
         assert difference(tuple(parts), right, case.rtol, case.atol), case.name
+
+
+@pytest.mark.parametrize("op", PROGRAMS)
+def test_a_program_is_fused_and_right_on_a_volume(op):
+    (case,) = (one for one in cases("precommit") if one.op == op)
+    inputs = [one.reshape(32, 64, 128) for one in case.inputs()]
+    assert fastops.fuse(PROGRAMS[op]).explain(fastops.ndimage, *inputs).stages
+    found, right = (find_backend(name).prepare(case, inputs)() for name in ("fastops", "numpy"))
+    assert not difference(found, right)
+
+
+def test_the_programs_compute_what_their_names_say():
+    metrics, ndi = import_module("skimage.metrics"), fastops.ndimage
+    a, b = np.random.default_rng(0).random((2, 9, 10, 11))
+    assert PROGRAMS["fuse/ssim"](ndi, a, b) == pytest.approx(
+        metrics.structural_similarity(a, b, data_range=1)
+    )
+    for pixels in a[0], a:
+        units = np.eye(pixels.ndim, dtype=int)
+        hessian = np.array([[ndi.gaussian_filter(pixels, 1.5, i + j) for i in units] for j in units])
+        ascending = np.linalg.eigvalsh(hessian.T).T
+        np.testing.assert_allclose(
+            PROGRAMS["fuse/hessian_eigenvalues"](ndi, pixels), ascending[::-1], atol=1e-12
+        )
+
+
+@pytest.mark.peer
+def test_numexpr_computes_float32_in_float32():
+    (case,) = (one for one in cases("precommit") if one.op == "fuse/ten_operations")
+    assert find_backend("numexpr").prepare(case, case.inputs())().dtype == np.float32
 
 
 def test_only_the_peers_resizes_may_be_far_off(monkeypatch):
@@ -106,7 +139,12 @@ def test_an_argument_that_a_peer_would_ignore_is_unsupported():
 
 @pytest.mark.peer
 @pytest.mark.parametrize(
-    ("name", "count"), [("opencv", "cv.getNumThreads"), ("torch", "torch.get_num_threads")]
+    ("name", "count"),
+    [
+        ("opencv", "cv.getNumThreads"),
+        ("torch", "torch.get_num_threads"),
+        ("numexpr", "numexpr.get_num_threads"),
+    ],
 )
 def test_peers_take_the_thread_count(name, count):
     backend = find_backend(name)

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
+from fastops.runner.backends.numexpr import NumexprBackend
 from fastops.runner.backends.numpy import NumpyBackend
 from fastops.runner.backends.opencv import OpenCVBackend
 from fastops.runner.backends.pillow import PillowBackend
 from fastops.runner.backends.region_peers import Cc3dBackend, EdtBackend
-from fastops.runner.backends.same_interface import FastopsBackend, ScipyBackend
+from fastops.runner.backends.same_interface import FastopsBackend, ScipyBackend, UnfusedBackend
 from fastops.runner.backends.torch import TorchBackend
 from fastops.runner.suites.cases import Case
 from fastops.runtime.timing import Call
@@ -29,6 +30,7 @@ class Backend(Protocol):
 
 BUILT_IN: dict[str, Callable[[], Backend]] = {
     "fastops": FastopsBackend,
+    "unfused": UnfusedBackend,
     "numpy": NumpyBackend,
     "scipy": ScipyBackend,
     "opencv": OpenCVBackend,
@@ -36,6 +38,7 @@ BUILT_IN: dict[str, Callable[[], Backend]] = {
     "pillow": PillowBackend,
     "edt": EdtBackend,
     "cc3d": Cc3dBackend,
+    "numexpr": NumexprBackend,
 }
 
 

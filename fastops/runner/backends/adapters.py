@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from itertools import islice
 from typing import Any
 
@@ -25,6 +26,14 @@ class Adapters:
             return None
         call: Call | None = adapter(*inputs, **case.keywords)
         return call
+
+
+def import_peer(module: str, package: str) -> Any:
+    """Import a backend's library that no extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(f"the backend {module} needs the package {package} ({error})") from error
 
 
 def quickest(*calls: Call) -> Call:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastops.runner.backends.adapters import Adapters
-from fastops.runner.references.filters import NumpyFilters
+from fastops.runner.references.filters import NumpyFilters, PlainNdimage
 from fastops.runner.references.geometry import NumpyGeometry
 from fastops.runner.references.label_statistics import NumpyLabels
 from fastops.runner.references.morphology import NumpyMorphology
@@ -18,6 +18,7 @@ from fastops.runner.references.networks import ACTIVATIONS, NumpyNetworks, erf
 from fastops.runner.references.regions import NumpyRegions
 from fastops.runner.references.vision import NumpyVision
 from fastops.runner.suites.cases import Case
+from fastops.runner.suites.fusion import PROGRAMS
 from fastops.runtime.timing import Call
 
 
@@ -46,6 +47,8 @@ class NumpyBackend(
             ("nn/attention", "nn/conv", "nn/linear", "nn/matmul")
         ):
             return None
+        if case.op in PROGRAMS:
+            return partial(PROGRAMS[case.op], PlainNdimage(), *inputs, **case.keywords)
         module, _, name = case.op.partition("/")
         elementwise = erf if name == "erf" else getattr(np, name, None)
         function = {"elementwise": elementwise, "nn": ACTIVATIONS.get(name)}.get(module)

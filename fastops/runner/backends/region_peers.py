@@ -1,25 +1,19 @@
-"""OpenCV, edt and connected-components-3d, for the distance transform and for labelling."""
+"""OpenCV, edt and connected-components-3d, for the distance transform and for labelling.
+
+No extra installs the last two, because of their copyleft licences.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from fastops.runner.backends.adapters import Adapters
+from fastops.runner.backends.adapters import Adapters, import_peer
 from fastops.runner.references.morphology import neighbours
 from fastops.runtime.timing import Call
-
-
-def _peer(module: str, package: str) -> Any:
-    """Import a peer that no extra installs, because of its copyleft licence."""
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(f"the backend {module} needs the package {package} ({error})") from error
 
 
 def _neighbour_count(mask: Any, structure: Any) -> int:
@@ -57,7 +51,7 @@ class EdtBackend(Adapters):
     name = "edt"
 
     def __init__(self) -> None:
-        self.edt, self.threads = _peer("edt", "edt"), 1
+        self.edt, self.threads = import_peer("edt", "edt"), 1
         self.packages = {"edt": version("edt")}
 
     @contextmanager
@@ -79,7 +73,7 @@ class Cc3dBackend(Adapters):
     name = "cc3d"
 
     def __init__(self) -> None:
-        self.cc3d = _peer("cc3d", "connected-components-3d")
+        self.cc3d = import_peer("cc3d", "connected-components-3d")
         self.packages = {"connected-components-3d": version("connected-components-3d")}
 
     def ndimage_label(self, input: Any, structure: Any = None) -> Call | None:

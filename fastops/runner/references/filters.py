@@ -113,6 +113,19 @@ def _rounded(image: Any, compute: Callable[[Any], Any]) -> Call:
     return call
 
 
+class PlainNdimage:
+    """The filters that the programs of `fuse` call, with SciPy's arguments."""
+
+    def gaussian_filter(self, input: Any, sigma: float, order: Any = 0) -> Any:
+        return _chain(input, enumerate(bell(sigma, one) for one in np.broadcast_to(order, input.ndim)))
+
+    def uniform_filter(self, input: Any, size: int) -> Any:
+        return _chain(input, _lines(input, None, size, np.ones), mean=True)
+
+    def sobel(self, input: Any, axis: int) -> Any:
+        return _edges(input, axis, "sobel")
+
+
 class NumpyFilters:
     def ndimage_correlate(self, input: Any, weights: Any, axes: Any = None) -> Call:
         return lambda: _truncated(_correlate(input, weights, axes or range(input.ndim)), input.dtype)

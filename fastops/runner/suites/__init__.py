@@ -4,5 +4,6 @@ cases       `Case` and `Work`
 catalogue   every built-in case, in the order of their ids
 pictures    noise and photographs, as inputs
 
-filters, geometry, label_statistics, morphology, networks, regions and vision each hold one subject's cases.
+filters, fusion, geometry, label_statistics, morphology, networks, regions and vision each hold one subject's
+cases.
 """

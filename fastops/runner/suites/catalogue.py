@@ -4,6 +4,7 @@ from functools import cache
 
 from fastops.runner.suites.cases import Case
 from fastops.runner.suites.filters import filter_cases, float_image_cases
+from fastops.runner.suites.fusion import fusion_cases
 from fastops.runner.suites.geometry import geometry_cases
 from fastops.runner.suites.label_statistics import label_cases
 from fastops.runner.suites.morphology import morphology_cases
@@ -24,4 +25,5 @@ def catalogue() -> tuple[Case, ...]:
         *label_cases(),
         *geometry_cases(),
         *float_image_cases(),
+        *fusion_cases(),
     )

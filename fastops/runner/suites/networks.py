@@ -73,6 +73,7 @@ def _plain(
 ) -> Case:
     second = {"window": shapes[1]} if op.startswith("elementwise") and shapes[1] != shapes[0] else {}
     inputs = partial(_inputs, shapes, dtype, op.endswith("power"))
+    group = "elementary functions" if op == "elementwise/power" else group
     return Case(op, {"shape": shapes[0], "dtype": dtype, **second, **params}, inputs, mode=mode, group=group)
 
 
