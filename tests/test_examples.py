@@ -1,4 +1,5 @@
 import re
+import runpy
 import subprocess
 import sys
 
@@ -14,8 +15,8 @@ from tests.processes import ROOT
 pytestmark = pytest.mark.native
 
 
-def edges(*arguments, cwd):
-    command = [sys.executable, ROOT / "examples/edges.py", *arguments]
+def example(name, *arguments, cwd):
+    command = [sys.executable, ROOT / "examples" / name, *arguments]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=120)
 
 
@@ -25,17 +26,35 @@ def test_the_demo_finds_the_edge_in_a_users_picture(tmp_path):
     picture = np.zeros((30, 40, 4), np.uint8)
     picture[:, 20:] = 255
     Image.fromarray(picture).save(tmp_path / "my photo.png")
-    assert f"tier {fastops.active_tier()}" in edges("my photo.png", cwd=tmp_path).stdout
+    assert f"tier {fastops.active_tier()}" in example("edges.py", "my photo.png", cwd=tmp_path).stdout
     with Image.open(tmp_path / "edges.png") as written:
         assert np.flatnonzero(np.asarray(written)[15, 80:] == 255).tolist() == [19, 20]
 
 
-def test_the_demo_names_a_file_that_is_no_picture(tmp_path):
+def test_the_vessels_are_found_in_one_stage_and_equal_scipys(tmp_path):
+    from PIL import Image
+
+    picture = np.full((500, 600), 200, np.uint8)
+    picture[:, 300] = 180
+    Image.fromarray(picture).save(tmp_path / "line.png")
+    printed = example("vessels.py", "line.png", cwd=tmp_path).stdout
+    assert re.findall(r"(?m)^(stage|break):", printed) == ["stage"]
+    assert re.search(r"(?m)^fused .* ms .*x +0$", printed)
+    with Image.open(tmp_path / "vessels.png") as written:
+        assert np.asarray(written)[250].argmax() == 300
+
+
+def test_the_vessels_default_photograph_needs_no_download():
+    assert runpy.run_path(str(ROOT / "examples/vessels.py"))["read_green"](None).shape == (1411, 1411)
+
+
+@pytest.mark.parametrize("name", ["edges", "vessels"])
+def test_an_example_names_a_file_that_is_no_picture(name, tmp_path):
     (tmp_path / "notes.png").write_text("notes")
-    done = edges("notes.png", cwd=tmp_path)
+    done = example(f"{name}.py", "notes.png", cwd=tmp_path)
     assert done.returncode == 2
     assert "notes.png" in done.stderr
-    assert not (tmp_path / "edges.png").exists()
+    assert not (tmp_path / f"{name}.png").exists()
 
 
 def code_blocks(page):
