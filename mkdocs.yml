@@ -33,6 +33,7 @@ nav:
       - regions.md
       - label-statistics.md
       - vision.md
+      - fuse.md
       - dask.md
   - Networks:
       - networks.md
@@ -46,6 +47,7 @@ nav:
   - Performance:
       - Images: performance.md
       - Image analysis: analysis-performance.md
+      - Fused programs: fuse-performance.md
       - Networks: network-performance.md
   - For developers:
       - libraries.md

@@ -7,7 +7,8 @@ permute         any order of axes: by `transpose` where that serves, and otherwi
 copy4d          a threaded copy between parts of float32 images
 
 An operator's plan is in its `.pxd`, its `prepare`, `run` and Python function are in its `.pxi`, and its
-micro-kernels are in `micro/`.
+micro-kernels are in `micro/`. `micro/pointwise` has no driver here: its chains of arithmetic, choices,
+copies and casts are the steps of a stage in `fusion`.
 
 The path of `fastops.layout.convert_layout`: Python checks the arguments and calls `try_permute` in
 `permute.pxi`. There `prepare_permute` sees a batch of matrices, for which `prepare_transpose` sizes the
