@@ -16,6 +16,7 @@ MOST_PLACES = 2**24  # along an axis, where a plan holds a table of them
 
 DTYPES: dict[str, np.dtype[Any]] = {
     "tensor(float)": np.dtype("float32"),
+    "tensor(float16)": np.dtype("float16"),  # only at the model's ends; it is computed in float32
     "tensor(double)": np.dtype("float64"),
     "tensor(bool)": np.dtype("bool"),
     **{
@@ -24,6 +25,8 @@ DTYPES: dict[str, np.dtype[Any]] = {
         for name in (f"int{bits}", f"uint{bits}")
     },
 }
+
+OBJECT = np.dtype(object)  # of a sequence, which is a list, and of an optional, which may be None
 
 Shape = tuple[int, ...]
 
@@ -151,6 +154,17 @@ class Graph:
                 kept.append(node)
         constants = {name: value for name, value in graph.constants.items() if name in wanted}
         return replace(graph, nodes=tuple(reversed(kept)), constants=constants)
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    """A branch or a loop's body. Its node has what it captures as further inputs, under the same names."""
+
+    graph: Graph
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    captured: tuple[str, ...]  # the values of the graphs around it that it reads
+    shapes: Mapping[str, list[int | str | None] | None]  # as declared for the inputs and outputs
 
 
 @dataclass(frozen=True)

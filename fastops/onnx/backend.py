@@ -17,9 +17,9 @@ import numpy as np
 from fastops._arrays import unmasked
 from fastops.onnx._file import onnx_module
 from fastops.onnx._graph import ModelError
+from fastops.onnx._opsets import NEWEST_OPSET
 from fastops.onnx._reading import read
 from fastops.onnx._session import InferenceSession
-from fastops.onnx._support import NEWEST_OPSET
 
 if TYPE_CHECKING:
     import onnx

@@ -43,3 +43,19 @@ def assert_as_reference(model, feed):
     for one, right in zip(found, ReferenceEvaluator(model).run(None, feed), strict=True):
         np.testing.assert_allclose(one, right, rtol=0, atol=2e-5 * np.abs(right).max())
         assert one.shape == right.shape
+
+
+def assert_as_onnx_runtime(model, *feeds):
+    """Returns the session, after it has run on each feed."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    ours = InferenceSession(model.SerializeToString())
+    theirs = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    for feed in feeds:
+        for found, right in zip(ours.run(None, feed), theirs.run(None, feed), strict=True):
+            assert type(found) is type(right)
+            for a, b in zip(found, right, strict=True) if isinstance(right, list) else [(found, right)]:
+                np.testing.assert_allclose(a, b, rtol=1e-5, atol=1e-5, strict=True)
+    return ours

@@ -47,10 +47,10 @@ def rule_against(case):
         op, attributes = node.op_type, {one.name: one for one in node.attribute}
         if op == "Constant":
             continue
-        if OPERATORS[op].float32_only and types.get(node.input[0], 1) != onnx.TensorProto.FLOAT:
+        if OPERATORS[op].float32_only and types.get(node.input[0], 1) not in (1, onnx.TensorProto.FLOAT16):
             return "an operator that takes only float32"
-        if opset < onnx.defs.get_schema(op, max(opset, 11)).since_version:
-            return "a version older than opset 11's"
+        if opset < onnx.defs.get_schema(op, max(opset, 7)).since_version:
+            return "a version older than opset 7's"
         if op in SLIDING and len(values[node.input[0]].shape.dim) > 4:
             return "three spatial axes"
         if op == "ScatterND" and "reduction" in attributes and attributes["reduction"].s == b"mean":

@@ -27,12 +27,12 @@ def small_network():
 
 
 def test_all_that_is_missing_is_listed_at_once():
-    signature = "(float[2,2] x, float16[2] h, double[2,2] d) => (float[] y, float16[] z, double[] p)"
+    signature = "(float[2,2] x, complex64[2] h, double[2,2] d) => (float[] y, complex64[] z, double[] p)"
     body = "a = Det(x)  b = com.example.Blur(a)  y = Hardmax(b)  z = Neg(h)  p = MatMul(d, d)"
     with pytest.raises(ModelError) as raised:
         session_of(signature, body)
     listed = str(raised.value).partition("lacks: ")[2].split(", ")
-    assert listed == ["Det", "Hardmax", "MatMul on tensor(double)", "com.example.Blur", "tensor(float16)"]
+    assert listed == ["Det", "Hardmax", "MatMul on tensor(double)", "com.example.Blur", "tensor(complex64)"]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_all_that_is_missing_is_listed_at_once():
             "shapes depend on over 1 GiB",
         ),
         ("y = Neg(x)", {"opset": 1000}, "opset 1000"),
-        ("y = Clip<min=0.0>(x)", {"opset": 9}, "Clip of opset 9"),
+        ("y = Add<broadcast=1>(x, x)", {"opset": 6}, "Add of opset 6"),
         ("y = PackedConv(x)", {}, "lacks: PackedConv"),
     ],
 )

@@ -83,6 +83,9 @@ class Operator:
     shapes_only: bool = False  # the result does not depend on the inputs' values
     float32_only: bool = False  # its first input
     outputs: int | None = 1  # how many it can give; None for any number
+    # Its results' shapes depend on data, or it works on sequences. `build(node, *values)` then runs between
+    # the planned parts of the model, and returns a list with a value for each output.
+    dynamic: bool = False
     joint: bool = False  # one kernel makes all its outputs; otherwise there is a node for each
     # At load, given the model's constants: what the node asks for that is not supported, if anything.
     lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
@@ -116,6 +119,11 @@ def bind_node(node: Node, kernel: Kernel, arrays: Mapping[str, Array], channels_
         by_place = {one.place: arrays[one.name] for one in node.results}
         out = [by_place.get(place) for place in range(1 + len(kernel.others))]
     return kernel.bind(out, [arrays[name] if name else None for name in node.inputs], channels_last)
+
+
+def dynamic(*names: str, **traits: Any) -> Callable[[Callable[..., Sequence[Any]]], Any]:
+    """Enter a function on values in the table. It writes to none of them, and its results may be views."""
+    return operator(*names, dynamic=True, **traits)
 
 
 def calling(function: Callable[..., object], **options: Any) -> Bind:

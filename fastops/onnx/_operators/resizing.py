@@ -63,6 +63,7 @@ _ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
 }
+_BEFORE_OPSET_11 = "opset 10"  # ONNX Runtime then rounds up when it shrinks, and down when it enlarges
 # How far each filter reaches, and its weight at a distance.
 _FILTERS: dict[str, tuple[int, Callable[[Array, float], Array]]] = {
     "linear": (1, lambda distance, _: np.maximum(1 - distance, 0)),
@@ -72,7 +73,7 @@ _POLICIES = {"not_larger": min, "not_smaller": max}
 _CHOICES = {
     "mode": ("nearest", *_FILTERS),
     "coordinate_transformation_mode": tuple(_COORDINATES),
-    "nearest_mode": tuple(_ROUNDINGS),
+    "nearest_mode": (*_ROUNDINGS, _BEFORE_OPSET_11),
     "keep_aspect_ratio_policy": ("stretch", *_POLICIES),
 }
 
@@ -103,7 +104,9 @@ def _stretches(
 def _table(node: Node, stretch: Stretch, at: Array) -> Table:
     attributes, at = node.attributes, at[:, None].clip(-1, stretch.old + 1)
     if attributes["mode"] == "nearest":
-        indices, weights = _ROUNDINGS[attributes["nearest_mode"]](at), np.ones_like(at)
+        if (rounding := attributes["nearest_mode"]) == _BEFORE_OPSET_11:
+            rounding = "ceil" if stretch.up < stretch.down else "floor"
+        indices, weights = _ROUNDINGS[rounding](at), np.ones_like(at)
     else:
         support, weigh = _FILTERS[attributes["mode"]]
         width = max(stretch.down / stretch.up, 1) if attributes.get("antialias") else 1
