@@ -1,8 +1,9 @@
 """Runs a graph whose shapes follow from its inputs': keeps its plans, and lends each run a workspace."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import lru_cache, partial
+import time
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,27 +11,41 @@ import numpy as np
 from fastops._arrays import Array
 from fastops.onnx._graph import Graph, Shape, Tensor
 from fastops.onnx._passes.folding import shape_inputs
-from fastops.onnx._plan import Plan, make_plan
+from fastops.onnx._plan import Plan, SymbolicPlan
 from fastops.onnx._reports import Profile, measure
+from fastops.onnx._symbolic import Misfit
 from fastops.onnx._workspace import Program, Workspace
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier
 
 MOST_PLANS = 64
+MOST_SYMBOLIC_PLANS = 8
 
 
-def _plan_for(
-    graph: Graph,
-    names: Sequence[str],
-    _tier: object,
-    _threads: int,
-    *inputs: tuple[Shape, np.dtype[Any], bytes | None],
-) -> Plan:
-    tensors = {}
-    for name, (shape, dtype, contents) in zip(names, inputs, strict=True):
-        value = None if contents is None else np.frombuffer(contents, dtype).reshape(shape)
-        tensors[name] = Tensor(shape, dtype, value)
-    return make_plan(graph, tensors)
+class _Planner:
+    """Makes the plans of one graph, from the symbolic plans that it has so far."""
+
+    def __init__(self, graph: Graph, names: Sequence[str]) -> None:
+        self._graph, self._names = graph, names
+        self._symbolic: dict[Hashable, tuple[SymbolicPlan, ...]] = {}  # the last to be used comes first
+
+    def __call__(self, setting: Hashable, *inputs: tuple[Shape, np.dtype[Any], bytes | None]) -> Plan:
+        """Return the plan for these shapes, dtypes and contents. `setting` is the tier and the threads."""
+        tensors = {}
+        for name, (shape, dtype, contents) in zip(self._names, inputs, strict=True):
+            value = None if contents is None else np.frombuffer(contents, dtype).reshape(shape)
+            tensors[name] = Tensor(shape, dtype, value)
+        known = self._symbolic.get(setting, ())
+        for symbolic in known:
+            with suppress(Misfit):
+                plan = symbolic.plan_for(tensors)
+                break
+        else:
+            symbolic = SymbolicPlan(self._graph, tensors)
+            plan = symbolic.latest
+        others = [one for one in known if one is not symbolic]
+        self._symbolic[setting] = (symbolic, *others[: MOST_SYMBOLIC_PLANS - 1])
+        return plan
 
 
 class Executor:
@@ -44,7 +59,7 @@ class Executor:
         self._names = tuple(input_names)
         self.shape_inputs = shape_inputs(graph).intersection(self._names)
         self.latest: Plan | None = None
-        self._plans = lru_cache(MOST_PLANS)(partial(_plan_for, graph, self._names))
+        self._plans = lru_cache(MOST_PLANS)(_Planner(graph, self._names))
         self._idle: list[Workspace] = []
 
     @contextmanager
@@ -54,7 +69,7 @@ class Executor:
             (feed[name].shape, feed[name].dtype, feed[name].tobytes() if name in self.shape_inputs else None)
             for name in self._names
         ]
-        self.latest = plan = self._plans(active_tier(), get_num_threads(), *key)
+        self.latest = plan = self._plans((active_tier(), get_num_threads()), *key)
         try:
             workspace = self._idle.pop()
         except IndexError:
@@ -72,10 +87,12 @@ class Executor:
     def run(self, feed: Mapping[str, Array], output_names: Iterable[str]) -> list[Array]:
         """Return new arrays for the named outputs."""
         with self._ready(feed) as (_, program):
-            program.fill(feed)
-            program.run()
-            return [program.outputs[name].copy() for name in output_names]
+            arrays, calls = program.start(feed)
+            program.run(calls)
+            return program.finish(arrays, output_names)
 
     def profile(self, feed: Mapping[str, Array], runs: int) -> Profile:
-        with self._ready(feed) as (plan, program):
-            return measure(plan, program, feed, runs)
+        """Time a run's parts. Its planning counts only if these shapes have no plan yet."""
+        start = time.perf_counter()
+        with self._ready(feed) as (_, program):
+            return measure(program, feed, runs, time.perf_counter() - start)

@@ -1,41 +1,134 @@
-"""Runs the passes: those of the model at load, and those that make a plan for the inputs' shapes."""
+"""Plans: the passes run once, for the first inputs, and later inputs only give the lengths new values."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-from fastops.onnx._graph import Graph, Tensor
+from fastops._arrays import Array
+from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators import Kernel
 from fastops.onnx._passes.attention import recognise_attention
 from fastops.onnx._passes.fold_affine import fold_scales
-from fastops.onnx._passes.folding import fold_constants, fold_shapes, kernel_of
+from fastops.onnx._passes.folding import fold_constants, follow_shapes, kernel_of
 from fastops.onnx._passes.fusion import fuse_layers
 from fastops.onnx._passes.joining import join_outputs
 from fastops.onnx._passes.layouts import choose_layouts
-from fastops.onnx._passes.memory_planning import assign_buffers
+from fastops.onnx._passes.memory_planning import Buffers, plan_buffers
 from fastops.onnx._passes.packing import pack_weights
 from fastops.onnx._passes.pattern_fusion import fuse_patterns
+from fastops.onnx._symbolic import BySlot, Misfit, Shapes, SymbolicShapes, node_key
 
 AT_LOAD = (join_outputs, fold_constants, fold_scales, pack_weights)
 WITH_SHAPES = (fuse_patterns, recognise_attention, fuse_layers, choose_layouts)
+_MOST_SHOWN = 16  # values; the passes look into no larger result of arithmetic on shapes
+
+
+class SlotUsers:
+    """For each slot, the values of a graph that are in it, and the nodes that read or make those."""
+
+    def __init__(self, graph: Graph, slot_of: Mapping[str, int]) -> None:
+        self.names: dict[int, set[str]] = {}
+        self._nodes: dict[int, set[int]] = {}
+        for name in graph.outputs.values():
+            self.names.setdefault(slot_of[name], set()).add(name)
+        for number, node in enumerate(graph.nodes):
+            for name in filter(None, (*node.inputs, *(one.name for one in node.results))):
+                self.names.setdefault(slot_of[name], set()).add(name)
+                self._nodes.setdefault(slot_of[name], set()).add(number)
+
+    def touched(self, old: Shapes | None, new: Shapes) -> tuple[list[str], set[int]]:
+        """Return the values whose tensors differ between two plans, and their nodes; without `old`, all."""
+        changed = [slot for slot in self.names if not old or old.slots[slot] is not new.slots[slot]]
+        names = [name for slot in changed for name in self.names[slot]]
+        return names, set().union(*(self._nodes.get(slot, ()) for slot in changed))
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """A model for inputs of given shapes. The graph's `constants` are those that no input changes."""
+
     graph: Graph
-    kernels: tuple[Kernel, ...]  # one for each node
+    kernels: Sequence[Kernel]  # one for each node
     inputs: Mapping[str, Tensor]
-    offsets: Mapping[str, int]  # in the workspace; none for a constant
-    size: int  # of the workspace
+    buffers: Buffers
+    shapes: Shapes
+    users: SlotUsers  # shared by all plans of one symbolic plan
 
 
-def make_plan(graph: Graph, inputs: Mapping[str, Tensor]) -> Plan:
-    graph = fold_shapes(graph, inputs)
-    for rewrite in WITH_SHAPES:
-        graph = rewrite(graph)
-    kernels = tuple(kernel_of(node, graph.tensors) for node in graph.nodes)
-    pairs = list(zip(graph.nodes, kernels, strict=True))
-    views = {node.output for node, kernel in pairs if kernel.bind is None}
-    in_place = {node.output for node, kernel in pairs if kernel.overwrites(node.channels_last)}
-    uses = graph.uses()
-    copied = [name for name in inputs if uses[name] and name not in graph.constants]
-    return Plan(graph, kernels, inputs, *assign_buffers(graph, copied, views, in_place))
+def _use_of_memory(node: Node, kernel: Kernel) -> tuple[bool, bool]:
+    """Return whether the node's result is a view, and whether it may overwrite an input."""
+    return kernel.bind is None, kernel.overwrites(node.channels_last)
+
+
+def _buffers(graph: Graph, kernels: Sequence[Kernel], inputs: Iterable[str], before: Buffers | None) -> Buffers:
+    uses = {node.output: _use_of_memory(node, kernel) for node, kernel in zip(graph.nodes, kernels, strict=True)}
+    views = {name for name, (is_view, _) in uses.items() if is_view}
+    in_place = {name for name, (_, overwrites) in uses.items() if overwrites}
+    return plan_buffers(graph, inputs, views, in_place, before)
+
+
+def _sharing_kernels(graph: Graph, slot_of: Mapping[str, int]) -> list[list[int]]:
+    """Return the numbers of the nodes, in groups that do the same to inputs in the same slots."""
+    groups: dict[Hashable, list[int]] = {}
+    for number, node in enumerate(graph.nodes):
+        slots = tuple(slot_of[name] if name else -1 for name in node.inputs)
+        groups.setdefault((node_key(node), node.channels_last, slots), []).append(number)
+    return list(groups.values())
+
+
+def _readings(nodes: Iterable[Node]) -> Counter[str]:
+    """Count who reads each value, but for Reshape, whose whole effect shows in the shapes."""
+    return Counter(name for node in nodes if node.op != "Reshape" for name in node.inputs)
+
+
+def _is_shown(value: Array) -> bool:
+    return value.size == 1 or (value.ndim < 2 and value.size <= _MOST_SHOWN)
+
+
+class SymbolicPlan:
+    """The rewritten graph, for all inputs that give equal lengths wherever the first ones did."""
+
+    def __init__(self, graph: Graph, inputs: Mapping[str, Tensor]) -> None:
+        folding = follow_shapes(graph, inputs)
+        self._shapes = SymbolicShapes(folding, graph.constants, inputs)
+        varying = folding.graph.constants.keys() - graph.constants.keys()
+        shown = {
+            name: value
+            for name, value in folding.graph.constants.items()
+            if name not in varying or _is_shown(value)
+        }
+        rewritten = replace(folding.graph, constants=shown)
+        for rewrite in WITH_SHAPES:
+            rewritten = rewrite(rewritten)
+        for name in varying.intersection(_readings(folding.graph.nodes) - _readings(rewritten.nodes), shown):
+            self._shapes.pin(name)  # a pass has taken it in
+        self._shapes.add_names(rewritten.tensors)
+        constants = {name: value for name, value in rewritten.constants.items() if name not in varying}
+        self._graph = replace(rewritten, constants=constants, tensors={})
+        self._users = SlotUsers(self._graph, self._shapes.slot_of)
+        self._groups = _sharing_kernels(self._graph, self._shapes.slot_of)
+        self.latest = self._plan(inputs, self._shapes.first(), None)
+
+    def _plan(self, inputs: Mapping[str, Tensor], shapes: Shapes, before: Plan | None) -> Plan:
+        graph = replace(self._graph, tensors=BySlot(self._shapes.slot_of, shapes.slots))
+        names, touched = self._users.touched(before.shapes if before else None, shapes)
+        kernels: list[Any] = list(before.kernels) if before else [None] * len(graph.nodes)
+        buffers = before.buffers if before and before.buffers.suit(graph, names) else None
+        for group in (group for group in self._groups if group[0] in touched):
+            node, old = graph.nodes[group[0]], kernels[group[0]]
+            kernel = kernel_of(node, graph.tensors)
+            if old and node.channels_last and old.operation and not kernel.operation:
+                raise Misfit
+            if buffers and _use_of_memory(node, kernel) != _use_of_memory(node, old):
+                buffers = None
+            for number in group:
+                kernels[number] = kernel
+        buffers = buffers or _buffers(graph, kernels, inputs, before.buffers if before else None)
+        return Plan(graph, kernels, inputs, buffers, shapes, self._users)
+
+    def plan_for(self, inputs: Mapping[str, Tensor]) -> Plan:
+        """Return the plan for these inputs, or raise Misfit. It shares what it can with the latest."""
+        before = self.latest
+        self.latest = plan = self._plan(inputs, self._shapes.solve(inputs, before.shapes), before)
+        return plan

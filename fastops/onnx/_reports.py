@@ -1,9 +1,11 @@
 """Tells what a plan does, and where its time goes."""
 
 import statistics
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -50,7 +52,7 @@ def describe(plan: Plan) -> str:
     conversions = sum(node.op == "Convert" for node in graph.nodes)
     return (
         f"For {shapes or 'no inputs'}:\n{format_table(rows, '>')}\n"
-        f"Layout conversions: {conversions}. Buffers: {plan.size / 1e6:.1f} MB."
+        f"Layout conversions: {conversions}. Buffers: {plan.buffers.size / 1e6:.1f} MB."
     )
 
 
@@ -69,10 +71,13 @@ class Profile:
     """The nodes that do any work, in running order. As text, the time by operator and the slowest nodes."""
 
     nodes: tuple[NodeTime, ...]
+    copying_seconds: float = 0.0  # to take in the inputs and give out the outputs
+    planning_seconds: float = 0.0  # spent once, and next to nothing if the shapes had been run before
 
     @property
     def total_seconds(self) -> float:
-        return sum(node.seconds for node in self.nodes)
+        """The time of a run whose shapes have their plan."""
+        return sum(node.seconds for node in self.nodes) + self.copying_seconds
 
     def __str__(self) -> str:
         def figures(time: float) -> tuple[str, str]:
@@ -85,7 +90,9 @@ class Profile:
             (kind, str(counts[kind]), *figures(times[kind]))
             for kind in sorted(times, key=lambda k: -times[k])
         ]
+        kinds.append(("inputs and outputs", "", *figures(self.copying_seconds)))
         kinds.append(("total", str(len(self.nodes)), *figures(self.total_seconds)))
+        kinds.append(("planning, once", "", figures(self.planning_seconds)[0], ""))
         slowest = [
             (node.fused, _lengths(node.shape), node.algorithm, *figures(node.seconds), node.name)
             for node in sorted(self.nodes, key=lambda node: -node.seconds)[:_SLOWEST]
@@ -97,28 +104,23 @@ class Profile:
         return f"{by_kind}\n\n{by_node}"
 
 
-def measure(plan: Plan, program: Program, feed: Mapping[str, Array], runs: int) -> Profile:
+def measure(program: Program, feed: Mapping[str, Array], runs: int, planning_seconds: float) -> Profile:
     """Time each node, as the median over whole runs, so that it finds the caches as it really does."""
-    program.fill(feed)
-    program.run()
+    program.run(program.start(feed)[1])
     samples = []
     with np.errstate(all="ignore"):
         for _ in range(runs):
-            program.fill(feed)
-            samples.append([seconds(call) for _, call in program.calls])
-    working = [pair for pair in zip(plan.graph.nodes, plan.kernels, strict=True) if pair[1].bind]
-    return Profile(
-        tuple(
-            NodeTime(
-                _name(node),
-                _operator(node),
-                _fused(node),
-                kernel.shape,
-                kernel.method(node.channels_last),
-                time,
+            start = time.perf_counter()
+            arrays, calls = program.start(feed)
+            copying = time.perf_counter() - start
+            working = [seconds(call) for call in calls.values() if call]
+            samples.append(
+                [copying + seconds(partial(program.finish, arrays, program.graph.outputs)), *working]
             )
-            for (node, kernel), time in zip(
-                working, map(statistics.median, zip(*samples, strict=True)), strict=True
-            )
-        )
-    )
+    copying, *times = map(statistics.median, zip(*samples, strict=True))
+    nodes = []
+    for number, taken in zip(program.calls, times, strict=True):
+        node, kernel = program.graph.nodes[number], program.kernels[number]
+        method = kernel.method(node.channels_last)
+        nodes.append(NodeTime(_name(node), _operator(node), _fused(node), kernel.shape, method, taken))
+    return Profile(tuple(nodes), copying, planning_seconds)

@@ -1,73 +1,128 @@
 """The memory of one run at a time, and the plans that are bound to it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from fastops._arrays import Array
+from fastops._arrays import Array, in_a_row
 from fastops._kernels.core.drivers import aligned_empty
-from fastops.onnx._graph import Graph, Node
+from fastops.onnx._graph import Graph, Tensor
+from fastops.onnx._operators import Kernel
 from fastops.onnx._operators.registry import bind_node
 from fastops.onnx._passes.folding import node_errors
-from fastops.onnx._plan import Plan
+from fastops.onnx._passes.memory_planning import Buffers
+from fastops.onnx._plan import Plan, SlotUsers
+from fastops.onnx._symbolic import Shapes
 from fastops.runtime.timing import Call
+
+_BYTE = np.dtype(np.uint8)
+Calls = Mapping[int, Call | None]  # by the number of each node that does any work, in running order
+
+
+def _view(tensor: Tensor, memory: Array, offset: int, channels_last: bool) -> Array:
+    """Return the array of a value, with ONNX's shape whatever its layout."""
+    shape = tensor.shape
+    if not channels_last:
+        return np.ndarray(shape, tensor.dtype, memory, offset)
+    return np.moveaxis(np.ndarray((shape[0], *shape[2:], shape[1]), tensor.dtype, memory, offset), -1, 1)
 
 
 @dataclass(frozen=True)
 class Program:
+    """A plan's calls on one block of memory. Those that touch a run's own arrays are bound by that run."""
+
     graph: Graph
-    inputs: Mapping[str, Array]
-    calls: tuple[tuple[Node, Call], ...]
-    outputs: Mapping[str, Array]
+    kernels: Sequence[Kernel]
+    buffers: Buffers
+    shapes: Shapes
+    arrays: Mapping[str, Array]
+    calls: Calls
 
-    def fill(self, feed: Mapping[str, Array]) -> None:
-        for name, buffer in self.inputs.items():
-            buffer[...] = feed[name]
+    def start(self, feed: Mapping[str, Array]) -> tuple[Mapping[str, Array], Calls]:
+        """Take in the inputs, and return the arrays and the calls of one run."""
+        buffers, tensors = self.buffers, self.graph.tensors
+        for name in buffers.copied_inputs:
+            self.arrays[name][...] = feed[name]
+        if not buffers.outside:
+            return self.arrays, self.calls
+        arrays, calls = dict(self.arrays), dict(self.calls)
+        for owner, names in buffers.outside.items():
+            is_input = owner in buffers.borrowed_inputs
+            memory = in_a_row(feed[owner]) if is_input else aligned_empty((tensors[owner].nbytes,), _BYTE)
+            for name in names:
+                arrays[name] = _view(tensors[name], memory, 0, name in buffers.channels_last)
+        _bind(self.graph, self.kernels, arrays, calls, buffers.nodes_outside)
+        return arrays, calls
 
-    def run(self) -> None:
+    def run(self, calls: Calls) -> None:
         with np.errstate(all="ignore"):
-            for node, call in self.calls:
+            for number, call in calls.items():
                 try:
-                    call()
+                    call()  # type: ignore[misc]
                 except Exception:
-                    with node_errors(node, self.graph.tensors):
+                    with node_errors(self.graph.nodes[number], self.graph.tensors):
                         raise
 
+    def finish(self, arrays: Mapping[str, Array], labels: Iterable[str]) -> list[Array]:
+        """Return the outputs. One that was made in memory of its own is handed over, but only once."""
+        results, owners = [], dict(self.buffers.handed_over)
+        taken = set()
+        for name in map(self.graph.outputs.__getitem__, labels):
+            is_free = name in owners and owners[name] not in taken
+            results.append(arrays[name] if is_free else arrays[name].copy())
+            taken.add(owners.get(name))
+        return results
 
-def _bind(plan: Plan, memory: Array) -> Program:
-    graph, arrays, calls = plan.graph, dict(plan.graph.constants), []
 
-    def view(name: str, channels_last: bool) -> Array:
-        shape, dtype = graph.tensors[name].shape, graph.tensors[name].dtype
-        if not channels_last:
-            return np.ndarray(shape, dtype, memory, plan.offsets[name])
-        stored = shape[0], *shape[2:], shape[1]
-        return np.ndarray(stored, dtype, memory, plan.offsets[name]).transpose(0, 3, 1, 2)
+def _bind(
+    graph: Graph,
+    kernels: Sequence[Kernel],
+    arrays: Mapping[str, Array],
+    calls: MutableMapping[int, Call | None],
+    numbers: Iterable[int],
+) -> None:
+    for number in numbers:
+        if number in calls:
+            node = graph.nodes[number]
+            calls[number] = bind_node(node, kernels[number], arrays, node.channels_last)
 
-    inputs = {name: view(name, False) for name in plan.inputs if name in plan.offsets}
-    arrays |= inputs
-    for node, kernel in zip(graph.nodes, plan.kernels, strict=True):
-        arrays |= {one.name: view(one.name, node.channels_last) for one in node.results}
-        if kernel.bind is not None:
-            calls.append((node, bind_node(node, kernel, arrays, node.channels_last)))
-    return Program(
-        graph, inputs, tuple(calls), {label: arrays[name] for label, name in graph.outputs.items()}
-    )
+
+def _program(plan: Plan, memory: Array, before: Program | None) -> Program:
+    """Bind a plan. If the program `before` has the same buffers, only what differs is bound again."""
+    graph, buffers = plan.graph, plan.buffers
+    if before and before.buffers is buffers:
+        arrays, calls = dict(before.arrays), dict(before.calls)
+    else:
+        arrays, before = dict(graph.constants), None
+        calls = {number: None for number, kernel in enumerate(plan.kernels) if kernel.bind}
+    names, touched = plan.users.touched(before.shapes if before else None, plan.shapes)
+    for name in names:
+        tensor = graph.tensors[name]
+        if name in buffers.offsets:
+            arrays[name] = _view(tensor, memory, buffers.offsets[name], name in buffers.channels_last)
+        elif tensor.value is not None and name not in graph.constants:
+            arrays[name] = tensor.value
+    _bind(graph, plan.kernels, arrays, calls, touched - buffers.nodes_outside)
+    return Program(graph, plan.kernels, buffers, plan.shapes, arrays, calls)
 
 
 class Workspace:
     """The block of memory for one run at a time. It grows to suit the largest plan that it has met."""
 
     def __init__(self) -> None:
-        self._memory: Array = np.empty(0, np.uint8)
+        self._memory: Array = np.empty(0, _BYTE)
         self._programs: WeakKeyDictionary[Plan, Program] = WeakKeyDictionary()
+        self._newest: WeakKeyDictionary[SlotUsers, Program] = WeakKeyDictionary()
 
     def program(self, plan: Plan) -> Program:
         if (program := self._programs.get(plan)) is None:
-            if plan.size > self._memory.size:
+            if plan.buffers.size > self._memory.size:
                 self._programs.clear()
-                self._memory = aligned_empty((plan.size,), np.dtype(np.uint8))
-            program = self._programs[plan] = _bind(plan, self._memory)
+                self._newest.clear()
+                self._memory = np.empty(0, _BYTE)  # so that the old block and the new never exist together
+                self._memory = aligned_empty((plan.buffers.size,), _BYTE)
+            program = _program(plan, self._memory, self._newest.get(plan.users))
+            self._programs[plan] = self._newest[plan.users] = program
         return program

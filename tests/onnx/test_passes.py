@@ -8,7 +8,7 @@ import pytest
 from fastops.onnx._passes import folding
 from fastops.onnx._passes.attention import recognise_attention
 from fastops.onnx._passes.fold_affine import fold_scales
-from fastops.onnx._passes.folding import fold_constants, fold_shapes, shape_inputs
+from fastops.onnx._passes.folding import fold_constants, follow_shapes, shape_inputs
 from fastops.onnx._passes.fusion import fuse_layers
 from fastops.onnx._passes.layouts import choose_layouts
 from fastops.onnx._passes.memory_planning import assign_buffers
@@ -30,6 +30,10 @@ def channels_last(set_layouts):
 
 def names(graph):
     return ["+".join((node.op.removeprefix("Packed"), *node.absorbed)) for node in graph.nodes]
+
+
+def fold_shapes(graph, inputs):
+    return follow_shapes(graph, inputs).graph
 
 
 def with_shapes(model, feed):
@@ -166,10 +170,15 @@ def test_a_transpose_of_the_channels_costs_nothing_in_the_right_layout():
     assert_as_reference(model, X)
 
 
+def placed(graph, views=(), in_place=()):
+    sizes = {name: graph.tensors[name].nbytes for name in graph.uses().keys() - {*views, *graph.constants}}
+    return assign_buffers(graph, sizes, views, in_place)
+
+
 def test_a_chain_of_any_length_needs_two_buffers():
     body = "  ".join(f"v{i + 1} = Neg(v{i})" for i in range(30))
     graph = with_shapes(parsed("(float[] v0) => (float[] v30)", body), {"v0": noise(64)})
-    assert assign_buffers(graph, ["v0"])[1] == 2 * 256
+    assert placed(graph)[1] == 2 * 256
 
 
 @pytest.mark.parametrize(
@@ -177,7 +186,7 @@ def test_a_chain_of_any_length_needs_two_buffers():
 )
 def test_a_sum_replaces_its_residual_if_nothing_else_reads_that(first, end, shared):
     model = parsed(IMAGES, f"a = Neg(x)  c = Conv({first}, w)  s = Add(c, x)  y = {end}", w=W)
-    offsets, _ = assign_buffers(fuse_layers(with_shapes(model, X)), ["x"], in_place={"s"})
+    offsets, _ = placed(fuse_layers(with_shapes(model, X)), in_place={"s"})
     assert (offsets["s"] == offsets["x"]) == shared
     assert_as_reference(model, X)
 
@@ -185,7 +194,7 @@ def test_a_sum_replaces_its_residual_if_nothing_else_reads_that(first, end, shar
 def test_no_value_is_overwritten_while_a_view_of_it_is_still_read():
     body = "a = Neg(x)  f = Flatten(a)  b = Relu(x)  c = Abs(b)  g = Flatten(c)  y = Add(f, g)"
     model = parsed(IMAGES, body)
-    offsets, _ = assign_buffers(with_shapes(model, X), ["x"], {"f", "g"})
+    offsets, _ = placed(with_shapes(model, X), {"f", "g"})
     assert offsets["f"] == offsets["a"]
     for one, other in itertools.chain(itertools.combinations("abc", 2), ("ay", "cy")):
         assert abs(offsets[one] - offsets[other]) >= X["x"].nbytes
@@ -219,5 +228,5 @@ def test_what_folding_cannot_afford_is_left_to_the_run(monkeypatch):
 
 def test_freed_room_is_joined_with_its_neighbours():
     body = "a = Neg(x)  b = Abs(x)  c = Add(a, b)  y = Concat<axis=0>(c, c, c)"
-    offsets, size = assign_buffers(with_shapes(parsed(IMAGES, body), X), ["x"])
+    offsets, size = placed(with_shapes(parsed(IMAGES, body), X))
     assert (offsets["c"], offsets["y"], size) == (0, X["x"].nbytes, 4 * X["x"].nbytes)

@@ -91,14 +91,15 @@ def fused_attention(
 
     `orders` turns the query, key, value and result into (batch, heads, tokens, depth), or three axes.
     """
-    attributes = node.attributes
+    attributes, orders = node.attributes, node.attributes["orders"]
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
         q, k, v, result = (
             array.transpose(order)[(None,) * (4 - len(order))]
-            for array, order in zip((*inputs[:3], out), attributes["orders"], strict=True)
+            for array, order in zip((*inputs[:3], out), orders, strict=True)
         )
         added, guarded = mask and inputs[3], attributes["guarded"]
         return bind_attention(q, k, v, added, attributes["scale"], result, empty_rows_are_zero=guarded)
 
-    return Kernel(attributes["shape"], bind)
+    own = [*(query.shape[axis] for axis in orders[0][:-1]), value.shape[orders[2][-1]]]
+    return Kernel(tuple(own[orders[3].index(axis)] for axis in range(len(own))), bind)

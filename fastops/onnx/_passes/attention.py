@@ -137,7 +137,6 @@ class _Finder:
             "orders": (query.order, key.order, value.order, order),
             "scale": math.prod((scale, query.scale, key.scale)),
             "guarded": softmax[1],
-            "shape": self.shape(output),
         }
         inputs = tuple(filter(None, (query.name, key.name, value.name, mask)))
         return [*nodes, Node("FusedAttention", inputs, output, FLOAT32, attributes, node.name)]

@@ -1,8 +1,9 @@
 """Works out what is known before the run: constants at load, and shapes once the inputs' are given."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -54,8 +55,8 @@ def shape_inputs(graph: Graph) -> set[str]:
 
 
 @dataclass
-class _Budget:
-    left: int  # bytes
+class Budget:
+    left: int = _ALLOWANCE  # bytes
 
     def grants(self, result: Tensor, given: list[Tensor], needed: bool) -> bool:
         if not needed and (result.nbytes > self.left or result.size > _SMALL + sum(t.size for t in given)):
@@ -66,7 +67,7 @@ class _Budget:
         return True
 
 
-def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: _Budget) -> tuple[Tensor, bool]:
+def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: Budget) -> tuple[Tensor, bool]:
     """Return what is known of a node's result, and whether it is the first input unchanged."""
     built, given = build(node, tensors), [tensors[name] for name in node.inputs if name]
     if not isinstance(built, Kernel):
@@ -84,52 +85,71 @@ def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: _Bu
     return result, False
 
 
-def _joint_results(node: Node, tensors: Mapping[str, Tensor], needed: bool) -> dict[str, Tensor]:
+def _joint_results(node: Node, tensors: Mapping[str, Tensor], needed: bool) -> list[Tensor]:
     """Return what is known of a `joint` operator's results. They are computed only for a shape's sake."""
     kernel = build(node, tensors)
     assert isinstance(kernel, Kernel)
-    results = {
-        name: Tensor(checked_shape(kernel.shape_at(place)), dtype) for name, dtype, place in node.results
-    }
-    if not needed:
+    results = [Tensor(checked_shape(kernel.shape_at(place)), dtype) for _, dtype, place in node.results]
+    if not needed or any(tensors[name].value is None for name in node.inputs if name):
         return results
-    arrays = {name: np.empty(one.shape, one.dtype) for name, one in results.items()}
+    arrays = {
+        own.name: np.empty(one.shape, one.dtype) for own, one in zip(node.results, results, strict=True)
+    }
     bind_node(node, kernel, arrays | {name: tensors[name].known for name in node.inputs if name}, False)()
-    return {name: Tensor.of(array) for name, array in arrays.items()}
+    return list(map(Tensor.of, arrays.values()))
 
 
-def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: _Budget) -> tuple[Graph, dict[str, Tensor]]:
+def evaluate(
+    node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: Budget
+) -> tuple[Sequence[Tensor], bool]:
+    """Return what is known of a node's results, and whether the only one is the first input unchanged.
+
+    They are `needed` if some shape depends on their values.
+    """
+    with node_errors(node, tensors), np.errstate(all="ignore"):
+        if OPERATORS[node.op].joint:
+            return _joint_results(node, tensors, needed), False
+        result, unchanged = _result(node, tensors, needed, budget)
+    return [result], unchanged
+
+
+class Folding(NamedTuple):
+    """A folded graph, and how it came about."""
+
+    graph: Graph
+    tensors: Mapping[str, Tensor]  # also of the values that are gone
+    visits: Sequence[tuple[Node, bool, bool]]  # the nodes that were evaluated: each, `needed` and `unchanged`
+
+
+def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: Budget) -> Folding:
     tensors = {name: Tensor.of(value) for name, value in graph.constants.items()} | dict(inputs)
-    needed, nodes, same = shape_inputs(graph), [], dict[str, str]()
+    deciding, nodes, same, visits = shape_inputs(graph), [], dict[str, str](), []
     for node in graph.nodes:
         node = node.reading(same)
         unchanged = node.op == "Identity"
         if not unchanged and all(name in tensors for name in node.inputs if name):
-            with node_errors(node, tensors), np.errstate(all="ignore"):
-                if OPERATORS[node.op].joint:
-                    known = all(tensors[name].value is not None for name in node.inputs if name)
-                    tensors |= _joint_results(
-                        node, tensors, known and any(one.name in needed for one in node.results)
-                    )
-                else:
-                    tensors[node.output], unchanged = _result(node, tensors, node.output in needed, budget)
+            names = [one.name for one in node.results]
+            needed = not deciding.isdisjoint(names)
+            results, unchanged = evaluate(node, tensors, needed, budget)
+            tensors.update(zip(names, results, strict=True))
+            visits.append((node, needed, unchanged))
         if unchanged:
             same[node.output] = node.inputs[0]
         elif node.output not in tensors or tensors[node.output].value is None:
             nodes.append(node)
     constants = {name: one.value for name, one in tensors.items() if one.value is not None}
     outputs = {label: same.get(name, name) for label, name in graph.outputs.items()}
-    return graph.with_nodes(nodes, constants=constants, outputs=outputs), tensors
+    return Folding(graph.with_nodes(nodes, constants=constants, outputs=outputs), tensors, visits)
 
 
 def fold_constants(graph: Graph) -> Graph:
     """Evaluate the nodes that depend on no input, and drop Identity."""
     weights = sum(value.nbytes for value in graph.constants.values())
-    return _fold(graph, {}, _Budget(_ALLOWANCE + _PER_WEIGHT_BYTE * weights))[0]
+    return _fold(graph, {}, Budget(_ALLOWANCE + _PER_WEIGHT_BYTE * weights)).graph
 
 
-def fold_shapes(graph: Graph, inputs: Mapping[str, Tensor]) -> Graph:
+def follow_shapes(graph: Graph, inputs: Mapping[str, Tensor]) -> Folding:
     """Fill in `tensors`, and evaluate what depends only on shapes. The `shape_inputs` come with values."""
-    graph, tensors = _fold(graph, inputs, _Budget(_ALLOWANCE))
+    graph, tensors, visits = _fold(graph, inputs, Budget())
     kept = {*graph.constants, *inputs, *(one.name for node in graph.nodes for one in node.results)}
-    return graph.with_nodes(graph.nodes, tensors={name: tensors[name] for name in kept})
+    return Folding(replace(graph, tensors={name: tensors[name] for name in kept}), tensors, visits)
