@@ -61,8 +61,12 @@ def _use_of_memory(node: Node, kernel: Kernel) -> tuple[bool, bool]:
     return kernel.bind is None, kernel.overwrites(node.channels_last)
 
 
-def _buffers(graph: Graph, kernels: Sequence[Kernel], inputs: Iterable[str], before: Buffers | None) -> Buffers:
-    uses = {node.output: _use_of_memory(node, kernel) for node, kernel in zip(graph.nodes, kernels, strict=True)}
+def _buffers(
+    graph: Graph, kernels: Sequence[Kernel], inputs: Iterable[str], before: Buffers | None
+) -> Buffers:
+    uses = {
+        node.output: _use_of_memory(node, kernel) for node, kernel in zip(graph.nodes, kernels, strict=True)
+    }
     views = {name for name, (is_view, _) in uses.items() if is_view}
     in_place = {name for name, (_, overwrites) in uses.items() if overwrites}
     return plan_buffers(graph, inputs, views, in_place, before)

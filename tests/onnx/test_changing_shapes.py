@@ -29,17 +29,23 @@ def check(model, shapes):
 
     session, reference = InferenceSession(model.SerializeToString()), ReferenceEvaluator(model)
     for pair in shapes:
-        feed = {name: noise(*shape, seed=seed) for seed, (name, shape) in enumerate(zip("xz", pair, strict=False))}
+        feed = {
+            name: noise(*shape, seed=seed) for seed, (name, shape) in enumerate(zip("xz", pair, strict=False))
+        }
         for found, right in zip(session.run(None, feed), reference.run(None, feed), strict=True):
-            np.testing.assert_allclose(found, right, rtol=0, atol=2e-5 * np.abs(right).max(initial=1), strict=True)
+            np.testing.assert_allclose(
+                found, right, rtol=0, atol=2e-5 * np.abs(right).max(initial=1), strict=True
+            )
     return session
 
 
 def test_the_passes_run_once_for_images_of_any_size(rewrites):
     body = """c = Conv<pads=[1,1,1,1]>(x, w)  r = Relu(c)  d = Conv<pads=[1,1,1,1]>(r, w)  a = Add(d, x)
               s = Shape(a)  n = Gather(s, first)  to = Concat<axis=0>(n, rest)  y = Reshape(a, to)"""
-    model = parsed("(float[n,16,h,w] x) => (float[] y)", body, w=noise(16, 16, 3, 3) / 9, first=[0], rest=[-1])
-    sizes = [(2, 7, 9), (2, 30, 41), (1, 2, 2), (5, 1, 1), (2, 70, 64), (3, 16, 16), (2, 7, 9), (2, 69, 64)]
+    model = parsed(
+        "(float[n,16,h,w] x) => (float[] y)", body, w=noise(16, 16, 3, 3) / 9, first=[0], rest=[-1]
+    )
+    sizes = [(5, 7, 9), (2, 30, 41), (1, 2, 2), (5, 1, 1), (2, 70, 64), (3, 16, 16), (2, 7, 9), (2, 69, 64)]
     check(model, [[(n, 16, h, w)] for n, h, w in sizes])
     assert len(rewrites) == 1
 
@@ -83,7 +89,8 @@ COINCIDENCES = {
     "a scale that comes from a length": (
         TOKENS,
         """shape = Shape(x)  d = Gather(shape, three)  f = Cast<to=1>(d)  root = Sqrt(f)
-           k = Transpose<perm=[0,1,3,2]>(z)  s = MatMul(x, k)  t = Div(s, root)  p = Softmax(t)  y = MatMul(p, z)""",
+           k = Transpose<perm=[0,1,3,2]>(z)  s = MatMul(x, k)  t = Div(s, root)  p = Softmax(t)
+           y = MatMul(p, z)""",
         [[(2, 3, 5, d), (2, 3, m, d)] for d, m in [(8, 6), (8, 7), (16, 7), (8, 9)]],
     ),
     "a rank that a squeeze decides": (
@@ -93,7 +100,7 @@ COINCIDENCES = {
     ),
     "a mask made from lengths": (
         ROWS,
-        "s = Shape(x)  ones = ConstantOfShape<value=float[1]{1}>(s)  low = Trilu<upper=0>(ones)  y = Mul(x, low)",
+        "s = Shape(x)  o = ConstantOfShape<value=float[1]{1}>(s)  low = Trilu<upper=0>(o)  y = Mul(x, low)",
         [[(n, m), (1, 1)] for n, m in [(5, 6), (6, 5), (5, 6), (600, 700), (30, 30), (7, 8)]],
     ),
 }

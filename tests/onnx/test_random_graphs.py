@@ -26,3 +26,28 @@ def test_random_graphs_agree_with_onnxruntime(group, set_layouts):
                 for found, right in zip(results, outputs, strict=True):
                     error = 1e-4 * max(np.abs(right).max(), 1)
                     np.testing.assert_allclose(found, right, 0, error, err_msg=f"seed {seed}", strict=True)
+
+
+def outcome(session, x):
+    try:
+        return session.run(None, {"x": x})
+    except ValueError:
+        return []
+
+
+def test_a_session_that_has_seen_other_shapes_does_as_a_new_one(set_layouts):
+    compared = 0
+    for seed in range(SEEDS // 2):
+        model, (first, second) = random_model(seed)
+        if first.shape == second.shape:
+            continue
+        set_layouts((0, 0.5, 1)[seed % 3], seed)
+        rng, used = np.random.default_rng(seed), InferenceSession(model.SerializeToString())
+        for changes in [0, *rng.choice([0, 0, 0, 0, 1, -1, 4, -4], (5, 4)) * [1, 0, 1, 1], 0]:
+            x = rng.standard_normal(np.maximum(np.add(first.shape, changes), 1), np.float32)
+            wanted = outcome(InferenceSession(model.SerializeToString()), x)
+            for found, right in zip(outcome(used, x), wanted, strict=True):
+                error = 1e-4 * max(np.abs(right).max(initial=0), 1)
+                np.testing.assert_allclose(found, right, 0, error, err_msg=f"seed {seed}", strict=True)
+                compared += x.shape != first.shape
+    assert compared > SEEDS // 2
