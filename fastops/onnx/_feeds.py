@@ -14,13 +14,17 @@ def _listed(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names)) or "none"
 
 
+def _converts(numbers: Array, dtype: np.dtype[Any]) -> bool:
+    """Whether Python's numbers are taken for this dtype: any for bool, but no fractions for an integer."""
+    widest = {"b": np.float64, "u": np.int64}.get(dtype.kind, dtype)
+    return not numbers.size or np.can_cast(numbers.dtype, widest, "same_kind")
+
+
 def _checked_input(wanted: NodeArg, value: Any, any_rank: bool) -> Array:
     label, dtype = f"input_feed[{wanted.name!r}]", DTYPES[wanted.type]
     array = unmasked(value, label)
     try:
-        if type(value) in (list, tuple, int, float, bool) and (
-            not array.size or np.can_cast(array.dtype, dtype if dtype.kind != "u" else np.int64, "same_kind")
-        ):
+        if type(value) in (list, tuple, int, float, bool) and _converts(array, dtype):
             array = np.array(value, dtype)
         checked_shape(array.shape)
     except (ValueError, OverflowError) as error:

@@ -5,7 +5,7 @@ subgraphs included, so that a branch can later take the place of its `If`.
 """
 
 from collections import ChainMap
-from collections.abc import Container, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Container, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -17,7 +17,6 @@ from fastops.onnx._functions import bound_attributes, local_functions, opset_of,
 from fastops.onnx._graph import DTYPES, OBJECT, Graph, ModelError, Node, NodeArg, Result, Subgraph
 from fastops.onnx._operators import OPERATORS
 from fastops.onnx._opsets import UPGRADED_TO, UPGRADES
-from fastops.onnx._options import apply_session_options
 from fastops.onnx._ordering import in_order, names_read, names_used
 from fastops.onnx._support import Support
 from fastops.onnx._types import FLOAT16, dtype_of, element_type, tensor_proto, type_of
@@ -296,10 +295,11 @@ def _defaults(schema: Any) -> dict[str, Any]:
     return {name: one.default_value for name, one in schema.attributes.items() if one.default_value.type}
 
 
-def read(source: Source, sess_options: object = None) -> Model:
+def read(source: Source, adjust: Callable[[Any], None] | None = None) -> Model:
     """Read a model into a graph, and raise a ModelError unless every node can run."""
     model, folders = open_model(source)
-    apply_session_options(sess_options, model)
+    if adjust:  # the caller's look at the ModelProto, which it may change
+        adjust(model)
     reader, graph = _Reader(model, folders), model.graph
     support, weights = reader.support, {one.name for one in graph.initializer}
     scope = _Scope({}, set(names_used(graph)), support.checked_opset(opset_of(model, UPGRADED_TO)), [])

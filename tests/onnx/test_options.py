@@ -1,9 +1,11 @@
 """ONNX Runtime's own options are honoured or refused wherever they change the results."""
 
+import pickle
+
 import numpy as np
 import pytest
 
-from fastops.onnx import InferenceSession, SessionOptions
+from fastops.onnx import InferenceSession
 from tests.onnx.models import parsed
 
 pytestmark = pytest.mark.peer
@@ -95,8 +97,12 @@ def test_reading_the_options_leaves_them_and_their_files_alone(options, tmp_path
     assert (list(folder.iterdir()), capfd.readouterr().err) == ([], "")
 
 
-def test_our_own_options_offer_nothing_that_they_ignore():
-    assert not [name for name in dir(SessionOptions()) if name.startswith(("add_", "register_"))]
+def test_a_pickle_keeps_what_the_options_override(runtime, options):
+    options.add_initializer("w", value := runtime.OrtValue.ortvalue_from_numpy(OTHER))
+    options.add_free_dimension_override_by_name("n", 1)
+    session = pickle.loads(pickle.dumps(InferenceSession(model().SerializeToString(), options)))
+    assert (session.get_inputs()[0].shape, value.shape()) == ([1, 2], [2])
+    assert session.run(None, FEED)[0].tolist() == [[10.5, 20.5]]
 
 
 def test_run_options_that_change_the_run_are_refused(runtime, tmp_path):
