@@ -4,7 +4,7 @@ Arrays of any other dtype are refused; lists and Python numbers are converted. W
 The operators share these arguments:
 
 layout : DataLayout or str
-    The input's axes, such as "NCHW" or "NHWC". The output has the same.
+    The input's axes, such as "NCHW", "NHWC" or "NDHWC". The output has the same.
 activation : Activation or str, optional
     A layer computes `activation(product + bias + residual)` while the result is still in cache.
 padding : int, (int, int) or ((int, int), (int, int))
@@ -28,24 +28,29 @@ from fastops.nn._activations import (
     tanh,
 )
 from fastops.nn._attention import attention
-from fastops.nn._convolution import Algorithm, Conv2d, conv2d
+from fastops.nn._convolution import Algorithm, Conv2d, Conv3d, conv2d, conv3d
 from fastops.nn._matrices import Linear, linear, matmul
 from fastops.nn._norms import batch_norm, group_norm, layer_norm, rms_norm
-from fastops.nn._pooling import avg_pool2d, global_avg_pool, max_pool2d
+from fastops.nn._pooling import avg_pool2d, avg_pool3d, global_avg_pool, max_pool2d, max_pool3d
 from fastops.nn._resampling import upsample
-from fastops.nn._transposed import ConvTranspose2d, conv_transpose2d
+from fastops.nn._transposed import ConvTranspose2d, ConvTranspose3d, conv_transpose2d, conv_transpose3d
 
 __all__ = [
     "Activation",
     "Algorithm",
     "Conv2d",
+    "Conv3d",
     "ConvTranspose2d",
+    "ConvTranspose3d",
     "Linear",
     "attention",
     "avg_pool2d",
+    "avg_pool3d",
     "batch_norm",
     "conv2d",
+    "conv3d",
     "conv_transpose2d",
+    "conv_transpose3d",
     "gelu",
     "global_avg_pool",
     "group_norm",
@@ -57,6 +62,7 @@ __all__ = [
     "log_softmax",
     "matmul",
     "max_pool2d",
+    "max_pool3d",
     "relu",
     "relu6",
     "rms_norm",

@@ -5,9 +5,9 @@ import math
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, in_a_row, unmasked
-from fastops.formats import DataLayout
+from fastops.formats import DataLayout, layouts_of_rank
 
-_CHANNELS_LAST = {DataLayout.NCHW: False, DataLayout.NHWC: True}
+_LAYOUTS = {rank: layouts_of_rank(rank + 2) for rank in (2, 3)}
 
 
 def as_float32(value: ArrayLike, argument: str) -> Array:
@@ -43,14 +43,18 @@ def kept(array: Array) -> Array:
     return array
 
 
-def as_images(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, bool]:
-    """Return a batch of images or one alone, with any strides, and whether the channels are last."""
+def as_images(x: ArrayLike, layout: DataLayout | str, rank: int = 2) -> tuple[Array, bool]:
+    """Return a batch of images or one alone, with any strides, and whether the channels are last.
+
+    With a `rank` of 3 they are volumes.
+    """
     array, layout = as_float32(x, "x"), DataLayout.parse(layout, "layout")
-    if layout not in _CHANNELS_LAST:
-        raise ValueError(f"layout is {layout}, not NCHW or NHWC")
-    if not 3 <= array.ndim <= 4:
+    first, last = _LAYOUTS[rank]
+    if layout is not first and layout is not last:
+        raise ValueError(f"layout is {layout}, not {first} or {last}")
+    if not 1 <= array.ndim - rank <= 2:
         raise ValueError(f"x has shape {array.shape}, not ({', '.join(layout)}) or ({', '.join(layout[1:])})")
-    return array, _CHANNELS_LAST[layout]
+    return array, layout is last
 
 
 def as_channels(x: ArrayLike, layout: DataLayout | str) -> tuple[Array, tuple[int, int, int], bool]:

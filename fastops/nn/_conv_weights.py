@@ -51,10 +51,10 @@ class ConvWeights(PackedWeights):
         by_group = by_filter.reshape(groups, panels * panel, -1)[:, : filters // groups]
         return in_a_row(by_group).reshape(self.shape)
 
-    def _conv_shape(self, images: int, axes: tuple[ConvAxis, ConvAxis], channels_last: bool) -> ConvShape:
+    def _conv_shape(self, images: int, axes: tuple[ConvAxis, ...], channels_last: bool) -> ConvShape:
         return images, self._channels, self.shape[0], self.groups, axes, channels_last
 
-    def method(self, images: int, axes: tuple[ConvAxis, ConvAxis], channels_last: bool) -> str:
+    def method(self, images: int, axes: tuple[ConvAxis, ...], channels_last: bool) -> str:
         """Return the name of the method that `bind` would choose."""
         return _METHOD_NAMES[drivers.conv_method(self._conv_shape(images, axes, channels_last), self._wanted)]
 
@@ -63,7 +63,7 @@ class ConvWeights(PackedWeights):
         x: Array,
         residual: Array | None,
         out: Array,
-        axes: tuple[ConvAxis, ConvAxis],
+        axes: tuple[ConvAxis, ...],
         channels_last: bool,
         activation: ActivationSpec,
     ) -> Call:
@@ -95,7 +95,7 @@ class ConvWeights(PackedWeights):
         x: Array,
         residual: Array | None,
         out: Array,
-        axes: tuple[ConvAxis, ConvAxis],
+        axes: tuple[ConvAxis, ...],
         channels_last: bool,
         activation: ActivationSpec,
     ) -> Call:

@@ -44,14 +44,16 @@ class MemoryFormat(NamedTuple):
         return result
 
 
-def other_memory_format(x: Array, channels_last: bool, batched: bool = False) -> MemoryFormat | None:
+def other_memory_format(
+    x: Array, channels_last: bool, batched: bool = False, rank: int = 2
+) -> MemoryFormat | None:
     """Return the format of `x` if it is contiguous in the other layout alone, and otherwise None.
 
-    Unless `batched`, three axes are one image.
+    Unless `batched`, the channels and `rank` axes are one image or volume.
     """
     if x.flags.c_contiguous or x.ndim < 3:
         return None
-    alone = x.ndim == 3 and not batched
+    alone = x.ndim == rank + 1 and not batched
     first, last = layouts_of_rank(x.ndim + alone)
     given, other = (last, first) if channels_last else (first, last)
     order, back = (

@@ -10,22 +10,22 @@ from fastops._kernels.nn import drivers
 from fastops._kernels.nn.drivers import POOLINGS, PreparedPool
 from fastops.formats import DataLayout
 from fastops.nn._arguments import as_channels, as_images
-from fastops.nn._geometry import LONGEST, ConvAxis, ConvWindow, Padding, Pair, pair, slide, windows
+from fastops.nn._geometry import LONGEST, ConvAxis, ConvWindow, Padding, Pair, lengths, slide, windows
 from fastops.nn._memory_format import other_memory_format
 
 
 def _windows(
-    size: Pair, stride: Pair | None, dilation: Pair, padding: Padding
-) -> tuple[ConvWindow, ConvWindow]:
+    size: Pair, stride: Pair | None, dilation: Pair, padding: Padding, rank: int
+) -> tuple[ConvWindow, ...]:
     if type(size) is type(dilation) is type(padding) is int and (stride is None or type(stride) is int):
-        return _remembered_windows(size, stride, dilation, padding)
-    return _new_windows(size, stride, dilation, padding)
+        return _remembered_windows(size, stride, dilation, padding, rank)
+    return _new_windows(size, stride, dilation, padding, rank)
 
 
 def _new_windows(
-    size: Pair, stride: Pair | None, dilation: Pair, padding: Padding
-) -> tuple[ConvWindow, ConvWindow]:
-    along = windows(pair(size, "size"), size if stride is None else stride, dilation, padding)
+    size: Pair, stride: Pair | None, dilation: Pair, padding: Padding, rank: int
+) -> tuple[ConvWindow, ...]:
+    along = windows(lengths(size, "size", rank), size if stride is None else stride, dilation, padding)
     for window in along:
         if 2 * max(window.before, window.after) > window.span:
             raise ValueError(f"padding is {padding}, more than half of a window that spans {window.span}")
@@ -39,40 +39,74 @@ def bind_pool(
     pooling: str,
     x: Array,
     out: Array,
-    axes: tuple[ConvAxis, ConvAxis],
+    axes: tuple[ConvAxis, ...],
     channels_last: bool,
     count_padding: bool = False,
     divisor: int = 0,
 ) -> Callable[[], object]:
     """Return a call that pools whatever `x` then holds, by "max" or "average".
 
-    Both arrays are contiguous, with four axes, and apart.
+    Both arrays are contiguous, with a batch axis, and apart.
     """
     if not out.size:
         return lambda: None
+    if len(axes) == 3:
+        return partial(_pool_volumes, pooling, x, out, axes, channels_last, count_padding, divisor)
     channels = x.shape[3 if channels_last else 1]
     shape = len(x), channels, channels, channels, axes, channels_last
     return partial(PreparedPool(shape, POOLINGS[pooling], count_padding, divisor), x, None, None, None, out)
 
 
+def _pool_volumes(
+    pooling: str,
+    x: Array,
+    out: Array,
+    axes: tuple[ConvAxis, ...],
+    channels_last: bool,
+    count_padding: bool,
+    divisor: int,
+) -> None:
+    """Pool each slice, and then along the depth. A window's count of taps is the product of the two."""
+    depth, down, across = axes
+    channels = x.shape[-1] if channels_last else 1
+    slices = x.reshape(-1, down.size, across.size, channels)
+    pooled = output_for(None, (len(slices), down.out, across.out, channels), FLOAT32)
+    if not channels_last:
+        slices, pooled = slices[None, ..., 0], pooled[None, ..., 0]
+    bind_pool(pooling, slices, pooled, (down, across), channels_last, count_padding, divisor)()
+    pooled = pooled.reshape(-1, depth.size, down.out, across.out * channels)
+    rows = ConvAxis(down.out, down.out, 1, 1, 1, 0, 0)
+    bind_pool(pooling, pooled, out, (depth, rows), True, count_padding, int(divisor != 0))()
+
+
+def _divisor(override: int | None) -> int:
+    """Check `divisor_override`, and return it, or 0 for none."""
+    if override is not None and whole_number(override, "divisor_override", -LONGEST, LONGEST) == 0:
+        raise ValueError("divisor_override is 0")
+    return int(override or 0)
+
+
 def _pool(
     pooling: str,
     x: ArrayLike,
-    along: tuple[ConvWindow, ConvWindow],
+    along: tuple[ConvWindow, ...],
     ceil_mode: bool,
     layout: DataLayout | str,
     out: Array | None,
     count_padding: bool = False,
     divisor: int = 0,
 ) -> Array:
-    x, channels_last = as_images(x, layout)
-    axes, shape = slide(along, x.shape, channels_last, x.shape[-1 if channels_last else -3], bool(ceil_mode))
-    if stored := other_memory_format(x, channels_last):
+    rank = len(along)
+    x, channels_last = as_images(x, layout, rank)
+    axes, shape = slide(
+        along, x.shape, channels_last, x.shape[-1 if channels_last else -rank - 1], bool(ceil_mode)
+    )
+    if stored := other_memory_format(x, channels_last, rank=rank):
         pool = partial(_pool, pooling, along=along, ceil_mode=ceil_mode)
         return stored.run(partial(pool, count_padding=count_padding, divisor=divisor), x, shape, out)
     result = output_for(out, shape, FLOAT32, x)
     x = in_a_row(x)
-    source, target = (x, result) if x.ndim == 4 else (x[None], result[None])
+    source, target = (x, result) if x.ndim == rank + 2 else (x[None], result[None])
     bind_pool(pooling, source, target, axes, channels_last, count_padding, divisor)()
     return deliver(result, out)
 
@@ -98,7 +132,7 @@ def max_pool2d(
     >>> max_pool2d([[[[1, 2, 3]]]], (1, 2), padding=(0, 1), ceil_mode=True)
     array([[[[1., 3.]]]], dtype=float32)
     """
-    return _pool("max", x, _windows(size, stride, dilation, padding), ceil_mode, layout, out)
+    return _pool("max", x, _windows(size, stride, dilation, padding, 2), ceil_mode, layout, out)
 
 
 def avg_pool2d(
@@ -117,12 +151,39 @@ def avg_pool2d(
 
     Padding counts as zeros unless `count_include_pad` is false. `divisor_override` replaces the count.
     """
-    divisor = 0
-    if divisor_override is not None:
-        divisor = whole_number(divisor_override, "divisor_override", -LONGEST, LONGEST)
-        if divisor == 0:
-            raise ValueError("divisor_override is 0")
-    along = _windows(size, stride, 1, padding)
+    divisor, along = _divisor(divisor_override), _windows(size, stride, 1, padding, 2)
+    return _pool("average", x, along, ceil_mode, layout, out, bool(count_include_pad), divisor)
+
+
+def max_pool3d(
+    x: ArrayLike,
+    size: Pair,
+    *,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    dilation: Pair = 1,
+    ceil_mode: bool = False,
+    layout: DataLayout | str = "NCDHW",
+    out: Array | None = None,
+) -> Array:
+    """Do as `max_pool2d` does, for volumes in "NCDHW" or "NDHWC". The arguments take one value or three."""
+    return _pool("max", x, _windows(size, stride, dilation, padding, 3), ceil_mode, layout, out)
+
+
+def avg_pool3d(
+    x: ArrayLike,
+    size: Pair,
+    *,
+    stride: Pair | None = None,
+    padding: Padding = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+    layout: DataLayout | str = "NCDHW",
+    out: Array | None = None,
+) -> Array:
+    """Do as `avg_pool2d` does, for volumes in "NCDHW" or "NDHWC". The arguments take one value or three."""
+    divisor, along = _divisor(divisor_override), _windows(size, stride, 1, padding, 3)
     return _pool("average", x, along, ceil_mode, layout, out, bool(count_include_pad), divisor)
 
 

@@ -1,216 +1,25 @@
-"""Transposed convolution, as ordinary convolutions whose results are interleaved.
+"""Transposed convolution of images and volumes: checks a layer and its inputs."""
 
-Along an axis, tap t takes input i to output i * stride + t * dilation. The taps that reach the same outputs
-make a *phase*, which is a convolution with no stride. Phases with equally many taps share one.
-"""
-
-import math
-from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import groupby, pairwise, product
-from typing import NamedTuple
-
-import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for, whole_number
-from fastops._kernels.nn import drivers
-from fastops._kernels.tensor.drivers import copy4d
 from fastops.formats import DataLayout
-from fastops.nn._activations import Activation, ActivationSpec, activation_spec
+from fastops.nn._activations import Activation, activation_spec
 from fastops.nn._arguments import as_float32, as_images, kept, optional
-from fastops.nn._conv_weights import ConvWeights
-from fastops.nn._geometry import ConvAxis, ConvWindow, Padding, Pair, pair, windows
+from fastops.nn._geometry import SIDES, ConvWindow, Padding, Pair, lengths, sides_of, windows, with_sides
 from fastops.nn._memory_format import other_memory_format
-from fastops.runtime.timing import Call
-
-# Both are estimates.
-_PIECE = 2**18  # values of the result that are made at a time, roughly: 1 MiB, to stay in the cache
-_LEAST_PIXELS = 512  # of the input; fewer would not repay reading the weights
-
-
-class _Phases(NamedTuple):
-    """Phases that share a convolution.
-
-    Its position j is output j * stride + offset, for each phase's offset.
-    """
-
-    taps: list[list[int]]  # of each phase, in the order of that convolution
-    offsets: list[int]
-    stride: int
-    dilation: int
-
-
-class _Cut(NamedTuple):
-    """The part of such a convolution that some outputs need."""
-
-    axis: ConvAxis
-    copies: list[tuple[int, slice, slice]]  # a phase, its positions and the outputs that they are
-
-
-def _phases(size: int, stride: int, dilation: int, shared: bool) -> Iterator[_Phases]:
-    common = math.gcd(stride, dilation)
-    period = stride // common
-    each = [list(range(first, size, period))[::-1] for first in range(min(period, size))]
-    for taps in [list(alike) for _, alike in groupby(each, len)] if shared else [[one] for one in each]:
-        yield _Phases(taps, [one[-1] * dilation for one in taps], stride, dilation // common)
-
-
-def _cut(phases: _Phases, inputs: int, first: int, outputs: int) -> _Cut:
-    """Return the part of the phases' convolution that the outputs from `first` on need.
-
-    Padding cannot be negative, so no input is left out.
-    """
-    window, stride = len(phases.taps[0]), phases.stride
-    overhang = (window - 1) * phases.dilation
-    spans = [
-        (phase, offset - first, start, end)
-        for phase, offset in enumerate(phases.offsets)
-        if (start := max(-((offset - first) // stride), 0))
-        < (end := min(-((offset - first - outputs) // stride), inputs + overhang))
-    ]
-    low, high = min([overhang, *(span[2] for span in spans)]), max([inputs, *(span[3] for span in spans)])
-    copies = [
-        (
-            phase,
-            slice(start - low, end - low),
-            slice(start * stride + shift, (end - 1) * stride + shift + 1, stride),
-        )
-        for phase, shift, start, end in spans
-    ]
-    return _Cut(
-        ConvAxis(inputs, high - low, window, 1, phases.dilation, overhang - low, high - inputs), copies
-    )
-
-
-def _call_all(calls: Sequence[Call]) -> None:
-    for call in calls:
-        call()
-
-
-class TransposedConvWeights:
-    """Copies a float32 weight of shape (channels, filters / groups, height, width), and keeps its bias."""
-
-    def __init__(
-        self, weight: Array, bias: Array | None, groups: int, strides: Sequence[int], dilations: Sequence[int]
-    ) -> None:
-        self.channels, self.filters = len(weight), weight.shape[1] * groups
-        self._bias, self._stride, self._span = bias, strides[0], (weight.shape[2] - 1) * dilations[0] + 1
-        by_tap = weight.reshape(groups, -1, *weight.shape[1:]).transpose(3, 4, 0, 2, 1)
-        along = [
-            _phases(*axis, groups == 1) for axis in zip(weight.shape[2:], strides, dilations, strict=True)
-        ]
-        self._parts = []
-        for down, across in product(*along):
-            picked = by_tap[np.array(down.taps)[:, None, :, None], np.array(across.taps)[:, None, :]]
-            count = len(down.taps) * len(across.taps)
-            plain = np.moveaxis(picked, (2, 3), (-2, -1)).reshape(
-                count * self.filters, -1, *picked.shape[2:4]
-            )
-            biases = None if bias is None else np.tile(bias, count)
-            self._parts.append((down, across, ConvWeights(in_a_row(plain), biases, groups, "direct")))
-
-    def bind(
-        self, x: Array, out: Array, before: Sequence[int], channels_last: bool, activation: ActivationSpec
-    ) -> Call:
-        """Return a call that convolves whatever `x` then holds, on the tier that is active now.
-
-        Both are contiguous, with four axes, and apart. `out` is the part of the full result that starts at
-        row and column `before`, and may reach beyond it on any side.
-        """
-        if (
-            channels_last
-            and out.size
-            and not any(before)
-            and (direct := self._bind_tiles(x, out, activation))
-        ):
-            return direct
-        steps, spatial = [], slice(1, 3) if channels_last else slice(2, 4)
-        for source, target, top in self._pieces(x, out, before[0], channels_last) if out.size else ():
-            inputs, outputs = source.shape[spatial], target.shape[spatial]
-            for down, across, filters in self._parts:
-                cuts = _cut(down, inputs[0], top, outputs[0]), _cut(across, inputs[1], before[1], outputs[1])
-                if cuts[0].copies and cuts[1].copies:
-                    pixels, channels = [cut.axis.out for cut in cuts], filters.shape[0]
-                    shape = (
-                        (len(source), *pixels, channels)
-                        if channels_last
-                        else (len(source), channels, *pixels)
-                    )
-                    steps.append((source, target, cuts, len(across.taps), filters, shape))
-        scratch = output_for(None, (max((math.prod(step[-1]) for step in steps), default=0),), FLOAT32)
-        calls: list[Call] = []
-        reached = 0
-        for source, target, (y_cut, x_cut), phases, filters, shape in steps:
-            made = scratch[: math.prod(shape)].reshape(shape)
-            calls.append(
-                filters.bind(source, None, made, (y_cut.axis, x_cut.axis), channels_last, activation)
-            )
-            for (y, from_y, to_y), (phase, from_x, to_x) in product(y_cut.copies, x_cut.copies):
-                first = (y * phases + phase) * self.filters
-                own = slice(first, first + self.filters)
-                part = made[:, from_y, from_x, own] if channels_last else made[:, own, from_y, from_x]
-                calls.append(
-                    partial(copy4d, part, target[:, to_y, to_x] if channels_last else target[..., to_y, to_x])
-                )
-                reached += part.size
-        if reached < out.size:
-            calls.insert(0, self._bind_fill(out, channels_last, activation))
-        return partial(_call_all, calls)
-
-    def _bind_tiles(self, x: Array, out: Array, activation: ActivationSpec) -> Call | None:
-        """Return a call that writes windows straight to their places, or None if that cannot be done.
-
-        It serves windows that lie side by side, as U-Net's do.
-        """
-        down, across, filters = self._parts[0]
-        for phases, inputs, outputs in zip((down, across), x.shape[1:3], out.shape[1:3], strict=True):
-            taps = range(phases.stride)
-            if outputs != inputs * len(taps) or len(phases.taps) != len(taps) or len(self._parts) > 1:
-                return None
-            if phases.offsets != list(taps) or len(phases.taps[0]) > 1:
-                return None
-        return filters.bind_subpixel(x, out, down.stride, activation)
-
-    def _pieces(
-        self, x: Array, out: Array, top: int, channels_last: bool
-    ) -> Iterator[tuple[Array, Array, int]]:
-        """Yield contiguous parts of `x` and `out` whose phases fit the cache, each with its own `top`."""
-        wanted = max(_PIECE, _LEAST_PIXELS * self._stride**2 * self.filters)
-        each = out.size // len(out)
-        images, bands = max(wanted // each, 1), each // wanted if channels_last else 0
-        for image in range(0, len(x), images):
-            source, target = x[image : image + images], out[image : image + images]
-            if bands <= 1:
-                yield source, target, top
-                continue
-            height = -(-out.shape[1] // (bands * self._stride)) * self._stride
-            edges = [0, *range(height + -top % self._stride, out.shape[1], height), out.shape[1]]
-            for start, end in pairwise(edges):
-                first = min(max((top + start - self._span) // self._stride + 1, 0), x.shape[1] - 1)
-                stop = max((top + end - 1) // self._stride, first) + 1
-                yield source[:, first:stop], target[:, start:end], top + start - first * self._stride
-
-    def _bind_fill(self, out: Array, channels_last: bool, activation: ActivationSpec) -> Call:
-        """Return a call that fills `out` with the activated bias, for the outputs that no tap reaches."""
-        level = np.zeros(self.filters, FLOAT32) if self._bias is None else self._bias.copy()
-        drivers.activate(level, activation, level)
-        return partial(np.copyto, out, level if channels_last else level[:, None, None])
+from fastops.nn._transposed_weights import TransposedConvWeights
+from fastops.nn._volume_weights import VolumeTransposedWeights
 
 
 def transposed_length(window: ConvWindow, inputs: int, extra: int) -> int:
     return (inputs - 1) * window.stride + window.span + extra - window.before - window.after
 
 
-class ConvTranspose2d:
-    """A layer that applies `conv_transpose2d`, with weights that are copied now and packed on first use.
+class _TransposedConv:
+    """What the layers for images and for volumes share."""
 
-    Examples
-    --------
-    >>> layer = ConvTranspose2d(np.ones((8, 3, 4, 4), np.float32), stride=2, padding=1)
-    >>> layer(np.ones((1, 16, 16, 8), np.float32), layout="NHWC").shape
-    (1, 32, 32, 3)
-    """
+    _rank: int
 
     def __init__(
         self,
@@ -225,10 +34,9 @@ class ConvTranspose2d:
         activation: Activation | str | None = None,
     ) -> None:
         weight, groups = as_float32(weight, "weight"), whole_number(groups, "groups", 1)
-        if weight.ndim != 4 or weight.size == 0:
-            raise ValueError(
-                f"weight has shape {weight.shape}, not (channels, filters / groups, height, width)"
-            )
+        if weight.ndim != self._rank + 2 or weight.size == 0:
+            sides = ", ".join(SIDES[-self._rank :])
+            raise ValueError(f"weight has shape {weight.shape}, not (channels, filters / groups, {sides})")
         if len(weight) % groups:
             raise ValueError(
                 f"groups is {groups}, which does not divide the {len(weight)} channels of weight"
@@ -236,40 +44,69 @@ class ConvTranspose2d:
         if isinstance(padding, str):
             raise ValueError(f"padding is {padding!r}, but a transposed convolution takes numbers")
         bias = optional(bias, "bias", weight.shape[1] * groups, "filter")
-        self._windows = windows((weight.shape[2], weight.shape[3]), stride, dilation, padding)
-        self._extra, self._activation = pair(output_padding, "output_padding", 0), activation_spec(activation)
+        self._windows = windows(weight.shape[2:], stride, dilation, padding)
+        self._extra, self._activation = (
+            lengths(output_padding, "output_padding", self._rank, 0),
+            activation_spec(activation),
+        )
         strides, dilations = [one.stride for one in self._windows], [one.dilation for one in self._windows]
         if any(extra >= max(steps) for extra, *steps in zip(self._extra, strides, dilations, strict=True)):
             raise ValueError(
                 f"output_padding is {output_padding}, but it must be less than stride or dilation"
             )
-        self._filters = TransposedConvWeights(
+        self._filters = (TransposedConvWeights if self._rank == 2 else VolumeTransposedWeights)(
             weight, None if bias is None else kept(bias), groups, strides, dilations
         )
 
-    def __call__(self, x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Array | None = None) -> Array:
-        x, channels_last = as_images(x, layout)
-        channels, sides = (x.shape[-1], x.shape[-3:-1]) if channels_last else (x.shape[-3], x.shape[-2:])
+    def _apply(self, x: ArrayLike, layout: DataLayout | str, out: Array | None) -> Array:
+        x, channels_last = as_images(x, layout, self._rank)
+        channels, sides = (
+            x.shape[-1 if channels_last else -self._rank - 1],
+            sides_of(x.shape, self._rank, channels_last),
+        )
         if channels != self._filters.channels:
             raise ValueError(
                 f"x has shape {x.shape}, which in {layout} has {channels} channels, "
                 f"but weight takes {self._filters.channels}"
             )
-        pixels, filters = (
-            tuple(map(transposed_length, self._windows, sides, self._extra)),
-            self._filters.filters,
-        )
+        pixels = tuple(map(transposed_length, self._windows, sides, self._extra))
         if min(sides + pixels) < 1:
             raise ValueError(f"x has shape {x.shape}, which in {layout} has too few pixels for the padding")
-        shape = x.shape[:-3] + ((*pixels, filters) if channels_last else (filters, *pixels))
-        if stored := other_memory_format(x, channels_last):
-            return stored.run(
-                partial(ConvTranspose2d.__call__, self), x, shape, out
-            )  # not a subclass's again
+        shape = with_sides(x.shape, self._filters.filters, pixels, channels_last)
+        if stored := other_memory_format(x, channels_last, rank=self._rank):
+            return stored.run(self._apply, x, shape, out)
         x, result = in_a_row(x), output_for(out, shape, FLOAT32, x)
-        batch, before = None if x.ndim == 3 else ..., [window.before for window in self._windows]
+        batch, before = None if x.ndim == self._rank + 1 else ..., [window.before for window in self._windows]
         self._filters.bind(x[batch], result[batch], before, channels_last, self._activation)()
         return deliver(result, out)
+
+
+class ConvTranspose2d(_TransposedConv):
+    """A layer that applies `conv_transpose2d`, with weights that are copied now and packed on first use.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> layer = ConvTranspose2d(np.ones((8, 3, 4, 4), np.float32), stride=2, padding=1)
+    >>> layer(np.ones((1, 16, 16, 8), np.float32), layout="NHWC").shape
+    (1, 32, 32, 3)
+    """
+
+    _rank = 2
+
+    def __call__(self, x: ArrayLike, *, layout: DataLayout | str = "NCHW", out: Array | None = None) -> Array:
+        return self._apply(x, layout, out)
+
+
+class ConvTranspose3d(_TransposedConv):
+    """A layer that applies `conv_transpose3d`, with weights that are copied now and packed on first use."""
+
+    _rank = 3
+
+    def __call__(
+        self, x: ArrayLike, *, layout: DataLayout | str = "NCDHW", out: Array | None = None
+    ) -> Array:
+        return self._apply(x, layout, out)
 
 
 def conv_transpose2d(
@@ -305,6 +142,43 @@ def conv_transpose2d(
     array([[[ 1.,  2., 13., 20., 30.]]], dtype=float32)
     """
     layer = ConvTranspose2d(
+        weight,
+        bias,
+        stride=stride,
+        padding=padding,
+        output_padding=output_padding,
+        dilation=dilation,
+        groups=groups,
+        activation=activation,
+    )
+    return layer(x, layout=layout, out=out)
+
+
+def conv_transpose3d(
+    x: ArrayLike,
+    weight: ArrayLike,
+    bias: ArrayLike | None = None,
+    *,
+    stride: Pair = 1,
+    padding: Padding = 0,
+    output_padding: Pair = 0,
+    dilation: Pair = 1,
+    groups: int = 1,
+    activation: Activation | str | None = None,
+    layout: DataLayout | str = "NCDHW",
+    out: Array | None = None,
+) -> Array:
+    """Do as `conv_transpose2d` does, for volumes in "NCDHW" or "NDHWC".
+
+    `weight` is (channels, filters / groups, depth, height, width), and the other arguments take one value or
+    three. `ConvTranspose3d` is quicker if repeated.
+
+    Examples
+    --------
+    >>> conv_transpose3d([[[[1]], [[10]]]], [[[[[1]], [[2]], [[3]]]]], stride=2).ravel()
+    array([ 1.,  2., 13., 20., 30.], dtype=float32)
+    """
+    layer = ConvTranspose3d(
         weight,
         bias,
         stride=stride,

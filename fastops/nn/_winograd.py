@@ -35,12 +35,12 @@ def _redo(
     bias: Array | None,
     residual: Array | None,
     out: Array,
-    axes: tuple[ConvAxis, ConvAxis],
+    axes: tuple[ConvAxis, ...],
     activation: ActivationSpec,
 ) -> None:
     """Convolve the marked tiles of channels-last images directly, as a batch of small images."""
 
-    def convolve(images: Array, added: Array | None, result: Array, along: tuple[ConvAxis, ConvAxis]) -> None:
+    def convolve(images: Array, added: Array | None, result: Array, along: tuple[ConvAxis, ...]) -> None:
         layer = PreparedConv((len(images), x.shape[3], out.shape[3], 1, along, True), activation)
         layer(images, weights, bias, added, result)
 

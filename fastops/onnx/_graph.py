@@ -105,7 +105,7 @@ class Node:
     place: int = 0  # among the outputs
     places: int = 1
     absorbed: tuple[str, ...] = ()  # the operators that were fused into it
-    channels_last: bool = False  # whether its 4-D result and inputs are channels-last in memory
+    channels_last: bool = False  # whether its images or volumes are channels-last in memory
     siblings: tuple[Result, ...] = ()
 
     @property

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import fastops
 from fastops import nn
-from fastops.nn import _transposed
+from fastops.nn import _transposed_weights
 from fastops.runner.references.networks import ACTIVATIONS, transposed_convolution
 from tests.nn.tensors import assert_close, blank, laid_out, normal
 
@@ -37,7 +37,7 @@ def test_every_geometry(tier, geometry, widths, activation, has_bias, layout, pi
     )
     assume(sums.size)
     right = laid_out(ACTIVATIONS[activation](sums), layout)
-    with patch.multiple(_transposed, _PIECE=piece, _LEAST_PIXELS=0):
+    with patch.multiple(_transposed_weights, _PIECE=piece, _LEAST_PIXELS=0):
         found = nn.conv_transpose2d(
             laid_out(x, layout),
             weight,

@@ -12,7 +12,8 @@ from fastops.onnx._graph import DTYPES
 from fastops.onnx._operators import OPERATORS
 
 LISTED = {"Constant", *(name for name, one in OPERATORS.items() if not one.internal)}
-SLIDING = ("Conv", "ConvTranspose", "MaxPool", "AveragePool")
+# It counts what hangs over the end as padding, unlike ONNX's other cases, ONNX Runtime and PyTorch.
+DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
 
 def cases():
@@ -21,6 +22,7 @@ def cases():
 
     with warnings.catch_warnings(action="ignore"):  # making the cases overflows on purpose
         every = load_model_tests(kind="node")
+    every = [one for one in every if one.name != DISPUTED]
     return [one for one in every if all(n.op_type in LISTED and not n.domain for n in one.model.graph.node)]
 
 
@@ -51,8 +53,6 @@ def rule_against(case):
             return "an operator that takes only float32"
         if opset < onnx.defs.get_schema(op, max(opset, 7)).since_version:
             return "a version older than opset 7's"
-        if op in SLIDING and len(values[node.input[0]].shape.dim) > 4:
-            return "three spatial axes"
         if op == "ScatterND" and "reduction" in attributes and attributes["reduction"].s == b"mean":
             return "ScatterND's mean"
         if op == "Attention" and (len(node.input) > 4 or len(node.output) > 1 or limits_scores(attributes)):
@@ -96,9 +96,7 @@ def test_every_case_passes_or_is_refused_by_rule(set_layouts):
         rule = rule_against(case)
         try:
             if rule:
-                with pytest.raises(
-                    ValueError, match=r"fastops\.onnx lacks|only inference|one or two spatial"
-                ):
+                with pytest.raises(ValueError, match=r"fastops\.onnx lacks|only inference"):
                     run(case)
             else:
                 check(case)

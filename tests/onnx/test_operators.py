@@ -219,7 +219,7 @@ BAD = [
     case("Mul", ones(2**16, 1), ones(2**16), gives="beyond the limit"),
     case("PRelu", ones(1), ones(3), gives="slope"),
     case("ReduceMean", IMAGES, i([4]), gives="axis 4"),
-    case("MaxPool", IMAGES, kernel_shape=[7, 7], gives="too little for a window"),
+    case("MaxPool", IMAGES, kernel_shape=[9, 9], gives="too little for a window"),
     case("MaxPool", IMAGES, kernel_shape=[2, 2], strides=[0, 1], gives="positive"),
     case("MaxPool", IMAGES, kernel_shape=[HUGE, 1], auto_pad="SAME_UPPER", gives="beyond the limit"),
     case("AveragePool", IMAGES, kernel_shape=[2, 2], pads=[2, 0, 0, 0], gives="shorter than the window"),

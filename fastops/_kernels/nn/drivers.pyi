@@ -4,7 +4,7 @@ from numpy.typing import NDArray
 
 _Array = NDArray[Any]
 
-_ConvShape = tuple[int, int, int, int, tuple[tuple[int, ...], tuple[int, ...]], bool]
+_ConvShape = tuple[int, int, int, int, tuple[tuple[int, ...], ...], bool]
 
 WINOGRAD_TILE_SIDE: int
 CONV_METHODS: dict[str, int]

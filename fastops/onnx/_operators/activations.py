@@ -61,7 +61,7 @@ def _activation(
             return partial(plain, source, *inputs[1:], out=target)
         return partial(drivers.activate, source, activation, target)
 
-    return Kernel(x.shape, bind, costs_as("activation", x.shape))
+    return Kernel(x.shape, bind, costs_as("activation", x.shape, volumes=True))
 
 
 def _hard_sigmoid(node: Node, x: Array, *, out: Array) -> None:

@@ -138,10 +138,12 @@ def _broadcasting(inputs: Sequence[Tensor], prepare: Callable[..., Call]) -> Ker
     shape = _common_shape(inputs)
 
     def bind(out: Array, arrays: Sequence[Any], channels_last: bool) -> Call:
-        operands = (one.reshape(()) if one.size == 1 else as_stored(one, channels_last) for one in arrays)
+        operands = (
+            one.reshape(()) if one.size == 1 else as_stored(one, channels_last, out.ndim) for one in arrays
+        )
         return prepare(*operands, out=as_stored(out, channels_last))
 
-    return Kernel(shape, bind, costs_as("elementwise", shape))
+    return Kernel(shape, bind, costs_as("elementwise", shape, volumes=True))
 
 
 def _applying(function: Function, *inputs: Tensor) -> Kernel:

@@ -32,14 +32,16 @@ def with_length(shape: Shape, axis: int, *lengths: int) -> Shape:
 
 
 def _in_both_layouts(shape: Shape, bind: Bind) -> Kernel:
-    return Kernel(shape, bind, costs_as("elementwise", checked_shape(shape)))
+    return Kernel(shape, bind, costs_as("elementwise", checked_shape(shape), volumes=True))
 
 
 def _copy(target: Array, source: Array, channels_last: bool) -> Call:
     """Return a call that copies `source` to `target`, on threads for large images with contiguous rows."""
-    if source.ndim == 4 and source.size >= _LARGE and source.dtype == FLOAT32:
+    if source.ndim in (4, 5) and source.size >= _LARGE and source.dtype == FLOAT32:
         source, target = as_stored(source, channels_last), as_stored(target, channels_last)
-        if source.strides[3] == source.itemsize and source.shape[3] >= _LEAST_ROW:
+        if source.ndim == 5 and len(source) == 1:
+            source, target = source[0], target[0]
+        if source.ndim == 4 and source.strides[3] == source.itemsize and source.shape[3] >= _LEAST_ROW:
             return partial(copy4d, source, target)
     return partial(np.copyto, target, source)
 

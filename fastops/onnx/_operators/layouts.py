@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from fastops._arrays import Array
-from fastops.formats import convert_layout
+from fastops.formats import convert_layout, layouts_of_rank
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, as_stored, operator
 from fastops.runtime.timing import Call
@@ -14,7 +14,7 @@ from fastops.runtime.timing import Call
 @operator("Convert", internal=True)
 def convert(node: Node, x: Tensor) -> Kernel:
     """Build the copy of a value from the other layout into the node's."""
-    source, target = ("NCHW", "NHWC") if node.channels_last else ("NHWC", "NCHW")
+    source, target = layouts_of_rank(x.ndim)[:: 1 if node.channels_last else -1]
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         return partial(

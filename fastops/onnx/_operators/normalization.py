@@ -41,7 +41,7 @@ def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
         arrays = source, mean, variance, scale, bias, as_stored(out, channels_last)
         return partial(drivers.batch_norm, *arrays, planes, epsilon, channels_last)
 
-    return Kernel(x.shape, bind, costs_as("normalization", x.shape))
+    return Kernel(x.shape, bind, costs_as("normalization", x.shape, volumes=True))
 
 
 @operator("InstanceNormalization", float32_only=True)
@@ -59,7 +59,7 @@ def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
             drivers.normalize, source, inputs[1], inputs[2], target, planes, groups, epsilon, channels_last
         )
 
-    return Kernel(x.shape, bind, costs_as("normalization", x.shape, groups=groups))
+    return Kernel(x.shape, bind, costs_as("normalization", x.shape, volumes=True, groups=groups))
 
 
 def _statistic(node: Node, x: Tensor, first: int) -> Kernel:

@@ -1,6 +1,5 @@
 """MaxPool and AveragePool."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,17 +8,24 @@ from fastops.nn._geometry import LONGEST
 from fastops.nn._pooling import bind_pool
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.registry import Kernel, costs_as, operator
-from fastops.onnx._operators.sliding import ONE_OR_TWO, as_images, axes_of, lacks_rank, result_shape
+from fastops.onnx._operators.sliding import (
+    UP_TO_THREE,
+    as_images,
+    axes_of,
+    lacks_rank,
+    result_shape,
+    window_side,
+)
 from fastops.runtime.timing import Call
 
 
-@operator("MaxPool", float32_only=True, lacks=lacks_rank, limits=f"{ONE_OR_TWO}; no output of indices")
-@operator("AveragePool", float32_only=True, lacks=lacks_rank, limits=ONE_OR_TWO)
+@operator("MaxPool", float32_only=True, lacks=lacks_rank, limits=f"{UP_TO_THREE}; no output of indices")
+@operator("AveragePool", float32_only=True, lacks=lacks_rank, limits=UP_TO_THREE)
 def pool(node: Node, x: Tensor) -> Kernel:
     size = node.attributes["kernel_shape"]
     if max(size, default=0) > LONGEST:
         raise ValueError(f"kernel_shape is {list(size)}, beyond the limit of {LONGEST}")
-    axes = axes_of(node, x.shape, size, bool(node.attributes["ceil_mode"]))
+    axes = axes_of(node, x.shape, size)
     if any(max(axis.before, axis.after) > (axis.window - 1) * axis.dilation for axis in axes):
         raise ValueError("pads must be shorter than the window")
     pooling = "max" if node.op == "MaxPool" else "average"
@@ -35,5 +41,5 @@ def pool(node: Node, x: Tensor) -> Kernel:
             counts,
         )
 
-    cost = costs_as("pooling", x.shape, kernel_size=math.isqrt(math.prod(size)), stride=axes[1].stride)
+    cost = costs_as("pooling", x.shape, volumes=True, kernel_size=window_side(size), stride=axes[-1].stride)
     return Kernel(result_shape(x.shape, x.shape[1], axes), bind, cost)

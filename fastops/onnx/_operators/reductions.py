@@ -11,7 +11,7 @@ from fastops._arrays import FLOAT32, FLOAT64, Array
 from fastops._kernels.nn import drivers
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.arguments import axes_given, distinct_axes
-from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
+from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator, stored_order
 from fastops.runtime.timing import Call
 
 Axes = tuple[int, ...]
@@ -59,7 +59,7 @@ def _reduction(op: str, x: Tensor, reduced: Axes, keeps: bool) -> Kernel:
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         source, target = as_stored(inputs[0], channels_last), as_stored(out.reshape(ones), channels_last)
-        axes = tuple(sorted((0, 3, 1, 2)[axis] if channels_last else axis for axis in reduced))
+        axes = tuple(sorted(stored_order(x.ndim, channels_last).index(axis) for axis in reduced))
         if op == "ReduceMean" and x.dtype == FLOAT32 and x.size and axes and axes[-1] - axes[0] < len(axes):
             outer, inner = math.prod(source.shape[: axes[0]]), math.prod(source.shape[axes[-1] + 1 :])
             return partial(
@@ -67,8 +67,8 @@ def _reduction(op: str, x: Tensor, reduced: Axes, keeps: bool) -> Kernel:
             )
         return lambda: np.copyto(target, _REDUCTIONS[op](source, axes), "unsafe")
 
-    kind = "reduction" if set(reduced) == {2, 3} else "elementwise"
-    return Kernel(shape, bind, costs_as(kind, x.shape) if keeps else None)
+    kind = "reduction" if set(reduced) == set(range(2, x.ndim)) else "elementwise"
+    return Kernel(shape, bind, costs_as(kind, x.shape, volumes=True) if keeps else None)
 
 
 @operator(*_REDUCTIONS, reads=(1,))

@@ -30,11 +30,11 @@ class Kernel:
         `bind(out, inputs, channels_last)` returns a call that fills `out`, and is repeated on every run with
         new contents in the same arrays. So it prepares views, but reads no value and makes no copy. The
         arrays have ONNX's shapes, and `out` overlaps no input. They are contiguous, except that with
-        `channels_last` all 4-D ones are so in NHWC order. None means that the result is the first input,
-        reshaped.
+        `channels_last` images and volumes are so with the channels last. None means that the result is the
+        first input, reshaped.
     operation
-        What a kernel costs, if it has a 4-D result and works in both layouts. Otherwise this is None, and
-        `channels_last` is false.
+        What a kernel costs, if it makes images or volumes and works in both layouts. Otherwise this is
+        None, and `channels_last` is false.
     method
         The algorithm's name, given `channels_last`.
     overwrites
@@ -131,14 +131,25 @@ def calling(function: Callable[..., object], **options: Any) -> Bind:
     return lambda out, inputs, _: partial(function, *inputs, out=out, **options)
 
 
-def costs_as(op_type: str, shape: Shape, **options: int) -> Operation | None:
-    """Return the value for `Kernel.operation`, which is None unless `shape` is that of some images."""
-    return Operation(op_type, shape, **options) if len(shape) == 4 and 0 not in shape else None
+def costs_as(op_type: str, shape: Shape, *, volumes: bool = False, **options: int) -> Operation | None:
+    """Return the value for `Kernel.operation`, which is None unless `shape` is that of some images.
+
+    With `volumes`, the kernel takes five axes in both layouts too.
+    """
+    return Operation(op_type, shape, **options) if 4 <= len(shape) <= 4 + volumes and 0 not in shape else None
 
 
-def as_stored(array: Array, channels_last: bool) -> Array:
-    """Return a view with the axes in memory order. With `channels_last`, it is first broadcast to 4-D."""
-    return array[(None,) * (4 - array.ndim)].transpose(0, 2, 3, 1) if channels_last else array
+def stored_order(ndim: int, channels_last: bool) -> tuple[int, ...]:
+    """Return ONNX's axes in the order of memory."""
+    return (0, *range(2, ndim), 1) if channels_last else tuple(range(ndim))
+
+
+def as_stored(array: Array, channels_last: bool, ndim: int = 4) -> Array:
+    """Return a view with the axes in memory order. With `channels_last`, it has at least `ndim`."""
+    if not channels_last:
+        return array
+    array = array[(None,) * (ndim - array.ndim)]
+    return array.transpose(stored_order(array.ndim, True))
 
 
 def axis_of(axis: int, ndim: int) -> int:

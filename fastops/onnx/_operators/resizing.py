@@ -10,11 +10,11 @@ import numpy as np
 
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.interpolation.drivers import cubic_weights
-from fastops.nn._resampling import Table, bind_resample
+from fastops.nn._resampling import Table, bind_tables
 from fastops.onnx._graph import MOST_PLACES, Node, Tensor, checked_shape
 from fastops.onnx._operators.arguments import distinct_axes, numbers, unknown_choice
 from fastops.onnx._operators.concat_slice_pad import along
-from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
+from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator, stored_order
 from fastops.runtime.timing import Call
 
 
@@ -137,21 +137,10 @@ def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
 
 
 def _bind_tables(x: Array, tables: dict[int, Table], out: Array) -> Call:
-    """Return a call that resamples `x` by `tables`, on the SIMD kernel if it can.
-
-    That takes float32 of which one axis changes, or two neighbours.
-    """
-    if x.dtype != FLOAT32 or not tables or max(tables) - min(tables) > 1 or x.ndim < 2:
+    """Return a call that resamples `x` by `tables`, on the SIMD kernel if it is float32."""
+    if x.dtype != FLOAT32 or not tables or x.ndim < 2 or not out.size:
         return partial(_resample, x, tables, out)
-    first = min(min(tables), x.ndim - 2)
-    source, target = (
-        one.reshape(math.prod(x.shape[:first]), *one.shape[first : first + 2], -1) for one in (x, out)
-    )
-    rows, columns = (
-        tables.get(axis) or (np.arange(x.shape[axis])[:, None], np.ones((x.shape[axis], 1), FLOAT32))
-        for axis in (first, first + 1)
-    )
-    return bind_resample(source, target, rows, columns, True)
+    return bind_tables(x, tables, out)
 
 
 def _lacks(node: Node, _: object) -> str | None:
@@ -192,7 +181,7 @@ def resize(
         )
         for axis, stretch in stretches.items():
             if (stretch.up, stretch.start, stretch.end) != (stretch.down, 0, 1):
-                stored = (0, 3, 1, 2)[axis] if channels_last else axis
+                stored = stored_order(x.ndim, channels_last).index(axis)
                 at = _COORDINATES[mode](np.arange(stretch.new, dtype=float), stretch)
                 tables[stored] = _table(node, stretch, at)
                 if mode == _CROP:
@@ -206,4 +195,4 @@ def resize(
 
         return run
 
-    return Kernel(shape, bind, costs_as("elementwise", shape))
+    return Kernel(shape, bind, costs_as("elementwise", shape, volumes=True))

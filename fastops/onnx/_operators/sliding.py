@@ -1,20 +1,22 @@
 """Where the windows of an ONNX convolution or pooling lie. A signal is taken as an image of one row."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from fastops._arrays import Array
-from fastops.nn._geometry import ConvAxis, slide, windows
+from fastops.nn._geometry import SIDES, ConvAxis, ConvWindow, slide_along, windows
 from fastops.onnx._graph import Node, Shape
 from fastops.onnx._operators.registry import as_stored
 
 _AUTO_PADS = ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER")
-ONE_OR_TWO = "one or two spatial axes"
+UP_TO_THREE = "one to three spatial axes"
 
 
 def lacks_rank(node: Node, constants: Mapping[str, Array]) -> str | None:
     weight = constants.get(node.inputs[1]) if len(node.inputs) > 1 else None
     rank = len(node.attributes.get("kernel_shape", ())) if weight is None else weight.ndim - 2
-    return f"{rank} spatial axes" if rank > 2 else None
+    return f"{rank} spatial axes" if rank > 3 else None
 
 
 def per_axis(node: Node, name: str, count: int, default: int) -> tuple[int, ...]:
@@ -31,13 +33,24 @@ def auto_pad(node: Node) -> str:
     return auto
 
 
-def axes_of(
-    node: Node, shape: Shape, size: Sequence[int], ceil_mode: bool = False
-) -> tuple[ConvAxis, ConvAxis]:
-    """Return a `ConvAxis` for the height and the width, given the input's shape and the window's size."""
+def at_least_two(values: Sequence[Any], first: Any) -> tuple[Any, ...]:
+    """Return the values for the spatial axes, with `first` before a signal's only one."""
+    return (first, *values) if len(values) == 1 else tuple(values)
+
+
+def _pool_axis(window: ConvWindow, size: int, name: str, ceil_mode: bool) -> ConvAxis:
+    """Place a pool's windows. Where none fits, ONNX Runtime rounds their number towards zero, not down."""
+    excess = window.span - (size + window.before + window.after)
+    if size and 0 < excess < 2 * window.stride:
+        return ConvAxis(size, int(excess < window.stride), *window)
+    return slide_along(window, size, name, ceil_mode)
+
+
+def axes_of(node: Node, shape: Shape, size: Sequence[int]) -> tuple[ConvAxis, ...]:
+    """Return a `ConvAxis` for each of at least two axes, given the input's shape and the window's size."""
     rank, auto = len(size), auto_pad(node)
-    if rank not in (1, 2) or len(shape) != rank + 2:
-        raise ValueError(f"the window is {tuple(size)}; it and the input must have the same {ONE_OR_TWO}")
+    if rank not in (1, 2, 3) or len(shape) != rank + 2:
+        raise ValueError(f"the window is {tuple(size)}; it and the input must have the same {UP_TO_THREE}")
     strides, dilations = per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1)
     if min(*size, *strides) < 1:
         raise ValueError(f"the window is {tuple(size)} and strides is {strides}, but all must be positive")
@@ -50,15 +63,27 @@ def axes_of(
             )
             before = (total + (auto == "SAME_LOWER")) // 2
             pads[i] = before, total - before
-    height, width = (1, *size)[-2:]
-    along = windows((height, width), (1, *strides)[-2:], (1, *dilations)[-2:], [(0, 0), *pads][-2:])
-    return slide(along, (1, 1, *(1, *shape[2:])[-2:]), False, 1, ceil_mode and auto == "NOTSET")[0]
+    along = windows(
+        at_least_two(size, 1),
+        at_least_two(strides, 1),
+        at_least_two(dilations, 1),
+        at_least_two(pads, (0, 0)),
+    )
+    place = _pool_axis if node.op.endswith("Pool") else slide_along
+    ceil_mode = bool(node.attributes.get("ceil_mode")) and auto == "NOTSET"
+    sides = zip(along, at_least_two(shape[2:], 1), SIDES[-len(along) :], strict=True)
+    return tuple([place(*side, ceil_mode) for side in sides])
 
 
-def result_shape(shape: Shape, channels: int, axes: tuple[ConvAxis, ConvAxis]) -> Shape:
-    return (shape[0], channels, *(axis.out for axis in axes[4 - len(shape) :]))
+def window_side(size: Sequence[int]) -> int:
+    """Return the side of a square or cube with about as many taps as this window."""
+    return max(round(float(math.prod(size) ** (1 / max(len(size), 2)))), 1)
+
+
+def result_shape(shape: Shape, channels: int, axes: tuple[ConvAxis, ...]) -> Shape:
+    return (shape[0], channels, *(axis.out for axis in axes[2 - len(shape) :]))
 
 
 def as_images(array: Array, channels_last: bool) -> Array:
-    """Return a contiguous 4-D view, as the kernels take it."""
+    """Return a contiguous view with four or five axes, as the kernels take it."""
     return array[:, :, None] if array.ndim == 3 else as_stored(array, channels_last)

@@ -7,11 +7,19 @@ from fastops._arrays import Array
 from fastops.layout import Operation
 from fastops.nn._activations import activation_spec
 from fastops.nn._geometry import LONGEST
-from fastops.nn._transposed import TransposedConvWeights
+from fastops.nn._transposed_weights import TransposedConvWeights
+from fastops.nn._volume_weights import VolumeTransposedWeights
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.convolution import check_filters
 from fastops.onnx._operators.registry import Kernel, costs_as, operator
-from fastops.onnx._operators.sliding import ONE_OR_TWO, as_images, auto_pad, lacks_rank, per_axis
+from fastops.onnx._operators.sliding import (
+    UP_TO_THREE,
+    as_images,
+    at_least_two,
+    auto_pad,
+    lacks_rank,
+    per_axis,
+)
 from fastops.runtime.timing import Call
 
 
@@ -38,13 +46,16 @@ def _steps(node: Node, rank: int) -> tuple[Shape, Shape]:
     return strides, dilations
 
 
-def transposed_conv_weights(node: Node, weight: Array, bias: Array | None = None) -> TransposedConvWeights:
-    strides, dilations = ((1, *steps)[-2:] for steps in _steps(node, weight.ndim - 2))
-    return TransposedConvWeights(as_images(weight, False), bias, node.attributes["group"], strides, dilations)
+def transposed_conv_weights(
+    node: Node, weight: Array, bias: Array | None = None
+) -> TransposedConvWeights | VolumeTransposedWeights:
+    strides, dilations = (at_least_two(steps, 1) for steps in _steps(node, weight.ndim - 2))
+    kind = VolumeTransposedWeights if weight.ndim == 5 else TransposedConvWeights
+    return kind(as_images(weight, False), bias, node.attributes["group"], strides, dilations)
 
 
 def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Operation | None]:
-    """Return the rows and columns cut off before the result, its shape and the cost.
+    """Return what is cut off before the result on each axis, its shape and the cost.
 
     `weight` is in Conv's order.
     """
@@ -68,10 +79,14 @@ def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Opera
             lengths.append(full - pads[i] - pads[rank + i])
             before.append(pads[i])
     shape = checked_shape((x.shape[0], weight[0], *lengths))
-    return (0, *before)[-2:], shape, costs_as("convolution", x.shape, out_channels=weight[0], kernel_size=2)
+    return (
+        at_least_two(before, 0),
+        shape,
+        costs_as("convolution", x.shape, volumes=True, out_channels=weight[0], kernel_size=2),
+    )
 
 
-@operator("ConvTranspose", float32_only=True, lacks=lacks_rank, limits=ONE_OR_TWO)
+@operator("ConvTranspose", float32_only=True, lacks=lacks_rank, limits=UP_TO_THREE)
 def conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Kernel:
     """Build a ConvTranspose whose weights may differ on every run."""
     before, shape, cost = _geometry(node, x, check_transposed(node, weight.shape, bias and bias.shape))
@@ -91,7 +106,7 @@ def conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = 
 
 @operator("PackedConvTranspose", internal=True)
 def packed_conv_transpose(node: Node, x: Tensor) -> Kernel:
-    filters: TransposedConvWeights = node.attributes["packed"]
+    filters: TransposedConvWeights | VolumeTransposedWeights = node.attributes["packed"]
     before, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:

@@ -1,13 +1,16 @@
-"""Decides which 4-D values are channels-last in memory, and adds the conversions that this leaves."""
+"""Decides which images and volumes are channels-last in memory, and adds the conversions that this leaves."""
 
+import math
 import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from fastops.formats import convert_layout
+import numpy as np
+
+from fastops.formats import DataLayout, convert_layout, layouts_of_rank
 from fastops.layout import LayoutOptimizer, Operation, OperationType
-from fastops.onnx._graph import Graph, Node, Shape, new_name
+from fastops.onnx._graph import Graph, Node, Shape, Tensor, new_name
 from fastops.onnx._passes.folding import kernel_of
 
 Steps = Mapping[str, tuple[Operation, Sequence[str]]]
@@ -15,7 +18,6 @@ Steps = Mapping[str, tuple[Operation, Sequence[str]]]
 _OPTIMIZER = LayoutOptimizer()
 _one_calibration = threading.Lock()  # two at once would spoil each other's timings
 _INDIFFERENT = (OperationType.ACTIVATION, OperationType.ELEMENTWISE)
-_LAYOUTS = ("NCHW", "NHWC")
 # A Transpose that moves the channels only renames the axes, if its input is (or is not) channels-last.
 _RENAMING = {(0, 2, 3, 1): True, (0, 3, 1, 2): False}
 
@@ -46,24 +48,33 @@ def channels_last_steps(
 
 def _differs(shape: Shape) -> bool:
     """Whether the two layouts of this shape are not the same bytes."""
-    return len(shape) == 4 and shape[0] > 0 and shape[1] > 1 and shape[2] * shape[3] > 1
+    return len(shape) in (4, 5) and shape[0] > 0 and shape[1] > 1 and math.prod(shape[2:]) > 1
+
+
+def _layout(tensor: Tensor, channels_last: bool = False) -> DataLayout:
+    return layouts_of_rank(tensor.ndim)[channels_last]
 
 
 def _assign_layouts(graph: Graph) -> list[tuple[Node, bool]]:
     """Return each node with `channels_last` set for its result, and whether it reads channels-last."""
     tensors, steps, fixed = graph.tensors, {}, dict[str, bool]()
     images = {name for name, one in tensors.items() if _differs(one.shape) and name not in graph.constants}
-    wanted = [(name, "NCHW") for name in graph.outputs.values() if name in images]
+    wanted: list[tuple[str, str]] = [
+        (name, _layout(tensors[name])) for name in graph.outputs.values() if name in images
+    ]
     for node in graph.nodes:
         read = [name for name in node.inputs if name in images]
-        if operation := kernel_of(node, tensors).operation:
+        operation = kernel_of(node, tensors).operation
+        if operation and all(tensors[name].ndim == len(operation.shape) for name in read):
             steps[node.output] = operation, read
             continue
         if node.op == "Transpose" and (order := node.attributes.get("perm")) in _RENAMING:
             fixed[node.output] = _RENAMING[order]
-        wanted += [(name, _LAYOUTS[fixed.get(node.output, False)]) for name in read]
+        wanted += [(name, _layout(tensors[name], fixed.get(node.output, False))) for name in read]
     others = sorted(images - set(steps))
-    given = {name: (tensors[name].shape, _LAYOUTS[not fixed.get(name, True)]) for name in others}
+    given = {
+        name: (tensors[name].shape, _layout(tensors[name], not fixed.get(name, True))) for name in others
+    }
     chosen = channels_last_steps(steps, given, wanted)
     return [
         (replace(node, op="Rename", channels_last=not fixed[node.output]), fixed[node.output])
@@ -81,10 +92,11 @@ def choose_layouts(graph: Graph) -> Graph:
         if not name or lies_last.get(name, False) == channels_last or not _differs(tensors[name].shape):
             return name
         if name not in twins:
-            twins[name] = twin = new_name(f"{name} as {_LAYOUTS[channels_last]}", tensors)
+            twins[name] = twin = new_name(f"{name} as {_layout(tensors[name], channels_last)}", tensors)
             tensors[twin] = tensors[name]
             if name in constants:
-                constants[twin] = convert_layout(constants[name], "NCHW", "NHWC").transpose(0, 3, 1, 2)
+                stored = convert_layout(constants[name], *layouts_of_rank(tensors[name].ndim))
+                constants[twin] = np.moveaxis(stored, -1, 1)
             else:
                 nodes.append(
                     Node(
