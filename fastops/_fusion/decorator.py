@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import pkgutil
+import re
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -18,10 +19,11 @@ from fastops._fusion.trace import StandIn, Trace, values_of
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_SMALLEST_ARGUMENT = (
-    1 << 18
-)  # elements; a smaller one's temporaries stay in the cache, and recording costs more
+_SMALLEST_ARGUMENT = 1 << 18  # elements; with fewer, temporaries stay in the cache, and recording costs more
 _DEEPEST_RESULT = 8  # containers within containers; this also ends the search of one that holds itself
+_LEAVES = frozenset({bool, float, int, str, type(None), np.float32, np.float64, np.int64, np.ndarray})
+_REFUSAL = re.compile("LazyArray|__array_interface__|not a numpy array|buffer API")
+_ADVICE = "The arrays in a fused function are stand-ins. Where an ndarray is demanded, pass np.asarray(x)."
 # Before NumPy 2, a result's dtype depends on the values of scalars, which a schedule must not.
 _PROMOTES_BY_TYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 
@@ -35,6 +37,8 @@ def _with_true_arrays(value: Any, trace: Trace, depth: int = 0) -> Any:
     if isinstance(value, StandIn):
         return values_of(value) if value._storage.trace is trace else value
     items: Any = ()
+    if type(value) is list and _LEAVES.issuperset(map(type, value)):
+        return value  # as from `tolist`, which may be long
     if depth < _DEEPEST_RESULT and isinstance(value, tuple | list | dict):
         items = value.items() if isinstance(value, dict) else enumerate(value)
     elif depth < _DEEPEST_RESULT and dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -83,7 +87,7 @@ class Fused(Generic[Parameters, Result]):
             evaluator.report("fusion needs NumPy 2")
         if not _PROMOTES_BY_TYPE or any(isinstance(one, StandIn) for one in given):
             return self.__wrapped__(*args, **kwargs)  # within another fused function, it is part of that one
-        trace = Trace(evaluator, LazyArray)
+        trace = Trace(evaluator, LazyArray, max((one.size for one in given if _is_large(one)), default=0))
         elsewhere = reachable_arrays(self.__wrapped__, [one for one in given if not _is_large(one)])
         stand_ins = {}
         for array in filter(_is_large, given):
@@ -98,6 +102,10 @@ class Fused(Generic[Parameters, Result]):
             )
         except (KeyboardInterrupt, MemoryError):
             trace.is_closed = True  # computing what is left would take long, or fail again
+            raise
+        except Exception as error:
+            if _REFUSAL.search(str(error)):
+                error.add_note(_ADVICE)
             raise
         finally:
             if not trace.is_closed:

@@ -8,15 +8,25 @@ import numpy as np
 
 from fastops._arrays import Array
 from fastops._fusion.explanation import BreakReport, StageReport, users_line
-from fastops._fusion.graph import Dtype, Graph, Node, empty_in_order, flatten, memory_order, packed_strides
+from fastops._fusion.graph import (
+    Dtype,
+    Graph,
+    Node,
+    empty_in_order,
+    flatten,
+    memory_order,
+    packed_strides,
+    related,
+)
 from fastops._fusion.planning import Interruption, Reduction, Schedule, plan, reduced_layout
 from fastops._fusion.stencils import Stencil
 from fastops._fusion.views import Shape, apply
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier
 
-SMALLEST = 1 << 16  # elements; recording an operation on fewer takes longer than the operation saves
+SMALLEST = 1 << 17  # elements; recording an operation on fewer takes longer than the operation saves
 _MOST_SCHEDULES = 128
+_FEW_ROOTS = 4  # more that have nothing in common, like the frames of a film, only crowd each other's cache
 
 
 class Schedules:
@@ -83,6 +93,7 @@ class Evaluator:
     def __init__(self, schedules: Schedules, events: list[StageReport | BreakReport] | None) -> None:
         self.schedules, self.events = schedules, events
         self.is_last = False  # whether no later stage can want what this one computes in passing
+        self.repeats = 0  # how often costly nodes had to be computed a second time
 
     def report(self, cause: str) -> None:
         if self.events is not None:
@@ -103,7 +114,8 @@ class Evaluator:
             if node.array is None:
                 layouts.setdefault((node.shape, memory_order(node.strides)), {})[node] = None
         for roots in layouts.values():
-            self._compute(list(roots), keeps=keeps)
+            for group in related(list(roots)) if len(roots) > _FEW_ROOTS else [list(roots)]:
+                self._compute(group, keeps=keeps)
 
     def write(self, node: Node, target: Array) -> None:
         """Put the value of a node with the target's shape and dtype there. It must not read the target."""
@@ -163,7 +175,8 @@ class Evaluator:
                 return self._run_alone(first, target)
             graph = flatten(roots)
             if keeps and not self.is_last and (again := _recomputed(graph)):
-                self.evaluate(again, keeps := False)
+                self.repeats, keeps = self.repeats + 1, False
+                self.evaluate(again, keeps)
                 continue
             layouts = [
                 packed_strides(one.shape, one.dtype.itemsize, memory_order(one.strides)) for one in roots

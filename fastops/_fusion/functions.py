@@ -14,9 +14,9 @@ import numpy as np
 from fastops._arrays import Array
 from fastops._fusion import reductions
 from fastops._fusion.graph import (
-    FUSED_DTYPES,
     Dtype,
     Node,
+    fused_dtype,
     in_c_order,
     leaf,
     memory_order,
@@ -26,7 +26,7 @@ from fastops._fusion.graph import (
 from fastops._fusion.planning import MOST_UNROLLED
 from fastops._fusion.pointwise import as_dtype, copied, elementwise_node, ufunc_node, where_node
 from fastops._fusion.trace import StandIn, Trace, node_of, replaced, seen_through, values_of
-from fastops._fusion.views import Shape, rearranged
+from fastops._fusion.views import Shape, is_integer, rearranged
 
 Rule = Callable[..., Any]
 
@@ -40,13 +40,6 @@ def _operands(trace: Trace, values: Sequence[Any]) -> list[Any] | None:
         return None
     operands = [trace.operand(value) for value in values]
     return None if None in operands else operands
-
-
-def _fused_dtype(dtype: Any) -> Dtype | None:
-    try:
-        return np.dtype(dtype) if np.dtype(dtype) in FUSED_DTYPES else None
-    except (TypeError, ValueError):
-        return None
 
 
 def fits(node: Node, target: Any) -> bool:
@@ -66,7 +59,7 @@ def apply_ufunc(
     dtype: Any = None,
     casting: Any = "same_kind",
 ) -> Any:
-    operands, result = _operands(trace, inputs), None if dtype is None else _fused_dtype(dtype)
+    operands, result = _operands(trace, inputs), None if dtype is None else fused_dtype(dtype)
     if operands is None or casting not in _CASTINGS or (result is None and dtype is not None):
         return NotImplemented
     node = ufunc_node(ufunc, operands, result)
@@ -76,7 +69,8 @@ def apply_ufunc(
         return trace.result(node)
     if not fits(node, out) or not np.can_cast(node.dtype, out.dtype, casting):
         return NotImplemented
-    if not trace.is_replaceable(out) and all(one.array is not None for one in node.inputs):
+    is_direct = any(one is out for one in inputs) or all(one.array is not None for one in node.inputs)
+    if is_direct and not trace.is_replaceable(out):
         return NotImplemented  # NumPy works in place, with no array between
     trace.write(out, node, is_new=True)
     return out
@@ -108,21 +102,44 @@ def masked(trace: Trace, array: StandIn, mask: Any, value: Node) -> Node:
     return node
 
 
-def _clip(trace: Trace, array: Any, low: Any = None, high: Any = None, out: Any = None) -> Any:
-    if low is None and high is None:
+def _clip(trace: Trace, array: Any, /, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    if min is None and max is None:
         return NotImplemented
-    if low is None or high is None:
-        ufunc, bound = (np.minimum, high) if low is None else (np.maximum, low)
+    if min is None or max is None:
+        ufunc, bound = (np.minimum, max) if min is None else (np.maximum, min)
         return apply_ufunc(trace, ufunc, [array, bound], out)
-    return apply_ufunc(trace, np._core.umath.clip, [array, low, high], out)  # type: ignore[attr-defined]
+    return apply_ufunc(trace, np._core.umath.clip, [array, min, max], out)  # type: ignore[attr-defined]
 
 
-def _clip_method(trace: Trace, array: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    return _clip(trace, array, min, max, out)
+def _clip_function(trace: Trace, a: Any, *bounds: Any, out: Any = None, **named: Any) -> Any:
+    if len(bounds) in (2, 3) and not named:
+        return _clip(trace, a, *(*bounds, out)[:3])
+    if not bounds and named.keys() == {"a_min", "a_max"}:
+        return _clip(trace, a, named["a_min"], named["a_max"], out)
+    if not bounds and named.keys() <= {"min", "max"}:
+        return _clip(trace, a, out=out, **named)
+    return NotImplemented
 
 
-def _clip_function(trace: Trace, a: Any, a_min: Any, a_max: Any, out: Any = None) -> Any:
-    return _clip(trace, a, a_min, a_max, out)
+def _round(trace: Trace, a: Any, decimals: Any = 0) -> Any:
+    is_whole = a.dtype.kind == "f" and type(decimals) is int and not decimals
+    return apply_ufunc(trace, np.rint, [a]) if is_whole else NotImplemented
+
+
+def _diff(trace: Trace, a: Any, n: Any = 1, axis: Any = -1) -> Any:
+    if not (is_integer(n) and is_integer(axis) and -a.ndim <= axis < a.ndim and 0 < n < a.shape[axis]):
+        return NotImplemented
+    before, ufunc = (slice(None),) * (axis % a.ndim), np.not_equal if a.dtype == bool else np.subtract
+    for _ in range(n):
+        a = ufunc(a[(*before, slice(1, None))], a[(*before, slice(-1))])
+    return a
+
+
+def _nan_to_num(trace: Trace, x: Any, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if x.dtype.kind != "f" or not {type(nan), type(posinf), type(neginf)} <= {int, float, type(None)}:
+        return NotImplemented
+    low, high, zero = np.nan_to_num(np.array([-np.inf, np.inf, np.nan], x.dtype), True, nan, posinf, neginf)
+    return np.where(x == -np.inf, low, np.where(x == np.inf, high, np.where(x != x, zero, x)))
 
 
 def _order(node: Node, order: str) -> Shape | None:
@@ -130,7 +147,7 @@ def _order(node: Node, order: str) -> Shape | None:
 
 
 def _astype(trace: Trace, array: Any, dtype: Any, order: str = "K", *, copy: bool = True) -> Any:
-    operands, wanted = _operands(trace, [array]), _fused_dtype(dtype)
+    operands, wanted = _operands(trace, [array]), fused_dtype(dtype)
     if not operands or wanted is None or order not in ("K", "C") or (order == "C" and not copy):
         return NotImplemented
     (node,) = operands
@@ -146,7 +163,7 @@ def _copy(default: str) -> Rule:
 def _full_like(
     trace: Trace, a: Any, fill_value: Any, dtype: Any = None, order: str = "K", subok: bool = True
 ) -> Any:
-    node, wanted = node_of(a), _fused_dtype(a.dtype if dtype is None else dtype)
+    node, wanted = node_of(a), fused_dtype(a.dtype if dtype is None else dtype)
     if trace.is_closed or wanted is None or order not in ("K", "C") or not np.isscalar(fill_value):
         return NotImplemented
     return trace.result(
@@ -250,6 +267,11 @@ _FUNCTIONS: dict[str, Rule] = {
     "amax": _REDUCTIONS["max"],
     "where": _where,
     "clip": _clip_function,
+    "round": _round,
+    "around": _round,
+    "diff": _diff,
+    "nan_to_num": _nan_to_num,
+    "astype": lambda trace, x, dtype, /, *, copy=True: _astype(trace, x, dtype, copy=copy),
     "stack": _stack,
     "dstack": _dstack,
     "copy": _copy("K"),
@@ -271,25 +293,30 @@ _METHODS: dict[str, Rule] = {
     **_REDUCTIONS,
     **{name: _rearranged(getattr(np.ndarray, name)) for name in ("transpose", "swapaxes", "squeeze")},
     "astype": _astype,
-    "clip": _clip_method,
+    "clip": _clip,
+    "round": _round,
     "copy": _copy("C"),
 }
-FUNCTIONS = {getattr(np, name): _checked(rule) for name, rule in _FUNCTIONS.items()}
+FUNCTIONS = {getattr(np, name): _checked(rule) for name, rule in _FUNCTIONS.items() if hasattr(np, name)}
 METHODS = {name: _checked(rule) for name, rule in _METHODS.items()}
 
-# With at most two positional arguments, these only read their arrays, and return nothing but new ones.
+# Unless they get an `out`, these only read their arrays, and return nothing but new ones.
 _READERS = """
-    all amax amin any argmax argmin argsort argwhere array_equal bincount concatenate count_nonzero cumsum
-    dot flatnonzero flatten gradient item max mean median min nanmax nanmean nanmedian nanmin
-    nanpercentile nanstd nansum nonzero pad percentile ptp quantile roll stack std sum take tobytes tolist
-    var where
+    all allclose amax amin any argmax argmin argsort argwhere array_equal bincount concatenate count_nonzero
+    cumsum dot flatnonzero flatten gradient hstack isclose isin item kron max mean median min nanmax nanmean
+    nanmedian nanmin nanpercentile nanstd nansum nonzero pad percentile ptp quantile repeat roll searchsorted
+    select stack std sum take take_along_axis tensordot tile tobytes tolist var vstack where
 """
 READING_METHODS = frozenset(_READERS.split())
 READING_FUNCTIONS = frozenset(
-    [np.sort, *(getattr(np, name) for name in READING_METHODS if hasattr(np, name))]
+    [np.sort, np.linalg.norm, *(getattr(np, name) for name in READING_METHODS if hasattr(np, name))]
 )
 
 
 def only_reads(args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
-    """Whether the arguments of one of those leave it a reader: no output, and no scratch use of the input."""
-    return len(args) <= 2 and kwargs.keys().isdisjoint(("out", "overwrite_input"))
+    """Whether the arguments of one of those leave it a reader: no output, and no scratch use of the input.
+
+    By position, `out` comes third or later, and `overwrite_input` comes after it.
+    """
+    has_out = any(one is None or isinstance(one, np.ndarray) for one in args[2:])
+    return not has_out and kwargs.keys().isdisjoint(("out", "overwrite_input"))

@@ -9,11 +9,14 @@ import numpy as np
 
 from fastops._arrays import Array, overlap
 from fastops._fusion.views import Shape, View, apply, strides_through
+from fastops._kernels.tensor.drivers import BINARY_MATH, UNARY_MATH
 
 Dtype = np.dtype[Any]
 Kind = Literal["array", "view", "cast", "ufunc", "where", "stack", "filter"]
 
 FUSED_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+_COSTLY_LOOPS = "exp2 expm1 log2 log10 log1p sinh cosh arcsinh arccosh arctanh floor_divide remainder fmod"
+COSTLY_UFUNCS = frozenset([*_COSTLY_LOOPS.split(), *UNARY_MATH, *BINARY_MATH])
 _COSTLY_DEPTH = 12  # so many cheap operations take about as long as storing an array and reading it back
 
 
@@ -43,28 +46,37 @@ class Node:
         self.array: Array | None = None
         self.was_computed = False  # by a stage that did not store it
         self.size = math.prod(shape)
-        depth = held_here = held_before = 0
-        costly = borrowed = False
-        for one in inputs:
+        self.assess()
+
+    def assess(self) -> None:
+        """Sum up what a pending node takes to compute, which gets less as its inputs are settled."""
+        depth, costly, borrowed = 0, self.kind == "filter", False
+        held: frozenset[int] = frozenset()
+        for one in self.inputs:
             depth = one.depth + 1 if one.depth >= depth else depth
             costly, borrowed = costly or one.costly, borrowed or one.borrowed
-            if one.array is not None:
-                held_here += one.held
-            elif one.held > held_before:
-                held_before = one.held
+            held = held | one.held if one.held else held
+        if self.kind == "ufunc" and self.parameters[0].__name__ in COSTLY_UFUNCS:
+            costly = True
         self.depth: int = depth
-        self.held: int = held_here + held_before  # about how many large arrays exist only for it to read
-        self.costly: bool = (
-            costly or depth > _COSTLY_DEPTH
-        )  # whether it is dearer to compute again than to keep
+        self.held: frozenset[int] = held  # the ids of the large temporaries that it keeps alive
+        self.costly: bool = costly or depth > _COSTLY_DEPTH  # whether it is dearer to repeat than to store
         self.borrowed: bool = borrowed  # whether it reads memory that could change unnoticed
 
     def settle(self, array: Array) -> None:
         """Give the node its value, and let go of what it was computed from."""
         self.kind, self.parameters, self.inputs, self.run = "array", None, (), None
         self.array, self.strides = array, array.strides
-        self.depth, self.held = 0, 1
+        self.depth, self.held = 0, frozenset([id(array)])
         self.costly = self.borrowed = self.was_computed = False
+
+
+def fused_dtype(dtype: Any) -> Dtype | None:
+    """Return a `dtype` argument as a dtype; None unless a stage can hold it."""
+    try:
+        return np.dtype(dtype) if np.dtype(dtype) in FUSED_DTYPES else None
+    except (TypeError, ValueError):
+        return None
 
 
 def is_fusable(value: Any) -> bool:
@@ -148,6 +160,8 @@ def flatten(roots: Sequence[Node]) -> Graph:
     numbers: dict[Node, int] = {}
     by_meaning: dict[Hashable, int] = {}
     for node in ordered:
+        if node.array is None:
+            node.assess()  # so that `costly`, on which a schedule depends, follows from the structure alone
         sources = tuple([numbers[one] for one in node.inputs])
         entry = node.kind, node.parameters, sources, node.shape, node.dtype, node.strides
         numbers[node] = by_meaning.setdefault(entry if node.array is None else id(node.array), len(nodes))
@@ -157,6 +171,19 @@ def flatten(roots: Sequence[Node]) -> Graph:
             entries.append(entry)
     wanted = tuple(numbers[root] for root in roots)
     return Graph(nodes, inputs, wanted, (tuple(entries), wanted))
+
+
+def related(roots: Sequence[Node]) -> list[list[Node]]:
+    """Return the roots in groups that have no node in common."""
+    groups: list[tuple[list[Node], dict[Node, None]]] = []
+    for root in roots:
+        members, behind = [root], dict[Node, None]()
+        _after_inputs(root, behind)
+        for group in [group for group in groups if not group[1].keys().isdisjoint(behind)]:
+            groups.remove(group)
+            members, behind = group[0] + members, group[1] | behind
+        groups.append((members, behind))
+    return [members for members, _ in groups]
 
 
 def reads(node: Node, memory: Array, known: dict[Node, bool]) -> bool:

@@ -12,8 +12,8 @@ from fastops._arrays import Array
 from fastops._fusion import filters, functions
 from fastops._fusion.functions import apply_ufunc, fits, only_reads
 from fastops._fusion.graph import Dtype, Node, leaf
-from fastops._fusion.trace import StandIn, Trace, lend, node_of, replaced, seen_through, values_of
-from fastops._fusion.views import Shape, indexed
+from fastops._fusion.trace import StandIn, Trace, are_slight, lend, node_of, replaced, seen_through, values_of
+from fastops._fusion.views import Shape, indexed, is_integer
 
 _PLAIN = (np.ndarray, bool, int, float, list, tuple)  # the operands that leave an operator to NumPy's ufunc
 _ARITHMETIC = {
@@ -32,6 +32,10 @@ _ADDRESSES = ("ctypes", "data", "base")  # what these give may outlive the array
 
 def _is_plain(value: Any) -> bool:
     return type(value) in _PLAIN or isinstance(value, StandIn | np.generic)
+
+
+def _true_operand(value: Any) -> Any:
+    return values_of(value) if isinstance(value, StandIn) else value
 
 
 class LazyArray(StandIn):
@@ -108,6 +112,9 @@ class LazyArray(StandIn):
     def __dlpack__(self, **options: Any) -> Any:
         return np.asarray(self).__dlpack__(**options)
 
+    def __array_namespace__(self, **options: Any) -> Any:
+        return np.empty(0).__array_namespace__(**options)
+
     def __dlpack_device__(self) -> Any:
         return np.empty(0).__dlpack_device__()
 
@@ -140,7 +147,8 @@ class LazyArray(StandIn):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
         plain, (out, *others) = all(map(_is_plain, inputs)), kwargs.get("out", (None,))
-        if method == "__call__" and plain and not others and kwargs.keys() <= {"out", "dtype", "casting"}:
+        is_simple = method == "__call__" and not others and kwargs.keys() <= {"out", "dtype", "casting"}
+        if plain and is_simple and not are_slight((*inputs, out)):
             result = apply_ufunc(self._trace, ufunc, inputs, **{**kwargs, "out": out})
             if result is not NotImplemented:
                 return result
@@ -152,7 +160,15 @@ class LazyArray(StandIn):
         record = functions.elementwise if function.__module__ == "fastops.elementwise" else filters.record
         return record(self._trace, function, *args, **kwargs)
 
+    def _is_one_element(self, key: Any) -> bool:
+        """Whether an index is an integer for every axis of values that exist, as in a loop over pixels."""
+        parts = key if type(key) is tuple else (key,)
+        exists = self._storage.node.array is not None
+        return exists and len(parts) == len(self.shape) and all(map(is_integer, parts))
+
     def __getitem__(self, key: Any) -> Any:
+        if self._is_one_element(key):
+            return values_of(self)[key]
         if (view := indexed(self.shape, key)) is not None:
             return seen_through(self, view)
         self._trace.compute([self, key], "an index that selects single elements")
@@ -170,8 +186,11 @@ class LazyArray(StandIn):
         return leaf(cell)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        trace, view = self._trace, indexed(self.shape, key)
-        if view is not None:
+        trace = self._trace
+        if self._is_one_element(key) and np.isscalar(value):
+            trace.writable(self)[key] = value
+            return None
+        if (view := indexed(self.shape, key)) is not None and not trace.is_closed:
             target, node = seen_through(self, view), self._assigned(value)
             if node and fits(node, target):
                 return trace.write(target, node)
@@ -191,11 +210,13 @@ def _operator(name: str, ufunc: np.ufunc, style: str) -> Callable[..., Any]:
     def method(self: LazyArray, *others: Any) -> Any:
         operands = (*others, self) if style == "r" else (self, *others)
         plain = all(map(_is_plain, others))
+        if plain and style != "i" and are_slight(operands):
+            return self._trace.adopt(on_arrays(*map(_true_operand, operands)))
         if plain and not (name == "pow" and self.dtype == bool):  # NumPy's ** squares those as int8
             result = apply_ufunc(self._trace, ufunc, operands, self if style == "i" else None)
             if result is not NotImplemented:
                 return result
-        cause = f"{ufunc.__name__} on these operands"
+        cause = f"{ufunc.__name__} {'in place' if style == 'i' else 'on these operands'}"
         return self._trace.call(on_arrays, operands, {}, cause, plain and style != "i")
 
     return method

@@ -5,6 +5,8 @@ views differ only by a short shift. A filter that wraps around makes all that it
 are loaded as if they repeated, and the values between them have no edge.
 """
 
+import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -24,6 +26,7 @@ Periods = tuple[Bounds | None, ...]
 UNBOUNDED: Bounds = (-(2**60), 2**60)
 _LONGEST_SHARED_SHIFT = 16  # views of a node that lie further apart each compute it for themselves
 _CACHE_WAYS, _CACHE_WAY_BYTES = 8, 4096  # the least that a first-level cache has
+_MOST_REPEATS = 1.5  # of the elements of a costly node, before it is cheaper to store
 _MOST_VALUES = 2048  # views of views can double the values at each node
 
 
@@ -126,6 +129,7 @@ class Lowering:
         self.arrays: list[int] = []  # the nodes that the stage reads
         self._by_placement: dict[Hashable, list[tuple[Axes, Ref]]] = {}
         self._by_meaning: dict[Hashable, Value] = {}
+        self._computed: Counter[int] = Counter()  # the elements of each node, in all its placements
 
     def add(self, value: Value, meaning: Hashable = None) -> Ref:
         """Add a value, unless the stage has one that reads the same and has the same `meaning`."""
@@ -171,6 +175,11 @@ class Lowering:
         for axis, length in enumerate(self.shape):
             if length > 1 and axis not in used:
                 raise Unroll(axis, Break(number, "a smaller array is broadcast"))
+        self._computed[number] += math.prod(self.shape)
+        if node.costly and self._computed[number] > _MOST_REPEATS * node.size:
+            raise Break(
+                number, "a costly array is needed in several places, or wrapped around in several ways"
+            )
         if node.kind == "filter":
             return self._filter(number, node, axes, periods)
         if node.kind == "stack":

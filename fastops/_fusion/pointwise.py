@@ -9,6 +9,7 @@ import numpy as np
 
 from fastops._arrays import Array
 from fastops._fusion.graph import (
+    COSTLY_UFUNCS,
     FUSED_DTYPES,
     Dtype,
     Kind,
@@ -37,15 +38,14 @@ _CHAINED = {
     "maximum": "max(v,w)",
     "minimum": "min(v,w)",
 }
-# The others whose inner loops need no Python and cannot fail. An integer power can, by a negative exponent.
+# The other cheap ones. No loop here needs Python or can fail, but for an integer's negative power.
 _LOOPED = """
-    negative positive absolute fabs sign copysign reciprocal floor ceil trunc rint floor_divide remainder
-    fmod less less_equal greater greater_equal equal not_equal isnan isinf isfinite signbit logical_and
-    logical_or logical_xor logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift
-    minimum maximum fmin fmax clip exp2 expm1 log2 log10 log1p sinh cosh arcsinh arccosh arctanh degrees
-    radians deg2rad rad2deg
+    negative positive absolute fabs sign copysign reciprocal floor ceil trunc rint less less_equal greater
+    greater_equal equal not_equal isnan isinf isfinite signbit logical_and logical_or logical_xor logical_not
+    bitwise_and bitwise_or bitwise_xor invert left_shift right_shift fmin fmax clip degrees radians deg2rad
+    rad2deg
 """
-_NAMES = frozenset([*_CHAINED, *_LOOPED.split(), *UNARY_MATH, *BINARY_MATH])
+_NAMES = frozenset([*_CHAINED, *_LOOPED.split(), *COSTLY_UFUNCS])
 
 
 def _is_known(ufunc: np.ufunc) -> bool:
@@ -95,11 +95,7 @@ def _choose(target: Array, condition: Array, yes: Array, no: Array) -> None:
 
 def _applied(ufunc: np.ufunc, inputs: Sequence[Node], dtype: Dtype) -> Node:
     signature = "".join([one.dtype.char for one in inputs])
-    node = _node(
-        "ufunc", (ufunc, signature), inputs, dtype, lambda target, *arrays: ufunc(*arrays, out=target)
-    )
-    node.costly |= ufunc.__name__ in UNARY_MATH or ufunc.__name__ in BINARY_MATH
-    return node
+    return _node("ufunc", (ufunc, signature), inputs, dtype, lambda out, *arrays: ufunc(*arrays, out=out))
 
 
 def _is_zero_or_one(truths: Node) -> bool:

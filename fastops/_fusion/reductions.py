@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT64
-from fastops._fusion.graph import Dtype
+from fastops._fusion.graph import Dtype, fused_dtype
 from fastops._fusion.planning import Reduction
-from fastops._fusion.trace import StandIn, Trace, node_of
+from fastops._fusion.trace import StandIn, Trace, are_slight, node_of
 from fastops._fusion.views import Shape
 
 _LONGEST_SHORT = 7  # up to here NumPy too adds one term after another
+_MOST_REPEATS = 2  # after a call has computed arrays twice more often, it stores them before a reduction
 _EXTREMES = {"min": np.minimum, "max": np.maximum}
 
 
@@ -40,20 +41,28 @@ def _combined(trace: Trace, array: Any, ufunc: np.ufunc, axes: Shape, dtype: Dty
     ]
     if math.prod(map(len, picks)) <= _LONGEST_SHORT:
         first, *others = (cast[pick] for pick in itertools.product(*picks))
-        return functools.reduce(ufunc, others, first) if others else first.copy()
+        return functools.reduce(ufunc, others, first) if others else first.copy("K")
     if not isinstance(cast, StandIn):
         return ufunc.reduce(cast, axes, dtype, keepdims=True)
     with trace.lock:
         return trace.adopt(trace.evaluator.reduce(node_of(cast), Reduction(ufunc, axes)))
 
 
-def _statistic(trace: Trace, name: str, array: Any, axes: Shape, ddof: float) -> Any:
-    own, count = array.dtype, math.prod(array.shape[axis] for axis in axes)
-    if name in _EXTREMES:
-        return _combined(trace, array, _EXTREMES[name], axes, own)
-    if name == "sum" and own.kind != "f":
-        return _combined(trace, array, np.add, axes, np.dtype(np.uint if own.kind == "u" else np.int_))
-    dtype = own if own.kind == "f" else FLOAT64
+def _result_dtype(name: str, own: Dtype, wanted: Any) -> Dtype | None:
+    """Return the dtype of a reduction, given its `dtype` argument; None if NumPy must judge that."""
+    if wanted is not None:
+        dtype = fused_dtype(wanted)
+        suits = dtype is not None and (dtype.kind == "f" or (name == "sum" and dtype.kind != "b"))
+        return dtype if suits else None
+    if name in _EXTREMES or own.kind == "f":
+        return own
+    return np.dtype(np.uint if own.kind == "u" else np.int_) if name == "sum" else FLOAT64
+
+
+def _statistic(trace: Trace, name: str, array: Any, axes: Shape, ddof: float, dtype: Dtype) -> Any:
+    count = math.prod(array.shape[axis] for axis in axes)
+    if name in _EXTREMES or dtype.kind != "f":
+        return _combined(trace, array, _EXTREMES.get(name, np.add), axes, dtype)
     work = dtype if count <= _LONGEST_SHORT else FLOAT64
     result = _combined(trace, array, np.add, axes, work)
     if name != "sum":
@@ -67,14 +76,19 @@ def reduce(name: str, trace: Trace, array: Any, /, *others: Any, **options: Any)
     """Return what NumPy's function or method of this name does; NotImplemented for its rarer arguments."""
     keeps, ddof = options.pop("keepdims", False), options.pop("ddof", 0) if name in ("var", "std") else 0
     axis = others[0] if others else options.pop("axis", None)
-    if others[1:] or options or not isinstance(array, StandIn) or trace.is_closed:
+    wanted = None if name in _EXTREMES else options.pop("dtype", None)
+    if others[1:] or options or not isinstance(array, StandIn) or trace.is_closed or are_slight([array]):
         return NotImplemented
-    shape = node_of(array).shape
-    axes = _as_axes(axis, len(shape))
-    if axes is None or type(ddof) is not int or ddof >= math.prod(shape[axis] for axis in axes):
+    node = node_of(array)
+    shape, axes, dtype = node.shape, _as_axes(axis, len(node.shape)), _result_dtype(name, node.dtype, wanted)
+    if axes is None or dtype is None:
         return NotImplemented
+    if type(ddof) is not int or ddof >= math.prod(shape[axis] for axis in axes):
+        return NotImplemented
+    if node.costly and trace.evaluator.repeats > _MOST_REPEATS:
+        trace.end_chain(node, "a loop goes on from the arrays that it reduces")
     with np.errstate(all="ignore"):
-        result = _statistic(trace, name, array, axes, ddof)
+        result = _statistic(trace, name, array, axes, ddof, dtype)
     return (
         result if keeps else result[tuple(0 if axis in axes else slice(None) for axis in range(len(shape)))]
     )

@@ -8,9 +8,10 @@ A pending node reads its arrays later than the program says. That is right only 
 - Someone else's memory is copied if it is small, and otherwise whatever reads it is computed at once.
 """
 
+import math
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from fastops._lazy import Lazy
 
 _DEEPEST = 64  # operations in a row; a longer chain is computed in parts
 _STORAGES_PER_SWEEP = 256
+_COPIED_SHARE = 8  # an array this much smaller than the largest argument is cheaper to copy than a break
 _MOST_HELD = 8  # arrays that are kept alive only for a pending node
 
 
@@ -75,17 +77,30 @@ def node_of(array: StandIn) -> Node:
     return node if array._view is None else view_of(node, array._view)
 
 
+def are_slight(values: Iterable[Any]) -> bool:
+    """Whether every stand-in among the values is small and computed, which leaves nothing to gain."""
+    for one in values:
+        if isinstance(one, StandIn):
+            node = one._storage.node
+            if node.array is None or math.prod((one._view or node).shape) >= evaluation.SMALLEST:
+                return False
+    return True
+
+
 def seen_through(array: StandIn, view: View) -> Any:
-    """Return a view of a stand-in, which shares its storage."""
+    """Return a view of a stand-in, which shares its storage. After the call, that is a true array."""
+    if array._storage.trace.is_closed:
+        return apply(view, values_of(array))
     axes = view.axes if array._view is None else compose(array._view.axes, view.axes)
     return type(array)(array._storage, View(view.shape, axes))
 
 
 def values_of(array: StandIn) -> Array:
     """Return the true array, for a caller that neither keeps it nor writes to it."""
-    trace = array._storage.trace
-    with trace.lock:
-        values = trace.evaluator.value(array._storage.node)
+    trace, values = array._storage.trace, array._storage.node.array
+    if values is None:
+        with trace.lock:
+            values = trace.evaluator.value(array._storage.node)
     return values if array._view is None else apply(array._view, values)
 
 
@@ -101,10 +116,11 @@ def lend(array: StandIn) -> Array:
 
 
 class Trace:
-    """The state of one call of a fused function."""
+    """The state of one call of a fused function, whose `largest` argument has so many elements."""
 
-    def __init__(self, evaluator: Evaluator, array_type: type[StandIn]) -> None:
+    def __init__(self, evaluator: Evaluator, array_type: type[StandIn], largest: int) -> None:
         self.evaluator, self._array_type = evaluator, array_type
+        self._least_borrowed = max(evaluation.SMALLEST, largest // _COPIED_SHARE + 1)  # elements
         self.is_closed = False  # once the function has returned, a stand-in that escaped does all at once
         self.lock = threading.RLock()  # the function may hand its arrays to other threads
         self.loans: weakref.WeakSet[_Loan] = weakref.WeakSet()
@@ -171,15 +187,26 @@ class Trace:
             return leaf(value) if is_fusable(value) else None
         if not is_fusable(value):
             return None
-        node = leaf(value.copy("K") if value.size < evaluation.SMALLEST else value)
-        node.borrowed = value.size >= evaluation.SMALLEST
+        borrowed = value.size >= self._least_borrowed
+        node = leaf(value if borrowed else value.copy("K"))
+        node.borrowed = borrowed
+        if not borrowed and value.size >= evaluation.SMALLEST:
+            node.held = frozenset([id(node.array)])
         return node
+
+    def end_chain(self, node: Node, cause: str) -> None:
+        """Compute a node together with its loop's other results, each of which would repeat the chain."""
+        self.evaluator.report(cause)
+        with self.lock:
+            self.evaluator.evaluate(
+                [node, *(other for other in self._pending() if other.costly or other.held)]
+            )
 
     def _compute_if_due(self, node: Node) -> None:
         if node.borrowed:
             self.evaluator.report("an operand is a large array that could change later")
-        elif node.depth > _DEEPEST or node.held > _MOST_HELD:
-            self.evaluator.report("the chain of operations is long")
+        elif node.depth > _DEEPEST or len(node.held) > _MOST_HELD:
+            self.end_chain(node, "the chain of operations is long")
         elif node.size >= evaluation.SMALLEST or any(one.array is None for one in node.inputs):
             return
         with self.lock:
@@ -195,7 +222,7 @@ class Trace:
         if self.is_closed or not is_fusable(value) or value.size < evaluation.SMALLEST:
             return value
         node = leaf(value)
-        node.held = 1
+        node.settle(value)
         return self.stand_in(node)
 
     def write(self, target: Any, node: Node, is_new: bool = False) -> None:
@@ -228,11 +255,11 @@ class Trace:
 
     def compute(self, values: Any, cause: str) -> None:
         """Compute together the stand-ins among some values, for something that cannot be fused."""
-        if not self.is_closed:
-            own = [one._storage.node for one in stand_ins_in(values) if one._storage.trace is self]
+        found = list(stand_ins_in(values))
+        if not self.is_closed and not are_slight(found):
             self.evaluator.report(cause)
             with self.lock:
-                self.evaluator.evaluate(own)
+                self.evaluator.evaluate(one._storage.node for one in found if one._storage.trace is self)
 
     def call(
         self,

@@ -65,14 +65,14 @@ def rearranged(shape: Shape, model: Array, moved: Array) -> View:
     return View(tuple(lengths), tuple(axes))
 
 
-def _is_integer(index: Any) -> bool:
+def is_integer(index: Any) -> bool:
     return type(index) is int or isinstance(index, np.integer)
 
 
 def indexed(shape: Shape, key: Any) -> View | None:
     """Return the view that `key` selects; None if NumPy would give a copy, a scalar, nothing or an error."""
     parts = key if type(key) is tuple else (key,)
-    if not all(part is None or part is ... or type(part) is slice or _is_integer(part) for part in parts):
+    if not all(part is None or part is ... or type(part) is slice or is_integer(part) for part in parts):
         return None
     missing = len(shape) - sum(part is not None and part is not ... for part in parts)
     if missing < 0 or parts.count(...) > 1:
@@ -105,12 +105,20 @@ def strides_through(axes: Axes, strides: Sequence[int], ndim: int) -> Shape:
     return tuple(found)
 
 
+@lru_cache(maxsize=64)
+def _transposition(order: Shape, ndim: int) -> tuple[list[int], tuple[slice | None, ...]]:
+    """Return the transpose, and then the index, that move axes to these places among `ndim`."""
+    spread = tuple(slice(None) if axis in order else None for axis in range(ndim))
+    return sorted(range(len(order)), key=order.__getitem__), spread
+
+
 def apply(view: View, array: Array) -> Array:
     """Return the view of a true array."""
     index: list[Any] = []
     for axis, start, step in view.axes:
         stop = start + step * view.shape[axis]
         index.append(start if axis == FIXED else slice(start, stop if stop >= 0 else None, step))
-    kept = [one.axis for one in view.axes if one.axis != FIXED]
-    ordered: Array = array[(*index, ...)].transpose(sorted(range(len(kept)), key=kept.__getitem__))
-    return ordered[tuple(slice(None) if axis in kept else None for axis in range(len(view.shape)))]
+    order, spread = _transposition(
+        tuple([axis for axis, _, _ in view.axes if axis != FIXED]), len(view.shape)
+    )
+    return array[(*index, ...)].transpose(order)[spread]

@@ -123,6 +123,19 @@ def unary(c):
 
 
 @step
+def compound(c):
+    a = c.array()
+    return c.choice(
+        [
+            lambda: np.diff(a, c.randint(0, 2), c.randrange(a.ndim)) if min(a.shape) > 2 else a,
+            lambda: np.round(a) if a.dtype.kind == "f" else a,
+            lambda: np.nan_to_num(a, nan=c.choice([0, -1.5]), posinf=c.choice([None, 9])),
+            lambda: np.roll(a, 1, 0),
+        ]
+    )()
+
+
+@step
 def bounds(c):
     a = c.array()
     if c.random() < 0.4:
@@ -158,6 +171,12 @@ def difference(c):
 
 
 @step
+def patch(c):
+    a = c.array()
+    return a[tuple(slice(start := c.randrange(length), start + c.randint(1, 70)) for length in a.shape)]
+
+
+@step
 def stack(c):
     a = c.array(lambda array: array.size < 30_000)
     return np.stack([c.like(a) for _ in range(c.randint(1, 3))], c.choice([0, -1, -1, 1]))
@@ -168,7 +187,8 @@ def reduction(c):
     a = c.array()
     name = c.choice(["min", "max", "min" if a.dtype.kind == "f" else "sum"])
     axis = c.choice([None, c.randrange(a.ndim), -1, tuple(c.axes(a))])
-    result = signless(getattr(a, name)(axis, keepdims=True))
+    options = {"dtype": c.choice([None, np.int16, np.float64])} if name == "sum" and a.itemsize < 4 else {}
+    result = signless(getattr(a, name)(axis, keepdims=True, **options))
     return result if c.random() < 0.5 else a * 1.0 - result
 
 

@@ -116,6 +116,32 @@ def test_reductions_along_any_axes(tier, small_scale, name, dtype):
         assert explanation.events[0] in explanation.stages
 
 
+@pytest.mark.parametrize("wanted", "fdh?F")
+@pytest.mark.parametrize("dtype", "fB")
+@pytest.mark.parametrize("name", ["sum", "mean", "var"])
+def test_a_reduction_takes_a_dtype(small_scale, name, dtype, wanted):
+    a, fused = (
+        picture(50, 70, 3, dtype=dtype),
+        fastops.fuse(lambda a, axis: getattr(a + a, name)(axis, dtype=wanted)),
+    )
+    for axis in None, 2:
+        result, expected = fused(a, axis), fused.__wrapped__(a, axis)
+        if wanted in "h?":
+            assert_same_bits(np.asarray(result), np.asarray(expected))
+        else:
+            np.testing.assert_allclose(result, expected, 1e-12 if wanted == "d" else 1e-5, strict=True)
+        assert not (wanted in "fd" and fused.explain(a, axis).breaks)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="these are new in NumPy 2.1")
+def test_the_array_api_spellings_are_fused(small_scale):
+    def program(a):
+        xp = a.__array_namespace__()
+        return xp.astype(xp.clip(xp.clip(a * 2, min=0.5), max=1.5), xp.float32)
+
+    same(program, picture(), stages=1, breaks=0)
+
+
 @pytest.mark.parametrize("dtype", "fd")
 def test_long_sums_are_as_accurate_as_numpys_and_the_same_on_any_threads(dtype):
     a = picture(700, 1100, dtype=dtype) + 1e4

@@ -61,7 +61,9 @@ seeds = st.integers(0, 2**32)
 
 @pytest.mark.parametrize("names", [FUSIBLE, sorted(STEPS)], ids=["fusible", "any"])
 @given(data=st.data())
-def test_a_program_gives_its_own_results(tier, small_scale, names, data):
+def test_a_program_gives_its_own_results(tier, small_scale, monkeypatch, names, data):
+    monkeypatch.setattr("fastops._fusion.evaluation.SMALLEST", data.draw(st.sampled_from([2, 2, 600, 4000])))
+    monkeypatch.setattr("fastops._fusion.trace._DEEPEST", data.draw(st.sampled_from([5, 64])))
     steps = data.draw(st.lists(st.tuples(st.sampled_from(names), seeds), min_size=3, max_size=14))
     arguments = data.draw(st.tuples(seeds, st.sampled_from(SHAPES), pairs(DTYPES), pairs(LAYOUTS)))
     threads, precision = data.draw(st.integers(1, 3)), data.draw(st.sampled_from(["exact", "exact", "fast"]))

@@ -7,7 +7,7 @@ import scipy.ndimage
 import fastops
 import fastops.ndimage as ndi
 from fastops import elementwise, image
-from fastops._fusion import evaluation
+from fastops._fusion import evaluation, graph, pointwise
 from tests.allocations import peak_memory
 from tests.bitwise import assert_same_bits
 from tests.fusion.checks import picture, same
@@ -82,6 +82,8 @@ ONE_STAGE = {
     "several results": lambda rgb: ((g := ndi.sobel(rgb[..., 0])) + 1, g > 0, (g * 9).astype(np.int16)),
     "updates of a temporary": lambda rgb: np.clip(t := rgb * 2, 0.5, 1, out=t).__iadd__(np.zeros_like(rgb)),
     "elementwise": lambda rgb: elementwise.erf(elementwise.power(elementwise.add(rgb, 1), 1.5)) + 1,
+    "compound functions": lambda rgb: np.nan_to_num(np.diff(np.round(rgb * 9), 2, 1).round(), nan=1),
+    "bounds by name": lambda rgb: np.clip(np.clip(rgb * 2, a_min=0.3, a_max=None), 0, 1, out=None),
     "a tall stack of shifts": lambda rgb: sum((rgb[..., 0] * 2)[i : 30 + i] for i in range(9)),
 }
 
@@ -99,6 +101,7 @@ BREAKS = {
     "wraps around": lambda a: ndi.sobel(ndi.sobel(a * 2), mode="wrap"),
     "large enough": lambda a: ndi.median_filter(a * 2, 9) + 1,
     "broadcast": lambda a: a + np.sqrt(a[:1] + a[1:2])[:, ::-1] * ndi.sobel(a * 2)[:1],
+    "several places": lambda a: (g := ndi.sobel(a * 2)) + g[::-1],
     "could change": lambda a: a * np.full(a.shape, 2.0) + 1,
     "chain of operations is long": lambda a: [a := a * 0.5 + 1 for _ in range(600)][-1],
 }
@@ -145,6 +148,87 @@ def test_what_a_third_stage_needs_is_stored_by_the_second(small_scale):
         return (response - response.min()) / (response.max() + response.min())
 
     assert [stage.filters for stage in same(program, picture()).stages][:3] == [5, 5, 0]
+
+
+def filters_run(function, *arguments):
+    return sum(stage.filters for stage in same(function, *arguments).stages)
+
+
+@pytest.mark.parametrize("mode", ["reflect", "wrap"])
+def test_a_loop_over_two_arrays_runs_each_filter_about_once(small_scale, mode):
+    def react(u, v):
+        for _ in range(40):
+            u, v = (
+                ndi.uniform_filter1d(u, 3, 0, mode=mode) - u * v,
+                ndi.uniform_filter1d(v + u, 3, mode=mode) / 2,
+            )
+        return u, v
+
+    stages = same(react, picture(), picture(seed=1)).stages
+    assert sum(stage.passes for stage in stages) <= 88
+
+
+def test_a_loop_that_tests_for_convergence_soon_stops_computing_twice(small_scale):
+    def relax(a):
+        for _ in range(20):
+            a, before = ndi.uniform_filter(a * 0.9, 3), a
+            assert abs(a - before).max() > 0
+        return a
+
+    assert filters_run(relax, picture()) <= 24
+
+
+def test_a_slow_ufunc_is_not_repeated_for_every_reduction(small_scale):
+    def counts(a):
+        decibels = np.log10(a + 1)
+        return [(decibels > level / 30).sum() for level in range(9)]
+
+    stages = fastops.fuse(counts).explain(picture()).stages
+    assert stages[-1].elementwise < stages[0].elementwise
+
+
+def test_unrelated_results_get_stages_of_their_own(small_scale):
+    explanation = same(lambda film: tuple(ndi.sobel(frame) * 2 for frame in film), picture(6, 20, 70))
+    assert [stage.outputs for stage in explanation.stages] == [1] * 6
+
+
+def test_a_plain_operand_that_is_small_beside_the_arguments_breaks_nothing(small_scale):
+    def corrected(film):
+        dark = np.full(film.shape[1:], 0.1)
+        result = (film - dark) * 2
+        dark += 1
+        return result / dark
+
+    same(corrected, picture(16, 20, 70), stages=1, breaks=0)
+
+
+def test_a_roll_or_a_pad_gives_a_stand_in(small_scale):
+    same(lambda a: (np.pad(a, 1, "edge")[2:, 2:] * 2 - np.roll(a, 1, 0)) / 2, picture(), stages=1, breaks=2)
+
+
+def test_a_schedule_does_not_depend_on_what_was_computed_before(small_scale):
+    """Whether a node is costly decides how it is summed, so the cache's key must tell."""
+    graphs = []
+    for is_costly in True, False:
+        source = graph.leaf(picture())
+        inner = pointwise.ufunc_node(np.exp if is_costly else np.negative, [source])
+        outer = pointwise.ufunc_node(np.add, [inner, 1.0])
+        inner.settle(picture())
+        graphs.append(graph.flatten([outer]))
+    assert graphs[0].structure == graphs[1].structure
+    assert [node.costly for node in graphs[0].nodes] == [node.costly for node in graphs[1].nodes]
+
+
+@pytest.mark.native
+def test_a_sum_of_many_computed_arrays_keeps_few_of_them():
+    def total(a):
+        result = 0
+        for shift in range(30):
+            result = result + 2 * np.roll(a, shift)
+        return result
+
+    a = picture(512, 1024)
+    assert peak_memory(lambda: fastops.fuse(total)(a)) < 13 * a.nbytes
 
 
 @pytest.mark.parametrize("name", ["gaussian_blur", "image.convolve", "sobel_gradients"])

@@ -134,6 +134,16 @@ def branches_see_an_ndarray(a):
 
 
 @program
+def single_pixels_are_read_and_written(a):
+    t = a + 1
+    before = t * 2
+    for i in range(1, 9):
+        t[i, -i] += a[np.intp(i), 3]
+        a[i][i] = t.T[i, 0]
+    return before, t, t[3, -3]
+
+
+@program
 def rows_are_iterated(a):
     top, *_, bottom = a * 2
     return top + bottom, max(row.max() for row in ndi.sobel(a))
@@ -258,6 +268,20 @@ def test_a_stand_in_that_escapes_keeps_its_values(fails):
     kept[0] += 1
     assert type(kept[0] * 1) is np.ndarray
     assert_same_bits(ndi.sobel(kept[0])[1:] * 1, ndi.sobel(picture() * 2 + 1)[1:])
+
+
+def test_a_generator_yields_true_arrays():
+    @fastops.fuse
+    def halves(a):
+        yield from (a[:20], a[20:] * 2)
+
+    assert list(map(type, halves(picture()))) == [np.ndarray] * 2
+
+
+def test_code_that_demands_a_true_array_is_told_how_to_get_one():
+    with pytest.raises(TypeError) as caught:
+        fastops.fuse(lambda a: scipy.ndimage.label(a > 0.5, output=a.astype(np.int32)))(picture())
+    assert "np.asarray(x)" in caught.value.__notes__[0]
 
 
 @pytest.mark.parametrize(
