@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -36,6 +37,11 @@ class ModelError(ValueError):
 
 
 def checked_shape(lengths: Iterable[int]) -> Shape:
+    return _checked_shape(tuple(lengths))
+
+
+@lru_cache(maxsize=1024)
+def _checked_shape(lengths: Shape) -> Shape:
     shape = tuple(map(int, lengths))
     if len(shape) > MOST_AXES:
         raise ValueError(f"a tensor of {len(shape)} axes is beyond the limit of {MOST_AXES}")

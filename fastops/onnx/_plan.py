@@ -82,8 +82,8 @@ def _sharing_kernels(graph: Graph, slot_of: Mapping[str, int]) -> list[list[int]
 
 
 def _readings(nodes: Iterable[Node]) -> Counter[str]:
-    """Count who reads each value, but for Reshape, whose whole effect shows in the shapes."""
-    return Counter(name for node in nodes if node.op != "Reshape" for name in node.inputs)
+    """Count who reads each value, but for the operators whose whole effect shows in the shapes."""
+    return Counter(name for node in nodes if node.op not in ("Expand", "Reshape") for name in node.inputs)
 
 
 def _is_shown(value: Array) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.onnx._graph import Node, Tensor
+from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators import OPERATORS
 from fastops.onnx._passes.folding import Budget, Folding, evaluate
 
@@ -106,6 +106,7 @@ class SymbolicShapes:
         self._shape_slots: dict[int, int] = {}  # for every slot, the one that has only its shape
         self._fixed = {0, 1, *(length for value in constants.values() for length in value.shape)}
         self._pinned: set[int] = set()
+        self._of_passes: set[int] = set()
         for name, value in constants.items():
             self.slot_of[name] = self._slot(Tensor.of(value), ("constant", _array_key(value)))
         self._inputs = {name: self._enter(name, one, ("input", name)) for name, one in inputs.items()}
@@ -153,6 +154,7 @@ class SymbolicShapes:
         for name, tensor in tensors.items():
             if name not in self.slot_of:
                 self.slot_of[name] = self._slot(replace(tensor, value=None))
+                self._of_passes.add(self.slot_of[name])
 
     def pin(self, name: str) -> None:
         """Let only those inputs fit that leave this value as it is."""
@@ -172,27 +174,29 @@ class SymbolicShapes:
         if output.value_slot in self._pinned and not _is_same(self._slots[output.value_slot or 0], tensor):
             raise Misfit
 
+    @np.errstate(all="ignore")
     def solve(self, inputs: Mapping[str, Tensor], before: Shapes) -> Shapes:
         """Return the slots for these inputs, or raise Misfit. A step runs only if its inputs have changed."""
         slots, lengths, budget = list(before.slots), {length: length for length in self._fixed}, Budget()
         results = []
 
-        def put(slot: int | None, tensor: Tensor) -> None:
-            if slot is not None and not _is_same(slots[slot], tensor):
-                slots[slot] = tensor
+        def put_shape(slot: int, shape: Shape) -> None:
+            if slots[slot].shape != shape:
+                slots[slot] = Tensor(shape, slots[slot].dtype)
 
         def enter(output: _Output, tensor: Tensor, is_new: bool) -> None:
             self._check(lengths, output, tensor)
             if is_new:
-                put(output.value_slot, tensor)
-                put(output.shape_slot, Tensor(tensor.shape, tensor.dtype))
+                put_shape(output.shape_slot, tensor.shape)
+                if output.value_slot is not None and not _is_same(slots[output.value_slot], tensor):
+                    slots[output.value_slot] = tensor
 
         for name, output in self._inputs.items():
             if inputs[name].dtype != slots[output.shape_slot].dtype:
                 raise Misfit
             enter(output, inputs[name], True)
         for step, tensors in zip(self._steps, before.results, strict=True):
-            is_new = any(slots[slot] is not before.slots[slot] for _, slot in step.inputs)
+            is_new = any([slots[slot] is not before.slots[slot] for _, slot in step.inputs])
             if is_new:
                 given = {name: slots[slot] for name, slot in step.inputs}
                 try:
@@ -204,7 +208,6 @@ class SymbolicShapes:
             for output, tensor in zip(step.outputs, tensors, strict=True):
                 enter(output, tensor, is_new)
             results.append(tensors)
-        for slot, symbolic in enumerate(self._slots):  # among them those that only the passes use
-            if symbolic.value is None:
-                put(slot, Tensor(tuple([lengths[symbol] for symbol in symbolic.shape]), symbolic.dtype))
+        for slot in self._of_passes:
+            put_shape(slot, tuple([lengths[symbol] for symbol in self._slots[slot].shape]))
         return Shapes(slots, results)

@@ -51,12 +51,16 @@ def test_the_passes_run_once_for_images_of_any_size(rewrites):
 
 
 def test_a_growing_cache_is_planned_once_and_keeps_its_attention(rewrites):
-    body = """all = Concat<axis=2>(z, x)  k = Transpose<perm=[0,1,3,2]>(all)  s = MatMul(x, k)
-              p = Softmax(s)  y = MatMul(p, all)"""
-    model = parsed(TOKENS.replace("(float[] y)", "(float[] y, float[] all)"), body)
-    session = check(model, [[(1, 3, 1, 64), (1, 3, past, 64)] for past in [*range(5, 70), 400, 401, 0, 2]])
+    body = """all = Concat<axis=2>(z, new)  rest = Shape<start=2>(all)  to = Concat<axis=0>(thrice, rest)
+              u = Unsqueeze(all, two)  e = Expand(u, to)  merged = Concat<axis=0>(heads, rest)
+              r = Reshape(e, merged)  k = Transpose<perm=[0,1,3,2]>(r)  s = MatMul(x, k)  p = Softmax(s)
+              y = MatMul(p, r)"""
+    constants = {"new": noise(1, 2, 1, 64), "thrice": [1, 2, 3], "two": [2], "heads": [1, 6]}
+    model = parsed(TOKENS.replace("(float[] y)", "(float[] y, float[] all)"), body, **constants)
+    session = check(model, [[(1, 6, 1, 64), (1, 2, past, 64)] for past in [*range(7, 70), 600, 601, 0, 2]])
     assert len(rewrites) == 1
-    assert "Attention" in session.explain()
+    assert "Attention" in (text := session.explain())
+    assert "Expand" not in text
 
 
 COINCIDENCES = {

@@ -97,6 +97,7 @@ NUMBERS = {"half": 0.5, "one": 1.0, "two": 2.0, "three": 3.0, "six": 6.0, "zero"
 ERF = "a = Div(x, {})  e = Erf(a)  s = Add(e, one)  t = Mul(x, s)  y = Mul(t, half)"
 TANH = """c = Pow(x, three)  d = Mul(c, small)  e = Add(x, d)  f = Mul(e, slope)  t = Tanh(f)
           s = Add(one, t)  h = Mul(x, half)  y = Mul(h, s)"""
+RMS_NORM = "p = Pow(x, two)  v = ReduceMean<axes=[-1]>(p)  e = Add(v, half)  s = Sqrt(e)  {}  y = {}(row, n)"
 LAYER_NORM = """m = ReduceMean<axes=[{0}]>(x)  d = Sub(x, m)  p = Pow(d, two)  v = ReduceMean<axes=[{0}]>(p)
                 e = Add(v, half)  s = Sqrt(e)  n = Div(d, s)  t = Mul(n, row)  y = Add(t, row)"""
 
@@ -109,6 +110,9 @@ LAYER_NORM = """m = ReduceMean<axes=[{0}]>(x)  d = Sub(x, m)  p = Pow(d, two)  v
         ("s = Sigmoid(x)  y = Mul(s, x)", "Swish"),
         ("a = Add(x, three)  c = Clip(a, zero, six)  m = Mul(x, c)  y = Div(m, six)", "HardSwish"),
         (LAYER_NORM.format(-1), "LayerNormalization"),
+        (RMS_NORM.format("n = Div(x, s)", "Mul"), "RMSNormalization"),
+        (RMS_NORM.format("r = Div(one, s)  n = Mul(x, r)", "Add"), "RMSNormalization"),
+        (RMS_NORM.format("r = Div(two, s)  n = Mul(x, r)", "Mul"), None),
         (ERF.format("two"), None),
         (LAYER_NORM.format(2), None),
         ("n = Neg(x)  s = Sigmoid(n)  y = Mul(s, x)", None),
@@ -230,3 +234,17 @@ def test_freed_room_is_joined_with_its_neighbours():
     body = "a = Neg(x)  b = Abs(x)  c = Add(a, b)  y = Concat<axis=0>(c, c, c)"
     offsets, size = placed(with_shapes(parsed(IMAGES, body), X))
     assert (offsets["c"], offsets["y"], size) == (0, X["x"].nbytes, 4 * X["x"].nbytes)
+
+
+@pytest.mark.parametrize(
+    ("axis", "shape", "is_shared"), [(2, [2, 2, 3, 6, 8], True), (1, [2, 3, 2, 6, 8], False)]
+)
+def test_heads_that_are_repeated_for_several_queries_are_read_in_place(axis, shape, is_shared):
+    body = """u = Unsqueeze(z, axis)  e = Expand(u, shape)  r = Reshape(e, heads)
+              k = Transpose<perm=[0,1,3,2]>(r)  s = MatMul(x, k)  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, r)"""
+    constants = {"axis": [axis], "shape": shape, "heads": [2, 6, 6, 8], "mask": noise(2, 6, 1, 6)}
+    model = parsed("(float[] x, float[] z) => (float[] y)", body, **constants)
+    for queries in 1, 5:
+        feed = {"x": noise(2, 6, queries, 8), "z": noise(2, 2, 6, 8)}
+        assert (names(recognise_attention(with_shapes(model, feed))) == ["FusedAttention"]) == is_shared
+        assert_as_reference(model, feed)

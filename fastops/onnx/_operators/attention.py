@@ -1,6 +1,7 @@
 """Attention: ONNX's own operator, and the node that recognition makes of its parts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,27 @@ def attention(node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tenso
     return Kernel(result if query.ndim == 4 else (batch, queries, heads * v[3]), bind)
 
 
+def _bind_groups(
+    attend: Callable[..., Call], q: Array, k: Array, v: Array, mask: Array | None, out: Array
+) -> Call:
+    """Bind an attention in which neighbouring heads of the queries share one of the keys and values."""
+    (batch, heads, queries, _), (groups, keys) = q.shape, k.shape[1:3]
+    whole = None if mask is None else np.broadcast_to(mask, (batch, heads, queries, keys))
+
+    def grouped(array: Array | None, item: int) -> Array | None:
+        """A group's heads of a single query count as queries of one head, so its keys are read once."""
+        lengths = (1, -1) if queries == 1 else (-1, queries)
+        return None if array is None else array[item].reshape(groups, *lengths, array.shape[3])
+
+    calls = [
+        attend(
+            grouped(q, item), k[item, :, None], v[item, :, None], grouped(whole, item), out=grouped(out, item)
+        )
+        for item in range(batch)
+    ]
+    return lambda: [call() for call in calls]
+
+
 @operator("FusedAttention", internal=True)
 def fused_attention(
     node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None
@@ -99,7 +121,10 @@ def fused_attention(
             for array, order in zip((*inputs[:3], out), orders, strict=True)
         )
         added, guarded = mask and inputs[3], attributes["guarded"]
-        return bind_attention(q, k, v, added, attributes["scale"], result, empty_rows_are_zero=guarded)
+        attend = partial(bind_attention, scale=attributes["scale"], empty_rows_are_zero=guarded)
+        if k.shape[1] == q.shape[1]:
+            return attend(q, k, v, added, out=result)
+        return _bind_groups(attend, q, k, v, added, result)
 
     own = [*(query.shape[axis] for axis in orders[0][:-1]), value.shape[orders[2][-1]]]
     return Kernel(tuple(own[orders[3].index(axis)] for axis in range(len(own))), bind)

@@ -60,6 +60,8 @@ def concat(node: Node, *parts: Tensor) -> Kernel:
     axis = axis_of(node.attributes["axis"], parts[0].ndim)
     if len({(part.ndim, with_length(part.shape, axis)) for part in parts}) > 1:
         raise ValueError(f"the inputs differ on another axis than {axis}")
+    if len(parts) == 1:
+        return Kernel(parts[0].shape, None)
     ends = [0, *accumulate(part.shape[axis] for part in parts)]
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:

@@ -130,7 +130,9 @@ def transpose(node: Node, x: Tensor) -> Kernel:
     order = tuple(node.attributes.get("perm") or range(x.ndim)[::-1])
     if sorted(order) != list(range(x.ndim)):
         raise ValueError(f"perm is {list(order)}, but it must name each of {x.ndim} axes once")
-    return Kernel(tuple(x.shape[axis] for axis in order), calling(formats.transpose, axes=order))
+    moving = [axis for axis in order if x.shape[axis] != 1]
+    bind = None if moving == sorted(moving) else calling(formats.transpose, axes=order)
+    return Kernel(tuple(x.shape[axis] for axis in order), bind)
 
 
 @operator("Cast", "CastLike")

@@ -7,10 +7,10 @@ folding           evaluates what depends on no input
 fold_affine       folds constant scales and shifts, such as batch norm, into the layer before them
 packing           hands each layer's weights to an object that packs them once, for all plans
 
-For each shape of the inputs:
+With the first inputs' shapes, and again only for inputs that `_symbolic` finds not to fit:
 
 folding           finds every shape, and evaluates the arithmetic on shapes
-pattern_fusion    recognises spelled-out layer norm, GELU, SiLU and hard swish
+pattern_fusion    recognises spelled-out layer and RMS norm, GELU, SiLU and hard swish
 attention         recognises spelled-out attention
 fusion            lets a layer do its padding, residual sum and activation
 layouts           chooses which values are channels-last, and adds the conversions

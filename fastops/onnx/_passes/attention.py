@@ -87,6 +87,18 @@ class _Finder:
                 best = here
         return best
 
+    def unrepeated(self, operand: _Operand) -> tuple[_Operand, int]:
+        """Return keys or values before each head was repeated for several queries, and how often it was."""
+        merge = self.made_by(operand.name, "Reshape") if operand.order == (0, 1, 2, 3) else None
+        expand = self.made_by(merge.inputs[0], "Expand") if merge else None
+        split = self.nodes.get(expand.inputs[0]) if expand else None
+        if expand and split and split.op in ("Unsqueeze", "Reshape") and len(self.shape(expand.output)) == 5:
+            batch, heads, times, *rest = self.shape(expand.output)
+            shapes = [self.shape(name) for name in (split.inputs[0], split.output, operand.name)]
+            if shapes == [(batch, heads, *rest), (batch, heads, 1, *rest), (batch, heads * times, *rest)]:
+                return replace(operand, name=split.inputs[0]), times
+        return operand, 1
+
     def softmax(self, name: str) -> tuple[Node, bool] | None:
         """Return the Softmax that makes `name`, and whether a NaN in it is replaced by 0; or None.
 
@@ -124,6 +136,9 @@ class _Finder:
             return []
         query, key = self.operand(product.inputs[0]), self.operand(product.inputs[1], key=True)
         value = self.operand(node.inputs[1], scales=False)
+        (fewer_keys, times), (fewer_values, value_times) = self.unrepeated(key), self.unrepeated(value)
+        if times == value_times:
+            key, value = fewer_keys, fewer_values
         nodes, output, order, after = [], node.output, tuple(range(len(shape))), self.readers.get(node.output)
         if key.order[-1] != order[-1]:
             name = new_name(f"{key.name} transposed", self.tensors)

@@ -17,15 +17,20 @@ _SMALL = 2**18  # values; a larger result that outgrows its inputs is left to th
 _ALLOWANCE = 2**26
 _PER_WEIGHT_BYTE = 16  # more at load: enough to widen, scale and transpose 8-bit weights
 _OVERDRAFT = 2**30  # for what cannot be left, because shapes depend on it
+_FAULTS = (ValueError, IndexError, OverflowError)
+
+
+def _naming(node: Node, tensors: Mapping[str, Tensor], error: Exception) -> ValueError:
+    shapes = ", ".join(str(tensors[name].shape) for name in node.inputs if name in tensors)
+    return ValueError(f"{node}, with inputs of shape {shapes}: {error}")
 
 
 @contextmanager
 def node_errors(node: Node, tensors: Mapping[str, Tensor]) -> Iterator[None]:
     try:
         yield
-    except (ValueError, IndexError, OverflowError) as error:
-        shapes = ", ".join(str(tensors[name].shape) for name in node.inputs if name in tensors)
-        raise ValueError(f"{node}, with inputs of shape {shapes}: {error}") from None
+    except _FAULTS as error:
+        raise _naming(node, tensors, error) from None
 
 
 def build(node: Node, tensors: Mapping[str, Tensor]) -> Kernel | Array:
@@ -37,8 +42,10 @@ def build(node: Node, tensors: Mapping[str, Tensor]) -> Kernel | Array:
 
 def kernel_of(node: Node, tensors: Mapping[str, Tensor]) -> Kernel:
     """Build the kernel of a node that `fold_shapes` left in the graph."""
-    with node_errors(node, tensors):
+    try:  # every new shape comes this way, and `node_errors` would take as long as many a `build`
         kernel = build(node, tensors)
+    except _FAULTS as error:
+        raise _naming(node, tensors, error) from None
     assert isinstance(kernel, Kernel)
     return kernel
 
@@ -104,12 +111,14 @@ def evaluate(
 ) -> tuple[Sequence[Tensor], bool]:
     """Return what is known of a node's results, and whether the only one is the first input unchanged.
 
-    They are `needed` if some shape depends on their values.
+    They are `needed` if some shape depends on their values. The caller silences NumPy's warnings.
     """
-    with node_errors(node, tensors), np.errstate(all="ignore"):
+    try:
         if OPERATORS[node.op].joint:
             return _joint_results(node, tensors, needed), False
         result, unchanged = _result(node, tensors, needed, budget)
+    except _FAULTS as error:
+        raise _naming(node, tensors, error) from None
     return [result], unchanged
 
 
@@ -121,6 +130,7 @@ class Folding(NamedTuple):
     visits: Sequence[tuple[Node, bool, bool]]  # the nodes that were evaluated: each, `needed` and `unchanged`
 
 
+@np.errstate(all="ignore")
 def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: Budget) -> Folding:
     tensors = {name: Tensor.of(value) for name, value in graph.constants.items()} | dict(inputs)
     deciding, nodes, same, visits = shape_inputs(graph), [], dict[str, str](), []

@@ -1,4 +1,4 @@
-"""Recognises functions that exporters spell out: layer norm, GELU, SiLU and hard swish.
+"""Recognises functions that exporters spell out: layer and RMS norm, GELU, SiLU and hard swish.
 
 Only a formula's last node is replaced. The others go if nothing else reads them.
 """
@@ -28,21 +28,22 @@ def _over(a: Pattern, number: float) -> Pattern:
     return [("Div", a, number), ("Mul", a, 1 / number)]
 
 
+def _over_its_size(x: Pattern) -> Pattern:
+    """Return x divided by the root of the mean of its row's squares."""
+    root = ("Sqrt", ("Add", ("row mean", [("Pow", x, 2), ("Mul", x, x)]), "epsilon"))
+    return [("Div", x, root), ("Mul", x, [("Reciprocal", root), ("Div", 1, root)])]
+
+
 _CUBE = [("Pow", "x", 3), ("Mul", "x", ("Mul", "x", "x"))]
 _CUBIC = ("Mul", math.sqrt(2 / math.pi), ("Add", "x", ("Mul", 0.044715, _CUBE)))
 _RAMP = ("relu6", ("Add", "x", 3))
-_CENTRED = ("Sub", "x", ("row mean", "x"))
-_DEVIATION = ("Sqrt", ("Add", ("row mean", [("Pow", _CENTRED, 2), ("Mul", _CENTRED, _CENTRED)]), "epsilon"))
 _FORMULAS: list[tuple[str, dict[str, Any], Pattern]] = [
     ("Gelu", {"approximate": "none"}, _product(0.5, "x", ("Add", 1, ("Erf", _over("x", math.sqrt(2)))))),
     ("Gelu", {"approximate": "tanh"}, _product(0.5, "x", ("Add", 1, ("Tanh", _CUBIC)))),
     ("Swish", {"alpha": 1}, ("Mul", "x", ("Sigmoid", "x"))),
     ("HardSwish", {}, [("Mul", "x", [("hardsigmoid", "x"), _over(_RAMP, 6)]), _over(("Mul", "x", _RAMP), 6)]),
-    (
-        "LayerNormalization",
-        {"axis": -1},
-        [("Div", _CENTRED, _DEVIATION), ("Mul", _CENTRED, ("Reciprocal", _DEVIATION))],
-    ),
+    ("LayerNormalization", {"axis": -1}, _over_its_size(("Sub", "x", ("row mean", "x")))),
+    ("RMSNormalization", {"axis": -1}, _over_its_size("x")),
 ]
 
 
@@ -93,11 +94,16 @@ class _Matcher:
         return None
 
     def weighted_norm(self, node: Node) -> Node | None:
-        """Return a recognised layer norm with the scale or bias `node` folded in, or None."""
+        """Return a recognised norm with the scale or bias `node` folded in, or None."""
         place, tensors = {"Mul": 1, "Add": 2}.get(node.op, 0), self.graph.tensors
         for name, other in permutations(node.inputs):
             norm = self.nodes.get(name)
-            if not norm or norm.op != "LayerNormalization" or norm.version or len(norm.inputs) > place:
+            if (
+                not norm
+                or norm.op not in ("LayerNormalization", "RMSNormalization")
+                or norm.version
+                or len(norm.inputs) > place
+            ):
                 continue
             if tensors[other].shape == tensors[name].shape[-1:] and other in self.graph.constants:
                 return replace(norm, inputs=(*(*norm.inputs, "")[:place], other), output=node.output)
