@@ -65,12 +65,13 @@ sanitize: build .venv/test.installed
 	wheelhouse-config/sanitize.sh pool 300000
 	wheelhouse-config/sanitize.sh kernels . -n auto -m "not (native or peer or slow)"
 
-# The code that all filters share, and the best tier's kernels for linear filters and statistics.
+# The code that all filters share, the driver of fused stages, and the best tier's kernels for linear filters
+# and statistics. The kernels of `tensor` would take minutes to compile.
 BEST_TIER = $(shell $(BIN)/python -c 'import fastops; print(fastops.active_tier())')
 sanitize-short: build .venv/test.installed
 	wheelhouse-config/sanitize.sh pool 3000
-	wheelhouse-config/sanitize.sh kernels '(core|filters).drivers$$|$(BEST_TIER).(filters|measure)$$' \
-		--tier $(BEST_TIER) -m "not native" tests/kernels/test_fences.py
+	wheelhouse-config/sanitize.sh kernels '(core|filters|fusion).drivers$$|$(BEST_TIER).(filters|measure)$$' \
+		--tier $(BEST_TIER) -m "not native" tests/kernels/test_fences.py tests/fusion/test_random_programs.py
 
 docs: .venv/docs.installed
 	$(BIN)/mkdocs build --quiet
