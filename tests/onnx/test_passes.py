@@ -241,7 +241,8 @@ def test_freed_room_is_joined_with_its_neighbours():
 )
 def test_heads_that_are_repeated_for_several_queries_are_read_in_place(axis, shape, is_shared):
     body = """u = Unsqueeze(z, axis)  e = Expand(u, shape)  r = Reshape(e, heads)
-              k = Transpose<perm=[0,1,3,2]>(r)  s = MatMul(x, k)  m = Add(s, mask)  p = Softmax(m)  y = MatMul(p, r)"""
+              k = Transpose<perm=[0,1,3,2]>(r)  s = MatMul(x, k)  m = Add(s, mask)  p = Softmax(m)
+              y = MatMul(p, r)"""
     constants = {"axis": [axis], "shape": shape, "heads": [2, 6, 6, 8], "mask": noise(2, 6, 1, 6)}
     model = parsed("(float[] x, float[] z) => (float[] y)", body, **constants)
     for queries in 1, 5:
