@@ -25,6 +25,7 @@ scheduling   how far around and ahead of a tile each value is needed, and the or
 tiling       the size of a tile
 registers    the steps of a pointwise group
 assembly     lays out the memory, and describes the stage to `_kernels/fusion`
+formulas     stages of elementwise terms that are bound once, for `fastops.onnx`
 explanation  what `explain` prints
 
 In `ndi.sobel(a) ** 2`, `sobel` checks its arguments and hands its passes to `filters`, and the power goes

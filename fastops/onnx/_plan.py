@@ -9,6 +9,7 @@ from fastops._arrays import Array
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators import Kernel
 from fastops.onnx._passes.attention import recognise_attention
+from fastops.onnx._passes.elementwise import fuse_elementwise
 from fastops.onnx._passes.fold_affine import fold_scales
 from fastops.onnx._passes.folding import fold_constants, follow_shapes, kernel_of
 from fastops.onnx._passes.fusion import fuse_layers
@@ -20,7 +21,7 @@ from fastops.onnx._passes.pattern_fusion import fuse_patterns
 from fastops.onnx._symbolic import BySlot, Misfit, Shapes, SymbolicShapes, node_key
 
 AT_LOAD = (join_outputs, fold_constants, fold_scales, pack_weights)
-WITH_SHAPES = (fuse_patterns, recognise_attention, fuse_layers, choose_layouts)
+WITH_SHAPES = (fuse_patterns, recognise_attention, fuse_layers, choose_layouts, fuse_elementwise)
 _MOST_SHOWN = 16  # values; the passes look into no larger result of arithmetic on shapes
 
 

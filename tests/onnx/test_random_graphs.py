@@ -13,7 +13,10 @@ GROUPS, SEEDS = 8, 4 * settings().max_examples
 
 
 @pytest.mark.parametrize("group", range(GROUPS))
-def test_random_graphs_agree_with_onnxruntime(group, set_layouts):
+def test_random_graphs_agree_with_onnxruntime(group, set_layouts, monkeypatch):
+    if group % 2:  # so that small tensors get formulas too
+        monkeypatch.setattr("fastops.onnx._passes.elementwise._LARGE", 2)
+        monkeypatch.setattr("fastops._fusion.formulas._SHORTEST_PIECE", 16)
     for seed in range(group, SEEDS, GROUPS):
         model, inputs = random_model(seed)
         wanted = [reference(model, {"x": x}) for x in inputs]

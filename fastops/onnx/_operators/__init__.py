@@ -9,6 +9,7 @@ arithmetic, reductions           elementwise operators, and sums, means and extr
 shapes, indexing                 reshapes, casts and transposes; gathers and searches for indices
 concat_slice_pad                 copies between views
 layouts                          the conversions that the choice of layouts adds
+formulas                         runs of elementwise operators, fused
 
 A plan calls each node's `build` with its inputs' shapes, and gets a `Kernel`. A workspace binds that to
 arrays, and every run repeats the bound call.
@@ -20,6 +21,7 @@ from fastops.onnx._operators import (  # noqa: F401
     attention,
     concat_slice_pad,
     convolution,
+    formulas,
     indexing,
     layouts,
     matmul,
