@@ -77,7 +77,7 @@ docs: .venv/docs.installed
 	$(BIN)/mkdocs build --quiet
 
 NIGHTLY_RUNS ?= 40
-nightly: build .venv/test.installed .venv/peers.installed
+nightly: build .venv/test.installed .venv/peers.installed .venv/programs.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
 	HYPOTHESIS_PROFILE=quick CROSS_CXX=aarch64-linux-gnu-g++ \
 		$(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=

@@ -20,6 +20,7 @@ from fastops.runner.models.backends import (
     FastopsOnnxBackend,
     InferenceBackend,
     OnnxRuntimeBackend,
+    OpenVinoBackend,
     TransformersBackend,
 )
 from fastops.runner.models.results import BenchmarkResults
@@ -46,6 +47,7 @@ __all__ = [
     "Instrument",
     "LogLevel",
     "OnnxRuntimeBackend",
+    "OpenVinoBackend",
     "Ratio",
     "Report",
     "Status",

@@ -98,6 +98,9 @@ def test_ctrl_c_keeps_the_finished_iterations_and_unloads(events):
         ("--backend=onnxruntime", "'m' is not a file"),
         ("--backend=fastops", "'m' is not a file"),
         ("--iterations=0", "measurement_iterations"),
+        ("--shape=1x3", "needs an input's name"),
+        ("--shape=x=1 --shape=y,x=2", "names 'x' twice"),
+        ("--shape=x=3by4", "not a shape such as"),
     ],
 )
 def test_wrong_usage(capsys, arguments, message):

@@ -5,6 +5,8 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol
 
@@ -13,6 +15,9 @@ import numpy as np
 from fastops._support.extras import require
 from fastops.layout import LayoutOptimizer
 from fastops.onnx import InferenceSession
+from fastops.runner.models.decoding import Decoder, file_beside
+from fastops.runner.models.openvino_session import OpenVinoSession, import_openvino
+from fastops.runner.models.shapes import noise_for
 from fastops.runtime.threads import get_num_threads
 
 
@@ -21,7 +26,8 @@ class InferenceBackend(Protocol):
 
     `generate` yields each token as soon as it exists, and `infer` returns when its outputs are complete.
     A backend may also have `example_inputs(rng)`, which stands in for inputs that were not given, and
-    `packages`, a mapping of the versions to record.
+    `packages`, a mapping of the versions to record. Where shapes were given, `example_inputs` also gets
+    `shapes`, a tuple of lengths for each input that has one.
     """
 
     @property
@@ -33,35 +39,46 @@ class InferenceBackend(Protocol):
         """Release the model. This is also called after a `load_model` that failed."""
 
 
+def onnx_file(path: str) -> Path | None:
+    """Return the path itself if it is a file, or else the model in that folder, if there is one."""
+    names = ("model.onnx", "decoder_model_merged.onnx")
+    places = [Path(path), *(Path(path, folder, name) for name in names for folder in ("", "onnx"))]
+    return next(filter(os.path.isfile, places), None)
+
+
 class _OnnxBackend(ABC):
     """An ONNX file in a session with ONNX Runtime's calling convention."""
 
     session: Any = None
+    _decoder: Decoder | None = None
 
     @abstractmethod
     def _open(self, path: str) -> object: ...
 
     def load_model(self, path: str) -> None:
-        if not os.path.isfile(path):
-            raise FileNotFoundError(f"model_path {path!r} is not a file")
-        self.session = self._open(path)
+        if (file := onnx_file(path)) is None:
+            raise FileNotFoundError(f"model_path {path!r} is not a file, or a folder with a model.onnx")
+        self.session, self._file, self._decoder = self._open(str(file)), file, None
+        if file_beside(file, "tokenizer.json"):  # its time belongs to loading, not to the first token
+            with suppress(Exception):  # only `generate` needs it, and that tries again
+                self._decoder = Decoder(self.session, file)
 
-    def example_inputs(self, rng: np.random.Generator) -> dict[str, Any]:
-        """Make noise in a batch of one. Any other free size, and what integers mean, only the user knows."""
-        inputs = {}
-        for one in self.session.get_inputs():
-            dtype = {"tensor(float)": "f4", "tensor(double)": "f8", "tensor(float16)": "f2"}.get(one.type)
-            if dtype is None or not all(isinstance(n, int) for n in one.shape[1:]):
-                raise ValueError(f"inputs are needed, as {one.name!r} is a {one.type} of shape {one.shape}")
-            shape = [n if isinstance(n, int) else 1 for n in one.shape]
-            inputs[one.name] = rng.standard_normal(shape).astype(dtype)
-        return inputs
+    def example_inputs(
+        self, rng: np.random.Generator, shapes: Mapping[str, tuple[int, ...]] | None = None
+    ) -> dict[str, Any]:
+        """Make noise of the given shapes, or else in a batch of one."""
+        return noise_for(self.session.get_inputs(), rng, shapes or {})
+
+    def generate(self, prompt: str, max_new_tokens: int) -> Iterator[int]:
+        """Decode greedily, with the `tokenizer.json` beside the model."""
+        self._decoder = self._decoder or Decoder(self.session, self._file)
+        return self._decoder.generate(prompt, max_new_tokens)
 
     def infer(self, inputs: Mapping[str, Any]) -> Any:
         return self.session.run(None, dict(inputs))
 
     def unload(self) -> None:
-        self.session = None
+        self.session = self._decoder = None
 
 
 class OnnxRuntimeBackend(_OnnxBackend):
@@ -91,6 +108,19 @@ class FastopsOnnxBackend(_OnnxBackend):
 
     def _open(self, path: str) -> object:
         return InferenceSession(path)
+
+
+class OpenVinoBackend(_OnnxBackend):
+    """An ONNX file on OpenVINO's CPU device, in float32, with as many threads as fastops has."""
+
+    name = "openvino"
+
+    def __init__(self) -> None:
+        self._runtime = import_openvino()
+        self.packages = {"openvino": self._runtime.__version__}
+
+    def _open(self, path: str) -> object:
+        return OpenVinoSession(self._runtime, path, get_num_threads())
 
 
 class _Stream:
@@ -163,6 +193,7 @@ class TransformersBackend:
 BUILT_IN: dict[str, Callable[[], InferenceBackend]] = {
     "fastops": FastopsOnnxBackend,
     "onnxruntime": OnnxRuntimeBackend,
+    "openvino": OpenVinoBackend,
     "transformers": TransformersBackend,
 }
 

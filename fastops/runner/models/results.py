@@ -85,7 +85,7 @@ class BenchmarkResults:
     def series(self) -> dict[str, Series]:
         """Return the times that `compare` judges, in seconds.
 
-        Prompts differ, so each iteration is one sample.
+        Prompts and shapes differ, so each iteration is one sample.
         """
         found: dict[str, list[tuple[float, float]]] = {}
         for _, group in itertools.groupby(self.runs, lambda run: run.iteration):
