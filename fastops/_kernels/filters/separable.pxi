@@ -14,7 +14,7 @@ from fastops._kernels.core.row_pipeline cimport RowPipeline
 from fastops._kernels.core.strided_copy cimport Held
 from fastops._kernels.core.workspace cimport Workspace, measuring, within
 from fastops._kernels.filters.arithmetic cimport SumOptions
-from fastops._kernels.filters.correlate1d cimport is_box, is_present
+from fastops._kernels.filters.correlate1d cimport Filter1D, is_box, is_present
 from fastops._kernels.filters.separable cimport KEPT_STAGES, SeparablePlan, SeparableStage
 from fastops._kernels.filters.separable_steps cimport SeparableTerm
 from fastops._kernels.filters.weights cimport AxisPass
@@ -26,11 +26,17 @@ cdef enum:  # These are estimates.
     NARROWEST_TILE = 4  # in windows; a narrower tile would spend too much on its borders
     TALLEST_BOX = 512  # a taller one runs along rows, where its cost grows only as the logarithm
     TALLEST_BORROWED = 9  # many rows at a stride of 2**n, unlike the ring's, would crowd a few cache sets
+    CROWDING_STRIDE = 2048  # bytes; rows at its multiples share two sets of the first-level cache
 
 
 cdef inline bint must_run_along_rows(const AxisPass* given) noexcept nogil:
     """Whether the pass is a box too long to run down the columns."""
     return given.weights.values[0] == NULL and given.weights.size > TALLEST_BOX
+
+
+cdef inline bint suits_borrowing(const Filter1D* tall, Roles* roles) noexcept nogil:
+    """Whether a tall filter is a box that reads few rows at once, or rows that spread over the cache."""
+    return is_box(tall) and (tall.taps.count > TALLEST_RINGLESS or roles.y.source % CROWDING_STRIDE != 0)
 
 
 cdef bint may_pair(const AxisPass* passes) noexcept nogil:
@@ -86,7 +92,7 @@ cdef void plan_stage_pipeline(
     else:
         pipeline.step = one_term
         pipeline.borrows = is_present(&term.vertical) and (
-            is_box(&term.vertical) or term.vertical.taps.count <= TALLEST_BORROWED
+            term.vertical.taps.count <= TALLEST_BORROWED or suits_borrowing(&term.vertical, &pipeline.roles)
         )
     pipeline.slack_rows = ROWS_FOR_TWO_TERMS - spare_rows
     plan_pipeline(pipeline)
