@@ -1,6 +1,7 @@
 """Checks the arguments of a run against what the model declares."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from fastops._arrays import Array, unmasked
 from fastops.onnx._graph import DTYPES, NodeArg, checked_shape
 from fastops.onnx._reading import Model
+from fastops.onnx._types import element_type, unwrapped
 
 
 def _listed(names: Iterable[object]) -> str:
@@ -41,6 +43,18 @@ def _checked_input(wanted: NodeArg, value: Any, any_rank: bool) -> Array:
     return array.astype(dtype, copy=False)
 
 
+def _checked_container(wanted: NodeArg, value: Any) -> Any:
+    """Check a sequence, which is a list of arrays, or an optional, which may be None."""
+    kind, tensor = unwrapped(wanted.type, "optional"), replace(wanted, type=element_type(wanted.type))
+    if value is None and kind != wanted.type:
+        return None
+    if kind in DTYPES:
+        return _checked_input(tensor, value, True)
+    if not isinstance(value, list | tuple):
+        raise TypeError(f"input_feed[{wanted.name!r}] must be a list of arrays, not a {type(value).__name__}")
+    return [_checked_input(tensor, one, True) for one in value]
+
+
 def checked_feed(model: Model, feed: Mapping[str, Any]) -> dict[str, Array]:
     """Check the inputs, and return them in the model's order.
 
@@ -51,9 +65,14 @@ def checked_feed(model: Model, feed: Mapping[str, Any]) -> dict[str, Array]:
     names = [one.name for one in model.inputs]
     if unknown := [name for name in feed if name not in names]:
         raise ValueError(f"input_feed has {_listed(unknown)}, but the model's inputs are {_listed(names)}")
-    if absent := [name for name in names if name not in feed]:
+    if absent := [one.name for one in model.inputs if one.name not in feed and "optional" not in one.type]:
         raise ValueError(f"input_feed lacks {_listed(absent)}")
-    return {one.name: _checked_input(one, feed[one.name], one.name in model.any_rank) for one in model.inputs}
+    return {
+        one.name: _checked_input(one, feed[one.name], one.name in model.any_rank)
+        if one.type in DTYPES
+        else _checked_container(one, feed.get(one.name))
+        for one in model.inputs
+    }
 
 
 def checked_outputs(model: Model, names: Iterable[str] | None) -> list[str]:

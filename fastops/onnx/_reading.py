@@ -324,7 +324,6 @@ def read(source: Source, adjust: Callable[[Any], None] | None = None) -> Model:
     support.missing.update(
         one.type for one in (*inputs, *outputs) if element_type(one.type) == FLOAT16 != one.type
     )
-    support.missing.update(one.type for one in inputs if one.type not in DTYPES)
     support.refuse_if_lacking()
     result = Graph((), reader.constants, values).with_nodes(scope.nodes)
     any_rank = frozenset(one.name for one in graph.input if _shape(one) is None)

@@ -58,6 +58,10 @@ def describe(plan: Plan) -> str:
     )
 
 
+def describe_dynamic(node: Node) -> str:
+    return f"Between plans: {node.op}, {_name(node)}."
+
+
 @dataclass(frozen=True)
 class NodeTime:
     name: str
@@ -66,6 +70,10 @@ class NodeTime:
     shape: tuple[int, ...]  # of its result
     algorithm: str
     seconds: float
+
+
+def dynamic_time(node: Node, shape: tuple[int, ...], taken: float) -> NodeTime:
+    return NodeTime(_name(node), node.op, node.op, shape, "between plans", taken)
 
 
 @dataclass(frozen=True)

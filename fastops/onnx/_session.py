@@ -11,16 +11,15 @@ from typing import Any
 from fastops._arrays import Array, stand_in, whole_number
 from fastops.onnx._binding import IOBinding
 from fastops.onnx._environment import PROVIDER
-from fastops.onnx._executor import Executor
 from fastops.onnx._feeds import checked_feed, checked_outputs, typical_shape
 from fastops.onnx._file import Source
+from fastops.onnx._flow import Flow, executor_for
 from fastops.onnx._foreign_options import check_run_options, foreign_overrides
-from fastops.onnx._graph import DTYPES, ModelError, NodeArg, checked_shape
+from fastops.onnx._graph import DTYPES, Graph, ModelError, NodeArg, checked_shape
 from fastops.onnx._metadata import ModelMetadata, metadata_of, overridable_initializers
 from fastops.onnx._options import SessionOptions
 from fastops.onnx._origin import Origin
 from fastops.onnx._overrides import Overrides, check_entries
-from fastops.onnx._plan import AT_LOAD
 from fastops.onnx._reading import read
 from fastops.onnx._reports import Profile, describe
 from fastops.onnx._values import OrtValue, as_value
@@ -94,15 +93,13 @@ class InferenceSession:
             raise ModelError(f"the model cannot run: {error}") from None
 
     def _prepare(self) -> None:
-        for rewrite in AT_LOAD:
-            self._model = replace(self._model, graph=rewrite(self._model.graph))
-        model = self._model
-        self._executor = Executor(model.graph, [one.name for one in model.inputs])
+        self._executor = executor_for(self._model)
+        self._model = model = replace(self._model, graph=Graph((), {}, {}))  # lets the plain weights go
         for one in model.inputs:
             checked_shape(length for length in one.shape if isinstance(length, int))
         fixed = all(isinstance(length, int) for one in model.inputs for length in one.shape)
         fixed &= model.any_rank.isdisjoint(one.name for one in model.inputs)
-        if fixed and not self._executor.shape_inputs:
+        if fixed and not isinstance(self._executor, Flow) and not self._executor.shape_inputs:
             with self._on_own_threads():
                 self._executor.plan(self._typical_feed())
 
@@ -233,6 +230,12 @@ class InferenceSession:
         """
         if input_feed is not None and (session := self._taking(input_feed)) is not self:
             return session.explain(input_feed)
+        if isinstance(self._executor, Flow):
+            if input_feed is None and self._model.inputs:
+                raise ValueError("input_feed is needed, as the model must run for its steps to be known")
+            with self._on_own_threads():
+                print(text := self._executor.explain(checked_feed(self._model, input_feed or {})))
+            return text
         if input_feed is not None or (plan := self._executor.latest) is None:
             if input_feed is None and self._executor.shape_inputs:
                 name = min(self._executor.shape_inputs)

@@ -23,7 +23,28 @@ def cases():
     with warnings.catch_warnings(action="ignore"):  # making the cases overflows on purpose
         every = load_model_tests(kind="node")
     every = [one for one in every if one.name != DISPUTED]
-    return [one for one in every if all(n.op_type in LISTED and not n.domain for n in one.model.graph.node)]
+    return [
+        one for one in every if all(n.op_type in LISTED and not n.domain for n in nodes_in(one.model.graph))
+    ]
+
+
+# ONNX has no case of their own for these.
+IN_TEST_FLOW = {"SequenceAt", "SequenceEmpty", "SequenceErase", "SequenceLength", "ConcatFromSequence"}
+
+
+def nodes_in(graph):
+    """With those of its subgraphs."""
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes_in(attribute.g)
+
+
+def tensor_type(kind):
+    """That of a tensor, or of those in a sequence or an optional."""
+    while (field := kind.WhichOneof("value")) in ("sequence_type", "optional_type"):
+        kind = getattr(kind, field).elem_type
+    return kind.tensor_type
 
 
 def limits_scores(attributes):
@@ -37,7 +58,7 @@ def rule_against(case):
     import onnx
 
     graph = onnx.shape_inference.infer_shapes(case.model).graph
-    values = {one.name: one.type.tensor_type for one in (*graph.value_info, *graph.output, *graph.input)}
+    values = {one.name: tensor_type(one.type) for one in (*graph.value_info, *graph.output, *graph.input)}
     types = {name: one.elem_type for name, one in values.items()}
     types |= {one.name: one.data_type for one in graph.initializer}
     supported = {onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES.values()}
@@ -73,7 +94,13 @@ def run(case):
         return [numpy_helper.to_array(one) if isinstance(one, TensorProto) else one for one in values]
 
     prepared = backend.prepare(case.model)
-    return [(prepared.run(arrays(inputs)), arrays(outputs)) for inputs, outputs in case.data_sets]
+    return [(flat(prepared.run(arrays(inputs))), flat(arrays(outputs))) for inputs, outputs in case.data_sets]
+
+
+def flat(values):
+    """A sequence becomes its length and its tensors."""
+    groups = ([np.array(len(one)), *one] if isinstance(one, list) else [one] for one in values)
+    return [one for group in groups for one in group]
 
 
 def check(case):
@@ -91,7 +118,7 @@ def check(case):
 def test_every_case_passes_or_is_refused_by_rule(set_layouts):
     """It is one test because making the cases takes longer than running them."""
     set_layouts(0.5)
-    failures, outcomes, proven = [], Counter(), set()
+    failures, outcomes, proven = [], Counter(), set(IN_TEST_FLOW)
     for case in cases():
         rule = rule_against(case)
         try:
@@ -100,7 +127,9 @@ def test_every_case_passes_or_is_refused_by_rule(set_layouts):
                     run(case)
             else:
                 check(case)
-                proven.update(node.op_type for node in case.model.graph.node if "_expanded" not in case.name)
+                proven.update(
+                    node.op_type for node in nodes_in(case.model.graph) if "_expanded" not in case.name
+                )
             outcomes[rule or "passed"] += 1
         except (Exception, pytest.fail.Exception) as error:
             failures.append(f"{case.name}: {error!r:.300}")

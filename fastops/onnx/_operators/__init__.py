@@ -8,6 +8,8 @@ activations, normalization       activation functions, softmax and norms
 arithmetic, reductions           elementwise operators, and sums, means and extremes
 shapes, indexing                 reshapes, casts and transposes; gathers and searches for indices
 concat_slice_pad                 copies between views
+control_flow, sequences          dynamic operators: subgraphs; lists of tensors and optionals
+data_dependent                   dynamic operators whose results' shapes depend on values
 layouts                          the conversions that the choice of layouts adds
 formulas                         runs of elementwise operators, fused
 
@@ -20,8 +22,10 @@ from fastops.onnx._operators import (  # noqa: F401
     arithmetic,
     attention,
     concat_slice_pad,
+    control_flow,
     convolution,
     formulas,
+    data_dependent,
     indexing,
     layouts,
     matmul,
@@ -29,6 +33,7 @@ from fastops.onnx._operators import (  # noqa: F401
     pooling,
     reductions,
     resizing,
+    sequences,
     shapes,
     transposed,
 )

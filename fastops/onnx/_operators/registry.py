@@ -87,6 +87,7 @@ class Operator:
     # the planned parts of the model, and returns a list with a value for each output.
     dynamic: bool = False
     joint: bool = False  # one kernel makes all its outputs; otherwise there is a node for each
+    random: bool = False  # its result differs from run to run, so it is never computed beforehand
     # At load, given the model's constants: what the node asks for that is not supported, if anything.
     lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
     limits: str = ""  # the same for the manual

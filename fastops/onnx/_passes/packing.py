@@ -1,6 +1,7 @@
 """Hands each layer's weights to the object that packs them, which all plans then share."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +25,12 @@ def _packed(node: Node, layer: Layer) -> object:
     return conv_weights(node, weight, bias) if node.op == "PackedConv" else LinearWeights(weight, bias)
 
 
-def pack_weights(graph: Graph) -> Graph:
-    """Give each layer the object that packs its weights. Layers with tied weights share one."""
-    made: dict[object, object] = {}
+def pack_weights(graph: Graph, made: dict[object, Any] | None = None) -> Graph:
+    """Give each layer the object that packs its weights. Layers with tied weights share one.
+
+    So do graphs that are given the same `made`.
+    """
+    made = {} if made is None else made
     nodes = []
     for node in graph.nodes:
         attributes = dict(node.attributes)
@@ -35,7 +39,7 @@ def pack_weights(graph: Graph) -> Graph:
             geometry = tuple(map(attributes.get, ("group", "strides", "dilations")))
             key = node.op, memory, geometry, layer.scale.tobytes(), layer.shift.tobytes()
             if key not in made:
-                made[key] = _packed(node, layer)
-            node = replace(node, attributes=attributes | {"packed": made[key], "weight_shape": memory[1]})
+                made[key] = _packed(node, layer), layer.weight  # which keeps its address from being reused
+            node = replace(node, attributes=attributes | {"packed": made[key][0], "weight_shape": memory[1]})
         nodes.append(node)
     return graph.with_nodes(nodes)
