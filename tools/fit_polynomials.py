@@ -1,7 +1,7 @@
 """Prints the kernels' polynomials, lowest power first, and their errors.
 
-First come those of simd/math.pxd and of ONNX's Erf, then the contents of simd/coefficients.hpp. The latter
-are computed with mpmath, so every machine prints the same digits.
+First come those of simd/math.pxd, then the contents of simd/coefficients.hpp. The latter are computed
+with mpmath, so every machine prints the same digits.
 """
 
 import math
@@ -38,11 +38,6 @@ def print_network_fits() -> None:
     t = np.linspace(0, 6, 400)
     root = np.array([math.erfc(one / math.sqrt(2)) / 2 for one in t]) ** (1 / 8)
     print_quick_fit("the eighth root of the normal tail", t, root, 8 * root**7 * np.maximum(t, 1), 7)
-    x = np.linspace(0.01, 4, 400)
-    tail = np.array([math.erfc(one) for one in x])
-    print_quick_fit(
-        "atanh(erf(x)) / x", x**2, np.log(2 / tail - 1) / (2 * x), x * tail * (2 - tail) / (1 - tail), 6
-    )
 
 
 @dataclass(frozen=True)

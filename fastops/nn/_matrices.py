@@ -1,6 +1,7 @@
 """Matrix products and fully connected layers."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -142,6 +143,14 @@ class LinearWeights(PackedWeights):
             x = np.zeros(rows, FLOAT32)
         layer = drivers.PreparedLinear(rows, self.inputs or 1, self.outputs, activation)
         return partial(layer, x, self.packed(), self._bias, residual, out)
+
+    def prepared(
+        self, rows: int, activation: ActivationSpec
+    ) -> Callable[[Array, Array | None, Array], object]:
+        """Return a function of (x, residual, out) that does what `bind_rows` binds. `inputs` is not 0."""
+        layer = drivers.PreparedLinear(rows, self.inputs, self.outputs, activation)
+        packed, bias = self.packed(), self._bias
+        return lambda x, residual, out: layer(x, packed, bias, residual, out)
 
 
 class Linear:

@@ -15,12 +15,14 @@ from fastops.onnx._passes.folding import fold_constants, follow_shapes, kernel_o
 from fastops.onnx._passes.fusion import fuse_layers
 from fastops.onnx._passes.joining import join_outputs
 from fastops.onnx._passes.layouts import choose_layouts
+from fastops.onnx._passes.lowering import lower_nodes
 from fastops.onnx._passes.memory_planning import Buffers, plan_buffers
 from fastops.onnx._passes.packing import pack_weights
 from fastops.onnx._passes.pattern_fusion import fuse_patterns
+from fastops.onnx._passes.preparing import prepare_nodes
 from fastops.onnx._symbolic import BySlot, Misfit, Shapes, SymbolicShapes, node_key
 
-AT_LOAD = (join_outputs, fold_constants, fold_scales, pack_weights)
+AT_LOAD = (lower_nodes, join_outputs, fold_constants, prepare_nodes, fold_scales, pack_weights)
 WITH_SHAPES = (fuse_patterns, recognise_attention, fuse_layers, choose_layouts, fuse_elementwise)
 _MOST_SHOWN = 16  # values; the passes look into no larger result of arithmetic on shapes
 

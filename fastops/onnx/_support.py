@@ -14,6 +14,7 @@ from fastops.onnx._operators.registry import Signature
 from fastops.onnx._opsets import NEWEST_OPSET, OLDEST_OPSET
 from fastops.onnx._types import FLOAT, FLOAT16, dtype_of, element_type, type_of, unwrapped, widened
 
+_LAYER_NORM_OPSET = 17
 _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 _ATTRIBUTE_TYPES = {float: (1,), int: (2,), str: (3,), tuple: (6, 7, 8)}  # as AttributeProto numbers them
 # The result's type, given the first input's, for the operators that fill or open sequences and optionals.
@@ -116,6 +117,8 @@ class Support:
             return self.checked_against(operator.signature, proto)
         if not defs.has(op) or (operator and operator.internal):
             return self.missing.add(op)
+        if op == "LayerNormalization":  # which ONNX Runtime's optimizers write into files of any opset
+            opset = max(opset, _LAYER_NORM_OPSET)
         schema = defs.get_schema(op, opset) if defs.has(op, opset) else None
         oldest = schema and defs.get_schema(op, max(opset, OLDEST_OPSET)).since_version
         if schema is None or schema.deprecated or schema.since_version < oldest:

@@ -12,6 +12,7 @@ from fastops.onnx._graph import DTYPES
 from fastops.onnx._operators import OPERATORS
 
 LISTED = {"Constant", *(name for name, one in OPERATORS.items() if not one.internal)}
+UNPROVEN = {name for name, one in OPERATORS.items() if one.random or one.signature}  # tested elsewhere
 # It counts what hangs over the end as padding, unlike ONNX's other cases, ONNX Runtime and PyTorch.
 DISPUTED = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 
@@ -22,7 +23,7 @@ def cases():
 
     with warnings.catch_warnings(action="ignore"):  # making the cases overflows on purpose
         every = load_model_tests(kind="node")
-    every = [one for one in every if one.name != DISPUTED]
+    every = [one for one in every if one.name != DISPUTED and "bernoulli" not in one.name]  # which is random
     return [
         one for one in every if all(n.op_type in LISTED and not n.domain for n in nodes_in(one.model.graph))
     ]
@@ -47,12 +48,6 @@ def tensor_type(kind):
     return kind.tensor_type
 
 
-def limits_scores(attributes):
-    return any(
-        one.f if "softcap" in name else "window" in name and one.i >= 0 for name, one in attributes.items()
-    )
-
-
 def rule_against(case):
     """Why the case is beyond the documented limits, if it is. This asks nothing of the runtime."""
     import onnx
@@ -74,10 +69,6 @@ def rule_against(case):
             return "an operator that takes only float32"
         if opset < onnx.defs.get_schema(op, max(opset, 7)).since_version:
             return "a version older than opset 7's"
-        if op == "ScatterND" and "reduction" in attributes and attributes["reduction"].s == b"mean":
-            return "ScatterND's mean"
-        if op == "Attention" and (len(node.input) > 4 or len(node.output) > 1 or limits_scores(attributes)):
-            return "Attention's cache, softcap or window"
         if op == "MaxPool" and len(node.output) > 1:
             return "MaxPool's indices"
         if "training_mode" in attributes or (op == "Dropout" and any(feed[one] for one in node.input[2:])):
@@ -135,7 +126,7 @@ def test_every_case_passes_or_is_refused_by_rule(set_layouts):
             failures.append(f"{case.name}: {error!r:.300}")
     print(outcomes)
     assert not failures, "\n".join(failures)
-    assert proven == LISTED
+    assert proven >= LISTED - UNPROVEN
 
 
 def test_the_table_in_the_docs_is_current():
@@ -156,7 +147,7 @@ def test_the_backend_interface():
     assert backend.prepare(model, "CPU:0").run({"b": a, "a": b})["y"].tolist() == [-4, -5]
     assert backend.is_compatible(model)
     assert not backend.is_compatible(model, "CUDA")
-    assert not backend.is_compatible(parser.parse_model(text.format("Det(a)")))
+    assert not backend.is_compatible(parser.parse_model(text.format("DynamicQuantizeLinear(a)")))
     with pytest.raises(ValueError, match="device is 'CUDA'"):
         backend.prepare(model, "CUDA")
     with pytest.raises(ValueError, match="inputs has 1 values, but the model takes 2"):

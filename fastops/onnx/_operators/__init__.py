@@ -2,6 +2,7 @@
 
 registry                         the table, and the contract of an operator's `build` function; read it first
 arguments, sliding               shared readers of small inputs and attributes, and of windows
+scoring                          what the attention operators share
 convolution, transposed, matmul  layers with weights, both as ONNX has them and packed
 pooling, resizing, attention     the other operators on `fastops.nn`'s kernels
 activations, normalization       activation functions, softmax and norms
@@ -10,6 +11,11 @@ shapes, indexing                 reshapes, casts and transposes; gathers and sea
 concat_slice_pad                 copies between views
 control_flow, sequences          dynamic operators: subgraphs; lists of tensors and optionals
 data_dependent                   dynamic operators whose results' shapes depend on values
+recurrent, rotary, einsum        LSTM, GRU and RNN; rotary embeddings; Einstein sums
+scatter, warping                 writes to indexed places; reads between pixels
+spectra, random_numbers          Fourier transforms and windows; random draws
+losses                           the losses of classifiers
+contrib, contrib_attention       the fused operators that ONNX Runtime's optimizers write
 layouts                          the conversions that the choice of layouts adds
 formulas                         runs of elementwise operators, fused
 
@@ -23,19 +29,29 @@ from fastops.onnx._operators import (  # noqa: F401
     attention,
     concat_slice_pad,
     control_flow,
+    contrib,
+    contrib_attention,
     convolution,
+    einsum,
     formulas,
     data_dependent,
     indexing,
     layouts,
+    losses,
     matmul,
     normalization,
     pooling,
+    random_numbers,
+    recurrent,
     reductions,
     resizing,
     sequences,
+    rotary,
+    scatter,
     shapes,
+    spectra,
     transposed,
+    warping,
 )
 from fastops.onnx._operators.registry import OPERATORS, Kernel
 

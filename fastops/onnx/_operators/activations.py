@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops import nn
+from fastops import elementwise, nn
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.nn import drivers
 from fastops.nn._activations import ActivationSpec, activation_spec
@@ -33,6 +33,8 @@ def activation_for(node: Node, others: Sequence[Tensor | None]) -> ActivationSpe
     `others` are its inputs after the first.
     """
     attributes, name = node.attributes, _PLAIN.get(node.op)
+    if node.dtype != FLOAT32:
+        return None
     if node.op == "LeakyRelu":
         return activation_spec("leaky_relu")[0], attributes["alpha"]
     if node.op == "Gelu":
@@ -43,7 +45,7 @@ def activation_for(node: Node, others: Sequence[Tensor | None]) -> ActivationSpe
         name = "hardsigmoid"
     elif node.op == "Clip":
         name = {(0, 6): "relu6", (0, math.inf): "relu"}.get(_bounds(others))  # type: ignore[arg-type]
-    return activation_spec(name) if name and node.dtype == FLOAT32 else None
+    return activation_spec(name) if name else None
 
 
 def _activation(
@@ -64,12 +66,27 @@ def _activation(
     return Kernel(x.shape, bind, costs_as("activation", x.shape, volumes=True))
 
 
-def _hard_sigmoid(node: Node, x: Array, *, out: Array) -> None:
-    np.clip(x * np.float32(node.attributes["alpha"]) + np.float32(node.attributes["beta"]), 0, 1, out=out)
+def _sigmoid(x: Array) -> Any:
+    return nn.sigmoid(x) if x.dtype == FLOAT32 else 1 / (1 + elementwise.exp(-x))
 
 
-def _swish(node: Node, x: Array, *, out: Array) -> None:
-    np.multiply(x, nn.sigmoid(x * np.float32(node.attributes["alpha"])), out=out)
+def _gelu(x: Array, approximate: str, **_: object) -> Any:
+    if approximate == "tanh":
+        return x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x))
+    return x / 2 * (1 + elementwise.erf(x / math.sqrt(2)))
+
+
+# Functions of the input and the node's attributes, for the dtypes and the forms that the driver lacks.
+_FORMULAS: dict[str, Callable[..., Any]] = {
+    "Relu": lambda x, **_: np.maximum(x, 0),
+    "Sigmoid": lambda x, **_: _sigmoid(x),
+    "Tanh": lambda x, **_: elementwise.tanh(x),
+    "HardSwish": lambda x, **_: x * np.clip(x / 6 + 0.5, 0, 1),
+    "LeakyRelu": lambda x, alpha, **_: np.where(x < 0, alpha * x, x),
+    "Gelu": _gelu,
+    "HardSigmoid": lambda x, alpha, beta, **_: np.clip(x * alpha + beta, 0, 1),
+    "Swish": lambda x, alpha, **_: x * _sigmoid(x * alpha),
+}
 
 
 def _lacks_form(node: Node, _: object) -> str | None:
@@ -77,9 +94,9 @@ def _lacks_form(node: Node, _: object) -> str | None:
     return None if form in _GELUS else f"approximate={form!r}"
 
 
-@operator(*_PLAIN, "LeakyRelu", "Gelu", "HardSigmoid", "Swish", float32_only=True, lacks=_lacks_form)
+@operator(*_FORMULAS, lacks=_lacks_form)
 def activation(node: Node, x: Tensor) -> Kernel:
-    return _activation(node, x, (), partial(_swish if node.op == "Swish" else _hard_sigmoid, node))
+    return _activation(node, x, (), lambda x, out: np.copyto(out, _FORMULAS[node.op](x, **node.attributes)))
 
 
 def _clip(x: Array, least: Array | None = None, most: Array | None = None, *, out: Array) -> None:
@@ -95,10 +112,34 @@ def clip(node: Node, x: Tensor, *limits: Tensor | None) -> Kernel:
     return _activation(node, x, limits, _clip)
 
 
-@operator("Softmax", "LogSoftmax", float32_only=True)
+def plain_softmax(x: Array, axis: int, log: bool) -> Any:
+    """Return the softmax, or its logarithm, in any float dtype."""
+    shifted = x - x.max(axis, keepdims=True)
+    powers = elementwise.exp(shifted)
+    if not log:
+        return powers / powers.sum(axis, keepdims=True)
+    np.put_along_axis(powers, x.argmax(axis, keepdims=True), 0, axis)  # its 1 would swamp small terms
+    return shifted - np.log1p(powers.sum(axis, keepdims=True))
+
+
+def _hardmax(x: Array, out: Array) -> None:
+    out.fill(0)
+    np.put_along_axis(out, x.argmax(1, keepdims=True), 1, 1)
+
+
+@operator("Softmax", "LogSoftmax", "Hardmax")
 def softmax(node: Node, x: Tensor) -> Kernel:
-    """Build Softmax or LogSoftmax, which before opset 13 run over all axes from `axis` on."""
-    first = axis_of(node.attributes["axis"], x.ndim)
+    """Build Softmax, LogSoftmax or Hardmax, which before opset 13 run over all axes from `axis` on."""
+    first, log = axis_of(node.attributes["axis"], x.ndim), node.op == "LogSoftmax"
     end = x.ndim if node.version < 13 else first + 1
     shape = math.prod(x.shape[:first]), math.prod(x.shape[first:end]), math.prod(x.shape[end:])
-    return Kernel(x.shape, calling(drivers.softmax, shape=shape, log=node.op == "LogSoftmax"))
+    if x.dtype == FLOAT32 and node.op != "Hardmax":
+        return Kernel(x.shape, calling(drivers.softmax, shape=shape, log=log))
+
+    def run(data: Array, *, out: Array) -> None:
+        if node.op == "Hardmax":
+            _hardmax(data.reshape(shape), out.reshape(shape))
+        else:
+            out.reshape(shape)[...] = plain_softmax(data.reshape(shape), 1, log)
+
+    return Kernel(x.shape, calling(run))

@@ -1,9 +1,16 @@
 """Reads the small inputs and the attributes that steer an operator."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
+from fastops._arrays import Array
 from fastops.onnx._graph import MOST_AXES, Node, Tensor
 from fastops.onnx._operators.registry import axis_of
+
+
+def by_place(inputs: Sequence[Any], count: int) -> tuple[Any, ...]:
+    """Return `count` inputs, with None for those that are left out at the end."""
+    return (*inputs, *[None] * (count - len(inputs)))
 
 
 def numbers(tensor: Tensor, name: str) -> tuple[int, ...]:
@@ -31,7 +38,25 @@ def distinct_axes(axes: Sequence[int], ndim: int) -> tuple[int, ...]:
     return positive
 
 
-def unknown_choice(node: Node, choices: Mapping[str, Collection[str]]) -> str | None:
+def unknown_choice(node: Node, choices: Mapping[str, Collection[object]]) -> str | None:
     """Name the attributes that are none of their choices, or return None, as `Operator.lacks` does."""
     given = {name: node.attributes[name] for name in choices if name in node.attributes}
     return ", ".join(f"{name}={one!r}" for name, one in given.items() if one not in choices[name]) or None
+
+
+def other_than(node: Node, **supported: object) -> str | None:
+    """Name the attributes that lack their one supported value, or return None, as `Operator.lacks` does."""
+    return unknown_choice(node, {name: (value,) for name, value in supported.items()})
+
+
+def dtype_attribute(name: str) -> Callable[[Mapping[str, Any], Sequence[Any]], Sequence[Any]]:
+    """Return an `Operator.result_types` that takes the dtype from an attribute, or else the first input."""
+    return lambda attributes, dtypes: [attributes[name] if name in attributes else dtypes[0]]
+
+
+def within(indices: Array, length: int) -> Array:
+    """Return `indices`, after checking that each is on an axis of this length, counted from either end."""
+    for index in (indices.min(), indices.max()) if indices.size else ():
+        if not -length <= int(index) < length:
+            raise ValueError(f"index {index} is out of range for an axis of length {length}")
+    return indices

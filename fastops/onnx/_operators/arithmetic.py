@@ -7,42 +7,36 @@ from typing import Any
 
 import numpy as np
 
+from fastops import elementwise
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.nn import drivers
-from fastops._kernels.tensor.drivers import OPERATORS, combine_arrays
+from fastops._kernels.tensor.drivers import OPERATORS, UNARY_MATH, apply_sqrt, apply_unary, combine_arrays
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
+from fastops.onnx._operators.arguments import unknown_choice
 from fastops.onnx._operators.registry import Kernel, as_stored, costs_as, operator
 from fastops.runtime.timing import Call
 
 Function = Callable[..., object]  # of the inputs and `out`
 
-# atanh(erf(x)) / x in powers of x**2, highest first, from tools/fit_polynomials.py.
-_ERF = np.array(
-    [
-        1.41860747e-07,
-        -5.66863446e-06,
-        8.76383698e-05,
-        -0.000619787643,
-        -0.000191827063,
-        0.102769054,
-        1.12837927,
-    ],
-    np.float32,
-)
-_ERF_SATURATION = 5  # where the tanh of that is 1
 _LARGE = 2**14  # values in an image that is worth a call of its own: an estimate
 
 
-def _erf(x: Array, *, out: Array) -> None:
-    np.clip(x, -_ERF_SATURATION, _ERF_SATURATION, out=out)
-    square = out * out
-    total = square * _ERF[0]
-    for coefficient in _ERF[1:-1]:
-        total += coefficient
-        total *= square
-    total += _ERF[-1]
-    out *= total
-    np.tanh(out, out=out)
+def _elementary(name: str) -> Function:
+    """Return one of `fastops.elementwise`'s functions of floats, without its checks."""
+    return lambda x, out: apply_unary(UNARY_MATH[name], x, x.dtype, out)
+
+
+def _error_function(x: Array, *, out: Array) -> None:
+    """Write erf(x) to `out`. Before opset 13, ONNX allows integers."""
+    if x.dtype.kind == "f":
+        elementwise.erf(x, out=out)
+    else:
+        out[...] = elementwise.erf(x)
+
+
+def _negative_part(x: Array, scale: float = 1.0) -> Array:
+    """Return exp(x / scale) - 1 where x is negative, and 0 elsewhere."""
+    return np.expm1(np.minimum(x, 0) / scale)
 
 
 def _softplus(x: Array, *, out: Array) -> Array:
@@ -81,12 +75,19 @@ def _fold(function: Function, first: Array, *others: Array, out: Array) -> None:
 _FUNCTIONS: dict[str, Function] = {
     "Neg": np.negative,
     "Abs": np.abs,
-    "Sqrt": np.sqrt,
+    "Sqrt": lambda x, out: apply_sqrt(x, x.dtype, out),
     "Reciprocal": np.reciprocal,
-    "Exp": np.exp,
-    "Log": np.log,
-    "Sin": np.sin,
-    "Cos": np.cos,
+    **{op: _elementary(op.lower()) for op in ("Exp", "Log", "Sin", "Cos", "Tan")},
+    **{op: _elementary(f"arc{op[1:]}") for op in ("Asin", "Acos", "Atan")},
+    "Erf": _error_function,
+    "Expm1": np.expm1,
+    "Log1p": np.log1p,
+    "Sinh": np.sinh,
+    "Cosh": np.cosh,
+    "Asinh": np.arcsinh,
+    "Acosh": np.arccosh,
+    "Atanh": np.arctanh,
+    "Softsign": lambda x, out: np.divide(x, np.add(np.abs(x, out=out), 1, out=out), out=out),
     "Floor": np.floor,
     "Ceil": np.ceil,
     "Round": np.rint,
@@ -103,8 +104,20 @@ _FUNCTIONS: dict[str, Function] = {
     "And": np.logical_and,
     "Or": np.logical_or,
     "Xor": np.logical_xor,
+    "BitwiseNot": np.invert,
+    "BitwiseAnd": np.bitwise_and,
+    "BitwiseOr": np.bitwise_or,
+    "BitwiseXor": np.bitwise_xor,
     "Where": _where,
     "IsNaN": np.isnan,
+}
+# Functions of the input and the node's attributes.
+_RECTIFIERS: dict[str, Callable[..., Any]] = {
+    "Elu": lambda x, alpha, **_: np.maximum(x, 0) + alpha * _negative_part(x),
+    "Celu": lambda x, alpha: np.maximum(x, 0) + alpha * _negative_part(x, alpha),
+    "Selu": lambda x, alpha, gamma, **_: gamma * (np.maximum(x, 0) + alpha * _negative_part(x)),
+    "ThresholdedRelu": lambda x, alpha: np.where(x > alpha, x, 0),
+    "Shrink": lambda x, bias, lambd: np.where(x < -lambd, x + bias, np.where(x > lambd, x - bias, 0)),
 }
 # The driver's code for floats, and the function for the rest.
 _BINARY: dict[str, tuple[int, Function]] = {
@@ -216,15 +229,24 @@ def modulo(node: Node, a: Tensor, b: Tensor) -> Kernel:
     return _applying(np.fmod if node.attributes["fmod"] else np.mod, a, b)
 
 
-@operator("Erf", float32_only=True)
-def erf(_: Node, x: Tensor) -> Kernel:
-    return _applying(_erf, x)
+@operator("Mean")
+def mean(_: Node, *inputs: Tensor) -> Kernel:
+    def run(*arrays: Array, out: Array) -> None:
+        _fold(_FOLDS["Sum"], *arrays, out=out)
+        out /= len(arrays)
+
+    return Kernel(inputs[0].shape, None) if len(inputs) == 1 else _applying(run, *inputs)
 
 
-@operator("Elu")
-def elu(node: Node, x: Tensor) -> Kernel:
-    alpha = x.dtype.type(node.attributes["alpha"])
-    return _applying(lambda x, out: np.add(np.maximum(x, 0), alpha * np.expm1(np.minimum(x, 0)), out=out), x)
+@operator("BitShift", lacks=lambda node, _: unknown_choice(node, {"direction": ("LEFT", "RIGHT")}))
+def bit_shift(node: Node, x: Tensor, bits: Tensor) -> Kernel:
+    return _applying(np.left_shift if node.attributes["direction"] == "LEFT" else np.right_shift, x, bits)
+
+
+@operator(*_RECTIFIERS)
+def rectifier(node: Node, x: Tensor) -> Kernel:
+    formula = partial(_RECTIFIERS[node.op], **node.attributes)
+    return _applying(lambda x, out: np.copyto(out, formula(x), "unsafe"), x)
 
 
 @operator("IsInf")

@@ -5,21 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from fastops._arrays import FLOAT32, Array
 from fastops.nn._attention import bind_attention
-from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
+from fastops.onnx._graph import Node, Shape, Tensor
+from fastops.onnx._operators.arguments import by_place, unknown_choice
+from fastops.onnx._operators.concat_slice_pad import with_length
 from fastops.onnx._operators.registry import Kernel, operator
+from fastops.onnx._operators.rotary import by_heads
+from fastops.onnx._operators.scoring import WEIGHTS, Scoring, bind_heads
 from fastops.runtime.timing import Call
 
 _PADS_MASK = 24  # the opset
-_PLAIN = {"softcap": 0, "left_window_size": -1, "right_window_size": -1}
-
-
-def _lacks(node: Node, _: object) -> str | None:
-    asked = [name for name, plain in _PLAIN.items() if node.attributes.get(name, plain) != plain]
-    return " and ".join(asked + ["a cache of keys"] * (len(node.inputs) > 4)) or None
 
 
 def _by_heads(node: Node, x: Tensor, count: str) -> Shape:
@@ -33,55 +30,100 @@ def _by_heads(node: Node, x: Tensor, count: str) -> Shape:
     return x.shape[0], heads, x.shape[1], x.shape[2] // heads
 
 
-def _causal(queries: int, keys: int) -> Array:
-    """Return the causal mask, whose rows are windows on one line, so that a long sequence needs no square."""
-    return sliding_window_view(np.arange(-queries, keys) <= 0, keys)[:0:-1]
+def _covered(node: Node, mask: Tensor | None, rows: Shape, keys: int) -> int:
+    """Check the mask, and return how many keys it covers.
+
+    From opset 24, a mask that is shorter than the keys leaves out the rest. Before, it must broadcast.
+    """
+    covered = mask.shape[-1] if mask and mask.ndim and node.version >= _PADS_MASK else keys
+    if mask and (
+        mask.dtype not in (FLOAT32, bool)
+        or covered > keys
+        or mask.shape[-1:] not in ((), (1,), (covered,))
+        or np.broadcast_shapes(mask.shape[:-1], rows) != rows
+    ):
+        raise ValueError(f"attn_mask must be float32 or bool, and broadcast to {(*rows, keys)}")
+    return covered
 
 
-def _bind_mask(mask: Array | None, queries: int, keys: int, causal: bool) -> tuple[Array | None, Call]:
-    """Return a mask that spans all keys, and the call that brings it up to date."""
-    if mask is None:
-        return _causal(queries, keys) if causal else None, lambda: None
-    if not causal and mask.shape[-1] == keys:
-        return mask, lambda: None
-    shape = checked_shape((*mask.shape[:-2], queries, keys))
-    whole = np.full(shape, False if mask.dtype == bool else -np.inf, mask.dtype)
-    seen = _causal(queries, mask.shape[-1]) if causal else True
-    return whole, lambda: np.copyto(whole[..., : mask.shape[-1]], mask, where=seen)
+def cached_tokens(k: Shape, v: Shape, past_key: Tensor | None, past_value: Tensor | None) -> int:
+    """Check the cache, and return how many tokens it holds."""
+    past = past_key.shape[2] if past_key and past_key.ndim == 4 else 0
+    shapes = [one and one.shape for one in (past_key, past_value)]
+    if shapes not in ([None, None], [with_length(k, 2, past), with_length(v, 2, past)]):
+        raise ValueError("past_key and past_value must come together, and differ from K and V only in tokens")
+    return past
 
 
-@operator("Attention", float32_only=True, lacks=_lacks, limits="one output; no cache, softcap or window")
-def attention(node: Node, query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None = None) -> Kernel:
+def _scoring(node: Node, depth: int) -> Scoring:
+    attributes = node.attributes
+    return Scoring(
+        attributes.get("scale", max(depth, 1) ** -0.5),
+        attributes.get("softcap", 0),
+        attributes.get("left_window_size", -1),
+        0 if attributes["is_causal"] else attributes.get("right_window_size", -1),
+        attributes.get("qk_matmul_output_mode", 0),
+    )
+
+
+def bind_present(past: Array | None, new: Array, present: Array | None) -> tuple[Array, Call]:
+    """Return the keys or values of all tokens, and the call that gathers them."""
+    if past is None:
+        return new, (lambda: None) if present is None else partial(np.copyto, present, new)
+    if present is None:
+        present = np.empty(with_length(new.shape, 2, past.shape[2] + new.shape[2]), FLOAT32)
+    return present, partial(np.concatenate, (past, new), 2, present)
+
+
+def _attend_by_entry(arrays: Sequence[Any], how: Scoring, lengths: Array, covered: int) -> None:
+    """Attend to a cache that each batch entry has filled to a length of its own.
+
+    The arrays are the query, key, value, mask, result and scores, all with four axes.
+    """
+    for entry, length in enumerate(lengths.tolist()):
+        q, k, v, mask, out, scores = (
+            one if one is None or len(one) == 1 else one[entry : entry + 1] for one in arrays
+        )
+        if not 0 <= length <= k.shape[2]:
+            raise ValueError(f"nonpad_kv_seqlen has {length}, but there are {k.shape[2]} keys")
+        offset, valid = length - q.shape[2], min(length, covered)
+        bind_heads(q, k, v, mask, how, out, offset=offset, valid=valid, scores=scores)()
+
+
+@operator(
+    "Attention",
+    float32_only=True,
+    outputs=4,
+    joint=True,
+    lacks=lambda node, _: unknown_choice(node, {"qk_matmul_output_mode": range(WEIGHTS + 1)}),
+)
+def attention(node: Node, query: Tensor, key: Tensor, value: Tensor, *others: Tensor | None) -> Kernel:
+    mask, past_key, past_value, lengths = by_place(others, 4)
     batch, heads, queries, depth = q = _by_heads(node, query, "q_num_heads")
     k, v = (_by_heads(node, one, "kv_num_heads") for one in (key, value))
     if k[:3] != v[:3] or (k[0], k[3]) != (batch, depth) or heads % k[1] or value.dtype != FLOAT32:
         raise ValueError("the batches, heads, tokens, depths or dtypes of Q, K and V do not agree")
-    rows, result = (batch, heads, queries), (batch, heads, queries, v[3])
-    # From opset 24, a mask that is shorter than the keys leaves out the rest. Before, it must broadcast.
-    covered = mask.shape[-1] if mask and mask.ndim and node.version >= _PADS_MASK else k[2]
-    if mask and (
-        mask.dtype not in (FLOAT32, bool)
-        or covered > k[2]
-        or mask.shape[-1:] not in ((), (1,), (covered,))
-        or np.broadcast_shapes(mask.shape[:-1], rows) != rows
-    ):
-        raise ValueError(f"attn_mask must be float32 or bool, and broadcast to {(*rows, k[2])}")
-    scale, shared = node.attributes.get("scale", max(depth, 1) ** -0.5), heads // k[1]
+    if lengths and (past_key or lengths.shape != (batch,)):
+        raise ValueError("nonpad_kv_seqlen needs a value for each batch entry, and excludes past_key")
+    past, rows, how = cached_tokens(k, v, past_key, past_value), q[:3], _scoring(node, depth)
+    covered = _covered(node, mask, rows, total := past + k[2])
 
-    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
-        qs, ks, vs, outs = (
-            one if one.ndim == 4 else one.reshape(n, tokens, count, width).swapaxes(1, 2)
-            for one, (n, count, tokens, width) in zip((*inputs[:3], out), (q, k, v, result), strict=True)
-        )
-        given = None if mask is None else np.broadcast_to(inputs[3], (*mask.shape[:-1], covered))
-        whole, update = _bind_mask(given, queries, k[2], node.attributes["is_causal"])
-        calls = [update]
-        for some in (np.s_[:, first::shared] for first in range(shared)):  # one query head for each key head
-            part = None if whole is None else np.broadcast_to(whole, (*rows, k[2]))[some]
-            calls.append(bind_attention(qs[some], ks, vs, part, scale, outs[some], empty_rows_are_zero=True))
-        return lambda: [call() for call in calls]
+    def bind(out: Sequence[Any], inputs: Sequence[Any], _: bool) -> Call:
+        qs, ks, vs = map(by_heads, inputs[:3], (q, k, v))
+        ks, gather_keys = bind_present(past_key and inputs[4], ks, out[1])
+        vs, gather_values = bind_present(past_value and inputs[5], vs, out[2])
+        result = np.empty((*rows, v[3]), FLOAT32) if out[0] is None else by_heads(out[0], (*rows, v[3]))
+        seen = mask and np.broadcast_to(inputs[3], (*(1, 1, 1, *mask.shape[:-1])[-3:], covered))
+        attend: Call
+        if lengths:
+            attend = partial(_attend_by_entry, (qs, ks, vs, seen, result, out[3]), how, inputs[6], covered)
+        else:
+            attend = bind_heads(qs, ks, vs, seen, how, result, offset=past, valid=covered, scores=out[3])
+        return lambda: (gather_keys(), gather_values(), attend())
 
-    return Kernel(result if query.ndim == 4 else (batch, queries, heads * v[3]), bind)
+    scores = (*rows, total) if 3 in node.wanted else ()  # which may be beyond the limit of a tensor
+    shape = (*rows, v[3]) if query.ndim == 4 else (batch, queries, heads * v[3])
+    return Kernel(shape, bind, others=(with_length(k, 2, total), with_length(v, 2, total), scores))
 
 
 def _bind_groups(

@@ -7,12 +7,10 @@ import numpy as np
 
 from fastops._arrays import Array
 from fastops.onnx._graph import Node, Shape, Tensor
-from fastops.onnx._operators.arguments import number, unknown_choice
+from fastops.onnx._operators.arguments import number, within
 from fastops.onnx._operators.concat_slice_pad import along, with_length
 from fastops.onnx._operators.reductions import dtype_of_sum
 from fastops.onnx._operators.registry import Bind, Kernel, axis_of, calling, operator
-
-_SCATTERS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
 def _storing(function: Callable[..., Any]) -> Bind:
@@ -20,15 +18,8 @@ def _storing(function: Callable[..., Any]) -> Bind:
     return lambda out, inputs, _: lambda: np.copyto(out, function(*inputs))
 
 
-def _within(indices: Array, length: int) -> Array:
-    for index in (indices.min(), indices.max()) if indices.size else ():
-        if not -length <= int(index) < length:
-            raise ValueError(f"index {index} is out of range for an axis of length {length}")
-    return indices
-
-
 def _coordinates(indices: Array, lengths: Shape) -> tuple[Array, ...]:
-    return tuple(_within(indices[..., axis], lengths[axis]) for axis in range(indices.shape[-1]))
+    return tuple(within(indices[..., axis], lengths[axis]) for axis in range(indices.shape[-1]))
 
 
 @operator("Gather")
@@ -36,7 +27,7 @@ def gather(node: Node, x: Tensor, indices: Tensor) -> Kernel:
     axis = axis_of(node.attributes["axis"], x.ndim)
 
     def run(data: Array, places: Array, *, out: Array) -> None:
-        data.take(_within(places, x.shape[axis]), axis, out, "wrap")  # "raise" would go through a buffer
+        data.take(within(places, x.shape[axis]), axis, out, "wrap")  # "raise" would go through a buffer
 
     return Kernel(with_length(x.shape, axis, *indices.shape), calling(run))
 
@@ -49,7 +40,7 @@ def gather_elements(node: Node, x: Tensor, indices: Tensor) -> Kernel:
         raise ValueError(f"indices must have the axes of data, and be no longer on any but axis {axis}")
 
     def run(data: Array, places: Array) -> Array:
-        return np.take_along_axis(data[tuple(map(slice, used))], _within(places, x.shape[axis]), axis)
+        return np.take_along_axis(data[tuple(map(slice, used))], within(places, x.shape[axis]), axis)
 
     return Kernel(indices.shape, _storing(run))
 
@@ -72,26 +63,6 @@ def gather_nd(node: Node, x: Tensor, indices: Tensor) -> Kernel:
         return data[(*batches, *_coordinates(places, x.shape[shared:]))]
 
     return Kernel(_addressed(x, indices, shared), _storing(run))
-
-
-@operator(
-    "ScatterND",
-    lacks=lambda node, _: unknown_choice(node, {"reduction": ("none", *_SCATTERS)}),
-    limits='no reduction "mean"',
-)
-def scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Kernel:
-    shape, combine = _addressed(x, indices, 0), _SCATTERS.get(node.attributes.get("reduction", ""))
-    if updates.shape != shape:
-        raise ValueError(f"updates must have the shape {shape}")
-
-    def run(data: Array, places: Array, values: Array, *, out: Array) -> None:
-        out[...] = data
-        if combine:
-            combine.at(out, _coordinates(places, x.shape), values)
-        else:
-            out[_coordinates(places, x.shape)] = values
-
-    return Kernel(x.shape, calling(run))
 
 
 @operator("Trilu", reads=(1,))

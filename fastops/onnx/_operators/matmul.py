@@ -21,14 +21,17 @@ def takes_matrices(node: Node) -> bool:
     return "transB" in node.attributes and node.version < ANY_RANK
 
 
-@operator("MatMul", float32_only=True)
+def multiply(a: Array, b: Array, *, out: Array) -> None:
+    """Set out = a @ b, in any dtype."""
+    (nn.matmul if out.dtype == FLOAT32 else np.matmul)(a, b, out=out)
+
+
+@operator("MatMul")
 def matmul(_: Node, a: Tensor, b: Tensor) -> Kernel:
-    return Kernel(
-        product_shape(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32))[1], calling(nn.matmul)
-    )
+    return Kernel(product_shape(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32))[1], calling(multiply))
 
 
-@operator("Gemm", float32_only=True)
+@operator("Gemm")
 def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
     if (a.ndim != 2 and node.version < ANY_RANK) or b.ndim != 2:
         raise ValueError("A and B must be matrices")
@@ -43,10 +46,11 @@ def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
         raise ValueError(f"C does not broadcast to the product's shape, {shape}")
 
     def run(a: Array, b: Array, c: Array | None = None, *, out: Array) -> None:
-        nn.matmul(*transposed(a, b), out=out)
-        out *= alpha
+        multiply(*transposed(a, b), out=out)
+        if alpha != 1:
+            np.multiply(out, alpha, out=out, casting="unsafe")
         if c is not None and beta:
-            out += beta * c
+            np.add(out, c if beta == 1 else beta * c, out=out, casting="unsafe")
 
     return Kernel(shape, calling(run))
 
@@ -65,3 +69,10 @@ def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
         return weights.bind(inputs[0].reshape(rows, depth), added, out.reshape(rows, outputs), activation)
 
     return Kernel((*x.shape[:-1], outputs), bind, overwrites=lambda _: bool(residual))
+
+
+@operator("Det")
+def determinant(_: Node, x: Tensor) -> Kernel:
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise ValueError("the input must be square matrices")
+    return Kernel(x.shape[:-2], calling(lambda data, out: np.copyto(out, np.linalg.det(data))))

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fastops import elementwise
 from fastops._arrays import FLOAT32, FLOAT64, Array
 from fastops._kernels.nn import drivers
 from fastops.onnx._graph import Node, Tensor
+from fastops.onnx._operators.arguments import unknown_choice
 from fastops.onnx._operators.registry import Kernel, as_stored, axis_of, calling, costs_as, operator
 from fastops.runtime.timing import Call
 
@@ -101,3 +103,38 @@ def layer_norm(node: Node, x: Tensor, *parameters: Tensor | None) -> Kernel:
         return run
 
     return Kernel(x.shape, bind)
+
+
+@operator("LpNormalization", lacks=lambda node, _: unknown_choice(node, {"p": (1, 2)}))
+def lp_norm(node: Node, x: Tensor) -> Kernel:
+    """Build LpNormalization, which leaves a vector of zeros as it is."""
+    axis = axis_of(node.attributes["axis"], x.ndim)
+
+    def run(data: Array, *, out: Array) -> None:
+        if node.attributes["p"] == 1:
+            norms = np.abs(data, out=out).sum(axis, keepdims=True)
+        else:
+            norms = np.sqrt(np.square(data, out=out).sum(axis, keepdims=True))
+        np.divide(data, np.where(norms == 0, np.inf, norms), out=out)
+
+    return Kernel(x.shape, calling(run))
+
+
+@operator("LRN")
+def local_response_norm(node: Node, x: Tensor) -> Kernel:
+    size, alpha, beta, bias = (node.attributes[name] for name in ("size", "alpha", "beta", "bias"))
+    if size < 1 or x.ndim < 2:
+        raise ValueError(f"size is {size}, but it must be positive, and the input have channels")
+
+    def run(data: Array, *, out: Array) -> None:
+        squares = np.square(data)
+        out[...] = squares
+        for distance in range(1, min(size // 2 + 1, x.shape[1])):
+            out[:, :-distance] += squares[:, distance:]
+            if 2 * distance < size:
+                out[:, distance:] += squares[:, :-distance]
+        out *= alpha / size
+        out += bias
+        np.multiply(elementwise.power(out, -beta, out=out), data, out=out)
+
+    return Kernel(x.shape, calling(run))

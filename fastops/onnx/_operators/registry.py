@@ -8,7 +8,7 @@ already. Dtypes, attributes' types and the number of inputs have been checked ag
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from fastops._arrays import Array
 from fastops.layout import Operation
@@ -76,6 +76,19 @@ class Signature:
     required: tuple[str, ...] = ()
 
 
+class Writer(Protocol):
+    """Adds nodes to a graph, in the place of one that is lowered."""
+
+    @property
+    def constants(self) -> Mapping[str, Array]: ...
+
+    def __call__(self, op: str, *inputs: str | Array, **attributes: Any) -> str:
+        """Add a node of the operator's newest version, and return its result's name.
+
+        An array is a constant input. `dtype`, float32 by default, and `place` and `places` are the node's.
+        """
+
+
 @dataclass(frozen=True)
 class Operator:
     build: Callable[..., Kernel | Array]
@@ -87,7 +100,10 @@ class Operator:
     # the planned parts of the model, and returns a list with a value for each output.
     dynamic: bool = False
     joint: bool = False  # one kernel makes all its outputs; otherwise there is a node for each
+    lower: Callable[..., str] | None = None  # writes other nodes in its place at load; see `lowered`
     random: bool = False  # its result differs from run to run, so it is never computed beforehand
+    # Once at load, given the model's constants: the node with what all its kernels share, as attributes.
+    prepare: Callable[[Node, Mapping[str, Array]], Node] | None = None
     # At load, given the model's constants: what the node asks for that is not supported, if anything.
     lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
     limits: str = ""  # the same for the manual
@@ -99,6 +115,7 @@ class Operator:
 
 
 OPERATORS: dict[str, Operator] = {}
+Lower = TypeVar("Lower", bound=Callable[..., str])
 Build = TypeVar("Build", bound=Callable[..., Kernel | Array])
 
 
@@ -125,6 +142,21 @@ def bind_node(node: Node, kernel: Kernel, arrays: Mapping[str, Array], channels_
 def dynamic(*names: str, **traits: Any) -> Callable[[Callable[..., Sequence[Any]]], Any]:
     """Enter a function on values in the table. It writes to none of them, and its results may be views."""
     return operator(*names, dynamic=True, **traits)
+
+
+def lowered(name: str, signature: Signature, **traits: Any) -> Callable[[Lower], Lower]:
+    """Enter `lower(writer, node, *input_names)`, which returns the name of the result at `node.place`."""
+
+    def never_built(node: Node, *_: object) -> Kernel:
+        raise AssertionError(f"{node} should have been lowered")
+
+    def enter(lower: Lower) -> Lower:
+        OPERATORS[name] = Operator(
+            never_built, signature=signature, lower=lower, **{"outputs": None, **traits}
+        )
+        return lower
+
+    return enter
 
 
 def calling(function: Callable[..., object], **options: Any) -> Bind:

@@ -10,7 +10,14 @@ import numpy as np
 from fastops import formats
 from fastops._arrays import Array
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
-from fastops.onnx._operators.arguments import axes_given, distinct_axes, number, numbers, unknown_choice
+from fastops.onnx._operators.arguments import (
+    axes_given,
+    distinct_axes,
+    dtype_attribute,
+    number,
+    numbers,
+    unknown_choice,
+)
 from fastops.onnx._operators.registry import Kernel, calling, costs_as, operator
 from fastops.runtime.timing import Call
 
@@ -92,6 +99,16 @@ def constant_of_shape(node: Node, shape: Tensor) -> Kernel:
     return _filled(numbers(shape, "shape"), 0 if value is None else number(Tensor.of(value), "value"))
 
 
+@operator("EyeLike", result_types=dtype_attribute("dtype"))
+def eye_like(node: Node, x: Tensor) -> Kernel:
+    if x.ndim != 2:
+        raise ValueError("the input must be a matrix")
+    rows, columns = x.shape
+    return Kernel(
+        x.shape, calling(lambda _, out: np.copyto(out, np.eye(rows, columns, node.attributes["k"], bool)))
+    )
+
+
 @operator("Range", reads=(0, 1, 2))
 def count_up(node: Node, *inputs: Tensor) -> Kernel:
     start, limit, delta = map(number, inputs, ("start", "limit", "delta"))
@@ -167,3 +184,27 @@ def move_blocks(node: Node, x: Tensor) -> Kernel:
 
     shape = checked_shape((n, c, h * side, w * side) if spreads else (n, c * side**2, h, w))
     return Kernel(shape, bind, costs_as("elementwise", shape))
+
+
+@operator("BitCast", result_types=dtype_attribute("to"))
+def bit_cast(node: Node, x: Tensor) -> Kernel:
+    if x.dtype.itemsize != node.dtype.itemsize:
+        raise ValueError(f"{x.dtype} and {node.dtype} differ in width")
+    stored = np.dtype(np.uint8) if node.dtype == bool else node.dtype  # a bool must be 0 or 1
+    return Kernel(x.shape, lambda out, inputs, _: _copy(out, [inputs[0].view(stored)], False))
+
+
+@operator("ReverseSequence")
+def reverse_sequence(node: Node, x: Tensor, lengths: Tensor) -> Kernel:
+    batch_axis, time_axis = node.attributes["batch_axis"], node.attributes["time_axis"]
+    if x.ndim < 2 or {batch_axis, time_axis} != {0, 1} or lengths.shape != (x.shape[batch_axis],):
+        raise ValueError("the batch and time must be the first two axes, with a length for each batch entry")
+
+    def run(data: Array, counts: Array, *, out: Array) -> None:
+        entries = zip(data.swapaxes(0, batch_axis), counts.tolist(), out.swapaxes(0, batch_axis), strict=True)
+        for source, count, target in entries:
+            if not 0 <= count <= len(source):
+                raise ValueError(f"sequence_lens has {count}, but there are {len(source)} time steps")
+            target[:count], target[count:] = source[:count][::-1], source[count:]
+
+    return Kernel(x.shape, calling(run))

@@ -2,8 +2,10 @@
 
 At load:
 
+lowering          writes ONNX Runtime's fused operators as standard ones
 joining           makes one node of those whose results come from one kernel
 folding           evaluates what depends on no input
+preparing         lets an operator pack its weights or seed its generator
 fold_affine       folds constant scales and shifts, such as batch norm, into the layer before them
 packing           hands each layer's weights to an object that packs them once, for all plans
 

@@ -160,6 +160,6 @@ class _Finder:
 def recognise_attention(graph: Graph) -> Graph:
     finder, nodes = _Finder(graph), dict[str, Node]()
     for node in graph.nodes:
-        for one in (node.op == "MatMul" and finder.replacement(node)) or [node]:
+        for one in (node.op == "MatMul" and node.dtype == FLOAT32 and finder.replacement(node)) or [node]:
             nodes.setdefault(one.output, one)
     return graph.with_nodes(nodes.values(), tensors=finder.tensors)

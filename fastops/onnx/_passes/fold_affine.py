@@ -50,7 +50,9 @@ def _for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
 
 
 def _as_layer(node: Node, constants: Mapping[str, Array]) -> Node | None:
-    if node.op not in _PACKED or not all(name in constants for name in node.inputs[1:]):
+    if node.op not in _PACKED or node.dtype != FLOAT32:
+        return None
+    if not all(name in constants for name in node.inputs[1:]):
         return None
     weight, bias = constants[node.inputs[1]], constants[node.inputs[2]] if node.inputs[2:] else None
     if convolves := "group" in node.attributes:

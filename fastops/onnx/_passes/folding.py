@@ -84,7 +84,7 @@ def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: Bud
         if given[0].value is not None:
             result = Tensor.of(given[0].value.reshape(result.shape))
         return result, result.shape == given[0].shape
-    known = all(one.value is not None for one in given)
+    known = all(one.value is not None for one in given) and not OPERATORS[node.op].random
     if result.size == 0 or (known and budget.grants(result, given, needed)):
         result = Tensor.of(np.empty(result.shape, node.dtype))
         if result.size:
