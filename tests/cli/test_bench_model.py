@@ -147,10 +147,15 @@ def test_fastops_beside_onnxruntime(capsys):
     assert "Compared with" in capsys.readouterr().out
     ours, theirs = ModelReport.load("out.json").results
     assert (ours.backend_name, len(ours.runs), ours.workload) == ("fastops", 2, theirs.workload)
-    onnx.save(onnx.parser.parse_model(text.replace("Relu", "Hardmax")), "m.onnx")
+    onnx.save(
+        onnx.parser.parse_model(
+            text.replace("Relu(x)", "Cast<to=1>(h)").replace("{", "{ h = Cast<to=16>(x)")
+        ),
+        "m.onnx",
+    )
     assert main(both) == 1
     ours, theirs = ModelReport.load("out.json").results
-    assert "Hardmax" in ours.error
+    assert "bfloat16" in ours.error
     assert len(theirs.runs) == 2
 
 
