@@ -191,7 +191,7 @@ def _append(past: Array, new: Array, start: int, present: Array) -> None:
     limits="causal only; no head sink, smooth softmax, norms, quantized or sliding cache, or output of scores",
 )
 def group_query_attention(node: Node, query: Tensor, *others: Any) -> Kernel:
-    """Build an attention that appends to a cache, which may have room to spare and a length per entry."""
+    """Build an attention that appends to a cache, which may have spare room and a length per entry."""
     key, value, past_key, past_value, lengths, longest, cos, sin, positions, added = by_place(others, 10)
     q, k = _group_shapes(node, query, key, value)
     (batch, heads, tokens, depth), window = q, node.attributes["local_window_size"]
@@ -226,7 +226,9 @@ def group_query_attention(node: Node, query: Tensor, *others: Any) -> Kernel:
                 f"seqlens_k does not suit {tokens} new tokens, a cache of {room} and a total of {total}"
             )
         if node.attributes["do_rotary"]:
-            places = inputs[9][:, :tokens] if positions else np.add.outer(starts, np.arange(tokens))
+            places = np.add.outer(starts, np.arange(tokens))
+            if positions:  # of which a prompt takes only the very first
+                places = places + inputs[9][:1, :1] if is_prompt else inputs[9][:, :tokens]
             angles = angles_at(places, *inputs[7:9])
             qs, ks = _rotated(node, qs, angles), _rotated(node, ks, angles)
         pasts, result = inputs[3:5] if past_key else (ks, vs), by_heads(result, q)

@@ -150,10 +150,10 @@ def lowered(name: str, signature: Signature, **traits: Any) -> Callable[[Lower],
     def never_built(node: Node, *_: object) -> Kernel:
         raise AssertionError(f"{node} should have been lowered")
 
+    traits.setdefault("outputs", None)
+
     def enter(lower: Lower) -> Lower:
-        OPERATORS[name] = Operator(
-            never_built, signature=signature, lower=lower, **{"outputs": None, **traits}
-        )
+        OPERATORS[name] = Operator(never_built, signature=signature, lower=lower, **traits)
         return lower
 
     return enter
