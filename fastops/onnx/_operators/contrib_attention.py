@@ -191,7 +191,7 @@ def _append(past: Array, new: Array, start: int, present: Array) -> None:
     limits="causal only; no head sink, smooth softmax, norms, quantized or sliding cache, or output of scores",
 )
 def group_query_attention(node: Node, query: Tensor, *others: Any) -> Kernel:
-    """Build an attention that appends to a cache, which may have spare room and a length per entry."""
+    """Build an attention that appends to a cache, which each batch entry has filled to its own length."""
     key, value, past_key, past_value, lengths, longest, cos, sin, positions, added = by_place(others, 10)
     q, k = _group_shapes(node, query, key, value)
     (batch, heads, tokens, depth), window = q, node.attributes["local_window_size"]
