@@ -75,8 +75,18 @@ def checked_feed(model: Model, feed: Mapping[str, Any]) -> dict[str, Array]:
     }
 
 
+def form_of(feed: object) -> list[tuple[str, tuple[int, ...], np.dtype[Any]]] | None:
+    """Return each input's name, shape and dtype, if the feed is a plain dict of plain arrays."""
+    if type(feed) is not dict:
+        return None
+    form = [(name, one.shape, one.dtype) for name, one in feed.items() if type(one) is np.ndarray]
+    return form if len(form) == len(feed) else None
+
+
 def checked_outputs(model: Model, names: Iterable[str] | None) -> list[str]:
-    if isinstance(names, str | Mapping) or not isinstance(names, Iterable | None):
+    if names is None:
+        return [one.name for one in model.outputs]
+    if isinstance(names, str | Mapping) or not isinstance(names, Iterable):
         raise TypeError(f"output_names must be a list of names or None, not a {type(names).__name__}")
     chosen, every = list(names or ()), [one.name for one in model.outputs]
     if unknown := [name for name in chosen if name not in every]:

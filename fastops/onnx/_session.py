@@ -11,7 +11,7 @@ from typing import Any
 from fastops._arrays import Array, stand_in, whole_number
 from fastops.onnx._binding import IOBinding
 from fastops.onnx._environment import PROVIDER
-from fastops.onnx._feeds import checked_feed, checked_outputs, typical_shape
+from fastops.onnx._feeds import checked_feed, checked_outputs, form_of, typical_shape
 from fastops.onnx._file import Source
 from fastops.onnx._flow import Flow, executor_for
 from fastops.onnx._foreign_options import check_run_options, foreign_overrides
@@ -23,7 +23,7 @@ from fastops.onnx._overrides import Overrides, check_entries
 from fastops.onnx._reading import read
 from fastops.onnx._reports import Profile, describe
 from fastops.onnx._values import OrtValue, as_value
-from fastops.runtime.threads import MAX_THREADS, use_threads
+from fastops.runtime.threads import MAX_THREADS, get_num_threads, use_threads
 
 _LOADED = {"_model", "_executor", "_metadata", "_overridable", "_variants", "_async_lock"}  # not pickled
 MOST_VARIANTS = 4  # each holds its own copy of the weights
@@ -85,6 +85,7 @@ class InferenceSession:
             self._metadata, self._overridable = metadata_of(proto), overridable_initializers(proto)
 
         self._variants: dict[frozenset[str], InferenceSession] = {}
+        self._sound_form: object = None
         self._async_lock = threading.Lock()
         self._model = read(source, adjust)
         try:
@@ -116,6 +117,15 @@ class InferenceSession:
             )
             self._variants = dict([*self._variants.items(), (fed, variant)][-MOST_VARIANTS:])
         return variant
+
+    def _checked(self, feed: Mapping[str, Any]) -> Mapping[str, Array]:
+        """Check a feed, unless it has the form of the last that was fine as it stood, as a stream's do."""
+        if (form := form_of(feed)) is not None and form == self._sound_form:
+            return feed
+        checked = checked_feed(self._model, feed)
+        if form is not None and form == form_of({name: checked[name] for name in (*feed, *checked)}):
+            self._sound_form = form
+        return checked
 
     def _typical_feed(self) -> dict[str, Array]:
         return {one.name: stand_in(typical_shape(one), DTYPES[one.type]) for one in self._model.inputs}
@@ -171,7 +181,9 @@ class InferenceSession:
             return session.run(output_names, input_feed, run_options)
         if run_options is not None:
             check_run_options(run_options)
-        names, feed = checked_outputs(self._model, output_names), checked_feed(self._model, input_feed)
+        names, feed = checked_outputs(self._model, output_names), self._checked(input_feed)
+        if self._threads in (0, get_num_threads()):  # spares a small model the cost of the with-block
+            return self._executor.run(feed, names)
         with self._on_own_threads():
             return self._executor.run(feed, names)
 

@@ -91,6 +91,21 @@ def test_numbers_for_a_bool_input(ort, values):
     assert session.run(None, {"x": values})[0].tolist() == [False, True]
 
 
+def test_a_sound_feed_does_not_vouch_for_the_next():
+    session = load(ours)
+    for _ in range(2):
+        assert result(session) == result(session, x=X.astype(">f4")) == result(session) == [[1.5, 4.5]]
+        for feed in (
+            {"x": X.T},
+            {"x": X.astype("f8")},
+            {"x": np.ma.masked_equal(X, 1)},
+            {"x": X, "z": 1},
+            {},
+        ):
+            with pytest.raises((ValueError, TypeError), match="input_feed"):
+                session.run(None, feed)
+
+
 def test_an_initializer_among_the_inputs_can_be_fed(ort):
     proto = model("float[n,2] x, float[k] w, float[2] b")
     session = load(ort, proto)
