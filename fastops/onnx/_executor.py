@@ -52,15 +52,16 @@ class Executor:
     """A graph that has been through the `AT_LOAD` passes. Any number of threads may use it at once.
 
     A feed has a native array of the right dtype for each of `input_names`, and may have others too. The
-    values of those in `shape_inputs` decide shapes.
+    values of those in `shape_inputs` decide shapes. Executors that are given one list as `idle` share their
+    workspaces.
     """
 
-    def __init__(self, graph: Graph, input_names: Iterable[str]) -> None:
+    def __init__(self, graph: Graph, input_names: Iterable[str], idle: list[Workspace] | None = None) -> None:
         self._names = tuple(input_names)
         self.shape_inputs = shape_inputs(graph).intersection(self._names)
         self.latest: Plan | None = None
         self._plans = lru_cache(MOST_PLANS)(_Planner(graph, self._names))
-        self._idle: list[Workspace] = []
+        self._idle = [] if idle is None else idle
 
     @contextmanager
     def _ready(self, feed: Mapping[str, Array]) -> Iterator[tuple[Plan, Program]]:

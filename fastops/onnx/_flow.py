@@ -22,6 +22,7 @@ from fastops.onnx._reading import Model
 from fastops.onnx._reports import Profile
 from fastops.onnx._routes import Route, cut, free_names
 from fastops.onnx._stages import find_stages, values_read
+from fastops.onnx._workspace import Workspace
 
 _TINY = 16  # values in an input of integers or booleans, such as a shape, a rate or a switch
 MOST_ROUTES = 16  # with their branches inlined; in further ones an If is a dynamic node
@@ -33,6 +34,7 @@ class _Compiler:
     """What the parts of one model share. It lives as long as some part is still to be made."""
 
     packed: dict[object, Any] = field(default_factory=dict)  # so that two branches hold one copy of a weight
+    idle: list[Workspace] = field(default_factory=list)  # so that a segment reuses the memory of the last
 
     def prepare(self, graph: Graph) -> Graph:
         for rewrite in AT_LOAD:
@@ -47,7 +49,7 @@ class _Compiler:
 
     def route(self, graph: Graph, tiny: frozenset[str]) -> Route:
         read = values_read(graph).intersection(free_names(graph))
-        return cut(graph, find_stages(graph, tiny | read), self.prepare, self.body)
+        return cut(graph, find_stages(graph, tiny | read), self.prepare, self.body, self.idle)
 
 
 class _Body:
@@ -160,8 +162,11 @@ class Flow:
     def run(self, feed: Mapping[str, Any], output_names: Iterable[str]) -> list[Any]:
         """Return new arrays for the named outputs: a list of them for a sequence, or None for no value."""
         route = self.route_for(feed)
+        names = [self._outputs[label] for label in output_names]
+        if route.whole:
+            return route.whole.run(feed, names)
         values, results, fresh = route.run(feed), [], set(route.fresh)
-        for name in map(self._outputs.__getitem__, output_names):
+        for name in names:
             results.append(values[name] if name in fresh else _copied(values[name]))
             fresh.discard(name)
         return results

@@ -14,6 +14,7 @@ from fastops.onnx._graph import Graph, Node, Subgraph
 from fastops.onnx._operators import OPERATORS
 from fastops.onnx._reports import Profile, describe, describe_dynamic, dynamic_time
 from fastops.onnx._stages import Stages
+from fastops.onnx._workspace import Workspace
 from fastops.runtime.timing import seconds
 
 Values = dict[str, Any]
@@ -69,6 +70,9 @@ class Route:
     def __init__(self, steps: Sequence[Step], constants: Mapping[str, Array], outputs: Iterable[str]) -> None:
         self.steps, needed = steps, set(outputs)
         self.fresh = {name for step in steps if isinstance(step, Segment) for name in step.outputs}
+        self.whole: Executor | None = None  # if one segment makes all the outputs
+        if len(steps) == 1 and isinstance(steps[0], Segment) and needed <= self.fresh:
+            self.whole = steps[0].executor
         self._spent: list[set[str]] = []
         for step in reversed(steps):
             self._spent.append({*step.inputs, *step.outputs} - needed - {""})
@@ -99,11 +103,12 @@ def cut(
     stages: Stages,
     prepare: Callable[[Graph], Graph],
     body_of: Callable[[Subgraph, Mapping[str, Array], Container[str]], object],
+    idle: list[Workspace],
 ) -> Route:
     """Return the route through a graph.
 
     `prepare` runs the passes on a segment. `body_of` makes the `Body` of a subgraph, given the constants and
-    the tiny values around it.
+    the tiny values around it. The segments share the workspaces in `idle`.
     """
     fixed, groups = list[Node](), {0: list[Node]()}
     for node, stage in zip(graph.nodes, stages.of_nodes, strict=True):
@@ -131,5 +136,5 @@ def cut(
         }
         if outputs := {name: one for name, one in part.outputs.items() if name not in constants}:
             inputs = free_names(part := part.with_nodes(part.nodes, outputs=outputs))
-            steps.append(Segment(Executor(part, inputs), inputs, list(outputs)))
+            steps.append(Segment(Executor(part, inputs, idle), inputs, list(outputs)))
     return Route(steps, constants, graph.outputs.values())

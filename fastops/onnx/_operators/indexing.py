@@ -1,6 +1,7 @@
 """Operators that follow indices or find them."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ def _coordinates(indices: Array, lengths: Shape) -> tuple[Array, ...]:
 @operator("Gather")
 def gather(node: Node, x: Tensor, indices: Tensor) -> Kernel:
     axis = axis_of(node.attributes["axis"], x.ndim)
+    if indices.ndim == 0 and indices.value is not None:  # as in x[:, 0]
+        index, shape = along(axis, int(within(indices.value, x.shape[axis]))), with_length(x.shape, axis)
+        return Kernel(shape, lambda out, inputs, _: partial(np.copyto, out, inputs[0][index]))
 
     def run(data: Array, places: Array, *, out: Array) -> None:
         data.take(within(places, x.shape[axis]), axis, out, "wrap")  # "raise" would go through a buffer
