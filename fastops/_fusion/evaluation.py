@@ -26,6 +26,7 @@ from fastops.runtime.tiers import active_tier
 
 SMALLEST = 1 << 17  # elements; recording an operation on fewer takes longer than the operation saves
 _MOST_SCHEDULES = 128
+_MOST_ROOTS = 32  # of one stage
 _FEW_ROOTS = 4  # more that have nothing in common, like the frames of a film, only crowd each other's cache
 
 
@@ -69,9 +70,10 @@ def _partials_for(root: Node, schedule: Schedule, reduction: Reduction) -> Array
 
 
 def _gains_nothing(node: Node) -> bool:
-    """Whether the node is one step from arrays, and its own function is at least as fast as a stage."""
-    is_one_step = node.kind != "view" and all(one.array is not None for one in node.inputs)
-    return is_one_step and (node.kind == "filter" or node.size < SMALLEST)
+    """Whether the node's own function is as fast as a stage: it is small, or just a filter of an array."""
+    if node.kind == "view":
+        return False
+    return node.size < SMALLEST or (node.kind == "filter" and node.inputs[0].array is not None)
 
 
 def _recomputed(graph: Graph) -> list[Node]:
@@ -83,6 +85,22 @@ def _recomputed(graph: Graph) -> list[Node]:
     return [graph.nodes[number] for number in sorted(reached) if graph.nodes[number].was_computed]
 
 
+def _stages_for(nodes: Iterable[Node]) -> list[list[Node]]:
+    """Return the pending nodes, or their views' sources, in groups that share a layout and so a stage."""
+    layouts: dict[Hashable, dict[Node, None]] = {}
+    for node in nodes:
+        while node.kind == "view":
+            node = node.inputs[0]
+        if node.array is None:
+            layouts.setdefault((node.shape, memory_order(node.strides)), {})[node] = None
+    groups = []
+    for alike in map(list, layouts.values()):
+        for start in range(0, len(alike), _MOST_ROOTS):
+            roots = alike[start : start + _MOST_ROOTS]
+            groups += related(roots) if len(roots) > _FEW_ROOTS else [roots]
+    return groups
+
+
 def _is_watched(node: Node) -> bool:
     return node.kind == "filter" and any(isinstance(one, Stencil) and one.watched for one in node.parameters)
 
@@ -92,7 +110,6 @@ class Evaluator:
 
     def __init__(self, schedules: Schedules, events: list[StageReport | BreakReport] | None) -> None:
         self.schedules, self.events = schedules, events
-        self.is_last = False  # whether no later stage can want what this one computes in passing
         self.repeats = 0  # how often costly nodes had to be computed a second time
 
     def report(self, cause: str) -> None:
@@ -106,16 +123,10 @@ class Evaluator:
         return node.array
 
     def evaluate(self, nodes: Iterable[Node], keeps: bool = True) -> None:
-        """Give each node its array; for a view, its source. Those of one layout share a stage."""
-        layouts: dict[Hashable, dict[Node, None]] = {}
-        for node in nodes:
-            while node.kind == "view":
-                node = node.inputs[0]
-            if node.array is None:
-                layouts.setdefault((node.shape, memory_order(node.strides)), {})[node] = None
-        for roots in layouts.values():
-            for group in related(list(roots)) if len(roots) > _FEW_ROOTS else [list(roots)]:
-                self._compute(group, keeps=keeps)
+        """Give each node its array; for a view, its source. Without `keeps`, no further stage follows."""
+        groups = _stages_for(nodes)
+        for roots in groups:
+            self._compute(roots, keeps=keeps or roots is not groups[-1])
 
     def write(self, node: Node, target: Array) -> None:
         """Put the value of a node with the target's shape and dtype there. It must not read the target."""
@@ -174,7 +185,7 @@ class Evaluator:
             if alone and _gains_nothing(first):
                 return self._run_alone(first, target)
             graph = flatten(roots)
-            if keeps and not self.is_last and (again := _recomputed(graph)):
+            if keeps and (again := _recomputed(graph)):
                 self.repeats, keeps = self.repeats + 1, False
                 self.evaluate(again, keeps)
                 continue

@@ -28,7 +28,7 @@ from fastops._fusion.graph import (
 )
 from fastops._fusion.pointwise import BOOL
 from fastops._fusion.stencils import Conversion, Stencil
-from fastops._fusion.trace import StandIn, Trace, are_slight, lend, replaced, values_of
+from fastops._fusion.trace import StandIn, Trace, are_small, lend, replaced, values_of
 from fastops._kernels.filters.drivers import inspect_correlate, inspect_separable
 from fastops._kernels.fusion.drivers import LONGEST_FUSED_BOX
 from fastops.image import _filters as image_filters
@@ -328,7 +328,7 @@ def record(
 ) -> Any:
     """Record a call of a `fusable` function, or else make it."""
     is_plain = isinstance(target, StandIn) or type(target) is np.ndarray
-    node = None if are_slight([source, target]) else trace.operand(source)
+    node = None if are_small([source, target]) else trace.operand(source)
     if not isinstance(node, Node) or not node.shape or not is_plain:
         return _run_alone(trace, function, "a stage cannot take its arrays", source, target, *rest, **options)
     if function is execution.run_two_terms.__wrapped__ and _is_exact(node, target, False):  # type: ignore[attr-defined]

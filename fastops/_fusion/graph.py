@@ -150,16 +150,21 @@ def _after_inputs(node: Node, ordered: dict[Node, None]) -> None:
         ordered[node] = None
 
 
-def flatten(roots: Sequence[Node]) -> Graph:
+def _in_order(roots: Sequence[Node]) -> dict[Node, None]:
+    """Return the nodes behind some roots, each after its inputs."""
     ordered: dict[Node, None] = {}
     for root in roots:
         _after_inputs(root, ordered)
+    return ordered
+
+
+def flatten(roots: Sequence[Node]) -> Graph:
     nodes: list[Node] = []
     inputs: list[tuple[int, ...]] = []
     entries: list[Hashable] = []
     numbers: dict[Node, int] = {}
     by_meaning: dict[Hashable, int] = {}
-    for node in ordered:
+    for node in _in_order(roots):
         if node.array is None:
             node.assess()  # so that `costly`, on which a schedule depends, follows from the structure alone
         sources = tuple([numbers[one] for one in node.inputs])
@@ -175,11 +180,10 @@ def flatten(roots: Sequence[Node]) -> Graph:
 
 def related(roots: Sequence[Node]) -> list[list[Node]]:
     """Return the roots in groups that have no node in common."""
-    groups: list[tuple[list[Node], dict[Node, None]]] = []
+    groups: list[tuple[list[Node], set[Node]]] = []  # each with all the nodes behind it
     for root in roots:
-        members, behind = [root], dict[Node, None]()
-        _after_inputs(root, behind)
-        for group in [group for group in groups if not group[1].keys().isdisjoint(behind)]:
+        members, behind = [root], set(_in_order([root]))
+        for group in [group for group in groups if group[1] & behind]:
             groups.remove(group)
             members, behind = group[0] + members, group[1] | behind
         groups.append((members, behind))

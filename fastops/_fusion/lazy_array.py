@@ -12,7 +12,7 @@ from fastops._arrays import Array
 from fastops._fusion import filters, functions
 from fastops._fusion.functions import apply_ufunc, fits, only_reads
 from fastops._fusion.graph import Dtype, Node, leaf
-from fastops._fusion.trace import StandIn, Trace, are_slight, lend, node_of, replaced, seen_through, values_of
+from fastops._fusion.trace import StandIn, Trace, are_small, lend, node_of, replaced, seen_through, values_of
 from fastops._fusion.views import Shape, indexed, is_integer
 
 _PLAIN = (np.ndarray, bool, int, float, list, tuple)  # the operands that leave an operator to NumPy's ufunc
@@ -34,8 +34,13 @@ def _is_plain(value: Any) -> bool:
     return type(value) in _PLAIN or isinstance(value, StandIn | np.generic)
 
 
-def _true_operand(value: Any) -> Any:
-    return values_of(value) if isinstance(value, StandIn) else value
+def _small_operand(value: Any) -> Any:
+    """Return the true array for a stand-in that is too small to record anything on."""
+    if not isinstance(value, StandIn):
+        return value
+    if value._storage.node.array is None:
+        value._storage.trace.compute(value, "a small part of an array is used")
+    return values_of(value)
 
 
 class LazyArray(StandIn):
@@ -115,6 +120,9 @@ class LazyArray(StandIn):
     def __array_namespace__(self, **options: Any) -> Any:
         return np.empty(0).__array_namespace__(**options)
 
+    def resize(self, *shape: Any, **options: Any) -> None:
+        raise ValueError("a stand-in cannot be resized in place: use np.resize or reshape")
+
     def __dlpack_device__(self) -> Any:
         return np.empty(0).__dlpack_device__()
 
@@ -148,7 +156,7 @@ class LazyArray(StandIn):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
         plain, (out, *others) = all(map(_is_plain, inputs)), kwargs.get("out", (None,))
         is_simple = method == "__call__" and not others and kwargs.keys() <= {"out", "dtype", "casting"}
-        if plain and is_simple and not are_slight((*inputs, out)):
+        if plain and is_simple and not are_small((*inputs, out)):
             result = apply_ufunc(self._trace, ufunc, inputs, **{**kwargs, "out": out})
             if result is not NotImplemented:
                 return result
@@ -191,7 +199,12 @@ class LazyArray(StandIn):
             trace.writable(self)[key] = value
             return None
         if (view := indexed(self.shape, key)) is not None and not trace.is_closed:
-            target, node = seen_through(self, view), self._assigned(value)
+            target = seen_through(self, view)
+            if are_small([target, value]) and _is_plain(value) and type(value) not in (list, tuple):
+                values = _small_operand(value)
+                trace.writable(target)[...] = values
+                return None
+            node = self._assigned(value)
             if node and fits(node, target):
                 return trace.write(target, node)
         is_mask = isinstance(key, np.ndarray) and key.dtype == bool and key.shape == self.shape
@@ -210,8 +223,8 @@ def _operator(name: str, ufunc: np.ufunc, style: str) -> Callable[..., Any]:
     def method(self: LazyArray, *others: Any) -> Any:
         operands = (*others, self) if style == "r" else (self, *others)
         plain = all(map(_is_plain, others))
-        if plain and style != "i" and are_slight(operands):
-            return self._trace.adopt(on_arrays(*map(_true_operand, operands)))
+        if plain and style != "i" and are_small(operands):
+            return self._trace.adopt(on_arrays(*map(_small_operand, operands)))
         if plain and not (name == "pow" and self.dtype == bool):  # NumPy's ** squares those as int8
             result = apply_ufunc(self._trace, ufunc, operands, self if style == "i" else None)
             if result is not NotImplemented:

@@ -14,7 +14,7 @@ import numpy as np
 from fastops._arrays import FLOAT64
 from fastops._fusion.graph import Dtype, fused_dtype
 from fastops._fusion.planning import Reduction
-from fastops._fusion.trace import StandIn, Trace, are_slight, node_of
+from fastops._fusion.trace import StandIn, Trace, are_small, node_of
 from fastops._fusion.views import Shape
 
 _LONGEST_SHORT = 7  # up to here NumPy too adds one term after another
@@ -77,7 +77,7 @@ def reduce(name: str, trace: Trace, array: Any, /, *others: Any, **options: Any)
     keeps, ddof = options.pop("keepdims", False), options.pop("ddof", 0) if name in ("var", "std") else 0
     axis = others[0] if others else options.pop("axis", None)
     wanted = None if name in _EXTREMES else options.pop("dtype", None)
-    if others[1:] or options or not isinstance(array, StandIn) or trace.is_closed or are_slight([array]):
+    if others[1:] or options or not isinstance(array, StandIn) or trace.is_closed or are_small([array]):
         return NotImplemented
     node = node_of(array)
     shape, axes, dtype = node.shape, _as_axes(axis, len(node.shape)), _result_dtype(name, node.dtype, wanted)

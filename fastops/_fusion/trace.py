@@ -77,14 +77,10 @@ def node_of(array: StandIn) -> Node:
     return node if array._view is None else view_of(node, array._view)
 
 
-def are_slight(values: Iterable[Any]) -> bool:
-    """Whether every stand-in among the values is small and computed, which leaves nothing to gain."""
-    for one in values:
-        if isinstance(one, StandIn):
-            node = one._storage.node
-            if node.array is None or math.prod((one._view or node).shape) >= evaluation.SMALLEST:
-                return False
-    return True
+def are_small(values: Iterable[Any]) -> bool:
+    """Whether every stand-in among the values is so small that NumPy is done before a stage is planned."""
+    shapes = ((one._view or one._storage.node).shape for one in values if isinstance(one, StandIn))
+    return max(map(math.prod, shapes), default=0) < evaluation.SMALLEST
 
 
 def seen_through(array: StandIn, view: View) -> Any:
@@ -146,8 +142,8 @@ class Trace:
     def close(self) -> None:
         """Compute every array that is still alive."""
         with self.lock:
-            self.is_closed = self.evaluator.is_last = True
-            self.evaluator.evaluate(self._pending())
+            self.is_closed = True
+            self.evaluator.evaluate(self._pending(), keeps=False)
             self.pinned.clear()
 
     def finish_readers(self, memory: Array) -> None:
@@ -207,7 +203,7 @@ class Trace:
             self.evaluator.report("an operand is a large array that could change later")
         elif node.depth > _DEEPEST or len(node.held) > _MOST_HELD:
             self.end_chain(node, "the chain of operations is long")
-        elif node.size >= evaluation.SMALLEST or any(one.array is None for one in node.inputs):
+        elif node.size >= evaluation.SMALLEST:
             return
         with self.lock:
             self.evaluator.evaluate([node])
@@ -255,11 +251,12 @@ class Trace:
 
     def compute(self, values: Any, cause: str) -> None:
         """Compute together the stand-ins among some values, for something that cannot be fused."""
-        found = list(stand_ins_in(values))
-        if not self.is_closed and not are_slight(found):
+        own = [one for one in stand_ins_in(values) if one._storage.trace is self]
+        pending = [one._storage.node for one in own if one._storage.node.array is None]
+        if not self.is_closed and (pending or not are_small(own)):
             self.evaluator.report(cause)
             with self.lock:
-                self.evaluator.evaluate(one._storage.node for one in found if one._storage.trace is self)
+                self.evaluator.evaluate(pending)
 
     def call(
         self,

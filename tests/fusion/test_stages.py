@@ -187,6 +187,20 @@ def test_a_slow_ufunc_is_not_repeated_for_every_reduction(small_scale):
     assert stages[-1].elementwise < stages[0].elementwise
 
 
+@pytest.mark.parametrize("use", [lambda row: row * 2 - row[::-1], np.max, ndi.sobel, np.copy])
+def test_a_loop_over_rows_computes_their_array_once_and_plans_nothing_more(use):
+    same(lambda a: np.stack([use(row) for row in ndi.sobel(a * 2)[:40]]), picture(512, 512), stages=1)
+
+
+def test_many_results_do_not_each_repeat_what_they_share(small_scale):
+    def crops(a, alike):
+        edges = ndi.sobel(a * 2)
+        return tuple(edges[0 if alike else i % 9 :] > i / 100 for i in range(100))
+
+    for alike in True, False:
+        assert filters_run(crops, picture(), alike) <= 2
+
+
 def test_unrelated_results_get_stages_of_their_own(small_scale):
     explanation = same(lambda film: tuple(ndi.sobel(frame) * 2 for frame in film), picture(6, 20, 70))
     assert [stage.outputs for stage in explanation.stages] == [1] * 6

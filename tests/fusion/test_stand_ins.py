@@ -278,6 +278,11 @@ def test_a_generator_yields_true_arrays():
     assert list(map(type, halves(picture()))) == [np.ndarray] * 2
 
 
+def test_a_resize_in_place_is_refused():
+    with pytest.raises(ValueError, match="cannot be resized"):
+        fastops.fuse(lambda a: (a * 2).resize(a.shape[::-1]))(picture())
+
+
 def test_code_that_demands_a_true_array_is_told_how_to_get_one():
     with pytest.raises(TypeError) as caught:
         fastops.fuse(lambda a: scipy.ndimage.label(a > 0.5, output=a.astype(np.int32)))(picture())
