@@ -24,6 +24,7 @@ _ON_THE_CPU = {"CPUExecutionProvider", "AzureExecutionProvider"}  # the second r
 _LONGEST_REASON = 300
 
 _within_fastops = ContextVar("within_fastops", default=False)  # we read options through a session of theirs
+_seeded = False  # whether `onnxruntime.set_seed` has been called, which nothing undoes
 
 
 @dataclass
@@ -66,11 +67,23 @@ def _twin_of(
     try:
         from fastops.onnx import InferenceSession
 
-        return _Twin(label, InferenceSession(source, options))
+        session = InferenceSession(source, options)
     except Exception as error:  # whatever the cause, ONNX Runtime has the model ready
         return _Twin(label, reason=_reason(error))
     finally:
         _within_fastops.reset(token)
+    if any(_seeded or seed is not None for seed in session._seeds):
+        return _Twin(label, reason="its random operators are seeded, and fastops would draw other numbers")
+    return _Twin(label, session)
+
+
+def _seeding(original: Method) -> Method:
+    def set_seed(*args: Any, **kwargs: Any) -> None:
+        global _seeded
+        original(*args, **kwargs)
+        _seeded = True
+
+    return set_seed
 
 
 def _loading(original: Method, _name: str) -> Method:
@@ -131,7 +144,7 @@ _METHODS = {
     "run_with_iobinding": _handing_back,
     "run_with_ort_values": _handing_back,
 }
-_originals: dict[tuple[type, str], Method | None] = {}  # None for a method that the class inherits
+_originals: dict[tuple[object, str], Method | None] = {}  # None for a method that the class inherits
 
 
 def replace(module: ModuleType) -> None:
@@ -144,14 +157,17 @@ def replace(module: ModuleType) -> None:
         if (kind, name) not in _originals and (original := getattr(kind, name, None)):
             _originals[kind, name] = vars(kind).get(name)
             setattr(kind, name, functools.wraps(original)(wrap(original, name)))
+    if (module, "set_seed") not in _originals and (original := getattr(module, "set_seed", None)):
+        _originals[module, "set_seed"] = original
+        vars(module)["set_seed"] = functools.wraps(original)(_seeding(original))
 
 
 def restore() -> None:
     """Put ONNX Runtime's methods back, and free our copies of the models."""
     while _originals:
-        (kind, name), original = _originals.popitem()
+        (owner, name), original = _originals.popitem()
         if original is None:
-            delattr(kind, name)
+            delattr(owner, name)
         else:
-            setattr(kind, name, original)
+            setattr(owner, name, original)
     _twins.clear()

@@ -25,6 +25,7 @@ from fastops.onnx._environment import (
 )
 from fastops.onnx._graph import ModelError, NodeArg
 from fastops.onnx._metadata import ModelMetadata
+from fastops.onnx._operators.random_numbers import set_seed
 from fastops.onnx._options import (
     ExecutionMode,
     ExecutionOrder,
@@ -59,6 +60,7 @@ __all__ = [
     "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",
+    "set_seed",
 ]
 __version__ = get_version_string()  # programs compare it with the releases of ONNX Runtime that they need
 

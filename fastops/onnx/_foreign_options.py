@@ -28,6 +28,8 @@ _borrowing = threading.Lock()
 def _runtime_of(options: object, kind: str) -> Any:
     """Return the onnxruntime module if `options` is of its class `kind`, and otherwise None."""
     runtime = sys.modules.get("onnxruntime")
+    if type(options).__module__.startswith("fastops."):  # a program may have put us under that name
+        return None
     return runtime if runtime and isinstance(options, getattr(runtime, kind)) else None
 
 

@@ -17,6 +17,7 @@ from fastops.onnx._flow import Flow, executor_for
 from fastops.onnx._foreign_options import check_run_options, foreign_overrides
 from fastops.onnx._graph import DTYPES, Graph, ModelError, NodeArg, checked_shape
 from fastops.onnx._metadata import ModelMetadata, metadata_of, overridable_initializers
+from fastops.onnx._operators.random_numbers import seeds_in
 from fastops.onnx._options import SessionOptions
 from fastops.onnx._origin import Origin
 from fastops.onnx._overrides import Overrides, check_entries
@@ -88,6 +89,7 @@ class InferenceSession:
         self._sound_form: object = None
         self._async_lock = threading.Lock()
         self._model = read(source, adjust)
+        self._seeds = set(seeds_in(self._model.graph))  # for `accelerate`, which leaves seeded models alone
         try:
             self._prepare()
         except ValueError as error:

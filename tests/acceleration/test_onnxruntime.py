@@ -92,6 +92,23 @@ def test_another_provider_stays(runtime, acceleration, path, provider):
     assert outcome(acceleration) == (0, {"it asks for CANNExecutionProvider": 1})
 
 
+@pytest.mark.parametrize("seed", ["", "attribute", "set_seed"])
+def test_seeded_draws_stay(runtime, acceleration, path, monkeypatch, seed):
+    monkeypatch.setattr(onnx_sessions, "_seeded", False)
+    draw = f"z = RandomNormalLike{'<seed=1.0>' * (seed == 'attribute')}(x)"
+    branches = (
+        f"then_branch = a () => (float[1,2] z) {{ {draw} }}, else_branch = b () => (w) {{ w = Neg(x) }}"
+    )
+    model = parsed("(float[1,2] x) => (float[1,2] y)", f"y = If(yes) <{branches}>", yes=True)
+    path.write_bytes(model.SerializeToString())
+    if seed == "set_seed":
+        runtime.set_seed(3)
+    found = result(runtime.InferenceSession(path))
+    acceleration.undo()
+    assert outcome(acceleration)[0] == (not seed)
+    assert (found == result(runtime.InferenceSession(path))) == bool(seed)
+
+
 def test_a_profiled_session_stays(runtime, acceleration, path):
     options = runtime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(path)

@@ -4,12 +4,14 @@ import copy
 import inspect
 import pickle
 import queue
+import sys
 from importlib import import_module
 
 import numpy as np
 import pytest
 
 import fastops.onnx as ours
+from fastops import accelerate
 from tests.onnx.models import parsed
 
 pytestmark = pytest.mark.peer
@@ -69,6 +71,12 @@ def test_what_programs_do_around_a_session(ort):
     run_options.terminate = True
     with pytest.raises(Exception, match="terminate"):
         session.run(None, {"x": X}, run_options)
+
+
+def test_in_onnx_runtimes_place_among_the_modules(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", ours)
+    with accelerate("onnxruntime"):
+        assert load(ours).run(["a"], {"x": X}, ours.RunOptions())[0].tolist() == [[1, 4]]
 
 
 def test_metadata(ort):
@@ -168,6 +176,19 @@ def test_what_cannot_be_honoured_is_refused(change, message):
     options = ours.SessionOptions()
     with pytest.raises(ValueError, match=message):
         change(options) or load(ours, options=options)
+
+
+def test_set_seed_repeats_the_draws_of_later_sessions(monkeypatch):
+    monkeypatch.setattr("fastops.onnx._operators.random_numbers._default_seed", None)
+    proto = parsed("(float[1,2] x) => (y, z)", "y = RandomNormalLike(x)  z = RandomNormalLike(x)")
+
+    def draws(seed):
+        ours.set_seed(seed)
+        session = load(ours, proto)
+        return np.ravel([session.run(None, {"x": X}) for _ in range(2)]).tolist()
+
+    assert draws(-1) == draws(-1) != draws(1)
+    assert len(set(draws(0))) == 8
 
 
 def test_values(ort):

@@ -1,21 +1,43 @@
 """Operators that draw random numbers. Each node has one generator, which every run advances."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fastops._arrays import FLOAT64, Array
-from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
+from fastops._arrays import FLOAT64, Array, whole_number
+from fastops.onnx._graph import Graph, Node, Shape, Subgraph, Tensor, checked_shape
 from fastops.onnx._operators.arguments import dtype_attribute
-from fastops.onnx._operators.registry import Kernel, operator
+from fastops.onnx._operators.registry import OPERATORS, Kernel, operator
+
+_default_seed: int | None = None
+
+
+def set_seed(seed: int) -> None:
+    """Seed the random operators that have no seed of their own, in the sessions that are made from now on."""
+    global _default_seed
+    _default_seed = whole_number(seed, "seed", -(2**63), 2**63 - 1) % 2**64
+
+
+def seeds_in(graph: Graph) -> Iterator[float | None]:
+    """Yield the seed of each random node in a graph and its subgraphs, or None where it has none."""
+    for node in graph.nodes:
+        if node.op in OPERATORS and OPERATORS[node.op].random:
+            yield node.attributes.get("seed")
+        for attribute in node.attributes.values():
+            if isinstance(attribute, Subgraph):
+                yield from seeds_in(attribute.graph)
 
 
 def _seeded(node: Node, _: Mapping[str, Array]) -> Node:
-    seed = node.attributes.get("seed")
-    generator = np.random.default_rng(None if seed is None else int(np.float32(seed).view(np.uint32)))
+    entropy = None
+    if (seed := node.attributes.get("seed")) is not None:
+        entropy = [int(np.float32(seed).view(np.uint32))]
+    elif _default_seed is not None:  # with the node's name, so that no two nodes draw the same
+        entropy = [_default_seed, *node.output.encode()]
+    generator = np.random.default_rng(entropy)
     return replace(node, attributes={**node.attributes, "generator": generator})
 
 
