@@ -26,6 +26,7 @@ tiling       the size of a tile
 registers    the steps of a pointwise group
 assembly     lays out the memory, and describes the stage to `_kernels/fusion`
 formulas     stages of elementwise terms that are bound once, for `fastops.onnx`
+prepared     the same for strided arrays and several results, such as the cell of an LSTM
 explanation  what `explain` prints
 
 In `ndi.sobel(a) ** 2`, `sobel` checks its arguments and hands its passes to `filters`, and the power goes

@@ -219,3 +219,27 @@ X = noise(1, 2, 4, 4)
 def test_bad_inputs_are_refused(op, inputs, attributes, cause):
     with pytest.raises(ValueError, match=cause):
         run_node(op, *inputs, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes"),
+    [
+        *[(op, {"alpha": 0.7}) for op in ("Elu", "Celu", "Selu", "ThresholdedRelu", "HardSigmoid", "Swish")],
+        *[(op, {}) for op in ("Softsign", "Softplus", "Mish")],
+    ],
+)
+def test_large_activations_are_as_accurate_as_float32(op, attributes, tier):
+    """From some size on they run as a formula."""
+    sizes = np.geomspace(1e-20, 30, 9000)
+    x = np.float32([*sizes, *-sizes, 0, 200, 1e30, -1e30, np.nan])
+    found, wanted = (run_node(op, one, opset=28, **attributes)[0] for one in (x, x.astype(np.float64)))
+    np.testing.assert_allclose(found, wanted, rtol=2e-6, atol=1e-7 * (op == "HardSigmoid"))
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize("shape", [(2, 3, 200, 40), (2, 200, 120)])
+def test_a_large_rotary_embedding(shape, interleaved, tier):
+    inputs = noise(*shape), noise(300, 17), -noise(300, 17), np.arange(400).reshape(2, 200) % 300
+    compare_node(
+        "RotaryEmbedding", *inputs, opset=23, interleaved=interleaved, num_heads=3, rotary_embedding_dim=34
+    )

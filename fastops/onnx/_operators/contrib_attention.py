@@ -188,7 +188,7 @@ def _append(past: Array, new: Array, start: int, present: Array) -> None:
     outputs=3,
     joint=True,
     lacks=_lacks_groups,
-    limits="causal only; no head sink, smooth softmax, norms, quantized or sliding cache, or output of scores",
+    limits="causal only; no head sink, smooth softmax, norms, sliding cache or output of scores",
 )
 def group_query_attention(node: Node, query: Tensor, *others: Any) -> Kernel:
     """Build an attention that appends to a cache, which each batch entry has filled to its own length."""

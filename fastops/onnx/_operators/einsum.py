@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from fastops import formats
 from fastops._arrays import Array
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.matmul import multiply
@@ -81,7 +82,11 @@ def _contracted(a: Array, of_a: Labels, b: Array, of_b: Labels, needed: set[int]
     lengths, labels = dict(zip(of_a + of_b, a.shape + b.shape, strict=True)), batch + rows + columns
     result = np.empty(checked_shape(lengths[label] for label in labels), a.dtype)
     left, right = _stacked(a, of_a, batch, rows, summed), _stacked(b, of_b, batch, summed, columns)
-    (multiply if summed else np.multiply)(left, right, out=_stacked(result, labels, batch, rows, columns))
+    out = _stacked(result, labels, batch, rows, columns)
+    if rows or columns:
+        (multiply if summed else np.multiply)(left, right, out=out)
+    else:  # dot products, for which packing a matrix would take longer than the sums
+        np.einsum("...ij,...jk->...ik", left, right, out=out)
     return result, labels
 
 
@@ -92,12 +97,14 @@ def einsum(node: Node, *inputs: Tensor) -> Kernel:
 
     def run(*arrays: Array, out: Array) -> None:
         if 0 in lengths.values():
-            return out.fill(0)
+            out.fill(0)
+            return
         result, labels = arrays[0], operands[0]
         for place in range(1, len(arrays)):
             needed = set(wanted).union(*operands[place + 1 :])
             result, labels = _contracted(result, labels, arrays[place], operands[place], needed)
         result, labels = _reduced(result, labels, wanted)
-        return np.copyto(out.squeeze(), result.transpose([labels.index(x) for x in wanted if x in labels]))
+        order = [labels.index(label) for label in wanted if label in labels]
+        formats.transpose(result, order, out=out.squeeze())
 
     return Kernel(tuple(lengths[label] for label in wanted), calling(run))

@@ -1,7 +1,7 @@
 """LSTM, GRU and RNN.
 
 One matrix product projects the inputs of all time steps. Each step then adds the state's product to that, and
-applies the gates' function while the sums are in registers.
+computes the new states from the sums in one fused stage.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
-from fastops._kernels.nn import drivers
+from fastops._fusion.prepared import prepare
 from fastops.nn._activations import activation_spec
 from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
@@ -20,23 +20,24 @@ from fastops.onnx._operators.arguments import by_place, unknown_choice
 from fastops.onnx._operators.registry import Kernel, operator
 from fastops.runtime.timing import Call
 
-Step = Callable[..., object]  # advances the states, given one time step of each group's projected input
+Step = Callable[[Array], object]  # computes the next states, given one time step of the projected input
 
 _IDENTITY = activation_spec(None)
-_FUSED = {name: activation_spec(name) for name in ("relu", "sigmoid", "tanh")}
-# The other functions, each with the defaults of the alpha and beta that it takes.
+# The activations, each with the defaults of the alpha and beta that it takes.
 _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
-    "affine": (lambda x, alpha, beta: alpha * x + beta, (1, 0)),
-    "leakyrelu": (lambda x, alpha: np.where(x < 0, alpha * x, x), (0.01,)),
-    "thresholdedrelu": (lambda x, alpha: np.where(x > alpha, x, 0), (1,)),
-    "scaledtanh": (lambda x, alpha, beta: alpha * np.tanh(beta * x), (1, 1)),
-    "hardsigmoid": (lambda x, alpha, beta: np.clip(alpha * x + beta, 0, 1), (0.2, 0.5)),
-    "elu": (lambda x, alpha: np.where(x < 0, alpha * np.expm1(x), x), (1,)),
-    "softsign": (lambda x: x / (1 + np.abs(x)), ()),
-    "softplus": (lambda x: np.logaddexp(x, 0), ()),
+    "relu": (lambda x: np.maximum(x, 0.0), ()),
+    "sigmoid": (lambda x: 1.0 / (1.0 + np.exp(x * -1.0)), ()),
+    "tanh": (np.tanh, ()),
+    "affine": (lambda x, alpha, beta: alpha * x + beta, (1.0, 0.0)),
+    "leakyrelu": (lambda x, alpha: np.where(x < 0.0, alpha * x, x), (0.01,)),
+    "thresholdedrelu": (lambda x, alpha: np.where(x > alpha, x, 0.0), (1.0,)),
+    "scaledtanh": (lambda x, alpha, beta: alpha * np.tanh(beta * x), (1.0, 1.0)),
+    "hardsigmoid": (lambda x, alpha, beta: np.minimum(np.maximum(alpha * x + beta, 0.0), 1.0), (0.2, 0.5)),
+    "elu": (lambda x, alpha: np.where(x < 0.0, alpha * np.expm1(x), x), (1.0,)),
+    "softsign": (lambda x: x / (1.0 + np.abs(x)), ()),
+    "softplus": (lambda x: np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x))), ()),
 }
-# How many gates share each matrix product, and the default functions.
-_GROUPS = {"LSTM": (3, 1), "GRU": (2, 1), "RNN": (1,)}
+_GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 _FUNCTIONS = {"LSTM": ("sigmoid", "tanh", "tanh"), "GRU": ("sigmoid", "tanh"), "RNN": ("tanh",)}
 _BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
 
@@ -47,34 +48,22 @@ class _Function:
     parameters: tuple[float, ...]
     clip: float | None  # of its argument
 
-    def __call__(self, x: Array) -> Array:
-        """Apply the function to `x`, in place, and return `x`."""
+    def __call__(self, x: Any) -> Any:
         if self.clip is not None:
-            np.clip(x, -self.clip, self.clip, out=x)
-        if self.name in _FUSED and x.flags.c_contiguous:
-            drivers.activate(x, _FUSED[self.name], x)
-        elif self.name in _FUSED:
-            x[...] = self(x.copy())
-        else:
-            x[...] = _FORMULAS[self.name][0](x, *self.parameters)
-        return x
+            x = np.minimum(np.maximum(x, -self.clip), self.clip)
+        return _FORMULAS[self.name][0](x, *self.parameters)
+
+
+Functions = tuple[_Function, ...]
 
 
 @dataclass(frozen=True)
 class _Cell:
-    """The weights of one direction. There is one of `inputs` and of `states` for each group of gates."""
+    """The weights of one direction. A GRU that resets its state before the product has two `states`."""
 
-    inputs: tuple[LinearWeights, ...]
+    inputs: LinearWeights
     states: tuple[LinearWeights, ...]
-    functions: tuple[_Function, ...]
-
-    def gates(self, group: int, batch: int) -> Callable[[Array, Array, Array], object]:
-        """Return a function of (state, projected input, out) that computes a group of gates."""
-        function, weights = self.functions[group], self.states[group]
-        if function.name in _FUSED and function.clip is None:
-            return weights.prepared(batch, _FUSED[function.name])
-        product = weights.prepared(batch, _IDENTITY)
-        return lambda state, projected, out: (product(state, projected, out), function(out))
+    functions: Functions
 
 
 def _names(node: Node) -> list[str]:
@@ -90,14 +79,14 @@ def _functions(node: Node) -> Iterator[_Function]:
     """Yield the functions, of which only those that take an alpha or a beta use one up."""
     values = [iter(node.attributes.get(f"activation_{which}", ())) for which in ("alpha", "beta")]
     for place, name in enumerate(_names(node)):
-        defaults = _FORMULAS[name][1] if name in _FORMULAS else ()
+        defaults = _FORMULAS[name][1]
         of_cell_state = node.op == "LSTM" and place % 3 == 2
         clip = None if of_cell_state else node.attributes.get("clip")
         yield _Function(name, tuple(map(next, values, defaults)), clip)
 
 
 def _lacks(node: Node, _: object) -> str | None:
-    unknown = [name for name in _names(node) if name not in _FUSED and name not in _FORMULAS]
+    unknown = [name for name in _names(node) if name not in _FORMULAS]
     return f"the activation {unknown[0]!r}" if unknown else unknown_choice(node, {"direction": _BACKWARDS})
 
 
@@ -105,7 +94,7 @@ def _sizes(node: Node, w: Shape, r: Shape, b: Shape | None) -> tuple[int, int]:
     """Check the weights' shapes, and return the widths of the input and of the state."""
     directions = len(_BACKWARDS[node.attributes["direction"]])
     hidden = node.attributes.get("hidden_size", r[-1] if r else 0)
-    rows = sum(_GROUPS[node.op]) * hidden
+    rows = _GATES[node.op] * hidden
     if hidden < 1 or len(w) != 3 or w[:2] != (directions, rows) or r != (directions, rows, hidden):
         raise ValueError(f"W and R do not suit hidden_size {hidden} and {directions} direction(s)")
     if b not in (None, (directions, 2 * rows)):
@@ -116,7 +105,8 @@ def _sizes(node: Node, w: Shape, r: Shape, b: Shape | None) -> tuple[int, int]:
 
 
 def _cells(node: Node, w: Array, r: Array, b: Array | None) -> list[_Cell]:
-    cuts, count = np.cumsum(_GROUPS[node.op])[:-1] * r.shape[2], len(_FUNCTIONS[node.op])
+    resets_first = node.op == "GRU" and not node.attributes.get("linear_before_reset")
+    cuts, count = [2 * r.shape[2]] * resets_first, len(_FUNCTIONS[node.op])
     biases = np.zeros((len(w), 2, w.shape[1]), FLOAT32) if b is None else b.reshape(len(w), 2, -1)
     functions = tuple(_functions(node))
 
@@ -124,7 +114,7 @@ def _cells(node: Node, w: Array, r: Array, b: Array | None) -> list[_Cell]:
         return tuple(map(LinearWeights, np.split(weight, cuts), np.split(bias, cuts)))
 
     return [
-        _Cell(layers(w[i], biases[i, 0]), layers(r[i], biases[i, 1]), functions[i * count :][:count])
+        _Cell(LinearWeights(w[i], biases[i, 0]), layers(r[i], biases[i, 1]), functions[i * count :][:count])
         for i in range(len(w))
     ]
 
@@ -140,122 +130,134 @@ def _packed(node: Node, constants: Mapping[str, Array]) -> Node:
     return replace(node, inputs=(node.inputs[0], "", "", "", *node.inputs[4:]), attributes=attributes)
 
 
-def _rnn(_: Node, cell: _Cell, states: Array, peepholes: None) -> Step:
-    h, gates = states[0], cell.gates(0, states.shape[1])
-    new = np.empty_like(h)
-
-    def step(projected: Array) -> None:
-        gates(h, projected, new)
-        h[...] = new
-
-    return step
+def _activated(functions: Functions, sums: Any) -> tuple[Any]:
+    return (functions[0](sums),)
 
 
-def _gru(node: Node, cell: _Cell, states: Array, peepholes: None) -> Step:
-    h, (_, batch, hidden) = states[0], states.shape
-    both, new, gated = np.empty((batch, 2 * hidden), FLOAT32), np.empty_like(h), np.empty_like(h)
-    update, reset = both[:, :hidden], both[:, hidden:]
-    gates, candidate = cell.gates(0, batch), cell.gates(1, batch)
-    product, resets_last = (
-        cell.states[1].prepared(batch, _IDENTITY),
-        node.attributes.get("linear_before_reset"),
+def _reset_state(functions: Functions, by_input: Any, by_state: Any, h: Any) -> tuple[Any]:
+    return (functions[0](by_input + by_state) * h,)
+
+
+def _gru_state(option: tuple[Functions, bool], h: Any, *products: Any) -> tuple[Any]:
+    """Return the next h. The products are the input's with the three gates, and then the state's."""
+    ((gate, candidate), resets_last), by_input, (update, reset, new) = option, products[:3], products[3:]
+    new = candidate(by_input[2] + (gate(by_input[1] + reset) * new if resets_last else new))
+    return (new + gate(by_input[0] + update) * (h - new),)
+
+
+def _lstm_states(option: tuple[Functions, bool], c: Any, *arrays: Any) -> tuple[Any, Any]:
+    """Return the next h and c. The arrays are the four gates' sums, and then any peepholes."""
+    ((gate, candidate, squash), coupled), (admit, emit, keep, new, *peepholes) = option, arrays
+    if peepholes:
+        admit, keep = admit + peepholes[0] * c, keep + peepholes[2] * c
+    admit = gate(admit)
+    c = (1.0 - admit if coupled else gate(keep)) * c + admit * candidate(new)
+    return gate(emit + peepholes[1] * c if peepholes else emit) * squash(c), c
+
+
+def _stage(function: Callable[..., Any], option: Any, inputs: Sequence[Array], outs: Sequence[Array]) -> Call:
+    return partial(prepare(function, option, inputs, outs), *inputs, *outs)
+
+
+def _gates_of(sums: Array, hidden: int) -> list[Array]:
+    return [sums[:, first : first + hidden] for first in range(0, sums.shape[1], hidden)]
+
+
+def _one_product(node: Node, cell: _Cell, old: Array, new: Array, peepholes: Array | None) -> Step:
+    """Return the step of an RNN or an LSTM, from the states `old` to `new`."""
+    h, (_, batch, hidden) = old[0], old.shape
+    product, sums = cell.states[0].prepared(batch, _IDENTITY), np.empty((batch, cell.inputs.outputs), FLOAT32)
+    if node.op == "RNN":
+        finish = _stage(_activated, cell.functions, [sums], list(new))
+    else:
+        inputs = [old[1], *_gates_of(sums, hidden), *(() if peepholes is None else peepholes.reshape(3, -1))]
+        finish = _stage(_lstm_states, (cell.functions, node.attributes["input_forget"]), inputs, list(new))
+    return lambda projected: (product(h, projected, sums), finish())
+
+
+def _gru(_: Node, cell: _Cell, old: Array, new: Array, peepholes: None) -> Step:
+    h, (batch, hidden) = old[0], old.shape[1:]
+    products = [one.prepared(batch, _IDENTITY) for one in cell.states]
+    sums = [np.empty((batch, one.outputs), FLOAT32) for one in cell.states]
+    projected, gated = np.empty((batch, 3 * hidden), FLOAT32), np.empty_like(h)
+    calls: list[Call] = [partial(products[0], h, None, sums[0])]
+    by_input, by_state = (
+        _gates_of(projected, hidden),
+        [gate for one in sums for gate in _gates_of(one, hidden)],
+    )
+    if len(products) == 2:
+        calls.append(_stage(_reset_state, cell.functions, [by_input[1], by_state[1], h], [gated]))
+        calls.append(partial(products[1], gated, None, sums[1]))
+    calls.append(
+        _stage(_gru_state, (cell.functions, len(products) == 1), [h, *by_input, *by_state], list(new))
     )
 
-    def step(for_gates: Array, for_candidate: Array) -> None:
-        gates(h, for_gates, both)
-        if resets_last:
-            product(h, None, new)
-            np.add(np.multiply(new, reset, new), for_candidate, new)
-            cell.functions[1](new)
-        else:
-            candidate(np.multiply(h, reset, gated), for_candidate, new)
-        np.add(np.multiply(np.subtract(h, new, h), update, h), new, h)
+    def step(given: Array) -> None:
+        projected[...] = given
+        for call in calls:
+            call()
 
     return step
-
-
-def _lstm(node: Node, cell: _Cell, states: Array, peepholes: Array | None) -> Step:
-    (h, c), (_, batch, hidden) = states, states.shape
-    three, new = np.empty((batch, 3 * hidden), FLOAT32), np.empty_like(h)
-    admit, emit, keep = three[:, :hidden], three[:, hidden:-hidden], three[:, -hidden:]
-    gates = cell.gates(0, batch) if peepholes is None else cell.states[0].prepared(batch, _IDENTITY)
-    candidate, coupled = cell.gates(1, batch), node.attributes["input_forget"]
-    gate_function, _, squash = cell.functions
-
-    def peep(gate: Array, weights: Array) -> None:
-        gate_function(np.add(gate, weights * c, gate))
-
-    def step(for_gates: Array, for_candidate: Array) -> None:
-        gates(h, for_gates, three)
-        candidate(h, for_candidate, new)
-        if peepholes is not None:
-            peep(admit, peepholes[:hidden])
-            peep(keep, peepholes[-hidden:])
-        if coupled:
-            np.subtract(1, admit, keep)
-        np.add(np.multiply(c, keep, c), np.multiply(new, admit, new), c)
-        if peepholes is not None:
-            peep(emit, peepholes[hidden:-hidden])
-        h[...] = c
-        squash(h)
-        np.multiply(h, emit, h)
-
-    return step
-
-
-_STEPS: dict[str, Callable[..., Step]] = {"LSTM": _lstm, "GRU": _gru, "RNN": _rnn}
 
 
 def _scan(
-    step: Step, projected: Sequence[Array], states: Array, y: Array | None, ended: Array | None
-) -> None:
-    """Run the time steps in order. Where `ended[time]` is true, the states stay and the output is zero."""
-    h = states[0]
-    for time, inputs in enumerate(zip(*projected, strict=True)):
-        if ended is None:
-            step(*inputs)
-        else:
-            before = states.copy()
-            step(*inputs)
-            np.copyto(states, before, where=ended[time])
+    steps: Sequence[Step], projected: Array, states: Array, y: Array | None, ended: Array | None
+) -> Array:
+    """Run the time steps in order, which take turns between two sets of states, and return the last states.
+
+    Where `ended[time]` is true, the states stay and the output is zero.
+    """
+    hidden = states[1, 0], states[0, 0]
+    for time, given in enumerate(projected):
+        steps[turn := time % 2](given)
+        if ended is not None:
+            np.copyto(states[1 - turn], states[turn], where=ended[time])
         if y is not None:
-            y[time] = h
+            y[time] = hidden[turn]
     if y is not None and ended is not None:
         np.copyto(y, 0, where=ended)
+    return states[len(projected) % 2]  # type: ignore[no-any-return]
+
+
+def _ended(lengths: Array | None, steps: int, order: slice) -> Array | None:
+    """Return whether each time step, in running order, is beyond each sequence; None if none is."""
+    if lengths is None or (lengths == steps).all():
+        return None
+    if lengths.min() < 0 or lengths.max() > steps:
+        raise ValueError(f"sequence_lens must be from 0 to {steps}")
+    return (np.arange(steps)[order, None] >= lengths)[..., None]
 
 
 def _bind_direction(
     node: Node, cell: _Cell, direction: int, out: Sequence[Any], inputs: Sequence[Any]
 ) -> Call:
     """Bind one direction. The arrays are time-major, and all inputs and outputs have their places."""
-    x, lengths, initial, peepholes = inputs[0], inputs[4], inputs[5:7], inputs[7]
-    (steps, batch, _), hidden = x.shape, cell.states[0].inputs
+    x, lengths, (count, batch, _) = inputs[0], inputs[4], inputs[0].shape
+    *initial, peepholes = (None if one is None else one[direction] for one in inputs[5:8])
     order = slice(None, None, -1 if _BACKWARDS[node.attributes["direction"]][direction] else 1)
-    states = np.empty((len(out) - 1, batch, hidden), FLOAT32)
-    step = _STEPS[node.op](node, cell, states, None if peepholes is None else peepholes[direction])
-    layers = [(one.prepared(steps * batch, _IDENTITY), (steps, batch, one.outputs)) for one in cell.inputs]
-    y = None if out[0] is None else out[0][order, direction]
-    starts = [
-        (state, 0 if one is None else one[direction]) for state, one in zip(states, initial, strict=False)
+    states = np.empty((2, len(out) - 1, batch, cell.states[0].inputs), FLOAT32)
+    make_step = _gru if node.op == "GRU" else _one_product
+    steps = [
+        make_step(node, cell, states[turn], states[1 - turn], peepholes) for turn in range(min(count, 2))
     ]
-    ends = [(one[direction], state) for state, one in zip(states, out[1:], strict=True) if one is not None]
+    project, y = (
+        cell.inputs.prepared(count * batch, _IDENTITY),
+        None if out[0] is None else out[0][order, direction],
+    )
+    starts = [(state, 0 if one is None else one) for state, one in zip(states[0], initial, strict=False)]
+    ends = [(one[direction], place) for place, one in enumerate(out[1:]) if one is not None]
 
     def run() -> None:
-        ended, source, projected = None, np.ascontiguousarray(x), []
-        if lengths is not None and (lengths != steps).any():
-            if lengths.min() < 0 or lengths.max() > steps:
-                raise ValueError(f"sequence_lens must be from 0 to {steps}")
-            ended = (np.arange(steps)[order, None] >= lengths)[..., None]
-        for layer, shape in layers:
-            layer(source, None, sums := np.empty(shape, FLOAT32))
-            projected.append(sums[order])
+        project(
+            np.ascontiguousarray(x), None, projected := np.empty((count, batch, cell.inputs.outputs), FLOAT32)
+        )
         for state, start in starts:
             state[...] = start
-        _scan(step, projected, states, y, ended)
+        last = _scan(steps, projected[order], states, y, ended := _ended(lengths, count, order))
         if ended is not None:
-            states[:, lengths == 0] = 0
-        for end, state in ends:
-            end[...] = state
+            last[:, lengths == 0] = 0
+        for end, place in ends:
+            end[...] = last[place]
 
     return run
 
@@ -277,7 +279,7 @@ def recurrent(node: Node, x: Tensor, *others: Any) -> Kernel:
         raise ValueError(f"X must have three axes, none of them empty, and {width} values on the last")
     batch_first, directions = node.attributes.get("layout"), len(_BACKWARDS[node.attributes["direction"]])
     steps, batch = x.shape[1::-1] if batch_first else x.shape[:2]
-    checked_shape((steps, batch, sum(_GROUPS[node.op]), hidden))
+    checked_shape((steps, batch, _GATES[node.op], hidden))
     state = (batch, directions, hidden) if batch_first else (directions, batch, hidden)
     wanted = {
         "sequence_lens": (batch,),

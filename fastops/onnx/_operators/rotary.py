@@ -1,11 +1,20 @@
 """Rotary position embeddings."""
 
+from typing import Any
+
 import numpy as np
 
 from fastops._arrays import Array
+from fastops._fusion.prepared import prepare
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import other_than
 from fastops.onnx._operators.registry import Kernel, Signature, calling, operator
+
+_LARGE = 1 << 13  # pairs; with fewer, a model's layers would not win back the millisecond of a new schedule
+
+
+def _turned(_: None, real: Any, imaginary: Any, cos: Any, sin: Any) -> tuple[Any, Any]:
+    return real * cos - imaginary * sin, real * sin + imaginary * cos
 
 
 def rotate(x: Array, cos: Array, sin: Array, interleaved: bool, out: Array) -> None:
@@ -17,8 +26,11 @@ def rotate(x: Array, cos: Array, sin: Array, interleaved: bool, out: Array) -> N
         if interleaved
         else (np.s_[..., :pairs], np.s_[..., pairs:end])
     )
-    np.subtract(x[first] * cos, x[second] * sin, out=out[first])
-    np.add(x[first] * sin, x[second] * cos, out=out[second])
+    inputs, outs = (x[first], x[second], cos, sin), (out[first], out[second])
+    if outs[0].size >= _LARGE:
+        prepare(_turned, None, inputs, outs)(*inputs, *outs)
+    else:
+        outs[0][...], outs[1][...] = _turned(None, *inputs)
     out[..., end:] = x[..., end:]
 
 

@@ -44,12 +44,14 @@ def _scatter(node: Node, target: Array, places: Array, values: Array) -> None:
         if target.dtype == bool:
             raise ValueError("booleans have no mean")
         return _average_into(target, places, values)
-    if target.shape[1] == 1:  # NumPy has faster loops for vectors
-        target, values = target[:, 0], values[:, 0]
-    if reduction == "none":
-        target[places] = values
+    width = target.shape[1]
+    if reduction != "none":  # `at` is many times faster on vectors
+        places = places if width == 1 else np.add.outer(places * width, np.arange(width)).reshape(-1)
+        _REDUCTIONS[reduction].at(target.reshape(-1), places, values.reshape(-1))
+    elif width == 1:
+        target[:, 0][places] = values[:, 0]
     else:
-        _REDUCTIONS[reduction].at(target, places, values)
+        target[places] = values
     return None
 
 
