@@ -13,6 +13,11 @@ from fastops.nn._arguments import as_channels, as_images
 from fastops.nn._geometry import LONGEST, ConvAxis, ConvWindow, Padding, Pair, lengths, slide, windows
 from fastops.nn._memory_format import other_memory_format
 
+# Estimates, for the choice of the method that pools along rows.
+_FEW_CHANNELS = 8
+_LONG_ROW = 32  # pixels, from which it beats transposing planes
+_WIDEST = 512  # span of a window, since the sums stay in float32
+
 
 def _windows(
     size: Pair, stride: Pair | None, dilation: Pair, padding: Padding, rank: int
@@ -35,6 +40,13 @@ def _new_windows(
 _remembered_windows = lru_cache(maxsize=256)(_new_windows)
 
 
+def _suits_rows(channels: int, axes: tuple[ConvAxis, ...], channels_last: bool) -> bool:
+    """Whether vectors along the rows would be quicker than vectors of so many channels or planes."""
+    if any((axis.window - 1) * axis.dilation >= _WIDEST for axis in axes):
+        return False
+    return channels < _FEW_CHANNELS or (not channels_last and axes[1].size >= _LONG_ROW)
+
+
 def bind_pool(
     pooling: str,
     x: Array,
@@ -54,7 +66,9 @@ def bind_pool(
         return partial(_pool_volumes, pooling, x, out, axes, channels_last, count_padding, divisor)
     channels = x.shape[3 if channels_last else 1]
     shape = len(x), channels, channels, channels, axes, channels_last
-    return partial(PreparedPool(shape, POOLINGS[pooling], count_padding, divisor), x, None, None, None, out)
+    by_rows = _suits_rows(channels if channels_last else len(x) * channels, axes, channels_last)
+    kind = drivers.PreparedRowPool if by_rows else PreparedPool
+    return partial(kind(shape, POOLINGS[pooling], count_padding, divisor), x, None, None, None, out)
 
 
 def _pool_volumes(
@@ -66,17 +80,34 @@ def _pool_volumes(
     count_padding: bool,
     divisor: int,
 ) -> None:
-    """Pool each slice, and then along the depth. A window's count of taps is the product of the two."""
+    """Pool each slice and along the depth apart. A window's count of taps is the product of the two."""
     depth, down, across = axes
     channels = x.shape[-1] if channels_last else 1
-    slices = x.reshape(-1, down.size, across.size, channels)
-    pooled = output_for(None, (len(slices), down.out, across.out, channels), FLOAT32)
-    if not channels_last:
-        slices, pooled = slices[None, ..., 0], pooled[None, ..., 0]
-    bind_pool(pooling, slices, pooled, (down, across), channels_last, count_padding, divisor)()
-    pooled = pooled.reshape(-1, depth.size, down.out, across.out * channels)
-    rows = ConvAxis(down.out, down.out, 1, 1, 1, 0, 0)
-    bind_pool(pooling, pooled, out, (depth, rows), True, count_padding, int(divisor != 0))()
+
+    def within_slices(source: Array, target: Array) -> None:
+        slices = (
+            source.reshape(-1, down.size, across.size, channels)
+            if channels_last
+            else source.reshape(1, -1, down.size, across.size)
+        )
+        bind_pool(pooling, slices, target, (down, across), channels_last, count_padding, divisor)()
+
+    def along_depth(source: Array, target: Array, height: int, width: int) -> None:
+        rows, slices = (
+            ConvAxis(height, height, 1, 1, 1, 0, 0),
+            source.reshape(-1, depth.size, height, width * channels),
+        )
+        bind_pool(pooling, slices, target, (depth, rows), True, count_padding, int(divisor != 0))()
+
+    # Planes are slower to pool than their depth, so the depth goes first unless that makes more of them.
+    if not channels_last and depth.out <= depth.size:
+        between = output_for(None, (x.size // depth.size * depth.out,), FLOAT32)
+        along_depth(x, between, 1, down.size * across.size)
+        within_slices(between, out)
+    else:
+        between = output_for(None, (out.size // depth.out * depth.size,), FLOAT32)
+        within_slices(x, between)
+        along_depth(between, out, down.out, across.out)
 
 
 def _divisor(override: int | None) -> int:

@@ -46,6 +46,22 @@ def test_dilated_bands_on_threads(tier, layout):
     assert_close(found, laid_out(right, layout), 0)
 
 
+@pytest.mark.parametrize("layout", ["NCHW", "NHWC"])
+@pytest.mark.parametrize(("window", "stride"), [(9, 1), (8, 8), (3, 11), (70, 20)])
+def test_few_channels_of_long_rows(tier, layout, window, stride):
+    x, padding = normal(1, 3, 75, 131), ((1, 0), (1, 1))
+    seen = strided_windows(x.astype(float), (window,) * 2, (stride,) * 2, padding, (1, 1), np.nan)
+    options = {"stride": stride, "padding": padding, "layout": layout}
+    with fastops.use_threads(3):
+        assert_close(
+            nn.max_pool2d(laid_out(x, layout), window, **options),
+            laid_out(np.nanmax(seen, (4, 5)), layout),
+            0,
+        )
+        means = nn.avg_pool2d(laid_out(x, layout), window, count_include_pad=False, **options)
+    assert_close(means, laid_out(np.nanmean(seen, (4, 5)), layout))
+
+
 @pytest.mark.parametrize("channels", [1, 16])
 def test_max_pool_keeps_nan(tier, channels):
     x = np.tile(np.float32([np.nan, 1, 1, np.nan, -np.inf, -np.inf]), (1, channels, 1, 2))

@@ -69,8 +69,6 @@ def rule_against(case):
             return "an operator that takes only float32"
         if opset < onnx.defs.get_schema(op, max(opset, 7)).since_version:
             return "a version older than opset 7's"
-        if op == "MaxPool" and len(node.output) > 1:
-            return "MaxPool's indices"
         if "training_mode" in attributes or (op == "Dropout" and any(feed[one] for one in node.input[2:])):
             return "training"
     return None

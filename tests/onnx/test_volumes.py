@@ -88,3 +88,27 @@ def test_a_window_taller_than_its_input(set_layouts, op, height, window):
         "(float[1, 3, h, 6] x) => (float[1, 3, r, 3] y)", f"y = {op}kernel_shape = {window}>(x)", 19
     )
     assert_as_onnxruntime(model, {"x": noise(1, 3, height, 6)})
+
+
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("dtype", ["float", "int8"])
+@pytest.mark.parametrize("sides", [(9,), (7, 9), (5, 7, 9)])
+def test_the_indices_of_a_max_pool(set_layouts, sides, dtype, order):
+    set_layouts(1)
+    rank, x = len(sides), (2 * noise(2, 3, *sides)).round().astype(dtype.replace("float", "f4"))
+    window = f"kernel_shape = {[3] * rank}, strides = {[2] * rank}, pads = {[1] * 2 * rank}"
+    window += f", dilations = {[1, 2, 1][:rank]}"
+    free = ", ".join("abcde"[: rank + 2])
+    signature = f"({dtype}{list(x.shape)} x) => ({dtype}[{free}] y, int64[{free}] i)"
+    assert_as_onnxruntime(
+        parsed(signature, f"y, i = MaxPool<{window}, storage_order = {order}>(x)"), {"x": x}
+    )
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_a_pool_of_norms(set_layouts, order):
+    set_layouts(1)
+    body = f"y = LpPool<kernel_shape = [2, 3, 2], pads = [0, 1, 1, 0, 1, 0], p = {order}>(x)"
+    assert_as_onnxruntime(
+        parsed("(float[2, 3, 4, 5, 6] x) => (float[2, 3, 3, 5, 6] y)", body), {"x": noise(2, 3, 4, 5, 6)}
+    )

@@ -102,3 +102,30 @@ def attend(
     empty_rows_are_zero: bool,
     out: _Array,
 ) -> None: ...
+
+FOLDS: dict[str, int]
+
+class PreparedRowPool(PreparedLayer):
+    def __init__(self, shape: _ConvShape, pooling: int, count_padding: bool, divisor: float, /) -> None: ...
+
+def max_pool_with_indices(
+    source: _Array, out: _Array, places: _Array, volumes: int, axes: tuple[tuple[int, ...], ...]
+) -> None: ...
+def reduce_axis(
+    source: _Array, out: _Array, shape: tuple[int, int, int], fold: int, scale: float, root: bool
+) -> None: ...
+def locate_extremes(
+    source: _Array, out: _Array, shape: tuple[int, int, int], largest: bool, last: bool
+) -> None: ...
+def running_sums(
+    source: _Array, out: _Array, shape: tuple[int, int, int], exclusive: bool, reverse: bool
+) -> None: ...
+def top_k(
+    source: _Array,
+    values: _Array | None,
+    places: _Array | None,
+    shape: tuple[int, int, int],
+    count: int,
+    largest: bool,
+) -> None: ...
+def gather_elements(source: _Array, places: _Array, out: _Array) -> bool: ...

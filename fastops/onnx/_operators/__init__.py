@@ -3,11 +3,13 @@
 registry                         the table, and the contract of an operator's `build` function; read it first
 arguments, sliding               shared readers of small inputs and attributes, and of windows
 scoring                          what the attention operators share
+folds                            the passes by which any axes are reduced
 convolution, transposed, matmul  layers with weights, both as ONNX has them and packed
 pooling, resizing, attention     the other operators on `fastops.nn`'s kernels
 activations, normalization       activation functions, softmax and norms
 arithmetic, reductions           elementwise operators, and sums, means and extremes
-shapes, indexing                 reshapes, casts and transposes; gathers and searches for indices
+shapes, indexing                 reshapes, casts and transposes; gathers and running sums
+ranking                          the best few values, and the places of extremes
 concat_slice_pad                 copies between views
 control_flow, sequences          dynamic operators: subgraphs; lists of tensors and optionals
 data_dependent                   dynamic operators whose results' shapes depend on values
@@ -42,6 +44,7 @@ from fastops.onnx._operators import (  # noqa: F401
     normalization,
     pooling,
     random_numbers,
+    ranking,
     recurrent,
     reductions,
     resizing,

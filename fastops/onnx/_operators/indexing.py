@@ -1,17 +1,18 @@
-"""Operators that follow indices or find them."""
+"""Operators that follow indices, and running sums."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fastops._arrays import Array
+from fastops._kernels.nn import drivers
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import number, within
 from fastops.onnx._operators.concat_slice_pad import along, with_length
-from fastops.onnx._operators.reductions import dtype_of_sum
-from fastops.onnx._operators.registry import Bind, Kernel, axis_of, calling, operator
+from fastops.onnx._operators.registry import Bind, Kernel, around, axis_of, calling, operator
 
 
 def _storing(function: Callable[..., Any]) -> Bind:
@@ -43,10 +44,14 @@ def gather_elements(node: Node, x: Tensor, indices: Tensor) -> Kernel:
     if indices.ndim != x.ndim or np.greater(used, x.shape).any():
         raise ValueError(f"indices must have the axes of data, and be no longer on any but axis {axis}")
 
-    def run(data: Array, places: Array) -> Array:
-        return np.take_along_axis(data[tuple(map(slice, used))], within(places, x.shape[axis]), axis)
+    picked = around(indices.shape, axis)
 
-    return Kernel(indices.shape, _storing(run))
+    def run(data: Array, places: Array, *, out: Array) -> None:
+        source = np.ascontiguousarray(data[tuple(map(slice, used))]).reshape(around(used, axis))
+        if not drivers.gather_elements(source, places.astype(np.int64, copy=False), out.reshape(picked)):
+            within(places, x.shape[axis])
+
+    return Kernel(indices.shape, calling(run))
 
 
 def _addressed(x: Tensor, indices: Tensor, shared: int) -> Shape:
@@ -61,12 +66,20 @@ def _addressed(x: Tensor, indices: Tensor, shared: int) -> Shape:
 @operator("GatherND")
 def gather_nd(node: Node, x: Tensor, indices: Tensor) -> Kernel:
     shared = node.attributes.get("batch_dims", 0)
+    shape, lengths = _addressed(x, indices, shared), x.shape[shared : shared + indices.shape[-1]]
+    batches, picks = math.prod(x.shape[:shared]), math.prod(indices.shape[shared:-1])
+    rows = batches * math.prod(lengths), math.prod(x.shape[shared + len(lengths) :])
 
-    def run(data: Array, places: Array) -> Array:
-        batches = np.indices(places.shape[:-1], sparse=True)[:shared]
-        return data[(*batches, *_coordinates(places, x.shape[shared:]))]
+    def run(data: Array, places: Array, *, out: Array) -> None:
+        flat = np.arange(batches)[:, None]
+        coordinates = _coordinates(places.reshape(batches, picks, len(lengths)), lengths)
+        for along_one, length in zip(coordinates, lengths, strict=True):
+            flat = flat * length + along_one
+            if along_one.min(initial=0) < 0:
+                flat += (along_one < 0) * length
+        data.reshape(rows).take(flat, 0, out.reshape(batches, picks, rows[1]), "wrap")
 
-    return Kernel(_addressed(x, indices, shared), _storing(run))
+    return Kernel(shape, calling(run))
 
 
 @operator("Trilu", reads=(1,))
@@ -80,53 +93,8 @@ def triangle(node: Node, x: Tensor, k: Tensor | None = None) -> Kernel:
 
 @operator("CumSum", reads=(1,))
 def running_sum(node: Node, x: Tensor, which: Tensor) -> Kernel:
-    axis, skipped = axis_of(number(which, "axis"), x.ndim), int(bool(node.attributes["exclusive"]))
-
-    def bind(out: Array, inputs: Sequence[Any], _: bool) -> Callable[[], None]:
-        source, target = (
-            np.flip(one, axis) if node.attributes["reverse"] else one for one in (inputs[0], out)
-        )
-
-        def run() -> None:
-            target[along(axis, 0)] = 0
-            terms = source[along(axis, slice(x.shape[axis] - skipped))]
-            np.cumsum(
-                terms, axis, dtype_of_sum(x.dtype, x.shape[axis]), target[along(axis, slice(skipped, None))]
-            )
-
-        return run
-
-    return Kernel(x.shape, bind)
-
-
-@operator("TopK", reads=(1,), outputs=2)
-def top_k(node: Node, x: Tensor, k: Tensor) -> Kernel:
-    """Build TopK. Of equal values the first comes first, and a NaN counts as larger than any number."""
-    axis, count = axis_of(node.attributes["axis"], x.ndim), number(k, "K")
-    if not 0 <= count <= x.shape[axis]:
-        raise ValueError(f"K is {count}, but the axis has {x.shape[axis]} values")
-
-    def run(data: Array, _: Array) -> Array:
-        if node.attributes["largest"]:  # mirrored before and after the sort, which keeps ties in their order
-            mirrored = np.flip(np.flip(data, axis).argsort(axis, "stable"), axis)
-            order = x.shape[axis] - 1 - mirrored[along(axis, slice(count))]
-        else:
-            order = data.argsort(axis, "stable")[along(axis, slice(count))]
-        return order if node.place else np.take_along_axis(data, order, axis)
-
-    return Kernel(with_length(x.shape, axis, count), _storing(run))
-
-
-@operator("ArgMax", "ArgMin")
-def place_of_extreme(node: Node, x: Tensor) -> Kernel:
-    axis, kept = axis_of(node.attributes["axis"], x.ndim), bool(node.attributes["keepdims"])
-    find: Callable[..., Any] = np.argmax if node.op == "ArgMax" else np.argmin
-    if not x.shape[axis]:
-        raise ValueError(f"axis {axis} is empty")
-
-    def run(data: Array) -> Any:
-        if node.attributes.get("select_last_index"):
-            return x.shape[axis] - 1 - find(np.flip(data, axis), axis, keepdims=kept)
-        return find(data, axis, keepdims=kept)
-
-    return Kernel(with_length(x.shape, axis, *[1] * kept), _storing(run))
+    shape = around(x.shape, axis_of(number(which, "axis"), x.ndim))
+    flags = bool(node.attributes["exclusive"]), bool(node.attributes["reverse"])
+    return Kernel(
+        x.shape, lambda out, inputs, _: partial(drivers.running_sums, inputs[0], out, shape, *flags)
+    )

@@ -5,6 +5,7 @@ checks the shapes, raising a ValueError with the cause, and returns a `Kernel`, 
 already. Dtypes, attributes' types and the number of inputs have been checked against ONNX's schema.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -183,6 +184,11 @@ def as_stored(array: Array, channels_last: bool, ndim: int = 4) -> Array:
         return array
     array = array[(None,) * (ndim - array.ndim)]
     return array.transpose(stored_order(array.ndim, True))
+
+
+def around(shape: Shape, axis: int) -> tuple[int, int, int]:
+    """Return the number of values before an axis, its length, and the number after it."""
+    return math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
 
 
 def axis_of(axis: int, ndim: int) -> int:

@@ -11,6 +11,7 @@ include "upsample.pxi"
 include "attention.pxi"
 include "winograd.pxi"
 include "winograd_outliers.pxi"
+include "reduce.pxi"
 
 cdef NnKernels all_tables
 all_tables.activation = &activation_table
@@ -22,4 +23,5 @@ all_tables.upsample = &upsample_table
 all_tables.attention = &attention_table
 all_tables.winograd = &winograd_table
 all_tables.winograd_outliers = &winograd_outliers_table
+all_tables.reduce = &reduce_table
 KERNELS = PyCapsule_New(&all_tables, "nn", NULL)
