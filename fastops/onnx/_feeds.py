@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array, unmasked
-from fastops.onnx._graph import DTYPES, MOST_AXES, MOST_VALUES, NodeArg, checked_shape
+from fastops.onnx._graph import DTYPES, NodeArg, checked_shape
 from fastops.onnx._reading import Model
 from fastops.onnx._types import element_type, unwrapped
 
@@ -22,21 +22,8 @@ def _converts(numbers: Array, dtype: np.dtype[Any]) -> bool:
     return not numbers.size or np.can_cast(numbers.dtype, widest, "same_kind")
 
 
-def _is_plain(declared: list[int | str | None], array: Array) -> bool:
-    """Whether an array has a declared shape within the limits. It spares small models the full checks."""
-    if len(declared) != array.ndim or array.ndim > MOST_AXES or not 0 < array.size <= MOST_VALUES:
-        return False
-    for length, given in zip(declared, array.shape, strict=True):
-        if length != given and type(length) is int:
-            return False
-    return True
-
-
 def _checked_input(wanted: NodeArg, value: Any, any_rank: bool) -> Array:
-    dtype = DTYPES[wanted.type]
-    if type(value) is np.ndarray and value.dtype is dtype and _is_plain(wanted.shape, value):
-        return value
-    label = f"input_feed[{wanted.name!r}]"
+    label, dtype = f"input_feed[{wanted.name!r}]", DTYPES[wanted.type]
     array = unmasked(value, label)
     try:
         if type(value) in (list, tuple, int, float, bool) and _converts(array, dtype):

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastops._arrays import Array
 from fastops._support.tables import format_table
-from fastops.formats import layouts_of_rank
 from fastops.onnx._graph import Node
+from fastops.onnx._operators.layouts import layout_name
 from fastops.onnx._plan import Plan
 from fastops.onnx._workspace import Program
 from fastops.runtime.timing import seconds
@@ -47,7 +47,7 @@ def describe(plan: Plan) -> str:
     for i, (node, kernel) in enumerate(zip(graph.nodes, plan.kernels, strict=True)):
         reads = " ".join(numbers[name] for name in node.inputs if name in numbers)
         has_layout = node.channels_last or kernel.operation or node.op == "Convert"
-        layout = layouts_of_rank(len(kernel.shape))[node.channels_last].value if has_layout else ""
+        layout = layout_name(len(kernel.shape), node.channels_last) if has_layout else ""
         method = "no copy" if kernel.bind is None else kernel.method(node.channels_last)
         rows.append((str(i), _fused(node), reads, _lengths(kernel.shape), layout, method, _name(node)))
     shapes = ", ".join(f"{name!r} of shape {one.shape}" for name, one in plan.inputs.items())

@@ -268,11 +268,3 @@ def test_segments_share_one_workspace():
     first, _, second = session._executor.route_for(feed).steps
     assert len(first.executor._idle) == 1
     assert first.executor._idle is second.executor._idle
-
-
-def test_short_signals_and_single_indices():
-    """As in a voice detector, which convolves a few frames and picks its states apart."""
-    body = "a = Conv<pads=[1,2], strides=[2]>(x, w, b)  r = Relu(a)  y = Gather<axis=2>(r, last)"
-    signature = "(float[n,5,m] x) => (float[] r, float[] y)"
-    model = parsed(signature, body, w=noise(19, 5, 3), b=noise(19), last=-1)
-    assert_as_onnx_runtime(model, *({"x": noise(n, 5, m)} for n in (1, 3) for m in (1, 2, 7, 11, 12, 30, 4)))

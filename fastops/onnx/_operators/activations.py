@@ -58,7 +58,7 @@ def _activation(
     activation = activation_for(node, others)
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
-        source, target = as_stored(inputs[0], channels_last), as_stored(out, channels_last)
+        source, target = (as_stored(one, channels_last, out.ndim) for one in (inputs[0], out))
         if activation is None:
             return partial(plain, source, *inputs[1:], out=target)
         return partial(drivers.activate, source, activation, target)

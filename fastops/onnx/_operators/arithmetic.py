@@ -154,7 +154,7 @@ def _broadcasting(inputs: Sequence[Tensor], prepare: Callable[..., Call]) -> Ker
         operands = (
             one.reshape(()) if one.size == 1 else as_stored(one, channels_last, out.ndim) for one in arrays
         )
-        return prepare(*operands, out=as_stored(out, channels_last))
+        return prepare(*operands, out=as_stored(out, channels_last, out.ndim))
 
     return Kernel(shape, bind, costs_as("elementwise", shape, volumes=True))
 

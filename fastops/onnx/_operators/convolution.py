@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from fastops._arrays import FLOAT32, Array, in_a_row
+from fastops._arrays import Array, in_a_row
 from fastops.layout import Operation
 from fastops.nn._activations import activation_spec
 from fastops.nn._conv_weights import GEMM_METHODS, ConvWeights
@@ -23,9 +21,6 @@ from fastops.onnx._operators.sliding import (
     window_side,
 )
 from fastops.runtime.timing import Call
-
-_FEW_PLACES = 6  # of a 1-D result; channels first, they would leave most of a register tile empty
-_MOST_COPIED = 2**14  # values
 
 
 def check_filters(node: Node, weight: Shape, bias: Shape | None) -> None:
@@ -77,34 +72,10 @@ def conv(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> K
     return Kernel(shape, bind, cost, lambda _: "packed on every run")
 
 
-def _bind_short(
-    filters: ConvWeights | VolumeConvWeights, axes: tuple[ConvAxis, ...], node: Node, x: Array, out: Array
-) -> Call:
-    """Convolve a short signal channels-last, so that the vectors run along the filters and not the places."""
-    source, target = (np.empty((len(one), 1, one.shape[2], one.shape[1]), FLOAT32) for one in (x, out))
-    activation = node.attributes.get("activation", activation_spec(None))
-    convolve = filters.bind(source, None, target, axes, True, activation)
-    given, result = x.swapaxes(1, 2)[:, None], target[:, 0].swapaxes(1, 2)
-
-    def run() -> None:
-        source[...] = given
-        convolve()
-        out[...] = result
-
-    return run
-
-
 @operator("PackedConv", internal=True)
 def packed_conv(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
     filters: ConvWeights | VolumeConvWeights = node.attributes["packed"]
     axes, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
-    is_short = x.ndim == 3 and x.shape[2] > 1 and shape[2] <= _FEW_PLACES and x.size <= _MOST_COPIED
-    if is_short and not residual and node.attributes["group"] == 1 and shape[1] > _FEW_PLACES:
-        return Kernel(
-            shape,
-            lambda out, inputs, _: _bind_short(filters, axes, node, inputs[0], out),
-            method=lambda _: filters.method(shape[0], axes, True),
-        )
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         added = residual and as_images(inputs[1], channels_last)

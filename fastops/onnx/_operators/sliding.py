@@ -86,4 +86,4 @@ def result_shape(shape: Shape, channels: int, axes: tuple[ConvAxis, ...]) -> Sha
 
 def as_images(array: Array, channels_last: bool) -> Array:
     """Return a contiguous view with four or five axes, as the kernels take it."""
-    return array[:, :, None] if array.ndim == 3 else as_stored(array, channels_last)
+    return as_stored(array[:, :, None] if array.ndim == 3 else array, channels_last)

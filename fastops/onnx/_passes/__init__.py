@@ -16,6 +16,7 @@ pattern_fusion    recognises spelled-out layer and RMS norm, GELU, SiLU and hard
 attention         recognises spelled-out attention
 fusion            lets a layer do its padding, residual sum and activation
 layouts           chooses which values are channels-last, and adds the conversions
+signals           makes that choice for stacks of 1-D convolutions
 elementwise       makes one node of each run of elementwise ones
 memory_planning   rewrites nothing, but gives each value its offset in one block of memory
 """

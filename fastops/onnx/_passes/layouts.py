@@ -1,4 +1,4 @@
-"""Decides which images and volumes are channels-last in memory, and adds the conversions that this leaves."""
+"""Decides which signals, images and volumes are channels-last, and adds the conversions that this leaves."""
 
 import math
 import os
@@ -8,10 +8,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fastops.formats import DataLayout, convert_layout, layouts_of_rank
+from fastops.formats import DataLayout, layouts_of_rank
 from fastops.layout import LayoutOptimizer, Operation, OperationType
 from fastops.onnx._graph import Graph, Node, Shape, Tensor, new_name
+from fastops.onnx._operators.layouts import layout_name
 from fastops.onnx._passes.folding import kernel_of
+from fastops.onnx._passes.signals import channels_last_signals
 
 Steps = Mapping[str, tuple[Operation, Sequence[str]]]
 
@@ -48,7 +50,7 @@ def channels_last_steps(
 
 def _differs(shape: Shape) -> bool:
     """Whether the two layouts of this shape are not the same bytes."""
-    return len(shape) in (4, 5) and shape[0] > 0 and shape[1] > 1 and math.prod(shape[2:]) > 1
+    return len(shape) in (3, 4, 5) and shape[0] > 0 and shape[1] > 1 and math.prod(shape[2:]) > 1
 
 
 def _layout(tensor: Tensor, channels_last: bool = False) -> DataLayout:
@@ -58,7 +60,8 @@ def _layout(tensor: Tensor, channels_last: bool = False) -> DataLayout:
 def _assign_layouts(graph: Graph) -> list[tuple[Node, bool]]:
     """Return each node with `channels_last` set for its result, and whether it reads channels-last."""
     tensors, steps, fixed = graph.tensors, {}, dict[str, bool]()
-    images = {name for name, one in tensors.items() if _differs(one.shape) and name not in graph.constants}
+    images = {name for name, one in tensors.items() if one.ndim > 3 and _differs(one.shape)}
+    images -= graph.constants.keys()
     wanted: list[tuple[str, str]] = [
         (name, _layout(tensors[name])) for name in graph.outputs.values() if name in images
     ]
@@ -75,7 +78,7 @@ def _assign_layouts(graph: Graph) -> list[tuple[Node, bool]]:
     given = {
         name: (tensors[name].shape, _layout(tensors[name], not fixed.get(name, True))) for name in others
     }
-    chosen = channels_last_steps(steps, given, wanted)
+    chosen = channels_last_steps(steps, given, wanted) | channels_last_signals(graph)
     return [
         (replace(node, op="Rename", channels_last=not fixed[node.output]), fixed[node.output])
         if node.output in fixed
@@ -92,10 +95,12 @@ def choose_layouts(graph: Graph) -> Graph:
         if not name or lies_last.get(name, False) == channels_last or not _differs(tensors[name].shape):
             return name
         if name not in twins:
-            twins[name] = twin = new_name(f"{name} as {_layout(tensors[name], channels_last)}", tensors)
+            twins[name] = twin = new_name(
+                f"{name} as {layout_name(tensors[name].ndim, channels_last)}", tensors
+            )
             tensors[twin] = tensors[name]
             if name in constants:
-                stored = convert_layout(constants[name], *layouts_of_rank(tensors[name].ndim))
+                stored = np.ascontiguousarray(np.moveaxis(constants[name], 1, -1))
                 constants[twin] = np.moveaxis(stored, -1, 1)
             else:
                 nodes.append(
@@ -106,7 +111,10 @@ def choose_layouts(graph: Graph) -> Graph:
         return twins[name]
 
     for node, reads_last in _assign_layouts(graph):
-        nodes.append(node.reading({name: in_layout(name, reads_last) for name in node.inputs}))
+        # An operand with three axes that is broadcast over images is no signal.
+        is_signal = tensors[node.output].ndim == 3
+        last = {name: reads_last and (is_signal or tensors[name].ndim > 3) for name in node.inputs if name}
+        nodes.append(node.reading({name: in_layout(name, wish) for name, wish in last.items()}))
         lies_last[node.output] = node.channels_last
     outputs = {label: in_layout(name, False) for label, name in graph.outputs.items()}
     return graph.with_nodes(nodes, constants=constants, outputs=outputs, tensors=tensors)
