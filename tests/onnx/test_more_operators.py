@@ -243,3 +243,10 @@ def test_a_large_rotary_embedding(shape, interleaved, tier):
     compare_node(
         "RotaryEmbedding", *inputs, opset=23, interleaved=interleaved, num_heads=3, rotary_embedding_dim=34
     )
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_deformable_convolution(masked):
+    inputs = noise(2, 12, 9, 11), noise(4, 6, 3, 2), 3 * noise(2, 36, 4, 11), noise(4), noise(2, 18, 4, 11)
+    options = {"group": 2, "offset_group": 3, "strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 2]}
+    compare_node("DeformConv", *inputs[: 5 if masked else 3], **options)

@@ -1,4 +1,4 @@
-"""Operators that read images between their pixels: GridSample and RoiAlign."""
+"""Operators that read images between their pixels: GridSample, DeformConv and RoiAlign."""
 
 import math
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ import numpy as np
 
 from fastops import formats
 from fastops._arrays import Array
-from fastops.onnx._graph import MOST_PLACES, Node, Tensor
-from fastops.onnx._operators.arguments import numbers, unknown_choice
+from fastops.onnx._graph import MOST_PLACES, Node, Shape, Tensor, checked_shape
+from fastops.onnx._operators.arguments import by_place, numbers, unknown_choice
 from fastops.onnx._operators.matmul import multiply
 from fastops.onnx._operators.registry import Kernel, calling, operator
 
@@ -36,7 +36,7 @@ def _weights(taps: int, t: Array) -> list[Any]:
 
 def _padded(node: Node, pixels: Array, length: int, outside: int) -> Array:
     """Return the pixels that stand for `pixels` under the padding mode, with `outside` for a zero."""
-    mode = node.attributes["padding_mode"]
+    mode = node.attributes.get("padding_mode", "zeros")
     if mode == "zeros":
         return np.where(pixels.view(np.uintp) < length, pixels, outside)
     if mode == "border":
@@ -47,13 +47,19 @@ def _padded(node: Node, pixels: Array, length: int, outside: int) -> Array:
     return np.where(pixels < length, pixels, period - repeated - pixels)
 
 
-def _grid_taps(node: Node, points: Array, lengths: Sequence[int]) -> list[Tap]:
-    """Return the taps of `points` in a flattened image. An index beyond the image stands for a zero."""
-    taps, size, axes = _TAPS[node.attributes["mode"]], math.prod(lengths), []
+def _in_pixels(node: Node, points: Array, lengths: Sequence[int]) -> list[Array]:
+    """Return the coordinates along each axis of points that are given as (x, y, z), each from -1 to 1."""
+    pairs = zip(points.T[::-1] + 1, lengths, strict=True)
+    if node.attributes["align_corners"]:
+        return [unit / 2 * (length - 1) for unit, length in pairs]
+    return [(unit * length - 1) / 2 for unit, length in pairs]
+
+
+def _taps(node: Node, places: Sequence[Array], lengths: Sequence[int]) -> list[Tap]:
+    """Return the taps of points in a flattened image. An index beyond the image stands for a zero."""
+    taps, size, axes = _TAPS[node.attributes.get("mode", "linear")], math.prod(lengths), []
     for axis, length in enumerate(lengths):
-        unit, stride = points[:, -1 - axis] + 1, math.prod(lengths[axis + 1 :])
-        place = unit / 2 * (length - 1) if node.attributes["align_corners"] else (unit * length - 1) / 2
-        place = place.clip(-_FAR, _FAR)
+        place, stride = places[axis].clip(-_FAR, _FAR), math.prod(lengths[axis + 1 :])
         whole = np.rint(place) if taps == 1 else np.floor(place)
         first = np.fmax(whole, -_FAR).astype(np.intp) - (taps == 4)  # a NaN counts as far outside
         weights = [1] if taps == 1 else _weights(taps, place - whole)
@@ -97,9 +103,67 @@ def grid_sample(node: Node, x: Tensor, grid: Tensor) -> Kernel:
             planes[:, :-1] = image.reshape(len(planes), -1)
             points, result = points.reshape(-1, len(lengths)), result.reshape(len(planes), -1)
             for some in (slice(first, first + _POINTS) for first in range(0, len(points), _POINTS)):
-                _sample(planes, _grid_taps(node, points[some], lengths), result[:, some])
+                _sample(
+                    planes, _taps(node, _in_pixels(node, points[some], lengths), lengths), result[:, some]
+                )
 
     return Kernel((*x.shape[:2], *grid.shape[1:-1]), calling(run))
+
+
+def _undeformed(node: Node, lengths: Shape, window: Shape) -> list[Array]:
+    """Return, for each axis, the pixels that a plain convolution reads, as (window, outputs)."""
+    rank = len(lengths)
+    strides, dilations = (node.attributes.get(name, (1,) * rank) for name in ("strides", "dilations"))
+    pads = node.attributes.get("pads", (0, 0) * rank)
+    if not len(strides) == len(dilations) == len(pads) / 2 == rank or min(*strides, *dilations) < 1:
+        raise ValueError(f"strides, dilations and pads must suit {rank} axes")
+    if max(map(abs, pads)) > MOST_PLACES:
+        raise ValueError(f"pads is {list(pads)}, beyond the limit of {MOST_PLACES:,}")
+    ends = [lengths[i] + pads[rank + i] - dilations[i] * (window[i] - 1) for i in range(rank)]
+    return [
+        np.add.outer(np.arange(window[i]) * dilations[i], np.arange(-pads[i], ends[i], strides[i]))
+        for i in range(rank)
+    ]
+
+
+@operator("DeformConv", limits="two spatial axes")
+def deformable_conv(node: Node, x: Tensor, w: Tensor, offset: Tensor, *others: Tensor | None) -> Kernel:
+    (bias, mask), groups, fields = (
+        by_place(others, 2),
+        node.attributes["group"],
+        node.attributes["offset_group"],
+    )
+    if x.ndim != 4 or w.ndim != 4 or 0 in (*x.shape[1:], *w.shape):
+        raise ValueError("X must be images and W their filters, neither of them empty")
+    (batch, channels), lengths, window = x.shape[:2], x.shape[2:], w.shape[2:]
+    if min(groups, fields) < 1 or channels != groups * w.shape[1] or w.shape[0] % groups or channels % fields:
+        raise ValueError(f"group is {groups} and offset_group is {fields}, which do not suit X and W")
+    rows, columns = _undeformed(node, lengths, window)
+    size, count = (rows.shape[1], columns.shape[1]), fields * math.prod(window)
+    wanted = {"offset": (batch, 2 * count, *size), "B": w.shape[:1], "mask": (batch, count, *size)}
+    for (name, shape), given in zip(wanted.items(), (offset, bias, mask), strict=True):
+        if given and given.shape != shape:
+            raise ValueError(f"{name} must have the shape {shape}")
+    patches = checked_shape((fields, channels // fields, math.prod(window) * math.prod(size)))
+
+    def run(images: Array, filters: Array, offsets: Array, *rest: Array, out: Array) -> None:
+        (biases, masks), samples = by_place(rest, 2), np.empty(patches, x.dtype)
+        planes = np.zeros((*patches[:2], math.prod(lengths) + 1), x.dtype)
+        for entry in range(batch):
+            planes[..., :-1] = images[entry].reshape(*patches[:2], -1)
+            for field, shifts in enumerate(offsets[entry].reshape(fields, *window, 2, *size)):
+                down = shifts[:, :, 0] + rows[:, None, :, None].astype(x.dtype)
+                across = shifts[:, :, 1] + columns[:, None].astype(x.dtype)
+                _sample(planes[field], _taps(node, (down.ravel(), across.ravel()), lengths), samples[field])
+            if masks is not None:
+                samples *= masks[entry].reshape(fields, 1, -1)
+            matrices = filters.reshape(groups, len(filters) // groups, -1)
+            result = out[entry].reshape(*matrices.shape[:2], -1)
+            multiply(matrices, samples.reshape(groups, matrices.shape[2], -1), out=result)
+        if biases is not None:
+            out += biases[:, None, None]
+
+    return Kernel((batch, w.shape[0], *size), calling(run))
 
 
 @operator("AffineGrid", reads=(1,))
