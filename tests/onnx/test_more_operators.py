@@ -250,3 +250,9 @@ def test_deformable_convolution(masked):
     inputs = noise(2, 12, 9, 11), noise(4, 6, 3, 2), 3 * noise(2, 36, 4, 11), noise(4), noise(2, 18, 4, 11)
     options = {"group": 2, "offset_group": 3, "strides": [2, 1], "dilations": [1, 2], "pads": [1, 0, 0, 2]}
     compare_node("DeformConv", *inputs[: 5 if masked else 3], **options)
+
+
+def test_a_shape_may_depend_on_random_numbers():
+    body = "u = RandomUniform<shape=[1], high=1000.0, seed=1.0>() n = Cast<to=7>(u) y = Expand(x, n)"
+    session = session_of("(float[1] x) => (float[N] y)", body)
+    assert len({len(session.run(None, {"x": noise(1)})[0]) for _ in range(4)}) == 4

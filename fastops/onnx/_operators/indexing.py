@@ -1,4 +1,4 @@
-"""Operators that follow indices, and running sums."""
+"""Operators that follow indices, and running sums and products."""
 
 import math
 from collections.abc import Callable
@@ -87,8 +87,28 @@ def triangle(node: Node, x: Tensor, k: Tensor | None = None) -> Kernel:
     if x.ndim < 2:
         raise ValueError("the input must be matrices")
     diagonal = max(-x.shape[-2], min(number(k, "k") if k else 0, x.shape[-1]))
-    keep = np.triu if node.attributes["upper"] else np.tril
-    return Kernel(x.shape, _storing(lambda data, *_: keep(data, diagonal)))
+    rows, columns = x.shape[-2:]
+
+    def run(data: Array, *_: Array, out: Array) -> None:
+        above = np.arange(1 - rows, columns) - diagonal  # the mask's rows are windows on this line
+        line = above < 0 if node.attributes["upper"] else above > 0
+        out[...] = data
+        np.copyto(out, out.dtype.type(0), where=np.ndarray((rows, columns), bool, line, rows - 1, (-1, 1)))
+
+    return Kernel(x.shape, calling(run))
+
+
+@operator("CumProd", reads=(1,))
+def running_product(node: Node, x: Tensor, which: Tensor) -> Kernel:
+    axis, skipped = axis_of(number(which, "axis"), x.ndim), int(bool(node.attributes["exclusive"]))
+
+    def run(data: Array, _: Array, *, out: Array) -> None:
+        source, target = (np.flip(one, axis) if node.attributes["reverse"] else one for one in (data, out))
+        target[along(axis, 0)] = 1
+        factors = source[along(axis, slice(x.shape[axis] - skipped))]
+        np.cumprod(factors, axis, x.dtype, target[along(axis, slice(skipped, None))])
+
+    return Kernel(x.shape, calling(run))
 
 
 @operator("CumSum", reads=(1,))
