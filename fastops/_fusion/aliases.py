@@ -9,8 +9,8 @@ import functools
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +63,8 @@ def _within(value: Any, names: frozenset[str]) -> tuple[Iterable[Any], frozenset
         named = (value.__globals__.get(name) for name in own)
         defaults = (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
         return (*named, *_closed_over(value), *defaults), names | own
+    if isinstance(value, BuiltinFunctionType) or type(value).__name__ == "cython_function_or_method":
+        return (), names | {value.__name__}
     if isinstance(value, MethodType):
         return (value.__func__, value.__self__), names
     if isinstance(value, functools.partial):
@@ -76,8 +78,13 @@ def _within(value: Any, names: frozenset[str]) -> tuple[Iterable[Any], frozenset
     return _attributes(value, names | {"__call__", "__wrapped__"}), names
 
 
-def reachable_arrays(function: Any, others: Iterable[Any]) -> list[Array]:
-    """Return the ndarrays that a function can get from its surroundings, and from its `others` arguments."""
+class Surroundings(NamedTuple):
+    arrays: list[Array]
+    names: frozenset[str]  # all that the code mentions, and the own names of the compiled functions in it
+
+
+def surroundings(function: Any, others: Iterable[Any]) -> Surroundings:
+    """Return what a function can get from its globals and closures, and from its `others` arguments."""
     found: list[Array] = []
     names: frozenset[str] = frozenset()
     seeds, earlier = [function, *others], None
@@ -94,4 +101,4 @@ def reachable_arrays(function: Any, others: Iterable[Any]) -> list[Array]:
             else:
                 inside, names = _within(value, names)
                 queue.extend(inside)
-    return found
+    return Surroundings(found, names)

@@ -9,7 +9,7 @@ from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
 
-from fastops._fusion.aliases import reachable_arrays
+from fastops._fusion.aliases import surroundings
 from fastops._fusion.evaluation import Evaluator, Schedules
 from fastops._fusion.explanation import BreakReport, Explanation, StageReport
 from fastops._fusion.graph import is_fusable, leaf
@@ -88,7 +88,10 @@ class Fused(Generic[Parameters, Result]):
         if not _PROMOTES_BY_TYPE or any(isinstance(one, StandIn) for one in given):
             return self.__wrapped__(*args, **kwargs)  # within another fused function, it is part of that one
         trace = Trace(evaluator, LazyArray, max((one.size for one in given if _is_large(one)), default=0))
-        elsewhere = reachable_arrays(self.__wrapped__, [one for one in given if not _is_large(one)])
+        elsewhere, names = surroundings(self.__wrapped__, [one for one in given if not _is_large(one)])
+        if "shuffle" in names:  # NumPy's takes a stand-in for a list, and swapping rows so duplicates them
+            evaluator.report("the function shuffles")
+            return self.__wrapped__(*args, **kwargs)
         stand_ins = {}
         for array in filter(_is_large, given):
             if any(np.may_share_memory(array, other) for other in elsewhere):

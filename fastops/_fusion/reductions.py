@@ -85,6 +85,10 @@ def reduce(name: str, trace: Trace, array: Any, /, *others: Any, **options: Any)
         return NotImplemented
     if type(ddof) is not int or ddof >= math.prod(shape[axis] for axis in axes):
         return NotImplemented
+    is_long = math.prod(shape[axis] for axis in axes) > _LONGEST_SHORT
+    if node.array is not None and is_long and name not in ("var", "std"):  # there is nothing to fuse it with
+        given = {} if wanted is None else {"dtype": wanted}
+        return trace.adopt(getattr(node.array, name)(axes, keepdims=keeps, **given))
     if node.costly and trace.evaluator.repeats > _MOST_REPEATS:
         trace.end_chain(node, "a loop goes on from the arrays that it reduces")
     with np.errstate(all="ignore"):

@@ -144,6 +144,18 @@ def single_pixels_are_read_and_written(a):
 
 
 @program
+def rows_are_shuffled(a):
+    t = a * 2
+    np.random.default_rng(0).shuffle(t)
+    return t
+
+
+@program
+def an_array_that_exists_is_summed_by_numpy(a):
+    return a.mean(), a[1:].sum(0), a.astype("f", copy=False).max(), np.sum(a, dtype="f")
+
+
+@program
 def rows_are_iterated(a):
     top, *_, bottom = a * 2
     return top + bottom, max(row.max() for row in ndi.sobel(a))
@@ -191,6 +203,15 @@ def test_arguments_that_share_memory_see_each_others_writes():
         fastops.fuse(shifted)(wrapped, wrapped[1:]), shifted(plain, plain[1:]), strict=True
     ):
         assert_same_bits(got, wanted)
+
+
+def test_a_shuffle_under_another_name():
+    def mixed(a, mix):
+        mix(a)
+        return a * 2
+
+    rows = fastops.fuse(mixed)(picture(), np.random.default_rng(0).shuffle)
+    assert len(np.unique(rows, axis=0)) == len(rows)
 
 
 SHARED = {}
