@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastops import elementwise, image, ndimage, nn
+from fastops._kernels.nn import drivers
 from fastops.layout import convert_layout
 
 Array = NDArray[Any]
@@ -199,12 +200,39 @@ def add_convolutions() -> None:
     )
     add_layers("pooling/max", plain(nn.max_pool2d, 3, stride=2, padding=1))
     add_layers("pooling/average", plain(nn.avg_pool2d, 2))
+    add_layers("pooling/wide", plain(nn.avg_pool2d, 2, stride=8))
+    add("pooling/volume", "f4", lambda a: partial(nn.max_pool3d, a[None], 3, stride=2, padding=1), channels=5)
+    add(
+        "convolution/volume",
+        "f4",
+        lambda a: partial(nn.conv3d, a[None], noise(3, 1, 3, 1, 1), padding=1),
+        channels=2,
+    )
     add_layers("pooling/global", plain(nn.global_avg_pool))
     for mode in "nearest", "bilinear", "bicubic":
         add_layers(f"upsample/{mode}", plain(nn.upsample, scale_factor=2, mode=mode))
     add_layers("upsample/shrink", plain(nn.upsample, scale_factor=0.6, mode="bilinear"))
     add_layers("norms/batch", lambda x, c, to: partial(nn.batch_norm, x, noise(c), noise(c), layout=to))
     add_layers("norms/group", lambda x, c, to: partial(nn.group_norm, x, 1, noise(c), noise(c), layout=to))
+
+
+def along_axis(axis: int, x: Array) -> tuple[Array, ...]:
+    """Run the drivers behind ONNX's reductions, TopK, ArgMax, CumSum and GatherElements on a matrix."""
+    x = x[None] if axis == 0 else x[..., None]
+    shape, count = (len(x), x.shape[1], x.shape[2]), min(x.shape[1], 3)
+    sums, largest, scanned = np.empty_like(x[:, 0]), np.empty_like(x[:, 0]), np.empty_like(x)
+    first, best, picked = (
+        np.empty(sums.shape, np.int64),
+        np.empty(x[:, :count].shape, np.int64),
+        x[:, :count].copy(),
+    )
+    drivers.reduce_axis(x, sums, shape, drivers.FOLDS["sum"], 1, False)
+    drivers.reduce_axis(x, largest, shape, drivers.FOLDS["max"], 1, False)
+    drivers.running_sums(x, scanned, shape, True, True)
+    drivers.locate_extremes(x, first, shape, True, False)
+    drivers.top_k(x, None, best, shape, count, True)
+    drivers.gather_elements(x, best, picked)
+    return sums, largest, scanned, first, picked
 
 
 def add_tensors() -> None:
@@ -222,6 +250,8 @@ def add_tensors() -> None:
     add("attention/keys", "f4", across)
     add("attention/queries", "f4", lambda a: across(a.T.copy()))
     add("attention/deep", "f4", lambda a: partial(nn.attention, a[None], a[None, :19], a[None, :19]))
+    add("axes/rows", "f4", lambda a: partial(along_axis, 1, a))
+    add("axes/columns", "f4", lambda a: partial(along_axis, 0, a))
     add("norms/layer", "f4", lambda a: partial(nn.layer_norm, a, a[0], a[0]))
     add("norms/rms", "f4", lambda a: partial(nn.rms_norm, a, a[0]))
     add("activations/softmax", "f4", given(nn.softmax))

@@ -16,6 +16,7 @@ from fastops.nn._memory_format import other_memory_format
 # Estimates, for the choice of the method that pools along rows.
 _FEW_CHANNELS = 8
 _LONG_ROW = 32  # pixels, from which it beats transposing planes
+_WIDE_STRIDE = 8  # below which it computes a window at every column, and throws some away
 _WIDEST = 512  # span of a window, since the sums stay in float32
 
 
@@ -44,7 +45,10 @@ def _suits_rows(channels: int, axes: tuple[ConvAxis, ...], channels_last: bool) 
     """Whether vectors along the rows would be quicker than vectors of so many channels or planes."""
     if any((axis.window - 1) * axis.dilation >= _WIDEST for axis in axes):
         return False
-    return channels < _FEW_CHANNELS or (not channels_last and axes[1].size >= _LONG_ROW)
+    if channels < _FEW_CHANNELS:
+        return True
+    across = axes[1]
+    return not channels_last and (across.size if across.stride >= _WIDE_STRIDE else across.out) >= _LONG_ROW
 
 
 def bind_pool(

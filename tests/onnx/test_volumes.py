@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fastops.onnx import InferenceSession
-from tests.onnx.models import noise, parsed
+from tests.onnx.models import noise, parsed, session_of
 
 pytestmark = pytest.mark.peer
 
@@ -112,3 +112,14 @@ def test_a_pool_of_norms(set_layouts, order):
     assert_as_onnxruntime(
         parsed("(float[2, 3, 4, 5, 6] x) => (float[2, 3, 3, 5, 6] y)", body), {"x": noise(2, 3, 4, 5, 6)}
     )
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_only_subnormal_weights_count_as_zero(set_layouts, op):
+    set_layouts(1)
+    weight = np.float32([1e-40, -1e-39, 2e-38, np.nan]).reshape(4, 1, 1, 1, 1)
+    session = session_of(
+        "(float[1, 4, 1, 1, 1] x) => (float[1, 4, 1, 1, 1] y)", f"y = {op}<group = 4>(x, w)", w=weight
+    )
+    (found,) = session.run(None, {"x": np.full((1, 4, 1, 1, 1), 1e38, np.float32)})
+    np.testing.assert_allclose(found.ravel(), [0, 0, 2, np.nan], rtol=1e-6)

@@ -5,12 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from fastops._arrays import FLOAT32
+from fastops._arrays import FLOAT32, Array
 from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._operators.convolution import conv_weights
 from fastops.onnx._operators.transposed import swap_channels_and_filters, transposed_conv_weights
 from fastops.onnx._passes.fold_affine import Layer
+
+_LEAST_NORMAL = np.finfo(FLOAT32).smallest_normal
+_CHUNK = 2**16  # weights that are looked through at a time, to stay in the cache
+
+
+def _without_subnormals(weight: Array) -> Array:
+    """Return a weight with zeros for its subnormal values, by which some CPUs multiply many times slower."""
+    values = weight.ravel("K")
+    for start in range(0, values.size, _CHUNK):
+        sizes = np.abs(values[start : start + _CHUNK])
+        if not sizes.min() >= _LEAST_NORMAL and ((sizes < _LEAST_NORMAL) & (sizes > 0)).any():
+            return np.where(np.abs(weight) < _LEAST_NORMAL, np.float32(0), weight)
+    return weight
 
 
 def _packed(node: Node, layer: Layer) -> object:
@@ -18,6 +31,8 @@ def _packed(node: Node, layer: Layer) -> object:
         weight, bias = layer.weight, layer.shift.astype(FLOAT32) if layer.shift.any() else None
         if (layer.scale != 1).any():
             weight = (weight.T * layer.scale.astype(FLOAT32)).T
+    if node.op != "Linear":
+        weight = _without_subnormals(weight)
     if node.op == "PackedConvTranspose":
         return transposed_conv_weights(
             node, swap_channels_and_filters(weight, node.attributes["group"]), bias
