@@ -12,7 +12,7 @@ import numpy as np
 from fastops._fusion.aliases import surroundings
 from fastops._fusion.evaluation import Evaluator, Schedules
 from fastops._fusion.explanation import BreakReport, Explanation, StageReport
-from fastops._fusion.graph import is_fusable, leaf
+from fastops._fusion.graph import PROMOTES_BY_TYPE, is_fusable, leaf
 from fastops._fusion.lazy_array import LazyArray
 from fastops._fusion.trace import StandIn, Trace, values_of
 
@@ -24,8 +24,6 @@ _DEEPEST_RESULT = 8  # containers within containers; this also ends the search o
 _LEAVES = frozenset({bool, float, int, str, type(None), np.float32, np.float64, np.int64, np.ndarray})
 _REFUSAL = re.compile("LazyArray|__array_interface__|not a numpy array|buffer API")
 _ADVICE = "The arrays in a fused function are stand-ins. Where an ndarray is demanded, pass np.asarray(x)."
-# Before NumPy 2, a result's dtype depends on the values of scalars, which a schedule must not.
-_PROMOTES_BY_TYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 
 
 def _is_large(value: Any) -> bool:
@@ -83,9 +81,9 @@ class Fused(Generic[Parameters, Result]):
     def _traced(self, args: Any, kwargs: Any, events: list[StageReport | BreakReport] | None) -> Result:
         given = (*args, *kwargs.values())
         evaluator = Evaluator(self._schedules, events)
-        if not _PROMOTES_BY_TYPE:
+        if not PROMOTES_BY_TYPE:
             evaluator.report("fusion needs NumPy 2")
-        if not _PROMOTES_BY_TYPE or any(isinstance(one, StandIn) for one in given):
+        if not PROMOTES_BY_TYPE or any(isinstance(one, StandIn) for one in given):
             return self.__wrapped__(*args, **kwargs)  # within another fused function, it is part of that one
         trace = Trace(evaluator, LazyArray, max((one.size for one in given if _is_large(one)), default=0))
         elsewhere, names = surroundings(self.__wrapped__, [one for one in given if not _is_large(one)])

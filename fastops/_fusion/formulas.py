@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops._arrays import Array, stand_in
-from fastops._fusion.graph import Dtype, Node, flatten, leaf, packed_strides
+from fastops._fusion.graph import PROMOTES_BY_TYPE, Dtype, Node, flatten, leaf, packed_strides
 from fastops._fusion.planning import Schedule, plan
 from fastops._fusion.pointwise import elementwise_node, ufunc_node, where_node
 from fastops._fusion.views import Shape
@@ -54,6 +54,8 @@ def _schedule(
     terms: tuple[Term, ...], layouts: tuple[tuple[Shape, Dtype], ...], _tier: object, threads: int
 ) -> tuple[Schedule, list[int | Array]] | None:
     """Return the schedule for contiguous inputs, and its sources: the numbers of inputs, and constants."""
+    if not PROMOTES_BY_TYPE:
+        return None
     inputs = [leaf(stand_in(shape, dtype)) for shape, dtype in layouts]
     for node in inputs:
         node.strides = packed_strides(node.shape, node.dtype.itemsize)

@@ -15,6 +15,8 @@ Dtype = np.dtype[Any]
 Kind = Literal["array", "view", "cast", "ufunc", "where", "stack", "filter"]
 
 FUSED_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQfd"))
+# Before NumPy 2, a result's dtype depends on the values of scalars, which a schedule must not.
+PROMOTES_BY_TYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 _COSTLY_LOOPS = "exp2 expm1 log2 log10 log1p sinh cosh arcsinh arccosh arctanh floor_divide remainder fmod"
 COSTLY_UFUNCS = frozenset([*_COSTLY_LOOPS.split(), *UNARY_MATH, *BINARY_MATH])
 _COSTLY_DEPTH = 12  # so many cheap operations take about as long as storing an array and reading it back

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from fastops._arrays import Array, stand_in
-from fastops._fusion.graph import Dtype, flatten, leaf
+from fastops._fusion.graph import PROMOTES_BY_TYPE, Dtype, flatten, leaf
 from fastops._fusion.planning import Schedule, plan
 from fastops._fusion.pointwise import ufunc_node, where_node
 from fastops._fusion.views import Shape
@@ -46,6 +46,8 @@ def _schedule(
     *setting: Any,
 ) -> tuple[Schedule, list[int], list[Array]] | None:
     """Return the schedule, its sources as numbers of the constants and then the inputs, and the constants."""
+    if not PROMOTES_BY_TYPE:
+        return None
     leaves = [leaf(stand_in(shape, dtype)) for shape, _, dtype in inputs]
     for node, (_, strides, _) in zip(leaves, inputs, strict=True):
         node.strides = strides

@@ -47,7 +47,8 @@ def assert_as_onnxruntime(model, feed, tolerance=2e-5):
     for _ in range(2):
         for found, right in zip(session.run(None, feed), wanted, strict=True):
             scale = np.abs(right[np.isfinite(right)]).max(initial=1)
-            np.testing.assert_allclose(found, right, rtol=0, atol=tolerance * scale, strict=True)
+            np.testing.assert_allclose(found, right, rtol=0, atol=tolerance * scale)
+            assert (found.shape, found.dtype) == (right.shape, right.dtype)
 
 
 def compare_node(*arguments, **options):

@@ -98,7 +98,7 @@ def transposed_matmul(node: Node, a: Tensor, b: Tensor) -> Kernel:
     def turned(array: Array, which: str) -> Array:
         if array.ndim > 2 and node.attributes[f"transBatch{which}"]:
             array = np.moveaxis(array, 0, -2)
-        return array.mT if array.ndim > 1 and node.attributes[f"trans{which}"] else array
+        return array.swapaxes(-1, -2) if array.ndim > 1 and node.attributes[f"trans{which}"] else array
 
     _, shape = product_shape(turned(stand_in(a.shape, FLOAT32), "A"), turned(stand_in(b.shape, FLOAT32), "B"))
     return Kernel(

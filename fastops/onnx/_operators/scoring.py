@@ -67,7 +67,7 @@ def _with_scores(
         if shown is not None and stage == how.stage:
             shown[...] = scores
 
-    nn.matmul(_grouped(query, groups), key.mT[:, :, None], out=_grouped(scores, groups))
+    nn.matmul(_grouped(query, groups), key.swapaxes(-1, -2)[:, :, None], out=_grouped(scores, groups))
     scores *= how.scale
     show(PRODUCT)
     if how.softcap:
