@@ -70,3 +70,11 @@ def test_gather_nd_counts_from_the_end():
     assert np.array_equal(
         run("GatherND", x, indices, batch_dims=1), x[[[0], [1]], indices[..., 0], indices[..., 1]]
     )
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_top_k_of_one_row_of_float64(count):
+    x = np.array([1, 1 + 1e-12, np.nan, -1])
+    values, places = run("TopK", x, i([count]), outputs=2)
+    assert places.tolist() == [2, 1, 0][:count]
+    np.testing.assert_array_equal(values, x[places])

@@ -29,12 +29,9 @@ def _best_places(rows: Array, count: int, largest: bool) -> Array:
     rounded, picked = rows.astype(FLOAT32, "C"), min(count + 1, rows.shape[-1])
     values, places = (np.empty((*rows.shape[:-1], picked), dtype) for dtype in (FLOAT32, np.int64))
     drivers.top_k(rounded, values, places, around(rows.shape, rows.ndim - 1), picked, largest)
-    if (
-        picked > count
-        and (values[..., -1] == values[..., -2]).any()
-        and (rounded.astype(rows.dtype) != rows).any()
-    ):
-        return _sorted_places(rows, largest)[..., :count]
+    tied = (values[..., -1] == values[..., count - 1]) & (picked > count)
+    if (rounded[tied].astype(rows.dtype) != rows[tied]).any():
+        places[tied] = _sorted_places(rows[tied], largest)[..., :picked]
     order = _sorted_places(np.take_along_axis(rows, places[..., :count], -1), largest)
     return np.take_along_axis(places, order, -1)
 
