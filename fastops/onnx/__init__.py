@@ -4,6 +4,9 @@
 rewrite the graph, some at load and the rest for each shape of the inputs, which gives a `_plan`. A plan is
 bound to a `_workspace` once, so that a run is a loop over prepared calls. `backend` is for ONNX's own tests.
 
+`_reading` leans on `_ordering`, `_types`, `_opsets` and `_functions`. A graph with subgraphs or with shapes
+that depend on data is a `_flow`: `_stages` says where to cut it, and `_routes` runs the pieces in turn.
+
 Around `_session` lies the rest of ONNX Runtime's interface: `_options` and `_foreign_options` give the
 `_overrides` of a model, `_origin` lets it be loaded again, and `_binding` and `_values` wrap arrays.
 """

@@ -238,7 +238,9 @@ class _Reader:
         if op in UPGRADES and (op, schema.since_version) != ("Slice", 10):
             kind = self.support.types.get(node.input[0], "")
             with np.errstate(all="ignore"):
-                new = UPGRADES[op](list(node.input), attributes, DTYPES.get(kind, FLOAT32))
+                new = UPGRADES[op](
+                    list(node.input), attributes, np.float64 if kind == "tensor(double)" else FLOAT32
+                )
             node.op_type, attributes = new.op, dict(new.attributes)
             node.input[:] = [one if isinstance(one, str) else self.add_array(one) for one in new.inputs]
         if node.op_type not in OPERATORS:

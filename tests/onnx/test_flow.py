@@ -194,6 +194,7 @@ def test_non_max_suppression(centred, rest):
 def test_unique(options):
     signature = "(float[n,m] x) => (float[] y, int64[] i, int64[] j, int64[] k)"
     x = np.random.default_rng(0).integers(0, 2, (9, 2)).astype("f")
+    assert_as_onnx_runtime(parsed("(float[n,m] x) => (float[] y)", f"y = Unique{options}(x)"), {"x": x})
     assert_as_onnx_runtime(parsed(signature, f"y, i, j, k = Unique{options}(x)"), {"x": x}, {"x": x.T.copy()})
 
 

@@ -54,6 +54,7 @@ def test_all_that_is_missing_is_listed_at_once():
             {"one": 1, "k": [2**31]},
             "shapes depend on over 1 GiB",
         ),
+        ("y = Clip(k)", {"opset": 7, "k": [1]}, "Clip node .* gets"),
         ("y = Neg(x)", {"opset": 1000}, "opset 1000"),
         ("y = Add<broadcast=1>(x, x)", {"opset": 6}, "Add of opset 6"),
         ("y = PackedConv(x)", {}, "lacks: PackedConv"),

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 from fastops.onnx import InferenceSession
+from tests.onnx.models import noise
+from tests.outcomes import only_nightly
 from tests.processes import ROOT
 
 pytestmark = [pytest.mark.peer, pytest.mark.native, pytest.mark.usefixtures("calibrated")]
@@ -87,6 +89,23 @@ def test_minilm_with_and_without_padding():
     meanings = (padded * feeds[0]["attention_mask"][..., None]).sum(axis=1)
     cat, kitten, rates, _ = meanings / np.linalg.norm(meanings, axis=1, keepdims=True)
     assert cat @ kitten > 0.5 > cat @ rates
+
+
+@only_nightly
+def test_whispers_merged_decoder_with_and_without_its_cache():
+    from huggingface_hub import hf_hub_download
+
+    path = hf_hub_download("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx")
+    caches = [one.name for one in InferenceSession(path).get_inputs() if one.name.startswith("past")]
+
+    def feed(tokens, before):
+        return {name: noise(1, 6, 1500 if "encoder" in name else before, 64) for name in caches} | {
+            "input_ids": np.array([tokens]),
+            "encoder_hidden_states": noise(1, 1500, 384),
+            "use_cache_branch": np.array([before > 0]),
+        }
+
+    agreeing_outputs(path, [feed([50258, 50259], 0), feed([440], 2), feed([257], 3), feed([50258], 0)])
 
 
 def test_the_table_of_speedups_has_every_row(tmp_path):

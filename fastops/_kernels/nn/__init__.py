@@ -19,10 +19,12 @@ upsample            resampling by a table of sources and weights for each axis
 attention           scaled dot-product attention with an online softmax
 reduce, scan        sums, extremes, their places and running sums along one axis, for ONNX
 top_k, gather       the best few values along an axis, and single values by their indices, for ONNX
+suppress            non-maximum suppression of boxes, for ONNX
 
 An operator's plan is in its `.pxd`, its `prepare`, `run` and Python function are in its `.pxi`, and its
 micro-kernels are in `micro/`. `batch_norm` and `global_pool` use those of `norms`, and `pool` those of
-`depthwise`. `row_pool` and `top_k` use those of `reduce`; drivers that only Python calls have no `.pxd`.
+`depthwise`. `row_pool`, `top_k` and `suppress` use those of `reduce`. Drivers that only Python calls have no
+`.pxd`.
 
 The path of `fastops.nn.group_norm`: Python checks the arguments and calls `normalize` in `norms.pxi`. There
 `prepare_norm` chooses a method, the threads and the size of the workspace from the shape. `run_norm` then

@@ -1,8 +1,11 @@
 """Operators whose results' shapes depend on the values of their inputs."""
 
+import math
+
 import numpy as np
 
-from fastops._arrays import Array
+from fastops._arrays import Array, in_a_row
+from fastops._kernels.nn import drivers
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.arguments import number
 from fastops.onnx._operators.registry import axis_of, dynamic
@@ -28,6 +31,8 @@ def compress(node: Node, x: Array, condition: Array) -> list[Array]:
 def unique(node: Node, x: Array) -> list[Array]:
     """Return the distinct values or slices, their first indices, the inverse indices and the counts."""
     axis = axis_of(node.attributes["axis"], x.ndim) if "axis" in node.attributes else None
+    if node.wanted == (0,) and node.attributes["sorted"]:  # which needs no sort of the indices
+        return [np.unique(x, axis=axis)]
     values, firsts, inverse, counts = np.unique(x, True, True, True, axis)
     if not node.attributes["sorted"]:
         order = firsts.argsort()
@@ -37,23 +42,13 @@ def unique(node: Node, x: Array) -> list[Array]:
 
 
 def _extents(boxes: Array, centred: bool) -> Array:
-    """Return five rows with a column for each box: its two low edges, its two high edges, and its area."""
-    first, second = boxes.T[:2], boxes.T[2:]
-    low, high = (first - second / 2, first + second / 2) if centred else np.sort([first, second], 0)
-    return np.vstack([low, high, (second if centred else high - low).prod(0)])
-
-
-def _survivors(extents: Array, order: Array, most: int, threshold: float) -> list[int]:
-    """Return up to `most` of the boxes in `order`, less those that overlap an earlier survivor too much."""
-    kept, extents = list[int](), extents[:, order]
-    while len(order) and len(kept) < most:
-        kept.append(order[0])
-        best, others = extents[:, :1], extents[:, 1:]
-        sides = np.maximum(np.minimum(best[2:4], others[2:4]) - np.maximum(best[:2], others[:2]), 0)
-        shared = sides[0] * sides[1]
-        stays = ~(shared / (best[4] + others[4] - shared) > threshold)  # two empty boxes give NaN, and stay
-        order, extents = order[1:][stays], others.compress(stays, 1)
-    return kept
+    """Return each box's two low edges, its two high edges, and its area."""
+    first, second = np.split(boxes.T.copy(), 2)
+    if centred:
+        low, high, sides = first - second / 2, first + second / 2, second
+    else:
+        low, high, sides = np.minimum(first, second), np.maximum(first, second), abs(first - second)
+    return np.stack([*low, *high, sides[0] * sides[1]], 1)
 
 
 @dynamic("NonMaxSuppression")
@@ -72,12 +67,12 @@ def suppress_overlaps(
     threshold = 0 if overlap is None else number(Tensor.of(overlap), "iou_threshold")
     if not 0 <= threshold <= 1:
         raise ValueError(f"iou_threshold is {threshold}, but it must be from 0 to 1")
-    passing = scores == scores if floor is None else scores > number(Tensor.of(floor), "score_threshold")
-    rows = []
-    for image, classes in enumerate(passing):
-        extents = _extents(boxes[image], node.attributes["center_point_box"])
-        for kind in np.flatnonzero(classes.any(1)):
-            candidates = np.flatnonzero(classes[kind])
-            order = candidates[(-scores[image, kind, candidates]).argsort(kind="stable")]
-            rows += [(image, kind, box) for box in _survivors(extents, order, count, threshold)]
-    return [np.array(rows, np.int64).reshape(-1, 3)]
+    least = math.nan if floor is None else number(Tensor.of(floor), "score_threshold")
+    if not scores.size:
+        return [np.empty((0, 3), np.int64)]
+    kept = []
+    for image, classes in zip(boxes, in_a_row(scores), strict=True):
+        extents = _extents(image, node.attributes["center_point_box"])
+        kept += [drivers.suppress_boxes(extents, line, count, least, threshold) for line in classes]
+    lines = np.arange(len(kept), dtype=np.int64).repeat(list(map(len, kept)))
+    return [np.stack([*np.divmod(lines, scores.shape[1]), np.concatenate(kept)], 1)]
