@@ -180,6 +180,23 @@ def test_activations_in_float64(op):
     np.testing.assert_allclose(found, run_node(op, x)[0], atol=1e-5)
 
 
+@pytest.mark.parametrize(
+    ("op", "count", "attributes"),
+    [
+        ("BatchNormalization", 4, {}),
+        ("InstanceNormalization", 2, {}),
+        ("GroupNormalization", 2, {"num_groups": 2}),
+        ("LayerNormalization", 2, {"axis": 2}),
+        ("RMSNormalization", 1, {}),
+    ],
+)
+def test_norms_in_float64(op, count, attributes):
+    inputs = [noise(2, 4, 3, 4) + 2, *np.abs(noise(count, 4))]
+    (found,) = run_node(op, *(one.astype(np.float64) for one in inputs), opset=23, **attributes)
+    assert found.dtype == np.float64
+    np.testing.assert_allclose(found, run_node(op, *inputs, opset=23, **attributes)[0], atol=1e-5)
+
+
 @pytest.mark.parametrize("dtype", [np.float64, np.int64])
 def test_constant_weights_of_other_dtypes_are_not_packed_as_float32(dtype):
     a, b = np.array([[2**40, 1]], dtype), np.array([[1], [1]], dtype)

@@ -24,8 +24,18 @@ def _planes(x: Tensor) -> tuple[int, int, int]:
 
 
 def _check_parameters(parameters: Sequence[Tensor], count: int) -> None:
-    if any(one.shape != (count,) or one.dtype != FLOAT32 for one in parameters):
-        raise ValueError(f"each input after the first must be {count} float32 values")
+    if any(one.shape != (count,) for one in parameters):
+        raise ValueError(f"each input after the first must be {count} values")
+
+
+def _all_float32(*tensors: Tensor) -> bool:
+    """Whether the drivers take these. For the others, NumPy computes in float64."""
+    return all(one.dtype == FLOAT32 for one in tensors)
+
+
+def _standardized(rows: Array, epsilon: float, centred: bool = True) -> Any:
+    rows = rows - (rows.mean(-1, FLOAT64, keepdims=True) if centred else np.zeros(1))
+    return rows / np.sqrt(np.square(rows).mean(-1, keepdims=True) + epsilon)
 
 
 def _lacks_training(node: Node, _: object) -> str | None:
@@ -33,10 +43,19 @@ def _lacks_training(node: Node, _: object) -> str | None:
     return "training_mode" if trains else None
 
 
-@operator("BatchNormalization", float32_only=True, lacks=_lacks_training, limits="inference only")
+@operator("BatchNormalization", lacks=_lacks_training, limits="inference only")
 def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
     planes, epsilon = _planes(x), node.attributes["epsilon"]
     _check_parameters(parameters, planes[1])
+
+    def run(data: Array, *given: Array, out: Array) -> None:
+        scale, bias, mean, variance = (one.astype(FLOAT64)[:, None] for one in given)
+        out.reshape(planes)[...] = (data.reshape(planes) - mean) * (
+            scale / np.sqrt(variance + epsilon)
+        ) + bias
+
+    if not _all_float32(x, *parameters):
+        return Kernel(x.shape, calling(run))
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         source, (scale, bias, mean, variance) = as_stored(inputs[0], channels_last), inputs[1:]
@@ -46,14 +65,21 @@ def batch_norm(node: Node, x: Tensor, *parameters: Tensor) -> Kernel:
     return Kernel(x.shape, bind, costs_as("normalization", x.shape, volumes=True))
 
 
-@operator("InstanceNormalization", float32_only=True)
-@operator("GroupNormalization", float32_only=True, limits="from opset 21; ONNX withdrew the first version")
+@operator("InstanceNormalization")
+@operator("GroupNormalization", limits="from opset 21; ONNX withdrew the first version")
 def group_norm(node: Node, x: Tensor, scale: Tensor, bias: Tensor) -> Kernel:
     planes, epsilon = _planes(x), node.attributes["epsilon"]
     groups = node.attributes.get("num_groups", planes[1] or 1)
     if groups < 1 or planes[1] % groups:
         raise ValueError(f"num_groups is {groups}, which does not divide {planes[1]} channels")
     _check_parameters((scale, bias), planes[1])
+
+    def run(data: Array, scales: Array, biases: Array, *, out: Array) -> None:
+        values = _standardized(data.reshape(planes[0], groups, -1), epsilon).reshape(planes)
+        out.reshape(planes)[...] = values * scales[:, None] + biases[:, None]
+
+    if not _all_float32(x):
+        return Kernel(x.shape, calling(run))
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         source, target = as_stored(inputs[0], channels_last), as_stored(out, channels_last)
@@ -77,18 +103,20 @@ def _statistic(node: Node, x: Tensor, first: int) -> Kernel:
     return Kernel((*x.shape[:first], *(1,) * len(axes)), calling(run))
 
 
-@operator("LayerNormalization", float32_only=True, outputs=3)
-@operator("RMSNormalization", float32_only=True)
+@operator("LayerNormalization", outputs=3)
+@operator("RMSNormalization")
 def layer_norm(node: Node, x: Tensor, *parameters: Tensor | None) -> Kernel:
     first, given = axis_of(node.attributes["axis"], x.ndim), [one for one in parameters if one]
     rows = math.prod(x.shape[:first]), math.prod(x.shape[first:]), 1
     if not rows[1]:
         raise ValueError("there are no values to normalize over")
-    if any(one.dtype != FLOAT32 or np.broadcast_shapes(one.shape, x.shape) != x.shape for one in given):
-        raise ValueError("scale and bias must be float32, and broadcast to the input's shape")
+    if any(np.broadcast_shapes(one.shape, x.shape) != x.shape for one in given):
+        raise ValueError("scale and bias must broadcast to the input's shape")
     if node.place:
         return _statistic(node, x, first)
-    fused = all(one.size == rows[1] == math.prod(one.shape[first - x.ndim :]) for one in given)
+    fused = _all_float32(x, *given) and all(
+        one.size == rows[1] == math.prod(one.shape[first - x.ndim :]) for one in given
+    )
     options = rows, 1, node.attributes["epsilon"], False, node.op == "LayerNormalization"
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
@@ -97,8 +125,11 @@ def layer_norm(node: Node, x: Tensor, *parameters: Tensor | None) -> Kernel:
             return partial(drivers.normalize, source, scale, bias, out, *options)
 
         def run() -> None:
-            drivers.normalize(source, None, None, out, *options)
-            np.add(out * (1 if scale is None else scale), 0 if bias is None else bias, out=out)
+            if x.dtype == out.dtype == FLOAT32:
+                drivers.normalize(source, None, None, values := out, *options)
+            else:
+                values = _standardized(source.reshape(rows[:2]), options[2], options[4]).reshape(x.shape)
+            np.add(values * (1 if scale is None else scale), 0 if bias is None else bias, out=out)
 
         return run
 
