@@ -20,10 +20,18 @@ from fastops.onnx._passes.memory_planning import Buffers, plan_buffers
 from fastops.onnx._passes.packing import pack_weights
 from fastops.onnx._passes.pattern_fusion import fuse_patterns
 from fastops.onnx._passes.preparing import prepare_nodes
+from fastops.onnx._passes.transposes import fold_transposes
 from fastops.onnx._symbolic import BySlot, Misfit, Shapes, SymbolicShapes, node_key
 
 AT_LOAD = (lower_nodes, join_outputs, fold_constants, prepare_nodes, fold_scales, pack_weights)
-WITH_SHAPES = (fuse_patterns, recognise_attention, fuse_layers, choose_layouts, fuse_elementwise)
+WITH_SHAPES = (
+    fuse_patterns,
+    recognise_attention,
+    fold_transposes,
+    fuse_layers,
+    choose_layouts,
+    fuse_elementwise,
+)
 _MOST_SHOWN = 16  # values; the passes look into no larger result of arithmetic on shapes
 
 

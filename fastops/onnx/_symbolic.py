@@ -55,6 +55,15 @@ def _is_same(a: Tensor, b: Tensor) -> bool:
     return a.size <= _SMALL and a.value.tobytes() == b.value.tobytes()
 
 
+def _family(tensor: Tensor) -> bool:
+    """Return which of two sets of symbols the tensor's lengths belong to.
+
+    Vectors of integers, which are mostly shapes, have their own, as no pass compares their lengths with
+    others. Otherwise a first batch of 2, 3 or 4 would count as equal to some tensor's number of axes.
+    """
+    return tensor.ndim == 1 and tensor.dtype.kind in "iu"
+
+
 class _Output(NamedTuple):
     shape_slot: int
     value_slot: int | None  # if its value is known before the run
@@ -104,7 +113,9 @@ class SymbolicShapes:
         self._slots: list[Tensor] = []
         self._by_key: dict[Hashable, int] = {}
         self._shape_slots: dict[int, int] = {}  # for every slot, the one that has only its shape
-        self._fixed = {0, 1, *(length for value in constants.values() for length in value.shape)}
+        self._fixed: list[dict[int, int]] = [{0: 0, 1: 1}, {0: 0, 1: 1}]  # by family
+        for tensor in map(Tensor.of, constants.values()):
+            self._fixed[_family(tensor)].update({length: length for length in tensor.shape})
         self._pinned: set[int] = set()
         self._of_passes: set[int] = set()
         for name, value in constants.items():
@@ -163,9 +174,9 @@ class SymbolicShapes:
     def first(self) -> Shapes:
         return Shapes(self._slots, self._results)
 
-    def _check(self, lengths: dict[int, int], output: _Output, tensor: Tensor) -> None:
+    def _check(self, families: list[dict[int, int]], output: _Output, tensor: Tensor) -> None:
         """Give the symbols of an output's shape their lengths, which must agree with those that they have."""
-        symbols = self._slots[output.shape_slot].shape
+        symbols, lengths = self._slots[output.shape_slot].shape, families[_family(tensor)]
         if len(symbols) != len(tensor.shape) or (tensor.value is None) != (output.value_slot is None):
             raise Misfit
         for symbol, length in zip(symbols, tensor.shape, strict=True):
@@ -177,7 +188,7 @@ class SymbolicShapes:
     @np.errstate(all="ignore")
     def solve(self, inputs: Mapping[str, Tensor], before: Shapes) -> Shapes:
         """Return the slots for these inputs, or raise Misfit. A step runs only if its inputs have changed."""
-        slots, lengths, budget = list(before.slots), {length: length for length in self._fixed}, Budget()
+        slots, lengths, budget = list(before.slots), [dict(one) for one in self._fixed], Budget()
         results = []
 
         def put_shape(slot: int, shape: Shape) -> None:
@@ -209,5 +220,6 @@ class SymbolicShapes:
                 enter(output, tensor, is_new)
             results.append(tensors)
         for slot in self._of_passes:
-            put_shape(slot, tuple([lengths[symbol] for symbol in self._slots[slot].shape]))
+            own = lengths[_family(self._slots[slot])]
+            put_shape(slot, tuple([own[symbol] for symbol in self._slots[slot].shape]))
         return Shapes(slots, results)

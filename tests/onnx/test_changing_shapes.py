@@ -45,7 +45,7 @@ def test_the_passes_run_once_for_images_of_any_size(rewrites):
     model = parsed(
         "(float[n,16,h,w] x) => (float[] y)", body, w=noise(16, 16, 3, 3) / 9, first=[0], rest=[-1]
     )
-    sizes = [(5, 7, 9), (2, 30, 41), (1, 2, 2), (5, 1, 1), (2, 70, 64), (3, 16, 16), (2, 7, 9), (2, 69, 64)]
+    sizes = [(2, 7, 9), (2, 30, 41), (1, 2, 2), (5, 1, 1), (2, 70, 64), (3, 16, 16), (2, 7, 9), (2, 69, 64)]
     check(model, [[(n, 16, h, w)] for n, h, w in sizes])
     assert len(rewrites) == 1
 

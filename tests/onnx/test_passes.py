@@ -14,6 +14,7 @@ from fastops.onnx._passes.layouts import choose_layouts
 from fastops.onnx._passes.memory_planning import assign_buffers
 from fastops.onnx._passes.packing import pack_weights
 from fastops.onnx._passes.pattern_fusion import fuse_patterns
+from fastops.onnx._passes.transposes import fold_transposes
 from tests.onnx.models import assert_as_reference, graph_of, noise, parsed, tensors_of
 
 pytestmark = pytest.mark.peer
@@ -249,3 +250,19 @@ def test_heads_that_are_repeated_for_several_queries_are_read_in_place(axis, sha
         feed = {"x": noise(2, 6, queries, 8), "z": noise(2, 2, 6, 8)}
         assert (names(recognise_attention(with_shapes(model, feed))) == ["FusedAttention"]) == is_shared
         assert_as_reference(model, feed)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "wanted"),
+    [
+        ("[0,2,1,3]", "[0,2,3,1]", ["MatMul+Transpose+Transpose"]),
+        ("[0,1,3,2]", "[1,0,2,3]", ["Transpose", "MatMul+Transpose"]),
+        ("[3,2,1,0]", "[3,0,1,2]", ["Transpose", "Transpose", "MatMul"]),
+    ],
+)
+def test_a_product_reads_through_the_transposes_that_leave_it_contiguous_lines(left, right, wanted):
+    body = f"a = Transpose<perm={left}>(x)  b = Transpose<perm={right}>(z)  y = MatMul(a, b)"
+    model, feed = parsed("(float[] x, float[] z) => (float[] y)", body), {"x": noise(5, 5, 5, 5)}
+    feed["z"] = noise(5, 5, 5, 5, seed=1)
+    assert names(fold_transposes(with_shapes(model, feed))) == wanted
+    assert_as_reference(model, feed)

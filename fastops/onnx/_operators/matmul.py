@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,8 +28,15 @@ def multiply(a: Array, b: Array, *, out: Array) -> None:
 
 
 @operator("MatMul")
-def matmul(_: Node, a: Tensor, b: Tensor) -> Kernel:
-    return Kernel(product_shape(stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32))[1], calling(multiply))
+def matmul(node: Node, a: Tensor, b: Tensor) -> Kernel:
+    """Build MatMul. A pass may have given it `orders`, by which it transposes its operands."""
+    orders = node.attributes.get("orders", ((), ()))
+
+    def operands(arrays: Sequence[Array]) -> list[Array]:
+        return [one.transpose(order) if order else one for one, order in zip(arrays, orders, strict=True)]
+
+    shape = product_shape(*operands([stand_in(a.shape, FLOAT32), stand_in(b.shape, FLOAT32)]))[1]
+    return Kernel(shape, lambda out, inputs, _: partial(multiply, *operands(inputs), out=out))
 
 
 @operator("Gemm")

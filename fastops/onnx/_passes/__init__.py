@@ -14,6 +14,7 @@ With the first inputs' shapes, and again only for inputs that `_symbolic` finds 
 folding           finds every shape, and evaluates the arithmetic on shapes
 pattern_fusion    recognises spelled-out layer and RMS norm, GELU, SiLU and hard swish
 attention         recognises spelled-out attention
+transposes        lets a matrix product read a transposed operand where it lies
 fusion            lets a layer do its padding, residual sum and activation
 layouts           chooses which values are channels-last, and adds the conversions
 signals           makes that choice for stacks of 1-D convolutions
