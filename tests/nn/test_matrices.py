@@ -164,3 +164,14 @@ def test_a_long_sum_of_like_terms_in_a_few_rows(tier):
 def test_unpickled_weights_are_not_copied():
     weight = pickle.loads(pickle.dumps(normal(3, 4)))
     assert np.shares_memory(as_float32(weight, "weight"), weight)
+
+
+@pytest.mark.parametrize("outputs", [7, 64, 100, 257, 1100])
+def test_a_single_row_through_packed_weights_is_that_row_of_a_batch(tier, outputs):
+    rng = np.random.default_rng(outputs)
+    x, weight, bias = (
+        rng.standard_normal(shape, np.float32) for shape in ((3, 700), (outputs, 700), outputs)
+    )
+    layer = nn.Linear(weight, bias, activation="relu")
+    np.testing.assert_array_equal(layer(x[1:2]), layer(x)[1:2])
+    np.testing.assert_allclose(layer(x[1]), np.maximum(weight @ x[1] + bias, 0), atol=2e-4)

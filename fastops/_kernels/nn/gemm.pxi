@@ -107,7 +107,7 @@ cdef Py_ssize_t point_at_block(GemmJob* job, GemmBlock* block, GemmArgs* args) n
     if plan.pack == NULL:
         args.right = block.right + block.first_column * whole + start * nr
         args.panel_step = whole * nr
-        if depth == whole and plan.blocking.across == 1:
+        if plan.rows == 1 or depth == whole and plan.blocking.across == 1:
             return 0
         return 4 * (depth * nr if start + depth < whole else plan.blocking.nc * whole - start * nr)
     # The tile reads whole vectors, so in place it needs some of the matrix to lie beyond the block.
@@ -304,6 +304,8 @@ cdef void choose_blocking(GemmPlan* plan, Py_ssize_t products) noexcept nogil:
     blocking.kc = even_share(plan.depth, KC_IN_PLACE if plan.in_place else KC)
     blocking.runs = even_share(plan.runs, min(KC // blocking.kc, MOST_RUNS))
     cdef Py_ssize_t widest = min(NC, BLOCK_FLOATS // (blocking.runs * blocking.kc))
+    if plan.rows == 1 and plan.pack == NULL:  # no block is read twice, so none need fit the cache
+        widest = NC
     cdef Py_ssize_t across = divide_up(panels, max(widest // plan.nr, 1))
     cdef Py_ssize_t down = divide_up(plan.rows, MC_IF_PACKED if plan.pack == NULL else MC_IF_PACKING)
     cdef Py_ssize_t rounds, more, i

@@ -10,6 +10,7 @@ from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, splat, vfma, v
 
 cdef enum:
     MOST_VECTORS = 4  # 6 x 4 sums, 4 columns and a row's value fill 29 of 32 registers; 6 x 2 fill 15 of 16
+    STREAMS = 4  # panels that a single row reads at once; on Zen 3 one gets 18 GB/s from memory, and four 26
     DOT_ROWS = 4
     DOT_CHUNK = 256  # vectors summed before their total is put aside, which bounds the rounding error
     LONG_DOT = 64 * DOT_CHUNK  # vectors, beyond which the totals of such pieces are added in float64
@@ -148,14 +149,53 @@ cdef inline void multiply_tile(
     write_rows(args[0], total, x, rows, vectors, last)
 
 
-cdef inline void multiply_panels(GemmArgs* args, int rows) noexcept nogil:
-    """Multiply a sliver by each panel in turn.
+cdef inline Py_ssize_t stream_panels(GemmArgs* args, int vectors) noexcept nogil:
+    """Multiply a single row in one run by STREAMS whole panels at a time, and return how many it has done.
+
+    The sums are those of `multiply_tile`. A panel has `vectors` vectors, which is a constant above 1.
+    """
+    cdef Vec[float] total[STREAMS][MOST_VECTORS]
+    cdef Vec[float] value
+    cdef float* left = args.left[0] + args.shift
+    cdef float* right
+    cdef Py_ssize_t done = 0, k, p, j
+    while (done + STREAMS) * args.nr <= args.columns:
+        for p in range(STREAMS):
+            start_sums(args, &total[p], (done + p) * args.nr, 1, vectors, FLOATS)
+        right = args.right + done * args.panel_step
+        for k in range(args.depth):
+            value = splat(left[k])
+            for p in range(STREAMS):
+                for j in range(vectors):
+                    total[p][j] = vfma(value, vload(right + p * args.panel_step + j * FLOATS), total[p][j])
+            right += args.right_step
+        write_row(args, total[0], 0, done * args.nr, vectors, FLOATS)  # spelled out, as in `write_rows`
+        write_row(args, total[1], 0, (done + 1) * args.nr, vectors, FLOATS)
+        write_row(args, total[2], 0, (done + 2) * args.nr, vectors, FLOATS)
+        write_row(args, total[3], 0, (done + 3) * args.nr, vectors, FLOATS)
+        done += STREAMS
+    return done
+
+
+cdef Py_ssize_t stream_single_row(GemmArgs* args) noexcept nogil:
+    """Do as many of a single row's panels as `stream_panels` can, and return their number."""
+    if args.runs != 1:
+        return 0
+    if <int> REGISTERS == 32 and args.nr == 4 * FLOATS:
+        return stream_panels(args, 4)
+    if <int> REGISTERS == 32 and args.nr == 3 * FLOATS:
+        return stream_panels(args, 3)
+    return stream_panels(args, 2) if args.nr == 2 * FLOATS else 0
+
+
+cdef inline void multiply_panels(GemmArgs* args, int rows, Py_ssize_t first) noexcept nogil:
+    """Multiply a sliver by each panel in turn, from the `first`.
 
     Only inside a loop does GCC unroll the tile's own early enough for the sums to stay in registers.
     """
-    cdef float* right = args.right
+    cdef float* right = args.right + first * args.panel_step
     cdef char* fetch = args.fetch
-    cdef Py_ssize_t x = 0, width
+    cdef Py_ssize_t x = first * args.nr, width
     while x < args.columns:
         width = min(args.nr, args.columns - x)
         if <int> REGISTERS == 32 and width > 3 * FLOATS:
@@ -172,17 +212,17 @@ cdef inline void multiply_panels(GemmArgs* args, int rows) noexcept nogil:
 cdef void multiply_sliver(GemmArgs* args) noexcept nogil:
     """Do what `GemmArgs` describes. Nothing past the columns is written, or read from a bias or addend."""
     if args.rows == 6:
-        multiply_panels(args, 6)
+        multiply_panels(args, 6, 0)
     elif args.rows == 5:
-        multiply_panels(args, 5)
+        multiply_panels(args, 5, 0)
     elif args.rows == 4:
-        multiply_panels(args, 4)
+        multiply_panels(args, 4, 0)
     elif args.rows == 3:
-        multiply_panels(args, 3)
+        multiply_panels(args, 3, 0)
     elif args.rows == 2:
-        multiply_panels(args, 2)
+        multiply_panels(args, 2, 0)
     else:
-        multiply_panels(args, 1)
+        multiply_panels(args, 1, stream_single_row(args))
 
 
 cdef void pack_panels(
