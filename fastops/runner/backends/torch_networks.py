@@ -109,6 +109,18 @@ class TorchNetworks(Adapters):
             eager, partial(ops._convolution_transpose_pointwise, x, packed, bias, *geometry, "none", [], "")
         )
 
+    def nn_conv3d(self, x: Any, weight: Any, bias: Any, padding: int = 0) -> Call:
+        return partial(self.torch.conv3d, x, weight, bias, 1, padding)
+
+    def nn_conv_transpose3d(self, x: Any, weight: Any, bias: Any, stride: int = 1) -> Call:
+        return partial(self.torch.conv_transpose3d, x, weight, bias, stride)
+
+    def nn_max_pool3d(self, x: Any, size: int) -> Call:
+        return partial(self.torch.max_pool3d, x, size)
+
+    def nn_avg_pool3d(self, x: Any, size: int) -> Call:
+        return partial(self.torch.nn.functional.avg_pool3d, x, size)
+
     def nn_upsample(
         self, x: Any, scale_factor: float, mode: str = "nearest", layout: str = "NCHW"
     ) -> Call | None:

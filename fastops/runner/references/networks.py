@@ -55,6 +55,12 @@ def _pooled_taps(x: Any, size: int, stride: int, padding: int, fill: float) -> I
     return (seen[..., row, column] for row, column in np.ndindex(size, size))
 
 
+def _in_cubes(x: Any, size: int) -> Iterator[Any]:
+    """Yield what each tap sees of cubes that lie side by side."""
+    seen = sliding_window_view(x, (size,) * 3, (2, 3, 4))[:, :, ::size, ::size, ::size]
+    return (seen[(..., *at)] for at in np.ndindex(size, size, size))
+
+
 def convolution(
     x: Any,
     weight: Any,
@@ -178,6 +184,32 @@ class NumpyNetworks:
         return call if plain_images(layout, stride, padding) else None
 
     nn_Conv2d, nn_ConvTranspose2d, nn_Linear = nn_conv2d, nn_conv_transpose2d, nn_linear
+
+    def nn_conv3d(self, x: Any, weight: Any, bias: Any, padding: int = 0) -> Call:
+        def call() -> object:
+            seen = sliding_window_view(
+                padded(x, [(0, 0)] * 2 + [(padding, padding)] * 3), weight.shape[2:], (2, 3, 4)
+            )
+            taps = (
+                np.tensordot(weight[(..., *at)], seen[(..., *at)], (1, 1))
+                for at in np.ndindex(weight.shape[2:])
+            )
+            return np.swapaxes(sum(taps), 0, 1) + bias[:, None, None, None]
+
+        return call
+
+    def nn_conv_transpose3d(self, x: Any, weight: Any, bias: Any, stride: int = 1) -> Call | None:
+        def call() -> object:
+            blocks = np.einsum("ncdhw,cfijk->nfdihjwk", x, weight, optimize=True)
+            return blocks.reshape(len(x), -1, *np.multiply(x.shape[2:], stride)) + bias[:, None, None, None]
+
+        return call if weight.shape[2:] == (stride,) * 3 else None  # the windows then lie side by side
+
+    def nn_max_pool3d(self, x: Any, size: int) -> Call:
+        return lambda: reduce(np.maximum, _in_cubes(x, size))
+
+    def nn_avg_pool3d(self, x: Any, size: int) -> Call:
+        return lambda: sum(_in_cubes(x, size)) / size**3
 
     def nn_attention(self, query: Any, key: Any, value: Any) -> Call:
         return partial(attention, query, key, value, dtype=query.dtype)

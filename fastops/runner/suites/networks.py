@@ -6,6 +6,7 @@ way that it finds quickest, before the clock starts.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
@@ -151,6 +152,19 @@ def _on_images(mode: DatasetMode, shape: Shape) -> Iterator[Case]:
     yield case("nn/global_avg_pool", shape)
 
 
+def _on_volumes(mode: DatasetMode, channels: int, side: int) -> Iterator[Case]:
+    """Yield the layers of one level of a 3-D U-Net, channels first."""
+    shape, group = (1, channels, side // 2, side, side), "layers on volumes"
+    size, kept, halved = math.prod(shape), (channels, channels, 3, 3, 3), (channels, channels // 2, 2, 2, 2)
+    yield replace(
+        _product(mode, group, "nn/conv3d", (shape, kept, kept[:1]), size, 27 * channels, padding=1), rtol=1e-4
+    )
+    yield _product(
+        mode, group, "nn/conv_transpose3d", (shape, halved, halved[1:2]), 4 * size, channels, stride=2
+    )
+    yield from (_plain(mode, group, f"nn/{name}_pool3d", shape, size=2) for name in ("max", "avg"))
+
+
 def _on_tokens(mode: DatasetMode, shape: Shape, scores: Shape) -> Iterator[Case]:
     case, each = partial(_plain, mode, _MEMORY_BOUND), shape[-1:]
     yield from (case("nn/layer_norm", shape, each, each), case("nn/rms_norm", shape, each))
@@ -193,6 +207,7 @@ def _precommit() -> Iterator[Case]:
         _upsampling(mode, (1, 32, 28, 28), "bilinear"),
     )
     yield from _on_images(mode, (1, 64, 28, 28))
+    yield from _on_volumes(mode, 16, 16)
     yield from _on_tokens(mode, (64, 768), (4, 96, 96))
     yield from (
         _plain(mode, "elementwise", f"elementwise/{name}", (100, 1000), (100, 1000)) for name in _BINARY
@@ -211,6 +226,7 @@ def _nightly() -> Iterator[Case]:
         for channels, side in ((64, 112), (256, 56), (512, 14)):
             yield from _on_images(mode, (images, channels, side, side))
         yield from _on_tokens(mode, (images, 128, 768), (images, 12, 128, 128))
+    yield from (*_on_volumes(mode, 32, 64), *_on_volumes(mode, 128, 16))
     yield from (_matmul(mode, side) for side in (256, 512, 1024, 2048))
     for op, rows, size in product(
         ("nn/Linear", "nn/linear"), (1, 128), ((768, 768), (768, 3072), (2048, 1000))
