@@ -79,7 +79,16 @@ def test_einsum(equation, shapes, dtype):
 def test_scatters_reduce_repeated_and_negative_indices(reduction):
     indices, x = np.random.default_rng(0).integers(-4, 4, (3, 9, 2)), noise(4, 4, 3)
     compare_node("ScatterND", x, indices, noise(3, 9, 3), reduction=reduction)
+    compare_node("ScatterND", noise(4, 4, 300), indices, noise(3, 9, 300), reduction=reduction)
     compare_node("ScatterElements", x, indices.astype(np.int32), noise(3, 9, 2), axis=-2, reduction=reduction)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int16, np.float32, np.float64])
+@pytest.mark.parametrize("k", [-2, 0, 1])
+def test_trilu_clears_even_a_nan(dtype, k):
+    x = np.where(noise(2, 4, 6) > 0, np.nan if np.dtype(dtype).kind == "f" else 3, -1).astype(dtype)
+    for upper, wanted in enumerate((np.tril(x, k), np.triu(x, k))):
+        np.testing.assert_array_equal(run_node("Trilu", x, np.array(k), upper=upper)[0], wanted, strict=True)
 
 
 def test_scatter_nd_without_indices_or_coordinates():

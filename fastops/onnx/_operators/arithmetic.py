@@ -251,6 +251,8 @@ def rectifier(node: Node, x: Tensor) -> Kernel:
 
 @operator("IsInf")
 def is_infinite(node: Node, x: Tensor) -> Kernel:
-    low = -np.inf if node.attributes["detect_negative"] else np.nan  # which equals nothing
-    high = np.inf if node.attributes["detect_positive"] else np.nan
-    return _applying(lambda x, out: np.logical_or(x == low, x == high, out=out), x)
+    low, high = node.attributes["detect_negative"], node.attributes["detect_positive"]
+    if low and high:
+        return _applying(np.isinf, x)
+    wanted = -np.inf if low else np.inf if high else np.nan  # which equals nothing
+    return _applying(lambda x, out: np.equal(x, wanted, out=out), x)

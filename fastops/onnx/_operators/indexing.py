@@ -87,13 +87,14 @@ def triangle(node: Node, x: Tensor, k: Tensor | None = None) -> Kernel:
     if x.ndim < 2:
         raise ValueError("the input must be matrices")
     diagonal = max(-x.shape[-2], min(number(k, "k") if k else 0, x.shape[-1]))
-    rows, columns = x.shape[-2:]
+    (rows, columns), step = x.shape[-2:], x.dtype.itemsize
+    bits = np.dtype(f"i{step}")
 
     def run(data: Array, *_: Array, out: Array) -> None:
         above = np.arange(1 - rows, columns) - diagonal  # the mask's rows are windows on this line
-        line = above < 0 if node.attributes["upper"] else above > 0
-        out[...] = data
-        np.copyto(out, out.dtype.type(0), where=np.ndarray((rows, columns), bool, line, rows - 1, (-1, 1)))
+        line = -(above >= 0 if node.attributes["upper"] else above <= 0).astype(bits)  # all bits set, or none
+        mask = np.ndarray((rows, columns), bits, line, (rows - 1) * step, (-step, step))
+        np.bitwise_and(data.view(bits), mask, out=out.view(bits))
 
     return Kernel(x.shape, calling(run))
 

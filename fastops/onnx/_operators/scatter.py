@@ -12,6 +12,7 @@ from fastops.onnx._operators.concat_slice_pad import with_length
 from fastops.onnx._operators.registry import Kernel, axis_of, calling, operator
 
 _REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
+_WIDE = 256  # values; `ufunc.at` takes longer over such a row than a call from Python does
 
 _scattering = partial(
     operator, lacks=lambda node, _: unknown_choice(node, {"reduction": ("none", "mean", *_REDUCTIONS)})
@@ -45,7 +46,10 @@ def _scatter(node: Node, target: Array, places: Array, values: Array) -> None:
             raise ValueError("booleans have no mean")
         return _average_into(target, places, values)
     width = target.shape[1]
-    if reduction != "none":  # `at` is many times faster on vectors
+    if reduction != "none" and width >= _WIDE:
+        for row, new in zip(map(target.__getitem__, places.tolist()), values, strict=True):
+            _REDUCTIONS[reduction](row, new, out=row)
+    elif reduction != "none":  # `at` is many times faster on vectors
         places = places if width == 1 else np.add.outer(places * width, np.arange(width)).reshape(-1)
         _REDUCTIONS[reduction].at(target.reshape(-1), places, values.reshape(-1))
     elif width == 1:
