@@ -143,6 +143,8 @@ class Graph:
     constants: Mapping[str, Array]
     outputs: Mapping[str, str]  # the value behind each of the model's output names
     tensors: Mapping[str, Tensor] = field(default_factory=dict)  # of all values, once shapes are known
+    # The constants on whose values a rewrite relies. One that is computed from shapes must keep its value.
+    taken: set[str] = field(default_factory=set)
 
     def uses(self) -> Counter[str]:
         return Counter([*(name for node in self.nodes for name in node.inputs), *self.outputs.values()])

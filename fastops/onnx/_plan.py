@@ -1,6 +1,5 @@
 """Plans: the passes run once, for the first inputs, and later inputs only give the lengths new values."""
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -92,11 +91,6 @@ def _sharing_kernels(graph: Graph, slot_of: Mapping[str, int]) -> list[list[int]
     return list(groups.values())
 
 
-def _readings(nodes: Iterable[Node]) -> Counter[str]:
-    """Count who reads each value, but for the operators whose whole effect shows in the shapes."""
-    return Counter(name for node in nodes if node.op not in ("Expand", "Reshape") for name in node.inputs)
-
-
 def _is_shown(value: Array) -> bool:
     return value.size == 1 or (value.ndim < 2 and value.size <= _MOST_SHOWN)
 
@@ -113,11 +107,11 @@ class SymbolicPlan:
             for name, value in folding.graph.constants.items()
             if name not in varying or _is_shown(value)
         }
-        rewritten = replace(folding.graph, constants=shown)
+        rewritten = replace(folding.graph, constants=shown, taken=set())
         for rewrite in WITH_SHAPES:
             rewritten = rewrite(rewritten)
-        for name in varying.intersection(_readings(folding.graph.nodes) - _readings(rewritten.nodes), shown):
-            self._shapes.pin(name)  # a pass has taken it in
+        for name in varying & rewritten.taken:
+            self._shapes.pin(name)
         self._shapes.add_names(rewritten.tensors)
         constants = {name: value for name, value in rewritten.constants.items() if name not in varying}
         self._graph = replace(rewritten, constants=constants, tensors={})

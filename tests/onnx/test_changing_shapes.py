@@ -118,6 +118,37 @@ def test_what_held_only_for_the_first_shape(rewrites, name):
     check(model, shapes[::-1])
 
 
+# In each, a rewrite takes in `c`, which is the last length less 6, while the node that read it lives on.
+SQUARES = "(float[b,h,m,n] x) => (float[] y, float[] kept)"
+TAKEN_IN = {
+    "a scale": """k = Transpose<perm=[0,1,3,2]>(x)  s = MatMul(x, k)  kept = Div(s, c)  p = Softmax(kept)
+                  y = MatMul(p, x)""",
+    "an epsilon": """p = Mul(x, x)  r = ReduceMean<axes=[-1]>(p)  a = Add(r, c)  kept = Sqrt(a)
+                     y = Div(x, kept)""",
+    "an exponent in a norm": """a = Abs(x)  kept = Pow(a, c)  r = ReduceMean<axes=[-1]>(kept)
+                                e = Add(r, half)  s = Sqrt(e)  y = Div(a, s)""",
+    "an exponent in a formula": "a = Abs(x)  p = Pow(a, c)  y = Mul(p, c)  kept = Neg(x)",
+    "a bound": """six = Mul(c, three)  a = Add(x, three)  kept = Clip(a, zero, six)  m = Mul(x, kept)
+                  y = Div(m, sixth)""",
+    "a padding": """rest = Sub(nine, less)  pads = Concat<axis=0>(none, less, none, rest)  kept = Pad(x, pads)
+                    y = Conv(kept, w)""",
+}
+
+
+@pytest.mark.parametrize("name", TAKEN_IN)
+def test_a_value_from_shapes_that_a_rewrite_took_in_and_that_others_still_read(rewrites, name):
+    start = "n = Shape<start=3>(x)  less = Sub(n, offset)  f = Cast<to=1>(less)  c = Squeeze(f)  "
+    floats = {"half": 0.5, "three": 3.0, "zero": 0.0, "sixth": 6.0, "w": noise(4, 4, 3, 3)}
+    model = parsed(SQUARES, start + TAKEN_IN[name], offset=[6], nine=[9], none=[0] * 3, **floats)
+    check(model, [[(3, 4, 200, n)] for n in (8, 9, 11, 8)])
+
+
+def test_a_value_from_shapes_that_no_rewrite_wants_may_change(rewrites):
+    body = "n = Shape<end=1>(x)  f = Cast<to=1>(n)  a = Mul(x, f)  y = Div(a, f)"
+    check(parsed(ROWS, body), [[(n, 3), (1, 1)] for n in (5, 7, 9)])
+    assert len(rewrites) == 1
+
+
 def test_a_shape_that_does_not_suit_names_its_node_and_spoils_nothing():
     session = session_of(ROWS, "y = Add(x, z)")
     feed = {"x": noise(5, 3), "z": noise(5, 3)}

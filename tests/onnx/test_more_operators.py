@@ -91,6 +91,11 @@ def test_trilu_clears_even_a_nan(dtype, k):
         np.testing.assert_array_equal(run_node("Trilu", x, np.array(k), upper=upper)[0], wanted, strict=True)
 
 
+def test_prelu_leaves_positive_values_alone_whatever_the_slope():
+    x, slope = np.float32([1, 2, -1, -2]), np.float32([np.inf, np.nan, np.inf, 0.5])
+    np.testing.assert_array_equal(run_node("PRelu", x, slope)[0], [1, 2, -np.inf, -1])
+
+
 def test_scatter_nd_without_indices_or_coordinates():
     x = noise(2, 3)
     np.testing.assert_array_equal(run_node("ScatterND", x, np.zeros((0, 1), int), noise(0, 3), fed=3)[0], x)

@@ -39,6 +39,13 @@ def _negative_part(x: Array, scale: float = 1.0) -> Array:
     return np.expm1(np.minimum(x, 0) / scale)
 
 
+def _prelu(x: Array, slope: Array, out: Array) -> None:
+    if np.isfinite(slope).all():  # quicker than a choice for each value
+        np.add(np.maximum(x, 0), slope * np.minimum(x, 0), out=out)
+    else:
+        np.copyto(out, np.where(x < 0, slope * x, x))
+
+
 def _softplus(x: Array, *, out: Array) -> Array:
     return np.add(np.maximum(x, 0), np.log1p(np.exp(-np.abs(x))), out=out)
 
@@ -94,7 +101,7 @@ _FUNCTIONS: dict[str, Function] = {
     "Sign": np.sign,
     "Softplus": _softplus,
     "Mish": lambda x, out: np.multiply(x, np.tanh(_softplus(x, out=out)), out=out),
-    "PRelu": lambda x, slope, out: np.add(np.maximum(x, 0), slope * np.minimum(x, 0), out=out),
+    "PRelu": _prelu,
     "Equal": np.equal,
     "Less": np.less,
     "LessOrEqual": np.less_equal,

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastops._arrays import FLOAT32
 from fastops.onnx._graph import Graph, Node, Tensor, new_name
-from fastops.onnx._passes.pattern_fusion import number_in
+from fastops.onnx._passes.constants import is_number, take_number
 
 Order = tuple[int, ...]
 _FURTHEST = 8  # scalings and transposes before an operand
@@ -47,8 +47,8 @@ class _Finder:
     def unscaled(self, name: str) -> tuple[str, float]:
         if (node := self.nodes.get(name)) and node.op in ("Mul", "Div"):
             for source, other in permutations(node.inputs) if node.op == "Mul" else [node.inputs]:
-                number = number_in(self.graph, other)
-                if number and 1e-4 < number < 1e4 and self.shape(source) == self.shape(name):
+                number = take_number(self.graph, other, lambda one: 1e-4 < one < 1e4)
+                if number and self.shape(source) == self.shape(name):
                     return source, number if node.op == "Mul" else 1 / number
         return name, 1.0
 
@@ -107,7 +107,7 @@ class _Finder:
         source, guarded = name, False
         if (guard := self.made_by(name, "Where")) and (test := self.made_by(guard.inputs[0], "IsNaN")):
             source, guarded = test.inputs[0], True
-            if number_in(self.graph, guard.inputs[1]) != 0 or guard.inputs[2] != source:
+            if not is_number(self.graph, guard.inputs[1], 0) or guard.inputs[2] != source:
                 return None
         node, shape = self.made_by(source, "Softmax"), self.shape(name)
         if not node or self.uses[source] != 1 + guarded or self.shape(source) != shape:

@@ -12,7 +12,7 @@ from fastops._arrays import FLOAT32
 from fastops._fusion.formulas import Term
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators.activations import activation_for
-from fastops.onnx._passes.pattern_fusion import number_in
+from fastops.onnx._passes.constants import is_number
 
 _LARGE = 1 << 14  # values; smaller tensors stay in the first two caches anyway
 _MOST_NODES = 32  # in one formula
@@ -121,7 +121,7 @@ def _suits(graph: Graph, node: Node) -> bool:
         return False
     given = [name for name in node.inputs if name]
     if (node.op in ("Max", "Min") and len(given) != 2) or (
-        node.op == "Pow" and number_in(graph, given[1]) != 2
+        node.op == "Pow" and not is_number(graph, given[1], 2)
     ):
         return False
     kinds = [_kind(graph, node, name) for name in given]

@@ -2,24 +2,30 @@
 
 from dataclasses import replace
 
+from fastops._arrays import Array
 from fastops.onnx._graph import Graph, Node
-from fastops.onnx._operators.activations import activation_for
-from fastops.onnx._passes.pattern_fusion import number_in
+from fastops.onnx._passes.constants import is_number, take, take_activation
 
 _ADDING = ("PackedConv", "Linear")
 _LAYERS = (*_ADDING, "PackedConvTranspose")
 
 
+def _is_spatial(amounts: Array) -> bool:
+    return bool(amounts.min() >= 0 and not amounts.reshape(2, -1)[:, :2].any())
+
+
 def _padding(graph: Graph, conv: Node, pad: Node | None) -> Node:
     if not pad or pad.op != "Pad" or pad.attributes["mode"] != "constant" or len(pad.inputs) > 3:
         return conv
-    source, amounts = graph.tensors[pad.inputs[0]], graph.constants[pad.inputs[1]].reshape(2, -1)
-    zeros = len(pad.inputs) == 2 or number_in(graph, pad.inputs[2]) == 0
-    spatial = source.size and amounts.min() >= 0 and not amounts[:, :2].any()
-    if not (zeros and spatial and conv.attributes["auto_pad"] in ("NOTSET", "VALID")):
+    zeros = len(pad.inputs) == 2 or is_number(graph, pad.inputs[2], 0)
+    if not (
+        zeros and graph.tensors[pad.inputs[0]].size and conv.attributes["auto_pad"] in ("NOTSET", "VALID")
+    ):
+        return conv
+    if (amounts := take(graph, pad.inputs[1], _is_spatial)) is None:
         return conv
     own = (conv.attributes["auto_pad"] == "NOTSET" and conv.attributes.get("pads")) or 0
-    pads = tuple((amounts[:, 2:].ravel() + own).tolist())
+    pads = tuple((amounts.reshape(2, -1)[:, 2:].ravel() + own).tolist())
     attributes = {**conv.attributes, "pads": pads, "auto_pad": "NOTSET"}
     return replace(conv, inputs=pad.inputs[:1], attributes=attributes, absorbed=("Pad", *conv.absorbed))
 
@@ -31,7 +37,7 @@ def _finishing(graph: Graph, layer: Node, node: Node) -> Node | None:
     adds = node.op == "Add" and layer.op in _ADDING and len(layer.inputs) == 1
     if adds and len({one.shape for one in tensors if one}) == 1:
         return layer.absorbing(node, inputs=(*layer.inputs, node.inputs[1 if first else 0]))
-    if first and (activation := activation_for(node, tensors[1:])):
+    if first and (activation := take_activation(graph, node)):
         return layer.absorbing(node, attributes={**layer.attributes, "activation": activation})
     return None
 

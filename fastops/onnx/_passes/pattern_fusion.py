@@ -6,13 +6,14 @@ Only a formula's last node is replaced. The others go if nothing else reads them
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import permutations
 from typing import Any
 
 from fastops._arrays import FLOAT32
 from fastops.nn._activations import activation_spec
 from fastops.onnx._graph import Graph, Node
-from fastops.onnx._operators.activations import activation_for
+from fastops.onnx._passes.constants import take_activation, take_number
 
 # A pattern is a name, which stands for the same value throughout; a number; a list of alternatives; or a
 # tuple of an operator and the patterns of its first inputs.
@@ -47,11 +48,6 @@ _FORMULAS: list[tuple[str, dict[str, Any], Pattern]] = [
 ]
 
 
-def number_in(graph: Graph, name: str) -> float | None:
-    value = graph.constants.get(name)
-    return None if value is None or value.size != 1 else float(value.item())
-
-
 class _Matcher:
     def __init__(self, graph: Graph) -> None:
         self.graph, self.nodes = graph, graph.producers()
@@ -61,9 +57,7 @@ class _Matcher:
         if op == "row mean" and node.op == "ReduceMean":
             return tensors[node.output].shape == (*tensors[node.inputs[0]].shape[:-1], 1)
         if op in ("relu6", "hardsigmoid"):
-            return activation_for(node, [tensors.get(name) for name in node.inputs[1:]]) == activation_spec(
-                op
-            )
+            return take_activation(self.graph, node) == activation_spec(op)
         return node.op == op
 
     def matches(self, pattern: Pattern, name: str, found: Found) -> Iterator[Found]:
@@ -74,7 +68,7 @@ class _Matcher:
             for one in pattern:
                 yield from self.matches(one, name, found)
         elif not isinstance(pattern, tuple):
-            if (number := number_in(self.graph, name)) and math.isclose(number, pattern, rel_tol=1e-6):
+            if take_number(self.graph, name, partial(math.isclose, pattern, rel_tol=1e-6)):
                 yield found
         elif (node := self.nodes.get(name)) and self.is_a(node, pattern[0]):
             for names in permutations(node.inputs) if node.op in ("Add", "Mul") else [node.inputs]:
@@ -85,9 +79,9 @@ class _Matcher:
         tensors = self.graph.tensors
         for op, attributes, pattern in _FORMULAS:
             for found in self.matches(pattern, node.output, {}):
-                epsilon = number_in(self.graph, found["epsilon"]) if "epsilon" in found else 0.0
-                same_shape = tensors[found["x"]].shape == tensors[node.output].shape
-                if same_shape and epsilon is not None and 0 <= epsilon < math.inf:
+                name = found.get("epsilon")
+                epsilon = take_number(self.graph, name, lambda one: 0 <= one < math.inf) if name else 0.0
+                if tensors[found["x"]].shape == tensors[node.output].shape and epsilon is not None:
                     return Node(
                         op, (found["x"],), node.output, FLOAT32, attributes | {"epsilon": epsilon}, node.name
                     )
