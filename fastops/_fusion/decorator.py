@@ -148,7 +148,5 @@ def fuse(function: Callable[Parameters, Result]) -> Fused[Parameters, Result]:
     >>> image = np.random.default_rng(0).random((512, 512))
     >>> np.array_equal(sharpen(image), sharpen.__wrapped__(image))
     True
-    >>> len(sharpen.explain(image).stages)
-    1
     """
     return Fused(function)

@@ -18,9 +18,8 @@ def _padding(graph: Graph, conv: Node, pad: Node | None) -> Node:
     if not pad or pad.op != "Pad" or pad.attributes["mode"] != "constant" or len(pad.inputs) > 3:
         return conv
     zeros = len(pad.inputs) == 2 or is_number(graph, pad.inputs[2], 0)
-    if not (
-        zeros and graph.tensors[pad.inputs[0]].size and conv.attributes["auto_pad"] in ("NOTSET", "VALID")
-    ):
+    explicit = conv.attributes["auto_pad"] in ("NOTSET", "VALID")
+    if not (zeros and explicit and graph.tensors[pad.inputs[0]].size):
         return conv
     if (amounts := take(graph, pad.inputs[1], _is_spatial)) is None:
         return conv
