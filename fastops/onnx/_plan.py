@@ -4,9 +4,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from fastops._arrays import Array
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators import Kernel
+from fastops.onnx._operators.registry import calling
 from fastops.onnx._passes.attention import recognise_attention
 from fastops.onnx._passes.elementwise import fuse_elementwise
 from fastops.onnx._passes.fold_affine import fold_scales
@@ -64,6 +67,19 @@ class Plan:
     buffers: Buffers
     shapes: Shapes
     users: SlotUsers  # shared by all plans of one symbolic plan
+
+
+def _copy_stored(source: Array, *_: object, out: Array) -> None:
+    np.copyto(out.ravel("K"), source.ravel("K"))
+
+
+def _kernel(graph: Graph, node: Node) -> Kernel:
+    """Build a node's kernel. A constant lies outside the block of memory, so a view of one is a copy."""
+    kernel = kernel_of(node, graph.tensors)
+    if kernel.bind:
+        return kernel
+    is_known = node.inputs[0] in graph.constants or graph.tensors[node.inputs[0]].value is not None
+    return Kernel(kernel.shape, calling(_copy_stored)) if is_known else kernel
 
 
 def _use_of_memory(node: Node, kernel: Kernel) -> tuple[bool, bool]:
@@ -126,7 +142,7 @@ class SymbolicPlan:
         buffers = before.buffers if before and before.buffers.suit(graph, names) else None
         for group in (group for group in self._groups if group[0] in touched):
             node, old = graph.nodes[group[0]], kernels[group[0]]
-            kernel = kernel_of(node, graph.tensors)
+            kernel = _kernel(graph, node)
             if old and node.channels_last and old.operation and not kernel.operation:
                 raise Misfit
             if buffers and _use_of_memory(node, kernel) != _use_of_memory(node, old):
@@ -139,5 +155,9 @@ class SymbolicPlan:
     def plan_for(self, inputs: Mapping[str, Tensor]) -> Plan:
         """Return the plan for these inputs, or raise Misfit. It shares what it can with the latest."""
         before = self.latest
-        self.latest = plan = self._plan(inputs, self._shapes.solve(inputs, before.shapes), before)
+        shapes = self._shapes.solve(inputs, before.shapes)
+        try:
+            self.latest = plan = self._plan(inputs, shapes, before)
+        except ValueError:  # a fused node may refuse what its parts would take
+            raise Misfit from None
         return plan

@@ -102,6 +102,22 @@ COINCIDENCES = {
         "s = Squeeze(x)  r = Shape(s)  y = Cast<to=1>(r)",
         [[(5, 3), (1, 1)], [(1, 3), (1, 1)], [(4, 3), (1, 1)], [(1, 1), (1, 1)]],
     ),
+    "a constant that needs expanding only at first": (
+        "(float[b,n,m] x) => (float[] y, float[] e)",
+        "s = Shape(x)  e = Expand(table, s)  y = Add(x, e)",
+        [[(b, 300, 400)] for b in (5, 1, 5, 2, 1)],
+    ),
+    "constant keys, of which there is later one": (
+        "(float[b,n,d] x) => (float[] y)",
+        """n = Shape<start=1,end=2>(x)  k = Slice(table, zero, n, two)  s = MatMul(x, k)  p = Softmax(s)
+           y = MatMul(p, x)""",
+        [[(1, n, 300)] for n in (5, 1, 7)],
+    ),
+    "a padded signal that is later empty": (
+        "(float[b,c,n] x) => (float[] y)",
+        "p = Pad(x, pads)  y = Conv(p, taps)",
+        [[(1, 2, n)] for n in (5, 0, 1)],
+    ),
     "a mask made from lengths": (
         ROWS,
         "s = Shape(x)  o = ConstantOfShape<value=float[1]{1}>(s)  low = Trilu<upper=0>(o)  y = Mul(x, low)",
@@ -113,7 +129,9 @@ COINCIDENCES = {
 @pytest.mark.parametrize("name", COINCIDENCES)
 def test_what_held_only_for_the_first_shape(rewrites, name):
     signature, body, shapes = COINCIDENCES[name]
-    model = parsed(signature, body, w=noise(4, 4), zero=[0], nine=[9], three=3, half=0.5)
+    arrays = {"w": noise(4, 4), "table": noise(1, 300, 400) / 17, "taps": noise(2, 2, 3)}
+    numbers = {"zero": [0], "two": [2], "nine": [9], "three": 3, "half": 0.5, "pads": [0, 0, 4] * 2}
+    model = parsed(signature, body, **arrays, **numbers)
     check(model, shapes)
     check(model, shapes[::-1])
 
