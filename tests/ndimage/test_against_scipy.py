@@ -80,8 +80,8 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
         and given.str[1:] not in outputs
     ):
         dtype = "f8"
-    if not X86 and np.dtype(dtype or given).str[1:] not in ("f4", "f8", "c8", "c16", "i4", "i8"):
-        kind = "noise"  # a cast from beyond 32 bits to another type depends on the compiler
+    if not X86 and np.dtype(dtype or given).str[1:] not in ("f4", "f8", "c8", "c16", "i8"):
+        kind = "noise"  # SciPy's cast from beyond 32 bits differs between its vector loop and the loop's tail
     array = scene(kind, shape, given, draw(st.integers(0, 99)))
     if not X86 and array.dtype.kind == "f" and dtype in ("u1", "u2", "u4"):
         array = np.asarray(np.abs(array))  # a filter of no axes is one of NumPy's casts
