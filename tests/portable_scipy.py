@@ -27,6 +27,8 @@ def _cast(total, output, wraps):
     total, output = np.atleast_1d(total, output)
     if output.dtype.kind == "u" and output.itemsize == 8:
         total = np.where(abs(total) >= 2.0**64, 0, total)  # as in the wheels; other compilers give 2**63
+    if wraps and output.dtype == np.uint32 and not X86:
+        total = np.fmod(total, 2.0**32)  # as on x86-64; Arm's cast saturates
     if wraps and output.size:
         _correlate(total, np.ones((1,) * total.ndim), output, 0, 0.0, [0] * total.ndim)
     elif output.size:
