@@ -27,6 +27,7 @@ nav:
   - accelerate.md
   - Images:
       - scipy.md
+      - skimage.md
       - operators.md
       - morphology.md
       - geometry.md
@@ -55,6 +56,7 @@ nav:
   - Reference:
       - reference/fastops.md
       - reference/ndimage.md
+      - reference/skimage.md
       - reference/image.md
       - reference/nn.md
       - reference/elementwise.md

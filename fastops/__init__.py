@@ -5,6 +5,7 @@ libraries do. `fastops.nn` and `fastops.elementwise` hold the operators of neura
 `fastops.layout` chooses their layouts. `fastops.onnx` runs whole models on them. `fastops.planner` hands work
 to an accelerator where that pays, and `fastops.dask` filters arrays that outgrow memory. `fuse` runs a
 function's NumPy and filter calls together, in the cache, and `accelerate` runs other libraries' calls here.
+`fastops.skimage` has much-used functions of scikit-image.
 The other names choose and report the instruction set (the tier), the thread count and the precision.
 """
 
@@ -48,12 +49,25 @@ __all__ = [
     "runner",
     "set_num_threads",
     "show_config",
+    "skimage",
     "use_precision",
     "use_threads",
     "use_tier",
 ]
 
-_PACKAGES = ("capi", "dask", "elementwise", "image", "layout", "ndimage", "nn", "onnx", "planner", "runner")
+_PACKAGES = (
+    "capi",
+    "dask",
+    "elementwise",
+    "image",
+    "layout",
+    "ndimage",
+    "nn",
+    "onnx",
+    "planner",
+    "runner",
+    "skimage",
+)
 _HOMES = {"fuse": "_fusion", "SimdPerformanceStats": "stats"} | dict.fromkeys(
     ("Acceleration", "AccelerationReport", "Calls", "accelerate"), "_acceleration"
 )
@@ -67,7 +81,7 @@ def get_include() -> str:
 
 
 if TYPE_CHECKING:
-    from fastops import capi, dask, elementwise, image, layout, ndimage, nn, onnx, planner, runner
+    from fastops import capi, dask, elementwise, image, layout, ndimage, nn, onnx, planner, runner, skimage
     from fastops._acceleration import Acceleration, AccelerationReport, Calls, accelerate
     from fastops._fusion import fuse
     from fastops.stats import SimdPerformanceStats

@@ -1,8 +1,8 @@
 """The errors with which an operator declines its arguments.
 
-Each is also the built-in type that SciPy raises in the same case. A refusal comes before anything is written
-or any callback runs, which is what lets an accelerated call go on to the library. Any other error, a fault
-of ours included, reaches the caller.
+Each is also the built-in type that SciPy or scikit-image raises in the same case. A refusal comes before
+anything is written or any callback runs, which is what lets an accelerated call go on to the library. Any
+other error, a fault of ours included, reaches the caller.
 """
 
 import numpy as np
@@ -34,6 +34,10 @@ class RefusedAxis(Refusal, np.exceptions.AxisError):
 
 class RefusedAssertion(Refusal, AssertionError):
     """An argument fails a check that SciPy makes with an assertion."""
+
+
+class Uncovered(Refusal, NotImplementedError):
+    """The library's function may take these arguments, but ours has no code for them."""
 
 
 def refusal_like(error: Exception, message: str) -> Refusal:

@@ -3,7 +3,9 @@
 import sys
 import threading
 from collections.abc import Iterable
+from functools import partial
 from importlib import import_module
+from itertools import chain
 from types import ModuleType
 from typing import NamedTuple, Self
 
@@ -15,13 +17,16 @@ from fastops._support.imports import ImportWatcher
 class Library(NamedTuple):
     module: str  # the library's module, at whose import the replacements go in
     patcher: str  # our module, with `replace(module)` and `restore()`; both may be called repeatedly
+    submodules: bool = (
+        False  # whether `replace` also gets each module within it, for a library that loads lazily
+    )
 
 
 _SCIPY = Library("scipy.ndimage", "fastops._acceleration.scipy_ndimage")
 LIBRARIES = {
-    "scipy": _SCIPY,
-    "skimage": _SCIPY,  # scikit-image does its filtering in scipy.ndimage
-    "onnxruntime": Library("onnxruntime", "fastops._acceleration.onnx_sessions"),
+    "scipy": (_SCIPY,),
+    "skimage": (_SCIPY, Library("skimage", "fastops._acceleration.scikit_image", submodules=True)),
+    "onnxruntime": (Library("onnxruntime", "fastops._acceleration.onnx_sessions"),),
 }
 _lock = threading.RLock()
 
@@ -34,8 +39,8 @@ def _replace(library: Library, module: ModuleType) -> None:
 
 
 _WATCHERS = {
-    library: ImportWatcher(library.module, lambda module, library=library: _replace(library, module))  # type: ignore[misc]
-    for library in LIBRARIES.values()
+    library: ImportWatcher(library.module, partial(_replace, library), library.submodules)
+    for library in chain(*LIBRARIES.values())
 }
 
 
@@ -119,4 +124,4 @@ def accelerate(*libraries: str) -> Acceleration:
             raise TypeError(f"libraries must be names such as 'scipy', not a {type(name).__name__}")
         if name.lower() not in LIBRARIES:
             raise ValueError(f"libraries has {name!r}, which is not one of {', '.join(LIBRARIES)}")
-    return start((LIBRARIES[name.lower()] for name in libraries or LIBRARIES), Tally())
+    return start(chain(*(LIBRARIES[name.lower()] for name in libraries or LIBRARIES)), Tally())

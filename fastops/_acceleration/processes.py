@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from fastops._acceleration.libraries import LIBRARIES, start
@@ -83,6 +84,6 @@ def environment(report: bool) -> dict[str, str]:
 def begin() -> None:
     """Accelerate every library for the life of this process."""
     folder = os.environ.get(_FOLDER)
-    start(LIBRARIES.values(), _SharedTally(folder) if folder else Tally())
+    start(chain(*LIBRARIES.values()), _SharedTally(folder) if folder else Tally())
     if os.environ.pop(_REPORTER, None) and folder:
         atexit.register(_print_report, folder, os.getpid())  # registered first, so it runs last

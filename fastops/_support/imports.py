@@ -1,10 +1,12 @@
-"""Waits for someone else to import a module."""
+"""Waits for someone else to import a module, and lends a module the names of another."""
 
+import opcode
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 Callback = Callable[[ModuleType], None]
@@ -26,10 +28,13 @@ class _Loader:
 
 
 class ImportWatcher:
-    """Between `start` and `stop`, calls back when the named module has run, before its importer gets it."""
+    """Between `start` and `stop`, calls back when the named module has run, before its importer gets it.
 
-    def __init__(self, name: str, callback: Callback) -> None:
-        self._name, self._callback = name, callback
+    With `submodules`, it does so for every module within that package too.
+    """
+
+    def __init__(self, name: str, callback: Callback, submodules: bool = False) -> None:
+        self._name, self._callback, self._submodules = name, callback, submodules
 
     def start(self) -> None:
         if self not in sys.meta_path:
@@ -42,7 +47,8 @@ class ImportWatcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != self._name or self not in (finders := sys.meta_path.copy()):
+        watched = name == self._name or (self._submodules and name.startswith(f"{self._name}."))
+        if not watched or self not in (finders := sys.meta_path.copy()):
             return None
         for finder in finders[finders.index(self) + 1 :]:
             if hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
@@ -50,3 +56,30 @@ class ImportWatcher:
                     spec.loader = _Loader(spec.loader, self._callback)  # type: ignore[assignment]
                 return spec
         return None
+
+
+def borrowed_names(theirs: str) -> list[str]:
+    """Return the public names of the module `theirs`, or none if it cannot be imported."""
+    try:
+        return list(import_module(theirs).__all__)
+    except ImportError:
+        return []
+
+
+def borrowed(name: str, ours: str, theirs: str, library: str, caller: FrameType | None) -> Any:
+    """Return what `name` is in the library's module `theirs`, for the code `caller` that asks `ours`."""
+    missing = f"module {ours!r} has no attribute {name!r}"
+    if name.startswith("_"):
+        raise AttributeError(missing)
+    try:
+        module = import_module(theirs)
+    except ImportError as error:
+        # `hasattr` needs an AttributeError, but a from-import would replace its message.
+        importing = caller and caller.f_code.co_code[caller.f_lasti] == opcode.opmap["IMPORT_FROM"]
+        raise (ImportError if importing else AttributeError)(
+            f"{missing}: the names of {theirs} that fastops does not implement need {library}, "
+            f"which cannot be imported ({error})"
+        ) from None
+    if not hasattr(module, name):
+        raise AttributeError(f"{missing}, and neither has {theirs}")
+    return getattr(module, name)

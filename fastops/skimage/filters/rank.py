@@ -1,0 +1,7 @@
+"""Filters on each window's histogram, as in `skimage.filters.rank`."""
+
+from fastops.skimage._library import other_names as _other_names
+
+__all__ = []  # type: list[str]
+
+__getattr__, __dir__ = _other_names(__name__)

@@ -1,0 +1,7 @@
+"""Labels and the properties of regions, as in `skimage.measure`."""
+
+from fastops.skimage._library import other_names as _other_names
+
+__all__ = []  # type: list[str]
+
+__getattr__, __dir__ = _other_names(__name__)

@@ -1,0 +1,7 @@
+"""The likeness of two images, as in `skimage.metrics`."""
+
+from fastops.skimage._library import other_names as _other_names
+
+__all__ = []  # type: list[str]
+
+__getattr__, __dir__ = _other_names(__name__)

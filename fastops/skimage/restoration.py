@@ -1,0 +1,7 @@
+"""Denoising, deconvolution and backgrounds, as in `skimage.restoration`."""
+
+from fastops.skimage._library import other_names as _other_names
+
+__all__ = []  # type: list[str]
+
+__getattr__, __dir__ = _other_names(__name__)

@@ -1,0 +1,7 @@
+"""Watersheds, superpixels and the borders of labels, as in `skimage.segmentation`."""
+
+from fastops.skimage._library import other_names as _other_names
+
+__all__ = []  # type: list[str]
+
+__getattr__, __dir__ = _other_names(__name__)
