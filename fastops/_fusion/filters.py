@@ -32,6 +32,7 @@ from fastops._fusion.trace import StandIn, Trace, are_small, lend, replaced, val
 from fastops._kernels.filters.drivers import inspect_correlate, inspect_separable
 from fastops._kernels.fusion.drivers import LONGEST_FUSED_BOX
 from fastops.image import _filters as image_filters
+from fastops.image._batches import row_axis
 from fastops.ndimage import _binary
 from fastops.ndimage._propagation import Structure
 from fastops.runtime.precision import Precision, active_precision, use_precision
@@ -242,7 +243,8 @@ def _binary_stages(
 
 
 def _sobel(source: Node, target: Any, result: int, mode: int, cval: float) -> Steps | str:
-    work, windows = target.dtype, ((0, (1, 1, mode)), (1, (1, 1, mode)))
+    first = row_axis(len(source.shape))
+    work, windows = target.dtype, ((first, (1, 1, mode)), (first + 1, (1, 1, mode)))
     if not abs(cval) <= np.finfo(work).max.item():
         return "its border is beyond the range of its type"
     stencil = Stencil("sobel", windows, work, work.type(cval).tobytes(), choice=result, watched="range")

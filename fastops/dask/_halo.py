@@ -14,6 +14,7 @@ from fastops._arrays import Array
 from fastops._filtering.borders import REFLECT
 from fastops._filtering.execution import AxisPass
 from fastops._kernels.filters.drivers import SOBEL_HALO, edge_passes, halo_of_passes, halo_of_window
+from fastops.image._batches import row_axis
 from fastops.image._filters import _both_axes, flipped_origins, gaussian_blur_passes
 from fastops.ndimage._arguments import as_axes, as_axis, as_modes, as_origin, per_axis
 from fastops.ndimage._binary import as_structure
@@ -146,8 +147,13 @@ def hit_or_miss(
     return dict(enumerate(map(max, *both)))
 
 
+def _of_image(like: Array, halo: Halo) -> Halo:
+    """Return the halo down and across an image by the axes of `like`, which may be a batch."""
+    return {row_axis(like.ndim) + axis: far for axis, far in halo.items()}
+
+
 def image_kernel(like: Array, kernel: Any, **_: Any) -> Halo:
-    return halo_of_window(np.shape(kernel), flipped_origins(*np.shape(kernel)))
+    return _of_image(like, halo_of_window(np.shape(kernel), flipped_origins(*np.shape(kernel))))
 
 
 def image_gaussian(like: Array, sigma: Any, **_: Any) -> Halo:
@@ -155,12 +161,12 @@ def image_gaussian(like: Array, sigma: Any, **_: Any) -> Halo:
 
 
 def image_box(like: Array, size: Any, **_: Any) -> Halo:
-    return halo_of_window(_both_axes(size, "size"), (0, 0))
+    return _of_image(like, halo_of_window(_both_axes(size, "size"), (0, 0)))
 
 
 def image_sobel(like: Array, **_: Any) -> Halo:
-    return dict.fromkeys((0, 1), SOBEL_HALO)
+    return _of_image(like, dict.fromkeys((0, 1), SOBEL_HALO))
 
 
 def image_square(like: Array, radius: int = 1, **_: Any) -> Halo:
-    return dict.fromkeys((0, 1), int(radius))
+    return _of_image(like, dict.fromkeys((0, 1), int(radius)))

@@ -1,6 +1,7 @@
-"""Operators for images: (H, W) or (H, W, C) arrays of uint8, uint16, float32 or float64.
+"""Operators for images: (H, W) or (H, W, C) arrays, and batches of them as (N, H, W, C).
 
-Each channel is treated alone. Filters keep the dtype, rounding to nearest and saturating, and are within
+The dtype is uint8, uint16, int16, float16, float32 or float64. Each channel is treated alone.
+Filters keep the dtype, rounding to nearest and saturating, and are within
 one grey level of the exact result. Gradients and normalized images are float32, or float64 for float64
 input. The filters share these arguments:
 

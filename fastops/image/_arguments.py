@@ -1,11 +1,23 @@
 """Checks images and outputs."""
 
+import math
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, empty_beside, unmasked, unmasked_or_lazy
+from fastops._arrays import (
+    FLOAT32,
+    FLOAT64,
+    Array,
+    check_out,
+    empty_beside,
+    unmasked,
+    unmasked_or_lazy,
+    whole_numbers,
+)
 from fastops._lazy import Lazy
 
 
@@ -46,3 +58,19 @@ def filter_output(image: Array, dtype: DTypeLike | None, out: Array | None) -> A
     if out is None:
         return empty_beside(image, wanted)
     return check_out(out, image.shape, wanted, fusable=isinstance(image, Lazy))
+
+
+def as_size(shape: Sequence[int]) -> tuple[int, ...]:
+    """Return the argument `shape` as (height, width)."""
+    size = whole_numbers(shape, "shape", 0)
+    if len(size) != 2:
+        raise ValueError(f"shape is {size}, not (height, width)")
+    return size
+
+
+def check_size(shape: tuple[int, ...], dtype: np.dtype[Any], size: tuple[int, ...]) -> int:
+    """Return the number of elements in a result, for which the caller asked with `size`."""
+    count = math.prod(shape)
+    if count * dtype.itemsize > sys.maxsize:
+        raise ValueError(f"shape is {size}, which is too large for an array")
+    return count

@@ -10,7 +10,7 @@ from fastops._arrays import Array, check_out, deliver, overlap, same_memory, who
 from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.measure import drivers
 from fastops.formats import convert_layout
-from fastops.image._arguments import as_image
+from fastops.image._batches import as_batch, as_images, flipped_sign, narrowed, widened
 from fastops.image._normalization import statistics
 
 
@@ -74,19 +74,25 @@ def equalize_histogram(image: ArrayLike, *, num_bins: int = 256, out: Array | No
     >>> equalize_histogram(np.array([[50, 51, 52, 200]], np.uint8))
     array([[  0,  85, 170, 255]], dtype=uint8)
     """
-    source, num_bins = as_image(image), whole_number(num_bins, "num_bins", 2, 65536)
+    source, num_bins = as_images(image), whole_number(num_bins, "num_bins", 2, 65536)
     if out is not None:
         out = check_out(out, source.shape, source.dtype)
+    if source.dtype.char == "h":
+        return deliver(flipped_sign(equalize_histogram(flipped_sign(source), num_bins=num_bins)), out)
+    if source.dtype.char == "e":
+        return narrowed(equalize_histogram(widened(source), num_bins=num_bins), np.dtype(np.float16), out)
     if not _is_plain(source):
         source = source.astype(source.dtype.char)
     equalize = _equalize_floats if source.dtype.kind == "f" else _equalize_levels
     if not source.size:
         return deliver(np.empty_like(source), out)
-    if source.ndim == 3:  # one pass to part the channels and one to join them beat strided passes over each
-        planes = aligned_empty((1, source.shape[2], *source.shape[:2]), source.dtype)
-        for plane in convert_layout(source[None], "NHWC", "NCHW", out=planes)[0]:
+    if source.ndim > 2:  # one pass to part the channels and one to join them beat strided passes over each
+        batch = as_batch(source)
+        count, height, width, channels = batch.shape
+        planes = aligned_empty((count, channels, height, width), source.dtype)
+        for plane in convert_layout(batch, "NHWC", "NCHW", out=planes).reshape(-1, height, width):
             equalize(plane, num_bins, plane)
-        return deliver(convert_layout(planes, "NCHW", "NHWC")[0], out)
+        return deliver(convert_layout(planes, "NCHW", "NHWC").reshape(source.shape), out)
     direct = out is not None and _is_plain(out) and (same_memory(source, out) or not overlap(source, out))
     target = out if direct and out is not None else np.empty_like(source)
     if abs(source.strides[0]) < abs(source.strides[1]):

@@ -8,9 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import Array, deliver, in_a_row, output_for, real_number, unmasked, whole_number
+from fastops._arrays import (
+    Array,
+    check_out,
+    deliver,
+    in_a_row,
+    output_for,
+    real_number,
+    unmasked,
+    whole_number,
+)
 from fastops._kernels.measure import drivers
-from fastops.image._arguments import as_image
+from fastops.image._batches import as_batch, as_images, narrowed, needs_conversion, widened
 
 _MOST_BYTES = 1 << 21  # in a binary descriptor: its distances are exact in float32
 _SHIFT = 600  # of the exponent: it brings any float64 whose square is out of range back into it
@@ -47,11 +56,16 @@ def non_maximum_suppression(
     >>> non_maximum_suppression(np.array([[9, 1, 5, 5, 1, 2, 0, 7]], np.uint8), threshold=2, radius=1)
     array([[9, 0, 0, 0, 0, 0, 0, 7]], dtype=uint8)
     """
-    given, halo = as_image(response, "response"), whole_number(radius, "radius", 0)
+    given, halo = as_images(response, "response"), whole_number(radius, "radius", 0)
+    if needs_conversion(given):
+        out = None if out is None else check_out(out, given.shape, given.dtype)
+        peaks = non_maximum_suppression(widened(given), threshold=threshold, radius=halo)
+        return narrowed(peaks, np.dtype(given.dtype.char), out)
     limit, source = _not_nan(threshold, "threshold"), in_a_row(given)
     target = output_for(out, source.shape, source.dtype, source)
     if source.size:
-        drivers.suppress_non_maxima(np.atleast_3d(source), target, limit, halo)
+        for one, peaks in zip(as_batch(source), as_batch(target), strict=True):
+            drivers.suppress_non_maxima(one, peaks, limit, halo)
     return deliver(target, out)
 
 

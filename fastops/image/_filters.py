@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from fastops._filtering.execution import AxisPass, detached, run_dense, run_pass
 from fastops._filtering.windows import check_window, gaussian_radius, prepared_gaussian
 from fastops._kernels.filters import drivers
 from fastops._lazy import fusable
-from fastops.image._arguments import as_image, filter_output, float_dtype
+from fastops.image._arguments import filter_output, float_dtype
+from fastops.image._batches import as_images, needs_conversion, row_axis, via_floats, widened
+
+_LARGEST_FLOAT32_GAIN = 1.5  # of a kernel on int16: 1e-5 * 32768 times this is just under half a level
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,7 @@ def gaussian_radii(sigma: float | Sequence[float], shape: Sequence[int]) -> list
         width = real_number(given, "sigma")
         if not width >= 0:
             raise ValueError(f"sigma must be 0 or more, not {given}")
-        found.append((width, gaussian_radius(width, 4.0, shape[axis])))
+        found.append((width, gaussian_radius(width, 4.0, shape[row_axis(len(shape)) + axis])))
     return found
 
 
@@ -74,7 +78,7 @@ def flipped_origins(height: int, width: int) -> tuple[int, int]:
 def gaussian_blur_passes(sigma: float | Sequence[float], shape: Sequence[int], mode: int) -> list[AxisPass]:
     """Check `gaussian_blur`'s sigma for an image of this shape, and return its passes."""
     passes = []
-    for axis, (width, radius) in enumerate(gaussian_radii(sigma, shape)):
+    for axis, (width, radius) in enumerate(gaussian_radii(sigma, shape), row_axis(len(shape))):
         if radius:
             passes.append((axis, prepared_gaussian(width, 0, radius), 0, mode))
     return passes
@@ -98,12 +102,19 @@ def convolve(
     >>> convolve(np.array([[0, 100, 0]], np.uint8), [[-1, 2, 3]])
     array([[  0, 200, 255]], dtype=uint8)
     """
-    source, weights = as_image(image, fusable=True), as_kernel(kernel)
+    source, weights = as_images(image, fusable=True), as_kernel(kernel)
     code, cval = border(mode, cval)
+    if needs_conversion(source):
+        amplifies = source.dtype.kind == "i" and np.abs(weights, dtype=float).sum() > _LARGEST_FLOAT32_GAIN
+        again = partial(convolve, kernel=weights, mode=mode, cval=cval)
+        return via_floats(again, source, dtype, out, in_float64=bool(amplifies))
     target = filter_output(source, dtype, out)
-    height, width = weights.shape
-    flipped = weights[::-1, ::-1].astype(np.float64, order="C").reshape((height, width, 1)[: source.ndim])
-    run_dense(source, target, flipped, (*flipped_origins(height, width), 0), code, cval, rounds=True)
+    skipped = 1 - row_axis(source.ndim)  # a single image has no axis for the batch
+    flipped = weights[::-1, ::-1].astype(np.float64, order="C")
+    flipped = flipped.reshape((1, *weights.shape, 1)[skipped:][: source.ndim])
+    run_dense(
+        source, target, flipped, (0, *flipped_origins(*weights.shape), 0)[skipped:], code, cval, rounds=True
+    )
     return target
 
 
@@ -134,8 +145,10 @@ def gaussian_blur(
     >>> gaussian_blur(np.array([[0, 0, 100, 0, 0]], np.uint8), 1)
     array([[ 6, 24, 40, 24,  6]], dtype=uint8)
     """
-    source = as_image(image, fusable=True)
+    source = as_images(image, fusable=True)
     code, cval = border(mode, cval)
+    if needs_conversion(source):
+        return via_floats(partial(gaussian_blur, sigma=sigma, mode=mode, cval=cval), source, dtype, out)
     passes = gaussian_blur_passes(sigma, source.shape, code)
     target = filter_output(source, dtype, out)
     _blur(source, target, passes, cval)
@@ -177,13 +190,16 @@ def box_blur(
     >>> box_blur(np.array([[0, 0, 200, 0, 0]], np.uint8), 3)
     array([[ 0, 67, 67, 67,  0]], dtype=uint8)
     """
-    source = as_image(image, fusable=True)
+    source = as_images(image, fusable=True)
     code, cval = border(mode, cval)
-    height, width = sizes = tuple(map(_box_size, _both_axes(size, "size"), source.shape))
+    first = row_axis(source.ndim)
+    height, width = sizes = tuple(map(_box_size, _both_axes(size, "size"), source.shape[first:]))
+    if needs_conversion(source):
+        return via_floats(partial(box_blur, size=sizes, mode=mode, cval=cval), source, dtype, out)
     target = filter_output(source, dtype, out)
     if target.dtype.kind == "u" and _integer_box(source, target, height, width, code, cval):
         return target
-    passes = [(axis, drivers.box_weights(n), 0, code) for axis, n in enumerate(sizes) if n > 1]
+    passes = [(axis, drivers.box_weights(n), 0, code) for axis, n in enumerate(sizes, first) if n > 1]
     _blur(source, target, passes, cval)
     return target
 
@@ -210,7 +226,7 @@ def sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.
     >>> gx, magnitude
     (array([[  0., -36., -36.,   0.]], dtype=float32), array([[ 0., 36., 36.,  0.]], dtype=float32))
     """
-    source = as_image(image, fusable=True)
+    source = widened(as_images(image, fusable=True))
     code, cval = border(mode, cval)
     gx, gy, magnitude = (empty_beside(source, float_dtype(source)) for _ in range(3))
     run_sobel(source, gx, gy, magnitude, code, cval)

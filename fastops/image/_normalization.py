@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, check_out, in_a_row, writable_in_a_row
 from fastops._kernels.measure import drivers
-from fastops.image._arguments import as_pixels, float_dtype
+from fastops.image._arguments import float_dtype
+from fastops.image._batches import as_values, widened
 
 Axis = int | Sequence[int] | None
 Shape = tuple[int, int, int]  # outer, reduced, inner
@@ -119,7 +120,7 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
     >>> statistics(np.array([[1, 1], [5, 5]], np.uint8))
     Statistics(min=1.0, max=5.0, mean=3.0, std=2.0)
     """
-    source = as_pixels(image)
+    source = widened(as_values(image))
     if axis is None and source.flags.c_contiguous and source.size:
         return Statistics(*_all_four(in_a_row(source), (1, source.size, 1)).ravel().tolist())
     reduced = reduced_axes(axis, source.ndim)
@@ -142,7 +143,7 @@ def _fill(data: Array, target: Array, shape: Shape, to_range: bool) -> None:
 
 
 def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -> Array:
-    source = as_pixels(image)
+    source = widened(as_values(image))
     dtype = float_dtype(source)
     if axis is None and out is None and source.flags.c_contiguous and source.size:
         result = np.empty(source.shape, dtype)

@@ -3,12 +3,13 @@
 import math
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from fastops._arrays import FLOAT32, Array, check_out, in_a_row, real_number, unmasked, writable_in_a_row
 from fastops._kernels.measure import drivers
-from fastops.image._arguments import as_pixels
+from fastops.image._batches import as_values, narrowed, widened
 
+FLOAT16 = np.dtype(np.float16)
 _LARGEST_CENTRE = 1e30  # which float32 can still subtract from a pixel
 
 
@@ -41,6 +42,16 @@ def _coefficients(means: list[float], stds: list[float], scale: float) -> list[l
     return [zeros, scales, [-mean / std for mean, std in zip(means, stds, strict=True)]]
 
 
+def _is_half(dtype: DTypeLike) -> bool:
+    try:
+        kind = np.dtype(dtype)
+    except TypeError:
+        raise TypeError(f"dtype is {dtype!r}, which is not a dtype") from None
+    if kind not in (FLOAT16, FLOAT32):
+        raise TypeError(f"dtype must be float32 or float16, not {kind}")
+    return kind == FLOAT16
+
+
 def to_tensor(
     images: ArrayLike,
     *,
@@ -48,9 +59,10 @@ def to_tensor(
     std: ArrayLike,
     scale: float = 1 / 255,
     layout: str = "NCHW",
+    dtype: DTypeLike = np.float32,
     out: Array | None = None,
 ) -> Array:
-    """Return ``(images * scale - mean) / std`` as a 4-D float32 array, in one pass.
+    """Return ``(images * scale - mean) / std`` as a 4-D array of floats.
 
     Parameters
     ----------
@@ -58,13 +70,15 @@ def to_tensor(
     mean, std : float, or one per channel
     layout : "NCHW" or "NHWC"
         The order of the result's axes.
+    dtype : float32 or float16
+        The arithmetic is in float32 for both.
 
     Examples
     --------
     >>> to_tensor(np.array([[[0, 255]]], np.uint8), mean=0.5, std=[0.5, 0.25]).tolist()
     [[[[-1.0]], [[2.0]]]]
     """
-    source = as_pixels(images, "images")
+    source = widened(as_values(images, "images"))
     if not 2 <= source.ndim <= 4:
         raise ValueError(f"images has shape {source.shape}, not (H, W), (H, W, C) or (N, H, W, C)")
     if not isinstance(layout, str) or layout.upper() not in ("NCHW", "NHWC"):
@@ -74,6 +88,9 @@ def to_tensor(
     means, stds = _per_channel(mean, channels, "mean"), _per_channel(std, channels, "std")
     coefficients = _coefficients(means, stds, real_number(scale, "scale"))
     shape = (count, channels, height, width) if planar else (count, height, width, channels)
+    if _is_half(dtype):
+        out = None if out is None else check_out(out, shape, FLOAT16)
+        return narrowed(to_tensor(source, mean=mean, std=std, scale=scale, layout=layout), FLOAT16, out)
     result = np.empty(shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
     if source.size:
         data = in_a_row(source)

@@ -114,7 +114,7 @@ cdef void plan_integer_box_pipeline(
     """Plan the pipeline, for a job whose method is chosen."""
     cdef RowPipeline* pipeline = &plan.stage.pipeline
     cdef IntegerBoxJob* job = &plan.job
-    assign_pair(source, target, windows, 1, &pipeline.roles)
+    assign_pair(source, target, windows, 1 + (source.ndim == 4), &pipeline.roles)
     job.height, job.width = size_of_window(&pipeline.roles.y.window), size_of_window(&pipeline.roles.x.window)
     pipeline.roles.y.window.before += 1  # for the row that leaves
     begin_pipeline(pipeline, context, source, target, source.kind)
@@ -129,25 +129,26 @@ cdef bint prepare_integer_box(
     IntegerBoxPlan* plan, Context* context, View* source, View* target, Py_ssize_t height, Py_ssize_t width,
     Mode mode, double cval,
 ) noexcept nogil:
-    """Plan the rounded mean of a box over an image of two or three axes. Return whether integer sums suit it.
+    """Plan the rounded mean of a box over an image or a batch. Return whether integer sums suit it.
 
     They do if both images are uint8 or both uint16, `cval` is one of their values, and the box has from 2 to
     LARGEST_I32_AREA pixels. Any other box is for `prepare_separable`.
     """
-    cdef Window windows[3]
+    cdef Window windows[4]
+    cdef Window* box = &windows[source.ndim == 4]
     cdef Workspace parts = measuring()
     cdef Held copy
+    windows[0] = box[2] = Window(0, 0, mode, False)
     if source.kind != target.kind or source.kind != U8 and source.kind != U16:
         return False
     if not (0 <= cval < 1 << 8 * size_of(source.kind) and cval == floor(cval)):
         return False
-    if not (place_window(&windows[0], height, 0, mode) and place_window(&windows[1], width, 0, mode)):
+    if not (place_window(&box[0], height, 0, mode) and place_window(&box[1], width, 0, mode)):
         return False
     if not 2 <= <double> height * width <= LARGEST_I32_AREA:
         return False
     cdef int area = height * width
-    windows[2] = Window(0, 0, mode, False)
-    plan.halo[0], plan.halo[1] = halo_of(&windows[0]), halo_of(&windows[1])
+    plan.halo[0], plan.halo[1] = halo_of(&box[0]), halo_of(&box[1])
     plan.job.divisor = integer_divisor(area)
     if source.kind == U16:
         plan.job.method = U16_IN_I32
@@ -176,7 +177,7 @@ def integer_box(
     cdef Context context
     cdef View reading, writing
     cdef IntegerBoxPlan plan
-    if not 2 <= source.ndim <= 3:
+    if not 2 <= source.ndim <= 4:
         raise ValueError("the source is not an image")
     if not view_pair(source, target, &reading, &writing):
         return True

@@ -41,16 +41,17 @@ cdef void sobel_step(Strip* strip) noexcept nogil:
 cdef void prepare_sobel(
     SobelPlan* plan, Context* context, View* source, View* target, Mode mode, double cval, bint in_float64
 ) noexcept nogil:
-    """Plan the gradients of an image of two or three axes, for three float targets laid out as `target`.
+    """Plan the gradients of an image or a batch, for three float targets laid out as `target`.
 
     The targets lie apart from the source. The arithmetic is their type, or float64 if `in_float64`.
     """
     cdef RowPipeline* pipeline = &plan.pipeline
-    cdef Window windows[3]
-    windows[0] = windows[1] = Window(SOBEL_RADIUS, SOBEL_RADIUS, mode, True)
-    windows[2] = Window(0, 0, mode, False)
+    cdef Window windows[4]
+    cdef int first = source.ndim == 4
+    windows[0] = windows[first + 2] = Window(0, 0, mode, False)
+    windows[first] = windows[first + 1] = Window(SOBEL_RADIUS, SOBEL_RADIUS, mode, True)
     in_float64 |= target.kind == F64
-    assign_roles(source, target, windows, 1, &pipeline.roles)
+    assign_roles(source, target, windows, first + 1, &pipeline.roles)
     begin_pipeline(pipeline, context, source, target, F64 if in_float64 else F32)
     pipeline.step, pipeline.cval, pipeline.targets = sobel_step, cval, 3
     pipeline.cost = SOBEL_NS * (1 + in_float64)
@@ -72,7 +73,7 @@ def sobel_gradients(cnp.ndarray source, tuple targets not None, int mode, double
     cdef SobelPlan plan
     cdef char* outputs[3]
     cdef int raised = 0, k
-    if not 2 <= source.ndim <= 3:
+    if not 2 <= source.ndim <= 4:
         raise ValueError("the source is not an image")
     for k in range(3):
         if not view_pair(source, targets[k], &reading, &writing):

@@ -4,9 +4,11 @@ cimport numpy as cnp
 from libc.string cimport memcpy, memset
 
 from fastops._kernels.core.context cimport Context, View, divide_up, round_up
-from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve, view_of
+from fastops._kernels.core.drivers cimport Range, check, keep_going, open_context, release, reserve, view_of
 from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8, Type, size_of
-from fastops._kernels.core.schedule cimport run_schedule, schedule_with_scratch, worker_part, workspace_for
+from fastops._kernels.core.schedule cimport (
+    Schedule, run_schedule, schedule_with_scratch, worker_part, workspace_for,
+)
 from fastops._kernels.core.workspace cimport permit
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
 from fastops._kernels.interpolation.micro.resize cimport (
@@ -43,6 +45,10 @@ cdef struct ResizeJob:
     char* source
     char* target
     char* workspace
+
+cdef struct ResizeBatch:
+    ResizeJob first
+    Py_ssize_t source_step, target_step  # bytes from image to image
 
 
 cdef inline char* source_row(ResizeJob* job, Py_ssize_t y) noexcept nogil:
@@ -355,18 +361,21 @@ cdef bint prepare_resize(
     return True
 
 
+cdef inline Range work_of(ResizePlan* plan) noexcept nogil:
+    if plan.method == COPY_PIXELS:
+        return copy_rows
+    if plan.method == HALVE_IMAGE:
+        return halve_rows
+    return sum_bands
+
+
 cdef void run_resize(
     ResizePlan* plan, Context* context, char* source, char* target, char* workspace
 ) noexcept nogil:
     """Resize the image at `source` into that at `target`."""
     cdef ResizeJob job = ResizeJob(plan, context, source, target, workspace)
     permit(workspace, <size_t> plan.workspace)
-    if plan.method == COPY_PIXELS:
-        run_schedule(&plan.schedule, context, copy_rows, &job)
-    elif plan.method == HALVE_IMAGE:
-        run_schedule(&plan.schedule, context, halve_rows, &job)
-    else:
-        run_schedule(&plan.schedule, context, sum_bands, &job)
+    run_schedule(&plan.schedule, context, work_of(plan), &job)
 
 
 cdef void release_resize(ResizePlan* plan) noexcept nogil:
@@ -381,11 +390,46 @@ cdef inline Py_ssize_t channels_of(View* image) noexcept nogil:
     return image.shape[2] if image.ndim == 3 else 1
 
 
-cdef int view_image(cnp.ndarray image, View* view) except -1:
-    """View an array, and check that it is an image that can be resized."""
-    view_of(image, view)
-    if view.kind not in (U8, U16, F32, F64) or view.ndim not in (2, 3) or cnp.PyArray_SIZE(image) == 0:
-        raise ValueError("the array must be an image, and not empty")
+cdef void resize_images(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    """Resize whole images of a batch on one thread."""
+    cdef ResizeBatch* batch = <ResizeBatch*> argument
+    cdef ResizeJob job = batch.first
+    cdef Py_ssize_t image
+    for image in range(start, end):
+        job.source = batch.first.source + image * batch.source_step
+        job.target = batch.first.target + image * batch.target_step
+        work_of(job.plan)(&job, 0, job.plan.schedule.items, worker)
+
+
+cdef void resize_batch(ResizeBatch* batch, Py_ssize_t count) noexcept nogil:
+    """Resize so many images. The threads share each image if it is large, and otherwise the batch."""
+    cdef ResizeJob* job = &batch.first
+    cdef Schedule schedule = job.plan.schedule
+    cdef double each = schedule.items * schedule.nanoseconds_each
+    cdef bint whole_images = count > 1 and each < NS_PER_RESIZE_TASK
+    cdef Py_ssize_t image
+    if whole_images:
+        schedule = schedule_with_scratch(job.context, count, each, schedule.worker_bytes)
+    job.workspace = reserve(job.context, workspace_for(&schedule))
+    if job.workspace == NULL:
+        return
+    if whole_images:
+        run_schedule(&schedule, job.context, resize_images, batch)
+    else:
+        for image in range(count):
+            run_resize(
+                job.plan, job.context, job.source + image * batch.source_step,
+                job.target + image * batch.target_step, job.workspace,
+            )
+    release(job.workspace)
+
+
+cdef int view_first_image(cnp.ndarray batch, View* view) except -1:
+    """View the first image of an array, and check that it is a batch that can be resized."""
+    view_of(batch, view)
+    if view.kind not in (U8, U16, F32, F64) or view.ndim != 4 or cnp.PyArray_SIZE(batch) == 0:
+        raise ValueError("the array must be a batch of images, and not empty")
+    view.ndim, view.shape, view.strides = 3, view.shape + 1, view.strides + 1
     cdef Py_ssize_t step = size_of(view.kind), axis
     for axis in range(view.ndim - 1, 0, -1):
         if view.swapped or not view.aligned or (view.shape[axis] > 1 and view.strides[axis] != step):
@@ -395,23 +439,23 @@ cdef int view_image(cnp.ndarray image, View* view) except -1:
 
 
 def resize(cnp.ndarray source not None, cnp.ndarray target not None, int filter, bint antialias):
-    """Resize into `target`, which has the source's channels and its dtype or a float, and lies apart."""
+    """Resize a batch into `target`, which has its channels and its dtype or a float, and lies apart."""
     cdef ResizePlan plan
     cdef Context context
     cdef View reading, writing
-    cdef char* workspace
-    view_image(source, &reading)
-    view_image(target, &writing)
-    if channels_of(&reading) != channels_of(&writing):
-        raise ValueError("the target must have the source's channels")
+    view_first_image(source, &reading)
+    view_first_image(target, &writing)
+    cdef Py_ssize_t count = source.shape[0]
+    if channels_of(&reading) != channels_of(&writing) or target.shape[0] != count:
+        raise ValueError("the target must have the source's channels and number of images")
     if not 0 <= filter <= LANCZOS:
         raise ValueError("the filter is out of range")
     open_context(&context)
+    cdef ResizeBatch batch = ResizeBatch(
+        ResizeJob(&plan, &context, reading.data, writing.data, NULL), source.strides[0], target.strides[0]
+    )
     with nogil:
         if prepare_resize(&plan, &context, &reading, &writing, <ResampleFilter> filter, antialias):
-            workspace = reserve(&context, plan.workspace)
-            if workspace != NULL:
-                run_resize(&plan, &context, reading.data, writing.data, workspace)
-            release(workspace)
+            resize_batch(&batch, count)
         release_resize(&plan)
     check(&context)
