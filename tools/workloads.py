@@ -69,6 +69,8 @@ def add_filters() -> None:
     add("linear/long box", "u1 f4", given(ndimage.uniform_filter, 19))
     add("linear/3x3", "u1 f4", given(image.convolve, noise(3, 3) / 9))
     add("linear/5x4", "u2 f4 f8", given(ndimage.correlate, noise(5, 4) / 20, mode="wrap"))
+    add("linear/fft", "u1 f4 f8", given(image.convolve, noise(25, 25) / 625))
+    add("linear/template", "u1 f4", lambda a: partial(image.match_template, a, a[:9, :9]), channels=2)
     add("linear/laplace", "f4", given(ndimage.laplace))
     add("linear/gradients", "u1 f4", given(image.sobel_gradients))
     add("linear/volume", "f4", given(ndimage.uniform_filter, 3), channels=5)

@@ -3,6 +3,7 @@
 borders     the codes of the border modes
 windows     refuses windows that are too long, and makes and caches a Gaussian's weights
 execution   runs linear filters: settles overlap, and repeats in float64 what overflows float32
+fft         convolves with large kernels by FFT over tiles, where that beats direct sums
 ordering    runs minimum, maximum and rank filters: settles types and overlap
 
 A Gaussian filter gets weights for each axis from `windows`, pairs each with a mode from `borders`,

@@ -6,6 +6,7 @@ filters        linear filters
 morphology     minima, maxima, ranks, binary morphology and the distance transform
 interpolation  splines, coordinate maps and resizing
 measure        labels, statistics, histograms and features
+vision         convolution by FFT, template matching, CLAHE, Canny's edges and the bilateral filter
 nn             matrix products, convolutions and the other layers of networks
 tensor         elementwise arithmetic, elementary functions, transposes and copies
 fusion         stages of many filters and elementwise steps, run over tiles

@@ -18,6 +18,7 @@ from fastops.image._features import Matches, match_features, non_maximum_suppres
 from fastops.image._filters import Gradients, box_blur, convolve, gaussian_blur, sobel_gradients
 from fastops.image._normalization import Statistics, normalize, standardize, statistics
 from fastops.image._resizing import ResizeMethod, resize
+from fastops.image._templates import match_template
 from fastops.image._tensors import to_tensor
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "equalize_histogram",
     "gaussian_blur",
     "match_features",
+    "match_template",
     "non_maximum_suppression",
     "normalize",
     "resize",

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import Array, empty_beside, real_number, unmasked
+from fastops._arrays import FLOAT32, FLOAT64, Array, empty_beside, real_number, unmasked
 from fastops._filtering.borders import CONSTANT, border_mode
 from fastops._filtering.execution import AxisPass, detached, run_dense, run_passes
-from fastops._filtering.windows import check_window, gaussian_radius, prepared_gaussian
+from fastops._filtering.fft import direct_nanoseconds, faster_fft, fft_method, largest_level, run_fft
+from fastops._filtering.windows import check_window, gaussian_radius, gaussian_weights, prepared_gaussian
 from fastops._kernels.filters import drivers
 from fastops._lazy import fusable
 from fastops.image._arguments import filter_output, float_dtype
 from fastops.image._batches import as_images, needs_conversion, row_axis, via_floats, widened
 
+_SHORTEST_FFT_GAUSSIAN = 64  # weights
+_GAUSSIAN_TAP_COST = 1.2  # of a weight in a long pass, beside one in a dense kernel, on a Zen 3
 _LARGEST_FLOAT32_GAIN = 1.5  # of a kernel on int16: 1e-5 * 32768 times this is just under half a level
 
 
@@ -84,6 +87,11 @@ def gaussian_blur_passes(sigma: float | Sequence[float], shape: Sequence[int], m
     return passes
 
 
+def _centred(kernel: Array) -> tuple[int, int]:
+    """Return the rows and columns that a convolution's window has before its output."""
+    return (kernel.shape[0] - 1) // 2, (kernel.shape[1] - 1) // 2
+
+
 def convolve(
     image: ArrayLike,
     kernel: ArrayLike,
@@ -95,7 +103,7 @@ def convolve(
 ) -> Array:
     """Convolve with a 2-D `kernel`, which is flipped, unlike in OpenCV's filter2D.
 
-    See `fastops.image` for the shared arguments.
+    Large kernels are applied by FFT, with the same accuracy. See `fastops.image` for the shared arguments.
 
     Examples
     --------
@@ -109,8 +117,12 @@ def convolve(
         again = partial(convolve, kernel=weights, mode=mode, cval=cval)
         return via_floats(again, source, dtype, out, in_float64=bool(amplifies))
     target = filter_output(source, dtype, out)
+    weights = weights.astype(np.float64, copy=False)
+    if method := faster_fft(source.shape, target.dtype, weights, cval):
+        run_fft(source, target, weights, _centred(weights), code, cval, method)
+        return target
     skipped = 1 - row_axis(source.ndim)  # a single image has no axis for the batch
-    flipped = weights[::-1, ::-1].astype(np.float64, order="C")
+    flipped = weights[::-1, ::-1].copy()
     flipped = flipped.reshape((1, *weights.shape, 1)[skipped:][: source.ndim])
     run_dense(
         source, target, flipped, (0, *flipped_origins(*weights.shape), 0)[skipped:], code, cval, rounds=True
@@ -125,6 +137,34 @@ def _blur(source: Array, target: Array, passes: list[AxisPass], cval: float) -> 
         run_passes(source, between, passes[:1], cval, rounds=True)
         source, passes = between, passes[1:]
     run_passes(source, target, passes, cval, rounds=True)
+
+
+def _blur_by_fft(source: Array, target: Array, sigma: Any, passes: list[AxisPass], cval: float) -> bool:
+    """Make the long passes of a Gaussian by FFT. Return False, with nothing written, if none would gain."""
+    if (
+        max((weights.size for _, weights, _, _ in passes), default=0) < _SHORTEST_FFT_GAUSSIAN
+        or abs(cval) > 1e38
+    ):
+        return False
+    radii = [(width, radius) for width, radius in gaussian_radii(sigma, source.shape) if radius]
+    level, steps = largest_level(target.dtype, cval), []
+    for (width, radius), (axis, *_) in zip(radii, passes, strict=True):
+        bell = gaussian_weights(width, 0, radius)
+        kernel = bell[:, None] if axis == row_axis(source.ndim) else bell[None]
+        method = fft_method(source.shape, target.dtype, kernel, level)
+        direct = direct_nanoseconds(source.size, _GAUSSIAN_TAP_COST * bell.size, target.itemsize == 8)
+        steps.append((kernel, method if method and method.nanoseconds < direct else None))
+    if not any(method for _, method in steps):
+        return False
+    between = FLOAT64 if max(source.itemsize, target.itemsize) == 8 else FLOAT32
+    for (kernel, method), one in zip(steps, passes, strict=True):
+        result = target if one is passes[-1] else empty_beside(source, between)
+        if method:
+            run_fft(source, result, kernel, _centred(kernel), one[3], cval, method)
+        else:
+            run_passes(source, result, [one], cval, rounds=True)
+        source = result
+    return True
 
 
 def gaussian_blur(
@@ -151,7 +191,8 @@ def gaussian_blur(
         return via_floats(partial(gaussian_blur, sigma=sigma, mode=mode, cval=cval), source, dtype, out)
     passes = gaussian_blur_passes(sigma, source.shape, code)
     target = filter_output(source, dtype, out)
-    _blur(source, target, passes, cval)
+    if not _blur_by_fft(source, target, sigma, passes, cval):
+        _blur(source, target, passes, cval)
     return target
 
 

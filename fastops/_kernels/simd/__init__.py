@@ -18,5 +18,6 @@ tallies    counters for sliding ranks
 bitmaps    booleans as bits
 regions    labels spread over their runs
 plateaus   weighted means that keep a constant exactly
+vision     what the FFT, the bilateral filter and Canny's detector need besides
 prefetch   hints for the rows that the next step will read
 """

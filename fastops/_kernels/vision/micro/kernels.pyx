@@ -1,0 +1,11 @@
+"""The micro-kernels of `vision`, compiled as one module for each tier."""
+
+from cpython.pycapsule cimport PyCapsule_New
+
+include "fft.pxi"
+include "correlation.pxi"
+
+cdef VisionKernels all_tables
+all_tables.fft = &fft_table
+all_tables.correlation = &correlation_table
+KERNELS = PyCapsule_New(&all_tables, "vision", NULL)

@@ -1,0 +1,79 @@
+"""Template matching."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastops._arrays import Array, deliver, output_for, unmasked
+from fastops._kernels.vision import drivers
+from fastops.image._arguments import float_dtype
+from fastops.image._batches import as_batch, as_images, row_axis
+
+
+def _as_template(template: ArrayLike, batch_shape: tuple[int, ...]) -> Array:
+    """Return the template as flipped planes of float64, (C, h, w)."""
+    given = unmasked(template, "template")
+    _, height, width, channels = batch_shape
+    if given.dtype.kind not in "biuf":
+        raise TypeError(f"template must hold real numbers, not {given.dtype}")
+    if given.ndim not in (2, 3) or not given.size or np.atleast_3d(given).shape[2] != channels:
+        wanted = "(h, w)" if channels == 1 else f"(h, w, {channels})"
+        raise ValueError(
+            f"template has shape {given.shape}, but for this image it must be {wanted} and not empty"
+        )
+    if given.shape[0] > height or given.shape[1] > width:
+        raise ValueError(
+            f"template has shape {given.shape}, which does not fit in an image of {height}x{width}"
+        )
+    planes = np.atleast_3d(given)[::-1, ::-1].transpose(2, 0, 1).astype(np.float64, order="C")
+    if not np.isfinite(planes).all():
+        raise ValueError("template holds a NaN or an infinity")
+    return planes
+
+
+def _standardized(planes: Array) -> Array:
+    """Give each plane a mean of 0, and all together a norm of 1 unless each is constant."""
+    deviations = 0.5 * planes - 0.5 * planes[:, :1, :1]  # halves cannot overflow
+    if largest := np.abs(deviations).max():
+        deviations /= largest
+        deviations -= deviations.mean((1, 2), keepdims=True)
+        deviations -= deviations.mean((1, 2), keepdims=True)  # the first mean's rounding error
+        deviations /= np.sqrt(np.square(deviations).sum())
+    return deviations
+
+
+def match_template(image: ArrayLike, template: ArrayLike, *, out: Array | None = None) -> Array:
+    """Return the normalized correlation, from -1 to 1, of a template with each window of the image.
+
+    The window and the template are each taken less their mean, as in OpenCV's TM_CCOEFF_NORMED. Channels
+    have their own means, and add up to one score. A constant window or template scores 0, and a window that
+    holds a NaN or an infinity scores NaN.
+
+    Parameters
+    ----------
+    image : array
+        (H, W), (H, W, C), or a batch (N, H, W, C).
+    template : array
+        (h, w) or (h, w, C), with the image's channels, in any real dtype.
+    out : array, optional
+        Where the result goes.
+
+    Returns
+    -------
+    array
+        (H - h + 1, W - w + 1) scores for each image, at the windows' top left corners. They are float32, or
+        float64 for a float64 image, and within 1e-5 of the exact ones.
+
+    Examples
+    --------
+    >>> match_template(np.array([[7, 7, 7, 9, 7, 1]], np.uint8), [[0, 1, 0]]).round(2)
+    array([[ 0.  , -0.5 ,  1.  ,  0.28]], dtype=float32)
+    """
+    source = as_images(image)
+    batch = as_batch(source.astype(np.float32) if source.dtype.char == "e" else source)
+    with np.errstate(under="ignore"):
+        planes = _standardized(_as_template(template, batch.shape))
+    sides = tuple(n - k + 1 for n, k in zip(batch.shape[1:3], planes.shape[1:], strict=True))
+    target = output_for(out, source.shape[: row_axis(source.ndim)] + sides, float_dtype(source), source)
+    if target.size:
+        drivers.score_windows(batch, target.reshape(-1, *sides, 1), planes)
+    return deliver(target, out)
