@@ -33,6 +33,7 @@ nav:
       - geometry.md
       - regions.md
       - label-statistics.md
+      - missing-data.md
       - vision.md
       - fuse.md
       - dask.md

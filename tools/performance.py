@@ -40,10 +40,10 @@ class Program(NamedTuple):
 
 _4K, _LARGE_WINDOWS = "2160x3840", "window=(15|21|31)"
 _IMAGES = "^image/(?!resize|equalize|non_max|match)"
-_LINEAR = f"^ndimage/(gaussian|uniform|conv|corr|sobel|prewitt|generic|laplace)(?!.*{_LARGE_WINDOWS})"
+_LINEAR = f"^ndimage/(gaussian|uniform|conv|corr|sobel|prewitt|generic_[gl]|laplace)(?!.*{_LARGE_WINDOWS})"
 _EXTREMES, _REGIONS = "(min|max)imum_filter@", "/label@|_edt@"
 _AS_OPENCV = f"{_EXTREMES}.*dtype=(uint|float32)|median_filter.*nearest|antialias=False|non_max|match_"
-_AS_SCIPY = f"{_EXTREMES}.*dtype=(float64|bool)|median_filter@shape=(?!1080)|/binary_"
+_AS_SCIPY = f"{_EXTREMES}.*dtype=(float64|bool)|median_filter@shape=(?!1080)|/binary_|function=nan"
 _GEOMETRY = "/(zoom|shift|rotate|affine|map_|spline)"
 _MEASURES = "/(find_|sum|mean|variance|standard_|extrema|center_|histogram|(m..imum|median)(@|_pos))"
 _ARITHMETIC = "(add|subtract|multiply|divide|equal|not_equal)@"
@@ -97,6 +97,7 @@ HEADLINES = [
     ("3x3 and 5x5 medians", "OpenCV", "analysis", "median, 3x3 and 5x5"),
     ("larger medians on uint8", "OpenCV", "analysis", "median, uint8"),
     ("medians on wider types and volumes", "SciPy", "ndimage", "median, wider types, disks and volumes"),
+    ("`generic_filter` with `np.nanmean` and `np.nanmedian`", "SciPy", "ndimage", "generic_filter with NaN"),
     ("`resize`, antialiased", "Pillow", "antialiased", "image.resize, antialiased"),
     ("`zoom` and `shift`", "SciPy", "ndimage", "zoom and shift"),
     ("rotations and other maps", "SciPy", "ndimage", "rotate, affine_transform and map_coordinates"),

@@ -36,6 +36,10 @@ def noise(*shape: int, dtype: str = "f4") -> Array:
     return np.resize(_pattern(dtype)[: math.prod(shape)], shape)
 
 
+def gapped(pixels: Array) -> Array:
+    return np.where(pixels > 1.4, pixels.dtype.type(np.nan), pixels)
+
+
 def regions(height: int, width: int) -> Array:
     """Return labels from 0 to 6, in blocks."""
     rows, columns = np.indices((height, width), np.int32, sparse=True)
@@ -86,6 +90,10 @@ def add_morphology() -> None:
     add("ranks/5x5", "u1 f4", given(ndimage.median_filter, 5))
     add("ranks/network", "i2 f4", given(ndimage.rank_filter, 1, footprint=cross))
     add("ranks/large", "u1 f8", given(ndimage.median_filter, 23))
+    add("gaps/deviation", "u1 f8", given(ndimage.generic_filter, np.nanstd, 3))
+    add("gaps/network", "u1 f8", given(ndimage.generic_filter, np.nanmedian, 4))
+    add("gaps/large", "f4", given(ndimage.generic_filter, np.median, 18))
+    add("gaps/statistics", "f4 f8", lambda a: partial(image.statistics, gapped(a), axis=0, nan_policy="omit"))
     add("grey/box", "u1 i2 f4 f8 i8", given(ndimage.maximum_filter, 3))
     add("grey/long box", "u1 f4", given(ndimage.minimum_filter, 21))
     add("grey/disc", "u1 f4", given(ndimage.grey_erosion, footprint=disc))

@@ -3,7 +3,6 @@
 Each check only reads the arguments, so it comes before anything is written.
 """
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from functools import lru_cache
@@ -11,10 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastops._arrays import Array, unmasked
+from fastops._arrays import unmasked
+from fastops._filtering.nan_policy import holds_nan
 from fastops._lazy import Lazy
 from fastops.ndimage._distances import as_spacings
 from fastops.ndimage._footprints import as_array
+from fastops.ndimage._generic import plan_generic_filter, plan_vectorized_filter
 from fastops.ndimage._statistics import maximum
 
 Arguments = Mapping[str, Any]
@@ -31,19 +32,14 @@ def is_foreign(kind: type) -> bool:
     return issubclass(kind, Iterator) or any(hasattr(kind, protocol) for protocol in _ARRAY_PROTOCOLS)
 
 
-def _holds_nan(array: Array) -> bool:
-    """Whether an element is NaN, by a reduction that runs at the speed of memory and allocates nothing."""
-    return array.dtype.kind == "f" and array.size > 0 and math.isnan(np.maximum.reduce(array, None))
-
-
 def _ranks_a_nan(given: Arguments) -> bool:
     """Whether a window may hold a NaN: from the input, from `cval`, or from an infinite height."""
     cval, heights = given.get("cval"), given.get("structure")
-    if isinstance(cval, float | np.floating | np.ndarray) and _holds_nan(np.asarray(cval)):
+    if isinstance(cval, float | np.floating | np.ndarray) and holds_nan(np.asarray(cval)):
         return True
     if heights is not None and not np.isfinite(as_array(heights, float, "structure")).all():
         return True
-    return _holds_nan(unmasked(given.get("input"), "input"))
+    return holds_nan(unmasked(given.get("input"), "input"))
 
 
 def _ranks_a_nan_or_names_a_dtype(given: Arguments) -> bool:
@@ -54,7 +50,7 @@ def _ranks_a_nan_or_names_a_dtype(given: Arguments) -> bool:
 def _orders_a_nan(given: Arguments) -> bool:
     """Whether a region that is asked for holds a NaN. One in the background does not count."""
     values = unmasked(given.get("input"), "input")
-    return _holds_nan(values) and bool(
+    return holds_nan(values) and bool(
         np.isnan(maximum(values, given.get("labels"), given.get("index"))).any()
     )
 
@@ -70,6 +66,11 @@ def _rounds_distances(given: Arguments) -> bool:
     unit = Fraction(1, max(spacing.denominator for spacing in spacings))
     extent = sum(spacing / unit * length for spacing, length in zip(spacings, pixels.shape, strict=True))
     return extent > _EXACT_EXTENT and (pixels.dtype.kind not in "biufc" or not pixels.all())
+
+
+def _by_refusal(plan: Callable[..., Any]) -> Callable[[Arguments], bool]:
+    """Return a check that lets the plan's refusal through, which a direct call would hide."""
+    return lambda given: plan(**given) is None
 
 
 class Check(NamedTuple):
@@ -89,5 +90,7 @@ _FUNCTIONS = {
         "minimum maximum minimum_position maximum_position extrema median"
     ),
     Check(_rounds_distances, "rounding would choose between equally near points"): "distance_transform_edt",
+    Check(_by_refusal(plan_generic_filter), ""): "generic_filter",
+    Check(_by_refusal(plan_vectorized_filter), ""): "vectorized_filter",
 }
 CHECKS = {name: check for check, names in _FUNCTIONS.items() for name in names.split()}

@@ -98,7 +98,7 @@ def _build(name: str, function: Callable[..., Any], rule: HaloRule, first: str, 
         partial(_call, function, arguments, active_precision()),
         dict(zip((first, "mask"), arrays, strict=False)),
         _bounded(name, rule(stand_in(array.shape, np.float32), **arguments), array),
-        _wraps(arguments.get("mode")),
+        _wraps(arguments.get("mode")) or bool(np.any(arguments.get("periodic"))),
         [one.dtype for one in ([sample] if is_single else sample)],
     )
     return results[0] if is_single else type(sample)(*results)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import stand_in
+from fastops._filtering.nan_policy import as_nan_policy
 from fastops.dask._inputs import DaskArray, as_lazy, dask_module
 from fastops.dask._summaries import SUMMARY, Axes, merge, rescaled, statistic, summarize
 from fastops.image import Statistics
@@ -25,11 +26,17 @@ def _chunk_shapes(array: Any) -> Any:
     return dask_module("layers").ArrayChunkShapeDep(array.chunks)
 
 
-def _summary(array: Any, reduced: Axes, spread: bool) -> Any:
+def _summary(array: Any, reduced: Axes, spread: bool, nan_policy: str) -> Any:
     """Return the lazy merged summary of `array`, with a single chunk along each reduced axis."""
     meta, axes = np.empty((0,) * array.ndim, SUMMARY), tuple(range(array.ndim))
     parts = dask_module("array").blockwise(
-        partial(summarize, declared=array.dtype, reduced=reduced, spread=spread),
+        partial(
+            summarize,
+            declared=array.dtype,
+            reduced=reduced,
+            spread=spread,
+            nan_policy=str(as_nan_policy(nan_policy)),
+        ),
         axes,
         array,
         axes,
@@ -47,7 +54,7 @@ def _summary(array: Any, reduced: Axes, spread: bool) -> Any:
     )
 
 
-def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
+def statistics(image: ArrayLike, *, axis: Axis = None, nan_policy: str = "propagate") -> Statistics:
     """Return `fastops.image.statistics` of a Dask array, as four lazy arrays.
 
     `dask.compute(statistics(image))` finds all four in one pass.
@@ -55,7 +62,7 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
     array, reduced = _prepare(image, axis)
     if not all(array.shape[one] for one in reduced):
         raise ValueError(f"image has shape {array.shape}: there are no pixels to take statistics of")
-    summary, meta = _summary(array, reduced, True), np.empty((0,) * (array.ndim - len(reduced)))
+    summary, meta = _summary(array, reduced, True, nan_policy), np.empty((0,) * (array.ndim - len(reduced)))
     return Statistics(
         *(
             summary.map_blocks(statistic, field=field, reduced=reduced, drop_axis=reduced, meta=meta)
@@ -77,9 +84,9 @@ def _read_again(array: Any, summary: Any) -> Any:
     return array
 
 
-def _rescaled(image: ArrayLike, axis: Axis, to_range: bool) -> DaskArray:
+def _rescaled(image: ArrayLike, axis: Axis, nan_policy: str, to_range: bool) -> DaskArray:
     array, reduced = _prepare(image, axis)
-    summary, axes = _summary(array, reduced, not to_range), tuple(range(array.ndim))
+    summary, axes = _summary(array, reduced, not to_range, nan_policy), tuple(range(array.ndim))
     result: DaskArray = dask_module("array").blockwise(
         partial(rescaled, reduced=reduced, declared=array.dtype, to_range=to_range),
         axes,
@@ -96,11 +103,11 @@ def _rescaled(image: ArrayLike, axis: Axis, to_range: bool) -> DaskArray:
     return result
 
 
-def normalize(image: ArrayLike, *, axis: Axis = None) -> DaskArray:
+def normalize(image: ArrayLike, *, axis: Axis = None, nan_policy: str = "propagate") -> DaskArray:
     """Apply `fastops.image.normalize` to a Dask array, lazily."""
-    return _rescaled(image, axis, to_range=True)
+    return _rescaled(image, axis, nan_policy, to_range=True)
 
 
-def standardize(image: ArrayLike, *, axis: Axis = None) -> DaskArray:
+def standardize(image: ArrayLike, *, axis: Axis = None, nan_policy: str = "propagate") -> DaskArray:
     """Apply `fastops.image.standardize` to a Dask array, lazily."""
-    return _rescaled(image, axis, to_range=False)
+    return _rescaled(image, axis, nan_policy, to_range=False)

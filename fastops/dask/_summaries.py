@@ -16,8 +16,11 @@ from fastops.image._normalization import (
     TAME_EXPONENT,
     arrange_groups,
     measure_groups,
+    measure_present,
+    must_omit,
     peak_exponents,
     scaled_down,
+    true_extremes,
 )
 from fastops.runtime.threads import use_threads
 
@@ -39,7 +42,12 @@ def _exponent(summary: Array) -> Array:
 
 
 def summarize(
-    chunk: Any, lengths: tuple[int, ...], declared: np.dtype[Any], reduced: Axes, spread: bool
+    chunk: Any,
+    lengths: tuple[int, ...],
+    declared: np.dtype[Any],
+    reduced: Axes,
+    spread: bool,
+    nan_policy: str,
 ) -> Array:
     """Return a chunk's statistics over the `reduced` axes.
 
@@ -52,13 +60,18 @@ def summarize(
     order, shape = arrange_groups(source, list(reduced))
     data, groups = in_a_row(source.transpose(order)), summary.transpose(order)
     with use_threads(1):
-        _, found, exponents = measure_groups(data, shape, True, spread)
-        if exponents is not None:  # scaling may have flushed the smaller extreme to zero
-            found[:2] = drivers.measure_moments(data, shape, True, False)[0][:2]
+        if omits := must_omit(nan_policy, source):
+            _, found, exponents, counts = measure_present(data, shape)
+        else:
+            _, found, exponents = measure_groups(data, shape, True, spread)
+        if exponents is not None:
+            found[:2] = true_extremes(data, shape, omits)
             groups["exponent"] = exponents.reshape(groups.shape)
     for field in _EXTREMES + _SCALED if spread else _EXTREMES:
         groups[field] = found[drivers.MOMENT_ROWS[field]].reshape(groups.shape)
-    summary["count"] = shape[1]
+    groups["count"] = counts.reshape(groups.shape) if omits else shape[1]
+    empty = summary["count"] == 0
+    summary["min"][empty], summary["max"][empty] = np.inf, -np.inf
     return summary
 
 
@@ -96,7 +109,7 @@ def statistic(summary: Array, field: str, reduced: Axes) -> Any:
     """Return one field of a summary in the data's own units, without the reduced axes."""
     with np.errstate(all="ignore"):
         values = np.ldexp(summary[field], summary["exponent"] if field in _SCALED else 0)
-    return np.squeeze(values, reduced)[()]
+    return np.squeeze(np.where(summary["count"], values, np.nan), reduced)[()]
 
 
 def rescaled(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, check_out, in_a_row, writable_in_a_row
+from fastops._filtering.nan_policy import holds_nan, omits_nan
 from fastops._kernels.measure import drivers
 from fastops.image._arguments import float_dtype
 from fastops.image._batches import as_values, widened
@@ -101,19 +102,44 @@ def measure_groups(
     return data, found, None
 
 
-def _all_four(data: Array, shape: Shape) -> Array:
-    _, found, exponents = measure_groups(data, shape, True, True)
-    if exponents is not None:  # scaling may have flushed the smaller extreme to zero
+def measure_present(data: Array, shape: Shape) -> tuple[Array, Array, Array | None, Array]:
+    """Return what `measure_groups` does for the values that are not NaN, and how many each group has."""
+    found, counts = drivers.measure_present(data, shape)
+    exponents = peak_exponents(found[0], found[1])
+    if not (np.abs(exponents) > TAME_EXPONENT).any():
+        return data, found, None, counts
+    data = scaled_down(data, shape, exponents)
+    return data, drivers.measure_present(data, shape)[0], exponents, counts
+
+
+def true_extremes(data: Array, shape: Shape, omits: bool) -> Array:
+    """Return the minima and maxima of data that were not scaled, which may flush the smaller to zero."""
+    found = (
+        drivers.measure_present(data, shape) if omits else drivers.measure_moments(data, shape, True, False)
+    )
+    return found[0][:2]
+
+
+def must_omit(nan_policy: str, source: Array) -> bool:
+    return omits_nan(nan_policy, source, "image") and holds_nan(source)
+
+
+def _all_four(data: Array, shape: Shape, omits: bool) -> Array:
+    found, exponents = (measure_present(data, shape) if omits else measure_groups(data, shape, True, True))[
+        1:3
+    ]
+    if exponents is not None:
         with np.errstate(all="ignore"):
             found[2:] = np.ldexp(found[2:], exponents)
-        found[:2] = drivers.measure_moments(data, shape, True, False)[0][:2]
+        found[:2] = true_extremes(data, shape, omits)
     return found[:4]
 
 
-def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
+def statistics(image: ArrayLike, *, axis: Axis = None, nan_policy: str = "propagate") -> Statistics:
     """Return the minimum, maximum, mean and standard deviation, all NaN where there is a NaN.
 
     `axis` names the axes to reduce, as in NumPy: all by default, and (0, 1) for each channel's own.
+    With `nan_policy="omit"` they are those of the other values, if there are any. "raise" refuses a NaN.
 
     Examples
     --------
@@ -121,13 +147,14 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
     Statistics(min=1.0, max=5.0, mean=3.0, std=2.0)
     """
     source = widened(as_values(image))
+    omits = must_omit(nan_policy, source)
     if axis is None and source.flags.c_contiguous and source.size:
-        return Statistics(*_all_four(in_a_row(source), (1, source.size, 1)).ravel().tolist())
+        return Statistics(*_all_four(in_a_row(source), (1, source.size, 1), omits).ravel().tolist())
     reduced = reduced_axes(axis, source.ndim)
     order, shape = arrange_groups(source, reduced)
     if shape[1] == 0:
         raise ValueError(f"image has shape {source.shape}: there are no pixels to take statistics of")
-    found = _all_four(in_a_row(source.transpose(order)), shape) if source.size else np.empty((4, 0))
+    found = _all_four(in_a_row(source.transpose(order)), shape, omits) if source.size else np.empty((4, 0))
     kept = [one for one in order if one not in reduced]
     if not kept:
         return Statistics(*found.ravel().tolist())
@@ -137,46 +164,52 @@ def statistics(image: ArrayLike, *, axis: Axis = None) -> Statistics:
     return Statistics(found[0], found[1], found[2], found[3])
 
 
-def _fill(data: Array, target: Array, shape: Shape, to_range: bool) -> None:
-    data, found, _ = measure_groups(data, shape, to_range, not to_range)
+def _fill(data: Array, target: Array, shape: Shape, to_range: bool, omits: bool) -> None:
+    data, found = (
+        measure_present(data, shape) if omits else measure_groups(data, shape, to_range, not to_range)
+    )[:2]
     drivers.rescale_by_moments(data, target, shape, found, to_range)
 
 
-def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, to_range: bool) -> Array:
+def _rescaled(image: ArrayLike, axis: Axis, out: Array | None, nan_policy: str, to_range: bool) -> Array:
     source = widened(as_values(image))
-    dtype = float_dtype(source)
+    dtype, omits = float_dtype(source), must_omit(nan_policy, source)
     if axis is None and out is None and source.flags.c_contiguous and source.size:
         result = np.empty(source.shape, dtype)
-        _fill(in_a_row(source), result, (1, source.size, 1), to_range)
+        _fill(in_a_row(source), result, (1, source.size, 1), to_range, omits)
         return result
     order, shape = arrange_groups(source, reduced_axes(axis, source.ndim))
     result = np.empty_like(source, dtype) if out is None else check_out(out, source.shape, dtype)
     if source.size:
         data, view = in_a_row(source.transpose(order)), result.transpose(order)
         target = view if writable_in_a_row(view, dtype, data) else np.empty(view.shape, dtype)
-        _fill(data, target, shape, to_range)
+        _fill(data, target, shape, to_range, omits)
         if target is not view:
             view[...] = target
     return result
 
 
-def normalize(image: ArrayLike, *, axis: Axis = None, out: Array | None = None) -> Array:
+def normalize(
+    image: ArrayLike, *, axis: Axis = None, out: Array | None = None, nan_policy: str = "propagate"
+) -> Array:
     """Stretch the minimum to exactly 0 and the maximum to exactly 1. A constant image gives 0.5.
 
-    `axis` is that of `statistics`.
+    `axis` and `nan_policy` are those of `statistics`. An omitted NaN stays NaN.
 
     Examples
     --------
     >>> normalize(np.array([[10, 20, 50]], np.uint8))
     array([[0.  , 0.25, 1.  ]], dtype=float32)
     """
-    return _rescaled(image, axis, out, to_range=True)
+    return _rescaled(image, axis, out, nan_policy, to_range=True)
 
 
-def standardize(image: ArrayLike, *, axis: Axis = None, out: Array | None = None) -> Array:
+def standardize(
+    image: ArrayLike, *, axis: Axis = None, out: Array | None = None, nan_policy: str = "propagate"
+) -> Array:
     """Shift and scale to mean 0 and variance 1. A constant image gives 0.
 
-    `axis` is that of `statistics`.
+    `axis` and `nan_policy` are those of `statistics`. An omitted NaN stays NaN.
 
     Examples
     --------
@@ -184,4 +217,4 @@ def standardize(image: ArrayLike, *, axis: Axis = None, out: Array | None = None
     array([[-1., -1.],
            [ 1.,  1.]], dtype=float32)
     """
-    return _rescaled(image, axis, out, to_range=False)
+    return _rescaled(image, axis, out, nan_policy, to_range=False)

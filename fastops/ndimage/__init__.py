@@ -17,6 +17,13 @@ origin : int, or one per filtered axis
     Shifts the window; a positive value shifts a correlation's window towards lower indices.
 axes : sequence of int, optional
     The axes to filter; by default all.
+
+Some functions have a keyword that SciPy's lack; see docs/missing-data.md.
+
+nan_policy : {"propagate", "omit", "raise"}
+    Whether a NaN spoils the windows and regions that hold it, is left out of them, or is an error.
+periodic : bool, or one per axis
+    Whether opposite faces of the array touch, in `label` and binary morphology.
 """
 
 import sys as _sys
@@ -46,6 +53,7 @@ from fastops.ndimage._derivatives import (
     sobel,
 )
 from fastops.ndimage._distances import distance_transform_edt
+from fastops.ndimage._generic import generic_filter, vectorized_filter
 from fastops.ndimage._geometry import affine_transform, map_coordinates, rotate, shift, zoom
 from fastops.ndimage._grey import (
     black_tophat,
@@ -109,6 +117,7 @@ __all__ = [
     "gaussian_gradient_magnitude",
     "gaussian_laplace",
     "generate_binary_structure",
+    "generic_filter",
     "generic_gradient_magnitude",
     "generic_laplace",
     "grey_closing",
@@ -147,6 +156,7 @@ __all__ = [
     "uniform_filter",
     "uniform_filter1d",
     "variance",
+    "vectorized_filter",
     "white_tophat",
     "zoom",
 ]

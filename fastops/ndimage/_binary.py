@@ -1,7 +1,7 @@
 """Binary morphology."""
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL
 from fastops.ndimage._footprints import as_array
+from fastops.ndimage._periodic import Periodic, periodic_axes, repeat_around
 from fastops.ndimage._propagation import Structure, propagators
 
 Origin = int | Sequence[int]
@@ -150,6 +151,28 @@ def run_stages(
     grid.unpack(bits, target, invert=stages[-1][0])
 
 
+def _steps(stage: tuple[bool, Structure], border: bool, pixels: Array, count: int, allowed: Any) -> Array:
+    result = aligned_empty(pixels.shape, BOOL)
+    run_stages(pixels, result, [stage], count, border, allowed)
+    return result
+
+
+def _periodic_stages(
+    source: Array,
+    stages: Sequence[tuple[bool, Structure]],
+    count: int,
+    border: bool,
+    allowed: Array | None,
+    seams: Sequence[int],
+) -> Array:
+    """Return what `run_stages` would write if the array wrapped around along the axes `seams`."""
+    pixels: Array = np.asarray(source) != 0
+    free = None if allowed is None else allowed != 0
+    for stage in stages:
+        pixels = repeat_around(partial(_steps, stage, border), stage[1], pixels, count, free, seams)
+    return pixels
+
+
 def _apply(
     stages: Sequence[bool],
     input: ArrayLike,
@@ -160,6 +183,7 @@ def _apply(
     border_value: int,
     origin: Origin,
     axes: Axes,
+    periodic: Periodic,
 ) -> Array:
     """Check the arguments, and run the `stages`, which erode and dilate by turns."""
     count, border = as_integer(iterations, "iterations"), as_integer(border_value, "border_value") != 0
@@ -169,9 +193,12 @@ def _apply(
     allowed = None if mask is None else not_lazy(_as_pixels(mask, "mask"))
     if allowed is not None and allowed.shape != source.shape:
         raise RefusedCall(f"mask and input must have equal sizes, not {allowed.shape} and {source.shape}")
-    target = _as_output(output, source)
-    if source.size:
-        run_stages(source, target, list(zip(stages, structures, strict=True)), count, border, allowed)
+    target, seams = _as_output(output, source), periodic_axes(periodic, chosen)
+    paired = list(zip(stages, structures, strict=True))
+    if source.size and seams:
+        target[...] = _periodic_stages(source, paired, count, border, allowed, seams)
+    elif source.size:
+        run_stages(source, target, paired, count, border, allowed)
     return target
 
 
@@ -186,6 +213,7 @@ def binary_erosion(
     brute_force: bool = False,
     *,
     axes: Axes = None,
+    periodic: Periodic = False,
 ) -> Array:
     """Erode: the result is true where every pixel under the structure is nonzero.
 
@@ -208,13 +236,15 @@ def binary_erosion(
         See `fastops.ndimage`.
     brute_force : bool
         Has no effect: in SciPy it chooses between two methods with the same result.
+    periodic : bool, or one for each of `axes`
+        Whether the input wraps around. `border_value` then holds only for the other axes.
 
     Examples
     --------
     >>> binary_erosion([0, 1, 1, 1, 0]).astype(int)
     array([0, 0, 1, 0, 0])
     """
-    return _apply([_ERODE], input, structure, iterations, mask, output, border_value, origin, axes)
+    return _apply([_ERODE], input, structure, iterations, mask, output, border_value, origin, axes, periodic)
 
 
 def binary_dilation(
@@ -228,6 +258,7 @@ def binary_dilation(
     brute_force: bool = False,
     *,
     axes: Axes = None,
+    periodic: Periodic = False,
 ) -> Array:
     """Put a copy of the structure around every nonzero pixel. The arguments are those of `binary_erosion`.
 
@@ -236,7 +267,7 @@ def binary_dilation(
     >>> binary_dilation([0, 0, 1, 0, 0], [1, 1, 0]).astype(int)
     array([0, 1, 1, 0, 0])
     """
-    return _apply([_DILATE], input, structure, iterations, mask, output, border_value, origin, axes)
+    return _apply([_DILATE], input, structure, iterations, mask, output, border_value, origin, axes, periodic)
 
 
 def binary_opening(
@@ -250,6 +281,7 @@ def binary_opening(
     brute_force: bool = False,
     *,
     axes: Axes = None,
+    periodic: Periodic = False,
 ) -> Array:
     """Erode and then dilate, which removes small objects. The arguments are those of `binary_erosion`.
 
@@ -258,7 +290,9 @@ def binary_opening(
     >>> binary_opening([1, 0, 1, 1, 1, 0]).astype(int)
     array([0, 0, 1, 1, 1, 0])
     """
-    return _apply([_ERODE, _DILATE], input, structure, iterations, mask, output, border_value, origin, axes)
+    return _apply(
+        [_ERODE, _DILATE], input, structure, iterations, mask, output, border_value, origin, axes, periodic
+    )
 
 
 def binary_closing(
@@ -272,6 +306,7 @@ def binary_closing(
     brute_force: bool = False,
     *,
     axes: Axes = None,
+    periodic: Periodic = False,
 ) -> Array:
     """Dilate and then erode, which fills small gaps. The arguments are those of `binary_erosion`.
 
@@ -280,7 +315,9 @@ def binary_closing(
     >>> binary_closing([0, 1, 0, 1, 0]).astype(int)
     array([0, 1, 1, 1, 0])
     """
-    return _apply([_DILATE, _ERODE], input, structure, iterations, mask, output, border_value, origin, axes)
+    return _apply(
+        [_DILATE, _ERODE], input, structure, iterations, mask, output, border_value, origin, axes, periodic
+    )
 
 
 def binary_propagation(
@@ -292,6 +329,7 @@ def binary_propagation(
     origin: Origin = 0,
     *,
     axes: Axes = None,
+    periodic: Periodic = False,
 ) -> Array:
     """Dilate within `mask` until nothing changes. The arguments are those of `binary_erosion`.
 
@@ -300,7 +338,7 @@ def binary_propagation(
     >>> binary_propagation([1, 0, 0, 0, 0], mask=[1, 1, 1, 0, 1]).astype(int)
     array([1, 1, 1, 0, 0])
     """
-    return _apply([_DILATE], input, structure, 0, mask, output, border_value, origin, axes)
+    return _apply([_DILATE], input, structure, 0, mask, output, border_value, origin, axes, periodic)
 
 
 def binary_fill_holes(
@@ -310,6 +348,7 @@ def binary_fill_holes(
     origin: Origin = 0,
     *,
     axes: Axes = None,
+    periodic: Periodic = False,
 ) -> Any:
     """Fill holes: the result is true except at the zeros that the structure connects to the outside.
 
@@ -321,9 +360,15 @@ def binary_fill_holes(
     array([0, 1, 1, 1, 1, 0])
     """
     source = unmasked(input, "input")
-    element = as_structure(structure, origin, as_axes(axes, source.ndim), source.ndim, flipped=True)
-    target = _as_output(output, source)
-    if source.size:
+    chosen = as_axes(axes, source.ndim)
+    element = as_structure(structure, origin, chosen, source.ndim, flipped=True)
+    target, seams = _as_output(output, source), periodic_axes(periodic, chosen)
+    if seams and len(seams) == len(chosen):
+        raise RefusedValue("periodic is true for every axis, so there is no outside to tell holes from")
+    if source.size and seams:
+        dry = np.zeros(source.shape, bool)
+        target[...] = ~_periodic_stages(dry, [(_DILATE, element)], 0, True, source == 0, seams)
+    elif source.size:
         (propagator,) = propagators(source.shape, element)
         grid = propagator.grid
         outside = grid.inside()
@@ -341,6 +386,7 @@ def binary_hit_or_miss(
     origin2: Origin | None = None,
     *,
     axes: Axes = None,
+    periodic: Periodic = False,
 ) -> Any:
     """Mark where every pixel under `structure1` is nonzero, and every pixel under `structure2` is zero.
 
@@ -361,8 +407,11 @@ def binary_hit_or_miss(
     misses = as_structure(
         structure2, origin1 if origin2 is None else origin2, chosen, source.ndim, False, "2"
     )
-    target = _as_output(output, source)
-    if isinstance(source, Lazy):
+    target, seams = _as_output(output, source), periodic_axes(periodic, chosen)
+    if source.size and seams:
+        hit = _periodic_stages(source, [(_ERODE, hits)], 1, False, None, seams)
+        target[...] = hit & ~_periodic_stages(source, [(_DILATE, misses)], 1, False, None, seams)
+    elif isinstance(source, Lazy):
         hit, spoilt = empty_beside(source, BOOL), empty_beside(source, BOOL)
         run_stages(source, hit, [(_ERODE, hits)], 1, False, None)
         run_stages(source, spoilt, [(_DILATE, misses)], 1, False, None)

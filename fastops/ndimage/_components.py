@@ -14,7 +14,9 @@ from fastops._kernels.measure import drivers
 from fastops._kernels.morphology.drivers import convert_bits
 from fastops._refusals import RefusedAssertion, RefusedCall, RefusedSize, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer
+from fastops.ndimage._binary import generate_binary_structure
 from fastops.ndimage._bitmaps import WORD, Shape, _as_bytes
+from fastops.ndimage._periodic import Periodic, join_across_seams, periodic_axes
 
 _MOST_IN_INT32 = 2**31 - 3  # pixels; where SciPy's default output changes
 
@@ -111,7 +113,18 @@ def _label_into(labels: Array, input: Array, structure: Array | None, counter: n
     if holds_counter and writable_in_a_row(labels, labels.dtype.newbyteorder("=")):
         return _label_rows(input, structure, labels)
     target = aligned_empty(labels.shape, counter)
-    count = _label_rows(input, structure, target)
+    return _store_labels(target, _label_rows(input, structure, target), labels)
+
+
+def _label_around(labels: Array, input: Array, structure: Array | None, counter: Any, seams: Shape) -> int:
+    """Label an input that wraps around along the axes `seams`. The numbers always go in C order."""
+    target = labels if writable_in_a_row(labels, counter) else aligned_empty(labels.shape, counter)
+    touching = generate_binary_structure(input.ndim, 1) if structure is None else structure
+    count = join_across_seams(target, _label_into(target, input, structure, counter), touching, seams)
+    return count if target is labels else _store_labels(target, count, labels)
+
+
+def _store_labels(target: Array, count: int, labels: Array) -> int:
     if count > _largest_label(labels.dtype):
         raise RefusedCall(
             f"insufficient bit-depth in requested output type: {count} labels in {labels.dtype}"
@@ -120,7 +133,9 @@ def _label_into(labels: Array, input: Array, structure: Array | None, counter: n
     return count
 
 
-def label(input: ArrayLike, structure: ArrayLike | None = None, output: Output = None) -> Any:
+def label(
+    input: ArrayLike, structure: ArrayLike | None = None, output: Output = None, *, periodic: Periodic = False
+) -> Any:
     """Number the connected groups of nonzero elements from 1, in the order of their first elements.
 
     Parameters
@@ -129,6 +144,8 @@ def label(input: ArrayLike, structure: ArrayLike | None = None, output: Output =
         Which neighbours are connected; by default those along the axes. It is symmetric about its centre.
     output : array or dtype, optional
         Where the labels go, or their dtype; by default int32, or intp for 2**31 - 2 elements or more.
+    periodic : bool, or one for each axis
+        Whether the input wraps around, so that objects connect across opposite faces.
 
     Returns
     -------
@@ -145,7 +162,10 @@ def label(input: ArrayLike, structure: ArrayLike | None = None, output: Output =
     neighbours = None if structure is None else _as_structure(structure, array.ndim)
     counter = np.dtype(np.int32 if array.size <= _MOST_IN_INT32 else np.intp)
     labels = _as_labels(output, array, counter)
-    if array.size > 1:
+    seams = periodic_axes(periodic, range(array.ndim))
+    if array.size > 1 and seams:
+        count = _label_around(np.asarray(labels), array, neighbours, counter, seams)
+    elif array.size > 1:
         count = _label_into(np.asarray(labels), array, neighbours, counter)
     else:
         labels[...] = count = int(np.count_nonzero(array))

@@ -128,7 +128,7 @@ class Propagator:
                 return self._flood_by_turns(earlier, before, bits, free, count - done if count > 0 else -1)
             if np.array_equal(bits, mark):  # Brent's search for a cycle
                 if count < 1:
-                    raise self._never_settles(done - marked)
+                    raise self.never_settles(done - marked)
                 count, lasting = done + (count - done) % (done - marked), False
             elif done > 2 * marked:
                 mark, marked = bits, done
@@ -160,12 +160,12 @@ class Propagator:
         )
         states |= free ^ dry[1:3]
         if steps < 0 and not np.array_equal(*states):
-            raise self._never_settles(2)
+            raise self.never_settles(2)
         result: Array = states[(1 + steps) % 2]
         return result
 
     @staticmethod
-    def _never_settles(period: int) -> NeverSettles:
+    def never_settles(period: int) -> NeverSettles:
         return NeverSettles(
             f"the result never settles, but repeats every {period} iterations, because the element of "
             "structure at its origin is false; set that element, or give a positive number of iterations"

@@ -1,7 +1,8 @@
 """Minimum, maximum, median, rank and percentile filters.
 
 Each takes its window from `size`, a box with one length or one per axis, or from `footprint`, whose true
-elements select the neighbours. A window that holds a NaN gives NaN.
+elements select the neighbours. A window that holds a NaN gives NaN, unless `nan_policy` is "omit". A rank or
+a percentile then counts among the values present, and a rank beyond them takes the last.
 """
 
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, real_number, unmasked_or_lazy
 from fastops._filtering.borders import CONSTANT
+from fastops._filtering.nan_policy import omits_nan
 from fastops._filtering.ordering import holds, rank_over_footprint
 from fastops._refusals import RefusedCall, RefusedValue
 from fastops.ndimage._arguments import Axes, Modes, Output, as_axes, as_axis, as_integer, as_output, per_axis
@@ -30,6 +32,7 @@ from fastops.ndimage._footprints import (
     warn_if_both,
     window_of,
 )
+from fastops.ndimage._gaps import extreme_of_present, has_gaps, rank_by_table, ranks_among
 
 
 def line_neighbourhood(ndim: int, size: int, axis: int, mode: str, cval: float, origin: int) -> Neighbourhood:
@@ -86,6 +89,13 @@ def maximum_filter1d(
     return _along_axis(input, size, axis, output, mode, cval, origin, True)
 
 
+def _extreme(array: Array, target: Array, around: Neighbourhood, largest: bool, nan_policy: str) -> Array:
+    if not omits_nan(nan_policy, array, "input"):
+        return around.minmax(array, target, largest)
+    extreme_of_present(array, target, around, largest)
+    return target
+
+
 def minimum_filter(
     input: ArrayLike,
     size: Sizes = None,
@@ -96,6 +106,7 @@ def minimum_filter(
     origin: Origins = 0,
     *,
     axes: Axes = None,
+    nan_policy: str = "propagate",
 ) -> Array:
     """Return the minimum over a box, in a time that hardly depends on its size, or over a footprint.
 
@@ -107,7 +118,7 @@ def minimum_filter(
     array = as_ordered(input)
     warn_if_both(size, footprint, 1)
     around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
-    return around.minmax(array, as_output(output, array), False)
+    return _extreme(array, as_output(output, array), around, False, nan_policy)
 
 
 def maximum_filter(
@@ -120,6 +131,7 @@ def maximum_filter(
     origin: Origins = 0,
     *,
     axes: Axes = None,
+    nan_policy: str = "propagate",
 ) -> Array:
     """Return the maximum over a box, in a time that hardly depends on its size, or over a footprint.
 
@@ -131,10 +143,10 @@ def maximum_filter(
     array = as_ordered(input)
     warn_if_both(size, footprint, 1)
     around = neighbourhood(array.ndim, size, footprint, None, mode, cval, origin, axes)
-    return around.minmax(array, as_output(output, array), True)
+    return _extreme(array, as_output(output, array), around, True, nan_policy)
 
 
-def _cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
+def as_cells(size: Sizes, footprint: ArrayLike | None, count: int) -> Array:
     if footprint is not None:
         return as_array(footprint, bool, "footprint")
     if size is None:
@@ -159,7 +171,7 @@ def rank_neighbourhood(
 ) -> tuple[Neighbourhood, int, int]:
     """Return the neighbourhood, its number of members and the rank among them. A float is a percentile."""
     chosen = as_axes(axes, ndim)
-    cells, origins = expand_footprint(_cells(size, footprint, len(chosen)), chosen, ndim, origin)
+    cells, origins = expand_footprint(as_cells(size, footprint, len(chosen)), chosen, ndim, origin)
     count = int(np.count_nonzero(cells))
     rank = wanted if isinstance(wanted, int) else min(int(count * wanted / 100), count - 1)
     if not -count <= rank < count:
@@ -177,6 +189,7 @@ def _ranked(
     size: Sizes,
     footprint: ArrayLike | None,
     output: Output,
+    nan_policy: str,
     *rest: Any,
 ) -> Array:
     warn_if_both(size, footprint, 2)
@@ -186,7 +199,9 @@ def _ranked(
     around, count, rank = rank_neighbourhood(array.ndim, wanted, size, footprint, *rest)
     target = as_output(output, array)
     if around.cells is None or rank in (0, count - 1):
-        around.minmax(array, target, rank > 0)
+        _extreme(array, target, around, rank > 0, nan_policy)
+    elif omits_nan(nan_policy, array, "input") and has_gaps(array, target, around):
+        rank_by_table(array, target, around, ranks_among(wanted, count), halves=False)
     else:
         windows = list(around.windows.values())
         if array.ndim == 1 and windows[0][2] == CONSTANT and not holds(array.dtype, around.cval):
@@ -206,6 +221,7 @@ def rank_filter(
     origin: Origins = 0,
     *,
     axes: Axes = None,
+    nan_policy: str = "propagate",
 ) -> Array:
     """Return the neighbour that has `rank` others before it in sorted order; -1 is the largest.
 
@@ -215,7 +231,7 @@ def rank_filter(
     [5, 3, 5, 5, 2, 9]
     """
     wanted = as_integer(rank, "rank")
-    return _ranked(input, wanted, size, footprint, output, mode, cval, origin, axes)
+    return _ranked(input, wanted, size, footprint, output, nan_policy, mode, cval, origin, axes)
 
 
 def median_filter(
@@ -228,6 +244,7 @@ def median_filter(
     origin: Origins = 0,
     *,
     axes: Axes = None,
+    nan_policy: str = "propagate",
 ) -> Array:
     """Return the middle neighbour; of an even number, the upper of the two in the middle.
 
@@ -236,7 +253,7 @@ def median_filter(
     >>> median_filter([3, 5, 1, 1, 9, 2], 3).tolist()
     [3, 3, 1, 1, 2, 2]
     """
-    return _ranked(input, 50.0, size, footprint, output, mode, cval, origin, axes)
+    return _ranked(input, 50.0, size, footprint, output, nan_policy, mode, cval, origin, axes)
 
 
 def percentile_filter(
@@ -250,6 +267,7 @@ def percentile_filter(
     origin: Origins = 0,
     *,
     axes: Axes = None,
+    nan_policy: str = "propagate",
 ) -> Array:
     """Return the neighbour at `percentile`, with no interpolation; -20 is the same as 80.
 
@@ -264,4 +282,4 @@ def percentile_filter(
     if getattr(percentile, "dtype", None) == np.float32:  # SciPy then finds the rank in float32
         share = np.float32(share)
     share = share + 100 if share < 0 else share
-    return _ranked(input, share, size, footprint, output, mode, cval, origin, axes)
+    return _ranked(input, share, size, footprint, output, nan_policy, mode, cval, origin, axes)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from fastops._arrays import Array, real_number, stand_in
 from fastops._filtering.borders import border_mode
 from fastops._filtering.execution import AxisPass
+from fastops._filtering.nan_policy import omits_nan
 from fastops._filtering.windows import HIGHEST_ORDER, check_window, gaussian_radius, prepared_gaussian
 from fastops._kernels.filters.drivers import Weights1D, box_weights, gaussian_smooths
 from fastops._refusals import RefusedCall, RefusedValue
@@ -29,6 +30,7 @@ from fastops.ndimage._arguments import (
     per_axis,
 )
 from fastops.ndimage._complex import apply_passes
+from fastops.ndimage._gaps import smooth_over_gaps
 
 
 def gaussian_along(target: Array, axis: int, sigma: Any, order: Any, truncate: Any, radius: Any) -> Weights1D:
@@ -118,6 +120,7 @@ def gaussian_filter(
     *,
     radius: int | Sequence[int | None] | None = None,
     axes: Axes = None,
+    nan_policy: str = "propagate",
 ) -> Array:
     """Convolve with a Gaussian, or with one of its derivatives.
 
@@ -131,6 +134,8 @@ def gaussian_filter(
         The window has a radius of ``int(truncate * sigma + 0.5)`` pixels.
     radius : int, or one per filtered axis, optional
         That radius, given directly.
+    nan_policy : {"propagate", "omit", "raise"}
+        With "omit", the weights are renormalized over the values that are not NaN.
 
     See `fastops.ndimage` for the shared arguments.
 
@@ -147,7 +152,11 @@ def gaussian_filter(
         passes = _usual_passes(target.ndim, sigma, order, mode, truncate)
     else:
         passes = gaussian_passes(target, sigma, order, mode, truncate, radius, axes)
-    return apply_passes(source, target, passes, cval)
+    if not omits_nan(nan_policy, source, "input"):
+        return apply_passes(source, target, passes, cval)
+    if np.any(order):
+        raise RefusedValue(f"order is {order}, but nan_policy='omit' cannot renormalize a derivative")
+    return smooth_over_gaps(source, target, passes, cval)
 
 
 def _box(source: Array, axis: int, size: int, origin: Any, mode: int) -> AxisPass:
@@ -203,6 +212,7 @@ def uniform_filter(
     origin: int | Sequence[int] = 0,
     *,
     axes: Axes = None,
+    nan_policy: str = "propagate",
 ) -> Array:
     """Return the mean of a box of `size` pixels along each filtered axis.
 
@@ -213,7 +223,10 @@ def uniform_filter(
     --------
     >>> uniform_filter([1.0, float("nan"), 1.0, 1.0, 1.0], 3)
     array([nan, nan, nan,  1.,  1.])
+    >>> uniform_filter([1.0, float("nan"), 4.0, 1.0, 1.0], 3, nan_policy="omit")
+    array([1. , 2.5, 2.5, 2. , 1. ])
     """
     source = as_filter_input(input)
     target = as_output(output, source, promote=True)
-    return apply_passes(source, target, box_passes(source, size, mode, origin, axes), cval)
+    smooth = smooth_over_gaps if omits_nan(nan_policy, source, "input") else apply_passes
+    return smooth(source, target, box_passes(source, size, mode, origin, axes), cval)

@@ -38,6 +38,8 @@ class Device:
 
     def unfit(self, op: str, job: Job, besides: int = 0) -> str:
         """Return why the device can never take `job` while it holds so many bytes besides; "" if it can."""
+        if job.cpu_only:
+            return f"{job.cpu_only}, which only the CPU implements"
         if (dtype := lacking(self.backend, op, job)) is not None:
             return f"{self.info.name} does not support {op} in {dtype}"
         if job.result_bytes == 0 or not all([array.size for array in job.inputs]):

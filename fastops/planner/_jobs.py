@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastops import elementwise, image, nn
 from fastops._arrays import FLOAT32, Array, unmasked
 from fastops._cost_model.ladders import Load
+from fastops._filtering.nan_policy import NanPolicy, as_nan_policy
 from fastops._kernels.tensor.drivers import swaps_last_runs
 from fastops.formats import permutation, transpose
 from fastops.image._arguments import as_image, as_pixels, filter_dtype, float_dtype
@@ -52,6 +53,7 @@ class Job(NamedTuple):
     named: tuple[tuple[str, Array], ...] = ()  # arrays that go by keyword
     cpu_load: Load | None = None  # if the CPU has a short cut
     padded_bytes: int = 0  # of a filter's image with its border, which is a part of the scratch
+    cpu_only: str = ""  # why no device may take it
 
     @property
     def inputs(self) -> tuple[Array, ...]:
@@ -151,14 +153,17 @@ def _sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0
     return job._replace(results=3)
 
 
-def _rescaling(op: str, image: ArrayLike, *, axis: Axis = None) -> Job:
+def _rescaling(op: str, image: ArrayLike, *, axis: Axis = None, nan_policy: str = "propagate") -> Job:
     source = as_pixels(image)
     axes, dtype = tuple(sorted(reduced_axes(axis, source.ndim))), float_dtype(source)
     kind = f"{op} {_NAMES[source.dtype.char]}"
     if axes and axes[0] != source.ndim - len(axes):
         kind += " interleaved"
     load = Load(kind, 1, source.size, source.size)
-    return Job((source,), {"axis": axes}, source.shape, dtype, dtype, load, 4 * source.size * dtype.itemsize)
+    job = Job((source,), {"axis": axes}, source.shape, dtype, dtype, load, 4 * source.size * dtype.itemsize)
+    if (policy := as_nan_policy(nan_policy)) is NanPolicy.PROPAGATE:
+        return job
+    return job._replace(options={"axis": axes, "nan_policy": policy}, cpu_only=f"nan_policy is '{policy}'")
 
 
 def _conv2d(x: ArrayLike, weight: ArrayLike, bias: ArrayLike | None = None, **options: Any) -> Job:

@@ -22,7 +22,11 @@ def test_the_signature_is_scipys(name):
         [(p.name, p.kind, p.default) for p in inspect.signature(getattr(module, name)).parameters.values()]
         for module in (ndimage, scipy.ndimage)
     )
-    assert ours == theirs
+    added = [
+        ("nan_policy", inspect.Parameter.KEYWORD_ONLY, "propagate"),
+        ("periodic", inspect.Parameter.KEYWORD_ONLY, False),
+    ]
+    assert [one for one in ours if one not in added] == theirs
 
 
 @pytest.mark.native

@@ -74,7 +74,7 @@ def test_the_table_in_the_docs_is_current():
 
 def test_every_function_is_covered(monkeypatch):
     with ndimage.accelerate_scipy():
-        for name in (name for name in OURS if not name.startswith("generic_")):
+        for name in (name for name in OURS if not name.startswith(("generic_", "vectorized_"))):
             echo = functools.wraps(getattr(ndimage, name))(lambda *args, name=name: (name, args))
             monkeypatch.setattr(ndimage, name, echo)
             function = getattr(scipy.ndimage, name)

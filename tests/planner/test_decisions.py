@@ -86,6 +86,13 @@ def test_feasibility_comes_before_any_measurement(backend, call, reason):
         planner.run(*call, target=GPU)
 
 
+def test_only_the_cpu_takes_a_nan_policy():
+    planner, gapped = Planner(Simulated()), np.array([[1, np.nan, 3]], np.float32)
+    np.testing.assert_array_equal(planner.run("normalize", gapped, nan_policy="omit"), [[0, np.nan, 1]])
+    with pytest.raises(ValueError, match="nan_policy is 'raise', which only the CPU"):
+        planner.run("standardize", gapped, nan_policy="raise", target=GPU)
+
+
 def test_the_largest_array_limits_each_array_and_not_their_sum():
     assert planner_with(Simulated(largest=X.nbytes)).choose("matmul", X, X + 1).target is GPU
 

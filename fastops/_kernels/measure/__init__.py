@@ -4,6 +4,7 @@ label              connected components of a bitmap; the bounding boxes of label
 label_statistics   one pass that adds each pixel to a table, by its label
 segment_median     the medians of the segments that such a pass has dealt out
 moments            minimum, maximum, mean and standard deviation of groups (see reduction_groups.pxd)
+present_moments    the same of the values that are not NaN
 rescale            (x - centre) * scale + bias for each group: normalize, standardize and to_tensor
 histogram          counts by bin, and the look-up by bin that equalizes them
 nms                non-maximum suppression

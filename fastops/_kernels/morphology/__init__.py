@@ -4,6 +4,7 @@ minmax_filter      minima and maxima over boxes and footprints, by chords
 rank_filter        any other rank: chooses between the next two
 rank_network       selection networks, for small footprints
 rank_sliding       a window that slides over a sorted block, or over column histograms
+window_statistics  sums, variances and ranks over footprints, which can leave out NaN
 binary_morphology  packs booleans into bits, unites shifted copies of them, and floods
 edt                the exact Euclidean distance transform
 

@@ -1,4 +1,7 @@
-"""The loops around filters that need a whole block of one channel at once, not a ring of rows."""
+"""The loops around filters that need a whole block of one channel at once, not a ring of rows.
+
+An operator may give the pipeline codecs that convert. Its spare memory must then hold a row of the block.
+"""
 
 from libc.string cimport memset
 
@@ -16,6 +19,7 @@ from fastops._kernels.morphology.footprints cimport BitwiseViews, Footprint
 
 cdef enum:
     VALUES_PER_POLL = 1 << 18
+    BLOCK_SLACK = 128  # bytes after the values and the results, where a step's last two vectors may end
 
 
 cdef void begin_blocks(
@@ -66,12 +70,12 @@ cdef BlockWorker* lay_out_blocks(BlockPipeline* pipeline, Workspace* workspace) 
     cdef BlockWorker* workers = <BlockWorker*> carve(workspace, pipeline.threads * sizeof(BlockWorker))
     cdef BlockWorker unused
     cdef BlockWorker* block
-    cdef double size = pipeline.reader.size
+    cdef double size = pipeline.reader.work_size, result_size = pipeline.writer.work_size
     cdef int i
     for i in range(pipeline.threads):
         block = workers + i if workers != NULL else &unused
-        block.values = carve(workspace, size * values_in_block(pipeline))
-        block.results = carve(workspace, size * pipeline.height * pipeline.columns)
+        block.values = carve(workspace, size * values_in_block(pipeline) + BLOCK_SLACK)
+        block.results = carve(workspace, result_size * pipeline.height * pipeline.columns + BLOCK_SLACK)
         block.spare = carve(workspace, pipeline.spare_bytes)
         block.planes = <char**> carve(workspace, pipeline.footprint.slabs * sizeof(char*))
         block.borders = <Py_ssize_t*> carve(workspace, pipeline.footprint.width * sizeof(Py_ssize_t))
@@ -92,8 +96,8 @@ cdef bint load_block(BlockWorker* block, Tile* tile, Py_ssize_t top) noexcept no
                 fill(row, pipeline.columns, pipeline.reader.work, pipeline.cval)
             else:
                 source = block.planes[slab] + y * axis.source
-                read_row(&pipeline.reader, tile, source, pipeline.cval, NULL, row)
-            row += pipeline.columns * pipeline.reader.size
+                read_row(&pipeline.reader, tile, source, pipeline.cval, block.spare, row)
+            row += pipeline.columns * pipeline.reader.work_size
             unpolled += pipeline.columns
             if unpolled > VALUES_PER_POLL:
                 unpolled = 0
@@ -116,6 +120,7 @@ cdef void filter_block(void* workers, Py_ssize_t task, int worker) noexcept nogi
     cdef Py_ssize_t top = min(y, roles.y.length - pipeline.height)
     cdef Py_ssize_t left = min(x, roles.x.length - pipeline.width), offset, i
     cdef char* results
+    cdef char* target
     cdef Tile tile
     if not keep_going(block.context, worker):
         return
@@ -127,8 +132,9 @@ cdef void filter_block(void* workers, Py_ssize_t task, int worker) noexcept nogi
     pipeline.step(block)
     tile.start, tile.pixels = x, left + pipeline.width - x
     for i in range(y - top, pipeline.height if keep_going(block.context, worker) else 0):
-        results = block.results + (i * pipeline.columns + x - left) * pipeline.reader.size
-        write_row(&pipeline.writer, &tile, results, NULL, block.target + offset + (top + i) * roles.y.target)
+        results = block.results + (i * pipeline.columns + x - left) * pipeline.writer.work_size
+        target = block.target + offset + (top + i) * roles.y.target
+        write_row(&pipeline.writer, &tile, results, block.spare, target)
 
 
 cdef void run_blocks(

@@ -35,3 +35,20 @@ def flood_bits(dry: _Array, fresh: _Array, chords: _Array, steps: int) -> None: 
 def distance_transform(
     pixels: _Array, spacings: list[float], distances: _Array, indices: _Array | None
 ) -> None: ...
+
+WINDOW_MOMENTS: dict[str, int]
+
+def moment_filter(
+    source: _Array, target: _Array, given: _Windows, cells: _Array, cval: float, moment: int, omits: bool
+) -> bool: ...
+def gapped_rank_filter(
+    source: _Array,
+    target: _Array,
+    given: _Windows,
+    cells: _Array,
+    cval: float,
+    ranks: _Array,
+    halves: bool,
+    in_float32: bool,
+    method: int = ...,
+) -> bool: ...

@@ -315,6 +315,15 @@ cdef double plan_sliding(
     return workspace.size
 
 
+cdef void orient_window(SlidingPlan* plan, View* cells, SlidingJob* job) noexcept nogil:
+    """Give the job the window's edges and the block's sides, along its long moves and aside."""
+    cdef BlockPipeline* pipeline = &plan.pipeline
+    list_edges(pipeline, cells, plan.vertical, &job.along)
+    list_edges(pipeline, cells, not plan.vertical, &job.aside)
+    job.length = pipeline.height if plan.vertical else pipeline.width
+    job.lines = pipeline.width if plan.vertical else pipeline.height
+
+
 cdef bint run_sliding(
     SlidingPlan* plan, Context* context, char* source, View* cells, char* target, char* workspace
 ) noexcept nogil:
@@ -326,9 +335,6 @@ cdef bint run_sliding(
     job.cells, job.found_nan = cells, False
     lay_out_edges(plan, &parts, &job)
     if not plan.by_histograms:
-        list_edges(pipeline, cells, plan.vertical, &job.along)
-        list_edges(pipeline, cells, not plan.vertical, &job.aside)
-        job.length = pipeline.height if plan.vertical else pipeline.width
-        job.lines = pipeline.width if plan.vertical else pipeline.height
+        orient_window(plan, cells, &job)
     run_blocks(pipeline, context, &job, source, target, &parts)
     return job.found_nan

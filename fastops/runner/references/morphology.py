@@ -138,6 +138,12 @@ class NumpyMorphology:
             return None
         return self.ndimage_rank_filter(input, int(window.sum() * percentile / 100), None, window, mode)
 
+    def ndimage_generic_filter(self, input: Any, function: Any, size: int) -> Call:
+        seen, axes = windows(input.astype(float), (size,) * input.ndim), tuple(range(-input.ndim, 0))
+        return lambda: function(seen, axis=axes).astype(input.dtype)
+
+    ndimage_vectorized_filter = ndimage_generic_filter
+
     def ndimage_median_filter(
         self, input: Any, size: Any = None, footprint: Any = None, mode: str = "reflect"
     ) -> Call | None:

@@ -7,7 +7,7 @@ from fastops.runner.suites.filters import filter_cases, float_image_cases
 from fastops.runner.suites.fusion import fusion_cases
 from fastops.runner.suites.geometry import geometry_cases
 from fastops.runner.suites.label_statistics import label_cases
-from fastops.runner.suites.morphology import morphology_cases
+from fastops.runner.suites.morphology import morphology_cases, reduction_cases
 from fastops.runner.suites.networks import network_cases
 from fastops.runner.suites.regions import region_cases
 from fastops.runner.suites.vision import vision_cases
@@ -26,4 +26,5 @@ def catalogue() -> tuple[Case, ...]:
         *geometry_cases(),
         *float_image_cases(),
         *fusion_cases(),
+        *reduction_cases(),
     )

@@ -145,6 +145,28 @@ def _nightly() -> Iterator[Case]:
     yield from _others(DatasetMode.NIGHTLY, _HD, 15)
 
 
+def _gapped(shape: Shape, dtype: str, function: Any, rng: np.random.Generator) -> tuple[Any, ...]:
+    pixels = picture(NOISE, shape, dtype, rng)
+    pixels[:-1][rng.random(shape)[:-1] < 0.01] = np.nan
+    return pixels, function
+
+
+def reduction_cases() -> Iterator[Case]:
+    """Yield NumPy's reductions over windows with gaps. SciPy takes up to 30 microseconds for each pixel."""
+    for mode, shape, sizes in (
+        (DatasetMode.PRECOMMIT, (24, 32), (5,)),
+        (DatasetMode.NIGHTLY, (160, 160), (5, 15)),
+    ):
+        for name, function, size in product(("generic", "vectorized"), (np.nanmean, np.nanmedian), sizes):
+            yield Case(
+                f"ndimage/{name}_filter",
+                {"shape": shape, "dtype": "float32", "function": Label(function.__name__), "size": size},
+                partial(_gapped, shape, "float32", function),
+                mode=mode,
+                group=f"{name}_filter with NaN",
+            )
+
+
 def morphology_cases() -> Iterator[Case]:
     yield from _precommit()
     yield from _nightly()

@@ -3,6 +3,7 @@ from fastops._kernels.morphology.micro.edt cimport EdtKernels
 from fastops._kernels.morphology.micro.minmax_filter cimport MinMaxKernels
 from fastops._kernels.morphology.micro.rank_network cimport NetworkKernels
 from fastops._kernels.morphology.micro.rank_sliding cimport SlidingKernels
+from fastops._kernels.morphology.micro.window_statistics cimport WindowKernels
 
 
 cdef struct MorphologyKernels:
@@ -11,3 +12,4 @@ cdef struct MorphologyKernels:
     SlidingKernels* rank_sliding
     BitKernels* binary_morphology
     EdtKernels* edt
+    WindowKernels* window_statistics
