@@ -1,4 +1,4 @@
-"""Builds each subject's drivers once, and its micro-kernels once per tier.
+"""Builds each subject's drivers once, and its micro-kernels once per tier, and a few once more per variant.
 
 XSIMD_INCLUDE_DIR names a system xsimd to use instead of the copy that pythran ships.
 _PYTHON_HOST_PLATFORM, the usual switch for cross-builds, selects the architecture.
@@ -20,6 +20,7 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
 
 TIER_TABLE = "fastops/runtime/tier_table.py"
 KERNELS = Path("fastops/_kernels")
@@ -99,9 +100,10 @@ def extensions(target: str) -> list[Extension]:
     msvc = target.startswith("win")
     sanitized = os.environ.get("FASTOPS_SANITIZE", "")
     dialect = MSVC if msvc else SANITIZED if sanitized else GCC_AND_CLANG
-    baseline, tiers = runpy.run_path(TIER_TABLE)["targets_for"](target)
+    table = runpy.run_path(TIER_TABLE)
+    baseline, tiers = table["targets_for"](target)
 
-    def extension(name: str, source: Path, flags: tuple[str, ...], **options: list) -> Extension:
+    def extension(name: str, source: Path, flags: tuple[str, ...], **options: object) -> Extension:
         return Extension(
             name,
             [source.as_posix()],
@@ -122,24 +124,37 @@ def extensions(target: str) -> list[Extension]:
         )
         for source in sorted([*Path("fastops/runtime").glob("*.pyx"), *KERNELS.glob("*/drivers.pyx")])
     ]
-    per_tier = [
-        extension(
-            module_name(KERNELS / tier.name / subject),
+
+    def kernels(source: Path, names: tuple[str, ...], flags: tuple[str, ...]) -> Extension:
+        """Describe a tier's module, or a variant's, which a compiler that is too old may leave out."""
+        subject = source.parent.parent.name
+        return extension(
+            module_name(KERNELS / names[-1] / subject),
             source,
-            tier.msvc_flags if msvc else tier.flags,
+            flags,
             include_dirs=[str(KERNELS / "simd"), xsimd_include_dir()],
             define_macros=[
                 ("CYTHON_INLINE", dialect.always_inline),
                 ("PyInit_kernels", f"PyInit_{subject}"),  # Python calls a module by its file's name
-                ("FASTOPS_TIER", tier.name),
-                (f"FASTOPS_{tier.name.upper()}", "1"),
+                ("FASTOPS_TIER", names[-1]),
+                *((f"FASTOPS_{name.upper()}", "1") for name in names),
             ],
+            optional=len(names) > 1,
         )
+
+    per_tier = [
+        kernels(source, (tier.name,), tier.msvc_flags if msvc else tier.flags)
         for source in sorted(KERNELS.glob("*/micro/kernels.pyx"))
-        for subject in [source.parent.parent.name]
         for tier in tiers
     ]
-    return [module for module in compiled_once + per_tier if re.search(sanitized, module.name)]
+    per_variant = [
+        kernels(source, (tier.name, variant.name), tier.msvc_flags if msvc else tier.flags + variant.flags)
+        for source in sorted(KERNELS.glob("*/variant/kernels.pyx"))
+        for tier in tiers
+        for variant in table["VARIANTS"]
+        if variant.tier == tier.name
+    ]
+    return [module for module in compiled_once + per_tier + per_variant if re.search(sanitized, module.name)]
 
 
 def translate(modules: list[Extension]) -> None:
@@ -160,6 +175,7 @@ def translate(modules: list[Extension]) -> None:
         code = Path(module.sources[0]).read_text(encoding="utf-8")
         module.depends = ["setup.py", TIER_TABLE, *(str(path) for path in HEADERS if path.name in code)]
         module.depends += [str(KERNELS / "simd/simd.hpp")] * (source.parent.name == "micro")
+        module.depends += [str(KERNELS / "simd/dot_instructions.hpp")] * ("dot_product.hpp" in code)
 
 
 class BuildTiers(build_ext):
@@ -181,7 +197,12 @@ class BuildTiers(build_ext):
     def build_apart(self, extension: Extension) -> None:
         builder = copy.copy(self)
         builder.build_temp = os.path.join(self.build_temp, extension.name)
-        builder.build_extension(extension)
+        try:
+            builder.build_extension(extension)
+        except CompileError:
+            if not extension.optional:
+                raise
+            self.warn(f"this compiler cannot build {extension.name}, so that variant is left out")
 
     def copy_extensions_to_source(self) -> None:
         for extension in self.extensions:

@@ -19,7 +19,7 @@ from fastops.runtime.cpu import cpu_features
 from fastops.runtime.precision import Precision, active_precision, use_precision
 from fastops.runtime.report import show_config
 from fastops.runtime.threads import get_num_threads, set_num_threads, use_threads
-from fastops.runtime.tiers import Tier, active_tier, available_tiers, use_tier
+from fastops.runtime.tiers import Tier, active_tier, active_variants, available_tiers, use_tier
 
 __all__ = [
     "Acceleration",
@@ -32,6 +32,7 @@ __all__ = [
     "accelerate",
     "active_precision",
     "active_tier",
+    "active_variants",
     "available_tiers",
     "capi",
     "cpu_features",

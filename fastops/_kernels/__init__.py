@@ -8,6 +8,7 @@ interpolation  splines, coordinate maps and resizing
 measure        labels, statistics, histograms and features
 vision         convolution by FFT, template matching, CLAHE, Canny's edges and the bilateral filter
 nn             matrix products, convolutions and the other layers of networks
+quantized      layers on 8-bit integers, on weights of 4 or 8 bits, and on bfloat16
 tensor         elementwise arithmetic, elementary functions, transposes and copies
 fusion         stages of many filters and elementwise steps, run over tiles
 capi           the C interface

@@ -1,7 +1,7 @@
 """The machine as the kernels see it: CPU features, tier choice, threads, timing and stored measurements.
 
 cpu, _cpuid        the CPU's features, model and caches
-tier_table, tiers  what each tier is built with and needs, and which one is active
+tier_table, tiers  what each tier and variant is built with and needs, and which are active
 threads, pool.hpp  the thread count and the pool; `_threadpoolctl` shows them to threadpoolctl
 precision          whether float filters round as SciPy's do
 settings           reports a bad environment variable

@@ -1,18 +1,20 @@
 """What the CPU offers and the OS lets a program use."""
 
 import os
+import sys
 from collections.abc import Callable
 from functools import cache
 
 from fastops.runtime import _cpuid
 
-_EBX, _ECX, _EDX = 1, 2, 3
+_EAX, _EBX, _ECX, _EDX = range(4)
 _EXTENDED = 0x8000_0000
+_SUBLEAF_1 = 7, 1
 # XCR0 bits: SSE and the upper YMM halves; then also the masks, upper ZMM halves and ZMM16 to 31.
 _YMM, _ZMM = 0x06, 0xE6
 
-# name: (leaf, register, bit, the state that the OS must save)
-_X86_FEATURES = {
+# name: (leaf or (leaf, subleaf), register, bit, the state that the OS must save)
+_X86_FEATURES: dict[str, tuple[int | tuple[int, int], int, int, int]] = {
     "sse2": (1, _EDX, 26, 0),
     "sse3": (1, _ECX, 0, 0),
     "ssse3": (1, _ECX, 9, 0),
@@ -33,8 +35,19 @@ _X86_FEATURES = {
     "avx512cd": (7, _EBX, 28, _ZMM),
     "avx512bw": (7, _EBX, 30, _ZMM),
     "avx512vl": (7, _EBX, 31, _ZMM),
+    "avx512_vnni": (7, _ECX, 11, _ZMM),
+    "avx_vnni": (_SUBLEAF_1, _EAX, 4, _YMM),
+    "avx512_bf16": (_SUBLEAF_1, _EAX, 5, _ZMM),
     "lahf": (_EXTENDED + 1, _ECX, 0, 0),
     "lzcnt": (_EXTENDED + 1, _ECX, 5, 0),
+}
+
+_AT_HWCAP, _AT_HWCAP2 = 16, 26
+# name: (Linux's entry in the auxiliary vector, its bit, macOS's name under hw.optional.arm)
+_ARM_FEATURES = {
+    "dotprod": (_AT_HWCAP, 20, "FEAT_DotProd"),
+    "i8mm": (_AT_HWCAP2, 13, "FEAT_I8MM"),
+    "bf16": (_AT_HWCAP2, 14, "FEAT_BF16"),
 }
 
 
@@ -43,10 +56,11 @@ def x86_features(
 ) -> frozenset[str]:
     """Return the usable features, as a pure function of register values."""
     # A leaf past the highest one answers with another leaf's bits on Intel CPUs.
-    leaves = {
+    leaves: dict[int | tuple[int, int], tuple[int, int, int, int]] = {
         leaf: cpuid(leaf, 0) if leaf <= cpuid(leaf & _EXTENDED, 0)[0] else (0, 0, 0, 0)
         for leaf in (1, 7, _EXTENDED + 1)
     }
+    leaves[_SUBLEAF_1] = cpuid(7, 1) if leaves[7][_EAX] >= 1 else (0, 0, 0, 0)
     present = {
         name: state
         for name, (leaf, register, bit, state) in _X86_FEATURES.items()
@@ -56,12 +70,34 @@ def x86_features(
     return frozenset(name for name, state in present.items() if saved & state == state)
 
 
+def arm_features(auxiliary: Callable[[int], int], system_flag: Callable[[bytes], bool]) -> frozenset[str]:
+    """Return the usable features, as a pure function of what Linux or macOS reports."""
+    return frozenset({"neon"}) | {
+        name
+        for name, (entry, bit, key) in _ARM_FEATURES.items()
+        if auxiliary(entry) >> bit & 1 or system_flag(f"hw.optional.arm.{key}".encode())
+    }
+
+
 @cache
 def cpu_features() -> frozenset[str]:
-    """Return the instruction-set features that tiers depend on and that this CPU and OS both support."""
+    """Return the instruction-set features that kernels depend on and that this CPU and OS both support."""
     if _cpuid.ARCHITECTURE == "x86_64":
         return x86_features(_cpuid.cpuid, _cpuid.xcr0)
-    return frozenset({"neon"} if _cpuid.ARCHITECTURE == "aarch64" else ())
+    if _cpuid.ARCHITECTURE == "aarch64":
+        return arm_features(_cpuid.auxiliary_value, _cpuid.system_flag)
+    return frozenset()
+
+
+@cache
+def gains_from_bfloat16() -> bool:
+    """Whether the CPU's bfloat16 instruction, if it has one, multiplies faster than its float32 ones.
+
+    AMD's and Arm's cores do at least twice as much in a cycle. Intel's and Apple's do no more.
+    """
+    if _cpuid.ARCHITECTURE == "x86_64":
+        return _cpuid.cpuid(0, 0)[_EBX].to_bytes(4, "little") == b"Auth"  # of "AuthenticAMD"
+    return sys.platform != "darwin"
 
 
 def read_system_file(path: str) -> str:

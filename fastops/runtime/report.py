@@ -6,7 +6,7 @@ from fastops._support.tables import format_table
 from fastops._version import __version__
 from fastops.runtime.cpu import cache_sizes, cpu_features, cpu_model
 from fastops.runtime.threads import get_num_threads
-from fastops.runtime.tiers import active_tier, available_tiers
+from fastops.runtime.tiers import active_tier, active_variants, available_tiers
 
 
 class Config(TypedDict):
@@ -16,6 +16,7 @@ class Config(TypedDict):
     caches: dict[str, int]
     tiers: list[str]
     active_tier: str
+    active_variants: list[str]
     threads: int
 
 
@@ -27,12 +28,13 @@ def config() -> Config:
         caches=cache_sizes(),
         tiers=[tier.value for tier in available_tiers()],
         active_tier=active_tier().value,
+        active_variants=sorted(active_variants()),
         threads=get_num_threads(),
     )
 
 
 def show_config() -> None:
-    """Print the version, the CPU with its features and caches, the tiers and the thread count."""
+    """Print the version, the CPU with its features and caches, the tiers, the variants and the threads."""
     found = config()
     caches = ", ".join(f"{level} {size // 1024} KiB" for level, size in found["caches"].items())
     rows = [
@@ -42,6 +44,7 @@ def show_config() -> None:
         ("caches", caches or "unknown"),
         ("tiers", ", ".join(found["tiers"])),
         ("active tier", found["active_tier"]),
+        ("variants", ", ".join(found["active_variants"]) or "none"),
         ("threads", str(found["threads"])),
     ]
     print(format_table(rows))

@@ -1,4 +1,4 @@
-"""The one table of tiers. setup.py reads this file too, so it imports nothing from fastops."""
+"""The one table of tiers and variants. setup.py reads this file too, so it imports nothing from fastops."""
 
 from typing import NamedTuple
 
@@ -8,6 +8,15 @@ class TierSpec(NamedTuple):
     flags: tuple[str, ...]  # for GCC and Clang
     msvc_flags: tuple[str, ...]
     requires: frozenset[str]
+
+
+class VariantSpec(NamedTuple):
+    """One family of kernels, built once more for a tier with one further feature, whose name it has."""
+
+    name: str
+    tier: str
+    family: str
+    flags: tuple[str, ...]  # after the tier's; MSVC needs none
 
 
 # The x86-64 psABI's levels: the compiler may use any of a level's features, so all are required.
@@ -24,7 +33,18 @@ _X86_64 = (
 )
 _AARCH64 = (TierSpec("neon", ("-march=armv8-a",), (), frozenset({"neon"})),)
 
+# Within a tier and family, the last is the best. Arm's three features belong to Armv8.2 and later.
+VARIANTS = (
+    VariantSpec("avx_vnni", "avx2", "int8", ("-mavxvnni",)),
+    VariantSpec("avx512_vnni", "avx512", "int8", ("-mavx512vnni",)),
+    VariantSpec("avx512_bf16", "avx512", "bfloat16", ("-mavx512bf16",)),
+    VariantSpec("dotprod", "neon", "int8", ("-march=armv8.2-a+dotprod",)),
+    VariantSpec("i8mm", "neon", "int8", ("-march=armv8.2-a+i8mm",)),
+    VariantSpec("bf16", "neon", "bfloat16", ("-march=armv8.2-a+bf16",)),
+)
+
 REQUIREMENTS = {tier.name: tier.requires for tier in (_SCALAR, *_X86_64, *_AARCH64)}
+REQUIREMENTS |= {variant.name: REQUIREMENTS[variant.tier] | {variant.name} for variant in VARIANTS}
 
 
 def targets_for(platform: str) -> tuple[tuple[str, ...], tuple[TierSpec, ...]]:

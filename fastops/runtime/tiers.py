@@ -10,7 +10,7 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from fastops._support.enums import Name
 from fastops.runtime.cpu import cpu_features
 from fastops.runtime.settings import reading_environment
-from fastops.runtime.tier_table import REQUIREMENTS
+from fastops.runtime.tier_table import REQUIREMENTS, VARIANTS
 
 
 class Tier(Name):
@@ -28,9 +28,9 @@ def supported_tiers(features: Iterable[str]) -> tuple[Tier, ...]:
     return tuple(tier for tier in Tier if REQUIREMENTS[tier].issubset(features))
 
 
-def _is_built(tier: Tier) -> bool:
+def _is_built(target: str, subject: str = "core") -> bool:
     # Looked up as a file: importing a tier's module may already execute its instructions.
-    stem = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_kernels", tier, "core")
+    stem = os.path.join(os.path.dirname(os.path.dirname(__file__)), "_kernels", target, subject)
     return any(os.path.exists(stem + suffix) for suffix in EXTENSION_SUFFIXES)
 
 
@@ -62,6 +62,7 @@ def _default_tier() -> Tier:
 with reading_environment():
     _DEFAULT = _default_tier()
 _active = ContextVar("fastops.tier", default=_DEFAULT)
+_without: ContextVar[frozenset[str]] = ContextVar("fastops.without", default=frozenset())
 
 
 def active_tier() -> Tier:
@@ -69,9 +70,52 @@ def active_tier() -> Tier:
     return _active.get()
 
 
+@cache
+def _variants(tier: Tier, without: frozenset[str]) -> dict[str, str]:
+    """Return the best variant of each family that is built and can run."""
+    return {
+        variant.family: variant.name
+        for variant in VARIANTS
+        if variant.tier == tier
+        and REQUIREMENTS[variant.name] <= cpu_features() - without
+        and _is_built(variant.name, "quantized")
+    }
+
+
+def variant_for(family: str) -> str | None:
+    """Return the variant that a family of kernels would run on here, if any."""
+    return _variants(_active.get(), _without.get()).get(family)
+
+
+def active_variants() -> frozenset[str]:
+    """Return the CPU features beyond the active tier, such as "avx512_vnni", whose kernels would run here.
+
+    There is at most one for int8 and one for bfloat16.
+
+    Examples
+    --------
+    >>> with use_tier("scalar"):
+    ...     active_variants()
+    frozenset()
+    """
+    return frozenset(_variants(_active.get(), _without.get()).values())
+
+
+def _variant_names(without: Iterable[str] | str) -> frozenset[str]:
+    known = [variant.name for variant in VARIANTS]
+    names = list(without) if isinstance(without, Iterable) and not isinstance(without, str) else [without]
+    for name in names:
+        if not isinstance(name, str) or name.lower() not in known:
+            raise ValueError(f"without names {name!r}, which is not one of {', '.join(known)}")
+    return frozenset(name.lower() for name in names)
+
+
 @contextmanager
-def use_tier(tier: Tier | str) -> Iterator[Tier]:
+def use_tier(tier: Tier | str, *, without: Iterable[str] | str = ()) -> Iterator[Tier]:
     """Run the block's operators on `tier`. Other threads and tasks are not affected.
+
+    `without` names features, such as "avx512_vnni", whose variants are not to be used. Those that an outer
+    block named stay unused.
 
     Examples
     --------
@@ -79,11 +123,13 @@ def use_tier(tier: Tier | str) -> Iterator[Tier]:
     ...     print(active_tier())
     scalar
     """
-    token = _active.set(_runnable(tier, "tier"))
+    chosen, unused = _runnable(tier, "tier"), _without.get() | _variant_names(without)
+    token, unused_token = _active.set(chosen), _without.set(unused)
     try:
         yield _active.get()
     finally:
         _active.reset(token)
+        _without.reset(unused_token)
 
 
 def on_tier(tier: Tier | str, call: Callable[[], object]) -> Callable[[], object]:

@@ -1,13 +1,14 @@
 # What native code outside `nn` may call.
 
 from fastops._kernels.core.context cimport Context, View
+from fastops._kernels.core.workspace cimport Workspace
 from fastops._kernels.nn.activation cimport ActivationPlan
 from fastops._kernels.nn.attention cimport AttentionArrays, AttentionPlan
 from fastops._kernels.nn.batch_norm cimport BatchNormPlan
 from fastops._kernels.nn.conv cimport ConvPlan
 from fastops._kernels.nn.conv_geometry cimport ConvShape
 from fastops._kernels.nn.depthwise cimport DepthwisePlan
-from fastops._kernels.nn.gemm cimport GemmPlan
+from fastops._kernels.nn.gemm cimport GemmData, GemmPlan
 from fastops._kernels.nn.global_pool cimport GlobalPoolPlan
 from fastops._kernels.nn.layer_data cimport LayerData
 from fastops._kernels.nn.matmul cimport MatmulPlan
@@ -19,6 +20,12 @@ from fastops._kernels.nn.upsample cimport UpsamplePlan
 from fastops._kernels.nn.winograd cimport WinogradPlan
 
 
+# gemm.pxi
+cdef void prepare_gemm(GemmPlan* plan, Context* context) noexcept nogil
+cdef void run_gemm(
+    GemmPlan* plan, Context* context, GemmData data, void* owner, Workspace workspace
+) noexcept nogil
+
 # matmul.pxi
 cdef void prepare_matmul(
     MatmulPlan* plan, Context* context, View* left, View* right, View* out, bint has_bias,
@@ -29,6 +36,9 @@ cdef void run_matmul(
 ) noexcept nogil
 
 # linear.pxi
+cdef void describe_linear(
+    GemmPlan* plan, Py_ssize_t rows, Py_ssize_t inputs, Py_ssize_t outputs, ActivationSpec activation
+) noexcept nogil
 cdef void prepare_linear(
     GemmPlan* plan, Context* context, Py_ssize_t rows, Py_ssize_t inputs, Py_ssize_t outputs,
     ActivationSpec activation,

@@ -19,5 +19,8 @@ bitmaps    booleans as bits
 regions    labels spread over their runs
 plateaus   weighted means that keep a constant exactly
 vision     what the FFT, the bilateral filter and Canny's detector need besides
+levels     rounding and depthwise products of quantized values
+dot_kernel the descriptor of a product's micro-kernel for int8 or bfloat16; `dot_product` fills it in, from
+           the instruction of each tier and variant in `dot_instructions.hpp`
 prefetch   hints for the rows that the next step will read
 """

@@ -1,0 +1,1 @@
+"""The micro-kernels of `quantized`, compiled for each tier."""

@@ -1,0 +1,1 @@
+"""The one micro-kernel of `quantized` that is compiled for each variant as well."""

@@ -1,0 +1,31 @@
+// The descriptor of a micro-kernel for products of bytes or bfloat16. dot_kernel.pxd documents each field.
+#pragma once
+
+#include <cstddef>
+
+namespace fastops {
+
+enum LeftType { LEFT_UINT8, LEFT_INT8, LEFT_WIDENED, LEFT_BFLOAT16 };
+constexpr int DOT_ROWS = 6, PACK_SLACK = 32;
+
+struct DotArgs {
+    const char *left, *right, *fetch;
+    char* sums;
+    std::ptrdiff_t left_step, sums_step, rows, columns, steps, pace;
+};
+
+struct PackArgs {
+    const char *source, *limit;
+    char* target;
+    std::ptrdiff_t source_step, target_step, rows, count;
+    int flip;
+};
+
+struct DotKernel {
+    LeftType left_type;
+    std::ptrdiff_t left_size, right_size, lanes, nr, kr;
+    void (*pack)(const PackArgs*);
+    void (*multiply)(const DotArgs*);
+};
+
+}  // namespace fastops
