@@ -34,6 +34,7 @@ from tests.nn.quantized import (
 )
 
 LAYERS = [Conv((1, 6, 7, 10), 93, (3, 3), padding=1), Conv((1, 6, 7, 93), 93, (3, 3), padding=1, groups=93)]
+LAYERS.append(Conv((1, 7, 11, 9), 48))
 LENGTHS = [0, 1, 7, 16, 63, 64, 65, 200_003]
 
 

@@ -20,6 +20,10 @@ from fastops._kernels.quantized.micro.requantize cimport (
 )
 
 
+cdef enum:
+    WHOLE_STEP = 64  # values that `requantize` takes at once on the widest tier
+    LONGEST_JOINED = 768  # values in rows that are joined
+
 cdef struct Filters:  # a value for each filter; `scales` is NULL for bfloat16, and the last three may be NULL
     float* scales
     int32_t* totals  # sum(w - zw)
@@ -32,11 +36,20 @@ cdef struct Layer:
     QuantizedKernels* kernels
     Operand source, residual, out
     Py_ssize_t columns  # filters
+    Py_ssize_t joined  # short rows that are taken as one, for which the recipe's arrays are repeated
     Filters filters
     float unit  # the real value of 1 after the recipe's factors
     Recipe recipe
     ActivationSpec activation  # if there is one, `recipe` makes floats and `after` stores them
     Recipe after
+
+
+cdef Py_ssize_t rows_to_join(Py_ssize_t columns) noexcept nogil:
+    """Return the fewest rows that make two or more whole steps, or else as many as are allowed."""
+    cdef Py_ssize_t rows = 1
+    while (rows * columns % WHOLE_STEP or rows * columns == WHOLE_STEP) and 2 * rows * columns <= LONGEST_JOINED:
+        rows *= 2
+    return rows
 
 
 cdef int open_layer(
@@ -56,6 +69,7 @@ cdef int open_layer(
         <int32_t*> data_of(zeros, columns, cnp.NPY_INT32), <int32_t*> data_of(bias, columns, cnp.NPY_INT32),
         floats_of(shifts, columns),
     )
+    layer.joined = rows_to_join(columns) if zeros is None else 1
     layer.residual = operand_of(residual, residual_quantization, count)
     layer.out = output_of(out, quantization, count)
     if (scales is None) != (totals is None) or scales is None and layer.out.coding.format == SUMS:
@@ -90,7 +104,7 @@ cdef void write_recipes(Layer* layer, Operand* stored, ActivationSpec activation
 
 
 cdef void carve_recipe(Layer* layer, Workspace* workspace) noexcept nogil:
-    cdef double size = 4.0 * (layer.columns + COLUMN_SLACK)
+    cdef double size = 4.0 * (layer.joined * layer.columns + COLUMN_SLACK)
     if layer.filters.scales != NULL:
         layer.recipe.offsets = <int32_t*> carve_zeros(workspace, size)
         layer.recipe.factors = <float*> carve_zeros(workspace, size)
@@ -118,6 +132,30 @@ cdef void fill_recipe(Layer* layer, int zero) noexcept nogil:
     if filters.shifts != NULL:
         for x in range(columns):
             recipe.shifts[x] = filters.shifts[x] / unit
+    for x in range(1, layer.joined):
+        if filters.scales != NULL:
+            memcpy(recipe.offsets + x * columns, recipe.offsets, 4 * columns)
+            memcpy(recipe.factors + x * columns, recipe.factors, 4 * columns)
+        if filters.shifts != NULL:
+            memcpy(recipe.shifts + x * columns, recipe.shifts, 4 * columns)
+
+
+cdef void follow_recipes(Layer* layer, Rows rows) noexcept nogil:
+    cdef Rows in_place = rows
+    cdef bint is_dense = rows.source_step == rows.columns
+    cdef float* values
+    cdef Py_ssize_t y
+    if layer.activation.function == IDENTITY:
+        layer.kernels.requantize.requantize(&layer.recipe, &rows)
+        return
+    in_place.out, in_place.out_step = rows.source, rows.source_step
+    layer.kernels.requantize.requantize(&layer.recipe, &in_place)
+    for y in range(1 if is_dense else rows.rows):
+        values = <float*> rows.source + y * rows.source_step
+        nn_kernels(&layer.context).activation.activate(
+            &layer.activation, values, NULL, values, rows.columns * (rows.rows if is_dense else 1)
+        )
+    layer.kernels.requantize.requantize(&layer.after, &rows)
 
 
 cdef void finish(
@@ -125,22 +163,19 @@ cdef void finish(
     Py_ssize_t column, Py_ssize_t columns,
 ) noexcept nogil:
     """Store `count` rows of sums, which lie `step` values apart and are spoiled, at (row, column)."""
-    cdef Py_ssize_t at = row * layer.columns + column, y
-    cdef char* out = layer.out.data + at * bytes_of(layer.out.coding.format)
+    cdef Py_ssize_t at = row * layer.columns + column, joined = layer.joined * columns, done
+    cdef Py_ssize_t residual_size = bytes_of(layer.residual.coding.format)
+    cdef Py_ssize_t out_size = bytes_of(layer.out.coding.format)
     cdef Rows rows = Rows(
-        sums, layer.residual.data + at * bytes_of(layer.residual.coding.format), out, row_sums, step,
+        sums, layer.residual.data + at * residual_size, layer.out.data + at * out_size, row_sums, step,
         layer.columns, layer.columns, count, column, columns,
     )
-    cdef float* values
-    if layer.activation.function == IDENTITY:
-        layer.kernels.requantize.requantize(&layer.recipe, &rows)
-        return
-    rows.out, rows.out_step = sums, step
-    layer.kernels.requantize.requantize(&layer.recipe, &rows)
-    for y in range(1 if step == columns else count):
-        values = <float*> sums + y * step
-        nn_kernels(&layer.context).activation.activate(
-            &layer.activation, values, NULL, values, count * columns if step == columns else columns
-        )
-    rows.out, rows.out_step = out, layer.columns
-    layer.kernels.requantize.requantize(&layer.after, &rows)
+    if layer.joined > 1 and step == columns == layer.columns:
+        rows.source_step = rows.residual_step = rows.out_step = rows.columns = joined
+        rows.rows = count // layer.joined
+        done = rows.rows * joined
+        follow_recipes(layer, rows)
+        rows.source, rows.out = sums + 4 * done, rows.out + done * out_size
+        rows.residual, rows.rows, rows.columns = rows.residual + done * residual_size, 1, count * columns - done
+    if rows.columns:
+        follow_recipes(layer, rows)

@@ -27,7 +27,8 @@ cdef enum:
     PATCH_BYTES = L2_BYTES // 2  # MC rows
     WEIGHT_BYTES = L2_BYTES // 8  # NC columns; the next block is fetched meanwhile
     MOST_MC = 24 * DOT_ROWS
-    MOST_NC = 384  # the sums of six rows take 9 KiB
+    MOST_NC = 384
+    SUMS_BYTES = DOT_ROWS * MOST_NC * 4  # 9 KiB, which stay in the first-level cache
     BLOCKS_PER_POLL = 4  # for Ctrl-C
     STEPS_PER_NANOSECOND = 5  # of the kernel's instruction; an estimate
     READING_IN_ROWS = 12  # reading the weights takes as long as multiplying so many rows by them; an estimate
@@ -43,6 +44,7 @@ cdef struct Product:
     int flip  # from the source's bytes to the kernel's
     bint in_place  # the source's rows are what the kernel takes
     Py_ssize_t mc, nc, width, down, across, left_step  # a task has `mc` rows and `width` columns
+    Py_ssize_t rows_at_once  # whose sums go to the epilogue together
     int threads
     char* padding  # a pixel of the source's zero point
     char* scratch
@@ -118,16 +120,38 @@ cdef void pack_patches(
             memset(target + done * job.left_step + job.depth * job.dot.left_size, 0, 8)
 
 
+cdef void multiply_block(
+    Product* job, DotArgs* args, char* left, char* sums, int32_t* row_sums, Py_ssize_t row, Py_ssize_t count,
+    Py_ssize_t column,
+) noexcept nogil:
+    """Multiply a task's rows by one block of the weights, and store the results at (row, column).
+
+    The slivers share the fetching of the next block. A single one fetches what it will soon read itself.
+    """
+    cdef Py_ssize_t slivers = divide_up(count, DOT_ROWS), step = round_up(args.columns, job.dot.lanes)
+    cdef Py_ssize_t steps = divide_up(args.columns, job.dot.nr) * job.steps, y = 0, stored = 0
+    args.pace = min(divide_up(job.dot.nr * job.column_bytes, job.steps * slivers), <Py_ssize_t> LINE)
+    args.fetch = args.right + (args.columns * job.column_bytes if slivers > 1 else 32 * args.pace)
+    args.sums_step = 4 * step
+    while y < count:
+        args.left, args.rows = left + y * job.left_step, min(count - y, <Py_ssize_t> DOT_ROWS)
+        args.sums = sums + (y - stored) * args.sums_step
+        job.dot.multiply(args)
+        args.fetch, y = args.fetch + steps * args.pace, y + args.rows
+        if y == count or y - stored == job.rows_at_once:
+            finish(&job.layer, sums, step, row_sums + stored, row + stored, y - stored, column, args.columns)
+            stored = y
+
+
 cdef void product_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef Product* job = <Product*> argument
     cdef Py_ssize_t group = task // (job.down * job.across), row = task // job.across % job.down * job.mc
     cdef Py_ssize_t first = task % job.across * job.width, end = min(first + job.width, job.columns)
-    cdef Py_ssize_t count = min(job.mc, job.rows - row), slivers = divide_up(count, DOT_ROWS), column = first
+    cdef Py_ssize_t count = min(job.mc, job.rows - row), column = first, y
     cdef char* sums = job.scratch + worker * job.scratch_step
-    cdef char* left = sums + DOT_ROWS * 4 * job.nc
+    cdef char* left = sums + SUMS_BYTES
     cdef char* weights = job.weights + group * round_up(job.columns, job.dot.lanes) * job.column_bytes
     cdef int32_t row_sums[MOST_MC]
-    cdef Py_ssize_t sliver, steps, y
     cdef DotArgs args
     if not keep_going(&job.layer.context, worker):
         return
@@ -140,23 +164,10 @@ cdef void product_task(void* argument, Py_ssize_t task, int worker) noexcept nog
             row_sums[y] = job.layer.kernels.requantize.sum_row(
                 left + y * job.left_step, job.depth, job.dot.left_type
             )
-    args.sums, args.left_step, args.steps = sums, job.left_step, job.steps
+    args.left_step, args.steps = job.left_step, job.steps
     while column < end:
         args.right, args.columns = weights + column * job.column_bytes, min(job.nc, end - column)
-        args.sums_step = 4 * round_up(args.columns, job.dot.lanes)
-        steps = divide_up(args.columns, job.dot.nr) * job.steps
-        # The slivers share the fetching of the next block. A single one fetches what it will soon read.
-        args.pace = min(divide_up(job.dot.nr * job.column_bytes, job.steps * slivers), <Py_ssize_t> LINE)
-        args.fetch = args.right + (args.columns * job.column_bytes if slivers > 1 else 32 * args.pace)
-        for sliver in range(slivers):
-            y = sliver * DOT_ROWS
-            args.left, args.rows = left + y * job.left_step, min(count - y, <Py_ssize_t> DOT_ROWS)
-            job.dot.multiply(&args)
-            finish(
-                &job.layer, sums, args.sums_step // 4, row_sums + y, row + y, args.rows,
-                group * job.columns + column, args.columns,
-            )
-            args.fetch += steps * args.pace
+        multiply_block(job, &args, left, sums, row_sums, row, count, group * job.columns + column)
         column += args.columns
         if (column - first) % (BLOCKS_PER_POLL * job.nc) == 0 and not keep_going(&job.layer.context, worker):
             return
@@ -172,6 +183,9 @@ cdef void choose_blocks(Product* job) noexcept nogil:
     cdef double time, least = -1
     job.threads = threads_for(&job.layer.context, work / (job.dot.lanes * STEPS_PER_NANOSECOND))
     job.nc = nr * max(min(WEIGHT_BYTES // job.column_bytes, <Py_ssize_t> MOST_NC) // nr, 1)
+    job.nc, job.rows_at_once = min(job.nc, nr * panels), DOT_ROWS
+    while 2 * job.rows_at_once * job.nc * 4 <= SUMS_BYTES:
+        job.rows_at_once *= 2
     for across in range(1, min(job.threads, panels) + 1):
         for down in range(fewest, min(fewest + job.threads, slivers + 1)):
             mc, width = DOT_ROWS * divide_up(slivers, down), nr * divide_up(panels, across)
@@ -206,7 +220,7 @@ cdef void plan_product(Product* job) noexcept nogil:
     if job.in_place:
         job.left_step = shape.channels
     choose_blocks(job)
-    job.scratch_step = round_up(DOT_ROWS * 4 * job.nc + (0 if job.in_place else job.mc * job.left_step), LINE)
+    job.scratch_step = round_up(SUMS_BYTES + (0 if job.in_place else job.mc * job.left_step), LINE)
 
 
 cdef void carve_product(Product* job, Workspace* workspace) noexcept nogil:

@@ -185,11 +185,11 @@ struct Dot : TwoRows<float32x4_t>, Bfloat16 {
 
 struct Dot : OneRow<int32x4_t, 4>, Bytes<LEFT_INT8> {
     static constexpr int KR = 4;
-    static FASTOPS_INLINE int8x16_t left(const char* row, const char*) {
-        return vreinterpretq_s8_s32(vdupq_n_s32(load_bytes<std::int32_t>(row)));
+    static FASTOPS_INLINE int8x8_t left(const char* row, const char*) {  // a plain load; SDOT repeats its lane
+        return vcreate_s8(load_bytes<std::uint32_t>(row));
     }
     static FASTOPS_INLINE int8x16_t right(const char* p) { return load_bytes<int8x16_t>(p); }
-    static FASTOPS_INLINE Sum add(Sum sums, int8x16_t a, int8x16_t b) { return vdotq_s32(sums, a, b); }
+    static FASTOPS_INLINE Sum add(Sum sums, int8x8_t a, int8x16_t b) { return vdotq_lane_s32(sums, b, a, 0); }
 };
 
 #elif defined(FASTOPS_NEON)

@@ -14,6 +14,17 @@
 #define FASTOPS_FETCH(address) _mm_prefetch(address, _MM_HINT_T1)
 #endif
 
+// Without this, GCC makes all of a step's products before it adds any, and the sums no longer fit the registers.
+#if defined(__GNUC__) && defined(__AVX512F__)
+#define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+v"(value))
+#elif defined(__GNUC__) && defined(__x86_64__) && !defined(FASTOPS_SCALAR) && !defined(FASTOPS_STAND_INS)
+#define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+x"(value))
+#elif defined(__GNUC__) && defined(FASTOPS_NEON)
+#define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+w"(value))
+#else
+#define FASTOPS_IN_REGISTER(value) ((void) 0)
+#endif
+
 namespace fastops::FASTOPS_TIER {
 
 constexpr int DOT_COLUMNS = Dot::LANES * Dot::VECTORS;
@@ -44,7 +55,11 @@ void multiply_panels(const DotArgs& args, const char* right, char* sums, std::pt
             for (int r = 0; r < Down; ++r) {
                 const auto row = Dot::left(rows[r * Dot::ROWS] + k, rows[(r + 1) * Dot::ROWS - 1] + k);
                 FASTOPS_UNROLL
-                for (int v = 0; v < Vectors; ++v) tile[r][v] = Dot::add(tile[r][v], row, columns[v]);
+                for (int v = 0; v < Vectors; ++v) {
+                    Dot::Sum sum = Dot::add(tile[r][v], row, columns[v]);
+                    FASTOPS_IN_REGISTER(sum);
+                    tile[r][v] = sum;
+                }
             }
             right += Vectors * RIGHT_BYTES, fetch += pace;
         } while (k += LEFT_BYTES);

@@ -9,7 +9,7 @@ from fastops._kernels.simd.prefetch cimport prefetch
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vand, vfloat, vfma, vload, vload_as, vstore, vsum
 
 cdef enum:
-    SIDE_BY_SIDE = 4 - 2 * (FLOATS // 16)  # vectors of columns; if only two, each has two sums
+    SIDE_BY_SIDE = 4 - 2 * (FLOATS // 16)  # vectors of columns, each with two sums
     FETCHED_AHEAD = 2048  # bytes
 
 cdef float[2][16] PLACE_FACTORS  # for 4 and 8 bits
@@ -58,7 +58,7 @@ cdef inline void add_words(int32_t* words, float* row, Vec[float]* sums, int bit
             value = splatf(row[half * (16 // bits) + place])
             mask = splati(((1 << bits) - 1) << (bits * place))
             for v in range(SIDE_BY_SIDE):
-                at = 2 * v + (place & 1 if SIDE_BY_SIDE == 2 else 0)
+                at = 2 * v + (place & 1)
                 sums[at] = vfma(vfloat(vand(halves[v], mask)), value, sums[at])
 
 
@@ -85,8 +85,7 @@ cdef inline void multiply_columns(
         prefetch(<void*> (<size_t> (matrix.scales + at) + FETCHED_AHEAD // 4))
         prefetch(<void*> (<size_t> (matrix.scales + at) + FETCHED_AHEAD // 4 + 64))
         for v in range(SIDE_BY_SIDE):
-            if SIDE_BY_SIDE == 2:
-                sums[2 * v] = sums[2 * v] + sums[2 * v + 1]
+            sums[2 * v] = sums[2 * v] + sums[2 * v + 1]
             totals[v] = vfma(sums[2 * v], vload(matrix.scales + at + v * FLOATS), totals[v])
         at += PANEL
     for v in range(SIDE_BY_SIDE):
