@@ -41,6 +41,7 @@ nav:
       - networks.md
       - onnx.md
       - onnx-operators.md
+      - quantized-models.md
       - layouts.md
   - The machine:
       - dispatch.md

@@ -83,11 +83,11 @@ MODELS: dict[str, Callable[[Path], None]] = {
 }
 
 
-def file_of(name: str, folder: Path) -> Path:
+def file_of(name: str, folder: Path, make: Callable[[Path], None]) -> Path:
     path = folder / f"{name}.onnx"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        MODELS[name](unfinished := path.with_suffix(".part"))
+        make(unfinished := path.with_suffix(".part"))
         unfinished.replace(path)
     return path
 
@@ -203,7 +203,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    paths = {name: file_of(name, options.folder) for name in options.model}
+    paths = {name: file_of(name, options.folder, MODELS[name]) for name in options.model}
     print(f"Tier {fastops.active_tier()}, onnxruntime {version('onnxruntime')}; medians")
     for rows, headings in map(TABLES.__getitem__, options.table):
         print()

@@ -31,6 +31,10 @@ _GROUPS = {
 
 
 def _dtypes(operator: Operator) -> str:
+    if operator is OPERATORS["DynamicQuantizeLinear"]:
+        return "float32"
+    if operator.check or (operator.lower and (not operator.signature or "int8" in operator.signature.inputs)):
+        return "quantized"
     return "float32" if operator.float32_only or operator.signature else "all"
 
 

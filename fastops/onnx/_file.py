@@ -10,7 +10,7 @@ import numpy as np
 
 from fastops._arrays import Array, in_a_row
 from fastops._support.extras import require
-from fastops.onnx._graph import ModelError, checked_shape
+from fastops.onnx._graph import ModelError, bits_of, checked_shape
 
 Source = str | bytes | bytearray | memoryview | os.PathLike[str]
 # Where external weights may lie: the folder in which the model was named, and that of the file which its name
@@ -65,14 +65,19 @@ def _external_file(location: str, folders: Folders) -> Path:
 def _external_array(tensor: Any, folders: Folders) -> Array:
     entries = {one.key: one.value for one in tensor.external_data}
     path = _external_file(entries.get("location", ""), folders)
-    dtype = np.dtype(onnx_module().helper.tensor_dtype_to_np_dtype(tensor.data_type)).newbyteorder("<")
+    onnx = onnx_module()
+    dtype = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type))
     count, offset = math.prod(tensor.dims), int(entries.get("offset", 0))
-    size = count * dtype.itemsize
+    size = -(-count * bits_of(dtype) // 8)
     if int(entries.get("length", 0)) not in (0, size):
         raise ValueError(f"its length is {entries['length']}, but its shape takes {size} bytes")
     if not 0 <= offset <= path.stat().st_size - size:
         raise ValueError(f"its {size} bytes at offset {offset} are beyond the file {entries['location']!r}")
-    return np.fromfile(path, dtype, count, offset=offset).reshape(tuple(tensor.dims))
+    if bits_of(dtype) < 8:
+        data = np.fromfile(path, np.uint8, size, offset=offset).tobytes()
+        packed = onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
+        return np.asarray(onnx.numpy_helper.to_array(packed))
+    return np.fromfile(path, dtype.newbyteorder("<"), count, offset=offset).reshape(tuple(tensor.dims))
 
 
 def array_of(tensor: Any, folders: Folders) -> Array:

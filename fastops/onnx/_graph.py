@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +16,17 @@ from fastops._arrays import Array
 MOST_VALUES = 2**31  # in one tensor
 MOST_AXES = 16
 MOST_PLACES = 2**24  # along an axis, where a plan holds a table of them
+
+_NARROW_BITS = {"int4": 4, "uint4": 4, "int2": 2, "uint2": 2}
+
+
+def _narrow_dtypes() -> dict[str, np.dtype[Any]]:
+    """Return the integers of under 8 bits, as the onnx package holds them: in a byte each."""
+    if find_spec("ml_dtypes") is None:  # it comes with onnx, without which no model is read
+        return {}
+    module = import_module("ml_dtypes")
+    return {f"tensor({name})": np.dtype(getattr(module, name)) for name in _NARROW_BITS}
+
 
 DTYPES: dict[str, np.dtype[Any]] = {
     "tensor(float)": np.dtype("float32"),
@@ -25,6 +38,7 @@ DTYPES: dict[str, np.dtype[Any]] = {
         for bits in (8, 16, 32, 64)
         for name in (f"int{bits}", f"uint{bits}")
     },
+    **_narrow_dtypes(),
 }
 
 OBJECT = np.dtype(object)  # of a sequence, which is a list, and of an optional, which may be None
@@ -34,6 +48,11 @@ Shape = tuple[int, ...]
 
 class ModelError(ValueError):
     """The model is damaged, or needs something that fastops lacks."""
+
+
+def bits_of(dtype: np.dtype[Any]) -> int:
+    """Return the bits that a value takes in a file."""
+    return _NARROW_BITS.get(dtype.name, 8 * dtype.itemsize)
 
 
 def checked_shape(lengths: Iterable[int]) -> Shape:

@@ -12,6 +12,7 @@ from fastops.onnx._operators import Kernel
 from fastops.onnx._operators.registry import calling
 from fastops.onnx._passes.attention import recognise_attention
 from fastops.onnx._passes.elementwise import fuse_elementwise
+from fastops.onnx._passes.epilogues import fuse_epilogues
 from fastops.onnx._passes.fold_affine import fold_scales
 from fastops.onnx._passes.folding import fold_constants, follow_shapes, kernel_of
 from fastops.onnx._passes.fusion import fuse_layers
@@ -22,15 +23,17 @@ from fastops.onnx._passes.memory_planning import Buffers, plan_buffers
 from fastops.onnx._passes.packing import pack_weights
 from fastops.onnx._passes.pattern_fusion import fuse_patterns
 from fastops.onnx._passes.preparing import prepare_nodes
+from fastops.onnx._passes.quantized import keep_integers
 from fastops.onnx._passes.transposes import fold_transposes
 from fastops.onnx._symbolic import BySlot, Misfit, Shapes, SymbolicShapes, node_key
 
-AT_LOAD = (lower_nodes, join_outputs, fold_constants, prepare_nodes, fold_scales, pack_weights)
+AT_LOAD = (lower_nodes, join_outputs, keep_integers, fold_constants, prepare_nodes, fold_scales, pack_weights)
 WITH_SHAPES = (
     fuse_patterns,
     recognise_attention,
     fold_transposes,
     fuse_layers,
+    fuse_epilogues,
     choose_layouts,
     fuse_elementwise,
 )

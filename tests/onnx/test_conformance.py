@@ -145,7 +145,7 @@ def test_the_backend_interface():
     assert backend.prepare(model, "CPU:0").run({"b": a, "a": b})["y"].tolist() == [-4, -5]
     assert backend.is_compatible(model)
     assert not backend.is_compatible(model, "CUDA")
-    assert not backend.is_compatible(parser.parse_model(text.format("DynamicQuantizeLinear(a)")))
+    assert not backend.is_compatible(parser.parse_model(text.format("StringNormalizer(a)")))
     with pytest.raises(ValueError, match="device is 'CUDA'"):
         backend.prepare(model, "CUDA")
     with pytest.raises(ValueError, match="inputs has 1 values, but the model takes 2"):

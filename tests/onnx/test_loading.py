@@ -28,11 +28,11 @@ def small_network():
 
 def test_all_that_is_missing_is_listed_at_once():
     signature = "(float[2,2] x, complex64[2] h, double[2,2] d) => (float[] y, complex64[] z, double[] p)"
-    body = "a = com.example.Blur(x)  y = QuantizeLinear(a, a)  z = Neg(h)  p = Conv(d, d)"
+    body = "a = com.example.Blur(x)  y = ImageDecoder(a)  z = Neg(h)  p = Conv(d, d)"
     with pytest.raises(ModelError) as raised:
-        session_of(signature, body)
+        session_of(signature, body, 20)
     listed = str(raised.value).partition("lacks: ")[2].split(", ")
-    assert listed == ["Conv on tensor(double)", "QuantizeLinear", "com.example.Blur", "tensor(complex64)"]
+    assert listed == ["Conv on tensor(double)", "ImageDecoder", "com.example.Blur", "tensor(complex64)"]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,9 @@ scatter, warping                 writes to indexed places; reads between pixels
 spectra, random_numbers          Fourier transforms and windows; random draws
 losses                           the losses of classifiers
 contrib, contrib_attention       the fused operators that ONNX Runtime's optimizers write
+quantization, integer_layers     conversions to and from integers; products and convolutions of those
+byte_operators                   sums, look-ups and pools of quantized values
+contrib_quantized                the quantized operators that ONNX Runtime's tools write
 layouts                          the conversions that the choice of layouts adds
 formulas                         runs of elementwise operators, fused
 
@@ -29,20 +32,24 @@ from fastops.onnx._operators import (  # noqa: F401
     activations,
     arithmetic,
     attention,
+    byte_operators,
     concat_slice_pad,
     contrib,
     contrib_attention,
+    contrib_quantized,
     control_flow,
     convolution,
     data_dependent,
     einsum,
     formulas,
     indexing,
+    integer_layers,
     layouts,
     losses,
     matmul,
     normalization,
     pooling,
+    quantization,
     random_numbers,
     ranking,
     recurrent,

@@ -29,7 +29,7 @@ def _elementary(name: str) -> Function:
 def _error_function(x: Array, *, out: Array) -> None:
     """Write erf(x) to `out`. Before opset 13, ONNX allows integers."""
     if x.dtype.kind == "f":
-        elementwise.erf(x, out=out)
+        elementwise.erf(x.reshape(out.shape), out=out)
     else:
         out[...] = elementwise.erf(x)
 

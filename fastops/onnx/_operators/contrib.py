@@ -22,7 +22,7 @@ _ACTIVATIONS: dict[str, tuple[str, ...]] = {
     "HardSigmoid": ("alpha", "beta"),
     "Selu": ("alpha", "gamma"),
 }
-_CONV = {"auto_pad": "NOTSET", "group": 1} | dict.fromkeys(
+CONV_ATTRIBUTES = {"auto_pad": "NOTSET", "group": 1} | dict.fromkeys(
     ("dilations", "kernel_shape", "pads", "strides"), tuple
 )
 _GEMM = {"alpha": 1.0, "beta": 1.0, "transA": 0, "transB": 0}
@@ -34,7 +34,7 @@ def _only(node: Node, names: Sequence[str]) -> dict[str, Any]:
     return {name: node.attributes[name] for name in names if name in node.attributes}
 
 
-def _plus(write: Writer, x: str, *terms: str) -> str:
+def plus(write: Writer, x: str, *terms: str) -> str:
     for term in filter(None, terms):
         x = write("Add", x, term)
     return x
@@ -50,11 +50,14 @@ def _lacks_conv_activation(node: Node, _: object) -> str | None:
 
 @lowered(
     "com.microsoft.FusedConv",
-    Signature("float float float? float?", attributes=_CONV | {"activation": "", "activation_params": tuple}),
+    Signature(
+        "float float float? float?",
+        attributes=CONV_ATTRIBUTES | {"activation": "", "activation_params": tuple},
+    ),
     lacks=_lacks_conv_activation,
 )
 def fused_conv(write: Writer, node: Node, x: str, weight: str, bias: str = "", residual: str = "") -> str:
-    y = _plus(write, write("Conv", x, weight, bias, **_only(node, list(_CONV))), residual)
+    y = plus(write, write("Conv", x, weight, bias, **_only(node, list(CONV_ATTRIBUTES))), residual)
     name, parameters = node.attributes["activation"], node.attributes.get("activation_params", ())
     if name == "Clip":
         return write(name, y, *(np.array(limit, FLOAT32) for limit in parameters[:2]))
@@ -110,7 +113,7 @@ def transposed_matmul(node: Node, a: Tensor, b: Tensor) -> Kernel:
 @lowered("com.microsoft.BiasGelu", Signature("float float"))
 @lowered("com.microsoft.FastGelu", Signature("float float?"))
 def gelu(write: Writer, node: Node, x: str, bias: str = "") -> str:
-    return write("Gelu", _plus(write, x, bias), approximate="tanh" if "Fast" in node.op else "none")
+    return write("Gelu", plus(write, x, bias), approximate="tanh" if "Fast" in node.op else "none")
 
 
 @lowered("com.microsoft.QuickGelu", Signature("float", attributes={"alpha": 1.702}))
@@ -135,7 +138,7 @@ def simplified_norm(write: Writer, node: Node, x: str, scale: str) -> str:
 def skip_norm(
     write: Writer, node: Node, x: str, skip: str, gamma: str, beta: str = "", bias: str = ""
 ) -> str:
-    total = _plus(write, x, bias, skip)  # in the order in which the layer before can take them in
+    total = plus(write, x, bias, skip)  # in the order in which the layer before can take them in
     if node.place == 3:
         return total
     return write("LayerNormalization", total, gamma, beta, place=node.place, places=3, **node.attributes)
@@ -148,7 +151,7 @@ def skip_norm(
     limits="no output of statistics",
 )
 def skip_simplified_norm(write: Writer, node: Node, x: str, skip: str, gamma: str, bias: str = "") -> str:
-    total = _plus(write, x, bias, skip)
+    total = plus(write, x, bias, skip)
     return total if node.place else write("RMSNormalization", total, gamma, **node.attributes)
 
 
@@ -172,7 +175,7 @@ def embed_norm(write: Writer, node: Node, ids: str, segments: str, *others: str)
         "Range", zero, write("Gather", shape, one, dtype=np.int64), one, dtype=np.int64
     )
     lookups = (by_word, ids), (by_position, positions), (by_segment, segments)
-    total = _plus(write, *(write("Gather", *pair) for pair in lookups if all(pair)))
+    total = plus(write, *(write("Gather", *pair) for pair in lookups if all(pair)))
     return (
         total if node.place else write("LayerNormalization", total, gamma, beta, **_only(node, ["epsilon"]))
     )
@@ -213,7 +216,12 @@ def projected_attention(write: Writer, node: Node, x: str, weights: str, *others
     def third(whole: str, place: int) -> str:
         return whole and write("Split", whole, sizes, axis=-1, place=place, places=3)
 
-    projected = [_plus(write, write("MatMul", x, third(weights, i)), third(bias, i)) for i in range(3)]
+    projected = [plus(write, write("MatMul", x, third(weights, i)), third(bias, i)) for i in range(3)]
+    return attend(write, node, projected, mask, past, added)
+
+
+def attend(write: Writer, node: Node, projected: Sequence[str], mask: str, past: str, added: str = "") -> str:
+    """Write what follows the projections in ONNX Runtime's Attention."""
     cache = [past and write("Gather", past, np.array(i, np.int64)) for i in range(2)]
     options = _only(node, ("num_heads", "scale", "mask_filter_value", "unidirectional"))
     result, *present = (

@@ -40,7 +40,9 @@ def conv_weights(node: Node, weight: Array, bias: Array | None = None) -> ConvWe
     return kind(in_a_row(as_images(weight, False)), bias, node.attributes["group"])
 
 
-def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[tuple[ConvAxis, ...], Shape, Operation | None]:
+def conv_geometry(
+    node: Node, x: Tensor, weight: Shape
+) -> tuple[tuple[ConvAxis, ...], Shape, Operation | None]:
     axes, groups = axes_of(node, x.shape, weight[2:]), node.attributes["group"]
     if x.shape[1] != weight[1] * groups:
         raise ValueError(f"the input has {x.shape[1]} channels, but the weight takes {weight[1] * groups}")
@@ -61,7 +63,7 @@ def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[tuple[ConvAxis, ...
 def conv(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Kernel:
     """Build a Conv whose weights may differ on every run."""
     check_filters(node, weight.shape, bias and bias.shape)
-    axes, shape, cost = _geometry(node, x, weight.shape)
+    axes, shape, cost = conv_geometry(node, x, weight.shape)
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         source, target = as_images(inputs[0], channels_last), as_images(out, channels_last)
@@ -75,7 +77,7 @@ def conv(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> K
 @operator("PackedConv", internal=True)
 def packed_conv(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
     filters: ConvWeights | VolumeConvWeights = node.attributes["packed"]
-    axes, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
+    axes, shape, cost = conv_geometry(node, x, node.attributes["weight_shape"])
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         added = residual and as_images(inputs[1], channels_last)

@@ -11,6 +11,7 @@ from fastops._arrays import FLOAT32, FLOAT64, Array, output_for
 from fastops._kernels.nn import drivers
 from fastops.nn._geometry import LONGEST, ConvAxis
 from fastops.nn._pooling import bind_pool
+from fastops.nn._quantization import bind_quantized_pool
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.reductions import norm_order, powers, take_root
 from fastops.onnx._operators.registry import Kernel, calling, costs_as, operator
@@ -28,7 +29,7 @@ Axes = tuple[ConvAxis, ...]
 _ONE_SLICE = ConvAxis(size=1, out=1, window=1, stride=1, dilation=1, before=0, after=0)
 
 
-def _axes(node: Node, x: Tensor) -> Axes:
+def pool_axes(node: Node, x: Tensor) -> Axes:
     size = node.attributes["kernel_shape"]
     if max(size, default=0) > LONGEST:
         raise ValueError(f"kernel_shape is {list(size)}, beyond the limit of {LONGEST}")
@@ -74,7 +75,7 @@ def _lacks_float64(node: Node, constants: Mapping[str, Array]) -> str | None:
 def pool(node: Node, x: Tensor) -> Kernel:
     if x.dtype != FLOAT32 and x.dtype.itemsize > 1:
         raise ValueError(f"the input is {x.dtype}, not float32 or bytes")
-    axes, order = _axes(node, x), norm_order(node)
+    axes, order = pool_axes(node, x), norm_order(node)
     shape, counts = result_shape(x.shape, x.shape[1], axes), bool(node.attributes.get("count_include_pad"))
     if node.place:
         return _indices(node, x, axes, shape)
@@ -83,6 +84,8 @@ def pool(node: Node, x: Tensor) -> Kernel:
         arguments = as_images(inputs[0], channels_last), as_images(out, channels_last), axes, channels_last
         if node.op == "LpPool":
             return partial(_pool_norms, *arguments, order)
+        if x.dtype != FLOAT32 and channels_last and len(axes) == 2:
+            return bind_quantized_pool("max", *arguments[:3])
         if x.dtype != FLOAT32:
             return partial(_pool_bytes, *arguments)
         return bind_pool("max" if node.op == "MaxPool" else "average", *arguments, counts)

@@ -105,6 +105,9 @@ class Operator:
     random: bool = False  # its result differs from run to run, so it is never computed beforehand
     # Once at load, given the model's constants: the node with what all its kernels share, as attributes.
     prepare: Callable[[Node, Mapping[str, Array]], Node] | None = None
+    # Of a quantized operator, at load: `check(node, *inputs)` raises a ValueError. Only constants are given.
+    check: Callable[..., None] | None = None
+    channels_last: bool = False  # its kernel has that layout only, and so no `operation`
     # At load, given the model's constants: what the node asks for that is not supported, if anything.
     lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
     limits: str = ""  # the same for the manual
@@ -145,7 +148,7 @@ def dynamic(*names: str, **traits: Any) -> Callable[[Callable[..., Sequence[Any]
     return operator(*names, dynamic=True, **traits)
 
 
-def lowered(name: str, signature: Signature, **traits: Any) -> Callable[[Lower], Lower]:
+def lowered(name: str, signature: Signature | None, **traits: Any) -> Callable[[Lower], Lower]:
     """Enter `lower(writer, node, *input_names)`, which returns the name of the result at `node.place`."""
 
     def never_built(node: Node, *_: object) -> Kernel:

@@ -4,7 +4,8 @@ That covers batch normalization, a separate bias and ConvNeXt's layer scale. A l
 "PackedConv", "PackedConvTranspose" or "Linear" with one input, and a `Layer` as its attribute "layer".
 """
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -32,7 +33,19 @@ class Layer:
     shift: Array
 
     def then(self, scale: Any, shift: Any) -> "Layer":
-        return Layer(self.weight, self.scale * scale, self.shift * scale + shift)
+        return replace(self, scale=self.scale * scale, shift=self.shift * scale + shift)
+
+
+@dataclass(frozen=True)
+class StoredLayer(Layer, ABC):
+    """A layer whose weights stay at the width at which the file has them."""
+
+    @abstractmethod
+    def identity(self) -> Hashable:
+        """Return what else two layers must have in common to share their packed weights."""
+
+    @abstractmethod
+    def packed(self) -> object: ...
 
 
 def _fixed_rank(node: Node) -> bool:
@@ -40,7 +53,7 @@ def _fixed_rank(node: Node) -> bool:
     return "group" in node.attributes or takes_matrices(node)
 
 
-def _for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
+def for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
     """Return `value` as a vector if it broadcasts as one number for each of the layer's outputs, or None."""
     along = value.shape[::-1][weight.ndim - 2 :][:1]
     if value.ndim > (weight.ndim if _fixed_rank(node) else 1):
@@ -50,6 +63,8 @@ def _for_each_output(value: Array, node: Node, weight: Array) -> Array | None:
 
 
 def _as_layer(node: Node, constants: Mapping[str, Array]) -> Node | None:
+    if "layer" in node.attributes and node.dtype == FLOAT32:  # a quantized one
+        return node
     if node.op not in _PACKED or node.dtype != FLOAT32:
         return None
     if not all(name in constants for name in node.inputs[1:]):
@@ -66,7 +81,7 @@ def _as_layer(node: Node, constants: Mapping[str, Array]) -> Node | None:
         weight = weight.T
     layer = Layer(weight, np.full(len(weight), node.attributes.get("alpha", 1.0)), np.zeros(len(weight)))
     if bias is not None and (beta := node.attributes.get("beta", 1.0)):
-        if (shift := bias if convolves else _for_each_output(bias, node, weight)) is None:
+        if (shift := bias if convolves else for_each_output(bias, node, weight)) is None:
             return None
         layer = layer.then(1, beta * shift)
     attributes = {**node.attributes, "layer": layer}
@@ -87,7 +102,7 @@ def _followed_by(maker: Node, node: Node, constants: Mapping[str, Array]) -> Lay
         return layer.then(1, -mean).then(gamma / np.sqrt(variance + node.attributes["epsilon"]), beta)
     if node.op not in ("Add", "Mul") and not (first and node.op in ("Sub", "Div")):
         return None
-    if (value := _for_each_output(values[0], maker, layer.weight)) is None:
+    if (value := for_each_output(values[0], maker, layer.weight)) is None:
         return None
     steps = {"Add": (1, value), "Sub": (1, -value), "Mul": (value, 0), "Div": (1 / value, 0)}
     return layer.then(*steps[node.op])

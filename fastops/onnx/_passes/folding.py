@@ -1,6 +1,6 @@
 """Works out what is known before the run: constants at load, and shapes once the inputs' are given."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -131,13 +131,15 @@ class Folding(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: Budget) -> Folding:
+def _fold(
+    graph: Graph, inputs: Mapping[str, Tensor], budget: Budget, sparing: Container[str] = ()
+) -> Folding:
     tensors = {name: Tensor.of(value) for name, value in graph.constants.items()} | dict(inputs)
     deciding, nodes, same, visits = shape_inputs(graph), [], dict[str, str](), []
     for node in graph.nodes:
         node = node.reading(same)
         unchanged = node.op == "Identity"
-        if not unchanged and all(name in tensors for name in node.inputs if name):
+        if not unchanged and node.op not in sparing and all(name in tensors for name in node.inputs if name):
             names = [one.name for one in node.results]
             needed = not deciding.isdisjoint(names)
             results, unchanged = evaluate(node, tensors, needed, budget)
@@ -152,10 +154,10 @@ def _fold(graph: Graph, inputs: Mapping[str, Tensor], budget: Budget) -> Folding
     return Folding(graph.with_nodes(nodes, constants=constants, outputs=outputs), tensors, visits)
 
 
-def fold_constants(graph: Graph) -> Graph:
-    """Evaluate the nodes that depend on no input, and drop Identity."""
+def fold_constants(graph: Graph, sparing: Container[str] = ()) -> Graph:
+    """Evaluate the nodes that depend on no input, except the operators in `sparing`, and drop Identity."""
     weights = sum(value.nbytes for value in graph.constants.values())
-    return _fold(graph, {}, Budget(_ALLOWANCE + _PER_WEIGHT_BYTE * weights)).graph
+    return _fold(graph, {}, Budget(_ALLOWANCE + _PER_WEIGHT_BYTE * weights), sparing).graph
 
 
 def follow_shapes(graph: Graph, inputs: Mapping[str, Tensor]) -> Folding:

@@ -11,6 +11,7 @@ import numpy as np
 from fastops.formats import DataLayout, layouts_of_rank
 from fastops.layout import LayoutOptimizer, Operation, OperationType
 from fastops.onnx._graph import Graph, Node, Shape, Tensor, new_name
+from fastops.onnx._operators import OPERATORS
 from fastops.onnx._operators.layouts import layout_name
 from fastops.onnx._passes.folding import kernel_of
 from fastops.onnx._passes.signals import channels_last_signals
@@ -65,10 +66,18 @@ def _assign_layouts(graph: Graph) -> list[tuple[Node, bool]]:
     wanted: list[tuple[str, str]] = [
         (name, _layout(tensors[name])) for name in graph.outputs.values() if name in images
     ]
+    forced: set[str] = set()  # the results of integer layers, and of the cheap steps after them
     for node in graph.nodes:
         read = [name for name in node.inputs if name in images]
         operation = kernel_of(node, tensors).operation
-        if operation and all(tensors[name].ndim == len(operation.shape) for name in read):
+        if operation and any(tensors[name].ndim != len(operation.shape) for name in read):
+            operation = None
+        follows = operation and (operation.op_type in _INDIFFERENT or node.dtype.itemsize == 1)
+        if OPERATORS[node.op].channels_last or (follows and not forced.isdisjoint(read)):
+            forced.add(node.output)
+            wanted += [(name, _layout(tensors[name], True)) for name in read]
+            continue
+        if operation:
             steps[node.output] = operation, read
             continue
         if node.op == "Transpose" and (order := node.attributes.get("perm")) in _RENAMING:
@@ -76,9 +85,10 @@ def _assign_layouts(graph: Graph) -> list[tuple[Node, bool]]:
         wanted += [(name, _layout(tensors[name], fixed.get(node.output, False))) for name in read]
     others = sorted(images - set(steps))
     given = {
-        name: (tensors[name].shape, _layout(tensors[name], not fixed.get(name, True))) for name in others
+        name: (tensors[name].shape, _layout(tensors[name], name in forced or not fixed.get(name, True)))
+        for name in others
     }
-    chosen = channels_last_steps(steps, given, wanted) | channels_last_signals(graph)
+    chosen = channels_last_steps(steps, given, wanted) | channels_last_signals(graph) | forced
     return [
         (replace(node, op="Rename", channels_last=not fixed[node.output]), fixed[node.output])
         if node.output in fixed

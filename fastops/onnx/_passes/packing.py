@@ -10,7 +10,7 @@ from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._operators.convolution import conv_weights
 from fastops.onnx._operators.transposed import swap_channels_and_filters, transposed_conv_weights
-from fastops.onnx._passes.fold_affine import Layer
+from fastops.onnx._passes.fold_affine import Layer, StoredLayer
 
 _LEAST_NORMAL = np.finfo(FLOAT32).smallest_normal
 _CHUNK = 2**16  # weights that are looked through at a time, to stay in the cache
@@ -28,6 +28,8 @@ def _without_subnormals(weight: Array) -> Array:
 
 def _packed(node: Node, layer: Layer) -> object:
     with np.errstate(all="ignore"):
+        if isinstance(layer, StoredLayer):
+            return layer.packed()
         weight, bias = layer.weight, layer.shift.astype(FLOAT32) if layer.shift.any() else None
         if (layer.scale != 1).any():
             weight = (weight.T * layer.scale.astype(FLOAT32)).T
@@ -52,9 +54,10 @@ def pack_weights(graph: Graph, made: dict[object, Any] | None = None) -> Graph:
         if layer := attributes.pop("layer", None):
             memory = layer.weight.ctypes.data, layer.weight.shape, layer.weight.strides
             geometry = tuple(map(attributes.get, ("group", "strides", "dilations")))
-            key = node.op, memory, geometry, layer.scale.tobytes(), layer.shift.tobytes()
+            stored = isinstance(layer, StoredLayer) and layer.identity()
+            key = node.op, memory, geometry, layer.scale.tobytes(), layer.shift.tobytes(), stored
             if key not in made:
-                made[key] = _packed(node, layer), layer.weight  # which keeps its address from being reused
+                made[key] = _packed(node, layer), layer  # which keeps its addresses from being reused
             node = replace(node, attributes=attributes | {"packed": made[key][0], "weight_shape": memory[1]})
         nodes.append(node)
     return graph.with_nodes(nodes)
