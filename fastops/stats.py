@@ -1,8 +1,8 @@
-"""How much the active tier gains over the scalar one, measured on this machine."""
+"""How much the active tier gains over the scalar one, and narrow types over float32, on this machine."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -13,13 +13,20 @@ from fastops import image
 from fastops._filtering.borders import REFLECT
 from fastops._kernels.filters import drivers
 from fastops._support.tables import format_table
+from fastops.nn._activations import activation_spec
+from fastops.nn._bfloat16_weights import Bfloat16LinearWeights, bfloat16_pays
+from fastops.nn._matrices import LinearWeights
+from fastops.nn._quantization import quantization
+from fastops.nn._quantized_weights import Epilogue, QuantizedWeights
 from fastops.runtime import store
 from fastops.runtime.threads import use_threads
-from fastops.runtime.tiers import Tier, active_tier, on_tier
-from fastops.runtime.timing import interleave, sampler
+from fastops.runtime.tiers import Tier, active_tier, active_variants, on_tier
+from fastops.runtime.timing import Call, interleave, sampler
 
 _SUBJECT = "simd-speedups"
 _SHAPE = (128, 512)  # stays in the second-level cache, so it is the arithmetic that is timed
+_PRODUCT = (96, 256, 256)  # rows, inputs and outputs of a linear layer, which stays there too
+_NARROW_TYPES = ("int8", "bfloat16")
 _BUDGET_SECONDS = 0.25
 _SAMPLE_SECONDS = 3e-4
 _LEAST_ROUNDS = 3
@@ -33,6 +40,23 @@ _WORKLOADS: dict[str, Callable[[Any, Any], object]] = {
 }
 
 
+def _products() -> dict[str, tuple[Call, Call]]:
+    """Return a linear layer in float32 and in a narrower type, for each such type that would be used."""
+    rows, inputs, outputs = _PRODUCT
+    x, weight = np.ones((rows, inputs), np.float32), np.ones((outputs, inputs), np.float32)
+    floats = x, None, np.empty((rows, outputs), np.float32), activation_spec(None)
+    plain, q = LinearWeights(weight, None).bind(*floats), quantization(1, 0, np.uint8)
+    levels = x.astype(np.uint8), q, None, np.empty((rows, outputs), np.uint8), Epilogue(output=q)
+    products = {"int8": (plain, QuantizedWeights(weight.astype(np.int8), q.scale, None).bind(*levels))}
+    if bfloat16_pays():
+        products["bfloat16"] = plain, Bfloat16LinearWeights(weight, None).bind(*floats)
+    return products
+
+
+def _subject() -> str:
+    return "-".join([_SUBJECT, *sorted(active_variants())])
+
+
 def _speedups(tier: Tier) -> dict[str, float]:
     """Time `tier` against the scalar one, and return the fields of a `SimdPerformanceStats`.
 
@@ -41,11 +65,11 @@ def _speedups(tier: Tier) -> dict[str, float]:
     deadline = time.perf_counter() + _BUDGET_SECONDS
     pixels = np.sin(np.arange(math.prod(_SHAPE), dtype=np.float32)).reshape(_SHAPE)
     out = tuple(np.empty_like(pixels) for _ in range(3))
-    samplers = [
-        sampler(on_tier(one, partial(operator, pixels, out)), _SAMPLE_SECONDS)
-        for operator in _WORKLOADS.values()
-        for one in (Tier.SCALAR, tier)
-    ]
+    pairs = {
+        name: tuple(on_tier(one, partial(operator, pixels, out)) for one in (Tier.SCALAR, tier))
+        for name, operator in _WORKLOADS.items()
+    } | _products()
+    samplers = [sampler(call, _SAMPLE_SECONDS) for pair in pairs.values() for call in pair]
     rounds = []
     for times in interleave(samplers):
         rounds.append(times)
@@ -53,7 +77,7 @@ def _speedups(tier: Tier) -> dict[str, float]:
             break
     ratios = np.divide(np.array(rounds)[:, ::2], np.array(rounds)[:, 1::2])
     fields: dict[str, float] = {}
-    for name, column in zip(_WORKLOADS, np.sort(ratios, axis=0).T, strict=True):
+    for name, column in zip(pairs, np.sort(ratios, axis=0).T, strict=True):
         low, middle, high = (float(column[quarter * len(column) // 4]) for quarter in (1, 2, 3))
         fields |= {f"expected_speedup_{name}": middle, f"spread_{name}": (high - low) / 2}
     return fields
@@ -66,6 +90,10 @@ class SimdPerformanceStats:
     The workloads are a 5x5 `image.convolve`, `image.sobel_gradients` and `image.standardize`, with their
     outputs allocated beforehand. A speedup is the median of many interleaved ratios, and its spread is half
     of their interquartile range.
+
+    `expected_speedup_int8` and `expected_speedup_bfloat16` are those of a matrix product over float32, on the
+    same tier with its variants. The second is 1 where a session would not use bfloat16. On the scalar tier
+    nothing is measured.
 
     Examples
     --------
@@ -85,6 +113,10 @@ class SimdPerformanceStats:
     spread_convolution: float = 0.0
     spread_gradients: float = 0.0
     spread_normalization: float = 0.0
+    expected_speedup_int8: float = 1.0
+    expected_speedup_bfloat16: float = 1.0
+    spread_int8: float = 0.0
+    spread_bfloat16: float = 0.0
 
     @property
     def simd_available(self) -> bool:
@@ -96,27 +128,34 @@ class SimdPerformanceStats:
         tier = active_tier()
         with use_threads(1):
             found = cls(tier) if tier == Tier.SCALAR else cls(tier, **_speedups(tier))
-            store.save(_SUBJECT, asdict(found))
+            store.save(_subject(), asdict(found))
         return found
 
     @classmethod
     def estimate(cls) -> "SimdPerformanceStats":
         """Return the stored measurement for the active tier, taken first if there is none."""
         with use_threads(1):
-            return store.load(_SUBJECT, cls._parse) or cls.measure()
+            return store.load(_subject(), cls._parse) or cls.measure()
 
     @classmethod
     def _parse(cls, data: Any) -> "SimdPerformanceStats":
-        speedups = [float(data[f"expected_speedup_{name}"]) for name in _WORKLOADS]
-        spreads = [float(data[f"spread_{name}"]) for name in _WORKLOADS]
-        if 0 in speedups or not all(0 <= figure < math.inf for figure in speedups + spreads):
+        names = *_WORKLOADS, *_NARROW_TYPES
+        speedups = {key: float(data[key]) for key in (f"expected_speedup_{name}" for name in names)}
+        figures = speedups | {key: float(data[key]) for key in (f"spread_{name}" for name in names)}
+        if 0 in speedups.values() or not all(0 <= figure < math.inf for figure in figures.values()):
             raise ValueError("these are not measured figures")
-        return cls(active_tier(), *speedups, *spreads)
+        return cls(active_tier(), **figures)
 
     def __str__(self) -> str:
         figures = asdict(self)
-        rows = [
-            (name, f"{figures[f'expected_speedup_{name}']:.2f}x", f"{figures[f'spread_{name}']:.2f}")
-            for name in _WORKLOADS
-        ]
-        return format_table([("operation", f"{self.tier} over scalar", "spread"), *rows], "<>>")
+
+        def table(subject: str, comparison: str, names: Iterable[str]) -> str:
+            rows = [
+                (name, f"{figures[f'expected_speedup_{name}']:.2f}x", f"{figures[f'spread_{name}']:.2f}")
+                for name in names
+            ]
+            return format_table([(subject, comparison, "spread"), *rows], "<>>")
+
+        tiers = table("operation", f"{self.tier} over scalar", _WORKLOADS)
+        types = table("matrix product", "over float32", _NARROW_TYPES)
+        return f"{tiers}\n\n{types}" if self.simd_available else tiers

@@ -66,6 +66,28 @@ def test_a_universal_python_builds_for_its_own_architecture(plan, monkeypatch):
         plan("macosx-10.9-universal2", ARCHFLAGS="-arch arm64 -arch x86_64")
 
 
+def test_a_variant_that_the_compiler_cannot_build_is_left_out(tmp_path, monkeypatch):
+    setuptools = pytest.importorskip("setuptools")
+    build_tiers = runpy.run_path(str(ROOT / "setup.py"))["BuildTiers"]
+    monkeypatch.setitem(build_tiers.run.__globals__, "translate", lambda _: None)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "kernels.c").write_text("int x;")
+
+    def build(optional):
+        module = setuptools.Extension(
+            "new", ["kernels.c"], extra_compile_args=["-mno-such"], optional=optional
+        )
+        command = build_tiers(setuptools.Distribution({"ext_modules": [module]}))
+        command.inplace = True
+        command.ensure_finalized()
+        command.run()
+
+    build(optional=True)
+    assert not list(tmp_path.glob("*.so"))
+    with pytest.raises(setuptools.errors.CompileError):
+        build(optional=False)
+
+
 def test_a_file_that_uses_gccs_extensions_has_a_branch_for_other_compilers():
     for path in ROOT.glob("fastops/**/*"):
         if path.suffix in (".pyx", ".pxd", ".pxi", ".h", ".hpp"):

@@ -17,16 +17,20 @@ def test_speedups_are_medians_of_scalar_over_active(monkeypatch):
     def spy(*_):
         seen.append((fastops.active_tier(), fastops.get_num_threads()))
 
-    rounds = ([scalar, 1, 3, 1, 1, 2] for scalar in itertools.cycle([100, 4, 6]))
+    rounds = ([scalar, 1, 3, 1, 1, 2, 7, 2] for scalar in itertools.cycle([100, 4, 6]))
     monkeypatch.setattr(stats, "_WORKLOADS", dict.fromkeys(stats._WORKLOADS, spy))
+    monkeypatch.setattr(stats, "bfloat16_pays", lambda: False)
     monkeypatch.setattr(stats, "sampler", lambda call, _: call())
     monkeypatch.setattr(stats, "interleave", lambda _: rounds)
     monkeypatch.setattr(stats, "_BUDGET_SECONDS", 0)
     found = SimdPerformanceStats.measure()
     assert seen == [("scalar", 1), (fastops.active_tier(), 1)] * 3
-    assert found == SimdPerformanceStats(fastops.active_tier(), 6, 3, 0.5, spread_convolution=48)
+    assert found == SimdPerformanceStats(
+        fastops.active_tier(), 6, 3, 0.5, spread_convolution=48, expected_speedup_int8=3.5
+    )
     assert found.simd_available
     assert str(found).splitlines()[1].split() == ["convolution", "6.00x", "48.00"]
+    assert str(found).split()[-6:] == ["int8", "3.50x", "0.00", "bfloat16", "1.00x", "0.00"]
 
 
 @needs_simd

@@ -15,6 +15,11 @@ from numpy.typing import NDArray
 from fastops import elementwise, image, ndimage, nn
 from fastops._kernels.nn import drivers
 from fastops.layout import convert_layout
+from fastops.nn import _quantization
+from fastops.nn._activations import activation_spec
+from fastops.nn._block_weights import BlockWeights
+from fastops.nn._geometry import slide, windows
+from fastops.nn._quantized_weights import Epilogue, QuantizedWeights
 
 Array = NDArray[Any]
 Workload = Callable[[int, int], partial[Any]]
@@ -288,5 +293,39 @@ def add_tensors() -> None:
         )
 
 
+def quantized_layers(x: Array, residual: Array, size: int, groups: int) -> tuple[Array, ...]:
+    """Convolve and pool channels-last bytes."""
+    q, channels = _quantization.quantization(0.1, 60, "u1"), x.shape[3]
+    axes, _ = slide(windows((size, size), 1, 1, size // 2), x.shape, True, channels)
+    weight, out, pooled = noise(channels, channels // groups, size, size, dtype="u1"), x.copy(), x.copy()
+    layer = QuantizedWeights(weight, np.full(1, 1e-3, "f4"), q.zero_point, None, groups)
+    layer.bind(x, q, residual, out, Epilogue(residual=q, output=q), axes)()
+    _quantization.bind_quantized_pool("average", x, pooled, axes)()
+    return out, pooled
+
+
+def quantize_and_add(x: Array, out: Array | None = None) -> Array:
+    q, out = _quantization.quantization(1, 0, "u1"), np.empty(x.shape, "u1") if out is None else out
+    _quantization.quantize_dynamically(x, q, out=out)
+    _quantization.combine("add", out, q, out, q, q, out=out)
+    return out
+
+
+def four_bit_layer(x: Array, out: Array | None = None) -> Array:
+    blocks, out = -(-x.shape[1] // 16), np.empty((len(x), 37), "f4") if out is None else out
+    layer = BlockWeights(noise(37, blocks, 8, dtype="u1"), noise(37, blocks), None, x.shape[1], 4, 16)
+    layer.bind(x, None, out, activation_spec(None))()
+    return out
+
+
+def add_quantized() -> None:
+    for name, channels, size, groups in ("3x3", 3, 3, 1), ("1x1", 12, 1, 1), ("depthwise", 19, 3, 19):
+        layers = partial(quantized_layers, size=size, groups=groups)
+        add(f"quantized/{name}", "u1", partial(lambda f, a: partial(f, a[None], a[None]), layers), channels)
+    add("quantized/elementwise", "f4", given(quantize_and_add))
+    add("quantized/4 bits", "f4", given(four_bit_layer))
+
+
+add_quantized()
 for add_family in add_filters, add_morphology, add_geometry, add_analysis, add_convolutions, add_tensors:
     add_family()

@@ -15,7 +15,7 @@ from fastops.nn._packed_weights import PackedWeights
 from fastops.nn._winograd import bind_winograd
 from fastops.runtime.timing import Call
 
-GEMM_METHODS = ("pointwise", "direct")  # those whose `out` may be the residual
+GEMM_METHODS = ("pointwise", "direct", "bfloat16")  # those whose `out` may be the residual
 _METHOD_NAMES = {value: name for name, value in CONV_METHODS.items()}
 
 

@@ -33,12 +33,15 @@ _MOST_REMEMBERED = 256  # shapes of inputs, with their routes
 class _Compiler:
     """What the parts of one model share. It lives as long as some part is still to be made."""
 
+    bfloat16: bool = False
     packed: dict[object, Any] = field(default_factory=dict)  # so that two branches hold one copy of a weight
     idle: list[Workspace] = field(default_factory=list)  # so that a segment reuses the memory of the last
 
     def prepare(self, graph: Graph) -> Graph:
         for rewrite in AT_LOAD:
-            graph = pack_weights(graph, self.packed) if rewrite is pack_weights else rewrite(graph)
+            graph = (
+                pack_weights(graph, self.packed, self.bfloat16) if rewrite is pack_weights else rewrite(graph)
+            )
         return graph
 
     def body(self, subgraph: Subgraph, constants: Mapping[str, Array], tiny: Container[str]) -> "_Body":
@@ -193,9 +196,9 @@ def _is_tiny(argument: NodeArg, any_rank: Container[str]) -> bool:
     return whole and argument.name not in any_rank and prod(lengths) <= _TINY
 
 
-def executor_for(model: Model) -> Executor | Flow:
+def executor_for(model: Model, bfloat16: bool = False) -> Executor | Flow:
     """Run the passes of loading. A model that needs no cut and has no sequence gets a plain `Executor`."""
-    graph, compiler, names = model.graph, _Compiler(), [one.name for one in model.inputs]
+    graph, compiler, names = model.graph, _Compiler(bfloat16), [one.name for one in model.inputs]
     tiny = frozenset(one.name for one in model.inputs if _is_tiny(one, model.any_rank))
     stages = find_stages(graph, tiny | values_read(graph).intersection(names))
     if any(stages.of_nodes) or any(one.type not in DTYPES for one in model.inputs):

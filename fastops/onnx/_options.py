@@ -49,12 +49,14 @@ def _text(value: object, argument: str) -> str:
 class SessionOptions:
     """A session's settings, which it reads when it is made.
 
-    `intra_op_num_threads` of 0 follows `fastops.get_num_threads()`. The other attributes cannot change an
-    answer, and have no effect. What the methods set is honoured or refused; see docs/onnx.md.
+    `intra_op_num_threads` of 0 follows `fastops.get_num_threads()`. A `precision` of "bfloat16" lets linear
+    layers and convolutions round their operands to that, if the CPU gains by it. The other attributes cannot
+    change an answer, and have no effect. What the methods set is honoured or refused; see docs/onnx.md.
     """
 
     intra_op_num_threads: int = 0
     _: KW_ONLY
+    precision: str = "float32"
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     execution_order: ExecutionOrder = ExecutionOrder.DEFAULT
@@ -107,6 +109,14 @@ class SessionOptions:
 
     def register_custom_ops_library(self, path: str) -> None:
         """Do nothing. A model that uses one of the library's operators is refused when it is loaded."""
+
+
+def allows_bfloat16(options: object) -> bool:
+    """Check the `precision` of a session's options. ONNX Runtime's own have none."""
+    precision = getattr(options, "precision", "float32")
+    if not isinstance(precision, str) or precision.lower() not in ("float32", "bfloat16"):
+        raise ValueError(f"sess_options.precision is {precision!r}, not 'float32' or 'bfloat16'")
+    return precision.lower() == "bfloat16"
 
 
 @dataclass(kw_only=True)

@@ -18,7 +18,7 @@ from fastops.onnx._foreign_options import check_run_options, foreign_overrides
 from fastops.onnx._graph import DTYPES, Graph, ModelError, NodeArg, checked_shape
 from fastops.onnx._metadata import ModelMetadata, metadata_of, overridable_initializers
 from fastops.onnx._operators.random_numbers import seeds_in
-from fastops.onnx._options import SessionOptions
+from fastops.onnx._options import SessionOptions, allows_bfloat16
 from fastops.onnx._origin import Origin
 from fastops.onnx._overrides import Overrides, check_entries
 from fastops.onnx._reading import read
@@ -62,6 +62,7 @@ class InferenceSession:
         self._options = SessionOptions() if sess_options is None else sess_options
         threads = getattr(self._options, "intra_op_num_threads", None)
         self._threads = whole_number(threads, "sess_options.intra_op_num_threads", 0, MAX_THREADS)
+        self._bfloat16 = allows_bfloat16(self._options)
         check_entries(self._options)
         own = isinstance(self._options, SessionOptions)
         self._origin = Origin.of(path_or_bytes)
@@ -74,7 +75,7 @@ class InferenceSession:
         return state | {"_options": self._options if own else SessionOptions(self._threads)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_bfloat16": False} | state)
         self._load(self._origin.source(), self._overrides)
 
     def _load(self, source: Source, overrides: Overrides | None) -> None:
@@ -96,7 +97,7 @@ class InferenceSession:
             raise ModelError(f"the model cannot run: {error}") from None
 
     def _prepare(self) -> None:
-        self._executor = executor_for(self._model)
+        self._executor = executor_for(self._model, self._bfloat16)
         self._model = model = replace(self._model, graph=Graph((), {}, {}))  # lets the plain weights go
         for one in model.inputs:
             checked_shape(length for length in one.shape if isinstance(length, int))

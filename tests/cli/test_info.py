@@ -13,6 +13,7 @@ def test_the_table_and_the_json_agree(capsys):
     assert main(["info", "--json"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert found["tiers"] == list(fastops.available_tiers())
+    assert set(found["active_variants"]) == fastops.active_variants()
     assert found["threads"] == fastops.get_num_threads()
     assert main(["info"]) == 0
     table = capsys.readouterr().out

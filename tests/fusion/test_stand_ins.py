@@ -346,7 +346,7 @@ def test_an_error_is_raised_where_numpy_raises_it(faulty):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if not name.startswith("quantized/")])
 def test_every_operator_takes_stand_ins_for_inputs_and_outputs(name):
     call = WORKLOADS[name](18, 129)
     expected = call()

@@ -7,7 +7,8 @@ import pytest
 
 import fastops
 from fastops import Tier
-from fastops.runtime.cpu import cache_sizes, x86_features
+from fastops.runtime import tiers
+from fastops.runtime.cpu import arm_features, cache_sizes, x86_features
 from fastops.runtime.tiers import supported_tiers
 from tests.inputs import noise
 from tests.processes import ROOT, python
@@ -51,6 +52,52 @@ def without(registers, bit):
 )
 def test_the_choice_follows_from_the_registers(registers, xcr0, expected):
     assert best_tier(registers, xcr0) == expected
+
+
+@pytest.mark.parametrize(
+    ("subleaves", "ecx", "eax", "xcr0", "expected"),
+    [
+        pytest.param(0, 1 << 11, 0x30, 0xE7, {"avx512_vnni"}, id="Cascade Lake, without subleaf 1"),
+        pytest.param(1, 1 << 11, 0x20, 0xE7, {"avx512_vnni", "avx512_bf16"}, id="Zen 4"),
+        pytest.param(2, 0, 0x10, 0x07, {"avx_vnni"}, id="Alder Lake"),
+        pytest.param(1, 1 << 11, 0x30, 0x07, {"avx_vnni"}, id="Zen 5, ZMM not saved"),
+        pytest.param(1, 1 << 11, 0x30, 0x03, set(), id="Zen 5, YMM not saved"),
+    ],
+)
+def test_x86_variants_follow_from_the_registers(subleaves, ecx, eax, xcr0, expected):
+    leaves = {(0, 0): (0x16, 0, 0, 0), (1, 0): (0, 0, *SKYLAKE_X[1:3])}
+    leaves |= {(7, 0): (subleaves, SKYLAKE_X[3], ecx, 0), (7, 1): (eax, 0, 0, 0)}
+    features = x86_features(lambda *leaf: leaves.get(leaf, (0, 0, 0, 0)), lambda: xcr0)
+    assert {name for name in features if "_" in name} == expected
+
+
+def test_arm_variants_follow_from_what_the_system_reports():
+    graviton2, graviton3 = {16: 0x1011_9FFF, 26: 0}, {16: 0xDFFF_FFFF, 26: 0x1_F201}
+    assert arm_features(graviton2.get, lambda _: False) == {"neon", "dotprod"}
+    assert arm_features(graviton3.get, lambda _: False) == {"neon", "dotprod", "i8mm", "bf16"}
+    assert arm_features(lambda _: 0, b"hw.optional.arm.FEAT_DotProd".__eq__) == {"neon", "dotprod"}
+
+
+def test_each_family_takes_its_best_variant_that_is_built_and_allowed(monkeypatch):
+    monkeypatch.setattr(tiers, "cpu_features", lambda: frozenset({"neon", "dotprod", "i8mm", "bf16"}))
+    monkeypatch.setattr(tiers, "available_tiers", lambda: (Tier.scalar, Tier.neon))
+    monkeypatch.setattr(tiers, "_is_built", lambda name, _: name != "bf16")
+    monkeypatch.setattr(tiers, "_variants", tiers._variants.__wrapped__)
+    with fastops.use_tier("neon"):
+        with fastops.use_tier("neon", without=["I8MM", "avx_vnni"]):
+            assert fastops.active_variants() == {"dotprod"}
+            with fastops.use_tier("neon", without="dotprod"):
+                assert not fastops.active_variants()
+        assert fastops.active_variants() == {"i8mm"}
+
+
+@pytest.mark.parametrize("without", ["vnni", ["avx2"], None])
+def test_an_unknown_variant_is_refused_with_the_choices(without):
+    with (
+        pytest.raises(ValueError, match=r"without names .* avx_vnni"),
+        fastops.use_tier("scalar", without=without),
+    ):
+        pass
 
 
 def test_other_architectures():

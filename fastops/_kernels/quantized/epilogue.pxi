@@ -47,8 +47,8 @@ cdef struct Layer:
 cdef Py_ssize_t rows_to_join(Py_ssize_t columns) noexcept nogil:
     """Return the fewest rows that make two or more whole steps, or else as many as are allowed."""
     cdef Py_ssize_t rows = 1
-    while (rows * columns % WHOLE_STEP or rows * columns == WHOLE_STEP) and 2 * rows * columns <= LONGEST_JOINED:
-        rows *= 2
+    while (columns % WHOLE_STEP or columns == WHOLE_STEP) and 2 * columns <= LONGEST_JOINED:
+        rows, columns = 2 * rows, 2 * columns
     return rows
 
 
@@ -176,6 +176,7 @@ cdef void finish(
         done = rows.rows * joined
         follow_recipes(layer, rows)
         rows.source, rows.out = sums + 4 * done, rows.out + done * out_size
-        rows.residual, rows.rows, rows.columns = rows.residual + done * residual_size, 1, count * columns - done
+        rows.residual += done * residual_size
+        rows.rows, rows.columns = 1, count * columns - done
     if rows.columns:
         follow_recipes(layer, rows)

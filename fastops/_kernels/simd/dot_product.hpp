@@ -15,9 +15,10 @@
 #endif
 
 // Without this, GCC makes all of a step's products before it adds any, and the sums no longer fit the registers.
-#if defined(__GNUC__) && defined(__AVX512F__)
+#if defined(FASTOPS_IN_REGISTER)  // the tests' stand-ins for intrinsics have no registers
+#elif defined(__GNUC__) && defined(FASTOPS_AVX512)
 #define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+v"(value))
-#elif defined(__GNUC__) && defined(__x86_64__) && !defined(FASTOPS_SCALAR) && !defined(FASTOPS_STAND_INS)
+#elif defined(__GNUC__) && defined(__x86_64__) && !defined(FASTOPS_SCALAR)
 #define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+x"(value))
 #elif defined(__GNUC__) && defined(FASTOPS_NEON)
 #define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+w"(value))

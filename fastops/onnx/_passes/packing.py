@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
+from fastops.nn._bfloat16_weights import Bfloat16ConvWeights, Bfloat16LinearWeights, bfloat16_pays
 from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._operators.convolution import conv_weights
+from fastops.onnx._operators.sliding import as_images
 from fastops.onnx._operators.transposed import swap_channels_and_filters, transposed_conv_weights
 from fastops.onnx._passes.fold_affine import Layer, StoredLayer
 
@@ -26,7 +28,7 @@ def _without_subnormals(weight: Array) -> Array:
     return weight
 
 
-def _packed(node: Node, layer: Layer) -> object:
+def _packed(node: Node, layer: Layer, bfloat16: bool) -> object:
     with np.errstate(all="ignore"):
         if isinstance(layer, StoredLayer):
             return layer.packed()
@@ -39,16 +41,20 @@ def _packed(node: Node, layer: Layer) -> object:
         return transposed_conv_weights(
             node, swap_channels_and_filters(weight, node.attributes["group"]), bias
         )
+    if bfloat16 and weight.size and node.op == "Linear":
+        return Bfloat16LinearWeights(weight, bias)
+    if bfloat16 and weight.ndim < 5 and weight.shape[1] > 1:  # a single channel would fill half of each pair
+        return Bfloat16ConvWeights(as_images(weight, False), bias, node.attributes["group"])
     return conv_weights(node, weight, bias) if node.op == "PackedConv" else LinearWeights(weight, bias)
 
 
-def pack_weights(graph: Graph, made: dict[object, Any] | None = None) -> Graph:
+def pack_weights(graph: Graph, made: dict[object, Any] | None = None, bfloat16: bool = False) -> Graph:
     """Give each layer the object that packs its weights. Layers with tied weights share one.
 
-    So do graphs that are given the same `made`.
+    So do graphs that are given the same `made`. With `bfloat16`, the weights are rounded if that pays.
     """
     made = {} if made is None else made
-    nodes = []
+    nodes, bfloat16 = [], bfloat16 and bfloat16_pays()
     for node in graph.nodes:
         attributes = dict(node.attributes)
         if layer := attributes.pop("layer", None):
@@ -57,7 +63,7 @@ def pack_weights(graph: Graph, made: dict[object, Any] | None = None) -> Graph:
             stored = isinstance(layer, StoredLayer) and layer.identity()
             key = node.op, memory, geometry, layer.scale.tobytes(), layer.shift.tobytes(), stored
             if key not in made:
-                made[key] = _packed(node, layer), layer  # which keeps its addresses from being reused
+                made[key] = _packed(node, layer, bfloat16), layer  # so that its addresses are not reused
             node = replace(node, attributes=attributes | {"packed": made[key][0], "weight_shape": memory[1]})
         nodes.append(node)
     return graph.with_nodes(nodes)
