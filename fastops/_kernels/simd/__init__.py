@@ -5,12 +5,12 @@ Each `.pxd` documents its functions, and the `.hpp` of the same name has them fo
 vector     types, loads, stores, arithmetic and conversions; its header is `simd.hpp`
 masked     vectors of which only the first lanes exist
 compare    comparisons, and the select that takes their masks
-casts      floats to integers and to narrower floats
+casts      floats to integers and to narrower floats; `schraudolph` makes one from its upper word
 math       exp, sigmoid, tanh and GELU in float32, as accurate as a network needs
 twin       two vectors side by side, with operators
 elementary functions of twins within 2 ulp, in `exponential.hpp`, `roots.hpp` and `trigonometry.hpp`, which
            are made of `floats.hpp` and `coefficients.hpp`
-gather     loads from scattered places, and shuffles by a table
+gather     loads from scattered places, and shuffles by a table; `widening_gather` also converts to float64
 transpose  squares transposed in registers
 byte_lut   bytes looked up in a table, and their bits counted
 order      minima, maxima and median networks of every type

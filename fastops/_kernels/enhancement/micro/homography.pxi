@@ -1,0 +1,140 @@
+"""Where a row of a warp comes from, and the values there for the points whose taps lie inside the image."""
+
+from cython cimport floating
+from libc.stdint cimport int32_t, uint16_t, uint8_t
+
+from fastops._kernels.enhancement.micro.homography cimport (
+    DOUBLE_FLOATS, SINGLES, WARP_POINTS, Homography, HomographyKernels, Interpolate, Points,
+)
+from fastops._kernels.simd.casts cimport vload_whole
+from fastops._kernels.simd.compare cimport Mask, vbelow, vboth, vchoose, vwithin
+from fastops._kernels.simd.gather cimport vfloor
+from fastops._kernels.simd.prefetch cimport prefetch
+from fastops._kernels.simd.vector cimport FLOATS, Vec, lanes, min_nan, vload, vstore
+from fastops._kernels.simd.widening_gather cimport vgather_as_double
+
+
+ctypedef fused sample:
+    uint8_t
+    uint16_t
+    float
+    double
+
+
+cdef inline Vec[double] mapped(double* m, Vec[double] x, Vec[double] y, bint single) noexcept nogil:
+    """Multiply a row of the matrix by (x, y, 1)."""
+    cdef Vec[double] linear = rounded(all_of(m[0]) * x, single) + rounded(all_of(m[1]) * y, single)
+    return rounded(rounded(linear, single) + all_of(m[2]), single)
+
+
+cdef inline Mask[double] up_to(Vec[double] value, double least, double end) noexcept nogil:
+    return vboth(vwithin(value, all_of(least), value), vbelow(value, all_of(end)))
+
+
+cdef Py_ssize_t locate(Homography* given, double row, Points* points, Py_ssize_t count) noexcept nogil:
+    """Fill the points from their columns, and return how many have all their taps inside the image."""
+    cdef Homography warp = given[0]
+    cdef double places[<int> WARP_POINTS]
+    cdef Vec[double] column, x, y, z, place, found = all_of(0), line = rounded(all_of(row), warp.single)
+    cdef Vec[double] pitch = all_of(warp.pitch), channels = all_of(warp.channels)
+    cdef Vec[double] inner = all_of(warp.least) * (pitch + channels)
+    cdef Mask[double] inside
+    cdef Py_ssize_t i = 0
+    while i < count:
+        column = vload(&points.columns[i])
+        x = mapped(&warp.matrix[0], column, line, warp.single)
+        y = mapped(&warp.matrix[3], column, line, warp.single)
+        if warp.projective:
+            z = mapped(&warp.matrix[6], column, line, warp.single)
+            x, y = rounded(x / z, warp.single), rounded(y / z, warp.single)
+        vstore(&points.x[i], x)
+        vstore(&points.y[i], y)
+        inside = vboth(up_to(x, warp.least, warp.end_x), up_to(y, warp.least, warp.end_y))
+        place = vfloor(y) * pitch + vfloor(x) * channels
+        vstore(&places[i], vchoose(inside, place, inner))
+        found = found + vchoose(inside, all_of(1), all_of(0))
+        i += lanes(<double> 0)
+    i = 0
+    while i < count:
+        vstore(&points.places[i], vload_whole(&places[i]))
+        i += FLOATS
+    vstore(&places[0], found)
+    return <Py_ssize_t> sum_of_lanes(&places[0])
+
+
+cdef inline Vec[double] fraction_of(double* coordinates) noexcept nogil:
+    return vload(coordinates) - vfloor(vload(coordinates))
+
+
+cdef inline void store_clipped(Homography* warp, double* out, Vec[double] value) noexcept nogil:
+    value = vchoose(vbelow(value, all_of(warp.low)), all_of(warp.low), value)
+    vstore(out, min_nan(value, all_of(warp.high)))
+
+
+cdef inline Vec[double] across_taps(
+    Homography* warp, sample* source, int32_t* places, Vec[double] x
+) noexcept nogil:
+    """Interpolate linearly along a row. A tap of weight 0 does not count, since it might be NaN."""
+    cdef Vec[double] left = vgather_as_double(source, places)
+    cdef Vec[double] right = vgather_as_double(source + warp.channels, places)
+    if sample is uint8_t or sample is uint16_t:
+        left, right = left * all_of(warp.scale), right * all_of(warp.scale)
+    else:
+        right = vchoose(vbelow(all_of(0), x), right, left)
+    return (all_of(1) - x) * left + rounded(x * right, sizeof(sample) == sizeof(float))
+
+
+cdef void interpolate_linear(
+    Homography* given, sample* source, Points* points, double* out, Py_ssize_t count
+) noexcept nogil:
+    cdef Homography warp = given[0]
+    cdef Vec[double] x, y, top, bottom
+    cdef Py_ssize_t i = 0
+    while i < count:
+        prefetch(<void*> (<size_t> source + (points.places[i] + warp.ahead) * sizeof(sample)))
+        x, y = fraction_of(&points.x[i]), fraction_of(&points.y[i])
+        top = across_taps(&warp, source, &points.places[i], x)
+        bottom = across_taps(&warp, source + warp.pitch, &points.places[i], x)
+        if sample is float or sample is double:
+            bottom = vchoose(vbelow(all_of(0), y), bottom, top)
+        store_clipped(&warp, out + i, (all_of(1) - y) * top + y * bottom)
+        i += lanes(<double> 0)
+
+
+cdef inline Vec[double] catmull_rom(Vec[double]* four, Vec[double] t) noexcept nogil:
+    """Interpolate at `t` of the way from the second value to the third."""
+    cdef Vec[double] a = four[0], b = four[1], c = four[2], d = four[3]
+    cdef Vec[double] cubic = all_of(3) * (b - c) + d - a
+    cdef Vec[double] square = all_of(2) * a - all_of(5) * b + all_of(4) * c - d
+    return b + all_of(0.5) * t * (c - a + t * (square + t * cubic))
+
+
+cdef void interpolate_cubic(
+    Homography* given, floating* source, Points* points, double* out, Py_ssize_t count
+) noexcept nogil:
+    cdef Homography warp = given[0]
+    cdef Vec[double] taps[4]
+    cdef Vec[double] column[4]
+    cdef Vec[double] x
+    cdef Py_ssize_t i = 0, j, k
+    while i < count:
+        prefetch(<void*> (<size_t> source + (points.places[i] + warp.ahead) * sizeof(floating)))
+        x = fraction_of(&points.x[i])
+        for j in range(4):
+            for k in range(4):
+                taps[k] = vgather_as_double(
+                    source + ((j - 1) * warp.pitch + (k - 1) * warp.channels), &points.places[i]
+                )
+            column[j] = catmull_rom(taps, x)
+        store_clipped(&warp, out + i, catmull_rom(column, fraction_of(&points.y[i])))
+        i += lanes(<double> 0)
+
+
+cdef HomographyKernels homography_table
+homography_table.locate = locate
+homography_table.linear[:] = [
+    <Interpolate> interpolate_linear[uint8_t], <Interpolate> interpolate_linear[uint16_t],
+    <Interpolate> interpolate_linear[float], <Interpolate> interpolate_linear[double],
+]
+homography_table.cubic[<int> SINGLES] = <Interpolate> interpolate_cubic[float]
+homography_table.cubic[<int> DOUBLE_FLOATS] = <Interpolate> interpolate_cubic[double]

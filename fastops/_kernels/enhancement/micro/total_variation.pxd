@@ -1,0 +1,18 @@
+cdef enum:
+    VARIATION_AXES = 8
+
+cdef struct VariationRow:
+    int axes
+    void* image
+    void* denoised
+    void* field[<int> VARIATION_AXES]  # the dual variable's component along each axis
+    void* neighbours[<int> VARIATION_AXES]  # one pixel away along each axis
+    void* terms  # of the energy, which the kernel stores and returns the sum of
+    double step, damping
+
+# The kernels do the pixels from `start` to `end`. The table is indexed by whether they are float64.
+ctypedef double (*VariationStep)(VariationRow* row, Py_ssize_t start, Py_ssize_t end) noexcept nogil
+
+cdef struct VariationKernels:
+    VariationStep denoise[2]
+    VariationStep project[2]
