@@ -101,6 +101,12 @@ def test_a_function_of_one_value_with_axes():
     assert checked_steps(qdq("y ~ PRelu(q, k)", k=F([[[0.3]]])), {"x": noise(1, 8, 2, 3)})["LookUp"] == 1
 
 
+def test_signed_bytes_that_are_an_output_stay_signed():
+    model = qdq(f"c ~ {CONV}; y ~ Add(c, q)")
+    model.graph.output.add(name="c_1")
+    checked_steps(model, {"x": noise(2, 8, 5, 4)})
+
+
 def test_an_empty_batch():
     session = InferenceSession(
         qdq(f"c ~ {CONV}; s ~ Add(c, q); y ~ GlobalAveragePool(s)").SerializeToString()

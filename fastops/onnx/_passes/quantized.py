@@ -5,7 +5,9 @@ DequantizeLinear and a QuantizeLinear. This runs before constants are folded, wh
 """
 
 import math
+from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from fastops._arrays import FLOAT32, Array
 from fastops.nn._quantization import Quantization
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators import OPERATORS
+from fastops.onnx._operators.quantization import INT8, UINT8
 from fastops.onnx._passes.conversions import DEQUANTIZE, QUANTIZE, Conversions, Quantized, bounds_of
 from fastops.onnx._passes.folding import fold_constants, node_errors
 from fastops.onnx._passes.quantized_weights import keep_weights_quantized
@@ -27,6 +30,7 @@ _ELEMENTWISE = {
     "Erf", "Elu", "Selu", "Celu", "Mish", "Softplus", "Softsign", "Abs", "Neg", "Exp", "Log", "Sqrt",
     "Reciprocal", "Add", "Sub", "Mul", "Div", "Pow", "Min", "Max",
 }  # fmt: skip
+_READING = (DEQUANTIZE, "IntegerConv", "IntegerMatMul")  # their first inputs are bytes, scale and zero point
 _MOST_TABULATED = 32  # nodes in one table
 _LEVELS = np.arange(256, dtype=np.uint8)
 _CHECKED = {op for op, operator in OPERATORS.items() if operator.check}
@@ -40,6 +44,34 @@ def _check(graph: Graph) -> None:
             }
             with node_errors(node, known):
                 check(node, *map(known.get, node.inputs))
+
+
+def _prefer_unsigned(graph: Graph) -> Graph:
+    """Add 128 to the int8 values that only quantized operators see. The kernels read uint8 with no copy."""
+    found, uses, constants = Conversions(graph), graph.uses(), dict(graph.constants)
+
+    def is_signed(node: Node) -> bool:
+        zero_point = "".join(node.inputs[2:3])
+        return found.is_single_constant(zero_point) and constants[zero_point].dtype == INT8
+
+    def shifted(node: Node, **changes: Any) -> Node:
+        constants[name := found.new_name(f"{node.inputs[2]} + 128")] = np.asarray(
+            constants[node.inputs[2]].view(UINT8) ^ UINT8.type(128)
+        )
+        return replace(node, inputs=(*node.inputs[:2], name, *node.inputs[3:]), **changes)
+
+    def is_private(node: Node) -> bool:
+        return readers[node.output] == uses[node.output] and node.inputs[0] not in constants
+
+    readers = Counter(node.inputs[0] for node in graph.nodes if node.op in _READING and is_signed(node))
+    flipped: set[str] = set()
+    for node in graph.nodes:
+        if node.op in _READING and node.inputs[0] in flipped:
+            found.nodes[node.output] = shifted(node)
+        elif found.quantizing(node) and is_signed(node) and node.dtype == INT8 and is_private(node):
+            found.nodes[node.output] = shifted(node, dtype=UINT8)
+            flipped.add(node.output)
+    return graph.with_nodes(found.nodes.values(), constants=constants)
 
 
 def _picking_bytes(found: Conversions, node: Node) -> list[Node]:
@@ -157,5 +189,5 @@ def keep_integers(graph: Graph) -> Graph:
     if _CHECKED.isdisjoint(node.op for node in graph.nodes):
         return graph
     _check(graph := fold_constants(graph, sparing=_CHECKED))
-    graph = fold_constants(_move_bytes(graph), sparing=_CHECKED - {QUANTIZE})
+    graph = fold_constants(_move_bytes(_prefer_unsigned(graph)), sparing=_CHECKED - {QUANTIZE})
     return _compute_on_bytes(keep_weights_quantized(graph))
