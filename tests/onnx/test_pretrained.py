@@ -121,3 +121,12 @@ def test_the_table_of_speedups_has_every_row(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("| mobilenetv2 | 2 | 1 |") == 2
+
+
+def test_minilms_int8_file_is_as_near_to_float32_as_in_onnxruntime(tmp_path):
+    flags = ["--model=minilm", "--threads=1", "--batch=1", "--seconds=0", f"--folder={tmp_path}"]
+    command = [sys.executable, ROOT / "tools/quantized_speedups.py", *flags]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    ours, theirs = (float(cell.strip(" %")) for cell in done.stdout.split("|")[-3:-1])
+    assert 0 < ours < 1.1 * theirs

@@ -73,13 +73,15 @@ CONV, NORM = "Conv<pads=[1,1,1,1]>(q, w, b)", "BatchNormalization(c, ws, b, b, w
         (f"c ~ {CONV}; p ~ GlobalAveragePool(c); y ~ Mul(p, c)", "QuantizedConv QuantizedPool QuantizedMul"),
         (f"c ~ {CONV}; y = MaxPool<kernel_shape=[3,2]>(c)", "QuantizedConv MaxPool"),
         (f"c ~ {CONV}; y ~ Concat<axis=1>(c, q)", "QuantizedConv LookUp LookUp Concat"),
+        (f"c ~ {CONV}; y ~ ReduceMean(c, sides)", "QuantizedConv QuantizedPool"),
+        (f"c ~ {CONV}; y = Resize(c, , twice)", "QuantizedConv Resize"),
         ("p = Pad(q, pads); y ~ Conv<strides=[2,2]>(p, w)", "Pad QuantizedConv"),
         ("t = Transpose<perm=[0,2,3,1]>(q); p = MatMul(t, m); y ~ Add(p, b)", "QuantizedLinear"),
         ("y ~ ConvTranspose(q, w, b)", "ConvTranspose"),
     ],
 )
 def test_values_stay_in_bytes(body, steps):
-    model = qdq(body, low=-0.5, high=2.0, pads=[0, 0, 1, 0, 0, 0, 2, 1])
+    model = qdq(body, sides=[2, 3], twice=[1.0, 1, 2, 2], low=-0.5, high=2.0, pads=[0, 0, 1, 0, 0, 0, 2, 1])
     counts = checked_steps(
         model, {"x": noise(2, 8, 9, 7)}, {"x": noise(3, 8, 5, 11)}, {"x": noise(1, 8, 4, 4)}
     )

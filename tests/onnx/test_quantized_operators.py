@@ -179,6 +179,15 @@ def test_sums_of_the_largest_products_are_exact(tier, fed):
     np.testing.assert_array_equal(sums[..., 0, 0], right)
 
 
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+def test_bytes_are_resized_as_floats_and_rounded(mode):
+    arguments = None, F([1, 1, 2, 1.5])
+    (right,) = run_node("Resize", SIGNED[0].astype(F), *arguments, mode=mode)
+    (found,) = run_node("Resize", SIGNED[0], *arguments, mode=mode)
+    assert found.dtype == S
+    np.testing.assert_allclose(found, right.clip(-128, 127), rtol=0, atol=0.501)
+
+
 def test_each_row_may_have_its_zero_point():
     x, zeros = levels(5, 40), levels(5)
     right = (x.astype(int) - zeros[:, None]) @ MATRIX[0]

@@ -116,7 +116,9 @@ def _table(node: Node, stretch: Stretch, at: Array) -> Table:
         if attributes["exclude_outside"]:
             weights *= (indices >= 0) & (indices < stretch.old)
         weights /= weights.sum(1, keepdims=True)
-    return indices.clip(0, stretch.old - 1).astype(np.intp), weights.astype(node.dtype)
+    return indices.clip(0, stretch.old - 1).astype(np.intp), weights.astype(
+        node.dtype if node.dtype.kind == "f" else FLOAT32
+    )
 
 
 def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
@@ -136,8 +138,17 @@ def _resample(x: Array, tables: dict[int, Table], out: Array) -> None:
     out[...] = x
 
 
+def _blend_bytes(x: Array, tables: dict[int, Table], out: Array) -> None:
+    """Interpolate in float32, then round and saturate."""
+    blends, limits = np.empty(out.shape, FLOAT32), np.iinfo(out.dtype)
+    _bind_tables(x.astype(FLOAT32), tables, blends)()
+    np.clip(np.rint(blends, out=blends), limits.min, limits.max, out=out, casting="unsafe")
+
+
 def _bind_tables(x: Array, tables: dict[int, Table], out: Array) -> Call:
     """Return a call that resamples `x` by `tables`, on the SIMD kernel if it is float32."""
+    if x.dtype.kind != "f" and any(indices.shape[1] > 1 for indices, _ in tables.values()):
+        return partial(_blend_bytes, x, tables, out)
     if x.dtype != FLOAT32 or not tables or x.ndim < 2 or not out.size:
         return partial(_resample, x, tables, out)
     return bind_tables(x, tables, out)
@@ -145,10 +156,11 @@ def _bind_tables(x: Array, tables: dict[int, Table], out: Array) -> Call:
 
 def _lacks(node: Node, _: object) -> str | None:
     blends_integers = node.attributes["mode"] != "nearest" and node.dtype.kind != "f"
-    return unknown_choice(node, _CHOICES) or (f"interpolation of {node.dtype}" if blends_integers else None)
+    refused = blends_integers and node.dtype not in (np.uint8, np.int8)
+    return unknown_choice(node, _CHOICES) or (f"interpolation of {node.dtype}" if refused else None)
 
 
-@operator("Resize", reads=(1, 2, 3), lacks=_lacks, limits="linear and cubic take floats")
+@operator("Resize", reads=(1, 2, 3), lacks=_lacks, limits="linear and cubic take floats and bytes")
 def resize(
     node: Node,
     x: Tensor,

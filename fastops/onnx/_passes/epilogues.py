@@ -60,10 +60,12 @@ def _finishing(graph: Graph, found: Conversions, layer: Node, node: Node) -> Nod
 def _pooling_bytes(graph: Graph, found: Conversions, node: Node) -> Node | None:
     """Return a QuantizeLinear with the average pool of dequantized images before it, as one on bytes."""
     pool = found.nodes.get(node.inputs[0]) if (output := found.quantizing(node)) else None
-    if not pool or pool.op not in ("AveragePool", "GlobalAveragePool"):
+    if not pool or pool.op not in ("AveragePool", "GlobalAveragePool", "ReduceMean"):
         return None
     source, images = found.dequantized(pool.inputs[0]), graph.tensors[pool.inputs[0]]
     if not source or images.ndim != 4 or not images.size:
+        return None
+    if pool.op == "ReduceMean" and graph.tensors[pool.output].shape != (*images.shape[:2], 1, 1):
         return None
     attributes = {**pool.attributes, "input": source.quantization, "output": output}
     return Node("QuantizedPool", (source.name,), node.output, node.dtype, attributes, pool.name)

@@ -23,7 +23,7 @@ from fastops.onnx._passes.quantized_weights import keep_weights_quantized
 # These only pick among the values of their first input, so it is all one whether they are bytes or floats.
 _PICKING = {
     "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "DepthToSpace",
-    "SpaceToDepth", "MaxPool", "Pad",
+    "SpaceToDepth", "MaxPool", "Pad", "Resize",
 }  # fmt: skip
 _ELEMENTWISE = {
     "Relu", "LeakyRelu", "PRelu", "Clip", "Sigmoid", "HardSigmoid", "HardSwish", "Swish", "Tanh", "Gelu",
@@ -77,6 +77,9 @@ def _prefer_unsigned(graph: Graph) -> Graph:
 def _picking_bytes(found: Conversions, node: Node) -> list[Node]:
     """Return a node that picks among dequantized values as one on the bytes, and their DequantizeLinear."""
     if node.op not in _PICKING or node.dtype != FLOAT32 or not (source := found.dequantized(node.inputs[0])):
+        return []
+    blends = node.op == "Resize" and node.attributes["mode"] != "nearest"
+    if blends or node.attributes.get("coordinate_transformation_mode") == "tf_crop_and_resize":
         return []
     conversion, inputs = found.nodes[node.inputs[0]], [source.name, *node.inputs[1:]]
     if node.op == "Pad":
