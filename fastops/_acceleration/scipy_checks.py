@@ -4,7 +4,6 @@ Each check only reads the arguments, so it comes before anything is written.
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ import numpy as np
 from fastops._arrays import unmasked
 from fastops._filtering.nan_policy import holds_nan
 from fastops._lazy import Lazy
-from fastops.ndimage._distances import as_spacings
+from fastops.ndimage._distances import as_spacings, rounds_distances
 from fastops.ndimage._footprints import as_array
 from fastops.ndimage._generic import plan_generic_filter, plan_vectorized_filter
 from fastops.ndimage._statistics import maximum
@@ -21,7 +20,6 @@ from fastops.ndimage._statistics import maximum
 Arguments = Mapping[str, Any]
 
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_namespace__", "__cuda_array_interface__")
-_EXACT_EXTENT = 2**17  # SciPy's distance transform multiplies three lengths, and 3 * 17 bits fit in float64
 
 
 @lru_cache(maxsize=256)
@@ -60,12 +58,10 @@ def _rounds_distances(given: Arguments) -> bool:
     if given.get("sampling") is None:
         return False
     pixels = np.atleast_1d(unmasked(given.get("input"), "input"))
-    spacings = [Fraction(spacing) for spacing in as_spacings(given["sampling"], pixels.ndim)]
+    spacings = as_spacings(given["sampling"], pixels.ndim)
     if min(spacings) <= 0:  # SciPy may then choose a point that is not the nearest
         return False
-    unit = Fraction(1, max(spacing.denominator for spacing in spacings))
-    extent = sum(spacing / unit * length for spacing, length in zip(spacings, pixels.shape, strict=True))
-    return extent > _EXACT_EXTENT and (pixels.dtype.kind not in "biufc" or not pixels.all())
+    return rounds_distances(spacings, pixels.shape) and (pixels.dtype.kind not in "biufc" or not pixels.all())
 
 
 def _by_refusal(plan: Callable[..., Any]) -> Callable[[Arguments], bool]:

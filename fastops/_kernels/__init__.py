@@ -8,6 +8,7 @@ interpolation  splines, coordinate maps and resizing
 measure        labels, statistics, histograms and features
 vision         convolution by FFT, template matching, CLAHE, Canny's edges and the bilateral filter
 enhancement    the loops of scikit-image's denoisers, ridge and edge detectors, rank filters and warps
+segmentation   runs of labels, the measures of regions, flooding and superpixels
 nn             matrix products, convolutions and the other layers of networks
 quantized      layers on 8-bit integers, on weights of 4 or 8 bits, and on bfloat16
 tensor         elementwise arithmetic, elementary functions, transposes and copies

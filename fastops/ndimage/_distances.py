@@ -1,5 +1,6 @@
 """The exact Euclidean distance transform."""
 
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fastops.ndimage._arguments import per_axis
 from fastops.ndimage._bitmaps import _as_bytes
 
 _INT32 = np.dtype(np.int32)
+_EXACT_EXTENT = 2**17  # SciPy's distance transform multiplies three lengths, and 3 * 17 bits fit in float64
 _WIDEST = 1e100  # so that no square overflows
 
 
@@ -27,6 +29,13 @@ def as_spacings(sampling: Any, ndim: int) -> list[float]:
     if spacings.ndim > 1 or not (abs(spacings) <= _WIDEST).all():
         raise RefusedValue(f"sampling must be one number per axis, at most {_WIDEST}, not {sampling!r:.80}")
     return [float(spacing) for spacing in spacings]
+
+
+def rounds_distances(spacings: list[float], shape: tuple[int, ...]) -> bool:
+    """Whether SciPy's arithmetic may round with these positive spacings, and so decide ties."""
+    exact = [Fraction(spacing) for spacing in spacings]
+    unit = Fraction(1, max(spacing.denominator for spacing in exact))
+    return sum(spacing / unit * length for spacing, length in zip(exact, shape, strict=True)) > _EXACT_EXTENT
 
 
 def _given(array: Any, name: str, wanted: bool, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array | None:

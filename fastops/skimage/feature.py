@@ -3,6 +3,7 @@
 from fastops.skimage._convolution import match_template
 from fastops.skimage._edges import canny
 from fastops.skimage._library import other_names as _other_names
+from fastops.skimage._peaks import peak_local_max
 from fastops.skimage._tensors import (
     hessian_matrix,
     hessian_matrix_eigvals,
@@ -15,6 +16,7 @@ __all__ = [
     "hessian_matrix",
     "hessian_matrix_eigvals",
     "match_template",
+    "peak_local_max",
     "structure_tensor",
     "structure_tensor_eigenvalues",
 ]
