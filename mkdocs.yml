@@ -50,6 +50,7 @@ nav:
   - Performance:
       - Images: performance.md
       - Image analysis: analysis-performance.md
+      - Scikit-image: skimage-performance.md
       - Fused programs: fuse-performance.md
       - Networks: network-performance.md
   - For developers:

@@ -93,8 +93,8 @@ def test_the_table_of_speedups_has_every_row():
         ROOT / "tools/skimage_speedups.py",
         "--size=96",
         "--rounds=1",
-        "--only=other functions",
+        "--only=resize|white_tophat|rgb2hsv|star field",
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("x |\n") >= 4
+    assert done.stdout.count("x | ") == 4 + 3  # with a mean for each group

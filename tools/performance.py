@@ -73,12 +73,12 @@ SWEEPS = {
     "elementary-2": Sweep("numpy", _ELEMENTARY, "2500x2000|250x400", threads=2),
 }
 PROGRAMS = {
-    "skimage": Program("Unchanged scikit-image functions", "skimage_speedups.py", "--size=1024 --rounds=3"),
+    "skimage": Program("Unchanged scikit-image code", "skimage_speedups.py --patience=inf", "--patience=1"),
     "models": Program("Whole models", "model_speedups.py --table=speed --threads=1 --batch=1", "--seconds=4"),
 }
 PAGES = {
     "performance.md": ("on images", "images images-2 linear standardize"),
-    "analysis-performance.md": ("in image analysis", "analysis antialiased ndimage regions skimage"),
+    "analysis-performance.md": ("in image analysis", "analysis antialiased ndimage regions"),
     "fuse-performance.md": (
         "of fused programs and elementary functions",
         "fused fused-2 numexpr numexpr-2 elementary elementary-2",
@@ -128,7 +128,13 @@ HEADLINES = [
         "layers",
         "normalizations, softmax, GELU, pooling",
     ),
-    ("six unchanged scikit-image functions", "the same on SciPy", "skimage", "geometric mean"),
+    (
+        "the scikit-image functions that fastops replaces",
+        "scikit-image",
+        "skimage",
+        "geometric mean of the functions",
+    ),
+    ("unchanged scikit-image workflows", "scikit-image", "skimage", "geometric mean of the workflows"),
     ("ResNet-18 at batch 1", "ONNX Runtime", "models", "resnet18"),
     ("ResNet-50 at batch 1", "ONNX Runtime", "models", "resnet50"),
     ("MobileNetV2 at batch 1", "ONNX Runtime", "models", "mobilenetv2"),
@@ -167,7 +173,8 @@ def speedups_in(result: Report | str) -> dict[str, float]:
     if isinstance(result, Report):
         return {group.name: group.mean for group in tables.groups(result)}
     header, _, *rows = (re.findall(r" *([^|]*?) *\|", line[1:]) for line in re.findall(r"(?m)^\|.*", result))
-    return {row[0]: float(row[header.index("speedup")].removesuffix("x")) for row in rows}
+    cells = {row[0]: row[header.index("speedup")] for row in rows}  # later tables repeat the header
+    return {name: float(cell[:-1]) for name, cell in cells.items() if cell.endswith("x")}
 
 
 def headline_rows(results: Mapping[str, Report | str]) -> Iterator[str]:
@@ -188,6 +195,8 @@ def write_pages(results: Mapping[str, Report | str], folder: Path) -> None:
                 f"\n## {PROGRAMS[name].title}\n\n{found[name]}" for name in found if name in PROGRAMS
             )
             (folder / page).write_text(text, encoding="utf-8")
+    if isinstance(page_of_its_own := results.get("skimage"), str):
+        (folder / "skimage-performance.md").write_text(page_of_its_own, encoding="utf-8")
     if isinstance(images := results.get("images"), Report) and (chart := charts.speedups(images)):
         (folder / "speedups.svg").write_text(chart, encoding="utf-8")
 

@@ -1,98 +1,171 @@
-"""Times unchanged scikit-image code with and without fastops.accelerate(), and checks it. Prints Markdown."""
+"""Times unchanged scikit-image code with and without fastops.accelerate(), and checks it. Prints Markdown.
+
+With --page, that becomes the manual's page. All cases take about four minutes, and need an idle machine.
+"""
 
 import argparse
+import math
 import pkgutil
 import re
 import statistics
 import sys
 import time
-import tracemalloc
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from functools import partial
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import version
-from itertools import islice
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import skimage_cases
-from skimage_cases import CASES, GROUPS, Case, Work
+from skimage_cases import CASES, FUNCTIONS, OTHERS, WORKFLOWS, Case, Work
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 import fastops
 from fastops.runner.engine.checking import difference
-from fastops.runtime.timing import interleave
+from fastops.runner.instruments.memory import peak_resident, resident, restart_peak
+from fastops.runtime.cpu import cpu_model
 
-WARM_UP_SIZE = 64
+PAGE = Path(__file__).parents[1] / "docs/skimage-performance.md"
+WARM_UP_SIZE, PROBE_SIZE = 64, 256
+ENOUGH_SECONDS = 0.5  # a side that has run for so long is not timed again
+# Each group's heading, and the seconds that scikit-image may take for one of its cases.
+SECTIONS = {
+    WORKFLOWS: ("Workflows", 16.0),
+    FUNCTIONS: ("Functions that fastops replaces", 3.0),
+    OTHERS: ("Functions that stay scikit-image's, and gain only through those that they call", 1.0),
+}
+HEADER = """\
+| work | side | scikit-image, ms | accelerated, ms | speedup | scikit-image, MB | accelerated, MB |
+|---|--:|--:|--:|--:|--:|--:|"""
+INTRODUCTION = """\
+# Performance of unchanged scikit-image code
+
+Each row is the same code without and with [`fastops.accelerate()`](skimage.md). Its two results were checked
+against each other. `tools/skimage_speedups.py --page` writes this page; `--only REGEX` measures some rows.
+
+Measured on {cpu}, tier {tier}, {threads}; scikit-image {skimage}, SciPy {scipy}, NumPy {numpy}.
+
+A picture has the side shown, and a volume about as many pixels: 64x256x256 for 2048. The side is halved where
+scikit-image would take too long. A time is the least of up to {rounds} runs, each on freshly allocated
+memory, and a run of over {enough} s is made once. Memory is the growth of the resident size at its peak, the
+result included.
+"""
 
 
-def timed(work: Work, clock: Callable[[], float], accelerated: bool, results: dict[bool, Any]) -> float:
-    results.pop(accelerated, None)
-    with fastops.accelerate("skimage") if accelerated else nullcontext():
-        start = clock()
-        results[accelerated] = work()
-        return clock() - start
+@dataclass
+class Side:
+    """The runs of one piece of work, without or with acceleration."""
+
+    accelerated: bool
+    least: float = math.inf
+    total: float = 0.0
+    megabytes: float = math.nan
+    result: Any = None
+
+    def run(self, work: Work, clock: Callable[[], float]) -> float:
+        self.result = None
+        with fastops.accelerate("skimage") if self.accelerated else nullcontext():
+            held = resident() if restart_peak() else None
+            start = clock()
+            self.result = work()
+            seconds = clock() - start
+            if held and not self.total:
+                self.megabytes = max((peak_resident() or 0) - held, 0) / 1e6
+        self.least, self.total = min(self.least, seconds), self.total + seconds
+        return seconds
 
 
-def peak_megabytes(work: Work, accelerated: bool) -> float:
-    """Return the most memory that Python and NumPy hold for the call, which omits a C library's own."""
-    with fastops.accelerate("skimage") if accelerated else nullcontext():
-        tracemalloc.start()
-        try:
-            work()
-            return tracemalloc.get_traced_memory()[1] / 1e6
-        finally:
-            tracemalloc.stop()
-
-
-def measure(case: Case, options: argparse.Namespace) -> float:
-    """Print the case's row, and return its speedup."""
-    clock, small = time.process_time if options.cpu_time else time.perf_counter, case.make(WARM_UP_SIZE)
+def affordable_size(case: Case, size: int, seconds: float, clock: Callable[[], float]) -> int:
+    """Return `size`, halved until scikit-image's time on a small picture predicts at most `seconds`."""
+    small = case.make(WARM_UP_SIZE)
     for accelerated in (False, True):  # both libraries import their modules on first use
-        timed(small, clock, accelerated, {})
-    work = case.make(options.size)
-    results: dict[bool, Any] = {}
-    rounds = interleave([partial(timed, work, clock, accelerated, results) for accelerated in (False, True)])
-    slow, fast = np.min(list(islice(rounds, options.rounds)), axis=0)
-    if wrong := difference(results[True], results[False], case.rtol):
-        sys.exit(f"{case.name} gives another result when accelerated: {wrong}")
-    memory = "".join(f" {peak_megabytes(work, one):.0f} |" for one in (False, True) if options.memory)
-    print(f"| {case.name} | {1e3 * slow:.1f} | {1e3 * fast:.1f} | {slow / fast:.2f}x |{memory}", flush=True)
-    return float(slow / fast)
+        Side(accelerated).run(small, clock)
+    if size > PROBE_SIZE and seconds < math.inf:
+        per_pixel = Side(False).run(case.make(PROBE_SIZE), clock) / PROBE_SIZE**2
+        while size >= 2 * PROBE_SIZE and per_pixel * size**2 > seconds:
+            size //= 2
+    return size
 
 
-def main() -> None:
+def measure(case: Case, options: argparse.Namespace) -> tuple[str, float]:
+    """Return the case's row and its speedup, which is NaN if the results differ."""
+    clock = time.process_time if options.cpu_time else time.perf_counter
+    size = affordable_size(case, options.size, SECTIONS[case.group][1] * options.patience, clock)
+    work, slow, fast = case.make(size), Side(False), Side(True)
+    for _ in range(options.rounds):
+        for side in (slow, fast):
+            if side.total < ENOUGH_SECONDS:
+                side.run(work, clock)
+    if wrong := difference(fast.result, slow.result, case.rtol):
+        return f"| {case.name} | {size} | | | wrong: {wrong} | | |", math.nan
+    speedup = slow.least / max(fast.least, 1e-9)
+    times = " | ".join(f"{1e3 * side.least:.{side.least < 0.1:d}f}" for side in (slow, fast))
+    memory = " | ".join(f"{side.megabytes:.0f}".replace("nan", "") for side in (slow, fast))
+    return f"| {case.name} | {size} | {times} | {speedup:.1f}x | {memory} |", speedup
+
+
+def lines(cases: list[Case], options: argparse.Namespace) -> Iterator[str]:
+    yield INTRODUCTION.format(
+        cpu=cpu_model(),
+        tier=fastops.active_tier(),
+        threads="one thread" if options.threads == 1 else f"{options.threads} threads for fastops",
+        skimage=version("scikit-image"),
+        scipy=version("scipy"),
+        numpy=version("numpy"),
+        rounds=options.rounds,
+        enough=ENOUGH_SECONDS,
+    ).rstrip()
+    for group, (heading, _) in SECTIONS.items():
+        speedups: list[float] = []
+        for case in sorted((one for one in cases if one.group == group), key=lambda one: one.name):
+            if not speedups:
+                yield f"\n## {heading}\n\n{HEADER}"
+            row, speedup = measure(case, options)
+            speedups.append(speedup)
+            yield row
+        if speedups and not any(map(math.isnan, speedups)):
+            yield f"| geometric mean of the {group} | | | | {statistics.geometric_mean(speedups):.1f}x | | |"
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", type=int, default=2048, help="the pictures' side (default: 2048)")
-    parser.add_argument("--rounds", type=int, default=3, help="of which the quickest counts (default: 3)")
-    parser.add_argument("--only", default="", help="a regular expression for the cases' names or groups")
-    parser.add_argument("--threads", type=int, default=1, help="for fastops (default: 1)")
-    parser.add_argument("--cpu-time", action="store_true", help="time the CPU, which suits a busy machine")
-    parser.add_argument("--memory", action="store_true", help="add the peaks of traced memory")
+    add = parser.add_argument
+    add("--page", action="store_true", help=f"write docs/{PAGE.name}, if every result is right")
+    add("--only", default="", metavar="REGEX", help="the cases whose name or group matches")
+    add("--size", type=int, default=2048, help="the pictures' side (default: 2048)")
+    add("--patience", type=float, default=1, help="scales the times at which a side is halved; inf for never")
+    add("--rounds", type=int, default=3, help="at most, of which the quickest counts (default: 3)")
+    add("--threads", type=int, default=1, help="for fastops (default: 1)")
+    add("--cpu-time", action="store_true", help="time the CPU, which suits a busy machine")
     options = parser.parse_args()
-    if options.size < WARM_UP_SIZE or options.rounds < 1:
-        parser.error(f"--size must be at least {WARM_UP_SIZE}, and --rounds at least 1")
+    if options.size < WARM_UP_SIZE or options.rounds < 1 or options.threads < 1:
+        parser.error(f"--size must be at least {WARM_UP_SIZE}, and --rounds and --threads at least 1")
+    if options.page and options.only:
+        parser.error("--page needs every case, so it cannot go with --only")
     for file in pkgutil.iter_modules(skimage_cases.__path__):
         import_module(f"skimage_cases.{file.name}")
+    try:
+        cases = [one for one in CASES if re.search(options.only, f"{one.name} {one.group}")]
+    except re.error as error:
+        parser.error(f"--only is not a regular expression: {error}")
+    if not cases:
+        parser.error(f"--only is {options.only!r}, which matches no case")
     fastops.set_num_threads(options.threads)
-    print(
-        f"{options.size}x{options.size}, or a volume of as many pixels; threads: {options.threads}, "
-        f"{fastops.active_tier()}, best of {options.rounds}; scikit-image {version('scikit-image')}, "
-        f"SciPy {version('scipy')}\n"
-    )
-    more = 2 * options.memory
-    print("| work | scikit-image, ms | accelerated, ms | speedup |", end="")
-    print(" scikit-image, MB | accelerated, MB |" * options.memory + "\n|---|" + "--:|" * (3 + more))
-    for group in GROUPS:
-        chosen = [
-            one for one in CASES if one.group == group and re.search(options.only, f"{one.name} {group}")
-        ]
-        if speedups := [measure(one, options) for one in chosen]:
-            print(
-                f"| geometric mean of the {group} | | | {statistics.geometric_mean(speedups):.2f}x |"
-                + " |" * more
-            )
+    warnings.simplefilter("ignore")
+    page = ""
+    with threadpool_limits(1, "blas"):
+        for line in lines(cases, options):
+            print(line, flush=True)
+            page += f"{line}\n"
+    if wrong := page.count("| wrong: "):
+        print(f"{wrong} cases give another result when accelerated", file=sys.stderr)
+    elif options.page:
+        PAGE.write_text(page, encoding="utf-8")
+    return int(wrong > 0)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -20,6 +20,7 @@ from fastops.nn._activations import activation_spec
 from fastops.nn._block_weights import BlockWeights
 from fastops.nn._geometry import slide, windows
 from fastops.nn._quantized_weights import Epilogue, QuantizedWeights
+from fastops.skimage import color, exposure, measure
 
 Array = NDArray[Any]
 Workload = Callable[[int, int], partial[Any]]
@@ -86,6 +87,12 @@ def add_filters() -> None:
     add("statistics/all", PIXELS, given(image.statistics))
     add("statistics/standardize", "u1 f4", given(image.standardize, axis=(0, 1)), channels=3)
     add("statistics/columns", "u2 f8", given(image.normalize, axis=0))
+    add("statistics/blocks", "u1 f4", given(measure.block_reduce, (2, 3), np.max))
+    add("tones/hsv", "u1 f4", given(color.rgb2hsv), channels=3)
+    add("tones/lab", "u1 f8", given(color.rgb2lab), channels=3)
+    add("tones/grey", "u1 f4", given(color.gray2rgb))
+    add("tones/equalize", "u1 f4", given(exposure.equalize_hist))
+    add("tones/adaptive", "u1", given(exposure.equalize_adapthist))
     add("statistics/tensor", "u1 f4", given(image.to_tensor, mean=0.4, std=0.3), channels=3)
 
 

@@ -5,6 +5,7 @@ label_statistics   one pass that adds each pixel to a table, by its label
 segment_median     the medians of the segments that such a pass has dealt out
 moments            minimum, maximum, mean and standard deviation of groups (see reduction_groups.pxd)
 present_moments    the same of the values that are not NaN
+block_reduce       sums, means and extremes of blocks that lie side by side
 rescale            (x - centre) * scale + bias for each group: normalize, standardize and to_tensor
 histogram          counts by bin, and the look-up by bin that equalizes them
 nms                non-maximum suppression

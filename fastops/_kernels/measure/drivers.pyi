@@ -8,6 +8,7 @@ _Bins = tuple[int, float, float] | None
 _GroupShape = tuple[int, int, int]
 
 EVERY_SHIFT: int
+BLOCK_REDUCTIONS: dict[str, int]
 MOMENT_ROWS: dict[str, int]
 
 # The statistics of a pass by label
@@ -45,6 +46,9 @@ def measure_moments(
 ) -> tuple[NDArray[np.float64], bool]: ...
 def rescale(
     source: _Array, target: _Array, shape: _GroupShape, coefficients: ArrayLike, planar: bool
+) -> None: ...
+def reduce_blocks(
+    source: _Array, target: _Array, block: tuple[int, ...], reduction: int, cval: float
 ) -> None: ...
 def measure_present(source: _Array, shape: _GroupShape) -> tuple[_Array, _Array]: ...
 def rescale_by_moments(
