@@ -72,7 +72,7 @@ def test_the_readmes_example_runs(capsys):
 
 LONG = set() if NIGHTLY else {"benchmarking.md", "planner.md"}  # they time a model, and calibrate a device
 PAGES = [page.name for page in sorted(ROOT.glob("docs/*.md")) if code_blocks(page) and page.name not in LONG]
-NEED_PEERS = {"benchmarking.md", "dask.md", "libraries.md", "onnx.md", "planner.md"}
+NEED_PEERS = {"benchmarking.md", "dask.md", "libraries.md", "onnx.md", "planner.md", "quantized-models.md"}
 
 
 @pytest.mark.parametrize(

@@ -75,6 +75,9 @@ SWEEPS = {
 PROGRAMS = {
     "skimage": Program("Unchanged scikit-image code", "skimage_speedups.py --patience=inf", "--patience=1"),
     "models": Program("Whole models", "model_speedups.py --table=speed --threads=1 --batch=1", "--seconds=4"),
+    "quantized": Program(
+        "Quantized models, against ONNX Runtime on the same file", "quantized_speedups.py", "--threads=1"
+    ),
 }
 PAGES = {
     "performance.md": ("on images", "images images-2 linear standardize"),
@@ -83,7 +86,7 @@ PAGES = {
         "of fused programs and elementary functions",
         "fused fused-2 numexpr numexpr-2 elementary elementary-2",
     ),
-    "network-performance.md": ("on networks", "layers layers-2 arrays arrays-2 models"),
+    "network-performance.md": ("on networks", "layers layers-2 arrays arrays-2 models quantized"),
 }
 # The README's words, the peer, the measurement, and its group of cases or the first cell of its row.
 HEADLINES = [

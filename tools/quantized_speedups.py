@@ -149,7 +149,7 @@ def speed_rows(name: str, options: argparse.Namespace) -> Iterator[list[str]]:
                     if time.perf_counter() > deadline:
                         break
             fast, *others = np.transpose(rounds)
-            speedups = [f"{np.median(slow / fast):.2f}x" for slow in others]
+            speedups = [f"{np.median(slow / fast):.2f}x" for slow in reversed(others)]
             milliseconds = f"{1e3 * np.median(fast) / len(feeds):.2f}"
             yield [str(threads), str(batch), milliseconds, *speedups, *(f"{one:.1%}" for one in errors)]
 
@@ -166,7 +166,7 @@ def memory_rows(name: str, options: argparse.Namespace) -> Iterator[list[str]]:
 TABLES = {
     "speed": (
         speed_rows,
-        "threads | batch | ms | over float32 | over onnxruntime | error | onnxruntime's error",
+        "threads | batch | ms | speedup | speedup over float32 | error | onnxruntime's error",
     ),
     "memory": (memory_rows, "file, MiB | peak memory added, MiB | in float32 | in onnxruntime"),
 }
