@@ -39,10 +39,11 @@ class Program(NamedTuple):
 
 
 _4K, _LARGE_WINDOWS = "2160x3840", "window=(15|21|31)"
-_IMAGES = "^image/(?!resize|equalize|non_max|match)"
+_VISION = "^image/(clahe|canny|bilateral|match_template|convolve.*kernel=|gaussian_blur.*content=)"
+_IMAGES = f"^(?!{_VISION})image/(?!resize|equalize|non_max|match)"
 _LINEAR = f"^ndimage/(gaussian|uniform|conv|corr|sobel|prewitt|generic_[gl]|laplace)(?!.*{_LARGE_WINDOWS})"
 _EXTREMES, _REGIONS = "(min|max)imum_filter@", "/label@|_edt@"
-_AS_OPENCV = f"{_EXTREMES}.*dtype=(uint|float32)|median_filter.*nearest|antialias=False|non_max|match_"
+_AS_OPENCV = f"{_EXTREMES}.*dtype=(uint|float32)|median_filter.*nearest|antialias=False|non_max|match_f"
 _AS_SCIPY = f"{_EXTREMES}.*dtype=(float64|bool)|median_filter@shape=(?!1080)|/binary_|function=nan"
 _GEOMETRY = "/(zoom|shift|rotate|affine|map_|spline)"
 _MEASURES = "/(find_|sum|mean|variance|standard_|extrema|center_|histogram|(m..imum|median)(@|_pos))"
@@ -56,6 +57,8 @@ SWEEPS = {
     "linear": Sweep("scipy", _LINEAR, f"{_4K}|1920x3|128x256x256"),
     "standardize": Sweep("numpy", "standardize", _4K),
     "analysis": Sweep("opencv", f"{_AS_OPENCV}|equalize.*uint8"),
+    "vision": Sweep("opencv oaconvolve", _VISION, "x3:.*kernel=(63|201)|x3:.*template=128|sigma=40"),
+    "vision-2": Sweep("opencv", _VISION, "x3:|2048x2048|sigma=40", threads=2),
     "antialiased": Sweep("pillow", "antialias=True", "=noise"),
     "ndimage": Sweep(
         "scipy", f"{_AS_SCIPY}|{_GEOMETRY}|{_REGIONS}|{_MEASURES}", "=noise|128x256x256.*order=3"
@@ -81,7 +84,7 @@ PROGRAMS = {
 }
 PAGES = {
     "performance.md": ("on images", "images images-2 linear standardize"),
-    "analysis-performance.md": ("in image analysis", "analysis antialiased ndimage regions"),
+    "analysis-performance.md": ("in image analysis", "analysis vision vision-2 antialiased ndimage regions"),
     "fuse-performance.md": (
         "of fused programs and elementary functions",
         "fused fused-2 numexpr numexpr-2 elementary elementary-2",
@@ -94,6 +97,7 @@ HEADLINES = [
     ("`image`'s float Gaussian, box and convolution", "OpenCV", "images", "image filters, float"),
     ("the same on uint8 and uint16", "OpenCV", "images", "image filters, uint8 and uint16"),
     ("float convolutions from 15x15 to 31x31", "OpenCV", "images", "image, large windows"),
+    ("convolutions from 21x21 to 201x201", "OpenCV", "vision", "image.convolve, large kernels"),
     ("`sobel_gradients`", "OpenCV", "images", "image.sobel_gradients"),
     ("`to_tensor`", "OpenCV", "images", "image.to_tensor"),
     ("minimum and maximum over boxes and disks", "OpenCV", "analysis", "minimum and maximum"),

@@ -1,9 +1,9 @@
 """Operators for images: (H, W) or (H, W, C) arrays, and batches of them as (N, H, W, C).
 
-The dtype is uint8, uint16, int16, float16, float32 or float64. Each channel is treated alone.
-Filters keep the dtype, rounding to nearest and saturating, and are within
-one grey level of the exact result. Gradients and normalized images are float32, or float64 for float64
-input. The filters share these arguments:
+The dtype is uint8, uint16, int16, float16, float32 or float64. Each channel is treated alone, unless an
+operator says otherwise. Filters keep the dtype, rounding to nearest and saturating, and are within one grey
+level of the exact result. Gradients and normalized images are float32, or float64 for float64 input.
+The filters share these arguments:
 
 mode, cval
     How the image continues past its edges, as in `fastops.ndimage`.
@@ -13,6 +13,8 @@ out : array, optional
     Where the result goes. It may be, or overlap, the image.
 """
 
+from fastops.image._clahe import clahe
+from fastops.image._edges import bilateral_filter, canny
 from fastops.image._equalization import equalize_histogram
 from fastops.image._features import Matches, match_features, non_maximum_suppression
 from fastops.image._filters import Gradients, box_blur, convolve, gaussian_blur, sobel_gradients
@@ -26,7 +28,10 @@ __all__ = [
     "Matches",
     "ResizeMethod",
     "Statistics",
+    "bilateral_filter",
     "box_blur",
+    "canny",
+    "clahe",
     "convolve",
     "equalize_histogram",
     "gaussian_blur",

@@ -61,6 +61,13 @@ def test_windows_that_vary_far_less_than_their_tile(tier, kind, dtype):
     check(np.where(rows + columns < 70, other, pixels).astype(dtype), rng.random((9, 11, 2)))
 
 
+@pytest.mark.parametrize("dtype", ["u1", "u2", "i2"])
+def test_integer_windows_that_are_flat_but_for_one_level(tier, dtype):
+    pixels = noise((70, 90, 3), dtype)
+    pixels[:40, :50] = np.iinfo(dtype).max - (np.random.default_rng(0).random((40, 50, 3)) < 0.003)
+    check(pixels, noise((9, 11, 3), "f4"))
+
+
 def test_a_patch_is_found_in_each_image_on_any_threads(tier):
     batch = noise((3, 200, 310, 3), "u1")
     batch[:, :60] = 255

@@ -57,6 +57,7 @@ def test_the_whole_catalogue_configures():
         ("scipy", 26),
         ("unfused", 7),
         ("pillow", 2),
+        ("oaconvolve", 1),
         pytest.param("opencv", 34, marks=pytest.mark.peer),
         pytest.param("torch", 47, marks=pytest.mark.peer),
         pytest.param("edt", 1, marks=pytest.mark.peer),

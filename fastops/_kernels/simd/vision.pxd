@@ -8,6 +8,6 @@ cdef extern from "vision.hpp" namespace "simd" nogil:
     Vec[T] vfnma[T](Vec[T] a, Vec[T] b, Vec[T] c)  # c - a * b
     Vec[T] vmagnitude[T](Vec[T] value)  # the absolute value, in either precision
     uint64_t vbits[T](Mask[T] mask)  # bit i is lane i
-    # 2**x for x <= 0, within 3e-6 in float32 and 1e-15 in float64. It is 0 below the normal numbers, and may
-    # be 0 for a NaN.
-    V vexp2_negative[V](V x)
+    # Replaces up to four vectors of x <= 0 by 2**x, within 3e-6 in float32 and 1e-15 in float64. That is 0
+    # below the normal numbers, and may be 0 for a NaN. The count must be a constant.
+    void vexp2_negative[V](V* values, int count)

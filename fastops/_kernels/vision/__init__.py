@@ -5,11 +5,15 @@ The operators:
 fft_convolve    convolution with a large kernel, and the check of each tile's accuracy
 fft_repair      the outputs that fail that check
 match_template  the normalized correlation of a template with every window
+clahe           contrast-limited adaptive histogram equalization
+canny           Canny's edge detector
+bilateral       the bilateral filter
 
 What they are made of:
 
 dispatch        the micro-kernels of the caller's tier, loaded on first use
-planes          a batch of images, one channel's row at a time
+planes          a batch of images, as rows of one channel
+bands           its rows, cut into tasks
 fft             the convolution of one real tile, and the choice of its size
 fft_tiles       overlap-save: pixels and kernels into tiles, and outputs out of them
 micro/          the arithmetic on contiguous rows, compiled for each tier

@@ -8,11 +8,12 @@ the pixels near one such value, and what is left in the end is summed directly.
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, NAN, fabs, isfinite, sqrt
-from libc.string cimport memset
+from libc.math cimport INFINITY, NAN, fabs, isfinite, ldexp, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
 
 from fastops._kernels.core.borders cimport NEAREST
-from fastops._kernels.core.context cimport Context
+from fastops._kernels.core.context cimport Context, round_up
 from fastops._kernels.core.drivers cimport check, keep_going, open_context, release, reserve
 from fastops._kernels.core.micro.convert cimport F32
 from fastops._kernels.core.parallel cimport share_tasks
@@ -25,10 +26,11 @@ cdef double LARGEST_DEVIATION = 1e140  # whose squares can be summed
 cdef double TINY_SPREAD = 1e-280  # below it, squares may have been lost to underflow
 cdef double SCORE_TAP_NS = 1.5  # for each pixel of a window that is summed directly, on a Zen 3
 
-cdef enum:  # what a window holds
-    VARIED = 1
-    HUGE_VALUE = 2
-    NOT_FINITE = 4
+cdef enum:  # marks of a pixel, and then of the window that starts there
+    CHANGES_ACROSS = 1  # the next pixel differs
+    CHANGES_DOWN = 2
+    HUGE_VALUE = 4
+    NOT_FINITE = 8
 
 cdef struct MatchWorker:  # whose planes have rows as wide as the tile's
     TileWorker at
@@ -42,7 +44,6 @@ cdef struct MatchWorker:  # whose planes have rows as wide as the tile's
     double* scores
     double* ranges  # how far a window's pixels may lie from its first; 0 once it has its score
     char* contents
-    Py_ssize_t* runs  # three rows, for `find_contents`
 
 cdef struct MatchPlan:
     Tiling tiling
@@ -61,6 +62,8 @@ cdef void add_spreads(MatchPlan* plan, MatchWorker* worker, bint first) noexcept
     cdef double* zeros = squares + width
     cdef double* spreads
     cdef double* products
+    cdef double* old_spreads
+    cdef double* old_products
     cdef double* row
     cdef double share = 1.0 / (tall * wide), total, square
     memset(sums, 0, 3 * width * sizeof(double))
@@ -71,16 +74,28 @@ cdef void add_spreads(MatchPlan* plan, MatchWorker* worker, bint first) noexcept
             continue
         spreads, products, total, square = worker.spreads + y * width, worker.products + y * width, 0, 0
         row = <double*> take_row(fft, worker.at.tile, y, worker.at.row)
-        if first:
-            memset(spreads, 0, width * sizeof(double))
-            memset(products, 0, width * sizeof(double))
+        old_spreads, old_products = zeros if first else spreads, zeros if first else products
         for x in range(wide):
             total, square = total + sums[x], square + squares[x]
         for x in range(worker.at.columns):  # the last step reads one value of the next row, and wastes it
-            spreads[x] += square - total * total * share
+            spreads[x] = old_spreads[x] + (square - total * total * share)
+            products[x] = old_products[x] + row[x]
             total, square = total + (sums[x + wide] - sums[x]), square + (squares[x + wide] - squares[x])
-        for x in range(worker.at.columns):
-            products[x] += row[x]
+        for x in range(worker.at.columns, round_up(worker.at.columns, fft.lanes)):  # the last vector's rest
+            spreads[x], products[x] = 1, 0
+
+
+cdef double least_spread(MatchPlan* plan, double energy) noexcept nogil:
+    """Return the spread above which a score is accurate, in a tile of this energy."""
+    cdef Planes* source = &plan.tiling.source
+    cdef double least = max(LEAST_SPREAD * energy, TINY_SPREAD)
+    if <int> source.view.kind >= <int> F32 or energy > 2.0 ** 52:
+        return least
+    # Sums of integers are exact, so only the window's own energy counts. Unless it is flat, its spread is 0.5
+    # or more.
+    cdef TileFFT* fft = &plan.tiling.fft
+    cdef double values = <double> source.channels * fft.kernel_height * fft.kernel_width
+    return min(least, max(0.25, ldexp(LEAST_SPREAD / 16 * values, 16 * <int> source.codec.size)))
 
 
 cdef double match_round(MatchPlan* plan, MatchWorker* worker, double cap, bint* dropped) noexcept nogil:
@@ -114,41 +129,35 @@ cdef double match_round(MatchPlan* plan, MatchWorker* worker, double cap, bint* 
             fft, worker.at.tile, plan.spectra + channel * <size_t> tile_bytes(fft), worker.at.line, False
         )
         add_spreads(plan, worker, channel == 0)
-    return max(LEAST_SPREAD * energy, TINY_SPREAD)
+    return least_spread(plan, energy)
 
 
-cdef void find_contents(MatchPlan* plan, MatchWorker* worker, double* pixels) noexcept nogil:
-    """Note for each window whether it is VARIED in one channel, or holds a value that a round must drop."""
+cdef void mark_pixels(MatchPlan* plan, char* contents, double* pixels, bint dropped) noexcept nogil:
+    """Add the marks of one channel's pixels. Unless a round has `dropped` one, none is huge."""
     cdef TileFFT* fft = &plan.tiling.fft
-    cdef Py_ssize_t width = fft.width, tall = fft.kernel_height, wide = fft.kernel_width, x, y, column
-    # For each column of windows, the last row at which a window that starts there has each content.
-    cdef Py_ssize_t* varied = worker.runs
-    cdef Py_ssize_t* huge = varied + width
-    cdef Py_ssize_t* wild = huge + width
-    cdef Py_ssize_t last_change, last_huge, last_wild, top
-    cdef double* row
-    for x in range(3 * width):
-        worker.runs[x] = -1
-    for y in range(worker.at.rows + tall - 1):
-        row, top, last_change, last_huge, last_wild = pixels + y * width, y - tall + 1, -1, -1, -1
-        for x in range(worker.at.columns + wide - 1):
-            if x and row[x] != row[x - 1]:
-                last_change = x - 1
-            if not fabs(row[x]) < LARGEST_DEVIATION / 2:
-                last_huge, last_wild = x, last_wild if isfinite(row[x]) else x
-            column = x - wide + 1
-            if column < 0:
-                continue
-            if last_change >= column:
-                varied[column] = y
-            elif y and row[x] != row[x - width]:
-                varied[column] = y - 1
-            if last_huge >= column:
-                huge[column], wild[column] = y, y if last_wild >= column else wild[column]
-        for x in range(worker.at.columns if top >= 0 else 0):
-            worker.contents[top * width + x] |= (
-                VARIED * (varied[x] >= top) + HUGE_VALUE * (huge[x] >= top) + NOT_FINITE * (wild[x] >= top)
-            )
+    cdef Py_ssize_t width = fft.width, area = plan.area, at
+    cdef bint across = fft.kernel_width > 1, down = fft.kernel_height > 1
+    plan.tiling.kernels.mark_changes(pixels, 1, contents, area - 1, CHANGES_ACROSS * across)
+    plan.tiling.kernels.mark_changes(pixels, width, contents, area - width, CHANGES_DOWN * down)
+    for at in range(area if dropped else 0):
+        if not fabs(pixels[at]) < LARGEST_DEVIATION / 2:
+            contents[at] |= HUGE_VALUE if isfinite(pixels[at]) else NOT_FINITE
+
+
+cdef void gather_marks(
+    char* contents, Py_ssize_t count, Py_ssize_t step, Py_ssize_t length, char change
+) noexcept nogil:
+    """Give each place the marks of `length` places `step` apart, but for the last one's mark of `change`."""
+    cdef uint64_t kept = ~(<uint64_t> -1 // 255 * change), here, there
+    cdef Py_ssize_t covered = 1, ahead, at
+    while covered < length:
+        ahead = min(max(covered - 1, 1), length - covered)  # the marks of change cover one place less
+        for at in range(0, count - ahead * step, 8):
+            memcpy(&here, contents + at, 8)
+            memcpy(&there, contents + at + ahead * step, 8)
+            here |= there & kept
+            memcpy(contents + at, &here, 8)
+        covered, kept = covered + ahead, <uint64_t> -1
 
 
 cdef double direct_score(MatchPlan* plan, double* window) noexcept nogil:
@@ -174,13 +183,21 @@ cdef double direct_score(MatchPlan* plan, double* window) noexcept nogil:
     return max(-1.0, min(product / sqrt(spread), 1.0)) if spread > 0 else 0
 
 
+cdef inline void normalize_row(MatchPlan* plan, MatchWorker* worker, Py_ssize_t y) noexcept nogil:
+    """Put a row of the round's scores in the worker's row."""
+    cdef Py_ssize_t at = y * plan.tiling.fft.width
+    plan.tiling.kernels.normalize(
+        worker.products + at, worker.spreads + at, <double*> worker.at.row, worker.at.columns
+    )
+
+
 cdef Py_ssize_t take_scores(MatchPlan* plan, MatchWorker* worker, double least, double cap) noexcept nogil:
     """Take a round's valid scores for the windows whose pixels it has all seen. Return how many are left."""
     cdef Py_ssize_t width = plan.tiling.fft.width, left = 0, channel, at, y
     cdef double* row = <double*> worker.at.row
     cdef bint seen
     for y in range(worker.at.rows):
-        plan.tiling.kernels.normalize(worker.products + y * width, worker.spreads + y * width, row, width)
+        normalize_row(plan, worker, y)
         for at in range(y * width, y * width + worker.at.columns):
             seen = 0 < worker.ranges[at] < INFINITY
             for channel in range(plan.tiling.source.channels if seen and cap < INFINITY else 0):
@@ -198,32 +215,34 @@ cdef Py_ssize_t take_scores(MatchPlan* plan, MatchWorker* worker, double least, 
 cdef double aim_round(MatchPlan* plan, MatchWorker* worker) noexcept nogil:
     """Take the shifts from the first window that another round may help, and return that round's cap."""
     cdef Py_ssize_t at = 0, channel
-    while not 0 < worker.ranges[at] < INFINITY:
+    while not 0 < worker.ranges[at] < INFINITY or at % plan.tiling.fft.width >= worker.at.columns:
         at += 1
     for channel in range(plan.tiling.source.channels):
         worker.shifts[channel] = worker.pixels[channel * plan.area + at]
     return 2 * worker.ranges[at]
 
 
-cdef void repair_scores(MatchPlan* plan, MatchWorker* worker, double least) noexcept nogil:
+cdef void repair_scores(MatchPlan* plan, MatchWorker* worker, double least, bint dropped) noexcept nogil:
     """Make and store all of a tile's scores, after a first round with this least valid spread."""
     cdef Tiling* tiling = &plan.tiling
     cdef TileFFT* fft = &tiling.fft
     cdef Py_ssize_t channels = tiling.source.channels, rounds = 1, channel, at, y
     cdef double direct_ns = SCORE_TAP_NS * fft.kernel_height * fft.kernel_width, cap = INFINITY
     cdef char content
-    memset(worker.contents, 0, plan.area)
+    memset(worker.contents, 0, plan.area + 8)
     for channel in range(channels):
         for y in range(fft.height):
             at = channel * plan.area + y * fft.width
             load_tile_row(tiling, &worker.at, channel, y, <char*> (worker.pixels + at), 0)
-        find_contents(plan, worker, worker.pixels + channel * plan.area)
+        mark_pixels(plan, worker.contents, worker.pixels + channel * plan.area, dropped)
+    gather_marks(worker.contents, plan.area, 1, fft.kernel_width, CHANGES_ACROSS)
+    gather_marks(worker.contents, plan.area, fft.width, fft.kernel_height, CHANGES_DOWN)
     for at in range(worker.at.rows * fft.width):
         content = worker.contents[at]
         worker.scores[at] = NAN if content & NOT_FINITE else 0
-        worker.ranges[at] = LARGEST_DEVIATION if content == VARIED else 0
-        if content == VARIED | HUGE_VALUE:
-            worker.ranges[at] = INFINITY
+        worker.ranges[at] = 0
+        if content & (CHANGES_ACROSS | CHANGES_DOWN) and not content & NOT_FINITE:
+            worker.ranges[at] = INFINITY if content & HUGE_VALUE else LARGEST_DEVIATION
     while take_scores(plan, worker, least, cap) * direct_ns > 3 * rounds * fft.nanoseconds:
         if not keep_going(tiling.context, worker.at.number):
             return
@@ -241,7 +260,6 @@ cdef void match_task(void* job, Py_ssize_t task, int number) noexcept nogil:
     cdef Tiling* tiling = &plan.tiling
     cdef MatchWorker* worker = plan.workers + number
     cdef Py_ssize_t width = tiling.fft.width, y
-    cdef double* row = <double*> worker.at.row
     cdef bint dropped = False
     if not keep_going(tiling.context, number):
         return
@@ -249,10 +267,10 @@ cdef void match_task(void* job, Py_ssize_t task, int number) noexcept nogil:
     cdef double least = match_round(plan, worker, LARGEST_DEVIATION, &dropped)
     for y in range(worker.at.rows):
         if dropped or not tiling.kernels.all_beyond(worker.spreads + y * width, worker.at.columns, least):
-            repair_scores(plan, worker, least)
+            repair_scores(plan, worker, least, dropped)
             return
-        tiling.kernels.normalize(worker.products + y * width, worker.spreads + y * width, row, width)
-        store_tile_row(tiling, &worker.at, 0, y, row)
+        normalize_row(plan, worker, y)
+        store_tile_row(tiling, &worker.at, 0, y, worker.at.row)
 
 
 cdef double lay_out_match(MatchPlan* plan, Workspace workspace) noexcept nogil:
@@ -275,7 +293,6 @@ cdef double lay_out_match(MatchPlan* plan, Workspace workspace) noexcept nogil:
         worker.pixels = <double*> carve(&workspace, channels * size)
         worker.scores, worker.ranges = <double*> carve(&workspace, size), <double*> carve(&workspace, size)
         worker.contents = carve(&workspace, size / 8)
-        worker.runs = <Py_ssize_t*> carve(&workspace, 3 * row_bytes(tiling))
     return workspace.size
 
 

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from fastops.runner.backends.numexpr import NumexprBackend
 from fastops.runner.backends.numpy import NumpyBackend
+from fastops.runner.backends.oaconvolve import OverlapAddBackend
 from fastops.runner.backends.opencv import OpenCVBackend
 from fastops.runner.backends.pillow import PillowBackend
 from fastops.runner.backends.region_peers import Cc3dBackend, EdtBackend
@@ -39,6 +40,7 @@ BUILT_IN: dict[str, Callable[[], Backend]] = {
     "edt": EdtBackend,
     "cc3d": Cc3dBackend,
     "numexpr": NumexprBackend,
+    "oaconvolve": OverlapAddBackend,
 }
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastops.runner.backends.adapters import Adapters
+from fastops.runner.references.edges import NumpyEdges
 from fastops.runner.references.filters import NumpyFilters, PlainNdimage
 from fastops.runner.references.geometry import NumpyGeometry
 from fastops.runner.references.label_statistics import NumpyLabels
@@ -24,6 +25,7 @@ from fastops.runtime.timing import Call
 
 class NumpyBackend(
     Adapters,
+    NumpyEdges,
     NumpyFilters,
     NumpyGeometry,
     NumpyLabels,

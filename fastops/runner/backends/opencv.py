@@ -119,6 +119,23 @@ class OpenCVBackend(Adapters, OpenCVMorphology, OpenCVRegions):
             return partial(cv.equalizeHist, image)
         return lambda: cv.merge([cv.equalizeHist(plane) for plane in cv.split(image)])
 
+    def image_clahe(self, image: Any) -> Call:
+        cv, equalize = self.cv, self.cv.createCLAHE(2.0, (8, 8)).apply
+        if image.ndim == 2:
+            return partial(equalize, image)
+        return lambda: cv.merge([equalize(plane) for plane in cv.split(image)])
+
+    def image_canny(self, image: Any, low: float, high: float) -> Call | None:
+        if image.dtype != np.uint8:
+            return None
+        return lambda: self.cv.Canny(image, low, high, L2gradient=True).view(bool)
+
+    def image_bilateral_filter(self, image: Any, sigma_space: float, sigma_color: float, radius: int) -> Call:
+        return self._filter(self.cv.bilateralFilter, image, 2 * radius + 1, sigma_color, sigma_space)
+
+    def image_match_template(self, image: Any, template: Any) -> Call:
+        return partial(self.cv.matchTemplate, image, template, self.cv.TM_CCOEFF_NORMED)
+
     def image_non_maximum_suppression(self, response: Any, threshold: float, radius: int) -> Call:
         cv, others = self.cv, np.ones((2 * radius + 1,) * 2, np.uint8)
         others[radius, radius] = 0

@@ -1,6 +1,7 @@
 """The operators in plain NumPy, from their definitions. They share no code with fastops' own.
 
 borders            padding in each border mode, and the window of each element
+edges              CLAHE, Canny's detector, the bilateral filter and template matching
 filters            correlation, Gaussians, gradients and normalization
 geometry           spline interpolation
 label_statistics   sums, extremes and positions for each label

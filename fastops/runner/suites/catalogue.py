@@ -3,6 +3,7 @@
 from functools import cache
 
 from fastops.runner.suites.cases import Case
+from fastops.runner.suites.edges import edge_cases
 from fastops.runner.suites.filters import filter_cases, float_image_cases
 from fastops.runner.suites.fusion import fusion_cases
 from fastops.runner.suites.geometry import geometry_cases
@@ -27,4 +28,5 @@ def catalogue() -> tuple[Case, ...]:
         *float_image_cases(),
         *fusion_cases(),
         *reduction_cases(),
+        *edge_cases(),
     )

@@ -33,4 +33,7 @@ cdef struct CorrelationKernels:
     void (*slide_sums)(
         double* entering, double* leaving, double* sums, double* squares, Py_ssize_t count
     ) noexcept nogil
+    void (*mark_changes)(
+        double* values, Py_ssize_t step, char* marks, Py_ssize_t count, char mark
+    ) noexcept nogil
     void (*normalize)(double* products, double* spreads, double* out, Py_ssize_t count) noexcept nogil

@@ -113,6 +113,15 @@ cdef void slide_sums(
         x += <int> DOUBLES
 
 
+cdef void mark_changes(
+    double* values, Py_ssize_t step, char* marks, Py_ssize_t count, char mark
+) noexcept nogil:
+    """Add a mark to each of exactly `count` places whose value differs from the one `step` further on."""
+    cdef Py_ssize_t x
+    for x in range(count):
+        marks[x] |= mark if values[x] != values[x + step] else 0
+
+
 cdef void normalize_products(double* products, double* spreads, double* out, Py_ssize_t count) noexcept nogil:
     """Store product / sqrt(spread), limited to [-1, 1]."""
     cdef Vec[double] score
@@ -124,5 +133,5 @@ cdef void normalize_products(double* products, double* spreads, double* out, Py_
 
 
 cdef CorrelationKernels correlation_table = CorrelationKernels(
-    select_part, survey_values, all_beyond, sum_taps, slide_sums, normalize_products
+    select_part, survey_values, all_beyond, sum_taps, slide_sums, mark_changes, normalize_products
 )
