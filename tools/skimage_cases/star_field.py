@@ -7,7 +7,7 @@ from skimage import feature, filters, measure, morphology
 from . import WORKFLOWS, Work, case
 
 
-@case("a star field with NaN", WORKFLOWS)
+@case("a star field with NaN: `generic_filter` of `np.nanmedian`, background, sources, table", WORKFLOWS)
 def _star_field(size: int) -> Work:
     rng, points = np.random.default_rng(0), np.zeros((size, size))
     count = size * size // 2000
