@@ -4,7 +4,6 @@ A window without a NaN gives the very bits of the plain filter. So an input that
 filter, and a result does not depend on how the input was cut into chunks.
 """
 
-import cmath
 import math
 from typing import Any
 
@@ -60,7 +59,7 @@ def _sum_of_weights(passes: list[AxisPass], ndim: int, dtype: np.dtype[Any]) -> 
 def smooth_over_gaps(source: Array, target: Array, passes: list[AxisPass], cval: Any) -> Array:
     """Smooth with weights that are renormalized over the values present, and return `target`."""
     source, result = not_lazy(source), np.asarray(target)
-    is_nan = isinstance(cval, float | complex | np.inexact | np.ndarray) and cmath.isnan(complex(cval))
+    is_nan = np.ndim(cval) == 0 and bool(cval != cval)
     nan_border = is_nan and any(mode == CONSTANT for *_, mode in passes)
     gapped = _has_gaps(source, result, nan_border)
     if result.dtype.char in "fF" and _least_weight(passes) < _LEAST_FLOAT32_WEIGHT:

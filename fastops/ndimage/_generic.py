@@ -132,7 +132,8 @@ def plan_generic_filter(
     axes: Axes = None,
 ) -> WindowReduction:
     statistic, omits = _reduction_of(function)
-    if type(extra_arguments) is not tuple or extra_arguments or extra_keywords not in (None, {}):
+    is_usual = type(extra_arguments) is tuple and isinstance(extra_keywords, dict | None)
+    if not is_usual or extra_arguments or extra_keywords:
         raise Uncovered("the function has extra arguments")
     source = not_lazy(as_ordered(input))
     chosen = as_axes(axes, source.ndim)
