@@ -11,12 +11,26 @@ from fastops._kernels.nn.drivers import CONV_METHODS
 from fastops.formats import convert_layout
 from fastops.nn._activations import ActivationSpec
 from fastops.nn._geometry import ConvAxis, ConvShape
+from fastops.nn._memory_format import through_channels_last
 from fastops.nn._packed_weights import PackedWeights
 from fastops.nn._winograd import bind_winograd
 from fastops.runtime.timing import Call
 
 GEMM_METHODS = ("pointwise", "direct", "bfloat16")  # those whose `out` may be the residual
+_FEW_PIXELS, _SHORT_ROW = 16, 7  # estimates, for a plane of outputs
+_MANY_ROWS = 2048  # an estimate; packing so many takes as long as the calls that change the layout
 _METHOD_NAMES = {value: name for name, value in CONV_METHODS.items()}
+
+
+def _is_narrow(images: int, channels: int, axes: tuple[ConvAxis, ...]) -> bool:
+    """Whether planes are too small to fill vectors, or their rows too short to be packed quickly."""
+    (_, height, tall, *_), (_, width, wide, *_) = axes
+    few = height * width < _FEW_PIXELS or (width < _SHORT_ROW and tall * wide > 1)
+    return (
+        few
+        and images * height * width >= _FEW_PIXELS
+        and images * height * channels * tall * wide >= _MANY_ROWS
+    )
 
 
 class ConvWeights(PackedWeights):
@@ -86,6 +100,12 @@ class ConvWeights(PackedWeights):
                 self._peaks = drivers.weight_peaks(packed)
             return bind_winograd(
                 x, packed, self._peaks, self.packed, self.bias, residual, out, shape, activation
+            )
+        if not channels_last and _is_narrow(len(x), self._channels, axes):
+            layer = drivers.PreparedConv(self._conv_shape(len(x), axes, True), activation)
+            packed, bias = self.packed(), self.bias
+            return partial(
+                through_channels_last, lambda a, r, b: layer(a, packed, bias, r, b), x, residual, out
             )
         layer = drivers.PreparedConv(shape, activation)
         return partial(layer, x, self._weights_for(channels_last), self.bias, residual, out)

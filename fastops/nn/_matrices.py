@@ -9,12 +9,14 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import FLOAT32, Array, deliver, in_a_row, output_for
 from fastops._kernels.nn import drivers
+from fastops.formats import transpose
 from fastops.nn._activations import Activation, ActivationSpec, activation_spec
 from fastops.nn._arguments import as_float32, as_tensor, kept, optional
 from fastops.nn._packed_weights import PackedWeights
 from fastops.runtime.timing import Call
 
 _IDENTITY = activation_spec(None)
+_FEW_COLUMNS = 6  # the rows of a GEMM's tile
 
 
 def _by_rows(array: Array) -> bool:
@@ -68,6 +70,11 @@ def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = None) -> Array:
     batch, shape = product_shape(a, b)
     left, right = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
     result = output_for(out, shape, FLOAT32, a, b)
+    if not batch and right.shape[1] <= _FEW_COLUMNS < len(left) and left.flags.fnc and result.size:
+        # The transposed product reads `a` where it lies.
+        turned = result if right.shape[1] == 1 else np.empty(shape[::-1], FLOAT32)
+        _multiply(right.T, left.T, None, _IDENTITY, turned.reshape(-1, len(left)))
+        return deliver(result if turned is result else transpose(turned, out=result), out)
     _multiply(left, right, None, _IDENTITY, result.reshape(*batch, left.shape[-2], right.shape[-1]))
     return deliver(result, out)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from fastops._arrays import FLOAT32, Array, check_out, output_for
-from fastops.formats import DataLayout, layouts_of_rank, transpose
+from fastops.formats import DataLayout, convert_layout, layouts_of_rank, transpose
 
 
 class MemoryFormat(NamedTuple):
@@ -61,3 +61,14 @@ def other_memory_format(
         for a, b in ((given, other), (other, given))
     )
     return MemoryFormat(given, other, order, back) if x.transpose(order).flags.c_contiguous else None
+
+
+def through_channels_last(
+    layer: Callable[[Array, Array | None, Array], object], x: Array, residual: Array | None, out: Array
+) -> None:
+    """Run a channels-last `layer(x, residual, out)` on batches of images whose channels come first."""
+    source = convert_layout(x, "NCHW", "NHWC")
+    added = None if residual is None else convert_layout(residual, "NCHW", "NHWC")
+    result = output_for(None, (len(out), *out.shape[2:], out.shape[1]), FLOAT32)
+    layer(source, added, result)
+    convert_layout(result, "NHWC", "NCHW", out=out)

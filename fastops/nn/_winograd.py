@@ -8,9 +8,9 @@ import numpy as np
 from fastops._arrays import FLOAT32, Array, in_a_row, output_for
 from fastops._kernels.nn.drivers import WINOGRAD_TILE_SIDE as _SIDE
 from fastops._kernels.nn.drivers import PreparedConv, PreparedWinograd
-from fastops.formats import convert_layout
 from fastops.nn._activations import ActivationSpec
 from fastops.nn._geometry import ConvAxis, ConvShape
+from fastops.nn._memory_format import through_channels_last
 from fastops.runtime.timing import Call
 
 _MOST_REDONE = 1 / 3  # of the tiles, an estimate; beyond it, gathering their pixels costs more than it saves
@@ -78,11 +78,6 @@ def bind_winograd(
         if np.count_nonzero(marks):
             _redo(marks, source, pack_for_direct(), bias, added, result, axes, activation)
 
-    def convolve_planes() -> None:
-        source = convert_layout(x, "NCHW", "NHWC")
-        added = None if residual is None else convert_layout(residual, "NCHW", "NHWC")
-        result = output_for(None, (images, axes[0].out, axes[1].out, filters), FLOAT32)
-        convolve(source, added, result)
-        convert_layout(result, "NHWC", "NCHW", out=out)
-
-    return partial(convolve, x, residual, out) if channels_last else convolve_planes
+    if channels_last:
+        return partial(convolve, x, residual, out)
+    return partial(through_channels_last, convolve, x, residual, out)

@@ -1,6 +1,7 @@
 """The layers of neural networks, in float32.
 
 gemm                the blocked matrix product, under matmul, linear and conv
+thin_matmul         products with few columns and short sums, and batches of tiny ones
 matmul              products of matrices, and of a matrix and a few vectors
 linear              products with weights that are packed ahead
 conv_method         chooses among the methods of convolution

@@ -25,6 +25,8 @@ cdef enum:
     BAND_FLOATS = L2_BYTES // 8 // 4  # of input
     CACHED_FLOATS = L2_BYTES // 4  # a larger input is fetched ahead
     ROWS_AT_ONCE = 4  # of outputs
+    FOLD = 16  # pixels of a few channels, which fill vectors of any width
+    FOLDED_FLOATS = 4096
     MANY_TAPS = 1024  # with more, a band or even a row can outlast the wait for Ctrl-C
 
 # Estimates for one channel, if the layer before has left part of the image in another core's cache.
@@ -42,6 +44,7 @@ cdef struct DepthwiseInput:  # a channels-last image, or a band of one
     float* weights
     float* bias
     int worker
+    float* folded  # see `fold_weights`; may be NULL
 
 
 cdef inline Py_ssize_t counted_taps(
@@ -52,6 +55,39 @@ cdef inline Py_ssize_t counted_taps(
     if plan.count_padding:
         return min(axis.window, divide_up(room, axis.dilation))
     return taps.end - taps.start
+
+
+cdef bint fold_weights(DepthwiseJob* job, DepthwiseInput* image, float* folded) noexcept nogil:
+    """Repeat each tap's weights, and then the bias, for FOLD pixels. False if that would not help or fit."""
+    cdef DepthwisePlan* plan = &job.plan
+    cdef Py_ssize_t channels = image.channels, taps = plan.y.window * plan.x.window, tap, i, c
+    if plan.reduction != WEIGHTED or plan.x.stride > 1 or plan.unpadded.end - plan.unpadded.start < FOLD:
+        return False
+    if channels >= nn_kernels(job.context).gemm.lanes or (taps + 1) * FOLD * channels > FOLDED_FLOATS:
+        return False
+    for tap in range(taps + (image.bias != NULL)):
+        for c in range(channels):
+            for i in range(FOLD):
+                folded[(tap * FOLD + i) * channels + c] = (
+                    image.weights[tap * channels + c] if tap < taps else image.bias[c]
+                )
+    return True
+
+
+cdef void reduce_folded(DepthwiseJob* job, DepthwiseInput* image, DepthwiseArgs args) noexcept nogil:
+    """Convolve FOLD neighbouring pixels at a time as the channels of one, which fill whole vectors."""
+    cdef Py_ssize_t taps = job.plan.y.window * job.plan.x.window, last = (args.pixels - FOLD) * args.channels
+    cdef bint has_rest = args.pixels % FOLD
+    args.weights = image.folded + (args.weights - image.weights) * FOLD
+    args.channels = args.pixel_step = FOLD * args.channels
+    args.pixels, args.weight_row_step = args.pixels // FOLD, FOLD * args.weight_row_step
+    args.fetch.source = NULL
+    if args.bias != NULL:
+        args.bias = image.folded + taps * args.channels
+    nn_kernels(job.context).depthwise.reduce[<int> WEIGHTED](&args)
+    if has_rest:
+        args.pixels, args.source, args.out = 1, args.source + last, args.out + last
+        nn_kernels(job.context).depthwise.reduce[<int> WEIGHTED](&args)
 
 
 cdef void reduce_row(DepthwiseJob* job, DepthwiseInput* image, Py_ssize_t y, float* out) noexcept nogil:
@@ -84,7 +120,10 @@ cdef void reduce_row(DepthwiseJob* job, DepthwiseInput* image, Py_ssize_t y, flo
             args.scale = 1 / plan.divisor
         elif plan.reduction == MEAN:
             args.scale = 1.0 / counted_taps(plan, &plan.y, y, rows) / counted_taps(plan, &plan.x, x, columns)
-        nn_kernels(job.context).depthwise.reduce[<int> plan.reduction](&args)
+        if image.folded != NULL and args.pixels >= FOLD:
+            reduce_folded(job, image, args)
+        else:
+            nn_kernels(job.context).depthwise.reduce[<int> plan.reduction](&args)
         x += args.pixels
         if plan.streams:
             args.fetch.source += args.pixels * channels * args.fetch.share
@@ -97,7 +136,9 @@ cdef void reduce_rows(
     """Make `count` rows of outputs from row `y` on, all at once if the sliding micro-kernel can."""
     cdef DepthwisePlan* plan = &job.plan
     cdef Py_ssize_t channels = image.channels, line = plan.x.out * channels, next_row, i
+    cdef float folded[FOLDED_FLOATS]
     if not plan.slides or channels < nn_kernels(job.context).gemm.lanes:
+        image.folded = &folded[0] if fold_weights(job, image, folded) else <float*> NULL
         for i in range(count):
             reduce_row(job, image, y + i, out + i * line)
         return
@@ -123,7 +164,7 @@ cdef void depthwise_rows(void* argument, Py_ssize_t row, Py_ssize_t end, int wor
     cdef DepthwiseJob* job = <DepthwiseJob*> argument
     cdef DepthwisePlan* plan = &job.plan
     cdef LayerData* data = &job.data
-    cdef DepthwiseInput image = DepthwiseInput(NULL, 0, plan.channels, data.weights, data.bias, worker)
+    cdef DepthwiseInput image = DepthwiseInput(NULL, 0, plan.channels, data.weights, data.bias, worker, NULL)
     cdef Py_ssize_t line = plan.x.out * plan.channels, count
     while row < end:
         count = min(ROWS_AT_ONCE, end - row, plan.y.out - row % plan.y.out)
@@ -146,7 +187,9 @@ cdef void reduce_band(DepthwiseJob* job, Py_ssize_t item, int worker) noexcept n
     cdef Py_ssize_t top = max(window_start(&plan.y, first), 0), area = plan.y.out * plan.x.out
     cdef Py_ssize_t bottom = min(window_start(&plan.y, first + rows - 1) + dilated_size(&plan.y), plan.y.size)
     cdef float* results = scratch + plan.input_size
-    cdef DepthwiseInput image = DepthwiseInput(scratch, top, planes, results + plan.output_size, NULL, worker)
+    cdef DepthwiseInput image = DepthwiseInput(
+        scratch, top, planes, results + plan.output_size, NULL, worker, NULL
+    )
     if plan.reduction == WEIGHTED:
         tensor_kernels(job.context).transpose.by_size[4](
             data.weights + channel * taps, taps, image.weights, planes, planes, taps

@@ -6,6 +6,7 @@ cnp.import_array()
 
 include "prepared_layer.pxi"
 include "gemm.pxi"
+include "thin_matmul.pxi"
 include "matmul.pxi"
 include "linear.pxi"
 include "conv_method.pxi"

@@ -24,7 +24,9 @@ from fastops._kernels.tensor.dispatch cimport tensor_kernels
 
 cdef enum:
     KC = L1_BYTES * 3 // 8 // (4 * MR)  # 512: a sliver this deep stays in the first-level cache
-    KC_IN_PLACE = 16  # for a matrix that is read in place, each of whose rows is a stream to the prefetcher
+    NARROW_ROW = 64  # floats; a matrix whose rows lie no further apart is one stream
+    KC_IN_PLACE = 8  # for a matrix that is read in place, each of whose rows is a stream to the prefetcher
+    DEEPEST_IN_PLACE = 8192  # beyond it, the sums of so short blocks would lose too many digits
     BLOCK_FLOATS = L2_BYTES // 2 // 4  # KC x NC
     NC = 1024  # at most SPARE_FLOATS
     MC_IF_PACKED = 288  # the outputs of so many rows stay in cache from one block to the next
@@ -111,7 +113,8 @@ cdef Py_ssize_t point_at_block(GemmJob* job, GemmBlock* block, GemmArgs* args) n
             return 0
         return 4 * (depth * nr if start + depth < whole else plan.blocking.nc * whole - start * nr)
     # The tile reads whole vectors, so in place it needs some of the matrix to lie beyond the block.
-    if plan.in_place and (whole - start - depth) * plan.right_step >= nn_kernels(job.context).gemm.lanes:
+    cdef Py_ssize_t lanes = nn_kernels(job.context).gemm.lanes
+    if plan.in_place and (block.columns % lanes == 0 or (whole - start - depth) * plan.right_step >= lanes):
         args.right = block.right + start * plan.right_step + block.first_column
         args.right_step, args.panel_step = plan.right_step, nr
     else:
@@ -300,8 +303,10 @@ cdef void choose_blocking(GemmPlan* plan, Py_ssize_t products) noexcept nogil:
     """Choose blocks that fit the caches, and then cut them further until the threads get equal shares."""
     cdef GemmBlocking* blocking = &plan.blocking
     cdef Py_ssize_t panels = divide_up(plan.columns, plan.nr), threads = plan.threads
-    plan.in_place = plan.pack == pack_rows and plan.rows <= MR and plan.depth <= KC * KC_IN_PLACE
-    blocking.kc = even_share(plan.depth, KC_IN_PLACE if plan.in_place else KC)
+    plan.in_place = plan.pack == pack_rows and plan.rows <= MR
+    cdef bint one_stream = plan.in_place and 0 < plan.right_step <= NARROW_ROW
+    plan.in_place &= one_stream or plan.depth <= DEEPEST_IN_PLACE
+    blocking.kc = even_share(plan.depth, KC_IN_PLACE if plan.in_place and not one_stream else KC)
     blocking.runs = even_share(plan.runs, min(KC // blocking.kc, MOST_RUNS))
     cdef Py_ssize_t widest = min(NC, BLOCK_FLOATS // (blocking.runs * blocking.kc))
     if plan.rows == 1 and plan.pack == NULL:  # no block is read twice, so none need fit the cache

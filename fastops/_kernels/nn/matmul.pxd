@@ -5,6 +5,7 @@ from fastops._kernels.nn.gemm cimport GemmPlan
 cdef enum MatmulMethod:
     BY_GEMM
     EMPTY_SUM  # the GEMM multiplies a column of zeros by a row of them, and so applies bias and activation
+    THIN  # see thin_matmul.pxi
     MATRIX_BY_VECTOR  # dot products of the left matrix's rows with the right's one column
     VECTORS_BY_MATRIX  # dot products of the right matrix's columns with the left's few rows
 

@@ -10,8 +10,10 @@ from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, meas
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.epilogue cimport Epilogue, apply_epilogue, epilogue_of, spec_of
 from fastops._kernels.nn.gemm cimport BatchAxis, GemmData, GemmPlan
-from fastops._kernels.nn.matmul cimport BY_GEMM, EMPTY_SUM, MATRIX_BY_VECTOR, VECTORS_BY_MATRIX, MatmulPlan
-from fastops._kernels.nn.micro.activation cimport ActivationSpec
+from fastops._kernels.nn.matmul cimport (
+    BY_GEMM, EMPTY_SUM, MATRIX_BY_VECTOR, THIN, VECTORS_BY_MATRIX, MatmulPlan,
+)
+from fastops._kernels.nn.micro.activation cimport IDENTITY, ActivationSpec
 
 
 cdef enum:
@@ -125,6 +127,8 @@ cdef void prepare_matmul(
         elif gemm.rows <= FEW_VECTORS and (gemm.depth == 1 or step_along(right, -2) == 1):
             if gemm.columns == 1 or step_along(right, -1) == gemm.depth:
                 plan.method = VECTORS_BY_MATRIX
+    if plan.method != EMPTY_SUM and not has_bias and activation.function == IDENTITY and suits_thin(gemm):
+        plan.method = THIN
     cdef bint uses_gemm = plan.method == BY_GEMM or plan.method == EMPTY_SUM
     gemm.epilogue, gemm.workspace = epilogue_of(activation, uses_gemm), 0
     if uses_gemm:
@@ -146,6 +150,8 @@ cdef void run_matmul(
         run_gemm(gemm, context, GemmData(left, right, bias, NULL, out), NULL, parts)
     elif plan.method == EMPTY_SUM:
         run_gemm(gemm, context, GemmData(operand, operand, bias, NULL, out), NULL, parts)
+    elif plan.method == THIN:
+        run_thin(gemm, context, GemmData(left, right, NULL, NULL, out))
     elif plan.method == VECTORS_BY_MATRIX:
         run_dots(DotsJob(context, right, left, bias, out, gemm.rows, gemm.columns, gemm.depth, gemm.epilogue))
     else:

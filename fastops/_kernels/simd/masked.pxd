@@ -2,8 +2,12 @@
 # away.
 
 from fastops._kernels.simd.vector cimport (
-    FLOATS, Vec, max_nan, min_nan, splat, vload, vload_some, vstore, vstore_some,
+    FLOATS, Vec, max_nan, min_nan, splat, vload, vstore, vstore_some,
 )
+
+
+cdef extern from "masked.hpp" namespace "simd" nogil:
+    Vec[float] vload_first(float* source, Py_ssize_t count, Vec[float] rest)
 
 
 cdef inline Vec[float] splatf(float value) noexcept nogil:
@@ -13,7 +17,7 @@ cdef inline Vec[float] splatf(float value) noexcept nogil:
 cdef inline Vec[float] load_or(float* source, Py_ssize_t count, Vec[float] rest) noexcept nogil:
     if count == <int> FLOATS:
         return vload(source)
-    return vload_some(source, count, rest)
+    return vload_first(source, count, rest)
 
 
 cdef inline Vec[float] load(float* source, Py_ssize_t count) noexcept nogil:
