@@ -82,12 +82,14 @@ nightly: build .venv/test.installed .venv/peers.installed .venv/programs.install
 	HYPOTHESIS_PROFILE=quick CROSS_CXX=aarch64-linux-gnu-g++ \
 		$(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
 	$(BIN)/python tools/scaling.py
+	$(BIN)/python tools/cliffs.py
 	$(BIN)/python tools/false_alarms.py --runs $(NIGHTLY_RUNS)
 	$(MAKE) sanitize
 
 # On an otherwise idle machine. `make performance FULL=1` measures every size and content.
 performance: build .venv/test.installed .venv/peers.installed
 	$(BIN)/python tools/performance.py $(if $(FULL),--full)
+	$(BIN)/python tools/cliffs.py --page docs/cliff-performance.md
 
 clean:
 	rm -rf build dist

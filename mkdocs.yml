@@ -53,6 +53,7 @@ nav:
       - Scikit-image: skimage-performance.md
       - Fused programs: fuse-performance.md
       - Networks: network-performance.md
+      - Awkward inputs: cliff-performance.md
   - For developers:
       - libraries.md
       - architecture.md

@@ -72,6 +72,14 @@ class OpenCVBackend(Adapters, OpenCVMorphology, OpenCVRegions):
     def ndimage_laplace(self, input: Any) -> Call | None:
         return self._filter(self.cv.Laplacian, input, -1) if _suits(input, None) else None
 
+    def ndimage_rotate(self, input: Any, angle: float, reshape: bool, order: int, mode: str) -> Call | None:
+        """Rotate linearly, blending the outermost pixels with zeros, which is all that OpenCV's mode does."""
+        if (reshape, order, mode) != (False, 1, "grid-constant") or input.dtype != np.uint8:
+            return None
+        height, width = input.shape[:2]
+        matrix = self.cv.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), angle, 1)
+        return partial(self.cv.warpAffine, input, matrix, (width, height))
+
     def image_sobel_gradients(self, image: Any) -> Call:
         sobel = self._filter(self.cv.Sobel, image, self._depth(image))
 

@@ -200,10 +200,10 @@ class NumpyFilters:
 
         return call
 
-    def image_standardize(self, image: Any) -> Call:
+    def image_standardize(self, image: Any, axis: Any = None) -> Call:
         def call() -> object:
             floats = image.astype(np.result_type(image, np.float32), copy=False)
-            return (floats - floats.mean()) / floats.std()
+            return (floats - floats.mean(axis, keepdims=True)) / floats.std(axis, keepdims=True)
 
         return call
 

@@ -4,6 +4,7 @@ from functools import cache
 
 from fastops.runner.suites.cases import Case
 from fastops.runner.suites.edges import edge_cases
+from fastops.runner.suites.cliffs import cliff_cases
 from fastops.runner.suites.filters import filter_cases, float_image_cases
 from fastops.runner.suites.fusion import fusion_cases
 from fastops.runner.suites.geometry import geometry_cases
@@ -29,4 +30,5 @@ def catalogue() -> tuple[Case, ...]:
         *fusion_cases(),
         *reduction_cases(),
         *edge_cases(),
+        *cliff_cases(),
     )
