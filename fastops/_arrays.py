@@ -9,12 +9,15 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from fastops._kernels.core.drivers import aligned_empty
+from fastops._kernels.tensor.drivers import reverse_axes, transpose
 from fastops._lazy import Lazy
 from fastops._refusals import RefusedType, RefusedValue, refusal_like
 
 Array = NDArray[Any]
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 _NUMBERS = frozenset({bool, int, float})
+_WORDS = "?bBhHiIlLqQefd"  # the types that the kernels transpose
+_LEAST_TRANSPOSED = 2048  # elements, an estimate; NumPy copies fewer quicker
 _MOST_AXES = 64  # NumPy's limit, which also ends the search of a list that holds itself
 
 
@@ -102,6 +105,8 @@ def overlap(a: Array, b: Array) -> bool:
 
     Views that only interleave, such as two channels of an image, do not, if that is quick to prove.
     """
+    if type(a) is type(b) is np.ndarray and a.base is b.base is None and a.flags.owndata and b.flags.owndata:
+        return a is b and a.size > 0
     return np.may_share_memory(a, b, max_work=1000)  # type: ignore[arg-type]
 
 
@@ -119,11 +124,30 @@ def check_out(out: Array, shape: tuple[int, ...], dtype: np.dtype[Any], fusable:
     return out
 
 
+def is_fortran(array: Array) -> bool:
+    """Whether the array lies in Fortran's order alone, and is large enough to repay `in_c_order`."""
+    flags = array.flags
+    return flags.fnc and flags.aligned and array.size >= _LEAST_TRANSPOSED and array.dtype.char in _WORDS
+
+
+def in_c_order(array: Array) -> Array:
+    """Return a C-contiguous copy of an array that `is_fortran`, in its own byte order."""
+    result = aligned_empty(array.shape, array.dtype)
+    lengths = [n for n in array.shape if n > 1]
+    if len(lengths) == 2:
+        transpose(array.T, result, (1, lengths[1], lengths[0]))
+    else:
+        reverse_axes(array, result.view(array.dtype.char))
+    return result
+
+
 def in_a_row(array: Array) -> Array:
     """Return `array`, copied unless it is C-contiguous, aligned and in native byte order."""
     flags = array.flags
     if flags.c_contiguous and flags.aligned and array.dtype.isnative:
         return array
+    if is_fortran(array):
+        return in_c_order(array).astype(array.dtype.char, copy=False)
     return np.array(array, dtype=array.dtype.char, order="C")
 
 

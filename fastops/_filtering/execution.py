@@ -11,7 +11,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastops._arrays import Array, overlap, same_memory
+from fastops._arrays import Array, in_c_order, is_fortran, overlap, same_memory
 from fastops._kernels.filters import drivers
 from fastops._kernels.filters.drivers import Weights1D
 from fastops._lazy import fusable
@@ -30,6 +30,14 @@ def detached(source: Array, target: Array) -> Array:
     return source
 
 
+def ordered_as(source: Array, target: Array) -> Array:
+    """Return `source`, in C's order if the target is so and it is in Fortran's.
+
+    The rows follow the target's memory, and each of their pixels would come from another cache line.
+    """
+    return in_c_order(source) if is_fortran(source) and target.flags.c_contiguous else source
+
+
 def _run(
     driver: Callable[[Array, Array, _Filter, float, bool, bool, bool, bool], bool | None],
     source: Array,
@@ -42,6 +50,7 @@ def _run(
 
     A driver returns None if it does not, and True if a float32 sum has overflowed or might have.
     """
+    source = ordered_as(source, target)
     shared = overlap(source, target)
     if shared:
         source = detached(source, target)

@@ -11,7 +11,7 @@ import numpy as np
 
 from fastops._arrays import FLOAT64, Array, overlap
 from fastops._filtering.borders import CONSTANT
-from fastops._filtering.execution import detached, run_dense
+from fastops._filtering.execution import detached, ordered_as, run_dense
 from fastops._kernels.morphology import drivers
 from fastops._lazy import fusable
 
@@ -82,7 +82,7 @@ def run_minmax_box(
     source: Array, target: Array, windows: list[Window], constant: Array, largest: bool
 ) -> None:
     """Call the driver for a box. Here and in the next two, the arrays have the constant's type."""
-    drivers.minmax_box(detached(source, target), target, windows, constant, largest)
+    drivers.minmax_box(detached(ordered_as(source, target), target), target, windows, constant, largest)
 
 
 @fusable
@@ -95,13 +95,15 @@ def run_minmax_footprint(
     constant: Array,
     largest: bool,
 ) -> None:
-    drivers.minmax_footprint(detached(source, target), target, windows, cells, heights, constant, largest)
+    source = detached(ordered_as(source, target), target)
+    drivers.minmax_footprint(source, target, windows, cells, heights, constant, largest)
 
 
 @fusable
 def run_rank(
     source: Array, target: Array, windows: list[Window], cells: Array, constant: Array, rank: int
 ) -> None:
+    source = ordered_as(source, target)
     if overlap(source, target):
         source = source.copy("K")
     if drivers.rank_filter(source, target, windows, cells, constant, rank):

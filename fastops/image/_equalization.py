@@ -1,7 +1,6 @@
 """Histogram equalization."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,21 +14,11 @@ from fastops.image._normalization import statistics
 
 
 def _equalize_levels(plane: Array, num_bins: int, target: Array) -> None:
-    levels = 256**plane.itemsize
-    counts = drivers.count_bins(plane, None)
-    used = np.flatnonzero(counts != 0)
-    if len(used) == 1:
+    entries = np.zeros(256**plane.itemsize + 1, plane.dtype)
+    if drivers.equalizing_levels(drivers.count_bins(plane, None), num_bins, entries):
+        drivers.look_up_bins(plane, None, entries, target)
+    else:
         target[...] = plane
-        return
-    ranks, span = counts[used].cumsum(), used[-1] - used[0] + 1
-    if num_bins < span:  # a level ranks as the highest in its bin
-        places = (used - used[0]) * num_bins // span
-        ranks = ranks[np.searchsorted(places, places, "right") - 1]
-    ranks -= ranks[0]
-    real: Any = np.float32 if levels == 256 else np.float64  # the first rounds as OpenCV does
-    entries = np.zeros(levels + 1, plane.dtype)
-    entries[used] = np.rint(ranks.astype(real) * (real(levels - 1) / real(ranks[-1])))
-    drivers.look_up_bins(plane, None, entries, target)
 
 
 def _finite_range(plane: Array) -> tuple[float, float]:
@@ -90,12 +79,14 @@ def equalize_histogram(image: ArrayLike, *, num_bins: int = 256, out: Array | No
         batch = as_batch(source)
         count, height, width, channels = batch.shape
         planes = aligned_empty((count, channels, height, width), source.dtype)
-        for plane in convert_layout(batch, "NHWC", "NCHW", out=planes).reshape(-1, height, width):
+        for plane in convert_layout(batch, "NHWC", "NCHW", out=planes).reshape(-1, 1, height * width):
             equalize(plane, num_bins, plane)
         return deliver(convert_layout(planes, "NCHW", "NHWC").reshape(source.shape), out)
     direct = out is not None and _is_plain(out) and (same_memory(source, out) or not overlap(source, out))
     target = out if direct and out is not None else np.empty_like(source)
-    if abs(source.strides[0]) < abs(source.strides[1]):
+    if source.flags.c_contiguous and target.flags.c_contiguous:  # one row, however narrow the image is
+        equalize(source.reshape(1, -1), num_bins, target.reshape(1, -1))
+    elif abs(source.strides[0]) < abs(source.strides[1]):
         equalize(source.T, num_bins, target.T)
     else:
         equalize(source, num_bins, target)

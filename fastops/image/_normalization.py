@@ -19,6 +19,7 @@ Axis = int | Sequence[int] | None
 Shape = tuple[int, int, int]  # outer, reduced, inner
 
 _SMALLEST_BLOCK = 64  # an estimate; for fewer elements, a transposed copy beats starting on each block
+_SHORT_GROUP, _MANY_GROUPS = 32, 16  # estimates of the members, and groups side by side, that suit one pass
 TAME_EXPONENT = 60  # the square of a value within 2**60 of 1 is a normal float32
 
 
@@ -165,6 +166,9 @@ def statistics(image: ArrayLike, *, axis: Axis = None, nan_policy: str = "propag
 
 
 def _fill(data: Array, target: Array, shape: Shape, to_range: bool, omits: bool) -> None:
+    if shape[1] <= _SHORT_GROUP and shape[2] >= _MANY_GROUPS and not omits:
+        drivers.rescale_short_groups(data, target, shape, to_range)
+        return
     data, found = (
         measure_present(data, shape) if omits else measure_groups(data, shape, to_range, not to_range)
     )[:2]

@@ -13,12 +13,13 @@ from fastops._lazy import Lazy, fusable
 from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer, as_origin, per_axis
 from fastops.ndimage._bitmaps import BOOL
-from fastops.ndimage._footprints import as_array
+from fastops.ndimage._footprints import MOST_CELLS, as_array
 from fastops.ndimage._periodic import Periodic, periodic_axes, repeat_around
 from fastops.ndimage._propagation import Structure, propagators
 
 Origin = int | Sequence[int]
 
+_TRUE_IS_ONE = bytes([0, *[1] * 255])  # Pillow's True is 255
 _ERODE, _DILATE = True, False  # whether a stage works on the inverse
 
 
@@ -98,6 +99,13 @@ def _as_output(output: Output, source: Array) -> Array:
     return output
 
 
+def _centred(elements: Array, flipped: bool) -> Structure:
+    """Return what `as_structure` does for all axes and no origin, but quickly enough for small arrays."""
+    bits = elements.astype(bool).tobytes().translate(_TRUE_IS_ONE)
+    centre = tuple([(n - flipped) // 2 for n in elements.shape])
+    return Structure(bits[::-1] if flipped else bits, elements.shape, centre)
+
+
 def as_structure(
     structure: ArrayLike | None,
     origin: Origin,
@@ -110,6 +118,10 @@ def as_structure(
 
     As in SciPy, the structure's axes are in the input's order, as are the origins if all are named.
     """
+    given: Any = _cross(len(axes)) if structure is None else structure
+    plain = type(origin) is int and origin == 0 and type(axes) is range and type(given) is np.ndarray
+    if plain and given.ndim == ndim and 0 < given.size <= MOST_CELLS and given.dtype.kind in "biu":
+        return _centred(given, flipped)
     elements = _cross(len(axes)) if structure is None else as_array(structure, bool, f"structure{suffix}")
     if elements.ndim != len(axes):
         raise RefusedCall(

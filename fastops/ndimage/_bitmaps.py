@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fastops._arrays import Array
+from fastops._arrays import Array, in_c_order, is_fortran
 from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.morphology.drivers import BLOCK_WORDS, convert_bits
 from fastops._kernels.tensor.drivers import transpose
@@ -38,9 +38,7 @@ def _as_bytes(array: Array) -> Array:
     """Return a contiguous array of bytes that are 0 exactly where `array` is."""
     if array.itemsize > 1 or array.dtype.kind not in "biu":
         array = np.asarray(array != 0 if array.dtype.kind == "f" else array.astype(bool))
-    if array.ndim == 2 and array.flags.f_contiguous and not array.flags.c_contiguous:
-        return _transposed(array.T, array.shape[1])
-    return np.ascontiguousarray(array)
+    return in_c_order(array) if is_fortran(array) else np.ascontiguousarray(array)
 
 
 class Grid:

@@ -1,7 +1,7 @@
 """Connected components, and the boxes around labelled objects."""
 
 import math
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import compress, product
 from typing import Any
 
@@ -51,6 +51,7 @@ def _as_labels(output: Output, input: Array, default: np.dtype[Any]) -> Array:
     return not_lazy(output)
 
 
+@cache
 def _largest_label(dtype: np.dtype[Any]) -> int:
     if dtype.kind == "f":
         return int(2 ** (np.finfo(dtype).nmant + 1))
@@ -202,6 +203,9 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
     if labels.ndim == 0:
         if 1 <= int(labels) <= most:
             found[int(labels) - 1] = ()
+    elif labels.size and labels.flags.fnc:
+        drivers.find_boxes(in_a_row(labels.T), min(most, _largest_label(labels.dtype)), found)
+        return [box and box[::-1] for box in found]
     elif labels.size:
         drivers.find_boxes(in_a_row(labels), min(most, _largest_label(labels.dtype)), found)
     return found

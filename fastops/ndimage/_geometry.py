@@ -37,6 +37,8 @@ def _output(output: Output, input: Array, shape: Sequence[int]) -> Array:
     _check_rank(len(shape), "output")
     if min(shape) < 0:
         raise RefusedValue(f"negative dimensions are not allowed, but the output's shape is {tuple(shape)}")
+    if output is None:
+        return np.empty(shape, input.dtype.char)
     if isinstance(output, np.ndarray) and output.shape != tuple(shape):
         raise RefusedCall(f"output shape not correct: output is {output.shape}, the result {tuple(shape)}")
     return as_output(output, stand_in(tuple(shape), input.dtype), promote=True)
@@ -159,7 +161,7 @@ def map_coordinates(
             f"but must be {array.ndim}, the input's rank, followed by the output's shape"
         )
     result = _output(output, array, places.shape[1:])
-    places = places.copy() if overlap(places, np.asarray(result)) else places
+    places = places.copy() if output is not None and overlap(places, np.asarray(result)) else places
     return resample(partial(looked_up, places), array, result, spline, cval)
 
 
@@ -234,7 +236,8 @@ def _rotation(angle: float) -> Array:
     if not math.isfinite(degrees := real_number(angle, "angle")):
         raise RefusedValue(f"angle must be finite, not {degrees}")
     cosine, sine = cosine_and_sine(degrees)
-    narrow = np.can_cast(np.asarray(angle).dtype, np.float32)  # as SciPy's ufuncs choose their loop
+    # As SciPy's ufuncs choose their loop:
+    narrow = type(angle) not in (int, float) and np.can_cast(np.asarray(angle).dtype, np.float32)
     return np.array([[cosine, sine], [-sine, cosine]], np.float32 if narrow else FLOAT64).astype(FLOAT64)
 
 
@@ -263,13 +266,15 @@ def rotate(
     array = unmasked(input, "input")
     plane, matrix = _plane(axes, array.ndim), _rotation(angle)
     array, spline = _checked(array, order, mode, prefilter)
-    shape = np.array(array.shape)
-    height, width = sides = shape[plane]
+    shape, (down, across) = list(array.shape), plane
+    height, width = shape[down], shape[across]
     if reshape:
-        corners = matrix @ [[0, 0, height, height], [0, width, 0, width]]
-        shape[plane] = np.ptp(corners, axis=1) + 0.5
-    offset = (sides - 1) / 2 - matrix @ ((shape[plane] - 1) / 2)
-    result = _output(output, array, shape.tolist())
-    source, target = (np.moveaxis(np.asarray(one), plane, (0, 1)) for one in (array, result))
+        corners = (matrix @ np.array([[0, 0, height, height], [0, width, 0, width]], FLOAT64)).tolist()
+        shape[down], shape[across] = (int(max(along) - min(along) + 0.5) for along in corners)
+    centre = matrix @ np.array([(shape[down] - 1) / 2, (shape[across] - 1) / 2])
+    offset = np.array([(height - 1) / 2, (width - 1) / 2]) - centre
+    result = _output(output, array, shape)
+    axes = plane + [axis for axis in range(array.ndim) if axis not in plane]
+    source, target = array.transpose(axes), np.asarray(result).transpose(axes)
     resample(partial(transformed, matrix, offset), source, target, spline, cval)
     return result

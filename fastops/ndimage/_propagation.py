@@ -172,8 +172,7 @@ class Propagator:
         )
 
 
-def propagators(shape: Shape, *structures: Structure) -> list[Propagator]:
-    """Return a `Propagator` for each structure, all on the same grid."""
+def _propagators(shape: Shape, *structures: Structure) -> list[Propagator]:
     if missing := max(2 - len(shape), 0):
         ones, zeros = (1,) * missing, (0,) * missing
         shape = ones + shape
@@ -185,3 +184,12 @@ def propagators(shape: Shape, *structures: Structure) -> list[Propagator]:
     grid = _grid(shape, halo)
     plan = _plan if all(len(one.elements) <= _MOST_CACHED for one in structures) else _plan.__wrapped__
     return [Propagator(grid, plan(one, halo, tuple(grid.pitches), grid.along)) for one in structures]
+
+
+_cached_propagators = lru_cache(maxsize=256)(_propagators)
+
+
+def propagators(shape: Shape, *structures: Structure) -> list[Propagator]:
+    """Return a `Propagator` for each structure, all on the same grid. The list must not be changed."""
+    small = len(structures[0].elements) + len(structures[-1].elements) <= _MOST_CACHED
+    return (_cached_propagators if small else _propagators)(shape, *structures)

@@ -15,12 +15,13 @@ from fastops._refusals import RefusedCall, RefusedType, RefusedValue
 
 Rule = tuple[int, Any, Any]
 
-_MOST_AXES = 32  # of np.broadcast
-_SHORT_ROW = 32  # an estimate; NumPy gathers shorter ones quicker than the driver does
+MOST_AXES = 32  # of np.broadcast
+SHORT_ROW = 32  # an estimate; NumPy gathers shorter ones quicker than the driver does
+_FEW_LABELS = 24  # an estimate; up to here Python's own arithmetic is quicker than NumPy's calls
 _EPSILON = 2.0**-52  # bounds the relative error that each term adds to a sum of equal values
-_EXACT_FLOAT32_TERMS = 1 << 29  # float64 has so many times the precision
-_NOWHERE = np.iinfo(np.int64).max
-_NO_LABELS: Rule = (drivers.TOGETHER, 0, 0)
+EXACT_FLOAT32_TERMS = 1 << 29  # float64 has so many times the precision
+NOWHERE = np.iinfo(np.int64).max
+NO_LABELS: Rule = (drivers.TOGETHER, 0, 0)
 
 
 def as_real(given: ArrayLike, argument: str) -> Array:
@@ -39,7 +40,7 @@ def _for_kernels(array: Array) -> Array:
 def _as_rows(array: Array, shape: tuple[int, ...]) -> Array:
     """Return the array broadcast to `shape`, with at least one axis, and copied if its rows are short."""
     array = np.atleast_1d(array if array.shape == shape else np.broadcast_to(array, shape))
-    return in_a_row(array) if array.shape[-1] < _SHORT_ROW else array
+    return in_a_row(array) if array.shape[-1] < SHORT_ROW else array
 
 
 def as_labels(index: Any, dtype: np.dtype[Any]) -> tuple[Array, Array]:
@@ -60,12 +61,12 @@ def as_labels(index: Any, dtype: np.dtype[Any]) -> tuple[Array, Array]:
         exact = (wanted == given) & (wanted.astype(given.dtype) == given)
     for whole, real in ((wanted, given), (given, wanted)):
         if whole.dtype.kind in "iu" and real.dtype.kind == "f":  # some processors saturate the cast
-            exact &= real < np.float64(_largest(whole.dtype) + 1)
+            exact &= real < np.float64(largest(whole.dtype) + 1)
     return wanted, np.asarray(exact)
 
 
 @cache
-def _largest(dtype: np.dtype[Any]) -> int:
+def largest(dtype: np.dtype[Any]) -> int:
     return 1 if dtype.kind == "b" else int(np.iinfo(dtype).max)
 
 
@@ -73,7 +74,7 @@ def _positive(dtype: np.dtype[Any]) -> Rule:
     """Return the rule that puts all positive labels in one slot. Their bits are a range, even for floats."""
     if dtype.kind == "f":
         return drivers.TOGETHER, 1, int(np.array(np.inf, dtype.char).view(f"u{dtype.itemsize}"))
-    return drivers.TOGETHER, 1, _largest(dtype)
+    return drivers.TOGETHER, 1, largest(dtype)
 
 
 def _assign(wanted: Array) -> tuple[Rule, int, Array]:
@@ -91,6 +92,14 @@ def _assign(wanted: Array) -> tuple[Rule, int, Array]:
     return (drivers.LISTED, listed, numbers), count, slots
 
 
+def _few_integers(index: Any) -> list[int] | None:
+    """Return the index as a list if it is a short sequence of integers."""
+    if type(index) is np.ndarray and index.ndim == 1 and index.dtype.kind in "iu":
+        return index.tolist() if len(index) <= _FEW_LABELS else None
+    is_short = type(index) in (list, tuple, range) and len(index[: _FEW_LABELS + 1]) <= _FEW_LABELS
+    return list(index) if is_short and all(type(one) is int for one in index) else None
+
+
 def _from_keys(keys: Array, dtype: np.dtype[Any]) -> Array:
     """Return the values that have these sorting keys."""
     bits = keys.astype(f"u{dtype.itemsize}")
@@ -100,11 +109,18 @@ def _from_keys(keys: Array, dtype: np.dtype[Any]) -> Array:
     return (bits ^ sign if dtype.kind == "i" else bits).view(dtype.char)
 
 
-def _added(tables: Array) -> Any:
+def added(tables: Array) -> Any:
     if len(tables) == 1:
         return tables[0]
     with np.errstate(all="ignore"):
         return tables.sum(0)
+
+
+def may_have_rounded(count: Any, total: Any, sample: Any) -> Any:
+    """Whether a sum is only rounding away from that of so many equal samples. It takes arrays or floats."""
+    product = count * sample
+    near = (abs(total - product) <= count * _EPSILON * abs(product)) | (abs(total) == np.inf)
+    return near & ((total != product) | (total / (count + (count == 0)) != sample))
 
 
 class Regions:
@@ -120,12 +136,12 @@ class Regions:
         self.dtype = np.dtype(values.dtype.char)
         self.shape, self.labels = values.shape, None
         self.single = labels is None or index is None or bool(np.isscalar(index))
-        self.rule = _NO_LABELS
+        self.rule = NO_LABELS
         self.count, self.slots = 2, np.zeros((), np.intp)
         if labels is not None:
             given = as_real(labels, "labels")
-            if (ndim := max(values.ndim, given.ndim)) > _MOST_AXES:
-                raise RefusedCall(f"input and labels span {ndim} axes, but the most is {_MOST_AXES}")
+            if (ndim := max(values.ndim, given.ndim)) > MOST_AXES:
+                raise RefusedCall(f"input and labels span {ndim} axes, but the most is {MOST_AXES}")
             try:
                 self.shape = np.broadcast(values, given).shape
             except ValueError:
@@ -143,9 +159,15 @@ class Regions:
         if index is None:
             self.rule = _positive(read)
             return
-        if isinstance(index, int | np.integer) and read.kind in "iu" and 0 <= index <= _largest(read):
+        if isinstance(index, int | np.integer) and read.kind in "iu" and 0 <= index <= largest(read):
             self.rule = drivers.APART, int(index), 1  # as below, but quicker in a loop over small objects
             return
+        if read.kind in "iu" and (numbers := _few_integers(index)):  # likewise
+            least, most = min(numbers), max(numbers)
+            if least >= 0 and most <= largest(read) and most - least < 2 * len(numbers) + 8:
+                self.rule, self.count = (drivers.APART, least, most - least + 1), most - least + 2
+                self.slots = np.array([number - least for number in numbers])
+                return
         wanted, exact = as_labels(index, given)
         self.rule, self.count, slots = _assign(wanted[exact].astype(read.char))
         self.slots = np.full(wanted.shape, self.count - 1)
@@ -175,7 +197,7 @@ class Regions:
 
     def _totals(self, statistic: int, cells: int, given: Any = None, bases: Any = None) -> Any:
         """Return a table of float64 sums over all bands."""
-        return _added(self._by_band(statistic, cells, np.float64, given, bases))
+        return added(self._by_band(statistic, cells, np.float64, given, bases))
 
     def _halves(self) -> tuple[Array, Array, Array]:
         """Return each band's counts, and its sums of 64-bit integers as multiples of 2**32 and remainders."""
@@ -204,13 +226,12 @@ class Regions:
     def _sampled_sums(self) -> tuple[Array, Array, bool]:
         """Return the counts and sums of float64, and whether a mean is only rounding away from a sample."""
         tables = self._by_band(drivers.SAMPLED_SUMS, 3, np.float64)
-        counts, sums, samples = _added(tables).T
+        counts, sums, samples = added(tables).T
         if len(tables) > 1:
             samples = tables[tables[..., 0].argmax(0), np.arange(self.count), 2]
-        products = counts * samples
-        near = (abs(sums - products) <= counts * _EPSILON * abs(products)) | np.isinf(sums)
-        missed = (sums != products) | (sums / np.maximum(counts, 1) != samples)
-        return counts, sums, bool((near & missed).any())
+        if self.count <= _FEW_LABELS:
+            return counts, sums, any(map(may_have_rounded, counts.tolist(), sums.tolist(), samples.tolist()))
+        return counts, sums, bool(may_have_rounded(counts, sums, samples).any())
 
     def _plain_sums(self) -> tuple[Array, Array, bool]:
         """Return the counts and sums of another type, and whether a sum of equal values may have rounded."""
@@ -220,7 +241,7 @@ class Regions:
         else:
             counts, sums = self._totals(drivers.SUMS, 2).T
         if self.dtype.kind == "f":
-            return counts, sums, self.values.size > _EXACT_FLOAT32_TERMS
+            return counts, sums, self.values.size > EXACT_FLOAT32_TERMS
         return counts, sums, self.dtype.itemsize > 2 and bool(abs(sums).max() >= 2.0**53)
 
     def wrapped_sums(self) -> Any:
@@ -255,14 +276,14 @@ class Regions:
         tables = self._tables(drivers.EXTREMES, 4, self.dtype if self.whole else np.float64)
         ends = (np.iinfo(self.dtype).max, np.iinfo(self.dtype).min) if self.whole else (np.inf, -np.inf)
         places = tables.view(np.int64)[..., 2:]
-        (tables[..., 0], tables[..., 1]), places[...] = ends, _NOWHERE
+        (tables[..., 0], tables[..., 1]), places[...] = ends, NOWHERE
         found = self._accumulate(drivers.EXTREMES, tables)[..., :2]
         best, first = found[0], places[0]
         if len(tables) > 1:
             best = np.stack([found[..., 0].min(0), found[..., 1].max(0)], 1)
-            band = np.where((found == best) | (found != found), places, _NOWHERE).argmin(0, keepdims=True)
+            band = np.where((found == best) | (found != found), places, NOWHERE).argmin(0, keepdims=True)
             best, first = (np.take_along_axis(one, band, 0)[0] for one in (found, places))  # -0.0 == 0.0
-        present = first[:, 0] != _NOWHERE
+        present = first[:, 0] != NOWHERE
         present[-1] = False
         best[~present] = first[~present] = 0
         best = best.astype(self.dtype)
@@ -270,11 +291,11 @@ class Regions:
 
     def counts(self) -> Any:
         """Return the number of pixels in each region."""
-        return _added(self._by_band(drivers.COUNTS, 1, np.int64))[:, 0]
+        return added(self._by_band(drivers.COUNTS, 1, np.int64))[:, 0]
 
     def bins(self, edges: Array) -> Any:
         """Return the counts between at least two `edges`, and then that of the region's other pixels."""
-        return _added(self._by_band(drivers.BINS, edges.size, np.int64, edges))
+        return added(self._by_band(drivers.BINS, edges.size, np.int64, edges))
 
     def middles(self) -> tuple[Array, Array, Array]:
         """Return the counts, and the lower and upper middle values, both NaN for a region that holds one."""

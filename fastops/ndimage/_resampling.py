@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastops._arrays import Array, overlap, real_number
+from fastops._arrays import Array, in_a_row, overlap, real_number
 from fastops._filtering.borders import CONSTANT
 from fastops._kernels.interpolation.drivers import CHANNEL_LIMIT, map_coordinates, zoom_shift
 from fastops._refusals import RefusedValue
 from fastops.ndimage._splines import CUT_OFF, coefficients, padding_for
 
-# These three are estimates.
+# These are estimates.
 _SHORT = 16  # rows below this length cost more to set up than to compute
 _PATCH = 32  # an output this many times smaller than the input costs less than a search of the input
+_FORTRAN_PATCH = 2  # with so many elements for each tap that is read, a transposed copy does not pay
 _PLANES = 1 << 20  # elements of several planes that are prefiltered together
 
 
@@ -44,8 +46,9 @@ Resample = Callable[[Array, Array, Spline, float], None]  # source, target, spli
 def resample(apply: Resample, input: Array, output: Array, spline: Spline, cval: Any) -> Array:
     target = np.asarray(output)  # views of a matrix or a masked array follow other rules
     is_complex = input.dtype.kind == "c"
-    values = [real_number(one, "cval") for one in ((np.real(cval), np.imag(cval)) if is_complex else [cval])]
-    if spline.padding and spline.mode == CONSTANT and input.dtype.kind in "iu" and not math.isfinite(cval):
+    real = real_number(np.real(cval) if is_complex else cval, "cval")
+    imaginary = real_number(np.imag(cval), "cval") if is_complex else 0.0
+    if spline.mode == CONSTANT and spline.padding and input.dtype.kind in "iu" and not math.isfinite(cval):
         raise RefusedValue(f"cval is {cval}, which the prefilter would spread over the whole integer input")
     if target.size == 0:
         return output
@@ -53,9 +56,11 @@ def resample(apply: Resample, input: Array, output: Array, spline: Spline, cval:
         input, apply = np.zeros(1, input.dtype), _constant
     elif overlap(input, target) and (is_complex or not spline.prefilter or input.ndim > 2):
         input = input.copy("K")
-    parts = [(input.real, target.real), (input.imag, target.imag)] if is_complex else [(input, target)]
-    for (source, part), value in zip(parts, values, strict=True):
-        apply(source, part, spline, value)
+    if is_complex:
+        apply(input.real, target.real, spline, real)
+        apply(input.imag, target.imag, spline, imaginary)
+    else:
+        apply(input, target, spline, real)
     return output
 
 
@@ -63,12 +68,16 @@ def _constant(source: Array, target: Array, spline: Spline, cval: float) -> None
     stretched([Scale(0.0, 0.0, -1.0)] * target.ndim, np.zeros((1,) * target.ndim), target, _COPY, cval)
 
 
-def _prepared(source: Array, axes: Sequence[int], spline: Spline, cval: float) -> Array:
+def _prepared(source: Array, axes: Sequence[int], spline: Spline, cval: float, outputs: int) -> Array:
+    """Return the coefficients, or else the samples: a native copy in C's order if enough of them are read."""
     if spline.prefilter:
         return coefficients(source, axes, spline.order, spline.mode, cval)
-    if source.flags.aligned and source.dtype.isnative:
+    if source.flags.aligned and source.dtype.isnative and not source.flags.fnc:
         return source
-    return source.astype(source.dtype.newbyteorder("="), order="C")  # keeps the channels side by side
+    scarcity = _FORTRAN_PATCH if source.dtype.isnative and source.flags.aligned else _PATCH
+    if outputs * (spline.order + 1) ** len(axes) * scarcity < source.size:
+        return source
+    return in_a_row(source)  # keeps the channels side by side
 
 
 def _needs_snapping(source: Array, target: Array) -> bool:
@@ -121,7 +130,7 @@ def _stretch(
     if not changed and overlap(source, target):
         source = source.copy("K")
     snaps = _needs_snapping(source, target)
-    source = _prepared(source, changed, spline if changed else _COPY, cval)
+    source = _prepared(source, changed, spline if changed else _COPY, cval, target.size)
     # The driver wants planes, rows, pixels and channels, which are best in the order of the target's memory.
     shape = target.shape
     axes = sorted(range(source.ndim), key=lambda axis: (shape[axis] > 1, -abs(target.strides[axis])))
@@ -140,7 +149,7 @@ def _stretch(
 def _warp(places: Array, affine: bool, source: Array, target: Array, spline: Spline, cval: float) -> None:
     """Prefilter `source`, and interpolate it at `places` into `target`. The last axis holds channels."""
     snaps = _needs_snapping(source, target)
-    source = _prepared(source, range(source.ndim - 1), spline, cval)
+    source = _prepared(source, range(source.ndim - 1), spline, cval, target.size)
     map_coordinates(source, target, places, affine, spline.order, spline.mode, cval, spline.padding, snaps)
 
 
@@ -156,17 +165,20 @@ def transformed(
     Axes that the matrix does not cover come last, and are treated apart.
     """
     rank, out_rank = matrix.shape
-    if source.ndim == rank == out_rank and np.array_equal(matrix, np.diag(np.diagonal(matrix))):
-        scales = [Scale(0.0, *pair) for pair in zip(np.diagonal(matrix), offset, strict=True)]
+    rows = matrix.tolist()
+    if source.ndim == rank == out_rank and not any(any(row[:i] + row[i + 1 :]) for i, row in enumerate(rows)):
+        scales = [Scale(0.0, row[i], offset[i]) for i, row in enumerate(rows)]
         stretched(scales, source, target, spline, cval)
         return
-    places = np.ascontiguousarray(np.column_stack([offset, matrix]))
+    places = np.array([[start, *row] for start, row in zip(offset.tolist(), rows, strict=True)])
+    if source.ndim > rank and source.flags.fnc and target.size * _PATCH > source.size:
+        source = in_a_row(source)  # in which the planes are channels
     if source.ndim == rank or source.strides[-1] != source.itemsize:
         source, target = source[..., np.newaxis], target[..., np.newaxis]
     count, step = source.shape[-1], CHANNEL_LIMIT
     if spline.prefilter and count > 4:  # bounds the coefficients' memory, while filling a vector
         step = min(step, max(8, _PLANES // math.prod(source.shape[:rank]) // 8 * 8))
-    for index in np.ndindex(source.shape[rank:-1]):
+    for index in product(*map(range, source.shape[rank:-1])):
         for first in range(0, count, step):
-            part = (..., *index, slice(first, first + step))
+            part: Any = (..., *index, slice(first, first + step))
             _warp(places, True, source[part], target[part], spline, cval)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastops._arrays import FLOAT64, Array, writable_in_a_row
+from fastops._arrays import FLOAT64, Array, in_c_order, is_fortran, writable_in_a_row
 from fastops._filtering.borders import CONSTANT, NEAREST, REFLECT, border_mode
 from fastops._filtering.execution import detached
 from fastops._filtering.ordering import store
@@ -48,7 +48,7 @@ def coefficients(samples: Array, axes: Sequence[int], order: int, mode: int, cva
     shape = tuple(n + 2 * margin for n, margin in zip(samples.shape, margins, strict=True))
     result = aligned_empty(shape, FLOAT64)
     inside = tuple(slice(margin, n - margin) for n, margin in zip(shape, margins, strict=True))
-    result[inside] = samples
+    result[inside] = in_c_order(samples) if is_fortran(samples) else samples
     for axis in reversed(axes) if padding else ():
         lines = np.moveaxis(result[inside[:axis]], axis, 0)
         lines[:padding] = lines[padding].copy() if mode == NEAREST else cval

@@ -18,6 +18,7 @@ from fastops._arrays import Array, real_number, unmasked
 from fastops._filtering.nan_policy import NanPolicy, as_nan_policy, holds_nan
 from fastops._refusals import RefusedValue
 from fastops.ndimage._arguments import as_integer
+from fastops.ndimage._one_region import one_region
 from fastops.ndimage._regions import Regions, as_labels, as_real
 
 _MOST_BINS = 2**31 - 2
@@ -82,6 +83,8 @@ def sum_labels(
         return array.sum()
     if array.dtype.kind == "c":
         return _by_parts(sum_labels, array, labels, index)
+    if (region := one_region(array, labels, index)) and (found := region.sum()) is not None:
+        return found
     regions = Regions(array, labels, index, any_order=True)
     if not regions.single:
         return regions.pick(regions.sums())
@@ -123,6 +126,8 @@ def mean(
     array, labels = _present(unmasked(input, "input"), labels, index, nan_policy)
     if array.dtype.kind == "c":
         return _by_parts(mean, array, labels, index)
+    if (region := one_region(array, labels, index)) and (found := region.mean()) is not None:
+        return found
     regions = Regions(array, labels, index, any_order=True)
     counts, _, means = regions.averages()
     return regions.pick(means) / regions.pick(counts > 0)  # 0 / 0 gives NaN, with NumPy's warning
@@ -145,6 +150,8 @@ def variance(
     array, labels = _present(unmasked(input, "input"), labels, index, nan_policy)
     if array.dtype.kind == "c":
         return variance(array.real, labels, index) + variance(array.imag, labels, index) + 0j
+    if (region := one_region(array, labels, index)) and (found := region.variance()) is not None:
+        return found
     regions = Regions(array, labels, index, any_order=True)
     counts, squares = map(regions.pick, regions.squares())
     return squares / counts
@@ -199,10 +206,13 @@ def _extremes(
 ) -> list[Any]:
     """Return the `wanted` ones of the four results of `extrema`."""
     missing = _gaps(input, labels, index, nan_policy)
+    region = one_region(input, labels, index, max(wanted) < 2) if missing is None else None
     if labels is None and missing is None:  # NumPy's own reductions run at the speed of memory
         array = _whole(input)
         reductions: list[Any] = [array.min, array.max, array.argmin, array.argmax]
         shape, found = array.shape, [reductions[i]() for i in wanted]
+    elif region and (four := region.extremes()):
+        shape, found = region.values.shape, [four[i] if i < 2 else np.intp(four[i]) for i in wanted]
     else:
         regions = Regions(input, labels, index, any_order=max(wanted) < 2)
         *columns, present = regions.extremes()
@@ -319,6 +329,8 @@ def median(
     input, labels = _present(input, labels, index, nan_policy)
     if labels is None:
         return np.median(_whole(input))
+    if (region := one_region(input, labels, index)) and (found := region.median()) is not None:
+        return found
     regions = Regions(input, labels, index, any_order=True)
     counts, lower, upper = map(regions.pick, regions.middles())
     dtype = regions.dtype if regions.dtype.kind == "f" else np.dtype(np.float64)

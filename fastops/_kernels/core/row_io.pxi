@@ -58,9 +58,13 @@ cdef void place_tile(Tile* tile, Roles* roles, Py_ssize_t start, Py_ssize_t pixe
 cdef inline void copy_sized(
     char* target, Py_ssize_t target_step, char* source, Py_ssize_t source_step, Py_ssize_t count, size_t size
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        memcpy(target + i * target_step, source + i * source_step, size)
+    cdef Py_ssize_t _, j
+    for _ in range(count >> 2):  # or the loop's own instructions would take most of the time
+        for j in range(4):
+            memcpy(target + j * target_step, source + j * source_step, size)
+        target, source = target + 4 * target_step, source + 4 * source_step
+    for j in range(count & 3):
+        memcpy(target + j * target_step, source + j * source_step, size)
 
 
 cdef inline void copy_strided(
@@ -77,25 +81,51 @@ cdef inline void copy_strided(
         copy_sized(target, target_step, source, source_step, count, 2)
 
 
-cdef void swap_bytes(char* row, Py_ssize_t count, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t _, j
-    for _ in range(count):
-        for j in range(size // 2):
-            row[j], row[size - 1 - j] = row[size - 1 - j], row[j]
-        row += size
+cdef inline void swap_sized(char* source, char* target, Py_ssize_t count, int size) noexcept nogil:
+    """Swap elements of a constant size by 16-bit words, for which even SSE2 has vector shifts."""
+    cdef uint16_t words[4]
+    cdef uint16_t word
+    cdef Py_ssize_t i
+    cdef int j
+    for i in range(count):
+        for j in range(size >> 1):
+            memcpy(&words[j], source + i * size + 2 * j, 2)
+        for j in range(size >> 1):
+            word = words[(size >> 1) - 1 - j]
+            word = word << 8 | word >> 8
+            memcpy(target + i * size + 2 * j, &word, 2)
+
+
+cdef void swap_bytes(char* source, char* target, Py_ssize_t count, Py_ssize_t size) noexcept nogil:
+    """Reverse the bytes of each element of 2, 4 or 8 bytes. `target` may be `source`."""
+    if size == 2:
+        swap_sized(source, target, count, 2)
+    elif size == 4:
+        swap_sized(source, target, count, 4)
+    elif size == 8:
+        swap_sized(source, target, count, 8)
+
+
+cdef inline bint is_gapless(RowCodec* codec) noexcept nogil:
+    return codec.pixel_stride == codec.channels * codec.size and (
+        codec.channels == 1 or codec.channel_stride == codec.size
+    )
 
 
 cdef void read_pixels(RowCodec* codec, char* source, Py_ssize_t pixels, char* raw, char* row) noexcept nogil:
     cdef Py_ssize_t count = pixels * codec.channels, size = codec.size, c
     if not codec.packed:
         raw = raw if codec.convert != NULL else row
-        for c in range(codec.channels):
-            copy_strided(
-                raw + c * size, codec.channels * size, source + c * codec.channel_stride, codec.pixel_stride,
-                pixels, size,
-            )
-        if codec.swapped:
-            swap_bytes(raw, count, size)
+        if codec.swapped and size > 1 and is_gapless(codec):
+            swap_bytes(source, raw, count, size)
+        else:
+            for c in range(codec.channels):
+                copy_strided(
+                    raw + c * size, codec.channels * size, source + c * codec.channel_stride,
+                    codec.pixel_stride, pixels, size,
+                )
+            if codec.swapped:
+                swap_bytes(raw, raw, count, size)
         source = raw
     if codec.convert != NULL:
         codec.convert(source, row, count)
@@ -174,7 +204,7 @@ cdef void write_row(RowCodec* codec, Tile* tile, char* row, char* raw, char* tar
         codec.convert(row, raw, count)
         row = raw
     if codec.swapped:
-        swap_bytes(row, count, size)
+        swap_bytes(row, row, count, size)
     for c in range(codec.channels):
         copy_strided(
             target + c * codec.channel_stride, codec.pixel_stride, row + c * size, codec.channels * size,

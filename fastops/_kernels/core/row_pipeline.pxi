@@ -17,7 +17,7 @@ from fastops._kernels.core.micro.convert cimport BLOCK, Type, size_of
 from fastops._kernels.core.parallel cimport share_tasks
 from fastops._kernels.core.row_io cimport RowCodec, as_it_is
 from fastops._kernels.core.row_pipeline cimport OVERFLOWED, UNDERFLOWED, RowPipeline, Strip, nothing
-from fastops._kernels.core.workspace cimport Workspace, carve_zeros, measuring, within
+from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 
 
 cdef extern from "<cfenv>" nogil:
@@ -34,6 +34,7 @@ cdef enum:
     # Estimates of where the cost of starting a piece of work stops mattering:
     NARROWEST_BORROWED = 8 * LINE  # elements in a row
     WIDEST_BORROWED_WINDOW = 1024  # pixels
+    LONG_WINDOW = 1024  # pixels
     SHORTEST_BAND = 64  # rows
     WINDOWS_PER_BAND = 12  # a band loads its first window anew, which is then under a tenth of its work
     WINDOWS_PER_TILE = 4  # and so does a tile along the rows
@@ -52,6 +53,11 @@ cdef void begin_pipeline(
 cdef Py_ssize_t least_count(RowPipeline* pipeline) noexcept nogil:
     """Return the elements in the widest vector, which is the least that a kernel takes."""
     return LINE // size_of(pipeline.work)
+
+
+cdef inline bint is_one_row(RowPipeline* pipeline) noexcept nogil:
+    """Whether each window lies within one row."""
+    return pipeline.slabs == size_of_window(&pipeline.roles.y.window) == 1
 
 
 cdef void plan_ring(RowPipeline* pipeline) noexcept nogil:
@@ -80,7 +86,8 @@ cdef void plan_tiles(RowPipeline* pipeline) noexcept nogil:
     cdef Py_ssize_t rows = pipeline.stored_rows + (pipeline.spare_rows + pipeline.slack_rows) // 2
     pixels = RING_BYTES // (rows * size_of(pipeline.work))
     pixels = min(pixels, ROW_BYTES // size) // channels
-    pixels = max(pixels, min(WINDOWS_PER_TILE * (window - 1), window + ROW_BYTES))
+    cdef Py_ssize_t widest = (1 + is_one_row(pipeline)) * window + ROW_BYTES
+    pixels = max(pixels, min(WINDOWS_PER_TILE * (window - 1), widest))
     pixels = min(pixels, <Py_ssize_t> (LONGEST_STEP / (pipeline.cost * BLOCK * channels)))
     if pipeline.resident:
         pixels = min(pixels, divide_up(width, divide_up(pipeline.threads, pipeline.planes)))
@@ -258,8 +265,9 @@ cdef inline bint advance(Strip* strip, Py_ssize_t offset) noexcept nogil:
 cdef void run_resident(Strip* strip, Py_ssize_t offset) noexcept nogil:
     cdef RowPipeline* pipeline = strip.pipeline
     cdef Py_ssize_t height = pipeline.roles.y.length, slab, y
+    cdef bint has_constant_row = pipeline.roles.y.window.mode == CONSTANT and not is_one_row(pipeline)
     for slab in range(pipeline.slabs):
-        for y in range(-1, height):
+        for y in range(-1 if has_constant_row else 0, height):
             load(strip, slab, y, strip.ring + (slab * pipeline.ring_rows + y + 1) * pipeline.pitch)
     while strip.y < height:
         strip.rows, strip.height = strip.table + strip.y, min(<Py_ssize_t> BLOCK, height - strip.y)
@@ -349,7 +357,7 @@ cdef void lay_out_strip(RowPipeline* pipeline, Workspace* workspace, Strip* stri
     cdef double rows = <double> pipeline.stored_rows + pipeline.targets * BLOCK + pipeline.spare_rows
     cdef double pointers = <double> pipeline.slabs * (pipeline.slab_step + 1) + pipeline.spare_pointers
     pointers += window * roles.channel.length
-    cdef char* memory = carve_zeros(workspace, rows * pipeline.pitch + raw + pointers * sizeof(void*))
+    cdef char* memory = carve(workspace, rows * pipeline.pitch + raw + pointers * sizeof(void*))
     if strip == NULL:
         return
     strip.pipeline, strip.ring = pipeline, memory
@@ -360,6 +368,14 @@ cdef void lay_out_strip(RowPipeline* pipeline, Workspace* workspace, Strip* stri
     strip.pointers = strip.table + pipeline.slabs * pipeline.slab_step
     strip.planes = <char**> (strip.pointers + pipeline.spare_pointers)
     strip.tile.borders = <Py_ssize_t*> (strip.planes + pipeline.slabs)
+    # Lanes that are read but never written must not raise floating-point exceptions. A long window within one
+    # row leaves none but in whole rows of the ring, and most of its other memory is never touched.
+    if is_one_row(pipeline) and window > LONG_WINDOW and pipeline.tile_pixels > LONG_WINDOW:
+        for k in range(pipeline.stored_rows if roles.y.length > 1 or roles.y.window.mode == CONSTANT else 0):
+            memset(strip.ring + k * pitch, 0, pitch)
+        memset(strip.table, 0, <char*> strip.tile.borders - <char*> strip.table)
+    else:
+        memset(memory, 0, <char*> (strip.tile.borders + window * roles.channel.length) - memory)
     # The ring is listed twice, so that any window of it is one run of pointers.
     for k in range(0 if pipeline.borrows else pipeline.slab_step):
         slot = resolve(&roles.y, k - roles.y.window.before) + 1 if pipeline.resident else k % ring_rows

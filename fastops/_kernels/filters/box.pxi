@@ -5,15 +5,26 @@ of the size in base 4 say how many windows of each level a box takes, so the cos
 columns add the same terms in the same order wherever the box lies: equal windows give equal results.
 """
 
-from fastops._kernels.core.micro.convert cimport BLOCK, F64
-from fastops._kernels.core.row_pipeline cimport Strip, nothing
+from libc.string cimport memcpy
+
+from fastops._kernels.core.borders cimport CONSTANT
+from fastops._kernels.core.context cimport LINE, divide_up
+from fastops._kernels.core.micro.convert cimport BLOCK, F64, NARROWED
+from fastops._kernels.core.row_pipeline cimport RowPipeline, Strip, nothing
 from fastops._kernels.filters.box cimport SUM_POINTERS
 from fastops._kernels.filters.dispatch cimport filter_kernels
 from fastops._kernels.filters.micro.box cimport DIRECT_BOX, AddFour, BoxKernels, Divisor, TallBox
 
 cdef enum:
     MOST_LEVELS = 32
+    LONGEST_UNSTREAMED = 1024  # an estimate; whole levels of a longer box are too large for the cache
+    STREAMED_PIECE = 256  # elements
     TALLEST_RINGLESS = 23  # up to here, adding level 1 anew in registers beats keeping it (measured on Zen 5)
+
+cdef struct StreamedLevel:  # along a row; its entry j is the sum of the window of `step` elements from j on
+    Py_ssize_t step, count  # as in BoxLevel
+    char* row
+    Py_ssize_t oldest, made  # the row holds the entries between these
 
 cdef struct BoxLevel:  # down the columns; its entry j is the sum of `step` rows from source row j on
     Py_ssize_t step
@@ -51,6 +62,87 @@ cdef Py_ssize_t sum_windows(
     for j in range(size):
         strip.pointers[n + j] = first + j * step * element
     return n + size
+
+
+cdef inline char* streamed_entry(StreamedLevel* level, Py_ssize_t j, Py_ssize_t element) noexcept nogil:
+    return level.row + (j - level.oldest) * element
+
+
+cdef void extend_level(
+    StreamedLevel* level, AddFour add, Py_ssize_t end, Py_ssize_t element
+) noexcept nogil:
+    """Make a level's entries up to `end` from the level below, after dropping those that are spent."""
+    cdef Py_ssize_t needed = (<int> DIRECT_BOX - 1) * level.step + LINE, j
+    cdef void* quarters[4]
+    if level.made - level.oldest > 3 * needed:
+        memcpy(level.row, streamed_entry(level, level.made - needed, element), needed * element)
+        level.oldest = level.made - needed
+    for j in range(4):
+        quarters[j] = streamed_entry(level - 1, level.made + j * level[-1].step, element)
+    add(quarters, streamed_entry(level, level.made, element), end - level.made)
+    level.made = end
+
+
+cdef void slide_box(
+    Strip* strip, Py_ssize_t size, Divisor* by, double* first, char* out, double* sums
+) noexcept nogil:
+    """Do as `stream_box` does for one channel of small whole numbers, whose sums are exact in any order."""
+    cdef Py_ssize_t out_size = 4 if by.store == NARROWED else 8, x = 0, count, i
+    cdef double total = 0
+    for i in range(size - 1):
+        total += first[i]
+    strip.pointers[0] = sums
+    while x < strip.count:
+        count = STREAMED_PIECE if x + 2 * STREAMED_PIECE <= strip.count else strip.count - x
+        for i in range(count):
+            sums[i] = total + first[x + i + size - 1]
+            total += first[x + i + size - 1] - first[x + i]
+        filter_kernels(strip.pipeline.context).box.mean[1](
+            strip.pointers, 1, by, out + x * out_size, count, nothing(strip)
+        )
+        x += count
+
+
+cdef inline bint holds_whole_numbers(RowPipeline* pipeline) noexcept nogil:
+    """Whether the rows of a pipeline with a single pass suit `slide_box`."""
+    return pipeline.reader.size <= 2 and pipeline.work == F64 and pipeline.roles.channel.length == 1 and (
+        pipeline.cval == 0 or pipeline.roles.x.window.mode != CONSTANT
+    )
+
+
+cdef void stream_box(
+    Strip* strip, Py_ssize_t size, Divisor* by, char* first, char* out, char* rows
+) noexcept nogil:
+    """Put the means of a long box along a row into `out`, with the sums of `sum_windows`.
+
+    All levels advance together, a piece at a time. A box takes only the newest few windows of each, so the
+    lower levels stay in the first-level cache.
+    """
+    cdef BoxKernels* box = filter_kernels(strip.pipeline.context).box
+    cdef bint in_float64 = strip.pipeline.work == F64
+    cdef Py_ssize_t element = strip.pipeline.reader.work_size, step = strip.pipeline.roles.channel.length
+    cdef Py_ssize_t out_size = 4 if by.store == NARROWED else element, end, needed, n, j
+    cdef Py_ssize_t x = -divide_up(size * step, STREAMED_PIECE) * STREAMED_PIECE
+    cdef StreamedLevel levels[<int> MOST_LEVELS]
+    cdef StreamedLevel* level
+    cdef int top = levels_of(size), i
+    for i in range(top + 1):
+        levels[i] = StreamedLevel(step, size, first, 0, 0)
+        step, size, first = 4 * step, size // 4, rows + i * strip.pipeline.pitch
+    while x < strip.count:
+        end = x + STREAMED_PIECE if x < 0 or x + 2 * STREAMED_PIECE <= strip.count else strip.count
+        n = 0
+        for i in range(top + 1):
+            level = &levels[i]
+            needed = end + (level.count - 1) * level.step
+            if i and needed >= LINE:  # a kernel takes at least a vector
+                extend_level(level, box.add_four[<int> strip.pipeline.work], needed, element)
+            for j in range(0 if i == top else level.count - level.count % 4, level.count if x >= 0 else 0):
+                strip.pointers[n] = streamed_entry(level, x + j * level.step, element)
+                n += 1
+        if x >= 0:
+            box.mean[in_float64](strip.pointers, n, by, out + x * out_size, end - x, nothing(strip))
+        x = end
 
 
 cdef int list_levels(Py_ssize_t size, BoxLevel* levels) noexcept nogil:

@@ -45,7 +45,12 @@ cdef void along_row(
     cdef Py_ssize_t element = strip.pipeline.reader.work_size
     cdef BoxKernels* box = filter_kernels(strip.pipeline.context).box
     cdef Correlate1DKernels* kernels = filter_kernels(strip.pipeline.context).correlate1d
-    if is_box(filter):
+    if is_box(filter) and size > LONGEST_UNSTREAMED:
+        if holds_whole_numbers(strip.pipeline) and not strip.pipeline.roles.y.window.filtered:
+            slide_box(strip, size, &filter.divisor, <double*> first, <char*> out, <double*> levels)
+        else:
+            stream_box(strip, size, &filter.divisor, first, <char*> out, levels)
+    elif is_box(filter):
         n = sum_windows(strip, box.add_four[<int> strip.pipeline.work], first, element, size, levels)
         box.mean[filter.in_float64](strip.pointers, n, &filter.divisor, out, strip.count, ahead)
     elif filter.taps.symmetry:

@@ -8,7 +8,7 @@
 `resize`           `image.resize`, by weighted sums down and then across bands of rows
 `resize_weights`   its filters, and the window and weights of each output
 `resize_gather`    copies the pixels that a nearest or sparse resize needs
-`micro/`           the vector loops: `bspline`, `map_coordinates` and `resize`
+`micro/`           the vector loops: `bspline`, `map_coordinates`, its `byte_pixels`, and `resize`
 =================  ========================================================================================
 
 An operator's plan is in its `.pxd`, its loops are in its `.pxi`, and `drivers.pxd` declares its `prepare`

@@ -9,6 +9,8 @@ cdef struct MapPlan:
     Sampler sampler
     MapKernels* kernels
     SamplePoints sample  # NULL if every point is summed from a list of its taps
+    bint in_bytes  # whether `sample_bytes` comes first
+    Py_ssize_t patch_bytes  # of a point's taps, if `sample` must be given native copies of them; otherwise 0
     int rank, out_rank, order  # the ranks of source and target, without the channels
     int along, down  # the target's axes of a batch and of a band; down is -1 if there is only one
     Py_ssize_t tiles, bands

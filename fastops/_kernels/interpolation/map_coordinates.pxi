@@ -6,7 +6,7 @@ their taps, as are all points where there is no such kernel, or there are enough
 
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
 from fastops._kernels.core.axes cimport Axis, resolve
@@ -15,13 +15,14 @@ from fastops._kernels.core.context cimport MOST_AXES, Context, View, divide_up
 from fastops._kernels.core.drivers cimport (
     check, keep_going, open_context, read_row, release, reserve, view_of,
 )
-from fastops._kernels.core.micro.convert cimport F64, size_of
+from fastops._kernels.core.micro.convert cimport F64, U8, size_of
 from fastops._kernels.core.row_io cimport RowCodec, Tile, as_it_is
 from fastops._kernels.core.schedule cimport run_schedule, schedule_with_scratch, worker_part, workspace_for
 from fastops._kernels.core.workspace cimport Workspace, carve, carve_zeros, measuring, within
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
 from fastops._kernels.interpolation.map_coordinates cimport MapPlan
 from fastops._kernels.interpolation.micro.bspline cimport GROUP, MOST_TAPS, damping_for
+from fastops._kernels.interpolation.micro.byte_pixels cimport ByteBatch
 from fastops._kernels.interpolation.micro.map_coordinates cimport MOST_FAST_AXES, POINTS, PointBatch
 from fastops._kernels.interpolation.spline_sampler cimport (
     CUT_OFF, SplineOptions, edge_slack, first_tap, is_constant,
@@ -54,6 +55,7 @@ cdef struct AxisTaps:  # a point's distinct taps on one axis, without those of t
 cdef struct MapWorker:
     MapJob* job
     int number
+    bint folded  # whether any of the batch's coordinates was
     char* row  # a batch's outputs, unless they go straight to the target
     PointBatch batch
     double* at  # by axis and point
@@ -61,6 +63,8 @@ cdef struct MapWorker:
     Py_ssize_t* offsets
     Py_ssize_t* blanks
     char* raw
+    char* native  # copies of a foreign source's taps
+    int32_t* doubtful  # the points that `sample_bytes` leaves out
     AxisTaps* axis_taps  # of one point: a single tap, which gives one axis a partner, and then each axis
     void* taps[<int> WAITING_TAPS]  # that wait to be summed
     void* corner  # the point's first tap
@@ -137,13 +141,13 @@ cdef void compute_coordinates(
         move_to_edge(at, count, last, last + slack, last)
 
 
-cdef void locate_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_ssize_t count) noexcept nogil:
-    """Find the batch's folded coordinates, its weights, and the offset of each point's first tap."""
+cdef void place_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_ssize_t count) noexcept nogil:
+    """Find the batch's folded coordinates."""
     cdef int mode = plan.sampler.mode, axis
     cdef double padding = plan.padding, last
     cdef double* at
     cdef Py_ssize_t length, i
-    memset(worker.batch.offsets, 0, count * sizeof(double))
+    worker.folded = False
     for axis in range(plan.rank):
         at, length = worker.at + axis * POINTS, plan.sampler.axes[axis].length
         if plan.affine:
@@ -155,11 +159,22 @@ cdef void locate_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_s
                 at[i] += padding
         if mode != NEAREST and mode != CONSTANT and mode != CUT_OFF:
             last = length - 1
+            if plan.affine and 0 <= at[0] <= last and 0 <= at[count - 1] <= last:
+                continue
+            worker.folded = True
             for i in range(count):
                 if at[i] < 0 or at[i] > last:
                     at[i] = fold_coordinate(at[i], length, mode)
+
+
+cdef void locate_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t count) noexcept nogil:
+    """Find from the batch's coordinates its weights, and the offset of each point's first tap."""
+    cdef Axis* axes = plan.sampler.axes
+    cdef int axis
+    memset(worker.batch.offsets, 0, count * sizeof(double))
+    for axis in range(plan.rank):
         plan.sampler.kernels.locate[plan.order](
-            at, count, length, plan.sampler.axes[axis].source, worker.batch.offsets,
+            worker.at + axis * POINTS, count, axes[axis].length, axes[axis].source, worker.batch.offsets,
             worker.batch.weights + axis * (plan.order + 1) * POINTS, POINTS, NULL,
         )
 
@@ -189,6 +204,12 @@ cdef inline bint gives_constant(MapPlan* plan, MapWorker* worker, Py_ssize_t poi
 
 cdef void blend_waiting_taps(MapPlan* plan, MapWorker* worker, double* out, bint completes) noexcept nogil:
     """Add the taps that wait to the point's sums. With `completes` they are its last."""
+    cdef Py_ssize_t pixel = plan.sampler.channels * plan.sampler.size, t
+    cdef char* copy
+    for t in range(worker.waiting if plan.sampler.foreign else 0):
+        copy = worker.native + (t + (worker.blends > 0)) * pixel  # the corner keeps its place
+        copy_native(&plan.sampler, <char*> worker.taps[t], copy, plan.sampler.channels)
+        worker.taps[t] = copy
     if worker.blends == 0:
         worker.corner = worker.taps[0]
     plan.sampler.kernels.blend[<int> plan.sampler.source_kind](
@@ -284,13 +305,41 @@ cdef bint sum_listed_taps(MapPlan* plan, MapWorker* worker, Py_ssize_t point, do
     return True
 
 
+cdef char* copy_patch(MapPlan* plan, int axis, char* source, char* patch) noexcept nogil:
+    """Copy a point's taps on this axis and the later ones, and return where the copy ends."""
+    cdef int t
+    if axis == plan.rank:
+        copy_native(&plan.sampler, source, patch, plan.sampler.channels)
+        return patch + plan.sampler.channels * plan.sampler.size
+    for t in range(plan.order + 1):
+        patch = copy_patch(plan, axis + 1, source + t * plan.sampler.axes[axis].source, patch)
+    return patch
+
+
+cdef Py_ssize_t sample_patches(MapPlan* plan, MapWorker* worker, Py_ssize_t count) noexcept nogil:
+    """Run the micro-kernel on native copies of just the taps of a foreign source that the batch reads."""
+    cdef PointBatch batch = worker.batch
+    cdef Py_ssize_t stride = plan.patch_bytes, i
+    cdef int axis
+    for i in range(count):
+        if fabs(batch.offsets[i]) < INFINITY:
+            copy_patch(plan, 0, batch.source + <Py_ssize_t> batch.offsets[i], worker.native + i * stride)
+            batch.offsets[i] = i * stride
+    batch.source, batch.ahead = worker.native, 0
+    for axis in range(plan.rank):
+        stride //= plan.order + 1
+        batch.strides[axis] = stride
+    return plan.sample(&batch, plan.rank, count, NULL)
+
+
 cdef void interpolate_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t count, double* out) noexcept nogil:
     """Sum the batch's points with the micro-kernel, and from lists those that it leaves out."""
     cdef Py_ssize_t channels = plan.sampler.channels, point, i, c
     cdef PointBatch* batch = &worker.batch
     batch.out = out
-    if plan.sample != NULL:
-        aim_ahead(plan, worker)
+    if plan.patch_bytes:
+        count = sample_patches(plan, worker, count)
+    elif plan.sample != NULL:
         count = plan.sample(batch, plan.rank, count, NULL)
     for i in range(count):
         point = i if plan.sample == NULL else batch.left_out[i]
@@ -299,6 +348,56 @@ cdef void interpolate_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t count, 
                 out[point * channels + c] = plan.sampler.cval
         elif not sum_listed_taps(plan, worker, point, out + point * channels):
             return
+
+
+cdef inline bint lies_beyond(
+    MapPlan* plan, MapWorker* worker, Py_ssize_t first, Py_ssize_t last
+) noexcept nogil:
+    """Whether two points of an image lie so far past the same edge that order 1 gives the constant."""
+    cdef double margin = plan.sampler.mode == CONSTANT, end, a, b
+    cdef int axis
+    for axis in range(2 if plan.sampler.mode == CONSTANT or plan.sampler.mode == CUT_OFF else 0):
+        a, b = worker.at[axis * POINTS + first], worker.at[axis * POINTS + last]
+        end = plan.sampler.axes[axis].length - 1 + margin
+        if -1e9 < a < -margin and -1e9 < b < -margin or end < a < 1e9 and end < b < 1e9:
+            return True
+    return False
+
+
+cdef void interpolate_bytes(MapPlan* plan, MapWorker* worker, Py_ssize_t count, char* out) noexcept nogil:
+    """Make a batch of an image of bytes, in float64 only where the micro-kernel for those is in doubt."""
+    cdef Axis* axes = plan.sampler.axes
+    cdef Py_ssize_t channels = plan.sampler.channels, kept = 0, point, i, c
+    cdef uint8_t constant = <uint8_t> plan.sampler.cval
+    cdef ByteBatch batch = ByteBatch(
+        <uint8_t*> worker.batch.source, axes[0].length, axes[1].length, axes[0].source, channels,
+        worker.batch.ahead, plan.sampler.mode == NEAREST, plan.affine, worker.at, <uint8_t*> out,
+        worker.doubtful,
+    )
+    cdef double* at
+    for i in range(2):  # an affine map's points lie between the first and the last, unless they were folded
+        at = worker.at + i * POINTS
+        batch.inside &= 0 <= min(at[0], at[count - 1]) and max(at[0], at[count - 1]) < axes[i].length - 1
+        batch.inside &= not worker.folded and at[0] + at[count - 1] >= 0  # and not NaN
+    if plan.affine and lies_beyond(plan, worker, 0, count - 1):
+        memset(out, constant, count * channels)
+        return
+    for i in range(plan.kernels.sample_bytes(&batch, count)):
+        point = worker.doubtful[i]
+        if lies_beyond(plan, worker, point, point):
+            for c in range(min(channels, 4)):
+                out[point * channels + c] = constant
+        else:
+            worker.at[kept], worker.at[POINTS + kept] = worker.at[point], worker.at[POINTS + point]
+            worker.doubtful[kept] = <int32_t> point
+            kept += 1
+    if kept:
+        locate_batch(plan, worker, kept)
+        interpolate_batch(plan, worker, kept, <double*> worker.row)
+        plan.sampler.finish(worker.row, worker.raw, kept * channels)
+    for i in range(kept):
+        for c in range(min(channels, 4)):
+            out[worker.doubtful[i] * channels + c] = worker.raw[i * channels + c]
 
 
 cdef inline Py_ssize_t border_offset(
@@ -368,7 +467,13 @@ cdef void fill_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index) noexce
         fetch_block(target + strides[plan.down], 0, 1, count * plan.writer.pixel_stride)
     if as_it_is(&plan.writer):
         row = target
-    locate_batch(plan, worker, index, count)
+    place_batch(plan, worker, index, count)
+    if plan.sample != NULL:
+        aim_ahead(plan, worker)
+    if plan.in_bytes:
+        interpolate_bytes(plan, worker, count, target)
+        return
+    locate_batch(plan, worker, count)
     if plan.order:
         interpolate_batch(plan, worker, count, <double*> row)
     else:
@@ -389,6 +494,10 @@ cdef void lay_out_map(MapPlan* plan, MapWorker* worker, Workspace* memory) noexc
     worker.batch.offsets = <double*> carve_zeros(memory, points)
     worker.batch.weights = <double*> carve(memory, points * plan.rank * (plan.order + 1))
     worker.batch.left_out = <int32_t*> carve(memory, points)
+    if plan.in_bytes:
+        worker.doubtful = <int32_t*> carve(memory, points)
+    if plan.sampler.foreign:
+        worker.native = carve(memory, max(row, POINTS * plan.patch_bytes))
 
 
 cdef void start_map_worker(MapJob* job, MapWorker* worker, int number) noexcept nogil:
@@ -459,6 +568,18 @@ cdef void plan_coordinates(MapPlan* plan, Context* context, View* coordinates) n
     )
 
 
+cdef bint suits_bytes(MapPlan* plan, View* source, View* target, SplineOptions* options) noexcept nogil:
+    """Whether the plan meets the contract of `sample_bytes`, and its constant needs no rounding."""
+    cdef Py_ssize_t channels = plan.sampler.channels
+    if not (plan.order == 1 and plan.rank == 2 and source.kind == target.kind == U8 and plan.writer.packed):
+        return False
+    if options.boolean_target or not (0 <= options.cval <= 255 and options.cval == <int> options.cval):
+        return False
+    if channels > 4 or source.strides[1] != channels or min(source.shape[0], source.shape[1]) < 2:
+        return False
+    return source.strides[0] >= 8 and source.strides[0] * source.shape[0] + source.shape[1] * 4 < INT32_MAX
+
+
 cdef void prepare_map_coordinates(
     MapPlan* plan, Context* context, View* source, View* target, View* coordinates, int order, double padding,
     SplineOptions* options,
@@ -488,6 +609,9 @@ cdef void prepare_map_coordinates(
     if not plan.affine:
         plan_coordinates(plan, context, coordinates)
 
+    plan.in_bytes, plan.patch_bytes = suits_bytes(plan, source, target, options), 0
+    if plan.sampler.foreign and plan.sample != NULL:
+        plan.patch_bytes = <Py_ssize_t> taps * plan.sampler.channels * plan.sampler.size
     lay_out_map(plan, &worker, &memory)
     cost = NS_PER_POINT + NS_PER_MAP_TAP * taps * plan.sampler.channels
     cost *= min(shape[plan.along], <Py_ssize_t> POINTS)

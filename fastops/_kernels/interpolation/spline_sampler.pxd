@@ -25,6 +25,7 @@ cdef struct Sampler:  # what the plans of the two interpolating drivers know of 
     Py_ssize_t target_shape[<int> MOST_AXES]
     Py_ssize_t target_strides[<int> MOST_AXES]
     Py_ssize_t channels
+    bint foreign, swapped  # whether the source is swapped or not aligned, so that `copy_native` must read it
     int mode
     double cval
     bint copies  # order 0 between arrays of one dtype: nothing passes through float64

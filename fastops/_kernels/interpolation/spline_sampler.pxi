@@ -29,8 +29,8 @@ cdef int view_samples(ndarray source, ndarray target, View* reading, View* writi
         raise ValueError("each array needs an axis beside that of the channels")
     if not reading.shape[reading.ndim - 1] == writing.shape[writing.ndim - 1] <= MOST_CHANNELS:
         raise ValueError("source and target must have the same few channels")
-    if reading.swapped or not reading.aligned or not cnp.PyArray_ISWRITEABLE(target):
-        raise ValueError("the source must be native and aligned, and the target writable")
+    if not cnp.PyArray_ISWRITEABLE(target):
+        raise ValueError("the target must be writable")
     if cnp.PyArray_SIZE(source) == 0 or cnp.PyArray_SIZE(target) == 0:
         raise ValueError("neither array may be empty")
     return 0
@@ -56,6 +56,7 @@ cdef void plan_sampler(
     sampler.kernels = interpolation_kernels(context).bspline
     sampler.source_kind, sampler.size = source.kind, size_of(source.kind)
     sampler.channels, sampler.mode, sampler.cval = source.shape[source.ndim - 1], options.mode, options.cval
+    sampler.foreign, sampler.swapped = source.swapped or not source.aligned, source.swapped
     sampler.copies = order == 0 and source.kind == target.kind and (
         options.boolean_source == options.boolean_target
     )
@@ -115,14 +116,26 @@ cdef double fold_coordinate(double at, Py_ssize_t length, int mode) noexcept nog
     return at + (whole_periods(-1 - at if mode == WRAP else -at, period) + period)
 
 
+cdef void copy_native(Sampler* sampler, char* source, char* target, Py_ssize_t count) noexcept nogil:
+    """Copy so many neighbouring elements of the source in native byte order."""
+    cdef Py_ssize_t flip = sampler.size - 1 if sampler.swapped else 0, i
+    for i in range(count * sampler.size):
+        target[i] = source[i ^ flip]
+
+
 cdef void load_elements(
     Sampler* sampler, char* source, Py_ssize_t* offsets, Py_ssize_t count, char* raw, char* row
 ) noexcept nogil:
     """Load the elements at these offsets into a scratch row."""
-    if count:
-        sampler.gather(source, offsets, row if sampler.load == NULL else raw, count)
-        if sampler.load != NULL:
-            sampler.load(raw, row, count)
+    cdef char* elements = row if sampler.load == NULL else raw
+    cdef Py_ssize_t i
+    if sampler.foreign:
+        for i in range(count):
+            copy_native(sampler, source + offsets[i], elements + i * sampler.size, 1)
+    elif count:
+        sampler.gather(source, offsets, elements, count)
+    if count and sampler.load != NULL:
+        sampler.load(raw, row, count)
 
 
 cdef inline void set_sized(

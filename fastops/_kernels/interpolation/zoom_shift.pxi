@@ -185,6 +185,8 @@ cdef void load_row(ZoomPlan* plan, ZoomWorker* worker, char* row, char* line) no
     if row == NULL:
         set_constant(sampler, line, NULL, worker.length)
         return
+    if sampler.foreign:
+        start = end = 0
     load_elements(sampler, row, worker.offsets, start, worker.raw, line)
     if end and sampler.load != NULL:
         sampler.load(row + worker.offsets[start], line + start * size, end - start)

@@ -7,6 +7,7 @@ moments            minimum, maximum, mean and standard deviation of groups (see 
 present_moments    the same of the values that are not NaN
 block_reduce       sums, means and extremes of blocks that lie side by side
 rescale            (x - centre) * scale + bias for each group: normalize, standardize and to_tensor
+short_groups       both of those in one pass, for many groups of a few members
 histogram          counts by bin, and the look-up by bin that equalizes them
 nms                non-maximum suppression
 descriptor_match   nearest neighbours between two sets of descriptors

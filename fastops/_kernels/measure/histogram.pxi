@@ -1,7 +1,7 @@
 """Counts the values of a plane by bin, and replaces them by their bin's entry in a table."""
 
 cimport numpy as cnp
-from libc.math cimport isfinite
+from libc.math cimport isfinite, rint, rintf
 from libc.stdint cimport int64_t, uint16_t, uint8_t
 from libc.string cimport memset
 
@@ -253,3 +253,39 @@ def look_up_bins(
     with nogil:
         run_bin_lookup(&plan, &context, plane.data, table.data, out.data, NULL)
     check(&context)
+
+
+def equalizing_levels(cnp.ndarray counts not None, Py_ssize_t num_bins, cnp.ndarray entries not None):
+    """Write each used level's equalized one to `entries`, which has one more; False if only one is used.
+
+    A level ranks as the highest in its bin. The entries are uint8 or uint16, as `counts` has 256 or 65536.
+    """
+    cdef Py_ssize_t levels = cnp.PyArray_SIZE(counts), low = 0, high = levels - 1, start, end, x
+    if levels not in (256, 65536) or num_bins < 2:
+        raise ValueError("there must be a count for each level, and at least two bins")
+    cdef int64_t* found = <int64_t*> data_of(counts, levels, 8)
+    cdef void* table = data_of(entries, levels + 1, 1 if levels == 256 else 2)
+    cdef int64_t rank = 0, total = 0
+    while low < high and found[low] == 0:
+        low += 1
+    while low < high and found[high] == 0:
+        high -= 1
+    if low == high:
+        return False
+    cdef Py_ssize_t span = high - low + 1, bins = min(num_bins, span), number
+    start = low + divide_up(span, bins)  # the first bin stays 0
+    for x in range(start, high + 1):
+        total += found[x]
+    cdef float single = <float> (levels - 1) / <float> total  # for uint8, which then rounds as OpenCV does
+    cdef double scale = <double> (levels - 1) / total
+    for number in range(2, bins + 1):
+        end = start + 1 if bins == span else low + <Py_ssize_t> ((<int64_t> number * span - 1) // bins + 1)
+        for x in range(start, end):
+            rank += found[x]
+        for x in range(start, end):
+            if levels == 256:
+                (<uint8_t*> table)[x] = <uint8_t> rintf(<float> rank * single)
+            else:
+                (<uint16_t*> table)[x] = <uint16_t> rint(rank * scale)
+        start = end
+    return True

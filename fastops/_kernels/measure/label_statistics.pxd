@@ -3,7 +3,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from fastops._kernels.core.context cimport View
 from fastops._kernels.core.micro.convert cimport Convert, Type
 from fastops._kernels.core.row_io cimport RowCodec
-from fastops._kernels.measure.micro.label_statistics cimport Accumulate, Assign
+from fastops._kernels.measure.micro.label_statistics cimport Accumulate, Assign, Mark
 
 
 cdef enum ValueForm:  # in which a micro-kernel takes the values
@@ -24,9 +24,11 @@ cdef struct LabelStatisticsPlan:
     TableShape tables
     # Slots come from `assign`, or else from a hash table of 2**hash_bits entries; with neither, all are 0.
     Assign assign
+    Mark mark  # finds the pixels that have a slot of their own; NULL unless there is `assign`
     int hash_bits
     uint64_t low, span
     ValueForm form
+    bint needs_rows, has_places  # whether the kernel needs its pixels in order, and whether it notes places
     Convert to_doubles
     Accumulate accumulate
     int threads

@@ -5,8 +5,8 @@ The pixels, in C order, are cut into as many bands as there are tables, and one 
 
 cimport numpy as cnp
 from cpython.long cimport PyLong_AsUnsignedLongLongMask
-from libc.stdint cimport INT32_MAX, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.stdint cimport INT32_MAX, int64_t, uint32_t, uint64_t, uint8_t
+from libc.string cimport memcpy, memmove, memset
 
 from fastops._kernels.core.axes cimport Roles
 from fastops._kernels.core.context cimport Context, View, divide_up
@@ -22,7 +22,7 @@ from fastops._kernels.measure.label_statistics cimport (
     AS_DOUBLES, AS_KEYS, AS_THEY_ARE, LESS_BASES, NOT_AT_ALL, FlatReader, LabelStatisticsBuffers,
     LabelStatisticsPlan, TableShape,
 )
-from fastops._kernels.measure.micro.label_statistics cimport CHUNK, LabelStatisticsKernels, PixelChunk
+from fastops._kernels.measure.micro.label_statistics cimport CHUNK, GROUP, LabelStatisticsKernels, PixelChunk
 from fastops._kernels.morphology.drivers cimport make_keys
 
 
@@ -31,7 +31,9 @@ cdef enum:
     MOST_BAND = 1 << 30  # pixels; the sums of the halves of so many 64-bit integers do not overflow
     PIXELS_PER_CELL = 32  # keeps the tables small beside the input
     FEW_LISTED = 4096  # for fewer labels the hash table is at most an eighth full, and otherwise half
+    CHUNK_GROUPS = 64  # CHUNK / GROUP
     CHUNKS_PER_POLL = 256
+    CHUNKS_PER_TRIAL = 8  # after a chunk with many wanted pixels, so many are not searched for them
 
 cdef double ACCUMULATED_PIXEL_NS = 1  # an estimate
 
@@ -50,6 +52,9 @@ cdef struct ChunkScratch:
     uint64_t raw[CHUNK]
     uint64_t converted[CHUNK]
     uint32_t slots[CHUNK]
+    uint8_t marks[CHUNK]
+    Py_ssize_t groups  # that have wanted pixels, and start at the `places`; 0 if the chunk is taken whole
+    Py_ssize_t places[CHUNK_GROUPS]
 
 
 cdef FlatReader flat_reader(Context* context, View* view) noexcept nogil:
@@ -115,12 +120,42 @@ cdef void fill_hash_table(LabelStatisticsJob* job) noexcept nogil:
         )
 
 
-cdef void find_slots(LabelStatisticsJob* job, PixelChunk* chunk, ChunkScratch* scratch) noexcept nogil:
+cdef Py_ssize_t list_groups(ChunkScratch* scratch) noexcept nogil:
+    """List where the groups with a mark start in a whole chunk, and return their number."""
+    cdef Py_ssize_t count = 0, x
+    cdef uint64_t marks
+    for x in range(CHUNK_GROUPS):
+        memcpy(&marks, scratch.marks + x * GROUP, GROUP)
+        scratch.places[count] = x * GROUP
+        count += marks != 0
+    return count
+
+
+cdef inline char* listed_groups(ChunkScratch* scratch, char* whole, Py_ssize_t size) noexcept nogil:
+    """Return a chunk's elements, which are only those of the listed groups if there are any."""
+    cdef Py_ssize_t i, j
+    for i in range(scratch.groups):
+        for j in range(size):  # a group has 8 * size bytes, and `whole` may be the same memory
+            memmove(scratch.raw + i * size + j, whole + scratch.places[i] * size + 8 * j, 8)
+    return <char*> scratch.raw if scratch.groups else whole
+
+
+cdef void correct_places(PixelChunk* chunk, ChunkScratch* scratch) noexcept nogil:
+    """Move the extremes' places in the first slot from among the listed groups to where they came from."""
+    cdef int64_t* places = <int64_t*> chunk.table + 2
+    cdef int64_t at
+    cdef int i
+    for i in range(2):
+        at = places[i] - chunk.start
+        if 0 <= at < chunk.count:
+            places[i] = chunk.start + scratch.places[at // GROUP] + at % GROUP
+
+
+cdef void find_slots(
+    LabelStatisticsJob* job, char* labels, PixelChunk* chunk, ChunkScratch* scratch
+) noexcept nogil:
     """Put the slot of each of the chunk's pixels in scratch.slots."""
     cdef LabelStatisticsPlan* plan = job.plan
-    cdef char* labels = read_flat(
-        &plan.labels, &job.buffers.labels, chunk.start, chunk.count, <char*> scratch.raw
-    )
     cdef int bits = plan.hash_bits
     cdef Py_ssize_t x
     if plan.assign != NULL:
@@ -134,10 +169,9 @@ cdef void find_slots(LabelStatisticsJob* job, PixelChunk* chunk, ChunkScratch* s
 cdef void* find_values(LabelStatisticsJob* job, PixelChunk* chunk, ChunkScratch* scratch) noexcept nogil:
     """Return the chunk's values in the form that the micro-kernel takes."""
     cdef LabelStatisticsPlan* plan = job.plan
-    cdef char* values = read_flat(
-        &plan.values, &job.buffers.values, chunk.start, chunk.count, <char*> scratch.raw
-    )
-    cdef Py_ssize_t x
+    cdef Py_ssize_t count = <Py_ssize_t> CHUNK if scratch.groups else chunk.count, x
+    cdef char* values = read_flat(&plan.values, &job.buffers.values, chunk.start, count, <char*> scratch.raw)
+    values = listed_groups(scratch, values, plan.values.codec.size)
     if plan.form == AS_THEY_ARE:
         return values
     if plan.form == AS_KEYS:
@@ -150,12 +184,44 @@ cdef void* find_values(LabelStatisticsJob* job, PixelChunk* chunk, ChunkScratch*
     return scratch.converted
 
 
+cdef bint accumulate_chunk(
+    LabelStatisticsJob* job, PixelChunk* chunk, ChunkScratch* scratch, bint searches
+) noexcept nogil:
+    """Add a chunk to its table. Returns False if it `searches` for the wanted pixels, and finds many.
+
+    Groups without any are left out, which changes no sum but that of the last slot.
+    """
+    cdef LabelStatisticsPlan* plan = job.plan
+    cdef bint sparse = True
+    cdef char* labels
+    scratch.groups = 0
+    if plan.assign != NULL or plan.hash_bits:
+        labels = read_flat(&plan.labels, &job.buffers.labels, chunk.start, chunk.count, <char*> scratch.raw)
+        if searches:
+            if not plan.mark(labels, plan.low, plan.span, scratch.marks, chunk.count):
+                return True
+            if chunk.count == CHUNK:
+                scratch.groups = list_groups(scratch)
+            sparse = 2 * GROUP * scratch.groups <= CHUNK
+            if not sparse or plan.needs_rows:
+                scratch.groups = 0
+        if scratch.groups:
+            chunk.count = GROUP * scratch.groups
+        find_slots(job, listed_groups(scratch, labels, plan.labels.codec.size), chunk, scratch)
+    if plan.form != NOT_AT_ALL:
+        chunk.values = find_values(job, chunk, scratch)
+    plan.accumulate(chunk)
+    if scratch.groups and plan.has_places:
+        correct_places(chunk, scratch)
+    return sparse
+
+
 cdef void accumulate_band(void* argument, Py_ssize_t band, int worker) noexcept nogil:
     """Add one band of the pixels to its table, a chunk at a time."""
     cdef LabelStatisticsJob* job = <LabelStatisticsJob*> argument
     cdef LabelStatisticsPlan* plan = job.plan
     cdef LabelStatisticsBuffers* buffers = job.buffers
-    cdef Py_ssize_t end = min((band + 1) * plan.band_pixels, plan.pixels), turn = 0
+    cdef Py_ssize_t end = min((band + 1) * plan.band_pixels, plan.pixels), turn = 0, trial = 0
     cdef PixelChunk chunk
     cdef ChunkScratch scratch
     memset(scratch.slots, 0, sizeof(scratch.slots))
@@ -166,11 +232,8 @@ cdef void accumulate_band(void* argument, Py_ssize_t band, int worker) noexcept 
         chunk.count = min(<Py_ssize_t> CHUNK, end - chunk.start)
         aim_prefetch(&chunk, 0, &plan.labels, &buffers.labels, plan.pixels)
         aim_prefetch(&chunk, 1, &plan.values, &buffers.values, plan.pixels)
-        if plan.assign != NULL or plan.hash_bits:
-            find_slots(job, &chunk, &scratch)
-        if plan.form != NOT_AT_ALL:
-            chunk.values = find_values(job, &chunk, &scratch)
-        plan.accumulate(&chunk)
+        if not accumulate_chunk(job, &chunk, &scratch, plan.mark != NULL and turn >= trial):
+            trial = turn + CHUNKS_PER_TRIAL
         chunk.start += CHUNK
         turn += 1
 
@@ -183,6 +246,8 @@ cdef bint choose_accumulation(
     cdef bint long_integers = values.kind == I64 or values.kind == U64, has_sign = values.kind == I64
     cdef bint exact = long_integers and not has_bases
     cdef Py_ssize_t cells = plan.tables.cells
+    plan.has_places = statistic == EXTREMES
+    plan.needs_rows = statistic == MOMENTS or plan.has_places and plan.tables.slots > 2
     plan.form = AS_THEY_ARE if values.kind == F64 else AS_DOUBLES
     if long_integers and has_bases:
         plan.form = LESS_BASES
@@ -222,6 +287,8 @@ cdef bint choose_assignment(
     if rule == LISTED:
         plan.hash_bits = max(bit_length(plan.span * (8 if plan.span < FEW_LISTED else 2)), 1)
         return True
+    if plan.span:
+        plan.mark = kernels.mark[plan.labels.codec.size]
     if rule == APART:
         plan.assign = kernels.apart[plan.labels.codec.size]
         return <uint64_t> (plan.tables.slots - 1) == plan.span

@@ -32,11 +32,6 @@ cdef struct NetworkJob:
     bint found_nan
 
 
-cdef inline void* value_at(Strip* strip, CellPlace* place, Py_ssize_t i, Py_ssize_t x) noexcept nogil:
-    """Return the address of the value under a cell, for element `x` of the strip's output row `i`."""
-    return <char*> strip.rows[place.row + i] + (place.offset + x) * strip.pipeline.reader.size
-
-
 cdef inline void select_row(
     Strip* strip, void* room, void* out, Py_ssize_t count, Ahead ahead
 ) noexcept nogil:
@@ -61,23 +56,35 @@ cdef inline void select_at_edges(Strip* strip, void* room, Py_ssize_t size) noex
     cdef char* gathered = <char*> room + wires * WIRE_BYTES
     cdef char* results = gathered + wires * pitch
     cdef char* lane
-    cdef void** rows
+    cdef char* rows[<int> BLOCK]  # copies, which need no reloading after each store of bytes
+    cdef CellPlace place
+    cdef Py_ssize_t* borders = tile.borders
+    cdef Py_ssize_t skipped = strip.count - both
+    cdef bint constant = tile.constant
     for k in range(wires):
         lane = strip.pointers[k] = gathered + k * pitch
-        rows = strip.rows + job.places[k].row
-        if tile.constant:
+        place = job.places[k]
+        if k == wires - 1 and size < 4:  # it is only searched for a NaN
+            break
+        for i in range(BLOCK):
+            rows[i] = <char*> strip.rows[place.row + i]
+        if constant:
             fill(lane, both * BLOCK, pipeline.work, pipeline.cval)
         for e in range(both):
-            x = job.places[k].offset + (e if e < left else strip.count - both + e)
+            x = place.offset + (e if e < left else skipped + e)
             if not left <= x < left + inside:
-                x = -1 if tile.constant else tile.borders[x if x < left else x - inside]
-            for i in range(BLOCK if x >= 0 else 0):
-                memcpy(lane + (e * BLOCK + i) * size, <char*> rows[i] + x * size, size)
+                if constant:
+                    continue
+                x = borders[x if x < left else x - inside]
+            for i in range(BLOCK):
+                memcpy(lane + (e * BLOCK + i) * size, rows[i] + x * size, size)
     select_row(strip, room, results, max(both * BLOCK, LINE // size), nothing(strip))
+    for i in range(BLOCK):
+        rows[i] = <char*> strip.out[i]
     for e in range(both):
-        x = e if e < left else strip.count - both + e
+        x = e if e < left else skipped + e
         for i in range(BLOCK):
-            memcpy(<char*> strip.out[i] + x * size, results + (e * BLOCK + i) * size, size)
+            memcpy(rows[i] + x * size, results + (e * BLOCK + i) * size, size)
 
 
 cdef void network_step(Strip* strip) noexcept nogil:
@@ -88,9 +95,12 @@ cdef void network_step(Strip* strip) noexcept nogil:
     cdef Py_ssize_t channels = strip.pipeline.borrows * strip.pipeline.roles.channel.length, i, k
     cdef Py_ssize_t first = strip.tile.left * channels, size = strip.pipeline.reader.size
     cdef Py_ssize_t count = strip.count - first - strip.tile.right * channels
+    cdef void** pointers = strip.pointers
+    cdef void** rows = strip.rows
+    cdef CellPlace* places = job.places
     for i in range(strip.height):
         for k in range(job.network.wires + 1):
-            strip.pointers[k] = value_at(strip, &job.places[k], i, first)
+            pointers[k] = <char*> rows[places[k].row + i] + (places[k].offset + first) * size
         select_row(strip, room, <char*> strip.out[i] + first * size, count, strip.ahead[i])
     if count == strip.count:
         return

@@ -11,6 +11,7 @@ twin       two vectors side by side, with operators
 elementary functions of twins within 2 ulp, in `exponential.hpp`, `roots.hpp` and `trigonometry.hpp`, which
            are made of `floats.hpp` and `coefficients.hpp`
 gather     loads from scattered places, and shuffles by a table; `widening_gather` also converts to float64
+word_pairs eight bytes from each of many places
 transpose  squares transposed in registers
 byte_lut   bytes looked up in a table, and their bits counted
 order      minima, maxima and median networks of every type

@@ -4,6 +4,7 @@ elementwise     arithmetic and comparison of two arrays
 math            exp, log, powers, trigonometry and their like, which `elementwise` runs
 transpose       a batch of matrices, in blocks that fit the cache; other subjects use its micro-kernel too
 permute         any order of axes: by `transpose` where that serves, and otherwise by a strided copy
+reverse_axes    from Fortran's order to C's, for any rank
 copy4d          a threaded copy between parts of float32 images
 
 An operator's plan is in its `.pxd`, its `prepare`, `run` and Python function are in its `.pxi`, and its

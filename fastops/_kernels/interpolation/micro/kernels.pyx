@@ -3,6 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 
 include "bspline.pxi"
+include "byte_pixels.pxi"
 include "map_coordinates.pxi"
 include "resize.pxi"
 

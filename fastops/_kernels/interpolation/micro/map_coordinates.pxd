@@ -1,6 +1,7 @@
 from libc.stdint cimport int32_t
 
 from fastops._kernels.core.micro.convert cimport TYPES
+from fastops._kernels.interpolation.micro.byte_pixels cimport SampleBytes
 
 
 cdef enum:
@@ -25,4 +26,5 @@ ctypedef Py_ssize_t (*SamplePoints)(PointBatch* batch, int axes, Py_ssize_t coun
 
 cdef struct MapKernels:
     SamplePoints sample[<int> TYPES][6]  # by order: 1 for every type, 2 to 5 for float64; otherwise NULL
+    SampleBytes sample_bytes
     void (*ramp)(double start, double first, double slope, double* out, Py_ssize_t count) noexcept nogil

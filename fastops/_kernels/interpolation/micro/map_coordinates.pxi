@@ -375,4 +375,5 @@ map_coordinates_table.sample[<int> F64][2] = <SamplePoints> higher_order[Three]
 map_coordinates_table.sample[<int> F64][3] = <SamplePoints> higher_order[Four]
 map_coordinates_table.sample[<int> F64][4] = <SamplePoints> higher_order[Five]
 map_coordinates_table.sample[<int> F64][5] = <SamplePoints> higher_order[Six]
+map_coordinates_table.sample_bytes = sample_bytes
 map_coordinates_table.ramp = ramp

@@ -5,6 +5,7 @@ from fastops._kernels.measure.micro.label_statistics cimport LabelStatisticsKern
 from fastops._kernels.measure.micro.moments cimport MomentKernels
 from fastops._kernels.measure.micro.nms cimport NmsKernels
 from fastops._kernels.measure.micro.rescale cimport RescaleKernels
+from fastops._kernels.measure.micro.short_groups cimport ShortGroupKernels
 
 
 cdef struct MeasureKernels:
@@ -12,6 +13,7 @@ cdef struct MeasureKernels:
     LabelStatisticsKernels* label_statistics
     MomentKernels* moments
     RescaleKernels* rescale
+    ShortGroupKernels* short_groups
     HistogramKernels* histogram
     NmsKernels* nms
     DescriptorKernels* descriptor_match

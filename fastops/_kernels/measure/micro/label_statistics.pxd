@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t, uint8_t
 
 
 cdef struct PixelChunk:  # consecutive pixels, in C order
@@ -17,14 +17,19 @@ cdef struct PixelChunk:  # consecutive pixels, in C order
 ctypedef void (*Assign)(
     void* labels, uint64_t low, uint64_t span, uint32_t* slots, Py_ssize_t count
 ) noexcept nogil
+ctypedef bint (*Mark)(
+    void* labels, uint64_t low, uint64_t span, uint8_t* marks, Py_ssize_t count
+) noexcept nogil
 ctypedef void (*Accumulate)(PixelChunk* chunk) noexcept nogil
 
 cdef enum:
     CHUNK = 512  # the most pixels in a chunk
+    GROUP = 8  # pixels that are added up in registers if they share a slot
 
 cdef struct LabelStatisticsKernels:
     Assign apart[9]  # by the labels' size in bytes
     Assign together[9]
+    Mark mark[9]
     # Each of these keeps something else for a slot, in cells of 8 bytes.
     Accumulate totals  # the sum, as a double
     Accumulate sums  # the count and the sum, as doubles

@@ -8,7 +8,9 @@ from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t, uint8_t
 from libc.string cimport memcpy
 
 from fastops._kernels.core.context cimport MOST_AXES
-from fastops._kernels.measure.micro.label_statistics cimport CHUNK, Assign, LabelStatisticsKernels, PixelChunk
+from fastops._kernels.measure.micro.label_statistics cimport (
+    CHUNK, GROUP, Assign, LabelStatisticsKernels, Mark, PixelChunk,
+)
 from fastops._kernels.simd.prefetch cimport prefetch
 
 
@@ -31,9 +33,6 @@ ctypedef fused extreme:
     int64_t
     uint64_t
 
-cdef enum:
-    GROUP = 8
-
 
 cdef void apart(bits* labels, uint64_t low, uint64_t span, uint32_t* slots, Py_ssize_t count) noexcept nogil:
     """Give the `span` labels from `low` on the slots from 0 on, and all others slot `span`."""
@@ -52,6 +51,28 @@ cdef void together(
     cdef Py_ssize_t x
     for x in range(count):
         slots[x] = <bits> (labels[x] - <bits> low) >= <bits> span
+
+
+cdef bint mark_labels(
+    bits* labels, uint64_t low, uint64_t span, uint8_t* marks, Py_ssize_t count
+) noexcept nogil:
+    """Return whether any is among the `span` labels from `low` on, and if so mark those with 1.
+
+    `span` is not 0, and those labels fit the type.
+    """
+    cdef bits first = <bits> low, last = <bits> (span - 1), nearest = <bits> -1
+    cdef Py_ssize_t x
+    cdef uint64_t found = 0
+    for x in range(count):
+        if bits is uint64_t:  # few tiers have their minimum
+            found |= labels[x] - first <= last
+        else:
+            nearest = min(nearest, <bits> (labels[x] - first))
+    if not (found if bits is uint64_t else nearest <= last):
+        return False
+    for x in range(count):
+        marks[x] = <bits> (labels[x] - first) <= last
+    return True
 
 
 cdef inline void prefetch_next_chunk(PixelChunk* chunk, Py_ssize_t x) noexcept nogil:
@@ -398,6 +419,7 @@ cdef LabelStatisticsKernels label_statistics_table
 cdef void register_assigning(bits* _) noexcept:
     label_statistics_table.apart[sizeof(bits)] = <Assign> apart[bits]
     label_statistics_table.together[sizeof(bits)] = <Assign> together[bits]
+    label_statistics_table.mark[sizeof(bits)] = <Mark> mark_labels[bits]
 
 
 register_assigning(<uint8_t*> NULL)
