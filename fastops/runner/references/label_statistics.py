@@ -42,7 +42,11 @@ def _extrema(input: Any, members: list[Any]) -> tuple[Any, ...]:
 
 def _adapter(measure: Callable[..., Any], *first: Any) -> Callable[..., Call]:
     def prepare(self: object, input: Any, labels: Any, index: Any) -> Call:
-        return lambda: measure(*first, input, _members(labels, index))
+        def call() -> object:
+            found = measure(*first, input, _members(labels, np.atleast_1d(index)))
+            return found if np.ndim(index) else tuple(np.ravel(found))
+
+        return call
 
     return prepare
 

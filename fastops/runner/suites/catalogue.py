@@ -3,8 +3,8 @@
 from functools import cache
 
 from fastops.runner.suites.cases import Case
-from fastops.runner.suites.edges import edge_cases
 from fastops.runner.suites.cliffs import cliff_cases
+from fastops.runner.suites.edges import edge_cases
 from fastops.runner.suites.filters import filter_cases, float_image_cases
 from fastops.runner.suites.fusion import fusion_cases
 from fastops.runner.suites.geometry import geometry_cases

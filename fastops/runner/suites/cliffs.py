@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -48,6 +49,12 @@ def _operands(others: list[Shape], shape: Shape, dtype: str, rng: np.random.Gene
     return tuple(rng.standard_normal(one, np.dtype(dtype)) for one in (shape, *others))
 
 
+def _running_mean(size: int, line: Any) -> Any:
+    """Return `uniform_filter1d` by a cumulative sum; the usual reference takes a pass for each tap."""
+    totals = np.pad(line, (size // 2 + 1, (size - 1) // 2), "symmetric").cumsum()
+    return (totals[size:] - totals[:-size]) / size
+
+
 def _case(group: str, op: str, shape: Shape, dtype: str, inputs: Inputs = _noise, **params: Any) -> Case:
     def make(rng: np.random.Generator) -> tuple[Any, ...]:
         first, *others = inputs(shape, dtype, rng)
@@ -67,7 +74,8 @@ def _case(group: str, op: str, shape: Shape, dtype: str, inputs: Inputs = _noise
 
 
 def _on_images() -> Iterator[Case]:
-    yield _case("long windows", "ndimage/uniform_filter1d", (10**6,), "float64", size=10**5)
+    long_box = _case("long windows", "ndimage/uniform_filter1d", (10**6,), "float64", size=10**5)
+    yield replace(long_box, reference=partial(_running_mean, 10**5))
     options = {"angle": 25, "reshape": False, "order": 1, "mode": "grid-constant"}
     yield _case("interleaved channels", "ndimage/rotate", (1080, 1920, 3), "uint8", _photo, **options)
     for dtype in ("uint8", "uint16"):
