@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastops._arrays import Array, overlap
+from fastops._arrays import Array, in_a_row, overlap
 from fastops._filtering.borders import CONSTANT
 from fastops._filtering.execution import run_dense
 from fastops._kernels.core.drivers import border_indices
@@ -22,12 +22,12 @@ from fastops.runtime.tiers import active_tier
 LEAST_TAPS = 48  # fewer are always summed directly
 
 _TOLERANCES = {4: 5e-6, 8: 0.9e-13}  # by a float's size: the promised accuracy, less room for other roundings
-_ROUNDOFFS = 16  # an FFT's error, over the product of the norms of its tile and its kernel
+_ROUNDOFFS = 16  # an ample bound on an FFT's error, over the product of the norms of tile and kernel
 _LEVELS_OFF = 0.2  # by each of at most two passes, before the result is rounded
 _LARGEST_FLOAT32_SUM = 2.0**20  # that the conversion to integers takes
-_WEIGHTS = (1e-100, 1e100)  # the range of the largest
+_GAINS = (1e-100, 1e100)  # the range of the sum of |weight| that the driver takes
 # Nanoseconds on a Zen 3: to plan an FFT, and to add one weight times a vector in a dense kernel.
-_PLAN_NS, _TAP_NS = 30e3, 0.19
+_PLAN_NS, _TAP_NS = 12e3, 0.19
 _CHECKED_COST = 1.15  # of an FFT whose outputs are checked, beside one whose are not
 _LONGEST_FLOAT32_SUM = (64, 8192)  # the width and the weights beyond which direct sums are in float64
 
@@ -68,17 +68,16 @@ def fft_method(
 
     `level` is from `largest_level`. Integers may be off by a fixed amount, so their outputs need no checks.
     """
-    magnitudes = np.abs(kernel)
-    if not (math.prod(shape) and _WEIGHTS[0] < magnitudes.max() < _WEIGHTS[1]):
+    _, gain, norm = drivers.survey_kernel(in_a_row(kernel))
+    if not (math.prod(shape) and _GAINS[0] < gain < _GAINS[1]):
         return None
     if level is None:
         nanoseconds, _ = _estimate(active_tier(), True, kernel.shape, shape)
         return FFTMethod(True, _TOLERANCES[result.itemsize], _PLAN_NS + _CHECKED_COST * nanoseconds)
-    norm = math.sqrt(np.square(kernel).sum())
     for in_float64, roundoff in ((False, 2.0**-24), (True, 2.0**-53)):
         nanoseconds, area = _estimate(active_tier(), in_float64, kernel.shape, shape)
         accurate = _ROUNDOFFS * roundoff * level * math.sqrt(area) * norm <= _LEVELS_OFF
-        if accurate and (in_float64 or level * magnitudes.sum() < _LARGEST_FLOAT32_SUM):
+        if accurate and (in_float64 or level * gain < _LARGEST_FLOAT32_SUM):
             return FFTMethod(in_float64, 0.0, _PLAN_NS + nanoseconds)
     return None
 
@@ -94,7 +93,7 @@ def faster_fft(
     """Return the FFT for a convolution with a result of this shape; None if direct sums are better."""
     if kernel.size < LEAST_TAPS:
         return None
-    taps = int(np.count_nonzero(kernel))
+    taps, _, _ = drivers.survey_kernel(in_a_row(kernel))
     is_dense = taps == kernel.size and len(kernel) > 2
     is_long = (is_dense and kernel.shape[1] > _LONGEST_FLOAT32_SUM[0]) or taps > _LONGEST_FLOAT32_SUM[1]
     direct = direct_nanoseconds(
@@ -116,7 +115,7 @@ def run_fft(
 ) -> None:
     """Convolve into a target of any height and width. A window starts so many pixels `before` its output."""
     source = source.copy() if overlap(source, target) else source
-    weights = np.require(kernel, np.float64, ["C", "A"])
+    weights = in_a_row(kernel)
     drivers.convolve_by_fft(
         _as_batch(source),
         _as_batch(target),

@@ -10,12 +10,12 @@ from fastops.image._batches import as_batch, as_images, row_axis
 
 
 def _as_template(template: ArrayLike, batch_shape: tuple[int, ...]) -> Array:
-    """Return the template as flipped planes of float64, (C, h, w)."""
+    """Return the template as float64 of shape (h, w, C)."""
     given = unmasked(template, "template")
     _, height, width, channels = batch_shape
     if given.dtype.kind not in "biuf":
         raise TypeError(f"template must hold real numbers, not {given.dtype}")
-    if given.ndim not in (2, 3) or not given.size or np.atleast_3d(given).shape[2] != channels:
+    if given.ndim not in (2, 3) or not given.size or (*given.shape, 1)[2] != channels:
         wanted = "(h, w)" if channels == 1 else f"(h, w, {channels})"
         raise ValueError(
             f"template has shape {given.shape}, but for this image it must be {wanted} and not empty"
@@ -24,21 +24,7 @@ def _as_template(template: ArrayLike, batch_shape: tuple[int, ...]) -> Array:
         raise ValueError(
             f"template has shape {given.shape}, which does not fit in an image of {height}x{width}"
         )
-    planes = np.atleast_3d(given)[::-1, ::-1].transpose(2, 0, 1).astype(np.float64, order="C")
-    if not np.isfinite(planes).all():
-        raise ValueError("template holds a NaN or an infinity")
-    return planes
-
-
-def _standardized(planes: Array) -> Array:
-    """Give each plane a mean of 0, and all together a norm of 1 unless each is constant."""
-    deviations = 0.5 * planes - 0.5 * planes[:, :1, :1]  # halves cannot overflow
-    if largest := np.abs(deviations).max():
-        deviations /= largest
-        deviations -= deviations.mean((1, 2), keepdims=True)
-        deviations -= deviations.mean((1, 2), keepdims=True)  # the first mean's rounding error
-        deviations /= np.sqrt(np.square(deviations).sum())
-    return deviations
+    return given.astype(np.float64, order="C").reshape(*given.shape[:2], channels)
 
 
 def match_template(image: ArrayLike, template: ArrayLike, *, out: Array | None = None) -> Array:
@@ -70,10 +56,9 @@ def match_template(image: ArrayLike, template: ArrayLike, *, out: Array | None =
     """
     source = as_images(image)
     batch = as_batch(source.astype(np.float32) if source.dtype.char == "e" else source)
-    with np.errstate(under="ignore"):
-        planes = _standardized(_as_template(template, batch.shape))
-    sides = tuple(n - k + 1 for n, k in zip(batch.shape[1:3], planes.shape[1:], strict=True))
+    weights = _as_template(template, batch.shape)
+    sides = batch.shape[1] - weights.shape[0] + 1, batch.shape[2] - weights.shape[1] + 1
     target = output_for(out, source.shape[: row_axis(source.ndim)] + sides, float_dtype(source), source)
     if target.size:
-        drivers.score_windows(batch, target.reshape(-1, *sides, 1), planes)
+        drivers.score_windows(batch, target.reshape(-1, *sides, 1), weights)
     return deliver(target, out)

@@ -111,6 +111,15 @@ def test_bilateral_filter(tier, seed):
     np.testing.assert_allclose(result, exact, rtol=0, atol=allowed)
 
 
+@pytest.mark.parametrize("radius", [20, 35])
+def test_bilateral_filter_with_a_disc_wider_than_the_image(tier, radius):
+    pixels = blobs((4, 7, 3), "f4")
+    exact = bilateral_means(pixels, 15, 60, radius)
+    np.testing.assert_allclose(
+        image.bilateral_filter(pixels, 15, 60, radius=radius), exact, rtol=0, atol=2e-3
+    )
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_bilateral_filter_keeps_plateaus_and_confines_wild_values(tier, dtype):
     pixels = np.full((30, 40), 0.1, dtype)

@@ -42,6 +42,7 @@ cdef struct BilateralPlan:
     Planes source, target
     Bands bands
     bint in_float64
+    bint shares  # weights; on a narrow image, their margins would cost more than weighing twice
     # In elements. A piece's weights have a margin on either side, and a plane twice that before its pixels.
     Py_ssize_t radius, margin, piece, plane, weight_row
     double falloff  # of the spatial weight's base-2 logarithm, with the square of the distance
@@ -59,7 +60,8 @@ cdef void pair_rows(
     BilateralPlan* plan, BilateralWorker* worker, Py_ssize_t y, Py_ssize_t down, Band* band
 ) noexcept nogil:
     """Weigh row y against the one so far down, and add to the sums of each that is in the band."""
-    cdef Py_ssize_t size = plan.source.codec.work_size, channels = plan.source.channels, margin = plan.margin
+    cdef Py_ssize_t size = plan.source.codec.work_size, channels = plan.source.channels
+    cdef Py_ssize_t margin = plan.margin if plan.shares else 0
     cdef Py_ssize_t last = <Py_ssize_t> sqrt(<double> plan.radius * plan.radius - <double> down * down)
     cdef Py_ssize_t first = -last if down else 1, x = 0, count, tap
     cdef char* here = ring_row(plan, worker.pixels, channels, y)
@@ -67,9 +69,11 @@ cdef void pair_rows(
     cdef char* own_sums = ring_row(plan, worker.sums, channels + 2, y)
     cdef char* other_sums = ring_row(plan, worker.sums, channels + 2, y + down)
     cdef Chord whole = Chord(last - first + 1, channels, plan.plane, worker.weights, plan.weight_row, 1)
-    cdef Chord forth = whole, back = whole  # a pixel there finds each neighbour's weight at that neighbour
-    forth.weights, back.weights = worker.weights + margin * size, worker.weights + (margin - first) * size
-    back.weight_step, back.step = plan.weight_row - 1, -1
+    cdef Chord forth = whole, back = whole
+    back.step = -1
+    if plan.shares:  # a pixel there finds each neighbour's weight at that neighbour
+        forth.weights = worker.weights + margin * size
+        back.weights, back.weight_step = worker.weights + (margin - first) * size, plan.weight_row - 1
     for tap in range(first, last + 1):
         worker.nearness[tap - first] = max(-plan.falloff * (tap * tap + down * down), -1e4)
     while x < plan.source.width:
@@ -83,6 +87,10 @@ cdef void pair_rows(
         if y >= band.start:
             plan.kernels.add[plan.in_float64](
                 &forth, here + x * size, there + (x + first) * size, own_sums + x * size, count
+            )
+        if y + down < band.end and not plan.shares:
+            plan.kernels.weigh[plan.in_float64](
+                &back, there + x * size, here + (x - first) * size, worker.nearness, plan.steepness, count
             )
         if y + down < band.end:
             plan.kernels.add[plan.in_float64](
@@ -168,8 +176,9 @@ cdef void prepare_bilateral(
     plan.steepness = min(1 / (sqrt(2 * M_LN2) * color), DBL_MAX if plan.in_float64 else FLT_MAX)
     plan.margin = round_up(radius, lanes)
     cdef Py_ssize_t pieces = divide_up(source.width, max(<Py_ssize_t> PIECE_PIXELS, 4 * radius))
-    plan.weight_row = round_up(divide_up(source.width, pieces) + 2 * plan.margin, block)
-    plan.piece = plan.weight_row - 2 * plan.margin  # whole SUMMED_VECTORS, which are half a block
+    plan.shares = round_up(source.width + 2 * plan.margin, block) <= 2 * round_up(source.width, block)
+    plan.weight_row = round_up(divide_up(source.width, pieces) + 2 * plan.margin * plan.shares, block)
+    plan.piece = plan.weight_row - 2 * plan.margin * plan.shares  # a multiple of SUMMED_VECTORS
     # An odd number of cache lines spreads the planes over the cache.
     cdef Py_ssize_t line = <int> LINE // source.codec.work_size
     plan.plane = round_up(source.width + 4 * plan.margin + block, 2 * line) + line

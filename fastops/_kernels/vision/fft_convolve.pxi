@@ -6,6 +6,7 @@ is done, and any other goes on to `fft_repair.pxi`.
 """
 
 cimport numpy as cnp
+from libc.math cimport fabs, sqrt
 
 from fastops._kernels.core.borders cimport CONSTANT, REFLECT, Mode
 from fastops._kernels.core.context cimport Context
@@ -15,8 +16,8 @@ from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
 from fastops._kernels.vision.micro.correlation cimport PARTS, WHOLE, Tap
 
 
-# An output's error over the product of the tile's and the kernel's norms. The most seen is under 3 roundoffs.
-cdef double FFT_ERROR = 16 * 2.0 ** -53
+# An output's error over the product of the tile's and the kernel's norms. The most seen is under 6 roundoffs.
+cdef double FFT_ERROR = 12 * 2.0 ** -53
 cdef double LEAST_NORM = 1e-140  # below it, squares may have been lost to underflow
 
 cdef struct ConvolveWorker:
@@ -105,14 +106,26 @@ cdef double* weights_of(cnp.ndarray weights, int ndim) except NULL:
     return <double*> weights.data
 
 
+def survey_kernel(cnp.ndarray kernel):
+    """Return how many weights are not 0, the sum of their magnitudes, and their norm."""
+    cdef double* weights = weights_of(kernel, 2)
+    cdef double gain = 0, energy = 0
+    cdef Py_ssize_t taps = 0, i
+    for i in range(cnp.PyArray_SIZE(kernel)):
+        taps += weights[i] != 0
+        gain += fabs(weights[i])
+        energy += weights[i] * weights[i]
+    return taps, gain, sqrt(energy)
+
+
 def convolve_by_fft(
     cnp.ndarray source, cnp.ndarray target, cnp.ndarray kernel, Py_ssize_t above, Py_ssize_t left, int mode,
     double cval, bint in_float64, double tolerance,
 ):
     """Convolve (N, H, W, C) images into an array apart from them, which may have another height and width.
 
-    An output's window starts so many rows `above` it and columns to its `left`. The kernel is finite, with
-    its largest weight between 1e-100 and 1e100. A `tolerance` other than 0 needs `in_float64`.
+    An output's window starts so many rows `above` it and columns to its `left`. The kernel's magnitudes
+    add up to between 1e-100 and 1e100. A `tolerance` other than 0 needs `in_float64`.
     """
     cdef Context context
     cdef ConvolvePlan plan

@@ -34,7 +34,7 @@ cdef double PIXEL_QUANTUM = 2.0 ** -14  # of pixels that are scaled to 1 at most
 # err by less than a quarter of the two quanta's product even at 256 roundoffs, which is the worst case.
 cdef double WEIGHT_QUANTUM = 2.0 ** -28
 cdef double SPLIT_GAIN = 2.0 ** -11  # about the least by which splitting shrinks the error
-cdef double TAP_NS = 0.9  # for DIRECT_VECTORS vectors, on a Zen 3
+cdef double TAP_NS = 1.2  # for DIRECT_VECTORS vectors, on a Zen 3
 
 
 cdef void lay_out_repairs(ConvolvePlan* plan, Workspace* workspace, ConvolveWorker* worker) noexcept nogil:

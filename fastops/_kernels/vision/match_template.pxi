@@ -277,10 +277,12 @@ cdef double lay_out_match(MatchPlan* plan, Workspace workspace) noexcept nogil:
     """Carve the memory of a run, and return its size."""
     cdef Tiling* tiling = &plan.tiling
     cdef double size = plane_bytes(tiling), channels = tiling.source.channels
+    cdef Py_ssize_t taps = tiling.fft.kernel_height * tiling.fft.kernel_width
     cdef MatchWorker unplaced
     cdef MatchWorker* worker
     cdef int number
     lay_out_twiddles(&tiling.fft, &workspace)
+    plan.weights = <double*> carve(&workspace, 8 * channels * taps)
     plan.spectra = carve(&workspace, channels * tile_bytes(&tiling.fft))
     plan.workers = <MatchWorker*> carve(&workspace, tiling.threads * sizeof(MatchWorker))
     for number in range(tiling.threads):
@@ -296,11 +298,41 @@ cdef double lay_out_match(MatchPlan* plan, Workspace workspace) noexcept nogil:
     return workspace.size
 
 
-cdef void run_match(MatchPlan* plan, char* workspace) noexcept nogil:
+cdef void standardize_template(MatchPlan* plan, double* given) noexcept nogil:
+    """Make the plan's weights from a finite template of (h, w, C). Halves cannot overflow."""
+    cdef Py_ssize_t taps = plan.tiling.fft.kernel_height * plan.tiling.fft.kernel_width
+    cdef Py_ssize_t channels = plan.tiling.source.channels, channel, i
+    cdef double largest = 0, energy = 0, total, mean
+    cdef double* plane
+    for channel in range(channels):
+        plane = plan.weights + channel * taps
+        for i in range(taps):
+            plane[i] = 0.5 * given[(taps - 1 - i) * channels + channel] - 0.5 * given[channel]
+            largest = max(largest, fabs(plane[i]))
+    cdef double scale = 1 / power_above(largest)
+    for channel in range(channels):
+        plane, mean, total = plan.weights + channel * taps, 0, 0
+        for i in range(taps):
+            mean += plane[i] * scale
+        mean /= taps
+        for i in range(taps):
+            plane[i] = plane[i] * scale - mean
+            total += plane[i]
+        mean = total / taps  # the first mean's rounding error
+        for i in range(taps):
+            plane[i] -= mean
+            energy += plane[i] * plane[i]
+    scale = 1 / sqrt(energy) if energy > 0 else 0
+    for i in range(channels * taps):
+        plan.weights[i] *= scale
+
+
+cdef void run_match(MatchPlan* plan, double* given, char* workspace) noexcept nogil:
     cdef Tiling* tiling = &plan.tiling
     cdef Py_ssize_t taps = tiling.fft.kernel_height * tiling.fft.kernel_width, channel
     cdef char* spectrum
     lay_out_match(plan, within(workspace))
+    standardize_template(plan, given)
     for channel in range(tiling.source.channels):
         spectrum = plan.spectra + channel * <size_t> tile_bytes(&tiling.fft)
         transform_kernel(tiling, &plan.workers.at, plan.weights + channel * taps, WHOLE, 0, spectrum)
@@ -310,17 +342,21 @@ cdef void run_match(MatchPlan* plan, char* workspace) noexcept nogil:
 def score_windows(cnp.ndarray source, cnp.ndarray target, cnp.ndarray template):
     """Score the windows of (N, H, W, C) images into an array (N, H - h + 1, W - w + 1, 1) apart from them.
 
-    The template is (C, h, w) and flipped. Each of its channels has a mean of 0, and its norm is 1 or 0.
+    The template is (h, w, C).
     """
     cdef Context context
     cdef MatchPlan plan
     cdef Planes* reading = &plan.tiling.source
     cdef Planes* writing = &plan.tiling.target
-    plan.weights = weights_of(template, 3)
+    cdef double* given = weights_of(template, 3)
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(template)):
+        if not isfinite(given[i]):
+            raise ValueError("template holds a NaN or an infinity")
     view_planes(source, reading, False)
     view_planes(target, writing, True)
-    cdef Py_ssize_t height = template.shape[1], width = template.shape[2]
-    if reading.images != writing.images or reading.channels != template.shape[0] or (
+    cdef Py_ssize_t height = template.shape[0], width = template.shape[1]
+    if reading.images != writing.images or reading.channels != template.shape[2] or (
         reading.height != writing.height + height - 1 or reading.width != writing.width + width - 1
     ):
         raise ValueError("the shapes of the source, the target and the template do not fit")
@@ -330,6 +366,6 @@ def score_windows(cnp.ndarray source, cnp.ndarray target, cnp.ndarray template):
     cdef char* workspace = reserve(&context, lay_out_match(&plan, measuring()))
     if workspace != NULL:
         with nogil:
-            run_match(&plan, workspace)
+            run_match(&plan, given, workspace)
         release(workspace)
     check(&context)
