@@ -35,6 +35,7 @@ nav:
       - label-statistics.md
       - missing-data.md
       - vision.md
+      - augmentation.md
       - fuse.md
       - dask.md
   - Networks:

@@ -57,6 +57,16 @@ def test_an_example_names_a_file_that_is_no_picture(name, tmp_path):
     assert not (tmp_path / f"{name}.png").exists()
 
 
+@pytest.mark.peer
+@pytest.mark.parametrize("side", [120, 48])
+def test_the_augmented_batch_is_opencvs(side, tmp_path):
+    printed = example("augment.py", "--batch=5", f"--side={side}", "--size=48", cwd=tmp_path).stdout
+    levels, agreeing = map(float, re.search(r"by (\S+) levels .* and (\S+)% of", printed).groups())
+    assert levels < 1
+    assert agreeing > 99
+    assert (tmp_path / "augmented.png").exists()
+
+
 def code_blocks(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 

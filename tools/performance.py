@@ -40,11 +40,12 @@ class Program(NamedTuple):
 
 _4K, _LARGE_WINDOWS = "2160x3840", "window=(15|21|31)"
 _VISION = "^image/(clahe|canny|bilateral|match_template|convolve.*kernel=|gaussian_blur.*content=)"
-_IMAGES = f"^(?!{_VISION})image/(?!resize|equalize|non_max|match)"
+_IMAGES = f"^(?!{_VISION})image/(?!warp|remap|convert_color|resize|equalize|non_max|match)"
 _LINEAR = f"^ndimage/(gaussian|uniform|conv|corr|sobel|prewitt|generic_[gl]|laplace)(?!.*{_LARGE_WINDOWS})"
 _EXTREMES, _REGIONS = "(min|max)imum_filter@", "/label@|_edt@"
 _AS_OPENCV = f"{_EXTREMES}.*dtype=(uint|float32)|median_filter.*nearest|antialias=False|non_max|match_f"
 _AS_SCIPY = f"{_EXTREMES}.*dtype=(float64|bool)|median_filter@shape=(?!1080)|/binary_|function=nan"
+_AUGMENTATION = "^image/(warp|remap|convert_color)|^pipeline/"
 _GEOMETRY = "/(zoom|shift|rotate|affine|map_|spline)"
 _MEASURES = "/(find_|sum|mean|variance|standard_|extrema|center_|histogram|(m..imum|median)(@|_pos))"
 _ARITHMETIC = "(add|subtract|multiply|divide|equal|not_equal)@"
@@ -64,6 +65,8 @@ SWEEPS = {
         "scipy", f"{_AS_SCIPY}|{_GEOMETRY}|{_REGIONS}|{_MEASURES}", "=noise|128x256x256.*order=3"
     ),
     "regions": Sweep("opencv edt cc3d", f"({_REGIONS})(?!.*return_indices)", "=noise"),
+    "augmentation": Sweep("opencv", _AUGMENTATION),
+    "augmentation-2": Sweep("opencv", _AUGMENTATION, "perspective|nearest$", threads=2),
     "layers": Sweep("torch", "^nn"),
     "layers-2": Sweep("torch", "^nn", "shape=8x", threads=2),
     "arrays": Sweep("numpy", _ARRAYS, "2500x2000"),
@@ -83,7 +86,7 @@ PROGRAMS = {
     ),
 }
 PAGES = {
-    "performance.md": ("on images", "images images-2 linear standardize"),
+    "performance.md": ("on images", "images images-2 augmentation augmentation-2 linear standardize"),
     "analysis-performance.md": ("in image analysis", "analysis vision vision-2 antialiased ndimage regions"),
     "fuse-performance.md": (
         "of fused programs and elementary functions",
@@ -106,6 +109,15 @@ HEADLINES = [
     ("medians on wider types and volumes", "SciPy", "ndimage", "median, wider types, disks and volumes"),
     ("`generic_filter` with `np.nanmean` and `np.nanmedian`", "SciPy", "ndimage", "generic_filter with NaN"),
     ("`resize`, antialiased", "Pillow", "antialiased", "image.resize, antialiased"),
+    ("`warp_affine`, `warp_perspective` and `remap`", "OpenCV", "augmentation", "warps and remap"),
+    ("`convert_color`", "OpenCV", "augmentation", "image.convert_color"),
+    (
+        "augmenting photographs, 1024x1024 to 224x224",
+        "OpenCV",
+        "augmentation",
+        "augmentation, 1024x1024 to 224x224",
+    ),
+    ("augmenting 1,024 images of 32x32", "OpenCV", "augmentation", "augmentation, 32x32 to 32x32"),
     ("`zoom` and `shift`", "SciPy", "ndimage", "zoom and shift"),
     ("rotations and other maps", "SciPy", "ndimage", "rotate, affine_transform and map_coordinates"),
     ("distance transform", "SciPy", "ndimage", "distance_transform_edt"),

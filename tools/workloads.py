@@ -7,6 +7,7 @@ vectors is the width in at least one of them. The tests of memory and threads an
 import math
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,34 @@ def add_geometry() -> None:
             lambda a: resize("area", 0.5, True, a.repeat(2, 1).repeat(2, 0)[: len(a) + len(a) % 2]),
             channels,
         )
+
+
+def turned(method: str, mode: str, pixels: Array) -> partial[Any]:
+    matrix = [[0.98, 0.1, -0.5], [-0.02, 1.05, 0.25]]
+    return partial(image.warp_affine, pixels, matrix, pixels.shape[:2], method=method, mode=mode)
+
+
+def remapped(method: str, dtype: str, pixels: Array) -> partial[Any]:
+    """Take each pixel from nearly its own place, so that the windows meet every edge."""
+    y, x = np.indices(pixels.shape[:2], dtype) - 0.25
+    return partial(image.remap, pixels, x, y, method=method)
+
+
+def shrunk(pixels: Array) -> partial[Any]:
+    return partial(image.resize, pixels, scaled(pixels, 0.7), method="linear", antialias=False)
+
+
+def add_pixels() -> None:
+    add("pixels/affine", "u1 f4 f8", partial(turned, "linear", "mirror"), channels=3)
+    add("pixels/affine cubic", "u1", partial(turned, "cubic", "wrap"))
+    for channels, method in product((1, 3, 5), ("nearest", "linear", "cubic")):
+        maps = "f8" if channels == 5 else "f4"
+        add(f"pixels/remap {method} {channels}", "u1 u2 f4", partial(remapped, method, maps), channels)
+    for channels in 1, 3:
+        add(f"pixels/shrink {channels}", "u1 f4", shrunk, channels)
+    for target in "gray", "bgr", "rgba", "lab":
+        add(f"pixels/{target}", "u1 f2 f4", given(image.convert_color, "rgb", target), channels=3)
+    add("pixels/from gray", "u1", given(image.convert_color, "gray", "rgb"))
 
 
 def add_analysis() -> None:
@@ -337,5 +366,6 @@ def add_quantized() -> None:
 
 
 add_quantized()
+add_pixels()
 for add_family in add_filters, add_morphology, add_geometry, add_analysis, add_convolutions, add_tensors:
     add_family()

@@ -5,6 +5,7 @@ core           what all drivers share: views, threads, workspaces, borders and t
 filters        linear filters
 morphology     minima, maxima, ranks, binary morphology and the distance transform
 interpolation  splines, coordinate maps and resizing
+pixels         warps, colour spaces and float16, on interleaved channels
 measure        labels, statistics, histograms and features
 vision         convolution by FFT, template matching, CLAHE, Canny's edges and the bilateral filter
 enhancement    the loops of scikit-image's denoisers, ridge and edge detectors, rank filters and warps

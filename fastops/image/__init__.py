@@ -14,6 +14,7 @@ out : array, optional
 """
 
 from fastops.image._clahe import clahe
+from fastops.image._color import ColorSpace, convert_color
 from fastops.image._edges import bilateral_filter, canny
 from fastops.image._equalization import equalize_histogram
 from fastops.image._features import Matches, match_features, non_maximum_suppression
@@ -22,16 +23,20 @@ from fastops.image._normalization import Statistics, normalize, standardize, sta
 from fastops.image._resizing import ResizeMethod, resize
 from fastops.image._templates import match_template
 from fastops.image._tensors import to_tensor
+from fastops.image._warping import WarpMethod, remap, warp_affine, warp_perspective
 
 __all__ = [
+    "ColorSpace",
     "Gradients",
     "Matches",
     "ResizeMethod",
     "Statistics",
+    "WarpMethod",
     "bilateral_filter",
     "box_blur",
     "canny",
     "clahe",
+    "convert_color",
     "convolve",
     "equalize_histogram",
     "gaussian_blur",
@@ -39,9 +44,12 @@ __all__ = [
     "match_template",
     "non_maximum_suppression",
     "normalize",
+    "remap",
     "resize",
     "sobel_gradients",
     "standardize",
     "statistics",
     "to_tensor",
+    "warp_affine",
+    "warp_perspective",
 ]

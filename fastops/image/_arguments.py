@@ -62,6 +62,10 @@ def filter_output(image: Array, dtype: DTypeLike | None, out: Array | None) -> A
 
 def as_size(shape: Sequence[int]) -> tuple[int, ...]:
     """Return the argument `shape` as (height, width)."""
+    if type(shape) is tuple and len(shape) == 2:  # the usual case, several times quicker
+        height, width = shape
+        if type(height) is type(width) is int and 0 <= height <= sys.maxsize and 0 <= width <= sys.maxsize:
+            return shape
     size = whole_numbers(shape, "shape", 0)
     if len(size) != 2:
         raise ValueError(f"shape is {size}, not (height, width)")

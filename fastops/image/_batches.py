@@ -11,8 +11,26 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, deliver, not_lazy, unmasked, unmasked_or_lazy
+from fastops._arrays import (
+    FLOAT32,
+    FLOAT64,
+    Array,
+    check_out,
+    deliver,
+    in_a_row,
+    not_lazy,
+    output_for,
+    unmasked,
+    unmasked_or_lazy,
+)
+from fastops._kernels.pixels import drivers
 from fastops.image._arguments import filter_dtype
+
+_FROM_FLOAT16 = drivers.Conversion(1, 2, False, [("from_float16", 1, 4, ())])
+_FROM_FLOAT32 = {
+    "e": drivers.Conversion(1, 4, False, [("to_float16", 1, 2, ())]),
+    "h": drivers.Conversion(1, 4, False, [("to_int16", 1, 2, ())]),
+}
 
 
 def as_values(
@@ -64,11 +82,9 @@ def each_image(source: Array, *others: Array) -> Iterator[tuple[Array, ...]]:
 def has_plain_rows(images: Array) -> bool:
     """Whether each row of a non-empty image or batch is contiguous, aligned and in native byte order."""
     flags = images.flags
-    return (
-        flags.aligned
-        and images.dtype.isnative
-        and (flags.c_contiguous or as_batch(images)[0, 0].flags.c_contiguous)
-    )
+    if not (flags.aligned and images.dtype.isnative):
+        return False
+    return flags.c_contiguous or (images[0, 0] if images.ndim == 4 else images[0]).flags.c_contiguous
 
 
 def with_plain_rows(images: Array) -> Array:
@@ -81,15 +97,31 @@ def needs_conversion(images: Array) -> bool:
     return images.dtype.char in "he"
 
 
+def _converted(
+    values: Array, step: drivers.Conversion, dtype: np.dtype[Any], out: Array | None = None
+) -> Array:
+    """Apply a step to each value of an array of any rank."""
+    source = in_a_row(values)
+    target = output_for(out, source.shape, dtype, source)
+    if source.size:
+        drivers.convert(source.reshape(1, -1), target.reshape(1, -1), step)
+    return deliver(target, out)
+
+
 def widened(images: Array) -> Array:
     """Return int16 or float16 as float32, which is exact, and any other array as it is."""
-    return not_lazy(images).astype(FLOAT32) if needs_conversion(images) else images
+    if not needs_conversion(images):
+        return images
+    values = not_lazy(images)
+    return _converted(values, _FROM_FLOAT16, FLOAT32) if values.dtype.kind == "f" else values.astype(FLOAT32)
 
 
 def narrowed(values: Array, dtype: np.dtype[Any], out: Array | None = None) -> Array:
     """Return floats as `dtype`, in `out` if given. int16 is rounded and saturated, with 0 for a NaN."""
-    if dtype.char == "h":
-        values = np.nan_to_num(np.rint(values.clip(-32768, 32767)), copy=False)
+    if dtype.char == "h" and values.itemsize == 8:
+        values = np.rint(values.clip(-32768, 32767)).astype(FLOAT32)
+    if dtype.char in _FROM_FLOAT32 and values.itemsize == 4:
+        return _converted(values, _FROM_FLOAT32[dtype.char], np.dtype(dtype.char), out)
     with np.errstate(over="ignore"):
         return deliver(values.astype(dtype, copy=False), out)
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from fastops._arrays import FLOAT64, Array, check_out, deliver, overlap
 from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.interpolation import drivers
+from fastops._kernels.pixels.drivers import shrink
 from fastops._support.enums import Name
 from fastops.image._arguments import as_size, check_size, filter_dtype
 from fastops.image._batches import (
@@ -32,8 +33,16 @@ class ResizeMethod(Name):
     AREA = "area"
 
 
+def _shrink(source: Array, target: Array) -> bool:
+    """Interpolate linearly from the pixels around each output, if they suit. Halving is quicker."""
+    return source.size != 4 * target.size and shrink(source, target)
+
+
 def _resample(source: Array, target: Array, method: ResizeMethod, antialias: bool) -> None:
-    """Resize one batch with plain rows into another."""
+    """Resize an image or a batch with plain rows into another."""
+    if method is ResizeMethod.LINEAR and not antialias and _shrink(source, target):
+        return
+    source, target = as_batch(source), as_batch(target)
     (count, height, width, channels), (rows, columns) = source.shape, target.shape[1:3]
     resample_filter = drivers.RESAMPLE_FILTERS[method]
     copies = method is ResizeMethod.NEAREST and source.dtype == target.dtype
@@ -95,5 +104,5 @@ def resize(
         )
     direct = out is not None and has_plain_rows(out) and not overlap(out, source)
     target = out if direct and out is not None else aligned_empty(full, kind.newbyteorder("="))
-    _resample(as_batch(with_plain_rows(source)), as_batch(target), method, antialias)
+    _resample(with_plain_rows(source), target, method, antialias)
     return deliver(target, out)

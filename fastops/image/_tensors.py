@@ -5,11 +5,22 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import FLOAT32, Array, check_out, in_a_row, real_number, unmasked, writable_in_a_row
+from fastops._arrays import (
+    FLOAT32,
+    Array,
+    check_out,
+    deliver,
+    in_a_row,
+    output_for,
+    real_number,
+    unmasked,
+    writable_in_a_row,
+)
 from fastops._kernels.measure import drivers
-from fastops.image._batches import as_values, narrowed, widened
+from fastops.image._batches import as_batch, as_values, narrowed, widened
 
 FLOAT16 = np.dtype(np.float16)
+_CACHED_VALUES = 1 << 18
 _LARGEST_CENTRE = 1e30  # which float32 can still subtract from a pixel
 
 
@@ -52,6 +63,23 @@ def _is_half(dtype: DTypeLike) -> bool:
     return kind == FLOAT16
 
 
+def _fill_halves(batch: Array, target: Array, coefficients: list[list[float]], planar: bool) -> None:
+    """Rescale a few images at a time, so that their float32 values stay in the cache."""
+    _, height, width, channels = batch.shape
+    few = max(_CACHED_VALUES // batch[0].size, 1)
+    floats = np.empty(target[:few].shape, FLOAT32)
+    for first in range(0, len(batch), few):
+        count = min(few, len(batch) - first)
+        drivers.rescale(
+            batch[first : first + count],
+            floats[:count],
+            (count, height * width, channels),
+            coefficients,
+            planar,
+        )
+        narrowed(floats[:count], FLOAT16, target[first : first + count])
+
+
 def to_tensor(
     images: ArrayLike,
     *,
@@ -88,9 +116,11 @@ def to_tensor(
     means, stds = _per_channel(mean, channels, "mean"), _per_channel(std, channels, "std")
     coefficients = _coefficients(means, stds, real_number(scale, "scale"))
     shape = (count, channels, height, width) if planar else (count, height, width, channels)
-    if _is_half(dtype):
-        out = None if out is None else check_out(out, shape, FLOAT16)
-        return narrowed(to_tensor(source, mean=mean, std=std, scale=scale, layout=layout), FLOAT16, out)
+    if dtype is not np.float32 and _is_half(dtype):
+        halves = output_for(out, shape, FLOAT16, source)
+        if source.size:
+            _fill_halves(as_batch(in_a_row(source)), halves, coefficients, planar)
+        return deliver(halves, out)
     result = np.empty(shape, FLOAT32) if out is None else check_out(out, shape, FLOAT32)
     if source.size:
         data = in_a_row(source)

@@ -111,3 +111,14 @@ def test_dask_has_halos_along_a_batchs_rows_and_columns(name, arguments):
     batch = pixels((2, 20, 20, 1), "u1")
     found = getattr(lazy, name)(array.from_array(batch, (1, 10, 10, 1)), **arguments).compute()
     np.testing.assert_array_equal(found, getattr(image, name)(batch, **arguments))
+
+
+def test_every_float16_and_every_tie_between_two_is_converted_as_by_numpy(tier):
+    halves = np.arange(65536, dtype=np.uint16).view(np.float16).reshape(256, 256)
+    np.testing.assert_array_equal(image.to_tensor(halves, mean=0, std=1, scale=1)[0, 0], halves)
+    sizes = np.append(halves.ravel()[:0x7C00].astype(np.float32), np.float32(65536))
+    ties = (sizes[1:] + sizes[:-1]) / 2
+    floats = np.array([ties, -np.nextafter(ties, 0), np.nextafter(ties, np.inf), ties * 1e10, ties * np.nan])
+    with np.errstate(over="ignore"):
+        wanted = floats.astype(np.float16)
+    np.testing.assert_array_equal(image.to_tensor(floats, mean=0, std=1, scale=1, dtype="f2")[0, 0], wanted)

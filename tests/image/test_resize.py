@@ -232,3 +232,31 @@ def test_without_antialiasing_linear_and_area_are_opencvs(shape):
     for method, interpolation in (("linear", cv.INTER_LINEAR), ("area", cv.INTER_AREA)):
         theirs = cv.resize(pixels, shape[::-1], interpolation=interpolation)
         np.testing.assert_allclose(resize(pixels, shape, method=method, antialias=False), theirs, atol=2e-3)
+
+
+@pytest.mark.parametrize("channels", [(), (3,), (4,)])
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+def test_linear_shrinking_of_crops_and_batches(dtype, channels, tier):
+    whole = np.random.default_rng(0).integers(256, size=(50, 200, *channels)).astype(dtype)
+    for pixels, size in [
+        (whole, (7, 8)),
+        (whole[::-1], (49, 199)),
+        (whole[3:48, 9:180], (15, 57)),
+        (whole, (9, 41)),
+    ]:
+        found, exact = (
+            resize(one, size, method="linear", antialias=False) for one in (pixels, pixels.astype(float))
+        )
+        np.testing.assert_allclose(found, exact, 1e-6, 0.55 * (dtype == "u1"))
+        batch = np.array([np.atleast_3d(pixels)] * 2)
+        np.testing.assert_array_equal(
+            resize(batch, size, method="linear", antialias=False)[1], np.atleast_3d(found)
+        )
+
+
+def test_linear_shrinking_keeps_plateaus_and_skips_what_has_no_weight(tier):
+    pixels = np.full((30, 90, 3), np.nan, np.float32)
+    pixels[1::3, 1::3] = 0.1
+    assert (resize(pixels, (10, 30), method="linear", antialias=False) == pixels[1, 1]).all()
+    pixels[:] = 0.1
+    assert (resize(pixels, (7, 23), method="linear", antialias=False) == pixels[1, 1]).all()

@@ -30,7 +30,7 @@ def test_every_operator_has_a_case(mode):
         for prefix, module in modules.items()
         for name, _ in inspect.getmembers(module, inspect.isfunction)
         if name in module.__all__ and name != "accelerate_scipy"
-    } | {"nn/Conv2d", "nn/ConvTranspose2d", "nn/Linear", "layout/convert_layout"}
+    } | {"nn/Conv2d", "nn/ConvTranspose2d", "nn/Linear", "layout/convert_layout", "pipeline/augment"}
     assert {case.op for case in cases(mode)} == operators | PROGRAMS.keys()
 
 

@@ -12,6 +12,7 @@ elementary functions of twins within 2 ulp, in `exponential.hpp`, `roots.hpp` an
            are made of `floats.hpp` and `coefficients.hpp`
 gather     loads from scattered places, and shuffles by a table; `widening_gather` also converts to float64
 word_pairs eight bytes from each of many places
+pixels     interleaved channels as vectors, fixed-point coordinates, and float16
 transpose  squares transposed in registers
 byte_lut   bytes looked up in a table, and their bits counted
 order      minima, maxima and median networks of every type

@@ -16,6 +16,7 @@ from fastops.runner.references.geometry import NumpyGeometry
 from fastops.runner.references.label_statistics import NumpyLabels
 from fastops.runner.references.morphology import NumpyMorphology
 from fastops.runner.references.networks import ACTIVATIONS, NumpyNetworks, erf
+from fastops.runner.references.pixels import NumpyPixels
 from fastops.runner.references.regions import NumpyRegions
 from fastops.runner.references.vision import NumpyVision
 from fastops.runner.suites.cases import Case
@@ -31,6 +32,7 @@ class NumpyBackend(
     NumpyLabels,
     NumpyMorphology,
     NumpyNetworks,
+    NumpyPixels,
     NumpyRegions,
     NumpyVision,
 ):

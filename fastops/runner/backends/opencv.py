@@ -8,6 +8,7 @@ import numpy as np
 
 from fastops._support.extras import require
 from fastops.runner.backends.adapters import Adapters, is_planar, thread_count
+from fastops.runner.backends.opencv_augmentation import OpenCVAugmentation
 from fastops.runner.backends.opencv_morphology import OpenCVMorphology
 from fastops.runner.backends.region_peers import OpenCVRegions
 from fastops.runtime.timing import Call
@@ -26,7 +27,7 @@ def _suits(array: Any, axes: Any) -> bool:
     return array.dtype.kind == "f" and is_planar(array, axes)
 
 
-class OpenCVBackend(Adapters, OpenCVMorphology, OpenCVRegions):
+class OpenCVBackend(Adapters, OpenCVAugmentation, OpenCVMorphology, OpenCVRegions):
     name = "opencv"
 
     def __init__(self) -> None:

@@ -8,6 +8,7 @@ from fastops._fusion import fuse
 from fastops._support.extras import require
 from fastops.formats import convert_layout
 from fastops.runner.backends.adapters import quickest
+from fastops.runner.suites.augmentation import PIPELINE, augment
 from fastops.runner.suites.cases import Case
 from fastops.runner.suites.fusion import PROGRAMS
 from fastops.runtime.tiers import active_tier, on_tier, use_tier
@@ -47,6 +48,8 @@ class FastopsBackend:
             self.name = "fastops" if tier is None else f"fastops:{self.tier}"
 
     def prepare(self, case: Case, inputs: tuple[Any, ...]) -> Call | None:
+        if case.op == PIPELINE:
+            return on_tier(self.tier, partial(augment, *inputs, **case.keywords))
         if not supports(case):
             return None
         operator = operator_of(case)

@@ -7,6 +7,7 @@ geometry           spline interpolation
 label_statistics   sums, extremes and positions for each label
 morphology         rank filters, and grey and binary morphology
 networks           convolution, pooling, norms, activations and attention
+pixels             warps, colour spaces and the augmentation pipeline
 regions            distances, connected components and bounding boxes
 vision             resizing, equalization and features
 

@@ -2,6 +2,7 @@
 
 from functools import cache
 
+from fastops.runner.suites.augmentation import augmentation_cases
 from fastops.runner.suites.cases import Case
 from fastops.runner.suites.cliffs import cliff_cases
 from fastops.runner.suites.edges import edge_cases
@@ -31,4 +32,5 @@ def catalogue() -> tuple[Case, ...]:
         *reduction_cases(),
         *edge_cases(),
         *cliff_cases(),
+        *augmentation_cases(),
     )

@@ -1,0 +1,1 @@
+"""The micro-kernels of `pixels`. A .pxd has the types that drivers see, and its .pxi the code."""
