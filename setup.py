@@ -25,6 +25,7 @@ from setuptools.errors import CompileError
 TIER_TABLE = "fastops/runtime/tier_table.py"
 KERNELS = Path("fastops/_kernels")
 HEADERS = sorted(path for pattern in ("*.h", "*.hpp") for path in Path("fastops").rglob(pattern))
+DOT_HEADERS = ("dot_instructions.hpp", "registers.hpp")  # which only other headers include
 JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 DIRECTIVES = {"language_level": 3, "cdivision": True, "binding": False, "auto_pickle": False}
 
@@ -175,7 +176,7 @@ def translate(modules: list[Extension]) -> None:
         code = Path(module.sources[0]).read_text(encoding="utf-8")
         module.depends = ["setup.py", TIER_TABLE, *(str(path) for path in HEADERS if path.name in code)]
         module.depends += [str(KERNELS / "simd/simd.hpp")] * (source.parent.name == "micro")
-        module.depends += [str(KERNELS / "simd/dot_instructions.hpp")] * ("dot_product.hpp" in code)
+        module.depends += [str(KERNELS / "simd" / name) for name in DOT_HEADERS if "dot_product.hpp" in code]
 
 
 class BuildTiers(build_ext):

@@ -14,13 +14,15 @@ from fastops.runtime.tiers import active_tier, variant_for
 
 
 @cache
-def _load(target: str) -> ProductKernel:
-    return ProductKernel(import_module(f"fastops._kernels.{target}.quantized").DOT_KERNEL)
+def _load(target: str, name: str = "DOT_KERNEL") -> ProductKernel:
+    return ProductKernel(getattr(import_module(f"fastops._kernels.{target}.quantized"), name))
 
 
-def int8_kernel() -> ProductKernel:
-    """Return the kernel of the best active variant, or else the tier's plain one."""
-    return _load(variant_for("int8") or active_tier().value)
+def int8_kernel(seven_bits: bool) -> ProductKernel:
+    """Return the active variant's kernel, or else the tier's. `seven_bits` promises weights within ±64."""
+    if variant := variant_for("int8"):
+        return _load(variant)
+    return _load(active_tier(), "SEVEN_BIT_KERNEL" if seven_bits else "DOT_KERNEL")
 
 
 def bfloat16_kernel() -> ProductKernel | None:

@@ -94,6 +94,7 @@ class QuantizedWeights:
             self._pair_taps(weight, zeros) if weight.ndim == 4 and groups > weight.shape[1] == 1 else None
         )
         self._panels = DotPanels(by_group(weight, groups)) if self._taps is None else None
+        self._seven_bits = bool(weight.min() >= -64 and weight.max() <= 64)  # as with `reduce_range`
         is_real = bias is not None and bias.dtype.kind == "f"
         self._filters: tuple[Array | None, ...] = (
             _per_filter(scale, filters, FLOAT32, "scale"),
@@ -145,7 +146,7 @@ class QuantizedWeights:
 
         def multiply() -> None:
             assert panels is not None
-            kernel = int8_kernel()
+            kernel = int8_kernel(self._seven_bits)
             drivers.convolve(kernel, panels.packed(kernel), shape, filters, x, qx, residual, out, fields)
 
         def depthwise() -> None:
@@ -158,5 +159,5 @@ class QuantizedWeights:
 
         if panels is None:
             return depthwise
-        panels.packed(int8_kernel())
+        panels.packed(int8_kernel(self._seven_bits))
         return multiply

@@ -15,16 +15,17 @@ from tests.processes import ROOT
 
 _SOURCE = """
 #include "dot_product.hpp"
-extern "C" { fastops::DotKernel descriptor = fastops::FASTOPS_TIER::describe_dot_kernel(); }
+extern "C" { fastops::DotKernel descriptor = fastops::FASTOPS_TIER::DESCRIBE(); }
 """
 _CAPSULE_NAME = b"dot"  # the capsule keeps the pointer
 
 
 @cache
-def stand_in_kernel(tier, target):
+def stand_in_kernel(tier, target, describe="describe_dot_kernel"):
     if not (compiler := shutil.which("g++") or shutil.which("clang++")):
         pytest.skip("needs a C++ compiler")
     macros = [f"-DFASTOPS_TIER={target}", f"-DFASTOPS_{tier.upper()}", f"-DFASTOPS_{target.upper()}"]
+    macros.append(f"-DDESCRIBE={describe}")
     headers = [f"-I{Path(__file__).parent / 'intrinsics'}", f"-I{ROOT / 'fastops/_kernels/simd'}"]
     with tempfile.TemporaryDirectory() as folder:
         command = [

@@ -81,9 +81,17 @@ def test_bfloat16_over_stand_ins(monkeypatch, target):
 )
 def test_int8_over_stand_ins(monkeypatch, base, target):
     kernel = stand_in_kernel(base, target)
-    monkeypatch.setattr("fastops.nn._quantized_weights.int8_kernel", lambda: kernel)
+    monkeypatch.setattr("fastops.nn._quantized_weights.int8_kernel", lambda _: kernel)
     check_exact_sums(PRODUCTS)
     check_extreme_sums()
+
+
+@pytest.mark.parametrize("target", [pytest.param("avx512", marks=needs_compiler)])
+def test_seven_bit_weights_over_stand_ins(monkeypatch, target):
+    kernel = stand_in_kernel(target, target, "describe_7_bit_kernel")
+    monkeypatch.setattr("fastops.nn._quantized_weights.int8_kernel", lambda _: kernel)
+    check_exact_sums(PRODUCTS, largest=64)
+    check_extreme_sums(-64, 64)
 
 
 def test_weights_round_to_the_nearest_bfloat16():

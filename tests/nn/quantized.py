@@ -81,11 +81,14 @@ def to_reals(values, q):
     return (values.astype(np.float64) - q.zero_point) * q.scale
 
 
-def random_layer(conv, seed, bias_dtype="i4"):
+def random_layer(conv, seed, bias_dtype="i4", largest=None):
     """Return a function that runs a layer into `out`, its sums, and their real values."""
     rng = np.random.default_rng(seed)
     x_type, weight_type = ("u1", "i1")[seed % 3 == 1], ("i1", "u1")[seed % 4 == 3]
     x, weight = levels(rng, conv.shape, x_type), levels(rng, conv.weight_shape, weight_type)
+    if largest:
+        middle = 128 * (weight_type == "u1")
+        weight = weight.clip(middle - largest, middle + largest)
     qx = quantization(0.02, levels(rng, (), x_type), x_type)
     zeros = levels(rng, conv.filters, weight_type) if seed % 2 else np.zeros(conv.filters, weight_type)
     scales = (rng.uniform(0.5, 1, conv.filters) / 200 / weight[0].size ** 0.5).astype("f4")
@@ -106,14 +109,14 @@ def random_layer(conv, seed, bias_dtype="i4"):
     return run, sums, sums * (qx.scale * scales.astype(np.float64)) + shifts
 
 
-def check_exact_sums(cases):
+def check_exact_sums(cases, largest=None):
     for seed, conv in enumerate(cases):
-        run, sums, _ = random_layer(conv, seed)
+        run, sums, _ = random_layer(conv, seed, largest=largest)
         np.testing.assert_array_equal(run(np.empty(sums.shape, "i4")), sums, err_msg=str(conv))
 
 
-def check_extreme_sums():
-    x, weight = np.full((7, 4096), 255, "u1"), np.repeat(np.int8([[127], [-128]] * 20), 4096, 1)
+def check_extreme_sums(least=-128, most=127):
+    x, weight = np.full((7, 4096), 255, "u1"), np.repeat(np.int8([[most], [least]] * 20), 4096, 1)
     out = np.empty((7, 40), "i4")
     QuantizedWeights(weight, np.float32(1), None).bind(x, quantization(1, 0, "u1"), None, out)()
-    np.testing.assert_array_equal(out, np.tile([255 * 127 * 4096, 255 * -128 * 4096], (7, 20)))
+    np.testing.assert_array_equal(out, np.tile([255 * most * 4096, 255 * least * 4096], (7, 20)))

@@ -55,7 +55,9 @@ def assert_rounds_to(found, real, q):
 def test_sums_are_exact(tier):
     for _ in each_int8_kernel(tier):
         check_exact_sums(PRODUCTS)
-        check_extreme_sums()
+        check_exact_sums(PRODUCTS, largest=64)
+        for limits in (-128, 127), (-64, 64), (-65, 64), (-64, 65):
+            check_extreme_sums(*limits)
 
 
 def test_depthwise_sums_are_exact(tier):
@@ -217,7 +219,7 @@ def test_block_weights(tier, bits, inputs, outputs, block_size, zeros):
     weight, bias = (centred * scales[..., None]).reshape(outputs, -1)[:, :inputs], rng.normal(size=outputs)
     stored = values if bits == 8 else values[..., ::2] | values[..., 1::2] << 4
     layer = pickle.loads(pickle.dumps(BlockWeights(stored, scales, points, inputs, bits, block_size, bias)))
-    for rows in (0, 1, 3, 4, 13):
+    for rows in (0, 1, 3, 4, 14, 31):
         x, out = (rng.normal(0.5, 1, (rows, length)).astype("f4") for length in (inputs, outputs))
         x[2:3, -1] = np.nan
         expected = np.tanh(x @ weight.T + bias + out)

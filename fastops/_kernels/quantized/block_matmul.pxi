@@ -5,7 +5,7 @@ A few rows read the weights as they are stored. For more, `nn/gemm` widens one b
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, uint8_t
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastops._kernels.core.context cimport Context, divide_up
 from fastops._kernels.core.drivers cimport check, floats_of, for_ranges, open_context, release, reserve
@@ -15,12 +15,12 @@ from fastops._kernels.nn.drivers cimport describe_linear, prepare_gemm, run_gemm
 from fastops._kernels.nn.epilogue cimport spec_of
 from fastops._kernels.nn.gemm cimport GemmBlock, GemmData, GemmJob, GemmPlan
 from fastops._kernels.nn.micro.activation cimport ActivationSpec
-from fastops._kernels.quantized.micro.block_matmul cimport PANEL, BlockMatrix
+from fastops._kernels.quantized.micro.block_matmul cimport BLOCK_ROWS, PANEL, BlockMatrix, prepared_size
 from fastops._kernels.quantized.micro.kernels cimport QuantizedKernels
 
 
 cdef enum:
-    MOST_DIRECT_ROWS = 3  # a row takes three instructions for each vector of weights, widening takes six
+    MOST_DIRECT_ROWS = 24  # on Zen 3, widening pays from about here on
 
 cdef double NANOSECONDS_PER_WEIGHT = 0.04  # an estimate
 
@@ -38,28 +38,31 @@ cdef struct BlockJob:
 
 cdef void multiply_panels(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
     cdef BlockJob* job = <BlockJob*> argument
-    cdef float sums[PANEL]
-    cdef Py_ssize_t panel, row, count, at, x
+    cdef float sums[BLOCK_ROWS * PANEL]
+    cdef Py_ssize_t panel, row, taken, count, at, y
     for panel in range(start, end):
-        count = min(job.matrix.columns - panel * PANEL, <Py_ssize_t> PANEL)
-        for row in range(job.rows):
-            job.kernels.block_matmul.multiply_row(
-                &job.matrix, job.prepared + row * job.prepared_step, panel, sums
+        row, count = 0, min(job.matrix.columns - panel * PANEL, <Py_ssize_t> PANEL)
+        while row < job.rows:
+            for y in range(min(job.rows - row, <Py_ssize_t> BLOCK_ROWS)):
+                memset(sums + y * PANEL, 0, PANEL * sizeof(float))
+                if job.data.bias != NULL:
+                    memcpy(sums + y * PANEL, job.data.bias + panel * PANEL, count * sizeof(float))
+            taken = job.kernels.block_matmul.multiply_rows(
+                &job.matrix, job.prepared + row * job.prepared_step, job.rows - row, panel, sums
             )
-            if job.data.bias != NULL:
-                for x in range(count):
-                    sums[x] += job.data.bias[panel * PANEL + x]
-            at = row * job.matrix.columns + panel * PANEL
-            nn_kernels(&job.context).activation.activate(
-                &job.activation, sums, job.data.residual + at if job.data.residual != NULL else NULL,
-                job.data.out + at, count,
-            )
+            for y in range(taken):
+                at = (row + y) * job.matrix.columns + panel * PANEL
+                nn_kernels(&job.context).activation.activate(
+                    &job.activation, sums + y * PANEL,
+                    job.data.residual + at if job.data.residual != NULL else NULL, job.data.out + at, count,
+                )
+            row += taken
 
 
 cdef void multiply_few_rows(BlockJob* job) noexcept nogil:
     cdef BlockMatrix* matrix = &job.matrix
     cdef Py_ssize_t row
-    job.prepared_step = matrix.blocks * (matrix.block_size + 1)
+    job.prepared_step = prepared_size(matrix)
     job.prepared = <float*> reserve(&job.context, 4.0 * job.rows * job.prepared_step)
     if job.prepared == NULL:
         return

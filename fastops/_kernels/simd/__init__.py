@@ -24,5 +24,7 @@ vision     what the FFT, the bilateral filter and Canny's detector need besides
 levels     rounding and depthwise products of quantized values
 dot_kernel the descriptor of a product's micro-kernel for int8 or bfloat16; `dot_product` fills it in, from
            the instruction of each tier and variant in `dot_instructions.hpp`
+block_levels  the register tile for float32 times weights of 4 or 8 bits
+registers  hints for the compiler in those two tiles
 prefetch   hints for the rows that the next step will read
 """

@@ -46,10 +46,17 @@ template <LeftType Type> struct Bytes {
     static constexpr LeftType LEFT = Type;
     static constexpr int SOURCE_SIZE = 1, LEFT_SIZE = 1, RIGHT_SIZE = 1, CHUNK = 32;
     static FASTOPS_INLINE void convert(const char* source, char* target, int flip) {
-        std::uint64_t words[CHUNK / 8];
-        std::memcpy(words, source, CHUNK);
-        for (auto& word : words) word ^= 0x0101010101010101u * static_cast<std::uint64_t>(flip);
-        std::memcpy(target, words, CHUNK);
+#if defined(FASTOPS_AVX2) || defined(FASTOPS_AVX512)
+        const __m256i bytes = _mm256_loadu_si256(reinterpret_cast<const __m256i*>(source));
+        _mm256_storeu_si256(
+            reinterpret_cast<__m256i*>(target), _mm256_xor_si256(bytes, _mm256_set1_epi8(static_cast<char>(flip))));
+#elif defined(FASTOPS_NEON)
+        for (int i = 0; i < CHUNK; i += 16)
+            vst1q_u8(
+                reinterpret_cast<std::uint8_t*>(target + i), veorq_u8(load_bytes<uint8x16_t>(source + i), vdupq_n_u8(flip)));
+#else
+        for (int i = 0; i < CHUNK; ++i) target[i] = static_cast<char>(source[i] ^ flip);
+#endif
     }
 };
 
@@ -94,7 +101,9 @@ struct Dot : OneRow<__m512i, 4>, Bytes<LEFT_UINT8> {
 struct Dot : OneRow<__m256i, 2>, Bytes<LEFT_UINT8> {
     static constexpr int KR = 4;
     static FASTOPS_INLINE __m256i left(const char* row, const char*) { return _mm256_set1_epi32(load_bytes<int>(row)); }
-    static FASTOPS_INLINE __m256i right(const char* p) { return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(p)); }
+    static FASTOPS_INLINE __m256i right(const char* p) {
+        return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(p));
+    }
     static FASTOPS_INLINE Sum add(Sum sums, __m256i a, __m256i b) { return _mm256_dpbusd_avx_epi32(sums, a, b); }
 };
 
@@ -121,7 +130,9 @@ struct Dot : OneRow<__m512i, 4>, Words {
     static FASTOPS_INLINE __m512i right(const char* p) {
         return _mm512_cvtepi8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(p)));
     }
-    static FASTOPS_INLINE Sum add(Sum sums, __m512i a, __m512i b) { return _mm512_add_epi32(sums, _mm512_madd_epi16(a, b)); }
+    static FASTOPS_INLINE Sum add(Sum sums, __m512i a, __m512i b) {
+        return _mm512_add_epi32(sums, _mm512_madd_epi16(a, b));
+    }
 };
 
 #elif defined(FASTOPS_AVX2)
@@ -129,7 +140,9 @@ struct Dot : OneRow<__m512i, 4>, Words {
 struct Dot : OneRow<__m256i, 2>, Words {
     static FASTOPS_INLINE __m256i left(const char* row, const char*) { return _mm256_set1_epi32(load_bytes<int>(row)); }
     static FASTOPS_INLINE __m256i right(const char* p) { return _mm256_cvtepi8_epi16(load_bytes<__m128i>(p)); }
-    static FASTOPS_INLINE Sum add(Sum sums, __m256i a, __m256i b) { return _mm256_add_epi32(sums, _mm256_madd_epi16(a, b)); }
+    static FASTOPS_INLINE Sum add(Sum sums, __m256i a, __m256i b) {
+        return _mm256_add_epi32(sums, _mm256_madd_epi16(a, b));
+    }
 };
 
 #elif defined(FASTOPS_SSE2)
@@ -164,15 +177,21 @@ struct Dot : TwoRows<int32x4_t>, Bytes<LEFT_INT8> {
     static FASTOPS_INLINE int8x16_t left(const char* row, const char* next) { return both(row, next); }
     static FASTOPS_INLINE int8x16_t right(const char* p) { return load_bytes<int8x16_t>(p); }
     static FASTOPS_INLINE Sum add(Sum sums, int8x16_t a, int8x16_t b) { return vmmlaq_s32(sums, a, b); }
-    static FASTOPS_INLINE void store(char* row, char* next, Sum sums) { store_both(row, next, vreinterpretq_s8_s32(sums)); }
+    static FASTOPS_INLINE void store(char* row, char* next, Sum sums) {
+        store_both(row, next, vreinterpretq_s8_s32(sums));
+    }
 };
 #else
 struct Dot : TwoRows<float32x4_t>, Bfloat16 {
     static constexpr int KR = 4, CHUNK = 8;
-    static FASTOPS_INLINE bfloat16x8_t left(const char* row, const char* next) { return vreinterpretq_bf16_s8(both(row, next)); }
+    static FASTOPS_INLINE bfloat16x8_t left(const char* row, const char* next) {
+        return vreinterpretq_bf16_s8(both(row, next));
+    }
     static FASTOPS_INLINE bfloat16x8_t right(const char* p) { return vreinterpretq_bf16_s8(load_bytes<int8x16_t>(p)); }
     static FASTOPS_INLINE Sum add(Sum sums, bfloat16x8_t a, bfloat16x8_t b) { return vbfmmlaq_f32(sums, a, b); }
-    static FASTOPS_INLINE void store(char* row, char* next, Sum sums) { store_both(row, next, vreinterpretq_s8_f32(sums)); }
+    static FASTOPS_INLINE void store(char* row, char* next, Sum sums) {
+        store_both(row, next, vreinterpretq_s8_f32(sums));
+    }
     static FASTOPS_INLINE void convert(const char* source, char* target, int) {
         const bfloat16x8_t low = vcvtq_low_bf16_f32(load_bytes<float32x4_t>(source));
         const bfloat16x8_t all = vcvtq_high_bf16_f32(low, load_bytes<float32x4_t>(source + 16));
@@ -212,6 +231,31 @@ struct Dot : OneRow<std::uint32_t, 2>, Bytes<LEFT_UINT8> {
     static FASTOPS_INLINE Sum add(Sum sums, int a, int b) { return sums + static_cast<Sum>(a * b); }
 };
 
+#endif
+
+// For weights from -64 to 64, PMADDUBSW cannot saturate: 2 * 255 * 64 < 2^15.
+#if defined(FASTOPS_AVX512) && !defined(FASTOPS_AVX512_VNNI) && !defined(FASTOPS_AVX512_BF16)
+struct SevenBitDot : OneRow<__m512i, 4>, Bytes<LEFT_UINT8> {
+    static constexpr int KR = 4;
+    static FASTOPS_INLINE __m512i left(const char* row, const char* next) { return Dot::left(row, next); }
+    static FASTOPS_INLINE __m512i right(const char* p) { return _mm512_loadu_si512(p); }
+    static FASTOPS_INLINE Sum add(Sum sums, __m512i a, __m512i b) {
+        return Dot::add(sums, _mm512_maddubs_epi16(a, b), _mm512_set1_epi32(0x10001));
+    }
+};
+#elif defined(FASTOPS_AVX2) && !defined(FASTOPS_AVX_VNNI)
+struct SevenBitDot : OneRow<__m256i, 2>, Bytes<LEFT_UINT8> {
+    static constexpr int KR = 4;
+    static FASTOPS_INLINE __m256i left(const char* row, const char* next) { return Dot::left(row, next); }
+    static FASTOPS_INLINE __m256i right(const char* p) {
+        return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(p));
+    }
+    static FASTOPS_INLINE Sum add(Sum sums, __m256i a, __m256i b) {
+        return Dot::add(sums, _mm256_maddubs_epi16(a, b), _mm256_set1_epi32(0x10001));
+    }
+};
+#else
+using SevenBitDot = Dot;
 #endif
 
 }  // namespace fastops::FASTOPS_TIER

@@ -2,62 +2,39 @@
 #pragma once
 
 #include "dot_instructions.hpp"
-
-#if defined(__GNUC__) || defined(__clang__)
-#define FASTOPS_UNROLL _Pragma("GCC unroll 8")
-#define FASTOPS_FETCH(address) __builtin_prefetch(address, 0, 2)
-#elif defined(FASTOPS_SCALAR)
-#define FASTOPS_UNROLL
-#define FASTOPS_FETCH(address) ((void) 0)
-#else
-#define FASTOPS_UNROLL
-#define FASTOPS_FETCH(address) _mm_prefetch(address, _MM_HINT_T1)
-#endif
-
-// Without this, GCC makes all of a step's products before it adds any, and the sums no longer fit the registers.
-#if defined(FASTOPS_IN_REGISTER)  // the tests' stand-ins for intrinsics have no registers
-#elif defined(__GNUC__) && defined(FASTOPS_AVX512)
-#define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+v"(value))
-#elif defined(__GNUC__) && defined(__x86_64__) && !defined(FASTOPS_SCALAR)
-#define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+x"(value))
-#elif defined(__GNUC__) && defined(FASTOPS_NEON)
-#define FASTOPS_IN_REGISTER(value) __asm__ volatile("" : "+w"(value))
-#else
-#define FASTOPS_IN_REGISTER(value) ((void) 0)
-#endif
+#include "registers.hpp"
 
 namespace fastops::FASTOPS_TIER {
 
-constexpr int DOT_COLUMNS = Dot::LANES * Dot::VECTORS;
-
 // Multiplies `panels` panels of `Vectors` registers each by `Down` registers of rows.
-template <int Down, int Vectors>
+template <class Dot, int Down, int Vectors>
 void multiply_panels(const DotArgs& args, const char* right, char* sums, std::ptrdiff_t panels) {
     constexpr int LEFT_BYTES = Dot::KR * Dot::LEFT_SIZE, RIGHT_BYTES = Dot::KR * Dot::RIGHT_SIZE * Dot::LANES;
     const std::ptrdiff_t length = args.steps * LEFT_BYTES, pace = args.pace, sums_step = args.sums_step;
     std::uintptr_t fetch = reinterpret_cast<std::uintptr_t>(args.fetch);
     const char* rows[Down * Dot::ROWS];  // an odd last row is paired with itself
     FASTOPS_UNROLL
-    for (int r = 0; r < Down * Dot::ROWS; ++r) rows[r] = args.left + (r < args.rows ? r : r - 1) * args.left_step + length;
-    for (; panels > 0; --panels, sums += 4 * DOT_COLUMNS) {
-        Dot::Sum tile[Down][Vectors];
+    for (int r =
+        0; r < Down * Dot::ROWS; ++r) rows[r] = args.left + (r < args.rows ? r : r - 1) * args.left_step + length;
+    for (; panels > 0; --panels, sums += 4 * Dot::LANES * Dot::VECTORS) {
+        typename Dot::Sum tile[Down][Vectors];
         FASTOPS_UNROLL
         for (int r = 0; r < Down; ++r) {
             FASTOPS_UNROLL
-            for (int v = 0; v < Vectors; ++v) tile[r][v] = Dot::Sum{};
+            for (int v = 0; v < Vectors; ++v) tile[r][v] = typename Dot::Sum{};
         }
         std::ptrdiff_t k = -length;
         do {
             decltype(Dot::right(right)) columns[Vectors];
             FASTOPS_UNROLL
             for (int v = 0; v < Vectors; ++v) columns[v] = Dot::right(right + v * RIGHT_BYTES);
-            FASTOPS_FETCH(reinterpret_cast<const char*>(fetch));
+            FASTOPS_FETCH(reinterpret_cast<const char*>(fetch), 2);
             FASTOPS_UNROLL
             for (int r = 0; r < Down; ++r) {
                 const auto row = Dot::left(rows[r * Dot::ROWS] + k, rows[(r + 1) * Dot::ROWS - 1] + k);
                 FASTOPS_UNROLL
                 for (int v = 0; v < Vectors; ++v) {
-                    Dot::Sum sum = Dot::add(tile[r][v], row, columns[v]);
+                    auto sum = Dot::add(tile[r][v], row, columns[v]);
                     FASTOPS_IN_REGISTER(sum);
                     tile[r][v] = sum;
                 }
@@ -68,29 +45,35 @@ void multiply_panels(const DotArgs& args, const char* right, char* sums, std::pt
         for (int r = 0; r < Down; ++r) {
             char* row = sums + r * Dot::ROWS * sums_step;
             FASTOPS_UNROLL
-            for (int v = 0; v < Vectors; ++v) Dot::store(row + 4 * Dot::LANES * v, row + sums_step + 4 * Dot::LANES * v, tile[r][v]);
+            for (int v = 0; v < Vectors; ++v)
+                Dot::store(row + 4 * Dot::LANES * v, row + sums_step + 4 * Dot::LANES * v, tile[r][v]);
         }
     }
 }
 
 // Calls the smallest tile that holds the rows and `vectors` registers.
-template <int Down = DOT_ROWS / Dot::ROWS, int Vectors = Dot::VECTORS>
-FASTOPS_INLINE void choose_tile(const DotArgs& args, const char* right, char* sums, std::ptrdiff_t panels, std::ptrdiff_t vectors) {
+template <class Dot, int Down = DOT_ROWS / Dot::ROWS, int Vectors = Dot::VECTORS>
+FASTOPS_INLINE void choose_tile(
+    const DotArgs& args, const char* right, char* sums, std::ptrdiff_t panels, std::ptrdiff_t vectors
+) {
     if constexpr (Down > 1 && Vectors == Dot::VECTORS)
-        if (args.rows <= (Down - 1) * Dot::ROWS) return choose_tile<Down - 1, Vectors>(args, right, sums, panels, vectors);
+        if (
+            args.rows <= (Down - 1) * Dot::ROWS) return choose_tile<Dot, Down - 1, Vectors>(args, right, sums, panels, vectors);
     if constexpr (Vectors > 1)
-        if (vectors < Vectors) return choose_tile<Down, Vectors - 1>(args, right, sums, panels, vectors);
-    multiply_panels<Down, Vectors>(args, right, sums, panels);
+        if (vectors < Vectors) return choose_tile<Dot, Down, Vectors - 1>(args, right, sums, panels, vectors);
+    multiply_panels<Dot, Down, Vectors>(args, right, sums, panels);
 }
 
-inline void multiply_sliver(const DotArgs* args) {
+template <class Dot> void multiply_sliver(const DotArgs* args) {
     const std::ptrdiff_t vectors = (args->columns + Dot::LANES - 1) / Dot::LANES;
-    const std::ptrdiff_t panels = vectors / Dot::VECTORS, rest = vectors % Dot::VECTORS, done = panels * DOT_COLUMNS;
-    if (panels) choose_tile(*args, args->right, args->sums, panels, Dot::VECTORS);
-    if (rest) choose_tile(*args, args->right + done * args->steps * Dot::KR * Dot::RIGHT_SIZE, args->sums + 4 * done, 1, rest);
+    const std::ptrdiff_t panels =
+        vectors / Dot::VECTORS, rest = vectors % Dot::VECTORS, done = panels * Dot::LANES * Dot::VECTORS;
+    if (panels) choose_tile<Dot>(*args, args->right, args->sums, panels, Dot::VECTORS);
+    if (
+        rest) choose_tile<Dot>(*args, args->right + done * args->steps * Dot::KR * Dot::RIGHT_SIZE, args->sums + 4 * done, 1, rest);
 }
 
-inline void pack_pieces(const PackArgs* arguments) {
+template <class Dot> void pack_pieces(const PackArgs* arguments) {
     static_assert(Dot::CHUNK <= PACK_SLACK);
     constexpr int READ = Dot::CHUNK * Dot::SOURCE_SIZE, WRITTEN = Dot::CHUNK * Dot::LEFT_SIZE;
     const PackArgs args = *arguments;
@@ -109,8 +92,12 @@ inline void pack_pieces(const PackArgs* arguments) {
     }
 }
 
-inline DotKernel describe_dot_kernel() {
-    return {Dot::LEFT, Dot::LEFT_SIZE, Dot::RIGHT_SIZE, Dot::LANES, DOT_COLUMNS, Dot::KR, pack_pieces, multiply_sliver};
+template <class Dot> DotKernel describe() {
+    return {Dot::LEFT, Dot::LEFT_SIZE, Dot::RIGHT_SIZE, Dot::LANES, Dot::LANES * Dot::VECTORS, Dot::KR,
+            pack_pieces<Dot>, multiply_sliver<Dot>};
 }
+
+inline DotKernel describe_dot_kernel() { return describe<Dot>(); }
+inline DotKernel describe_7_bit_kernel() { return describe<SevenBitDot>(); }
 
 }  // namespace fastops::FASTOPS_TIER

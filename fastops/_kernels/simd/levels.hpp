@@ -25,15 +25,19 @@ FASTOPS_INLINE void add_two_taps(const u8* first, const u8* second, const std::i
     sums[0] += Vec<i32>(_mm512_madd_epi16(pairs, vload(weights)));
 #elif defined(FASTOPS_AVX2)
     // Both halves of a register get the same bytes, so that no shuffle need cross between them.
-    const __m256i a = _mm256_broadcastsi128_si256(load_low<16>(first)), b = _mm256_broadcastsi128_si256(load_low<16>(second));
-    const __m256i spread = _mm256_or_si256(_mm256_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), _mm256_set1_epi16(-256));
+    const __m256i a = _mm256_broadcastsi128_si256(load_low<16>(first));
+    const __m256i b = _mm256_broadcastsi128_si256(load_low<16>(second));
+    const __m256i spread =
+        _mm256_or_si256(_mm256_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), _mm256_set1_epi16(-256));
     sums[0] += Vec<i32>(_mm256_madd_epi16(_mm256_shuffle_epi8(_mm256_unpacklo_epi8(a, b), spread), vload(weights)));
-    sums[1] += Vec<i32>(_mm256_madd_epi16(_mm256_shuffle_epi8(_mm256_unpackhi_epi8(a, b), spread), vload(weights + 16)));
+    sums[1] +=
+        Vec<i32>(_mm256_madd_epi16(_mm256_shuffle_epi8(_mm256_unpackhi_epi8(a, b), spread), vload(weights + 16)));
 #elif defined(FASTOPS_SSE2)
     for (int half = 0; half < 2; ++half) {
         const __m128i pairs = _mm_unpacklo_epi8(load_low<8>(first + 8 * half), load_low<8>(second + 8 * half));
         sums[2 * half] += Vec<i32>(_mm_madd_epi16(to_words(pairs), vload(weights + 16 * half)));
-        sums[2 * half + 1] += Vec<i32>(_mm_madd_epi16(_mm_unpackhi_epi8(pairs, _mm_setzero_si128()), vload(weights + 16 * half + 8)));
+        sums[2 * half + 1] +=
+            Vec<i32>(_mm_madd_epi16(_mm_unpackhi_epi8(pairs, _mm_setzero_si128()), vload(weights + 16 * half + 8)));
     }
 #elif defined(FASTOPS_NEON)
     for (int half = 0; half < 2; ++half) {

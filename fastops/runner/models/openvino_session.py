@@ -38,12 +38,12 @@ def _arguments(ports: Sequence[Any]) -> list[NodeArg]:
 
 
 class OpenVinoSession:
-    """A model compiled for latency, in float32: some CPUs would otherwise get bfloat16."""
+    """A model compiled for latency, by default in float32: some CPUs would otherwise get bfloat16."""
 
-    def __init__(self, openvino: Any, path: str, threads: int) -> None:
+    def __init__(self, openvino: Any, path: str, threads: int, precision: str = "f32") -> None:
         config = {
             "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_PRECISION_HINT": "f32",
+            "INFERENCE_PRECISION_HINT": precision,
             "INFERENCE_NUM_THREADS": threads,
         }
         self._model = openvino.Core().compile_model(path, "CPU", config)

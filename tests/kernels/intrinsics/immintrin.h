@@ -2,6 +2,7 @@
 // Each does lane by lane what its instruction is documented to do.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -31,6 +32,7 @@ template <class R, class T, class Function> R by_lane(Function lane) {
 }
 
 inline __m128i _mm_set1_epi8(char x) { return by_lane<__m128i, char>([=](int) { return x; }); }
+inline __m256i _mm256_set1_epi8(char x) { return by_lane<__m256i, char>([=](int) { return x; }); }
 inline __m256i _mm256_set1_epi32(int x) { return by_lane<__m256i, int>([=](int) { return x; }); }
 inline __m512i _mm512_set1_epi32(int x) { return by_lane<__m512i, int>([=](int) { return x; }); }
 inline __m256i _mm256_loadu_si256(const __m256i* p) { return *p; }
@@ -38,6 +40,9 @@ inline __m512i _mm512_loadu_si512(const void* p) { return *static_cast<const __m
 inline void _mm256_storeu_si256(__m256i* p, __m256i a) { *p = a; }
 inline __m128i _mm_xor_si128(__m128i a, __m128i b) {
     return by_lane<__m128i, unsigned>([&](int i) { return a.get<unsigned>(i) ^ b.get<unsigned>(i); });
+}
+inline __m256i _mm256_xor_si256(__m256i a, __m256i b) {
+    return by_lane<__m256i, unsigned>([&](int i) { return a.get<unsigned>(i) ^ b.get<unsigned>(i); });
 }
 inline __m256i _mm256_cvtepu8_epi16(__m128i a) {
     return by_lane<__m256i, std::int16_t>([&](int i) { return a.get<std::uint8_t>(i); });
@@ -59,6 +64,12 @@ template <class A, class B, class R> R add_products(R sums, R a, R b) {
     });
 }
 inline __m512i _mm512_madd_epi16(__m512i a, __m512i b) { return add_products<std::int16_t, std::int16_t>({}, a, b); }
+inline __m512i _mm512_maddubs_epi16(__m512i a, __m512i b) {
+    return by_lane<__m512i, std::int16_t>([&](int i) {
+        const auto product = [&](int k) { return a.get<std::uint8_t>(k) * b.get<std::int8_t>(k); };
+        return std::clamp(product(2 * i) + product(2 * i + 1), -32768, 32767);
+    });
+}
 // VPDPBUSD: the first factor is unsigned, and the second signed.
 inline __m256i _mm256_dpbusd_avx_epi32(__m256i sums, __m256i a, __m256i b) {
     return add_products<std::uint8_t, std::int8_t>(sums, a, b);

@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, uint8_t
 
 cdef enum:
     PANEL = 32  # columns; the same on every tier
+    BLOCK_ROWS = 4  # that share the conversion of a weight
 
 cdef struct BlockMatrix:  # weight = (level - zero point) * scale, with one of each for a block of the depth
     int32_t* words  # [panel][word of the depth][column]; each holds 32 / bits levels, the first lowest
@@ -14,7 +15,14 @@ cdef struct BlockMatrix:  # weight = (level - zero point) * scale, with one of e
 
 cdef struct BlockMatmulKernels:
     void (*prepare_row)(BlockMatrix* matrix, float* row, float* prepared) noexcept nogil
-    void (*multiply_row)(BlockMatrix* matrix, float* prepared, Py_ssize_t panel, float* out) noexcept nogil
+    Py_ssize_t (*multiply_rows)(
+        BlockMatrix* matrix, float* prepared, Py_ssize_t rows, Py_ssize_t panel, float* out
+    ) noexcept nogil
     void (*unpack)(
         BlockMatrix* matrix, Py_ssize_t column, Py_ssize_t start, Py_ssize_t end, float* out, Py_ssize_t step
     ) noexcept nogil
+
+
+cdef inline Py_ssize_t prepared_size(BlockMatrix* matrix) noexcept nogil:
+    """Return the floats that `prepare_row` writes."""
+    return matrix.blocks * (matrix.block_size + 1)

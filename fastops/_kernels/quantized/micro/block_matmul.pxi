@@ -3,23 +3,22 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from fastops._kernels.quantized.micro.block_matmul cimport PANEL, BlockMatmulKernels, BlockMatrix
+from fastops._kernels.quantized.micro.block_matmul cimport (
+    PANEL, BlockMatmulKernels, BlockMatrix, prepared_size,
+)
+from fastops._kernels.simd.block_levels cimport FETCHED_AHEAD, multiply_by_levels, zero_points
 from fastops._kernels.simd.masked cimport load, splatf, store
 from fastops._kernels.simd.prefetch cimport prefetch
-from fastops._kernels.simd.vector cimport FLOATS, Vec, vand, vfloat, vfma, vload, vload_as, vstore, vsum
-
-cdef enum:
-    SIDE_BY_SIDE = 4 - 2 * (FLOATS // 16)  # vectors of columns, each with two sums
-    FETCHED_AHEAD = 2048  # bytes
+from fastops._kernels.simd.vector cimport FLOATS, Vec, vand, vfloat, vload, vstore, vsum
 
 cdef float[2][16] PLACE_FACTORS  # for 4 and 8 bits
 PLACE_FACTORS = [[2.0 ** -(bits * place % 16) for place in range(16)] for bits in (4, 8)]
 
 
 cdef void prepare_row(BlockMatrix* matrix, float* row, float* prepared) noexcept nogil:
-    """Write the row, padded to whole blocks, and after it the sum of each block.
+    """Write the row, padded to whole blocks, and after it the negated sum of each block.
 
-    `multiply_row` masks a level but leaves it in its place within 16 bits, so the row is divided by that.
+    `multiply_rows` masks a level but leaves it in its place in 16 bits, so the row is divided by that.
     """
     cdef Py_ssize_t padded = matrix.blocks * matrix.block_size, block, x, end, count
     cdef float* factors = PLACE_FACTORS[matrix.bits // 8]
@@ -33,74 +32,15 @@ cdef void prepare_row(BlockMatrix* matrix, float* row, float* prepared) noexcept
             total = total + values
             store(prepared + x, values * vload(factors + (x & 3)), count)
             x += FLOATS
-        prepared[padded + block] = vsum(total)
+        prepared[padded + block] = -vsum(total)
     memset(prepared + matrix.depth, 0, (padded - matrix.depth) * sizeof(float))
 
 
-cdef inline Vec[float] zero_points(BlockMatrix* matrix, Py_ssize_t at) noexcept nogil:
-    if matrix.zero_levels != NULL:
-        return vload_as(matrix.zero_levels + at, <float> 0)
-    if matrix.zero_reals != NULL:
-        return vload(matrix.zero_reals + at)
-    return splatf(1 << (matrix.bits - 1))
-
-
-cdef inline void add_words(int32_t* words, float* row, Vec[float]* sums, int bits) noexcept nogil:
-    """Add the products of one word of each column to its two sums."""
-    cdef Vec[int32_t] halves[SIDE_BY_SIDE]
-    cdef Vec[int32_t] mask
-    cdef Vec[float] value
-    cdef int half, place, v, at
-    for half in range(2):
-        for v in range(SIDE_BY_SIDE):
-            halves[v] = vload(words + v * FLOATS) >> (16 * half)
-        for place in range(16 // bits):
-            value = splatf(row[half * (16 // bits) + place])
-            mask = splati(((1 << bits) - 1) << (bits * place))
-            for v in range(SIDE_BY_SIDE):
-                at = 2 * v + (place & 1)
-                sums[at] = vfma(vfloat(vand(halves[v], mask)), value, sums[at])
-
-
-cdef inline void multiply_columns(
-    BlockMatrix* matrix, float* prepared, Py_ssize_t panel, Py_ssize_t column, float* out, int bits
+cdef Py_ssize_t multiply_rows(
+    BlockMatrix* matrix, float* prepared, Py_ssize_t rows, Py_ssize_t panel, float* out
 ) noexcept nogil:
-    cdef Py_ssize_t per_word = 32 // bits, length = matrix.block_size // per_word, block, _, v
-    cdef Py_ssize_t at = panel * matrix.blocks * PANEL + column
-    cdef int32_t* words = matrix.words + panel * matrix.blocks * length * PANEL + column
-    cdef float* block_sums = prepared + matrix.blocks * matrix.block_size
-    cdef Vec[float] totals[SIDE_BY_SIDE]
-    cdef Vec[float] sums[2 * SIDE_BY_SIDE]
-    for v in range(SIDE_BY_SIDE):
-        totals[v] = splatf(0)
-    for block in range(matrix.blocks):
-        for v in range(SIDE_BY_SIDE):
-            sums[2 * v] = zero_points(matrix, at + v * FLOATS) * splatf(-block_sums[block])
-            sums[2 * v + 1] = splatf(0)
-        for _ in range(length):
-            prefetch(<void*> (<size_t> words + FETCHED_AHEAD))
-            prefetch(<void*> (<size_t> words + FETCHED_AHEAD + 64))
-            add_words(words, prepared, &sums[0], bits)
-            words, prepared = words + PANEL, prepared + per_word
-        prefetch(<void*> (<size_t> (matrix.scales + at) + FETCHED_AHEAD // 4))
-        prefetch(<void*> (<size_t> (matrix.scales + at) + FETCHED_AHEAD // 4 + 64))
-        for v in range(SIDE_BY_SIDE):
-            sums[2 * v] = sums[2 * v] + sums[2 * v + 1]
-            totals[v] = vfma(sums[2 * v], vload(matrix.scales + at + v * FLOATS), totals[v])
-        at += PANEL
-    for v in range(SIDE_BY_SIDE):
-        vstore(out + column + v * FLOATS, totals[v])
-
-
-cdef void multiply_row(BlockMatrix* matrix, float* prepared, Py_ssize_t panel, float* out) noexcept nogil:
-    """Write the products of a row from `prepare_row` with all the columns of a panel."""
-    cdef Py_ssize_t part, column
-    for part in range(PANEL // (SIDE_BY_SIDE * FLOATS)):
-        column = part * SIDE_BY_SIDE * FLOATS
-        if matrix.bits == 4:
-            multiply_columns(matrix, prepared, panel, column, out, 4)
-        else:
-            multiply_columns(matrix, prepared, panel, column, out, 8)
+    """Add to `out` the products of a panel with the first few rows from `prepare_row`. Returns how many."""
+    return multiply_by_levels(matrix, prepared, prepared_size(matrix), rows, panel, out)
 
 
 cdef inline void unpack_bits(
@@ -114,10 +54,11 @@ cdef inline void unpack_bits(
     cdef int place
     while k < end:
         at, block = (panel * matrix.blocks + block) * PANEL + column % PANEL, block + 1
-        zero, scale = zero_points(matrix, at), vload(matrix.scales + at)
+        zero, scale = zero_points(matrix[0], at), vload(matrix.scales + at)
         stop = min(block * matrix.block_size, end)
         while k < stop:
             word = vload(words + k // per_word * PANEL + column % PANEL)
+            prefetch(<void*> (<size_t> (words + k // per_word * PANEL) + FETCHED_AHEAD))
             if k % per_word == 0 and k + per_word <= stop:
                 for place in range(per_word):
                     vstore(out + place * step, (vfloat(vand(word >> (bits * place), mask)) - zero) * scale)
@@ -137,4 +78,4 @@ cdef void unpack(
         unpack_bits(matrix, column, start, end, out, step, 8)
 
 
-cdef BlockMatmulKernels block_matmul_table = BlockMatmulKernels(prepare_row, multiply_row, unpack)
+cdef BlockMatmulKernels block_matmul_table = BlockMatmulKernels(prepare_row, multiply_rows, unpack)

@@ -3,7 +3,7 @@
 from cpython.pycapsule cimport PyCapsule_New
 
 from fastops._kernels.simd.dot_kernel cimport DotKernel
-from fastops._kernels.simd.dot_product cimport describe_dot_kernel
+from fastops._kernels.simd.dot_product cimport describe_7_bit_kernel, describe_dot_kernel
 
 include "requantize.pxi"
 include "windows.pxi"
@@ -15,5 +15,6 @@ all_tables.windows = &windows_table
 all_tables.block_matmul = &block_matmul_table
 KERNELS = PyCapsule_New(&all_tables, "quantized", NULL)
 
-cdef DotKernel plain_kernel = describe_dot_kernel()
+cdef DotKernel plain_kernel = describe_dot_kernel(), seven_bit_kernel = describe_7_bit_kernel()
 DOT_KERNEL = PyCapsule_New(&plain_kernel, "dot", NULL)
+SEVEN_BIT_KERNEL = PyCapsule_New(&seven_bit_kernel, "dot", NULL)
