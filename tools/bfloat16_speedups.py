@@ -42,7 +42,12 @@ def main() -> None:
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
     add("--batch", nargs="+", type=int, default=[1, 8], metavar="N", help="default: 1 8")
     add("--seconds", type=float, default=1, help="for a comparison (default: 1)")
-    add("--folder", type=Path, default=Path(__file__).parents[1] / "build/onnx-models", help="keeps the models")
+    add(
+        "--folder",
+        type=Path,
+        default=Path(__file__).parents[1] / "build/onnx-models",
+        help="keeps the models",
+    )
     options = parser.parse_args()
     if not bfloat16_pays():
         sys.exit(f"this CPU gains nothing from bfloat16 on the tier {fastops.active_tier()}")
@@ -53,7 +58,9 @@ def main() -> None:
         path = file_of(name, options.folder, MODELS[name])
         for threads in options.threads:
             for batch in options.batch:
-                print_row([name, str(threads), str(batch), *cells(path, name, threads, batch, options.seconds)])
+                print_row(
+                    [name, str(threads), str(batch), *cells(path, name, threads, batch, options.seconds)]
+                )
 
 
 if __name__ == "__main__":

@@ -103,6 +103,16 @@ def test_weights_round_to_the_nearest_bfloat16():
     assert_array_equal(from_bfloat16(to_bfloat16(values)), expected)
 
 
+def test_a_large_3x3_layer_keeps_winograds_method(tier, monkeypatch):
+    monkeypatch.setattr("fastops.nn._dot_panels.bfloat16_kernel", object)  # which must not run
+    rng, conv = np.random.default_rng(0), Conv((1, 24, 24, 32), 32, (3, 3), padding=1)
+    x, weight = (rng.normal(size=shape).astype("f4") for shape in (conv.shape, conv.weight_shape))
+    layer, (axes, shape) = Bfloat16ConvWeights(weight, None), conv.slide()
+    assert layer.method(1, axes, True) == "winograd"
+    layer.bind(x, None, out := np.empty(shape, "f4"), axes, True, activation_spec(None))()
+    assert_allclose(out, convolve(x, rounded(weight), axes, 1), atol=2e-3)
+
+
 def test_without_a_kernel_the_rounded_weights_run_in_float32():
     rng, conv = np.random.default_rng(0), Conv((1, 5, 6, 4), 6, (2, 3), groups=2)
     x, weight = (rng.normal(size=shape).astype("f4") for shape in (conv.shape, conv.weight_shape))

@@ -51,9 +51,10 @@ template <LeftType Type> struct Bytes {
         _mm256_storeu_si256(
             reinterpret_cast<__m256i*>(target), _mm256_xor_si256(bytes, _mm256_set1_epi8(static_cast<char>(flip))));
 #elif defined(FASTOPS_NEON)
-        for (int i = 0; i < CHUNK; i += 16)
-            vst1q_u8(
-                reinterpret_cast<std::uint8_t*>(target + i), veorq_u8(load_bytes<uint8x16_t>(source + i), vdupq_n_u8(flip)));
+        for (int i = 0; i < CHUNK; i += 16) {
+            const uint8x16_t bytes = veorq_u8(load_bytes<uint8x16_t>(source + i), vdupq_n_u8(flip));
+            vst1q_u8(reinterpret_cast<std::uint8_t*>(target + i), bytes);
+        }
 #else
         for (int i = 0; i < CHUNK; ++i) target[i] = static_cast<char>(source[i] ^ flip);
 #endif

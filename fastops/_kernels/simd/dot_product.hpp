@@ -57,8 +57,8 @@ FASTOPS_INLINE void choose_tile(
     const DotArgs& args, const char* right, char* sums, std::ptrdiff_t panels, std::ptrdiff_t vectors
 ) {
     if constexpr (Down > 1 && Vectors == Dot::VECTORS)
-        if (
-            args.rows <= (Down - 1) * Dot::ROWS) return choose_tile<Dot, Down - 1, Vectors>(args, right, sums, panels, vectors);
+        if (args.rows <= (Down - 1) * Dot::ROWS)
+            return choose_tile<Dot, Down - 1, Vectors>(args, right, sums, panels, vectors);
     if constexpr (Vectors > 1)
         if (vectors < Vectors) return choose_tile<Dot, Down, Vectors - 1>(args, right, sums, panels, vectors);
     multiply_panels<Dot, Down, Vectors>(args, right, sums, panels);
@@ -69,8 +69,8 @@ template <class Dot> void multiply_sliver(const DotArgs* args) {
     const std::ptrdiff_t panels =
         vectors / Dot::VECTORS, rest = vectors % Dot::VECTORS, done = panels * Dot::LANES * Dot::VECTORS;
     if (panels) choose_tile<Dot>(*args, args->right, args->sums, panels, Dot::VECTORS);
-    if (
-        rest) choose_tile<Dot>(*args, args->right + done * args->steps * Dot::KR * Dot::RIGHT_SIZE, args->sums + 4 * done, 1, rest);
+    const char* last = args->right + done * args->steps * Dot::KR * Dot::RIGHT_SIZE;
+    if (rest) choose_tile<Dot>(*args, last, args->sums + 4 * done, 1, rest);
 }
 
 template <class Dot> void pack_pieces(const PackArgs* arguments) {

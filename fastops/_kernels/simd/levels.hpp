@@ -27,8 +27,8 @@ FASTOPS_INLINE void add_two_taps(const u8* first, const u8* second, const std::i
     // Both halves of a register get the same bytes, so that no shuffle need cross between them.
     const __m256i a = _mm256_broadcastsi128_si256(load_low<16>(first));
     const __m256i b = _mm256_broadcastsi128_si256(load_low<16>(second));
-    const __m256i spread =
-        _mm256_or_si256(_mm256_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15), _mm256_set1_epi16(-256));
+    const __m256i places = _mm256_setr_epi16(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const __m256i spread = _mm256_or_si256(places, _mm256_set1_epi16(-256));  // a zero above each byte
     sums[0] += Vec<i32>(_mm256_madd_epi16(_mm256_shuffle_epi8(_mm256_unpacklo_epi8(a, b), spread), vload(weights)));
     sums[1] +=
         Vec<i32>(_mm256_madd_epi16(_mm256_shuffle_epi8(_mm256_unpackhi_epi8(a, b), spread), vload(weights + 16)));
