@@ -2,7 +2,9 @@
 
 cimport numpy as cnp
 from cython cimport floating
-from libc.stdint cimport int64_t
+from libc.math cimport fabs
+from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from fastops._kernels.core.context cimport divide_up
 
@@ -17,25 +19,35 @@ cdef struct BinningJob:
     int64_t* counts  # BINNING_WAYS rows for each part
     Py_ssize_t size, bins, parts
     bint single
+    bint regular  # each edge is within a 1024th of a bin of its place
 
 
-cdef inline Py_ssize_t bin_between(double value, double* edges, double scale, double last) noexcept nogil:
-    cdef double place = (value - edges[0]) * scale
-    cdef Py_ssize_t number = <Py_ssize_t> (min(place, last) if place > 0 else 0)
-    while number > 0 and value < edges[number]:
-        number -= 1
-    while value >= edges[number + 1] and number < last:
-        number += 1
-    return number
+cdef Py_ssize_t search_edges(double value, double* edges, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
+    """Return the bin from `low` to before `high` that holds the value, or else the nearest."""
+    cdef Py_ssize_t middle
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if value >= edges[middle] else (low, middle)
+    return low
 
 
 cdef void count_part(BinningJob* job, floating* values, Py_ssize_t part) noexcept nogil:
-    cdef Py_ssize_t bins = job.bins, length = divide_up(job.size, job.parts), i
+    """Count by each value's place in 256ths of a bin. Only a value near an edge is compared with it."""
+    cdef Py_ssize_t bins = job.bins, length = divide_up(job.size, job.parts), i, number
     cdef int64_t* counts = job.counts + part * BINNING_WAYS * bins
     cdef double* edges = job.edges
-    cdef double scale = bins / (edges[bins] - edges[0]), last = bins - 1
+    cdef double first = edges[0], scale = 256 * bins / (edges[bins] - first), shifted
+    cdef uint64_t place, trusted = bins if job.regular else 0
     for i in range(part * length, min((part + 1) * length, job.size)):
-        counts[bin_between(values[i], edges, scale, last) * BINNING_WAYS + (i & (BINNING_WAYS - 1))] += 1
+        shifted = (values[i] - first) * scale + 2.0 ** 52  # which rounds the place into the lowest bits
+        memcpy(&place, &shifted, sizeof(place))
+        place -= <uint64_t> (1023 + 52) << 52
+        number = place >> 8
+        if place >> 8 >= trusted:
+            number = search_edges(values[i], edges, 0, bins)
+        elif place & 255 == 0:
+            number -= number > 0 and values[i] < edges[number]
+        counts[number * BINNING_WAYS + (i & (BINNING_WAYS - 1))] += 1
 
 
 cdef void count_parts(void* argument, Py_ssize_t start, Py_ssize_t end, Worker* _worker) noexcept nogil:
@@ -56,6 +68,11 @@ def count_between(cnp.ndarray source not None, cnp.ndarray edges not None):
         raise ValueError("there must be two edges or more")
     job.source = data_of(source, float_number(job.single), job.size)
     job.edges = <double*> data_of(edges, cnp.NPY_DOUBLE, job.bins + 1)
+    cdef double scale = job.bins / (job.edges[job.bins] - job.edges[0])
+    cdef Py_ssize_t i
+    job.regular = True
+    for i in range(job.bins):
+        job.regular &= fabs((job.edges[i] - job.edges[0]) * scale - i) < 1.0 / 1024
     job.parts = min(1 + job.size // (BINNING_PIECE + 64 * job.bins), 64)
     cdef cnp.npy_intp[3] shape = [job.parts, job.bins, BINNING_WAYS]
     cdef cnp.ndarray counts = cnp.PyArray_ZEROS(3, shape, cnp.NPY_INT64, 0)

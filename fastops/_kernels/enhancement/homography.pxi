@@ -9,7 +9,7 @@ from libc.math cimport NAN, fabs
 from libc.stdint cimport uint16_t, uint8_t
 
 from fastops._kernels.core.borders cimport CONSTANT, Mode, border_index
-from fastops._kernels.core.context cimport load_flag, raise_flag, round_up
+from fastops._kernels.core.context cimport divide_up, load_flag, raise_flag, round_up
 from fastops._kernels.enhancement.micro.homography cimport (
     BYTES, DOUBLE_FLOATS, SINGLES, WARP_MULTIPLE, WARP_POINTS, WORDS, Homography, HomographyKernels,
     Interpolate, Points, SampleType,
@@ -35,6 +35,7 @@ cdef struct WarpJob:
     double cval
     Mode mode
     bint cubic
+    bint has_blanks  # the map is affine and moderate, and zeros surround the image
     bint reached  # whether `cval` is the lower or the upper limit, and a result too
 
 cdef struct WarpScratch:
@@ -86,26 +87,37 @@ cdef inline double sample_anywhere(
     return between_four(rows, y) if count == 4 else (1 - y) * rows[0] + y * rows[1]
 
 
+cdef inline bint lies_beyond(double* ends, Py_ssize_t length) noexcept nogil:
+    """Whether the taps of WARP_MULTIPLE points in a line all lie past the same edge."""
+    cdef double first = ends[0], last = ends[WARP_MULTIPLE - 1]
+    return (first < -3 and last < -3) or (first > length + 2 and last > length + 2)
+
+
+cdef inline bint is_blank(WarpJob* job, Points* points, Py_ssize_t i) noexcept nogil:
+    """Whether WARP_MULTIPLE points are all 0. Any other constant would show the rounding of the weights."""
+    return job.has_blanks and (lies_beyond(&points.x[i], job.width) or lies_beyond(&points.y[i], job.height))
+
+
 cdef void sample_outer_points(
     WarpJob* job, char* source, Points* points, double* out, Py_ssize_t count
 ) noexcept nogil:
     cdef double least = job.warp.least, end_x = job.warp.end_x, end_y = job.warp.end_y, x, y, value
-    cdef double middle_x = 0.5 * job.width, middle_y = 0.5 * job.height, low = job.warp.low
-    cdef double high = job.warp.high, far
-    cdef bint blank = job.mode == CONSTANT and job.cval == 0  # other constants show the weights' rounding
-    cdef Py_ssize_t i
-    for i in range(count):
-        x, y = points.x[i], points.y[i]
-        if least <= x < end_x and least <= y < end_y:
+    cdef double low = job.warp.low, high = job.warp.high, blank = min(max(0.0, low), high)
+    cdef Py_ssize_t group, start, i
+    for group in range(divide_up(count, WARP_MULTIPLE)):
+        start = group * WARP_MULTIPLE
+        if is_blank(job, points, start):
+            for i in range(start, start + WARP_MULTIPLE):
+                out[i] = blank
             continue
-        far = max(fabs(x - middle_x) - middle_x, fabs(y - middle_y) - middle_y)
-        if blank and far > 3 and fabs(x) + fabs(y) < 2.0 ** 62:
-            value = 0
-        elif job.cubic:
-            value = sample_anywhere(job, source, x, y, 4)
-        else:
-            value = sample_anywhere(job, source, x, y, 2)
-        out[i] = low if value < low else high if value > high else value
+        for i in range(start, min(start + WARP_MULTIPLE, count)):
+            x, y = points.x[i], points.y[i]
+            if not (least <= x < end_x and least <= y < end_y):
+                if job.cubic:
+                    value = sample_anywhere(job, source, x, y, 4)
+                else:
+                    value = sample_anywhere(job, source, x, y, 2)
+                out[i] = low if value < low else high if value > high else value
 
 
 cdef void look_for_cval(WarpJob* job, double* values, Py_ssize_t count) noexcept nogil:
@@ -160,9 +172,13 @@ cdef void describe_warp(WarpJob* job) noexcept:
     """Complete `job.warp` from its matrix and the source's shape."""
     cdef Homography* warp = &job.warp
     cdef double* m = warp.matrix
+    cdef int i
     warp.projective, warp.pitch = m[6] != 0 or m[7] != 0 or m[8] != 1, job.width * warp.channels
     warp.least, warp.end_x, warp.end_y = job.cubic, job.width - 1 - job.cubic, job.height - 1 - job.cubic
     warp.end_y = min(warp.end_y, <double> (((<long long> 1 << 31) - 1) // warp.pitch))  # places are int32
+    job.has_blanks = job.mode == CONSTANT and job.cval == 0 and not warp.projective
+    for i in range(6):
+        job.has_blanks &= fabs(m[i]) < 1e9
     cdef double right = WARP_LEAD * m[1] / m[8], down = WARP_LEAD * m[4] / m[8]
     warp.ahead = 0
     if fabs(right) + fabs(down) < 1e3:

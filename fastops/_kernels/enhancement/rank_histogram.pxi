@@ -6,6 +6,7 @@ and one leaves each run of the footprint (Huang and others, 1979). All sums are 
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint8_t
+from libc.string cimport memset
 
 from fastops._kernels.core.drivers cimport keep_going
 
@@ -41,7 +42,7 @@ cdef struct RankJob:
 
 cdef struct Tally:
     int32_t* counts
-    int64_t total  # of the values, of `logs` of the counts, or the number of values below `median`
+    int64_t total  # of `logs` of the counts, or the number of values below `median`
     int64_t median
 
 
@@ -69,11 +70,7 @@ cdef inline void count_level(
     Tally* tally, int64_t* logs, int64_t level, int change, Statistic statistic
 ) noexcept nogil:
     """Add a pixel to the tally, or with a `change` of -1 take it out."""
-    cdef Py_ssize_t count
-    if statistic == MEAN:
-        tally.total += change * level
-        return
-    count = tally.counts[level]
+    cdef Py_ssize_t count = tally.counts[level]
     tally.counts[level] = <int32_t> (count + change)
     if statistic == MEDIAN:
         tally.total += change * (level < tally.median)
@@ -94,23 +91,42 @@ cdef inline int64_t find_median(Tally* tally, Py_ssize_t present) noexcept nogil
     return tally.median
 
 
-cdef inline void store_statistic(
-    RankJob* job, Tally* tally, Py_ssize_t at, Statistic statistic
-) noexcept nogil:
-    cdef int64_t absent = tally.total >> ABSENT_SHIFT if statistic == MEAN else tally.counts[job.absent]
-    cdef int64_t present = job.members - absent, level
-    if statistic == ENTROPY:
-        level = job.logs[present] - (tally.total - job.logs[absent])
-        (<double*> job.target)[at] = level * job.log_unit / max(present, 1)
-        return
-    if statistic == MEAN:
-        level = <int64_t> (<double> (tally.total - (absent << ABSENT_SHIFT)) / max(present, 1))
-    else:
-        level = find_median(tally, present)
+cdef inline void store_level(RankJob* job, Py_ssize_t at, int64_t level) noexcept nogil:
     if job.wide:
         (<uint16_t*> job.target)[at] = <uint16_t> level
     else:
         (<uint8_t*> job.target)[at] = <uint8_t> level
+
+
+cdef inline void store_statistic(
+    RankJob* job, Tally* tally, Py_ssize_t at, Statistic statistic
+) noexcept nogil:
+    cdef int64_t absent = tally.counts[job.absent], present = job.members - absent, information
+    if statistic == ENTROPY:
+        information = job.logs[present] - (tally.total - job.logs[absent])
+        (<double*> job.target)[at] = information * job.log_unit / max(present, 1)
+    else:
+        store_level(job, at, find_median(tally, present))
+
+
+cdef void average_along(RankJob job, int64_t* row, Py_ssize_t at, Py_ssize_t count) noexcept nogil:
+    """Store a row of means. What each step adds to the sum is found first, in loops that vectorize."""
+    cdef int64_t changes[RANK_COLUMNS]
+    cdef int64_t total = 0, present
+    cdef int64_t* leaving
+    cdef int64_t* entering
+    cdef Py_ssize_t x, k
+    memset(changes, 0, count * sizeof(int64_t))
+    for k in range(job.run_count):
+        leaving, entering = row + job.runs[2 * k], row + job.runs[2 * k + 1]
+        for x in range(entering - leaving):
+            total += leaving[x]
+        for x in range(count - 1):
+            changes[x] += entering[x] - leaving[x]
+    for x in range(count):
+        present = max(job.members - (total >> ABSENT_SHIFT), 1)
+        store_level(&job, at + x, <int64_t> (<double> (total & (job.absent - 1)) / present))
+        total += changes[x]
 
 
 cdef inline void slide_along(
@@ -128,7 +144,7 @@ cdef inline void slide_along(
         for k in range(job.run_count if x + 1 < count else 0):
             count_level(&tally, job.logs, row[x + runs[2 * k]], -1, statistic)
             count_level(&tally, job.logs, row[x + runs[2 * k + 1]], 1, statistic)
-    for k in range(job.run_count if statistic != MEAN else 0):
+    for k in range(job.run_count):
         for x in range(runs[2 * k], runs[2 * k + 1]):
             tally.counts[row[count - 1 + x]] = 0
     kept.median = tally.median
@@ -151,7 +167,7 @@ cdef void rank_tiles(void* argument, Py_ssize_t start, Py_ssize_t end, Worker* w
             if job.statistic == MEDIAN:
                 slide_along(job[0], &tally, block + y * job.row_pitch, at, tile.length[2], MEDIAN)
             elif job.statistic == MEAN:
-                slide_along(job[0], &tally, block + y * job.row_pitch, at, tile.length[2], MEAN)
+                average_along(job[0], block + y * job.row_pitch, at, tile.length[2])
             else:
                 slide_along(job[0], &tally, block + y * job.row_pitch, at, tile.length[2], ENTROPY)
 

@@ -34,6 +34,7 @@ cdef void place_row(
     """Point at all of a row but its neighbours, for the first or second half of the iteration."""
     cdef Py_ssize_t row_bytes = job.width * job.size, at = number * row_bytes, axis
     row.axes, row.step, row.damping = job.axes, job.step, job.damping
+    row.ahead = (job.slice_rows + 1) * row_bytes
     row.image, row.denoised = job.image + at, job.denoised + at
     row.terms = job.terms + half * job.rows * row_bytes + at if job.terms != NULL else scratch + row_bytes
     for axis in range(job.axes):

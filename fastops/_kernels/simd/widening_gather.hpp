@@ -28,4 +28,26 @@ template <class S> FASTOPS_INLINE Vec<double> vgather_as_double(const S* p, cons
 #endif
 }
 
+template <class S> FASTOPS_INLINE void vgather_two(const S* p, std::ptrdiff_t step, const i32* at, Vec<double>* out) {
+#if defined(FASTOPS_AVX2)
+    if constexpr (std::is_floating_point_v<S>) {
+        if (step == 1) {
+            const auto pairs = [&](int low, int high) {
+                if constexpr (same<S, double>)
+                    return _mm256_set_m128d(_mm_loadu_pd(p + at[high]), _mm_loadu_pd(p + at[low]));
+                else
+                    return _mm256_cvtps_pd(
+                        _mm_castsi128_ps(_mm_unpacklo_epi64(load_low<8>(p + at[low]), load_low<8>(p + at[high]))));
+            };
+            const __m256d even = pairs(0, 2), odd = pairs(1, 3);
+            out[0] = _mm256_unpacklo_pd(even, odd);
+            out[1] = _mm256_unpackhi_pd(even, odd);
+            return;
+        }
+    }
+#endif
+    out[0] = vgather_as_double(p, at);
+    out[1] = vgather_as_double(p + step, at);
+}
+
 }  // namespace fastops::FASTOPS_TIER

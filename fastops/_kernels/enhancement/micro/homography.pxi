@@ -11,7 +11,7 @@ from fastops._kernels.simd.compare cimport Mask, vbelow, vboth, vchoose, vwithin
 from fastops._kernels.simd.gather cimport vfloor
 from fastops._kernels.simd.prefetch cimport prefetch
 from fastops._kernels.simd.vector cimport FLOATS, Vec, lanes, min_nan, vload, vstore
-from fastops._kernels.simd.widening_gather cimport vgather_as_double
+from fastops._kernels.simd.widening_gather cimport vgather_two
 
 
 ctypedef fused sample:
@@ -21,10 +21,21 @@ ctypedef fused sample:
     double
 
 
-cdef inline Vec[double] mapped(double* m, Vec[double] x, Vec[double] y, bint single) noexcept nogil:
-    """Multiply a row of the matrix by (x, y, 1)."""
-    cdef Vec[double] linear = rounded(all_of(m[0]) * x, single) + rounded(all_of(m[1]) * y, single)
-    return rounded(rounded(linear, single) + all_of(m[2]), single)
+cdef inline void map_columns(
+    double* m, double row, Points* points, double* out, Py_ssize_t count, bint single
+) noexcept nogil:
+    """Store the products of a row of the matrix with each (column, row, 1)."""
+    cdef Vec[double] slope = all_of(m[0]), offset = all_of(m[2]), linear
+    cdef Vec[double] along = rounded(all_of(m[1]) * rounded(all_of(row), single), single)
+    cdef Py_ssize_t i = 0
+    while i < count:
+        linear = rounded(rounded(slope * vload(&points.columns[i]), single) + along, single)
+        vstore(out + i, rounded(linear + offset, single))
+        i += lanes(<double> 0)
+
+
+cdef inline bint is_inner(Homography* warp, Points* points, Py_ssize_t i) noexcept nogil:
+    return warp.least <= points.x[i] < warp.end_x and warp.least <= points.y[i] < warp.end_y
 
 
 cdef inline Mask[double] up_to(Vec[double] value, double least, double end) noexcept nogil:
@@ -35,31 +46,35 @@ cdef Py_ssize_t locate(Homography* given, double row, Points* points, Py_ssize_t
     """Fill the points from their columns, and return how many have all their taps inside the image."""
     cdef Homography warp = given[0]
     cdef double places[<int> WARP_POINTS]
-    cdef Vec[double] column, x, y, z, place, found = all_of(0), line = rounded(all_of(row), warp.single)
-    cdef Vec[double] pitch = all_of(warp.pitch), channels = all_of(warp.channels)
+    cdef double* outputs[3]
+    cdef Vec[double] x, y, found = all_of(0), pitch = all_of(warp.pitch), channels = all_of(warp.channels)
     cdef Vec[double] inner = all_of(warp.least) * (pitch + channels)
     cdef Mask[double] inside
-    cdef Py_ssize_t i = 0
+    cdef Py_ssize_t width = lanes(<double> 0), i = 0, k
+    outputs[0], outputs[1], outputs[2] = &points.x[0], &points.y[0], &places[0]
+    for k in range(2 + warp.projective):
+        map_columns(&warp.matrix[3 * k], row, points, outputs[k], count, warp.single)
+    while i < count and warp.projective:
+        vstore(&points.x[i], rounded(vload(&points.x[i]) / vload(&places[i]), warp.single))
+        vstore(&points.y[i], rounded(vload(&points.y[i]) / vload(&places[i]), warp.single))
+        i += width
+    # Rounded lines are still monotonic, so their ends decide.
+    cdef bint whole = not warp.projective and is_inner(&warp, points, 0) and is_inner(&warp, points, count - 1)
+    i = 0
     while i < count:
-        column = vload(&points.columns[i])
-        x = mapped(&warp.matrix[0], column, line, warp.single)
-        y = mapped(&warp.matrix[3], column, line, warp.single)
-        if warp.projective:
-            z = mapped(&warp.matrix[6], column, line, warp.single)
-            x, y = rounded(x / z, warp.single), rounded(y / z, warp.single)
-        vstore(&points.x[i], x)
-        vstore(&points.y[i], y)
-        inside = vboth(up_to(x, warp.least, warp.end_x), up_to(y, warp.least, warp.end_y))
-        place = vfloor(y) * pitch + vfloor(x) * channels
-        vstore(&places[i], vchoose(inside, place, inner))
-        found = found + vchoose(inside, all_of(1), all_of(0))
-        i += lanes(<double> 0)
+        x, y = vload(&points.x[i]), vload(&points.y[i])
+        vstore(&places[i], vfloor(y) * pitch + vfloor(x) * channels)
+        if not whole:
+            inside = vboth(up_to(x, warp.least, warp.end_x), up_to(y, warp.least, warp.end_y))
+            vstore(&places[i], vchoose(inside, vload(&places[i]), inner))
+            found = found + vchoose(inside, all_of(1), all_of(0))
+        i += width
     i = 0
     while i < count:
         vstore(&points.places[i], vload_whole(&places[i]))
         i += FLOATS
     vstore(&places[0], found)
-    return <Py_ssize_t> sum_of_lanes(&places[0])
+    return count if whole else <Py_ssize_t> sum_of_lanes(&places[0])
 
 
 cdef inline Vec[double] fraction_of(double* coordinates) noexcept nogil:
@@ -75,8 +90,9 @@ cdef inline Vec[double] across_taps(
     Homography* warp, sample* source, int32_t* places, Vec[double] x
 ) noexcept nogil:
     """Interpolate linearly along a row. A tap of weight 0 does not count, since it might be NaN."""
-    cdef Vec[double] left = vgather_as_double(source, places)
-    cdef Vec[double] right = vgather_as_double(source + warp.channels, places)
+    cdef Vec[double] taps[2]
+    vgather_two(source, warp.channels, places, &taps[0])
+    cdef Vec[double] left = taps[0], right = taps[1]
     if sample is uint8_t or sample is uint16_t:
         left, right = left * all_of(warp.scale), right * all_of(warp.scale)
     else:
@@ -112,22 +128,26 @@ cdef inline Vec[double] catmull_rom(Vec[double]* four, Vec[double] t) noexcept n
 cdef void interpolate_cubic(
     Homography* given, floating* source, Points* points, double* out, Py_ssize_t count
 ) noexcept nogil:
+    """Do one row of taps at a time. All four in one loop make a chain too long for the CPU to overlap."""
     cdef Homography warp = given[0]
+    cdef double rows[4][<int> WARP_POINTS]
     cdef Vec[double] taps[4]
-    cdef Vec[double] column[4]
-    cdef Vec[double] x
-    cdef Py_ssize_t i = 0, j, k
+    cdef floating* line
+    cdef Py_ssize_t width = lanes(<double> 0), i, j
+    for j in range(4):
+        line, i = source + (j - 1) * warp.pitch, 0
+        while i < count:
+            vgather_two(line - warp.channels, warp.channels, &points.places[i], &taps[0])
+            vgather_two(line + warp.channels, warp.channels, &points.places[i], &taps[2])
+            vstore(&rows[j][i], catmull_rom(taps, fraction_of(&points.x[i])))
+            i += width
+    i = 0
     while i < count:
         prefetch(<void*> (<size_t> source + (points.places[i] + warp.ahead) * sizeof(floating)))
-        x = fraction_of(&points.x[i])
         for j in range(4):
-            for k in range(4):
-                taps[k] = vgather_as_double(
-                    source + ((j - 1) * warp.pitch + (k - 1) * warp.channels), &points.places[i]
-                )
-            column[j] = catmull_rom(taps, x)
-        store_clipped(&warp, out + i, catmull_rom(column, fraction_of(&points.y[i])))
-        i += lanes(<double> 0)
+            taps[j] = vload(&rows[j][i])
+        store_clipped(&warp, out + i, catmull_rom(taps, fraction_of(&points.y[i])))
+        i += width
 
 
 cdef HomographyKernels homography_table

@@ -8,6 +8,7 @@ cdef struct VariationRow:
     void* field[<int> VARIATION_AXES]  # the dual variable's component along each axis
     void* neighbours[<int> VARIATION_AXES]  # one pixel away along each axis
     void* terms  # of the energy, which the kernel stores and returns the sum of
+    Py_ssize_t ahead  # bytes from this row to the one that is denoised next, which `project` prefetches
     double step, damping
 
 # The kernels do the pixels from `start` to `end`. The table is indexed by whether they are float64.

@@ -4,6 +4,7 @@ from cython cimport floating
 from libc.math cimport sqrt
 
 from fastops._kernels.enhancement.micro.total_variation cimport VariationKernels, VariationRow, VariationStep
+from fastops._kernels.simd.prefetch cimport prefetch_far
 from fastops._kernels.simd.vector cimport FLOATS, Vec, lanes, splat, vload, vsqrt, vstore
 
 
@@ -60,10 +61,13 @@ cdef inline double project_pixels(
     cdef floating step = row.step, damping = row.damping, unit = 1, one, rise
     cdef floating sums[<int> FLOATS]
     cdef Vec[floating] here, slope, norm, zero = splat(<floating> 0), total = zero
-    cdef Py_ssize_t width = lanes(<floating> 0), axes = row.axes, k
+    cdef Py_ssize_t width = lanes(<floating> 0), axes = row.axes, ahead = row.ahead, k
     while x + width <= end:
         here, norm = vload(denoised + x), zero
+        prefetch_far(<void*> (<size_t> (<floating*> row.image + x) + ahead))
+        prefetch_far(<void*> (<size_t> (denoised + x) + ahead))
         for k in range(axes):
+            prefetch_far(<void*> (<size_t> (field[k] + x) + ahead))
             slope = vload(later[k] + x) - here
             norm = norm + slope * slope
         norm = vsqrt(norm)
