@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops import ndimage
-from fastops._arrays import Array, real_number
+from fastops._arrays import Array, in_a_row, real_number
 from fastops._filtering.borders import CONSTANT
 from fastops._filtering.ordering import minmax_over_footprint
+from fastops._kernels.enhancement import drivers
 from fastops._refusals import Uncovered
 from fastops.skimage._dtypes import as_float, float_type
 from fastops.skimage._library import stands_for
@@ -40,6 +41,19 @@ def _erode(image: Array, rises: Array, cells: Array, beyond: Any) -> Array:
     target = np.empty(image.shape, image.dtype)
     minmax_over_footprint(image, target, windows, np.ascontiguousarray(cells[box]), beyond, False, heights)
     return target
+
+
+def _erode_floats(image: Array, rises: Array, cells: Array) -> Array:
+    """Erode an image without NaN; in a quarter of the steps if the kernel is symmetric, as a ball is."""
+    rises = np.where(cells, rises, np.inf)
+    if image.ndim not in (2, 3) or any((rises != np.flip(rises, axis)).any() for axis in range(image.ndim)):
+        return _erode(image, rises, cells, math.inf)
+    corner = rises[tuple(slice(side // 2, None) for side in rises.shape)]
+    corner, image = (in_a_row(one if one.ndim == 3 else one[None]) for one in (corner, image))
+    radii = np.where(corner < np.inf, np.arange(corner.shape[2]), -1).max(axis=2)
+    target = np.empty_like(image)
+    drivers.roll_ball(image, target, corner, radii.astype(np.intp))
+    return target if cells.ndim == 3 else target[0]
 
 
 def _erode_levels(image: Array, rises: Array, cells: Array, brightest: int) -> Array | None:
@@ -95,7 +109,7 @@ def rolling_ball(
         if found is not None:
             return found
     pixels = as_float(source, preserve_range=True)
-    found = _erode(pixels if missing is None else np.where(missing, np.inf, pixels), rises, cells, math.inf)
+    found = _erode_floats(pixels if missing is None else np.where(missing, np.inf, pixels), rises, cells)
     if nansafe and missing is not None:
         found[ndimage.maximum_filter(missing, surface.shape, mode="constant")] = np.nan
     return found.astype(source.dtype, copy=False)

@@ -22,6 +22,17 @@ def test_rolling_ball(tier, image, radius, nansafe):
     compare("restoration.rolling_ball", image, radius=radius, nansafe=nansafe)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8", "u2"])
+@pytest.mark.parametrize("shape", [(19, 530), (5, 6, 70)])
+def test_rolling_ball_follows_the_definition_across_tiles(tier, shape, dtype):
+    image = (20 * make("noise", shape)).astype(dtype)
+    squares = (np.indices((7,) * len(shape)) - 3) ** 2
+    ball = np.sqrt(np.maximum(9 - squares.sum(0), 0)).astype("f4" if dtype == "f4" else "f8")
+    windows = sliding_window_view(np.pad(image.astype(ball.dtype), 3, constant_values=np.inf), ball.shape)
+    expected = (windows + (3 - ball))[..., squares.sum(0) <= 9].min(-1)
+    assert_same(restoration.rolling_ball(image, radius=3), expected.astype(dtype))
+
+
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8"])
 def test_rolling_ball_with_kernels(tier, dtype):
     image, ellipsoid = (
@@ -130,6 +141,7 @@ def test_bilateral_follows_the_definition_across_tiles(tier, dtype):
         lambda image: restoration.denoise_nl_means(image, 5, 2),
         restoration.denoise_bilateral,
         feature.canny,
+        lambda image: restoration.rolling_ball(30 * image, radius=9),
         filters.threshold_otsu,
         lambda image: filters.sato(image.reshape(10, 30, -1), [1.5]),
         lambda image: filters.rank.entropy((image * 255).astype("u1"), np.ones((5, 5))),

@@ -10,6 +10,7 @@ bilateral        the bilateral filter, with a table of weights
 binning          floats counted between edges, as by `np.histogram`
 rank_histogram   the median, mean and entropy of the part of a window that lies in the image and its mask
 homography       bilinear and bicubic warps by a 3x3 matrix
+rolling_ball     the erosion of floats by heights that are symmetric along each axis
 micro/           the arithmetic on rows, compiled for each tier; `binning` and `rank_histogram` have none
 
 Only `fastops.skimage` calls these drivers, so they have no plans. Each `def` checks its arrays, fills a job,

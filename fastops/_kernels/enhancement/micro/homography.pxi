@@ -10,7 +10,7 @@ from fastops._kernels.simd.casts cimport vload_whole
 from fastops._kernels.simd.compare cimport Mask, vbelow, vboth, vchoose, vwithin
 from fastops._kernels.simd.gather cimport vfloor
 from fastops._kernels.simd.prefetch cimport prefetch
-from fastops._kernels.simd.vector cimport FLOATS, Vec, lanes, min_nan, vload, vstore
+from fastops._kernels.simd.vector cimport FLOATS, Vec, lanes, min_nan, vfma, vload, vstore
 from fastops._kernels.simd.widening_gather cimport vgather_two
 
 
@@ -121,33 +121,30 @@ cdef inline Vec[double] catmull_rom(Vec[double]* four, Vec[double] t) noexcept n
     """Interpolate at `t` of the way from the second value to the third."""
     cdef Vec[double] a = four[0], b = four[1], c = four[2], d = four[3]
     cdef Vec[double] cubic = all_of(3) * (b - c) + d - a
-    cdef Vec[double] square = all_of(2) * a - all_of(5) * b + all_of(4) * c - d
+    # Products by 2 and 4 are exact, so fusing them changes no bit.
+    cdef Vec[double] square = vfma(all_of(4), c, vfma(all_of(2), a, all_of(-5) * b)) - d
     return b + all_of(0.5) * t * (c - a + t * (square + t * cubic))
 
 
 cdef void interpolate_cubic(
     Homography* given, floating* source, Points* points, double* out, Py_ssize_t count
 ) noexcept nogil:
-    """Do one row of taps at a time. All four in one loop make a chain too long for the CPU to overlap."""
     cdef Homography warp = given[0]
-    cdef double rows[4][<int> WARP_POINTS]
     cdef Vec[double] taps[4]
+    cdef Vec[double] column[4]
+    cdef Vec[double] x
     cdef floating* line
-    cdef Py_ssize_t width = lanes(<double> 0), i, j
-    for j in range(4):
-        line, i = source + (j - 1) * warp.pitch, 0
-        while i < count:
-            vgather_two(line - warp.channels, warp.channels, &points.places[i], &taps[0])
-            vgather_two(line + warp.channels, warp.channels, &points.places[i], &taps[2])
-            vstore(&rows[j][i], catmull_rom(taps, fraction_of(&points.x[i])))
-            i += width
-    i = 0
+    cdef Py_ssize_t i = 0, j
     while i < count:
         prefetch(<void*> (<size_t> source + (points.places[i] + warp.ahead) * sizeof(floating)))
+        x = fraction_of(&points.x[i])
         for j in range(4):
-            taps[j] = vload(&rows[j][i])
-        store_clipped(&warp, out + i, catmull_rom(taps, fraction_of(&points.y[i])))
-        i += width
+            line = source + (j - 1) * warp.pitch
+            vgather_two(line - warp.channels, warp.channels, &points.places[i], &taps[0])
+            vgather_two(line + warp.channels, warp.channels, &points.places[i], &taps[2])
+            column[j] = catmull_rom(taps, x)
+        store_clipped(&warp, out + i, catmull_rom(column, fraction_of(&points.y[i])))
+        i += lanes(<double> 0)
 
 
 cdef HomographyKernels homography_table

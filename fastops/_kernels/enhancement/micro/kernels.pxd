@@ -3,6 +3,7 @@ from fastops._kernels.enhancement.micro.canny cimport CannyKernels
 from fastops._kernels.enhancement.micro.eigenvalues cimport Eigenvalues
 from fastops._kernels.enhancement.micro.homography cimport HomographyKernels
 from fastops._kernels.enhancement.micro.nl_means cimport NonLocalKernels
+from fastops._kernels.enhancement.micro.rolling_ball cimport BallKernels
 from fastops._kernels.enhancement.micro.total_variation cimport VariationKernels
 
 
@@ -13,3 +14,4 @@ cdef struct EnhancementKernels:
     NonLocalKernels* nl_means
     BilateralKernels* bilateral
     HomographyKernels* homography
+    BallKernels* rolling_ball
