@@ -78,7 +78,7 @@ def _by_matrix(
     wider = (min(low, cval), max(high, cval)) if mode == "constant" else (low, high)
     numbers = matrix.astype(dtype).ravel().tolist()
     reached = drivers.warp_homography(source, target, numbers, cubic, scale, pad_mode(mode), cval, *wider)
-    if wider != (low, high) and not reached:
+    if math.isnan(low) or (wider != (low, high) and not reached):
         np.clip(target, low, high, out=target)
     return target if image.ndim == 3 else target[..., 0]
 
