@@ -21,7 +21,7 @@ from fastops.nn._activations import activation_spec
 from fastops.nn._block_weights import BlockWeights
 from fastops.nn._geometry import slide, windows
 from fastops.nn._quantized_weights import Epilogue, QuantizedWeights
-from fastops.skimage import color, exposure, measure
+from fastops.skimage import color, exposure, measure, restoration, transform
 
 Array = NDArray[Any]
 Workload = Callable[[int, int], partial[Any]]
@@ -206,6 +206,14 @@ def add_analysis() -> None:
     add("vision/match", "u1 f4 f8", match)
 
 
+def add_enhancement() -> None:
+    add("enhancement/rotate", "u1 f4 f8", given(transform.rotate, 10))
+    add("enhancement/rotate cubic", "f8", given(transform.rotate, 1, order=3, mode="wrap"), channels=2)
+    add("enhancement/total variation", "f4 f8", given(restoration.denoise_tv_chambolle, max_num_iter=2))
+    add("enhancement/non-local means", "f8", given(restoration.denoise_nl_means, 3, 1))
+    add("enhancement/rolling ball", "f4", given(restoration.rolling_ball, radius=2))
+
+
 def add_layers(name: str, call: Callable[[Array, int, str], partial[Any]]) -> None:
     """Register call(x, channels, layout), with the width once as the images' and once as the channels."""
 
@@ -367,5 +375,6 @@ def add_quantized() -> None:
 
 add_quantized()
 add_pixels()
+add_enhancement()
 for add_family in add_filters, add_morphology, add_geometry, add_analysis, add_convolutions, add_tensors:
     add_family()

@@ -109,7 +109,6 @@ def _photograph(size: int) -> Work:
         lab = color.rgb2lab(clean)
         light = exposure.equalize_adapthist(np.clip(lab[..., 0] / 100, 0, 1), clip_limit=0.02)
         lab[..., 0] = 100 * filters.unsharp_mask(light, 2, 0.7)
-        lab[..., 1:] *= 0.5 * np.sin(np.pi * lab[..., :1] / 100)
         result = color.lab2rgb(lab)
         return result, metrics.structural_similarity(result, clean, data_range=1, channel_axis=-1)
 

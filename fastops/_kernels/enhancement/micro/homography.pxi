@@ -59,7 +59,8 @@ cdef Py_ssize_t locate(Homography* given, double row, Points* points, Py_ssize_t
         vstore(&points.y[i], rounded(vload(&points.y[i]) / vload(&places[i]), warp.single))
         i += width
     # Rounded lines are still monotonic, so their ends decide.
-    cdef bint whole = not warp.projective and is_inner(&warp, points, 0) and is_inner(&warp, points, count - 1)
+    cdef bint whole = is_inner(&warp, points, 0) and is_inner(&warp, points, count - 1)
+    whole = whole and not warp.projective
     i = 0
     while i < count:
         x, y = vload(&points.x[i]), vload(&points.y[i])
