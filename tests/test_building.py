@@ -106,3 +106,5 @@ def test_a_wheel_that_is_large_and_incomplete_is_refused(tmp_path):
     for complaint in ("not under 5,000,000 bytes", "fastops/py.typed is missing", "no x86-64 module"):
         assert complaint in done.stderr
     assert "fastops/__init__.py" not in done.stderr
+    assert "_kernels/avx_vnni/quantized is not compiled" in done.stderr
+    assert "/kernels is not compiled" not in done.stderr

@@ -14,14 +14,19 @@ SHIPPED = (".py", ".pyi", ".typed", ".cl", ".pxd", ".h")
 
 
 def modules_for(platform: str) -> set[str]:
-    """Also those of the tiers that this CPU cannot run, which no other check would miss."""
+    """Also those of the tiers and variants that this CPU cannot run, which no other check would miss."""
     tiers = ["scalar"]
     tiers += ["sse2", "avx2", "avx512"] * platform.endswith(("x86_64", "amd64"))
     tiers += ["neon"] * (platform.endswith(("aarch64", "arm64")) and "win_" not in platform)
     sources = [
         path.relative_to(SOURCE).with_suffix("").as_posix() for path in SOURCE.glob("fastops/**/*.pyx")
     ]
-    return {re.sub(r"(\w+)/micro/kernels", rf"{tier}/\1", source) for source in sources for tier in tiers}
+    variants = [variant.name for variant in instructions.VARIANTS if variant.tier in tiers]
+    return {
+        re.sub(r"(\w+)/(micro|variant)/kernels", rf"{target}/\1", source)
+        for source in sources
+        for target in (variants if "/variant/" in source else tiers)
+    }
 
 
 def faults(wheel: Path) -> list[str]:

@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 TIER_TABLE = Path(__file__).parent.parent / "fastops/runtime/tier_table.py"
-REQUIREMENTS: dict[str, frozenset[str]] = runpy.run_path(str(TIER_TABLE))["REQUIREMENTS"]
+REQUIREMENTS, VARIANTS = map(runpy.run_path(str(TIER_TABLE)).__getitem__, ("REQUIREMENTS", "VARIANTS"))
 ASSEMBLERS_NAMES = {"bmi1": "bmi", "osxsave": "xsave"}
 
 # Old CPUs run tzcnt as bsf, which is what compilers mean by it, and ignore endbr64 and these prefixes.
