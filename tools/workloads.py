@@ -21,7 +21,16 @@ from fastops.nn._activations import activation_spec
 from fastops.nn._block_weights import BlockWeights
 from fastops.nn._geometry import slide, windows
 from fastops.nn._quantized_weights import Epilogue, QuantizedWeights
-from fastops.skimage import color, exposure, measure, restoration, transform
+from fastops.skimage import (
+    color,
+    exposure,
+    feature,
+    measure,
+    morphology,
+    restoration,
+    segmentation,
+    transform,
+)
 
 Array = NDArray[Any]
 Workload = Callable[[int, int], partial[Any]]
@@ -214,6 +223,39 @@ def add_enhancement() -> None:
     add("enhancement/rolling ball", "f4", given(restoration.rolling_ball, radius=2))
 
 
+def add_objects() -> None:
+    def on_regions(name: str, call: Callable[[Array, Array], partial[Any]], dtypes: str = "f4") -> None:
+        add(f"objects/{name}", dtypes, lambda pixels: call(pixels, regions(*pixels.shape)))
+
+    def table(labels: Array, pixels: Array) -> tuple[Array, ...]:
+        names = "perimeter", "solidity", "moments_weighted", "intensity_std"
+        return tuple(measure.regionprops_table(labels, pixels, names).values())
+
+    def hulls(labels: Array) -> Array:
+        return measure.regionprops_table(labels, None, ["area_convex"])["area_convex"]
+
+    def terraces(pixels: Array) -> Array:
+        """Return few levels, since a queue allocates for each, and a test fails every allocation in turn."""
+        return np.asarray(pixels % 2 + 1)
+
+    def seeds(pixels: Array) -> Array:
+        return np.where(np.arange(pixels.size).reshape(pixels.shape) % 997, 0, 1 + regions(*pixels.shape))
+
+    add("objects/label", "u1 i8", lambda pixels: partial(measure.label, pixels % 3))
+    add("objects/small", "?", given(morphology.remove_small_objects, max_size=3))
+    add("objects/hulls", "u1", lambda pixels: partial(hulls, np.pad(pixels % 2, 1, constant_values=1)), 2)
+    add("objects/watershed", "u1", lambda a: partial(segmentation.watershed, terraces(a), seeds(a)))
+    add("objects/compact", "u1", lambda a: partial(segmentation.watershed, terraces(a), 2, compactness=1e-30))
+    add(
+        "objects/reconstruction",
+        "u1",
+        lambda a: partial(morphology.reconstruction, terraces(a) * (seeds(a) > 0), terraces(a)),
+    )
+    add("objects/slic", "f4", given(segmentation.slic, 12, max_num_iter=2), channels=3)
+    on_regions("table", lambda pixels, labels: partial(table, labels, pixels))
+    on_regions("peaks", lambda pixels, labels: partial(feature.peak_local_max, pixels, 2, labels=labels))
+
+
 def add_layers(name: str, call: Callable[[Array, int, str], partial[Any]]) -> None:
     """Register call(x, channels, layout), with the width once as the images' and once as the channels."""
 
@@ -376,5 +418,6 @@ def add_quantized() -> None:
 add_quantized()
 add_pixels()
 add_enhancement()
+add_objects()
 for add_family in add_filters, add_morphology, add_geometry, add_analysis, add_convolutions, add_tensors:
     add_family()

@@ -12,7 +12,7 @@ from fastops._arrays import FLOAT32, FLOAT64, Array, in_a_row, unmasked
 from fastops._fusion import fuse
 from fastops._kernels.segmentation import drivers
 from fastops._refusals import RefusedAssertion, RefusedType, RefusedValue, Uncovered
-from fastops.skimage._dtypes import float_type
+from fastops.skimage._dtypes import float_type, nominal_range
 from fastops.skimage._library import stands_for
 from fastops.skimage._runs import check_size, flat_offsets, neighbourhood, refuse_nan, some_pixels, steps_to
 
@@ -24,38 +24,44 @@ def _adjacent(footprint: ArrayLike | None, connectivity: int | None, ndim: int) 
     if array.shape != (3,) * ndim:
         raise RefusedValue(f"footprint has shape {array.shape}, but it must be {(3,) * ndim}")
     nested = all((array.take(0, axis) <= array.take(1, axis)).all() for axis in range(ndim))
-    if not (nested and array[(1,) * (ndim - 1)].all() and np.array_equal(array, np.flip(array))):
-        raise Uncovered("fastops covers only a symmetric footprint that is convex and has a full middle row")
+    if not (nested and array[neighbourhood(ndim, 1)].all() and np.array_equal(array, np.flip(array))):
+        raise Uncovered("fastops covers only a symmetric, convex footprint that reaches along every axis")
     return array
 
 
 @fuse
 def _unbeaten(pixels: Array, extreme: Callable[..., Array], near: Array, worst: Any) -> tuple[Array, Array]:
-    """Return the pixels that no neighbour beats, and those of them that equal a neighbour which is beaten."""
+    """Return the pixels that no neighbour beats, and those of them that equal a neighbour which is beaten.
+
+    A NaN is marked in the second alone, which spares a pass to look for one.
+    """
     found = extreme(pixels, footprint=near, mode="nearest") == pixels
-    beaten = np.where(found, worst, pixels)
-    return found, found & (extreme(beaten, footprint=near, mode="nearest") == pixels)
+    spoilt = found & (extreme(np.where(found, worst, pixels), footprint=near, mode="nearest") == pixels)
+    return found, spoilt | (pixels != pixels) if pixels.dtype.kind == "f" else spoilt
 
 
 def regional_extrema(image: Array, lowest: bool, near: Array, allow_borders: bool) -> Array:
     """Return the plateaus that lie above all their neighbours, or for `lowest` below them.
 
-    Unbeaten neighbours are equal, so a plateau that has one beaten pixel is wiped out from there. One at the
-    image's worst value counts as beaten, which leaves a constant image without extrema.
+    Unbeaten neighbours are equal, so a plateau that has one beaten pixel is wiped out from there.
     """
     pixels = in_a_row(image)
     if pixels.dtype == np.float16:
         raise RefusedType("image has dtype float16; convert it to float32")
     if pixels.dtype == bool:
         pixels = (pixels.view(np.uint8) != 0).view(np.uint8)
-    worst = pixels.max() if lowest else pixels.min()
-    refuse_nan(worst, "image")
+    limits = (-np.inf, np.inf) if pixels.dtype.kind == "f" else nominal_range(pixels.dtype)
+    worst = pixels.dtype.type(limits[lowest])
     found, spoilt = _unbeaten(
         pixels, ndimage.minimum_filter if lowest else ndimage.maximum_filter, near, worst
     )
+    if found.all():  # a constant image
+        return ~found
     for axis in range(0 if allow_borders else pixels.ndim):
-        spoilt.swapaxes(0, axis)[[0, -1]] = found.swapaxes(0, axis)[[0, -1]]
+        spoilt.swapaxes(0, axis)[[0, -1]] |= found.swapaxes(0, axis)[[0, -1]]
     if spoilt.any():
+        if (spoilt > found).any():
+            refuse_nan(np.nan, "image")
         found ^= ndimage.binary_propagation(spoilt, near, found)
     return np.asarray(found)
 

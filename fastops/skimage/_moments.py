@@ -51,6 +51,10 @@ def inertia_tensors(central: Array) -> Array:
     return np.ascontiguousarray(np.moveaxis(np.array(rows) / _moment(central), -1, 0))
 
 
+def _rounds(lengths: Array) -> Array:
+    return np.asarray(lengths * float(_EXACT_FRACTION) % 1 != 0)
+
+
 def hang_on_rounding(central: Array, centroids: Array, spacing: Array) -> Array:
     """Return for which regions of a picture the last bits of the sums decide the orientation.
 
@@ -58,7 +62,7 @@ def hang_on_rounding(central: Array, centroids: Array, spacing: Array) -> Array:
     """
     down, mixed, across = central[:, 2, 0], central[:, 1, 1], central[:, 0, 2]
     noise = _NEARLY_ZERO * (down + across)
-    exact = ~(centroids * _EXACT_FRACTION % 1).any(1) & ~(spacing * float(_EXACT_FRACTION) % 1).any()
+    exact = ~_rounds(centroids).any(1) & ~_rounds(spacing).any()
     return np.asarray((abs(mixed) < noise) & (down < across + noise) & ~exact)
 
 
@@ -71,7 +75,9 @@ def _by_products(weights: Array, centre: Array, spacing: Array) -> Array:
     return np.asarray(np.einsum(down, [0, 2], columns, [2, 3], [0, 3], optimize=True))
 
 
-def central_by_products(mask: Array, spacing: Array) -> Array:
+def central_by_products(mask: Array, centre: Array, spacing: Array) -> Array:
     """Return one picture's central moments as matrix products, which round as scikit-image's do."""
     weights = mask.astype(float)
-    return _by_products(weights, centres(_by_products(weights, np.zeros(2), spacing)[None])[0], spacing)
+    if _rounds(spacing).any():
+        centre = centres(_by_products(weights, np.zeros(2), spacing)[None])[0]
+    return _by_products(weights, centre, spacing)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,12 @@ from fastops._arrays import Array, in_a_row, real_number, unmasked
 from fastops._kernels.segmentation import drivers
 from fastops._refusals import RefusedType, RefusedValue, Uncovered
 from fastops.skimage._library import stands_for
-from fastops.skimage._runs import refuse_nan, some_pixels
+from fastops.skimage._regions import Regions
+from fastops.skimage._runs import refuse_nan, some_pixels, steps_to
 
 Slices = tuple[slice, ...]
+
+_MOST_STEPS = 1 << 14  # a larger window is left to the maximum filter
 
 
 def _interior(shape: tuple[int, ...], min_distance: int, exclude_border: Any) -> Slices:
@@ -66,24 +69,51 @@ def _points(mask: Array) -> Array:
     return np.stack(np.unravel_index(np.flatnonzero(mask), mask.shape), axis=1)
 
 
-def _peaks_by_label(
-    image: Array, labels: Array, interior: Slices, window: dict[str, Any] | None, threshold: Any
-) -> Iterator[Array]:
-    """Yield the peaks of each label in turn, as if all other pixels were the lowest possible."""
-    floor = image.dtype.type((np.finfo if image.dtype.kind == "f" else np.iinfo)(image.dtype).min)
-    if not floor <= threshold or image.min() < floor:
-        raise Uncovered(f"with labels, fastops covers no threshold or pixel below the lowest {image.dtype}")
-    image, labels = image[interior], labels[interior]
-    corner = [one.start for one in interior]
-    if labels.dtype == bool:
-        labels = labels.view(np.uint8) != 0
-        labels = labels.view(np.uint8)
-    for label, box in enumerate(ndimage.find_objects(labels) if labels.size else (), 1):
+def _search_steps(window: dict[str, Any] | None, image: Array) -> Array | None:
+    """Return the steps to the other pixels of the window, if the driver can search the regions with them."""
+    if window is None or image.ndim not in (2, 3) or (image.dtype.kind != "f" and image.itemsize > 4):
+        return None
+    shape = window["size"] if "size" in window else window["footprint"].shape
+    if len(shape) != image.ndim or math.prod(shape) > _MOST_STEPS:
+        return None
+    steps = steps_to(window.get("footprint", np.ones(shape, bool)))
+    return np.pad(steps[1:], ((0, 0), (3 - image.ndim, 0))) if len(steps) and not steps[0].any() else None
+
+
+def _unbeaten_by_label(image: Array, labels: Array, window: dict[str, Any] | None, floor: Any) -> Array:
+    """Mark the peaks of each label as if all other pixels were at `floor`."""
+    found, steps = np.zeros(image.shape, bool), _search_steps(window, image)
+    boxes: Iterable[tuple[int, Slices | None]]
+    if steps is None:
+        boxes = enumerate(ndimage.find_objects(labels), 1)
+    else:
+        regions = Regions(labels, None, np.ones(image.ndim), np.zeros(image.ndim))
+        values = np.require(image, np.result_type(image.dtype, np.float32).char, "A")
+        volumes = [array if image.ndim == 3 else array[None] for array in (values, labels, found)]
+        settled = drivers.region_peaks(regions.for_drivers, volumes[0], volumes[1], steps, volumes[2])
+        boxes = ((int(regions.label[k]), regions.slices(k)) for k in np.flatnonzero(~settled).tolist())
+    for label, box in boxes:
         if box is not None:
             within = labels[box] == label
-            patch = np.where(within, image[box], floor)
-            found = _points(_unbeaten(patch, window, within) & (patch > threshold))
-            yield found + [one.start + start for one, start in zip(box, corner, strict=True)]
+            np.copyto(
+                found[box], _unbeaten(np.where(within, image[box], floor), window, within), where=within
+            )
+    return found
+
+
+def _peaks_by_label(
+    image: Array, labels: Array, interior: Slices, window: dict[str, Any] | None, threshold: Any
+) -> Array:
+    floor = image.dtype.type((np.finfo if image.dtype.kind == "f" else np.iinfo)(image.dtype).min)
+    if not floor <= threshold or (image.dtype.kind == "f" and image.min() < floor):
+        raise Uncovered(f"with labels, fastops covers no threshold or pixel below the lowest {image.dtype}")
+    image, labels = image[interior], labels[interior]
+    if not (labels.size and labels.max() > 0):
+        return np.empty((0, 2), int)  # scikit-image has two columns here for any image
+    if labels.dtype == bool:
+        labels = (labels.view(np.uint8) != 0).view(np.uint8)
+    points = _points(_unbeaten_by_label(image, labels, window, floor))
+    return np.asarray(points[image[tuple(points.T)] > threshold] + [one.start for one in interior])
 
 
 def _strongest(
@@ -160,11 +190,10 @@ def peak_local_max(
         objects = some_pixels(labels, "labels", "biu")
         if objects.shape != pixels.shape:
             raise Uncovered(f"labels has shape {objects.shape}, but image has shape {pixels.shape}")
-        parts = list(_peaks_by_label(pixels, objects, interior, window, threshold))
-        points = np.empty((0, 2), int)  # scikit-image has two columns here for any image
-        if parts:
-            groups = np.repeat(np.arange(len(parts), dtype=np.intp), [len(part) for part in parts])
-            points = _strongest(pixels, np.concatenate(parts), groups, most_each, reach, p_norm)
+        points = _peaks_by_label(pixels, objects, interior, window, threshold)
+        if len(points):
+            groups = objects[tuple(points.T)].astype(np.intp)
+            points = _strongest(pixels, points, groups, most_each, reach, p_norm)
     if labels is None or len(points) > most:
         points = points if labels is None else points[np.lexsort(points.T[::-1])]
         points = _strongest(pixels, points, np.zeros(len(points), np.intp), most, reach, p_norm)

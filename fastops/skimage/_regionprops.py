@@ -31,7 +31,6 @@ _INTEGERS = frozenset({"bbox", "euler_number", "label", "num_pixels"})
 _LEFT_TO_SKIMAGE = frozenset({"euler_number", "feret_diameter_max", "image_convex", "perimeter_crofton"})
 _KNOWN = _TOGETHER | _ONE_BY_ONE | _LEFT_TO_SKIMAGE
 _PLANAR = frozenset({"eccentricity", "moments_hu", "moments_weighted_hu", "orientation", "perimeter"})
-_HULLS = frozenset({"area_convex", "solidity"})
 # The Python types in which scikit-image returns one region's value, where that is not NumPy's.
 _AS_PYTHON = frozenset(
     {"axis_major_length", "axis_minor_length", "bbox", "eccentricity", "label", "orientation"}
@@ -69,10 +68,6 @@ def _objection(regions: Regions, name: str) -> Exception | None:
     if name.endswith("_hu") and (regions.spacing != 1).any():
         return NotImplementedError(f"{name} needs a spacing of 1")
     return None
-
-
-def _left_to_skimage(regions: Regions, name: str) -> bool:
-    return name in _LEFT_TO_SKIMAGE or (name in _HULLS and regions.ndim != 2)
 
 
 def _rows(regions: Regions, name: str) -> list[Any]:
@@ -152,7 +147,7 @@ class RegionProperties:
             message = f"`RegionProperties.{name}` is deprecated: use `{_FORMER_NAMES[name]}`."
             warnings.warn(message, FutureWarning, stacklevel=2)
             return value
-        if name in _TOGETHER and not _left_to_skimage(regions, name):
+        if name in _TOGETHER:
             return _rows(regions, name)[self._index]
         if name in _KNOWN and (error := _objection(regions, name)):
             raise error
@@ -256,7 +251,7 @@ def regionprops(
 
 def _column(regions: Regions, each: Callable[[], list[RegionProperties]], name: str) -> Array:
     dtype = int if name in _INTEGERS else float
-    if name in _TOGETHER and not _left_to_skimage(regions, name):
+    if name in _TOGETHER:
         return np.asarray(getattr(regions, name), dtype)
     values = [getattr(region, name) for region in each()]
     if name in _OBJECTS or name == "image_convex":

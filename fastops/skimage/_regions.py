@@ -1,6 +1,7 @@
 """The properties of all the regions of an image at once, each as an array with a row for every region."""
 
 import math
+import warnings
 from functools import cached_property
 from typing import Any
 
@@ -64,7 +65,7 @@ class Regions:
         return np.add.reduceat(per_run, self._firsts[:-1], dtype=np.int64)
 
     @property
-    def _for_drivers(self) -> tuple[Array, Array, Array]:
+    def for_drivers(self) -> tuple[Array, Array, Array]:
         return self._runs, self._firsts, self._boxes
 
     def coordinates(self, index: int) -> Array:
@@ -119,25 +120,27 @@ class Regions:
     @cached_property
     def perimeter(self) -> Array:
         return np.asarray(
-            (drivers.region_outlines(self._for_drivers) * _OUTLINE_LENGTHS).sum(1) * self.spacing[0]
+            (drivers.region_outlines(self.for_drivers) * _OUTLINE_LENGTHS).sum(1) * self.spacing[0]
         )
 
     @cached_property
     def area_convex(self) -> Array:
-        return np.asarray(
-            drivers.region_hulls(self._for_drivers)[:, 0].astype(np.int64) * self.spacing.prod()
-        )
+        counts = drivers.region_hulls(self.for_drivers, self.ndim == 3)[:, 0].astype(np.int64)
+        if not counts.all():
+            warnings.warn("Failed to get convex hull image of a region that lies in one plane.", stacklevel=2)
+        return np.asarray(counts * self.spacing.prod())
 
     @cached_property
     def solidity(self) -> Array:
-        return np.asarray(self.area / self.area_convex)
+        with np.errstate(divide="ignore"):
+            return np.asarray(self.area / self.area_convex)
 
     # Moments of the shape
 
     def _moments_about(self, centres: Array | None, weights: Array | None = None) -> Array:
         padded, spacing = np.zeros((len(self.label), 3)), np.ones(3)
         padded[:, -self.ndim :], spacing[-self.ndim :] = 0 if centres is None else centres, self.spacing
-        found = drivers.region_moments(self._for_drivers, weights, padded, spacing, self.ndim == 3)
+        found = drivers.region_moments(self.for_drivers, weights, padded, spacing, self.ndim == 3)
         return found.reshape(-1, *[_moments.POWERS] * self.ndim)
 
     @cached_property
@@ -169,7 +172,9 @@ class Regions:
             for index in np.flatnonzero(
                 _moments.hang_on_rounding(central, self.centroid_local, self.spacing)
             ):
-                central[index] = _moments.central_by_products(self.mask(int(index)), self.spacing)
+                central[index] = _moments.central_by_products(
+                    self._drawing(int(index)), self.centroid_local[index], self.spacing
+                )
         return _moments.inertia_tensors(central)
 
     @cached_property
@@ -229,7 +234,7 @@ class Regions:
     @cached_property
     def _statistics(self) -> list[Array]:
         zeros = np.zeros(len(self.label))
-        return [drivers.region_intensities(self._for_drivers, one, zeros).T for one in self._channels]
+        return [drivers.region_intensities(self.for_drivers, one, zeros).T for one in self._channels]
 
     @cached_property
     def intensity_min(self) -> Array:
@@ -251,7 +256,7 @@ class Regions:
     @cached_property
     def intensity_std(self) -> Array:
         return self._as_intensities(
-            np.sqrt(drivers.region_intensities(self._for_drivers, one, means)[:, 3] / self.num_pixels)
+            np.sqrt(drivers.region_intensities(self.for_drivers, one, means)[:, 3] / self.num_pixels)
             for one, means in zip(self._channels, self._means, strict=True)
         )
 
@@ -297,6 +302,12 @@ class Regions:
     def slices(self, index: int) -> tuple[slice, ...]:
         box = self.bbox[index].tolist()
         return tuple(map(slice, box[: self.ndim], box[self.ndim :]))
+
+    def _drawing(self, index: int) -> Array:
+        """Return what `mask` does, but from the runs, since a program may have changed the labels by now."""
+        drawing = np.zeros(self.bbox[index, self.ndim :] - self._corners[index], bool)
+        drawing[tuple((self.coordinates(index) - self._corners[index]).T)] = True
+        return drawing
 
     def mask(self, index: int) -> Array:
         """Return which pixels of a region's box belong to it."""

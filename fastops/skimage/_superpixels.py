@@ -53,12 +53,17 @@ def _linear_light(colours: Array) -> Array:
     return np.where(colours > 0.04045, np.power((colours + 0.055) / 1.055, 2.4), colours / 12.92)
 
 
-def _write_lab(light: Array, target: Array) -> None:
+def _write_lab(light: Array, whites: Array, target: Array) -> None:
     """Convert with NumPy's own functions, since another last bit in a colour would move borders."""
     xyz = light @ _XYZ_FROM_RGB.T.astype(light.dtype)
-    x, y, z = (xyz[..., channel] / light.dtype.type(white) for channel, white in enumerate(_WHITE))
-    x, y, z = (np.where(one > 0.008856, np.cbrt(one), 7.787 * one + 16 / 116) for one in (x, y, z))
-    target[..., 0], target[..., 1], target[..., 2] = 116 * y - 16, 500 * (x - y), 200 * (y - z)
+    xyz /= whites
+    roots = np.cbrt(xyz)
+    if (dark := xyz <= 0.008856).any():
+        np.putmask(roots, dark, 7.787 * xyz + 16 / 116)
+    x, y, z = np.moveaxis(roots, -1, 0)
+    np.subtract(116 * y, 16, out=target[..., 0])
+    np.multiply(500, x - y, out=target[..., 1])
+    np.multiply(200, y - z, out=target[..., 2])
 
 
 def _features(volume: Array, as_lab: bool) -> Array:
@@ -75,11 +80,12 @@ def _features(volume: Array, as_lab: bool) -> Array:
 
     table = convert(np.arange(256, dtype=np.uint8).clip(volume.min())) if volume.dtype == np.uint8 else None
     features, rows = aligned_empty(volume.shape, low.dtype), 1 + _CONVERTED_PIXELS // volume.shape[2]
+    whites = np.tile(np.array(_WHITE, low.dtype), (volume.shape[2], 1))  # a whole row, for NumPy's inner loop
     for plane, top in itertools.product(range(len(volume)), range(0, volume.shape[1], rows)):
         pixels, target = in_a_row(volume[plane, top : top + rows]), features[plane, top : top + rows]
         floats = convert(pixels) if table is None else table.take(pixels)
         if as_lab:
-            _write_lab(floats, target)
+            _write_lab(floats, whites, target)
         else:
             target[...] = floats
     return features

@@ -1,12 +1,14 @@
 """The watershed, reconstruction, regional extrema and peaks, whose results hang on ties."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fastops import ndimage
-from fastops.skimage import feature, morphology, segmentation
+from fastops.skimage import morphology, segmentation
 from tests.skimage.comparing import compare
 from tests.skimage.scenes import INTEGERS, images, labelled, seeds, shapes, smooth
 
@@ -105,20 +107,30 @@ def test_peaks(tier, data, shape, options, rng):
     compare("feature.peak_local_max", image, labels=labels, **options)
 
 
-def test_nan_gives_scikit_images_result():
+def test_peaks_on_wide_plateaus_by_label():
+    hills = np.round(smooth(np.random.default_rng(0), (90, 120), 6) * 3)
+    labels = np.repeat([[1] * 70 + [300] * 50], 90, axis=0).astype(">i4")
+    compare("feature.peak_local_max", hills, 12, labels=labels, exclude_border=False)
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "args"),
+    [
+        ("feature", "peak_local_max", (1, 0.1)),
+        ("segmentation", "watershed", (4,)),
+        ("morphology", "local_maxima", ()),
+    ],
+)
+def test_nan_gives_scikit_images_result(module, name, args):
     image = smooth(np.random.default_rng(0), (20, 20))
     image[5, 5] = np.nan
-    calls = {
-        feature.peak_local_max: (image, 1, 0.1),
-        segmentation.watershed: (image, 4),
-        morphology.local_maxima: (image,),
-    }
-    for ours, args in calls.items():
-        module = {"peak": "feature", "wate": "segmentation", "loca": "morphology"}[ours.__name__[:4]]
-        assert np.array_equal(
-            ours(*args), getattr(pytest.importorskip(f"skimage.{module}"), ours.__name__)(*args)
-        )
-    compare("segmentation.watershed", image, 4, mask=image == image)
+    ours, theirs = import_module(f"fastops.skimage.{module}"), pytest.importorskip(f"skimage.{module}")
+    assert np.array_equal(getattr(ours, name)(image, *args), getattr(theirs, name)(image, *args))
+
+
+def test_a_nan_outside_the_mask_does_not_matter():
+    image = smooth(np.random.default_rng(0), (20, 20))
+    compare("segmentation.watershed", np.where(image > 0.7, np.nan, image), 4, mask=image <= 0.7)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import fastops
 from fastops import ndimage
 from fastops.skimage import measure
+from fastops.skimage._regionprops import _FORMER_NAMES
 from tests.skimage.comparing import assert_same, compare
 from tests.skimage.scenes import images, labelled, shapes, smooth
 
@@ -109,12 +110,28 @@ def test_tables(share, threads):
         compare("measure.regionprops_table", labels, image, names, separator="_", rtol=1e-12)
 
 
+@FEWER
+@given(st.data(), shapes(3))
+def test_convex_hulls_in_volumes(data, shape):
+    if (labels := data.draw(labelled(shape))).any():  # scikit-image warns of the stand-in for no regions
+        compare("measure.regionprops_table", labels, None, ["area_convex", "solidity"])
+
+
 def test_symmetric_shapes_have_scikit_images_orientation():
     labels = np.zeros((12, 200), int)
     for k in range(1, 9):
         labels[2, 20 * k - k : 20 * k + k + 1] = labels[2:5, 20 * k] = k
     for spacing in (None, 0.65):
         compare("measure.regionprops_table", labels, None, ["orientation"], spacing=spacing, rtol=1e-12)
+
+
+def test_regions_are_measured_as_they_were_at_the_call():
+    labels = np.array([[1, 1, 1, 1, 1], [0, 0, 1, 0, 0], [0, 0, 1, 0, 0]])
+    expected = measure.regionprops(labels)[0].inertia_tensor
+    (region,) = measure.regionprops(labels)
+    labels[:] = 0
+    assert (region.area, len(region.coords)) == (7, 7)
+    assert np.array_equal(region.inertia_tensor, expected)
 
 
 def test_a_nan_reaches_only_its_own_region():
@@ -140,7 +157,6 @@ def test_a_region_acts_as_scikit_images():
 
 def test_former_names_are_scikit_images():
     names = pytest.importorskip("skimage.measure._regionprops").PROPS
-    from fastops.skimage._regionprops import _FORMER_NAMES
 
     assert {old: new for old, new in names.items() if old.islower()} == _FORMER_NAMES
 

@@ -13,7 +13,8 @@ nms                non-maximum suppression
 descriptor_match   nearest neighbours between two sets of descriptors
 
 For each, `X.pxd` has the plan, `X.pxi` has `prepare`, `run` and the Python function, and `micro/X.pxi` has
-the loops that are compiled for each tier. `drivers.pxd` lists what native code may call.
+the loops that are compiled for each tier. `drivers.pxd` lists what native code may call. `micro/slic` serves
+a driver of `segmentation`.
 
 The path of one call: `image.statistics` orders the axes and calls `drivers.measure_moments`. There
 `prepare_moments` cuts the groups into tasks and sizes the workspace, and `run_moments` shares the tasks among

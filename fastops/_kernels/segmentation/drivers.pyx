@@ -7,6 +7,8 @@ cnp.import_array()
 include "arguments.pxi"
 include "runs.pxi"
 include "region_measures.pxi"
+include "volume_hull.pxi"
+include "region_peaks.pxi"
 include "level_queue.pxi"
 include "tie_heap.pxi"
 include "watershed.pxi"

@@ -10,6 +10,7 @@ from libc.string cimport memcpy, memmove
 
 from fastops._kernels.core.context cimport Context
 from fastops._kernels.core.drivers cimport allocate, release, reserve
+from fastops._kernels.simd.prefetch cimport keep_loop, prefetch
 
 
 cdef extern from *:
@@ -17,25 +18,23 @@ cdef extern from *:
     #if defined(__GNUC__) || defined(__clang__)
     #define highest_bit(bits) (63 - __builtin_clzll(bits))
     #define lowest_bit(bits) __builtin_ctzll(bits)
-    #define fetch_line(address) __builtin_prefetch(address)
     #else
     #include <intrin.h>
     static inline int highest_bit(size_t bits) { unsigned long i; _BitScanReverse64(&i, bits); return i; }
     static inline int lowest_bit(size_t bits) { unsigned long i; _BitScanForward64(&i, bits); return i; }
-    #define fetch_line(address) ((void) (address))
     #endif
     """
     int highest_bit(uint64_t bits) nogil  # some bit must be set
     int lowest_bit(uint64_t bits) nogil
-    void fetch_line(void* address) nogil
 
 cdef enum:
     BUCKETS = 2048  # 256 for each byte of a key
     FEW_ITEMS = 32  # a bucket of no more is sorted
     SORTED_ROOM = 64
-    KEPT_ROOM = 1024  # an emptied bucket with room for more gives its memory back
+    KEPT_ROOM = 4096  # an emptied bucket with room for more gives its memory back
     FETCH_AHEAD = 8  # items
-    MOST_FETCHES = 18  # for one pixel: its nine rows in two volumes
+    MOST_FETCHES = 20  # for one pixel: both its sides and eight other rows, in two volumes
+    FETCHED_ITEMS = 2048  # a bucket of no more is prefetched as it is split; their rows fit the cache
 
 cdef struct Item:
     uint64_t key
@@ -92,6 +91,7 @@ cdef inline bint append(Context* context, Items* items, Item item) noexcept nogi
         return False
     items.data[items.count] = item
     items.count += 1
+    prefetch(<char*> (items.data + items.count) + 64)  # there are too many lists for the CPU to follow
     return True
 
 
@@ -117,13 +117,13 @@ cdef void close_queue(LevelQueue* queue) noexcept nogil:
 
 
 cdef void watch_rows(LevelQueue* queue, char* pixels, Py_ssize_t* offsets, Py_ssize_t count) noexcept nogil:
-    """Have the queue prefetch each item's pixel in `pixels`, and the other rows that the offsets lead to."""
+    """Have the queue prefetch the rows of `pixels` that the offsets lead to from each item."""
     cdef Py_ssize_t first = queue.fetch_count, k, j
     cdef char* row
-    for k in range(-1, count):
-        row = pixels + (offsets[k] * queue.pixel_size if k >= 0 else 0)
+    for k in range(count):
+        row = pixels + offsets[k] * queue.pixel_size
         for j in range(first, queue.fetch_count):
-            if -2 * queue.pixel_size <= row - queue.fetched[j] <= 2 * queue.pixel_size:
+            if -queue.pixel_size <= row - queue.fetched[j] <= queue.pixel_size:
                 break
         else:
             if queue.fetch_count < MOST_FETCHES:
@@ -134,7 +134,8 @@ cdef void watch_rows(LevelQueue* queue, char* pixels, Py_ssize_t* offsets, Py_ss
 cdef inline void fetch_around(LevelQueue* queue, uint32_t index) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(queue.fetch_count):
-        fetch_line(queue.fetched[k] + index * queue.pixel_size)
+        prefetch(queue.fetched[k] + index * queue.pixel_size)
+        keep_loop()
 
 
 cdef inline void put_in_bucket(LevelQueue* queue, Item item) noexcept nogil:
@@ -174,6 +175,7 @@ cdef inline void enqueue(LevelQueue* queue, Item item) noexcept nogil:
             present.count -= queue.head
             memmove(present.data, present.data + queue.head, present.count * sizeof(Item))
             queue.head = 0
+        fetch_around(queue, item.index)
         append(queue.context, present, item)
 
 
@@ -198,6 +200,8 @@ cdef void open_bucket(LevelQueue* queue) noexcept nogil:
     else:
         for k in range(bucket.count):
             put_in_bucket(queue, bucket.data[k])
+            if bucket.count <= FETCHED_ITEMS:
+                fetch_around(queue, bucket.data[k].index)
     bucket.count = 0
     if bucket.room > KEPT_ROOM:
         discard(bucket)
@@ -222,7 +226,8 @@ cdef bint next_level(LevelQueue* queue) noexcept nogil:
 cdef inline bint dequeue(LevelQueue* queue, Item* item) noexcept nogil:
     if queue.head == queue.present.count and not next_level(queue):
         return False
-    item[0] = queue.present.data[queue.head]
+    cdef Item* first = queue.present.data + queue.head
+    item.key, item.index, item.tag = first.key, first.index, first.tag
     if queue.head + FETCH_AHEAD < queue.present.count:
         fetch_around(queue, queue.present.data[queue.head + FETCH_AHEAD].index)
     queue.head += 1

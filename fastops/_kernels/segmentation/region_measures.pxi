@@ -47,6 +47,8 @@ cdef struct Measuring:
     double* spacing
     Py_ssize_t planes  # of moments: 1 for a picture
     double* results
+    void* search  # what a measure of another file needs
+    int worker
 
 
 cdef inline void read_numbers(number* at, Py_ssize_t stride, Py_ssize_t count, double* out) noexcept nogil:
@@ -240,11 +242,12 @@ cdef void measure_hull(Measuring* job, Run* run, Run* end, Py_ssize_t region) no
         release(<char*> chain)
 
 
-cdef void measure_range(void* argument, Py_ssize_t first, Py_ssize_t end, int _worker) noexcept nogil:
-    cdef Measuring* job = <Measuring*> argument
+cdef void measure_range(void* argument, Py_ssize_t first, Py_ssize_t end, int worker) noexcept nogil:
+    cdef Measuring job = (<Measuring*> argument)[0]
     cdef Py_ssize_t region
+    job.worker = worker
     for region in range(first, end):
-        job.measure(job, job.runs + job.firsts[region], job.runs + job.firsts[region + 1], region)
+        job.measure(&job, job.runs + job.firsts[region], job.runs + job.firsts[region + 1], region)
 
 
 cdef measure_regions(Measuring* job, Measure measure, regions, cnp.ndarray values, Py_ssize_t each):
@@ -288,9 +291,3 @@ def region_outlines(regions):
     """Return how many pixels of each region's outline are straight, diagonal and turns."""
     cdef Measuring job
     return measure_regions(&job, measure_outline, regions, None, 3)
-
-
-def region_hulls(regions):
-    """Return the number of pixels in each region's convex hull."""
-    cdef Measuring job
-    return measure_regions(&job, measure_hull, regions, None, 1)

@@ -16,18 +16,19 @@ from fastops._kernels.core.drivers cimport (
 )
 from fastops._kernels.core.parallel cimport share_tasks
 from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
+from fastops._kernels.measure.dispatch cimport measure_kernels
+from fastops._kernels.measure.micro.slic cimport TILE_PIXELS, TILE_ROWS, TILE_WIDTH, Contend, Contender
+from fastops._kernels.simd.prefetch cimport fetch_block, keep_loop, prefetch
 
 
 cdef enum:
-    TILE_WIDTH = 16
-    TILE_ROWS = 16  # in a volume, 4 in each of 4 planes
-    TILE_PIXELS = 256
     TILES_PER_SPAN = 8  # which share a shorter list of centres
 
 cdef double CLUSTERED_PIXEL_NS = 5  # an estimate, which chooses the threads
 
 cdef struct Clustering:
     Context* context
+    Contend contend
     char* image  # (z, y, x, channel)
     char* centres  # each has z, y, x and its colour
     char* colour_scales  # SLICO's divisor for each centre, or NULL
@@ -96,7 +97,7 @@ cdef Py_ssize_t narrow_centres(
 cdef inline void locate_row(
     Clustering* job, Box* box, Py_ssize_t row, Py_ssize_t* z, Py_ssize_t* y
 ) noexcept nogil:
-    """Find a tile's row. A tile at the edge repeats its last plane, row and column."""
+    """Find a tile's row; a volume has 4 in each of 4 planes. At an edge, the last is repeated."""
     z[0] = min(box.low[0] + (row >> 2 if job.tile[0] > 1 else 0), box.high[0] - 1)
     y[0] = min(box.low[1] + (row & job.tile[1] - 1), box.high[1] - 1)
 
@@ -107,6 +108,12 @@ cdef void load_tile(Clustering* job, Box* box, real* planes) noexcept nogil:
     for row in range(TILE_ROWS):
         locate_row(job, box, row, &z, &y)
         source = <real*> job.image + ((z * job.shape[1] + y) * job.shape[2] + box.low[2]) * channels
+        fetch_block(<char*> (source + TILE_WIDTH * channels), 0, 1, TILE_WIDTH * channels * sizeof(real))
+        if channels == 3 and last == TILE_WIDTH - 1:
+            for x in range(TILE_WIDTH):
+                for c in range(3):
+                    planes[c * TILE_PIXELS + row * TILE_WIDTH + x] = source[3 * x + c]
+            continue
         for c in range(channels):
             for x in range(TILE_WIDTH):
                 planes[c * TILE_PIXELS + row * TILE_WIDTH + x] = source[min(x, last) * channels + c]
@@ -123,8 +130,8 @@ cdef void bound_colours(real* planes, Py_ssize_t channels, real* colour_box) noe
 
 
 cdef inline real gap(real value, real low, real high, bint farthest) noexcept nogil:
-    cdef real nothing = 0
-    return max(value - low, high - value) if farthest else max(low - value, value - high, nothing)
+    """Return the distance to the nearest or the farthest point of a range, with any sign."""
+    return max(value - low, high - value) if farthest else value - min(max(value, low), high)
 
 
 cdef inline real bound_distance(
@@ -152,76 +159,56 @@ cdef inline real axis_term(Clustering* job, real* centre, Box* window, int axis,
     return apart * apart if window.low[axis] <= at < window.high[axis] else <real> INFINITY
 
 
-cdef inline void colour_distances(real* planes, real* colour, Py_ssize_t channels, real* out) noexcept nogil:
-    cdef Py_ssize_t c, k
-    cdef real first = colour[0], second, third, a, b, d
-    if channels == 3:
-        second, third = colour[1], colour[2]
-        for k in range(TILE_PIXELS):
-            a, b, d = planes[k] - first, planes[TILE_PIXELS + k] - second, planes[2 * TILE_PIXELS + k] - third
-            out[k] = a * a + b * b + d * d
-        return
-    for k in range(TILE_PIXELS):
-        out[k] = (planes[k] - first) * (planes[k] - first)
-    for c in range(1, channels):
-        first = colour[c]
-        for k in range(TILE_PIXELS):
-            a = planes[c * TILE_PIXELS + k] - first
-            out[k] += a * a
+cdef inline void axis_terms(
+    Clustering* job, Box* box, Box* window, real* centre, int axis, real* out
+) noexcept nogil:
+    """Store the squared distance from a centre to each of the tile's places along an axis."""
+    cdef real spacing = <real> job.spacing[axis], middle = centre[axis], low = box.low[axis], apart
+    cdef int k
+    if window.low[axis] <= box.low[axis] and box.low[axis] + TILE_WIDTH <= min(window.high[axis], 1 << 24):
+        for k in range(TILE_WIDTH):
+            apart = spacing * (middle - (low + <real> k))
+            out[k] = apart * apart
+    else:
+        for k in range(job.tile[axis]):
+            out[k] = axis_term(job, centre, window, axis, min(box.low[axis] + k, box.high[axis] - 1))
 
 
 cdef real try_centre(Clustering* job, Box* box, real* planes, Py_ssize_t k, real* state) noexcept nogil:
-    """Give a centre the pixels that it wins, and return the largest distance that is left in the tile.
-
-    `state` has each pixel's least distance so far, and then the number of its centre.
-    """
-    cdef real distances[TILE_PIXELS]
+    """Give a centre the pixels that it wins, and return the largest distance that is left in the tile."""
+    cdef real rows[TILE_ROWS]
     cdef real columns[TILE_WIDTH]
-    cdef real largest[TILE_WIDTH]
     cdef real* centre = <real*> job.centres + k * (3 + job.channels)
-    cdef Box* window = job.windows + k
-    cdef real weight = <real> job.weight, number = k, across, scale, distance, least, held, tied
-    cdef Py_ssize_t z = 0, y = 0, row, x
-    colour_distances(planes, centre + 3, job.channels, &distances[0])
+    cdef Box window = job.windows[k]
+    cdef Contender contender = Contender(centre + 3, &rows[0], &columns[0], job.channels, job.weight, 1, k)
+    cdef Py_ssize_t planes_in_tile = job.tile[0], rows_in_plane = job.tile[1], z, y
+    cdef real down
     if job.colour_scales != NULL:
-        scale = (<real*> job.colour_scales)[k]
-        for x in range(TILE_PIXELS):
-            distances[x] /= scale
-    for x in range(TILE_WIDTH):
-        columns[x], largest[x] = axis_term(job, centre, window, 2, min(box.low[2] + x, box.high[2] - 1)), 0
-    for row in range(TILE_ROWS):
-        locate_row(job, box, row, &z, &y)
-        across = axis_term(job, centre, window, 0, z) + axis_term(job, centre, window, 1, y)
-        for x in range(TILE_WIDTH):
-            distances[row * TILE_WIDTH + x] += (across + columns[x]) * weight
-    for x in range(TILE_PIXELS):
-        distance, least, held = distances[x], state[x], state[TILE_PIXELS + x]
-        tied = number if number < held else held
-        held = tied if distance == least else held
-        state[TILE_PIXELS + x] = number if distance < least else held
-    for x in range(TILE_PIXELS):
-        state[x] = distances[x] if distances[x] < state[x] else state[x]
-    for row in range(TILE_ROWS):
-        for x in range(TILE_WIDTH):
-            least = state[row * TILE_WIDTH + x]
-            largest[x] = least if least > largest[x] else largest[x]
-    least = 0
-    for x in range(TILE_WIDTH):
-        least = max(least, largest[x])
-    return least
+        contender.colour_scale = (<real*> job.colour_scales)[k]
+    axis_terms(job, box, &window, centre, 1, &columns[0])
+    for z in range(planes_in_tile):
+        down = axis_term(job, centre, &window, 0, min(box.low[0] + z, box.high[0] - 1))
+        for y in range(rows_in_plane):
+            rows[z * rows_in_plane + y] = down + columns[y]
+    axis_terms(job, box, &window, centre, 2, &columns[0])
+    return <real> job.contend(&contender, planes, state)
 
 
 cdef void store_tile(Clustering* job, Box* box, real* numbers, int32_t only) noexcept nogil:
     """Label the tile by the `numbers` that are not negative, or without those all with `only`."""
     cdef Py_ssize_t width = box.high[2] - box.low[2], z = 0, y = 0, row, x
     cdef int32_t* labels
-    cdef int32_t number
+    cdef int32_t number, former
     for row in range(TILE_ROWS):
         locate_row(job, box, row, &z, &y)
         labels = job.labels + (z * job.shape[1] + y) * job.shape[2] + box.low[2]
+        if numbers == NULL:
+            for x in range(width):
+                labels[x] = only
+            continue
         for x in range(width):
-            number = only if numbers == NULL else <int32_t> numbers[row * TILE_WIDTH + x]
-            labels[x] = labels[x] if number < 0 else number
+            number, former = <int32_t> numbers[row * TILE_WIDTH + x], labels[x]
+            labels[x] = former if number < 0 else number
 
 
 cdef inline Py_ssize_t lowest_bound(real* bounds, Py_ssize_t count) noexcept nogil:
@@ -239,12 +226,16 @@ cdef void assign_tile(
     cdef real* bounds = <real*> scratch.bounds
     cdef real* planes = <real*> scratch.planes
     cdef int32_t* centres = scratch.in_tile
-    cdef Py_ssize_t rivals = 0, best, k
+    cdef Py_ssize_t rivals = 0, z = 0, y = 0, best, k
     if job.first_round:
         load_tile(job, box, planes)
         bound_colours(planes, job.channels, colour_box)
     if count == 0:
         return
+    for k in range(TILE_ROWS):
+        locate_row(job, box, k, &z, &y)
+        prefetch(job.labels + (z * job.shape[1] + y) * job.shape[2] + box.high[2])
+        keep_loop()
     for k in range(count):
         bounds[k] = bound_distance(job, box, colour_box, centres[k], False)
     cdef real ceiling = bound_distance(job, box, colour_box, centres[lowest_bound(bounds, count)], True)
@@ -444,6 +435,8 @@ def cluster_pixels(
         job.shape[axis], job.steps[axis] = cnp.PyArray_DIM(image, axis), steps[axis]
         job.tiles[axis], job.spacing[axis] = divide_up(job.shape[axis], job.tile[axis]), spacing[axis]
     open_context(&context)
+    kernels = measure_kernels(&context).slic
+    job.contend = kernels.in_float32 if job.single else kernels.in_float64
     with nogil:
         run_clustering(&job, rounds)
     check(&context)

@@ -6,6 +6,7 @@ moves only past one that it strictly precedes or follows.
 """
 
 from fastops._kernels.core.context cimport Context
+from fastops._kernels.simd.prefetch cimport prefetch
 
 
 cdef inline bint precedes(Item* a, Item* b) noexcept nogil:
@@ -31,8 +32,8 @@ cdef inline Item heap_pop(Items* items) noexcept nogil:
     cdef size_t count = items.count, place = 1, child = 2
     cdef Item root = heap[1], last = heap[count]
     while child + 1 < count:
-        fetch_line(heap + min(4 * child, count))
-        fetch_line(heap + min(4 * child + 4, count))
+        prefetch(heap + min(4 * child, count))
+        prefetch(heap + min(4 * child + 4, count))
         child += precedes(heap + child + 1, heap + child)
         heap[place] = heap[child]
         place, child = child, 2 * child

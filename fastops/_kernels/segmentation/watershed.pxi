@@ -193,26 +193,34 @@ cdef inline void arrive(Flood* job, uint64_t key, uint32_t index, uint32_t sourc
     heap_push(job.context, &job.heap, Item(key, index, job.age))
 
 
-cdef inline Py_ssize_t list_open(Flood* job, uint32_t index, uint32_t* found) noexcept nogil:
-    """List the numbers of a pixel's neighbours that have no label yet, without a branch."""
+cdef inline Py_ssize_t list_open(
+    uint64_t* cell, Py_ssize_t* offsets, Py_ssize_t neighbours, uint32_t* found
+) noexcept nogil:
+    """List the numbers of a cell's neighbours that have no label yet, without a branch."""
     cdef Py_ssize_t count = 0, k
-    for k in range(job.neighbours):
+    for k in range(neighbours):
         found[count] = k
-        count += job.cells[index + job.offsets[k]] >= CELL_OPEN
+        count += cell[offsets[k]] >= CELL_OPEN
     return count
 
 
 cdef void flood_plainly(Flood* job, uint32_t* found) noexcept nogil:
     """Label each pixel when it is first reached."""
     cdef uint64_t* cells = job.cells
-    cdef Py_ssize_t step = 0, near, k
+    cdef Py_ssize_t* offsets = job.offsets
+    cdef Py_ssize_t neighbours = job.neighbours, step = 0, count, near, k
+    cdef uint64_t label
     cdef Item item
     while step_wanted(job.context, step) and take_next(job, &item):
-        step += 1
-        for k in range(list_open(job, item.index, found)):
-            near = item.index + job.offsets[found[k]]
+        step, label = step + 1, cells[item.index]
+        if neighbours == 4:  # unrolled
+            count = list_open(cells + item.index, offsets, 4, found)
+        else:
+            count = list_open(cells + item.index, offsets, neighbours, found)
+        for k in range(count):
+            near = item.index + offsets[found[k]]
             arrive(job, max(cells[near], item.key), near, 0)
-            cells[near] = cells[item.index]
+            cells[near] = label
 
 
 cdef inline bint meets_another(Flood* job, uint32_t index, uint64_t label) noexcept nogil:
@@ -261,7 +269,7 @@ cdef void flood_with_sources(Flood* job, uint32_t* found) noexcept nogil:
             cells[item.index] = CELL_MASKED | (cell if cell < CELL_OPEN else 0)  # a marker keeps its label
         elif cell != CELL_MASKED:
             cells[item.index] = label
-        for k in range(list_open(job, item.index, found)):
+        for k in range(list_open(cells + item.index, job.offsets, job.neighbours, found)):
             near = item.index + job.offsets[found[k]]
             key = cells[near]
             if job.compactness > 0:

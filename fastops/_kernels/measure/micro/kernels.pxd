@@ -6,6 +6,7 @@ from fastops._kernels.measure.micro.moments cimport MomentKernels
 from fastops._kernels.measure.micro.nms cimport NmsKernels
 from fastops._kernels.measure.micro.rescale cimport RescaleKernels
 from fastops._kernels.measure.micro.short_groups cimport ShortGroupKernels
+from fastops._kernels.measure.micro.slic cimport SlicKernels
 
 
 cdef struct MeasureKernels:
@@ -17,3 +18,4 @@ cdef struct MeasureKernels:
     HistogramKernels* histogram
     NmsKernels* nms
     DescriptorKernels* descriptor_match
+    SlicKernels* slic

@@ -10,6 +10,7 @@ include "short_groups.pxi"
 include "histogram.pxi"
 include "nms.pxi"
 include "descriptor_match.pxi"
+include "slic.pxi"
 
 cdef MeasureKernels all_tables
 all_tables.label = &label_table
@@ -20,4 +21,5 @@ all_tables.short_groups = &short_groups_table
 all_tables.histogram = &histogram_table
 all_tables.nms = &nms_table
 all_tables.descriptor_match = &descriptor_match_table
+all_tables.slic = &slic_table
 KERNELS = PyCapsule_New(&all_tables, "measure", NULL)
