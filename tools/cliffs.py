@@ -103,7 +103,7 @@ def case_of(
         arrange = MEMORY.get(params.get("memory", ""), np.asarray)
         return [arrange(one) if np.shape(one) == shape else one for one in made]
 
-    rounds = dtype == "uint8" and not re.search("m..imum|median|grey", op)
+    rounds = dtype == "uint8" and not re.search("m..imum|median|grey|canny|match_", op)
     return Case(
         op, {"shape": shape, "dtype": dtype, **params}, inputs, mode="nightly", group=kind, atol=int(rounds)
     )
@@ -155,6 +155,32 @@ def image_cases(case: Callable[..., Case], shape: Shape) -> Iterator[Case]:
         yield case("standardize", "float32", axis=axis)
 
 
+def _turned(rows: int) -> Operands:
+    """Return operands that add the first `rows` of a slight projective map, and the image's own size."""
+    matrix = np.array([[0.97, 0.0001, 0.31], [-0.0001, 0.98, 0.43], [1e-8, 2e-8, 1]])
+    return lambda x, _: (x, matrix[:rows], x.shape[:2])
+
+
+def _rippled(x: Any, rng: np.random.Generator) -> tuple[Any, ...]:
+    rows, columns = np.indices(x.shape[:2], np.float32)
+    return x, columns + np.sin(rows / 9), rows + np.cos(columns / 7)
+
+
+def vision_cases(case: Callable[..., Case], shape: Shape) -> Iterator[Case]:
+    warps = {"warp_affine": _turned(2), "warp_perspective": _turned(3), "remap": _rippled}
+    for dtype, level in (("uint8", 1), ("float32", 1 / 255)):
+        # OpenCV's coordinates are float32, and some of its weights have five bits.
+        yield from (replace(case(name, dtype, each), peer_atol=8 * level) for name, each in warps.items())
+        bilateral = case("bilateral_filter", dtype, sigma_space=3, sigma_color=30 * level, radius=2)
+        yield replace(bilateral, peer_atol=level)
+        yield replace(case("match_template", dtype, lambda x, _: (x, x[:4, :4].copy())), peer_atol=0.02)
+    yield case("canny", "uint8", low=250, high=500)
+    if min(shape[:2]) >= 8:  # a pixel for each tile
+        yield case("clahe", "uint8")
+    for target in ("gray", "ycrcb") if len(shape) == 3 else ():
+        yield case("convert_color", "uint8", source="rgb", target=target)
+
+
 def layer_cases(case: Callable[..., Case], shape: Shape) -> Iterator[Case]:
     channels = shape[1]
     each = [lambda _: (channels,)] * 4
@@ -199,6 +225,8 @@ def long_window_cases() -> Iterator[Case]:
     for dtype in ("uint8", "float32"):
         yield case("image/box_blur", picture, dtype, size=151)
         yield replace(case("image/gaussian_blur", picture, dtype, sigma=20), peer_atol=2 * (dtype == "uint8"))
+        yield case("image/convolve", picture, dtype, _kernel(41, 41))
+        yield case("image/convolve", picture, dtype, _kernel(1, 201), window=(1, 201))
     for name in ("max_pool2d", "avg_pool2d"):
         yield case(f"nn/{name}", (1, 8, 64, 64), "float32", size=13, stride=1, padding=6)
 
@@ -211,9 +239,11 @@ def _in_module(kind: Kind, module: str, shape: Shape, name: str, *given: Any, **
 def all_cases() -> Iterator[Case]:
     yield from cliff_cases()
     for kind in KINDS:
+        pictures = [shape for shape in kind.images if shape[2:] in ((), (3,))]
         families = [
             ("ndimage/", ndimage_cases, kind.images),
-            ("image/", image_cases, [shape for shape in kind.images if shape[2:] in ((), (3,))]),
+            ("image/", image_cases, pictures),
+            ("image/", vision_cases, pictures),
             ("nn/", layer_cases, kind.maps),
             ("", matrix_cases, kind.matrices),
         ]

@@ -87,6 +87,7 @@ def add_filters() -> None:
     add("linear/lopsided", "f4 i8", given(ndimage.correlate1d, [1, 2, 4, 8]))
     add("linear/box", PIXELS, given(image.box_blur, 7))
     add("linear/long box", "u1 f4", given(ndimage.uniform_filter, 19))
+    add("linear/streamed box", "u1 f8", lambda a: partial(ndimage.uniform_filter1d, a.ravel(), 1030))
     add("linear/3x3", "u1 f4", given(image.convolve, noise(3, 3) / 9))
     add("linear/5x4", "u2 f4 f8", given(ndimage.correlate, noise(5, 4) / 20, mode="wrap"))
     add("linear/fft", "u1 f4 f8", given(image.convolve, noise(25, 25) / 625))
@@ -106,6 +107,7 @@ def add_filters() -> None:
     add("tones/grey", "u1 f4", given(color.gray2rgb))
     add("tones/equalize", "u1 f4", given(exposure.equalize_hist))
     add("tones/adaptive", "u1", given(exposure.equalize_adapthist))
+    add("statistics/short", "u1 f8", lambda a: partial(image.standardize, np.stack([a, a[::-1]]), axis=0))
     add("statistics/tensor", "u1 f4", given(image.to_tensor, mean=0.4, std=0.3), channels=3)
 
 
@@ -149,6 +151,7 @@ def add_geometry() -> None:
         )
         add(f"splines/points {order}", dtypes, partial(warp, order))
     add("splines/shift", "f4", given(ndimage.shift, (0.5, -1.5, 0), order=5), channels=3)
+    add("splines/colours", "u1", given(ndimage.rotate, 1, reshape=False, order=1), channels=3)
     add("splines/prefilter", "f8", given(ndimage.spline_filter))
     add("resize/lanczos", PIXELS, partial(resize, "lanczos", 0.7, True))
     add("resize/thumbnail", "u1", lambda a: partial(image.resize, a, (2, 3)))
@@ -205,6 +208,7 @@ def add_analysis() -> None:
     add("regions/nearest", "?", given(ndimage.distance_transform_edt, (1, 1.5), return_indices=True))
     add("regions/objects", "u1 i4", given(ndimage.find_objects))
     add("regions/sum", PIXELS, partial(measure, ndimage.sum_labels))
+    add("regions/one", "u1 f8", lambda a: partial(ndimage.extrema, a, regions(*a.shape), 0))
     add("regions/whole", "u1 f4", given(ndimage.variance))
     for name in "variance", "extrema", "center_of_mass", "median":
         add(f"regions/{name}", "u1 f4", partial(measure, getattr(ndimage, name)))
@@ -350,6 +354,7 @@ def add_tensors() -> None:
     add("products/transposed", "f4", lambda a: partial(nn.matmul, a.T, noise(21, len(a)).T))
     add("products/row", "f4", lambda a: partial(nn.matmul, noise(len(a)), a))
     add("products/column", "f4", lambda a: partial(nn.matmul, a, noise(a.shape[1])))
+    add("products/thin", "f4", lambda a: partial(nn.matmul, a, noise(3, 5)), channels=3)
     add("products/linear", "f4", lambda a: partial(nn.linear, noise(9, len(a)), a.T.copy(), a[0]))
     add("attention/keys", "f4", across)
     add("attention/queries", "f4", lambda a: across(a.T.copy()))

@@ -18,6 +18,7 @@ Rule = tuple[int, Any, Any]
 MOST_AXES = 32  # of np.broadcast
 SHORT_ROW = 32  # an estimate; NumPy gathers shorter ones quicker than the driver does
 _FEW_LABELS = 24  # an estimate; up to here Python's own arithmetic is quicker than NumPy's calls
+_FEW_PIXELS = 4096  # an estimate; a pass over so many takes less time than finding the means
 _EPSILON = 2.0**-52  # bounds the relative error that each term adds to a sum of equal values
 EXACT_FLOAT32_TERMS = 1 << 29  # float64 has so many times the precision
 NOWHERE = np.iinfo(np.int64).max
@@ -39,7 +40,8 @@ def _for_kernels(array: Array) -> Array:
 
 def _as_rows(array: Array, shape: tuple[int, ...]) -> Array:
     """Return the array broadcast to `shape`, with at least one axis, and copied if its rows are short."""
-    array = np.atleast_1d(array if array.shape == shape else np.broadcast_to(array, shape))
+    if array.shape != shape or not shape:
+        array = np.broadcast_to(array, shape or (1,))
     return in_a_row(array) if array.shape[-1] < SHORT_ROW else array
 
 
@@ -143,7 +145,7 @@ class Regions:
             if (ndim := max(values.ndim, given.ndim)) > MOST_AXES:
                 raise RefusedCall(f"input and labels span {ndim} axes, but the most is {MOST_AXES}")
             try:
-                self.shape = np.broadcast(values, given).shape
+                self.shape = values.shape if values.shape == given.shape else np.broadcast(values, given).shape
             except ValueError:
                 raise RefusedValue(
                     f"input has shape {values.shape} and labels {given.shape}, which cannot be broadcast"
@@ -206,6 +208,10 @@ class Regions:
 
     def sums(self) -> Any:
         """Return the sums in float64."""
+        if self.dtype == FLOAT64 and self.values.size < _FEW_PIXELS and self.count <= _FEW_LABELS:
+            _, sums, doubtful = self._sampled_sums()
+            if not doubtful:
+                return sums
         return self.averages()[1] if self.dtype.itemsize == 8 else self._totals(drivers.TOTALS, 1)[:, 0]
 
     def averages(self) -> tuple[Array, Array, Array]:
