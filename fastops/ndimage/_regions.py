@@ -145,7 +145,9 @@ class Regions:
             if (ndim := max(values.ndim, given.ndim)) > MOST_AXES:
                 raise RefusedCall(f"input and labels span {ndim} axes, but the most is {MOST_AXES}")
             try:
-                self.shape = values.shape if values.shape == given.shape else np.broadcast(values, given).shape
+                self.shape = (
+                    values.shape if values.shape == given.shape else np.broadcast(values, given).shape
+                )
             except ValueError:
                 raise RefusedValue(
                     f"input has shape {values.shape} and labels {given.shape}, which cannot be broadcast"

@@ -259,7 +259,11 @@ cdef void gemm_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     cdef GemmJob* job = <GemmJob*> argument
     cdef GemmPlan* plan = job.plan
     cdef GemmBlocking* blocking = &plan.blocking
-    cdef GemmData data = product_data(job, task // (blocking.across * blocking.down))
+    cdef Py_ssize_t each = blocking.across * blocking.down, product = task // each
+    if plan.batch_axes == 1 and plan.batch[0].out < plan.out_step:
+        # The products share cache lines, as the groups of a channels-last layer do, so they take turns.
+        product, task = task % plan.batch[0].count, task // plan.batch[0].count
+    cdef GemmData data = product_data(job, product)
     cdef Py_ssize_t row = task // blocking.across % blocking.down * blocking.mc
     cdef Py_ssize_t end = min(row + blocking.mc, plan.rows)
     cdef GemmBlock block
