@@ -60,9 +60,10 @@ def regional_extrema(image: Array, lowest: bool, near: Array, allow_borders: boo
     for axis in range(0 if allow_borders else pixels.ndim):
         spoilt.swapaxes(0, axis)[[0, -1]] |= found.swapaxes(0, axis)[[0, -1]]
     if spoilt.any():
-        if (spoilt > found).any():
+        if pixels.dtype.kind == "f" and (spoilt > found).any():
             refuse_nan(np.nan, "image")
-        found ^= ndimage.binary_propagation(spoilt, near, found)
+        ndimage.binary_propagation(spoilt, near, found, output=spoilt)
+        found ^= spoilt
     return np.asarray(found)
 
 

@@ -54,6 +54,25 @@ for module, name in {FUNCTIONS}:
 """)
 
 
+@pytest.mark.native
+def test_objects_are_found_and_measured_without_scikit_image():
+    python("""
+import sys
+sys.modules["skimage"] = sys.modules["scipy"] = None
+import numpy as np
+from fastops import ndimage
+from fastops.skimage import feature, measure, segmentation
+y, x = np.ogrid[:40, :60]
+mask = (np.hypot(y - 20, x - 20) < 12) | (np.hypot(y - 20, x - 38) < 12)
+distances = ndimage.distance_transform_edt(mask)
+markers = np.zeros(mask.shape, int)
+markers[tuple(feature.peak_local_max(distances, 5, labels=mask).T)] = 1, 2
+regions = measure.regionprops(segmentation.watershed(-distances, markers, mask=mask))
+assert sum(region.area for region in regions) == mask.sum() and regions[0] != regions[1]
+assert all(0.9 < region.solidity <= 1 and region.image.sum() == region.area for region in regions)
+""")
+
+
 def test_other_names_are_scikit_images_own():
     theirs = pytest.importorskip("skimage.measure")
     assert fastops.skimage.measure.find_contours is theirs.find_contours

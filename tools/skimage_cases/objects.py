@@ -35,6 +35,7 @@ class Field(NamedTuple):
     image: Any
     mask: Any
     distances: Any
+    depths: Any
     markers: Any
     labels: Any
 
@@ -51,7 +52,8 @@ def segment(image: Any) -> Field:
     )
     markers = np.zeros(image.shape, np.int32)
     markers[tuple(peaks.T)] = np.arange(1, len(peaks) + 1)
-    return Field(image, mask, distances, markers, segmentation.watershed(-distances, markers, mask=mask))
+    depths = -distances
+    return Field(image, mask, distances, depths, markers, segmentation.watershed(depths, markers, mask=mask))
 
 
 @lru_cache(maxsize=4)
@@ -99,7 +101,7 @@ _on_field(
 )
 _on_field(
     "`segmentation.watershed`, distances with tied markers",
-    lambda at: segmentation.watershed(-at.distances, at.markers, mask=at.mask),
+    lambda at: segmentation.watershed(at.depths, at.markers, mask=at.mask),
     True,
 )
 _on_field("`segmentation.clear_border`", lambda at: segmentation.clear_border(at.labels))
