@@ -9,15 +9,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from fastops._arrays import FLOAT32, FLOAT64, Array, empty_beside, real_number, unmasked
+from fastops._arrays import FLOAT32, FLOAT64, Array, empty_beside, overlap, real_number, unmasked
 from fastops._filtering.borders import CONSTANT, border_mode
 from fastops._filtering.execution import AxisPass, detached, run_dense, run_passes
-from fastops._filtering.fft import direct_nanoseconds, faster_fft, fft_method, largest_level, run_fft
+from fastops._filtering.fft import (
+    FFTMethod,
+    direct_nanoseconds,
+    faster_fft,
+    fft_method,
+    largest_level,
+    run_fft,
+)
 from fastops._filtering.windows import check_window, gaussian_radius, gaussian_weights, prepared_gaussian
 from fastops._kernels.filters import drivers
 from fastops._lazy import fusable
 from fastops.image._arguments import filter_output, float_dtype
 from fastops.image._batches import as_images, needs_conversion, row_axis, via_floats, widened
+
+_Step = tuple[AxisPass, Array, FFTMethod | None]
 
 _SHORTEST_FFT_GAUSSIAN = 64  # weights
 _GAUSSIAN_TAP_COST = 1.2  # of a weight in a long pass, beside one in a dense kernel, on a Zen 3
@@ -139,32 +148,34 @@ def _blur(source: Array, target: Array, passes: list[AxisPass], cval: float) -> 
     run_passes(source, target, passes, cval, rounds=True)
 
 
-def _blur_by_fft(source: Array, target: Array, sigma: Any, passes: list[AxisPass], cval: float) -> bool:
-    """Make the long passes of a Gaussian by FFT. Return False, with nothing written, if none would gain."""
-    if (
-        max((weights.size for _, weights, _, _ in passes), default=0) < _SHORTEST_FFT_GAUSSIAN
-        or abs(cval) > 1e38
-    ):
-        return False
+def _fft_steps(source: Array, target: Array, sigma: Any, passes: list[AxisPass], cval: float) -> list[_Step]:
+    """Return each of a Gaussian's passes with its kernel and its FFT; nothing if no pass would gain."""
+    if all(weights.size < _SHORTEST_FFT_GAUSSIAN for _, weights, _, _ in passes) or abs(cval) > 1e38:
+        return []
     radii = [(width, radius) for width, radius in gaussian_radii(sigma, source.shape) if radius]
     level, steps = largest_level(target.dtype, cval), []
-    for (width, radius), (axis, *_) in zip(radii, passes, strict=True):
+    for (width, radius), one in zip(radii, passes, strict=True):
         bell = gaussian_weights(width, 0, radius)
-        kernel = bell[:, None] if axis == row_axis(source.ndim) else bell[None]
+        kernel = bell[:, None] if one[0] == row_axis(source.ndim) else bell[None]
         method = fft_method(source.shape, target.dtype, kernel, level)
         direct = direct_nanoseconds(source.size, _GAUSSIAN_TAP_COST * bell.size, target.itemsize == 8)
-        steps.append((kernel, method if method and method.nanoseconds < direct else None))
-    if not any(method for _, method in steps):
-        return False
+        steps.append((one, kernel, method if method and method.nanoseconds < direct else None))
+    return steps if any(method for _, _, method in steps) else []
+
+
+@fusable
+def _blur_by_fft(source: Array, target: Array, steps: list[_Step], cval: float) -> None:
+    if overlap(source, target):  # work in place is meant to save memory, and an FFT needs an array between
+        _blur(source, target, [one for one, _, _ in steps], cval)
+        return
     between = FLOAT64 if max(source.itemsize, target.itemsize) == 8 else FLOAT32
-    for (kernel, method), one in zip(steps, passes, strict=True):
-        result = target if one is passes[-1] else empty_beside(source, between)
+    for one, kernel, method in steps:
+        result = target if one is steps[-1][0] else np.empty(source.shape, between)
         if method:
             run_fft(source, result, kernel, _centred(kernel), one[3], cval, method)
         else:
             run_passes(source, result, [one], cval, rounds=True)
         source = result
-    return True
 
 
 def gaussian_blur(
@@ -191,7 +202,9 @@ def gaussian_blur(
         return via_floats(partial(gaussian_blur, sigma=sigma, mode=mode, cval=cval), source, dtype, out)
     passes = gaussian_blur_passes(sigma, source.shape, code)
     target = filter_output(source, dtype, out)
-    if not _blur_by_fft(source, target, sigma, passes, cval):
+    if steps := _fft_steps(source, target, sigma, passes, cval):
+        _blur_by_fft(source, target, steps, cval)
+    else:
         _blur(source, target, passes, cval)
     return target
 

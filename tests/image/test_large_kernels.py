@@ -156,7 +156,8 @@ def test_wide_gaussians(tier, always_fft, dtype, sigma):
 
 def test_fused_functions_give_the_same_bits():
     def program(pixels):
-        return image.gaussian_blur(image.convolve(pixels * 2, weights("disc", 25)), 30) + 1
+        blurred = image.gaussian_blur(image.convolve(pixels * 2, weights("disc", 25)), 30) + 1
+        return image.gaussian_blur(blurred, 30, out=blurred)
 
     pixels = noise((200, 300), "f4")
     np.testing.assert_array_equal(fastops.fuse(program)(pixels), program(pixels))

@@ -52,6 +52,8 @@ def _inputs(shape: Shape, dtype: str, window: Shape, rng: np.random.Generator) -
 def _work(op: str, shape: Shape, dtype: str, params: dict[str, Any]) -> Work | None:
     """Return the work of a filter with weights, or None for operators whose bytes the runner counts."""
     size = math.prod(shape)
+    if op.startswith("image") and (params.get("sigma", 0) >= 8 or math.prod(params.get("window", ())) >= 121):
+        return None  # an FFT may make these, with far fewer operations
     if "window" in params:
         flops = 2 * math.prod(params["window"])
     elif "sigma" in params:
