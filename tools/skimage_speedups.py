@@ -30,7 +30,7 @@ from fastops.runtime.cpu import cpu_model
 
 PAGE = Path(__file__).parents[1] / "docs/skimage-performance.md"
 WARM_UP_SIZE, PROBE_SIZE = 64, 256
-ENOUGH_SECONDS = 0.5  # a side that has run for so long is not timed again
+ENOUGH_SECONDS = 1.0  # a side that has run for so long is not timed again
 # Each group's heading, and the seconds that scikit-image may take for one of its cases.
 SECTIONS = {
     WORKFLOWS: ("Workflows", 16.0),
