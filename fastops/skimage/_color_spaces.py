@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, in_a_row, overlap
-from fastops._kernels.color.drivers import CONVERSIONS, convert_space, repeat_thrice
+from fastops._kernels.color.drivers import CONVERSIONS, convert_space, look_up_levels, repeat_thrice
 from fastops._refusals import RefusedValue, Uncovered
 from fastops.skimage._dtypes import as_float, float_type, nominal_range, real_pixels
 from fastops.skimage._library import stands_for
@@ -20,6 +20,7 @@ _XYZ_FROM_RGB = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
 )
 _D65 = 0.95047, 1.0, 1.08883
+_BYTES_AS_FLOATS = as_float(np.arange(256, dtype=np.uint8))
 PIECE = 1 << 13  # pixels, whose three channels of float64 stay in the second-level cache
 
 
@@ -69,6 +70,15 @@ def _white(illuminant: Any, observer: Any) -> Array:
         ) from None
 
 
+def _piece_as_float(piece: Array) -> Array:
+    """Return `as_float(piece)`, by a table for packed bytes."""
+    if piece.dtype != np.uint8 or not piece.flags.c_contiguous:
+        return as_float(piece)
+    floats = np.empty(piece.shape)
+    look_up_levels(piece, _BYTES_AS_FLOATS, floats)
+    return floats
+
+
 @stands_for("color")
 def rgb2gray(rgb: ArrayLike, *, channel_axis: int = -1) -> Array:
     """Return the luminance, from 0 to 1 for unsigned integers.
@@ -86,7 +96,7 @@ def rgb2gray(rgb: ArrayLike, *, channel_axis: int = -1) -> Array:
         return product
     grey, step = np.empty(pixels.shape[:-1], weights.dtype), 1 + 3 * PIECE // pixels[0].size
     for start in range(0, len(pixels), step):
-        np.matmul(as_float(pixels[start : start + step]), weights, out=grey[start : start + step])
+        np.matmul(_piece_as_float(pixels[start : start + step]), weights, out=grey[start : start + step])
     return grey
 
 

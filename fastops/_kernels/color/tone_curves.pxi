@@ -16,6 +16,10 @@ ctypedef fused bits:
     uint32_t
     uint64_t
 
+ctypedef fused level:
+    uint8_t
+    uint16_t
+
 cdef double MAPPED_BYTE_NS = 0.2, CURVE_NS = 3  # estimates, which only choose the threads
 
 cdef struct ToneJob:
@@ -52,16 +56,26 @@ cdef int run_ranges(Range work, void* job, Py_ssize_t count, double nanoseconds_
     return check(&context)
 
 
+cdef inline void look_up_row(level* source, bits* table, bits* target, Py_ssize_t count) noexcept nogil:
+    """Read eight entries before any is stored, which lets the compiler store them together."""
+    cdef bits found[8]
+    cdef Py_ssize_t i = 0, k
+    while i + 8 <= count:
+        for k in range(8):
+            found[k] = table[source[i + k]]
+        for k in range(8):
+            target[i + k] = found[k]
+        i += 8
+    for k in range(i, count):
+        target[k] = table[source[k]]
+
+
 cdef inline void look_up_as(bits* table, ToneJob* job, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    cdef bits* target = <bits*> job.target.data
-    cdef char* source = job.source.data
-    cdef Py_ssize_t i
+    cdef bits* target = <bits*> job.target.data + start
     if size_of(job.source.kind) == 1:
-        for i in range(start, end):
-            target[i] = table[(<uint8_t*> source)[i]]
+        look_up_row(<uint8_t*> job.source.data + start, table, target, end - start)
     else:
-        for i in range(start, end):
-            target[i] = table[(<uint16_t*> source)[i]]
+        look_up_row(<uint16_t*> job.source.data + start, table, target, end - start)
 
 
 cdef void look_up_range(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
