@@ -97,6 +97,8 @@ def _conversion(source: ColorSpace, target: ColorSpace, letter: str) -> drivers.
         )
     if source in _ORDERS and target in _ORDERS and target is not ColorSpace.GRAY:
         steps = [_shuffle(_ORDERS[source], target, dtype)]
+    elif (source, target, letter) == (ColorSpace.RGBA, ColorSpace.GRAY, "B"):
+        steps = _arithmetic(source, target, dtype)
     else:
         before = [_shuffle(_ORDERS[source], ColorSpace.RGB, dtype)] if _CHANNELS[source] != 3 else []
         after = [_shuffle((0, 1, 2), target, dtype)] if target is ColorSpace.RGBA else []

@@ -2,7 +2,7 @@
 
 ==============  ==========================================================================================
 `warp`          `warp_affine`, `warp_perspective` and `remap`, over tiles of the output
-`warp_exact`    one output pixel in float64: for float64 images, and for what the vector loops leave
+`warp_exact`    outputs one by one in float64: for float64 images, and for what the vector loops leave
 `shrink`        linear `resize` without antialiasing, which reads only the pixels around each output
 `conversion`    chains of steps on each pixel: colour spaces, orders of channels, float16 and int16
 `batches`       the view of an (N, H, W, C) array that those share
@@ -13,5 +13,5 @@
 the threads. The micro-kernel `locate` finds the source of each group of eight outputs in a tile, and sorts
 the groups into those whose windows lie inside the image, across its edge, or outside. `sample` interpolates
 the first kind where they lie. The windows of the second are copied together with their borders, and then go
-through `sample` too.
+through `sample` too. Nearest pixels are only copied, most of them by `locate` itself.
 """

@@ -37,7 +37,6 @@ cdef struct WarpJob:
 
 cdef struct WarpImage:  # one image of a job
     WarpPlan* plan
-    char* source
     char* target
     Map map
     char* fill

@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from libc.math cimport fabs, isfinite
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint32_t, uint8_t
 from libc.stdlib cimport llabs
 from libc.string cimport memcpy
 
@@ -18,6 +18,10 @@ from fastops._kernels.pixels.micro.warp cimport (
 )
 from fastops._kernels.pixels.warp cimport Maps, WarpImage, WarpJob, WarpPlan
 
+
+cdef extern from "Python.h":
+    const bint IS_LITTLE_ENDIAN "PY_LITTLE_ENDIAN"
+
 NARROWEST_WARP = <int> GROUP
 
 cdef enum:
@@ -27,6 +31,23 @@ cdef enum:
     WIDE_TILE_ROWS = 16
     PATCH_BYTES = 8192
     LARGEST_MOVE = 16  # bytes of a pixel that are copied with a constant size
+
+# Pixels of the usual sizes, as types, so that each gets its own loops.
+cdef struct ThreeBytes:
+    uint8_t values[3]
+
+cdef struct ThreeWords:
+    uint32_t values[3]
+
+cdef struct AnyPixel:
+    uint8_t first
+
+ctypedef fused sized:
+    uint8_t
+    ThreeBytes
+    uint32_t
+    ThreeWords
+    AnyPixel
 
 # Estimates, which decide only how the work is shared among threads.
 cdef double NS_PER_LOCATED_PIXEL = 0.3, NS_PER_TAP = 0.08, EXACT_SLOWDOWN = 6
@@ -48,63 +69,81 @@ cdef inline void copy_groups(
             memcpy(out + lane * pixel, source + groups[i].x[lane], move if lane < GROUP - 1 else exact)
 
 
-cdef inline void copy_windows(
-    WarpImage* image, Taps* taps, int count, Py_ssize_t pixel, char* out
-) noexcept nogil:
+cdef inline void copy_windows(WarpImage* image, Taps* taps, int count, char* out, sized* _) noexcept nogil:
     """Copy each lane's window of `count` by `count` pixels, with its borders and with no branch."""
+    cdef size_t pixel = sizeof(sized)
+    if sized is AnyPixel:
+        pixel = image.plan.source.pixel
     cdef size_t width = image.plan.source.width, height = image.plan.source.height, fill = <size_t> image.fill
-    cdef size_t origin = <size_t> image.source - fill, step = image.plan.source.step, x, y, row, row_mask
+    cdef size_t origin = <size_t> image.map.source - fill, step = image.plan.source.step, x, y, row, row_mask
     cdef size_t columns[<int> MOST_TAPS]
     cdef size_t masks[<int> MOST_TAPS]
+    # Three bytes go as four, into a patch: with the byte after them, or at a row's end with the one before.
+    cdef bint as_words = sizeof(sized) == 3 and count > 1 and width > 1 and IS_LITTLE_ENDIAN
+    cdef size_t early[<int> MOST_TAPS]
+    cdef uint32_t word
+    cdef char* tap
     cdef int lane, r, k
     for lane in range(<int> GROUP):
         for k in range(count):
             x = taps.x[k][lane]
+            early[k] = x == width - 1
             columns[k], masks[k] = x * pixel, 0 - <size_t> (x < width)
         for r in range(count):
             y = taps.y[r][lane]
             row, row_mask = origin + y * step, 0 - <size_t> (y < height)
             for k in range(count):
-                memcpy(out, <char*> (fill + ((row + columns[k]) & row_mask & masks[k])), pixel)
+                tap = <char*> (fill + ((row + columns[k]) & row_mask & masks[k]))
+                if as_words:
+                    memcpy(&word, tap - early[k], 4)
+                    word >>= 8 * early[k]
+                    memcpy(out, &word, 4)
+                else:
+                    memcpy(out, tap, pixel)
                 out += pixel
 
 
-cdef inline void copy_sized(
-    WarpImage* image, Group* groups, Py_ssize_t count, Taps* taps, char* out, Py_ssize_t pixel, size_t move
-) noexcept nogil:
-    if taps == NULL:
-        copy_groups(image.source, groups, count, pixel, move)
-    elif image.plan.taps == 1:
-        copy_windows(image, taps, 1, pixel, out)
-    elif image.plan.taps == 2:
-        copy_windows(image, taps, 2, pixel, out)
+cdef void copy_nearest(char* source, Group* groups, Py_ssize_t count, Py_ssize_t pixel) noexcept nogil:
+    """Copy the groups' pixels, the usual sizes by moves of a constant size."""
+    if pixel == 1:
+        copy_groups(source, groups, count, 1, 1)
+    elif pixel == 2:
+        copy_groups(source, groups, count, 2, 2)
+    elif pixel == 3:
+        copy_groups(source, groups, count, 3, 4)
+    elif pixel == 4:
+        copy_groups(source, groups, count, 4, 4)
+    elif pixel == 6:
+        copy_groups(source, groups, count, 6, 8)
+    elif pixel == 8:
+        copy_groups(source, groups, count, 8, 8)
+    elif pixel == 12:
+        copy_groups(source, groups, count, 12, 16)
     else:
-        copy_windows(image, taps, 4, pixel, out)
+        copy_groups(source, groups, count, pixel, pixel)
 
 
-cdef void copy_pixels(
-    WarpImage* image, Group* groups, Py_ssize_t count, Taps* taps, char* out
-) noexcept nogil:
-    """Copy the nearest pixels of some groups, or else the windows of `taps` to `out`, by constant sizes."""
+cdef void copy_sized(WarpImage* image, Taps* taps, char* out, sized* _) noexcept nogil:
+    if image.plan.taps == 1:
+        copy_windows(image, taps, 1, out, _)
+    elif image.plan.taps == 2:
+        copy_windows(image, taps, 2, out, _)
+    else:
+        copy_windows(image, taps, 4, out, _)
+
+
+cdef void copy_with_borders(WarpImage* image, Taps* taps, char* out) noexcept nogil:
     cdef Py_ssize_t pixel = image.plan.source.pixel
     if pixel == 1:
-        copy_sized(image, groups, count, taps, out, 1, 1)
-    elif pixel == 2:
-        copy_sized(image, groups, count, taps, out, 2, 2)
+        copy_sized(image, taps, out, <uint8_t*> NULL)
     elif pixel == 3:
-        copy_sized(image, groups, count, taps, out, 3, 4)
+        copy_sized(image, taps, out, <ThreeBytes*> NULL)
     elif pixel == 4:
-        copy_sized(image, groups, count, taps, out, 4, 4)
-    elif pixel == 6:
-        copy_sized(image, groups, count, taps, out, 6, 8)
-    elif pixel == 8:
-        copy_sized(image, groups, count, taps, out, 8, 8)
+        copy_sized(image, taps, out, <uint32_t*> NULL)
     elif pixel == 12:
-        copy_sized(image, groups, count, taps, out, 12, 16)
-    elif pixel == 16:
-        copy_sized(image, groups, count, taps, out, 16, 16)
+        copy_sized(image, taps, out, <ThreeWords*> NULL)
     else:
-        copy_sized(image, groups, count, taps, out, pixel, pixel)
+        copy_windows(image, taps, image.plan.taps, out, <AnyPixel*> NULL)
 
 
 cdef inline void fill_sized(Groups* groups, char* constants, size_t size) noexcept nogil:
@@ -163,9 +202,9 @@ cdef void warp_across_edges(WarpImage* image, Group* groups, Py_ssize_t count, c
         if not plan.kernels.find_taps(&groups[i], plan.borders, plan.taps, &taps) and plan.mode != CONSTANT:
             redo_exactly(image, groups[i].out, GROUP)
         elif plan.taps == 1:
-            copy_pixels(image, NULL, 0, &taps, groups[i].out)
+            copy_with_borders(image, &taps, groups[i].out)
         else:
-            copy_pixels(image, NULL, 0, &taps, patch + held * GROUP * window)
+            copy_with_borders(image, &taps, patch + held * GROUP * window)
             if first + held != groups + i:
                 first[held] = groups[i]
             for lane in range(<int> GROUP):
@@ -183,29 +222,30 @@ cdef void warp_tile(
     cdef Py_ssize_t end = tile.top + tile.rows, most = <int> BLOCK_GROUPS // divide_up(tile.columns, GROUP)
     while tile.top < end:
         tile.rows = 1 if plan.exact else min(most, end - tile.top)
-        if plan.exact:
+        if plan.taps > 1 and plan.kind == F64:
+            warp_doubles(image, tile.top, tile.left, tile.columns)
+        elif plan.exact:
             warp_exactly(image, tile.top, tile.left, tile.columns)
         else:
             plan.kernels.locate(plan.map_kind, &image.map, &tile, &plan.window, groups)
-            if plan.taps == 1 and plan.kernels.copy != NULL and plan.source.pixel in (1, 4):
-                plan.kernels.copy(image.source, plan.source.pixel, groups.inside, groups.insides)
-            elif plan.taps == 1:
-                copy_pixels(image, groups.inside, groups.insides, NULL, NULL)
+            if plan.taps == 1:
+                copy_nearest(
+                    image.map.source, groups.inside + groups.copied, groups.insides - groups.copied,
+                    plan.source.pixel,
+                )
             else:
-                sample_groups(image, image.source, plan.source.step, groups.inside, groups.insides)
+                sample_groups(image, image.map.source, plan.source.step, groups.inside, groups.insides)
             fill_outside(groups, constants, plan.source.pixel)
             warp_across_edges(image, groups.across, groups.acrosses, patch)
         tile.top += tile.rows
 
 
-cdef inline WarpImage image_of(WarpJob* job, Py_ssize_t number) noexcept nogil:
+cdef inline WarpImage image_of(WarpJob* job, Py_ssize_t number, char* fill) noexcept nogil:
     cdef Map map = job.maps.first
+    map.source = job.source + number * job.plan.source.image_step
     map.matrix += number * job.maps.matrix_step
     map.x, map.y = map.x + number * job.maps.x_step, map.y + number * job.maps.y_step
-    return WarpImage(
-        job.plan, job.source + number * job.plan.source.image_step,
-        job.target + number * job.plan.target.image_step, map, job.fill,
-    )
+    return WarpImage(job.plan, job.target + number * job.plan.target.image_step, map, fill)
 
 
 cdef inline Block tile_of(WarpPlan* plan, Py_ssize_t number, char* target) noexcept nogil:
@@ -224,13 +264,13 @@ cdef void warp_tiles(void* argument, Py_ssize_t start, Py_ssize_t end, int worke
     cdef WarpPlan* plan = job.plan
     cdef Py_ssize_t tiles = plan.bands * plan.tiles_across, pixel = plan.source.pixel, i
     cdef Group* lists = <Group*> worker_part(&plan.schedule, job.workspace, worker)
-    cdef Groups groups = Groups(lists, lists + BLOCK_GROUPS, <char**> (lists + LISTED_GROUPS), 0, 0, 0)
+    cdef Groups groups = Groups(lists, lists + BLOCK_GROUPS, <char**> (lists + LISTED_GROUPS), 0, 0, 0, 0)
     cdef char* constants = <char*> (groups.outside + BLOCK_GROUPS)
     cdef WarpImage image
     for i in range(<int> GROUP):
         memcpy(constants + i * pixel, job.fill, pixel)
     for i in range(start, end):
-        image = image_of(job, i // tiles)
+        image = image_of(job, i // tiles, constants + pixel)  # so that the bytes beside it can be read
         warp_tile(
             &image, tile_of(plan, i % tiles, image.target), &groups, constants, constants + GROUP * pixel
         )
@@ -303,7 +343,7 @@ cdef int view_maps(object maps, Batch* target, Maps* view) except -1:
     cdef Batch x, y
     cdef cnp.ndarray matrices
     cdef Py_ssize_t i
-    view[0] = Maps(Map(NULL, NULL, NULL, 0, 0), 0, 0, 0)
+    view[0] = Maps(Map(NULL, NULL, NULL, NULL, 0, 0), 0, 0, 0)
     if type(maps) is tuple:
         view_batch(maps[0], &x)
         view_batch(maps[1], &y)
@@ -312,7 +352,7 @@ cdef int view_maps(object maps, Batch* target, Maps* view) except -1:
             and x.width == y.width == target.width and x.pixel == y.pixel == x.size and x.size in (4, 8)
         ):
             raise ValueError("the maps do not suit the target")
-        view.first = Map(NULL, x.data, y.data, x.step, y.step)
+        view.first = Map(NULL, NULL, x.data, y.data, x.step, y.step)
         view.x_step, view.y_step = x.image_step * (x.count > 1), y.image_step * (y.count > 1)
         return FLOAT32_MAPS if x.size == 4 else FLOAT64_MAPS
     matrices = maps

@@ -100,13 +100,12 @@ FASTOPS_INLINE void vsplit_fixed(const Vec<double>* halves, Vec<i32>* whole, Vec
 #endif
 }
 
-FASTOPS_INLINE void vsplit_floats(const float* p, bool rounds, double bias, Vec<i32>* whole, Vec<i32>* fraction) {
+FASTOPS_INLINE void vsplit_floats(const float* p, double bias, Vec<i32>* whole, Vec<i32>* fraction) {
 #ifdef FASTOPS_AVX2  // whose conversion gives the least integer for a NaN or a value out of range
-    const Vec<float> x = vload(p), below = vwhole_part(rounds ? x + 0.5f : x);
-    *whole = rounds ? vtruncate(below) : vtruncate(below) + static_cast<i32>(std::floor(bias));
+    const Vec<float> x = vload(p), below = vwhole_part(x + (bias > 0.25 ? 0.5f : 0.0f));
+    *whole = vtruncate(below) - i32{bias < 0};
     *fraction = vtruncate(vmin(x - below, splat(0.99999994f)) * 2147483648.0f) << 1;
 #else
-    static_cast<void>(rounds);
     Vec<double> halves[HALVES];
     vload_halves(p, halves);
     for (auto& half : halves) half = half + (FIXED_POINT + bias);
@@ -273,25 +272,38 @@ template <class T, class F> FASTOPS_INLINE void vload_three(const T* p, Vec<F>* 
     }
 }
 
+FASTOPS_INLINE void vload_three_of_four(const u8* p, Vec<float>* v) {
+#ifdef FASTOPS_SCALAR
+    const i32 words = read_as<i32>(p);
+#else
+    const Vec<i32> words = xsimd::bitwise_cast<i32>(vload(p));
+#endif
+    for (int c = 0; c < 3; ++c) v[c] = value_in<u8>(&words, c);
+}
+
 #ifdef FASTOPS_AVX2
+FASTOPS_INLINE __m256i in_order(__m256i bytes, __m128i order) {
+    return _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(order));
+}
+// These two store the first 4 or 12 bytes of each 128 bits.
+FASTOPS_INLINE void store_fours(u8* p, __m256i bytes) {
+    store_low(p, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)), 8);
+}
+FASTOPS_INLINE void store_twelves(u8* p, __m256i bytes) {
+    const __m128i low = _mm256_castsi256_si128(bytes), high = _mm256_extracti128_si256(bytes, 1);
+    store_low(p, _mm_blend_epi32(low, _mm_slli_si128(high, 12), 8), 16);
+    store_low(p + 16, _mm_srli_si128(high, 4), 8);
+}
 FASTOPS_INLINE void store_bytes(u8* p, int channels, const Vec<i32>* v) {
     const __m256i first = _mm256_packs_epi32(v[0], v[channels > 1]);
     const __m256i second = channels == 1 ? first : _mm256_packs_epi32(v[2], v[channels - 1]);
     const __m256i planes = _mm256_packus_epi16(first, second);
-    const auto in_order = [planes](__m128i order) {
-        return _mm256_shuffle_epi8(planes, _mm256_broadcastsi128_si256(order));
-    };
     if (channels == 1) {
-        store_low(p, _mm_unpacklo_epi32(_mm256_castsi256_si128(planes), _mm256_extracti128_si256(planes, 1)), 8);
+        store_fours(p, planes);
     } else if (channels == 4) {
-        vstore(p, Vec<u8>(in_order(_mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15))));
+        vstore(p, Vec<u8>(in_order(planes, _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15))));
     } else {
-        const __m256i both = in_order(_mm_setr_epi8(0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11, 0, 0, 0, 0));
-        const __m128i upper = _mm256_extracti128_si256(both, 1);
-        store_low(p, _mm256_castsi256_si128(both), 16);
-        store_low(p + 12, upper, 8);
-        const i32 last = _mm_extract_epi32(upper, 2);
-        std::memcpy(p + 20, &last, 4);
+        store_twelves(p, in_order(planes, _mm_setr_epi8(0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11, 0, 0, 0, 0)));
     }
 }
 #endif
@@ -314,7 +326,11 @@ template <class T, class F> FASTOPS_INLINE void vstore_pixels(T* p, int channels
     }
 #elif defined(FASTOPS_NEON)
     if constexpr (same<T, float>) {
-        if (channels == 3) return vst3q_f32(p, float32x4x3_t{{v[0], v[1], v[2]}});
+        if (channels == 3) {
+            const float32x4x3_t planes = {{v[0], v[1], v[2]}};
+            vst3q_f32(p, planes);
+            return;
+        }
     }
 #endif
     T planes[4][lanes(F{})];
@@ -327,6 +343,22 @@ template <class T, class F> FASTOPS_INLINE void vstore_pixels(T* p, int channels
         for (int c = 0; c < channels; ++c) p[i * channels + c] = planes[c][i];
 }
 
+FASTOPS_INLINE void copy_eight(const char* p, const i32* at, int size, u8* out) {
+#ifdef FASTOPS_AVX2
+    const Vec<i32> words = load_word(p, at);
+    if (size == 4) vstore(out, xsimd::bitwise_cast<u8>(words));
+    else if (size == 1) store_fours(out, in_order(words, _mm_set1_epi32(0x0C080400)));
+    else store_twelves(out, in_order(words, _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0)));
+#else
+    if (size == 1) {
+        for (int i = 0; i < 8; ++i) out[i] = p[at[i]];
+        return;
+    }
+    for (int i = 0; i < 7; ++i) std::memcpy(out + i * size, p + at[i], 4);
+    for (int i = 0; i < size; ++i) out[7 * size + i] = p[at[7] + i];
+#endif
+}
+
 #ifdef FASTOPS_AVX2
 
 constexpr int BLENDS_BYTES = 1;
@@ -335,7 +367,7 @@ constexpr int BLENDS_BYTES = 1;
 FASTOPS_INLINE void load_byte_pairs(const char* p, const i32* at, int channels, __m256i* pairs) {
     if (channels == 1) {
         const __m128i order = _mm_setr_epi8(0, -1, 1, -1, 4, -1, 5, -1, 8, -1, 9, -1, 12, -1, 13, -1);
-        pairs[0] = _mm256_shuffle_epi8(load_word(p, at), _mm256_broadcastsi128_si256(order));
+        pairs[0] = in_order(load_word(p, at), order);
         return;
     }
     const __m256i order = _mm256_broadcastsi128_si256(
@@ -357,7 +389,7 @@ struct ByteBlend {
     FASTOPS_INLINE void read(const char* top, const char* bottom, const i32* at, int channels, Vec<i32> x, Vec<i32> y) {
         const Vec<i32> right = _mm256_srli_epi32(x, 18), across = (right << 16) + (16384 - right);
         const __m128i upper = _mm_setr_epi8(2, 3, 2, 3, 6, 7, 6, 7, 10, 11, 10, 11, 14, 15, 14, 15);
-        const __m256i down = _mm256_srli_epi16(_mm256_shuffle_epi8(y, _mm256_broadcastsi128_si256(upper)), 1);
+        const __m256i down = _mm256_srli_epi16(in_order(y, upper), 1);
         const __m256i below = _mm256_mulhrs_epi16(across, down), above = _mm256_sub_epi16(across, below);
         __m256i a[4] = {}, b[4] = {};
         load_byte_pairs(top, at, channels, a);

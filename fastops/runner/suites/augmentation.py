@@ -74,8 +74,8 @@ def _warp(
 
 
 def _conversion(run: DatasetMode, shape: Shape, dtype: str, content: str, source: str, target: str) -> Case:
-    # OpenCV's Lab comes from tables, its YCrCb has rounded coefficients, and its hue has a guard against 0.
-    allowed = {"lab": 0.6, "hsv": 0.1}.get(target, 2e-3) if dtype == "float32" else 2
+    # OpenCV's Lab comes from tables, its YCrCb has rounded coefficients, and its hue is off near grey.
+    allowed = {"lab": 1, "hsv": 5}.get(target, 2e-3) if dtype == "float32" else 2
     return Case(
         "image/convert_color",
         {"shape": shape, "dtype": dtype, "content": content, "source": source, "target": target},

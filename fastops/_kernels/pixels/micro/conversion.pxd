@@ -10,7 +10,7 @@ cdef enum:
 
 # What each step does, and its coefficients. RGB is in any range unless one is given.
 cdef enum StepKind:
-    GRAY  # three weights
+    GRAY  # three weights; uint8 may have a fourth channel
     MATRIX  # three rows of three weights and an offset
     TO_HSV  # whether blue is first; a sixth of the circle; the least hue that is not wrapped; full saturation
     FROM_HSV  # the same

@@ -11,8 +11,8 @@ from fastops._kernels.pixels.micro.conversion cimport (
 )
 from fastops._kernels.simd.compare cimport vbelow, vchoose, vwithin
 from fastops._kernels.simd.pixels cimport (
-    SHUFFLES_BYTES, ByteShuffle, narrow_float16, vload_three, vmagnitude, vrough_power, vstore_pixels,
-    vwhole_part, widen_float16,
+    SHUFFLES_BYTES, ByteShuffle, narrow_float16, vload_three, vload_three_of_four, vmagnitude, vrough_power,
+    vstore_pixels, vwhole_part, widen_float16,
 )
 from fastops._kernels.simd.vector cimport (
     FLOATS, Vec, lanes, min_nan, splat, vfma, vkeep_nan, vload, vmax, vmin, vround, vsqrt, vstore,
@@ -196,6 +196,17 @@ cdef inline void convert_as(
         vstore_pixels(out + channels * before, channels, &done[0])
 
 
+cdef inline void gray_of_four(float* k, uint8_t* source, uint8_t* out, Py_ssize_t count) noexcept nogil:
+    cdef Vec[float] v[3]
+    cdef Py_ssize_t x = 0
+    while x < count:
+        x = min(x, count - <int> FLOATS)
+        vload_three_of_four(source + 4 * x, v)
+        v[0] = dot(k, v)
+        vstore_pixels(out + x, 1, &v[0])
+        x += <int> FLOATS
+
+
 cdef inline void convert_lab(
     StepKind kind, floating* k, colored* source, colored* out, Py_ssize_t count
 ) noexcept nogil:
@@ -236,7 +247,10 @@ cdef inline void convert_colors(
     for i in range(<int> COEFFICIENTS):
         k[i] = <floating> step.coefficients[i]
         k[RECIPROCALS + i] = 1 / k[i] if k[i] != 0 else 0
-    if step.kind == GRAY:
+    if step.channels_in == 4:
+        if colored is uint8_t and floating is float:
+            gray_of_four(k, source, out, count)
+    elif step.kind == GRAY:
         convert_as(GRAY, &k[0], source, out, count)
     elif step.kind == MATRIX:
         convert_as(MATRIX, &k[0], source, out, count)

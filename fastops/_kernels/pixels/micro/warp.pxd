@@ -23,6 +23,7 @@ cdef struct Group:
     char padding[24]  # keeps the vectors aligned
 
 cdef struct Map:  # from the outputs of one image to its source
+    char* source
     double* matrix  # 3x3
     char* x
     char* y
@@ -45,6 +46,7 @@ cdef struct Groups:  # each list has room for all of a block's groups
     Group* across
     char** outside  # the outputs of those that see only the constant
     Py_ssize_t insides, acrosses, outsides
+    Py_ssize_t copied  # so many of the first inside are already done
 
 cdef struct Border:  # an index i stands for clamp(min(j, fold - j)), where j is i modulo the period
     float period, reciprocal, fold, low, high
@@ -55,7 +57,6 @@ cdef struct Taps:  # the indices of a group's windows; -1 or the axis's length f
 
 ctypedef void (*Locate)(MapKind kind, Map* map, Block* block, Source* source, Groups* groups) noexcept nogil
 ctypedef bint (*FindTaps)(Group* group, Border* borders, int count, Taps* taps) noexcept nogil
-ctypedef void (*Copy)(char* source, Py_ssize_t pixel, Group* groups, Py_ssize_t count) noexcept nogil
 ctypedef bint (*Sample)(
     void* source, Py_ssize_t step, Py_ssize_t channels, Group* groups, Py_ssize_t count
 ) noexcept nogil
@@ -63,7 +64,6 @@ ctypedef bint (*Sample)(
 cdef struct WarpKernels:
     Locate locate
     FindTaps find_taps
-    Copy copy  # may be NULL
     Sample linear[<int> TYPES]  # U8, U16 and F32
     Sample cubic[<int> TYPES]
 

@@ -14,10 +14,10 @@ from fastops._kernels.pixels.micro.warp cimport (
 )
 from fastops._kernels.simd.masked cimport splatf
 from fastops._kernels.simd.pixels cimport (
-    BLENDS_BYTES, FIXED_POINT, HALVES, ByteBlend, vfraction, vload_halves, vload_scattered, vor, vsigns,
-    vsplit_fixed, vsplit_floats, vstore_pixels, vtruncate, vwhole_part,
+    BLENDS_BYTES, FIXED_POINT, HALVES, ByteBlend, copy_eight, vfraction, vload_halves, vload_scattered, vor,
+    vsigns, vsplit_fixed, vsplit_floats, vstore_pixels, vtruncate, vwhole_part,
 )
-from fastops._kernels.simd.prefetch cimport fetch
+from fastops._kernels.simd.prefetch cimport fetch, prefetch
 from fastops._kernels.simd.vector cimport FLOATS, Vec, splat, vfloat, vfma, vload, vmax, vmin, vstore, vsum
 
 
@@ -27,6 +27,7 @@ ctypedef fused sampled:
     float
 
 cdef enum:
+    COPY_DELAY = 8  # groups between finding the nearest pixels and copying them
     SAMPLED_VECTORS = 16  # that a sampler holds between its two passes
 
 cdef struct Line:  # what leads from a row of outputs to x and y, and for a perspective to their divisor
@@ -55,7 +56,7 @@ cdef inline void number_columns(Py_ssize_t first, Vec[double]* columns) noexcept
 
 
 cdef inline void find_places(
-    MapKind kind, bint nearest, Line* line, Py_ssize_t column, Vec[double]* columns, Vec[int32_t]* whole,
+    MapKind kind, Line* line, Py_ssize_t column, Vec[double]* columns, Vec[int32_t]* whole,
     Vec[int32_t]* fraction,
 ) noexcept nogil:
     """Find x and y for FLOATS outputs of a row from `column` on. `columns` holds their numbers."""
@@ -68,9 +69,7 @@ cdef inline void find_places(
     for axis in range(2):
         if kind == FLOAT32_MAPS:
             fetch(line.maps[axis] + line.later[axis], column, 4, 1)
-            vsplit_floats(
-                <float*> line.maps[axis] + column, nearest, line.bias, &whole[axis], &fraction[axis]
-            )
+            vsplit_floats(<float*> line.maps[axis] + column, line.bias, &whole[axis], &fraction[axis])
             continue
         if kind == FLOAT64_MAPS:
             fetch(line.maps[axis] + line.later[axis], column, 8, 1)
@@ -147,10 +146,16 @@ cdef inline void list_group(
 cdef inline void locate_as(
     MapKind kind, bint nearest, bint inside, Map* map, Block* outputs, Source* image, Groups* groups
 ) noexcept nogil:
-    """Sort a block's groups into the three lists. A row's last group overlaps its neighbour."""
+    """Sort a block's groups into the three lists. A row's last group overlaps its neighbour.
+
+    For the `nearest` pixels, all but the last few groups inside are copied here and leave the list: the
+    loads of one group then overlap with the arithmetic of another.
+    """
     cdef Block block = outputs[0]  # copies, which no store can change
     cdef Source source = image[0]
     cdef Groups ends = groups[0]
+    cdef Group* waiting = ends.inside
+    cdef char* pixels = map.source
     cdef Line line
     cdef Vec[double] columns[2]
     cdef Vec[int32_t] whole[2 * <int> GROUP]
@@ -168,12 +173,18 @@ cdef inline void locate_as(
                 number_columns(column, columns)
             for i in range(<int> GROUP // <int> FLOATS):
                 find_places(
-                    kind, nearest, &line, column + i * <int> FLOATS, columns, &whole[2 * i], &fraction[2 * i]
+                    kind, &line, column + i * <int> FLOATS, columns, &whole[2 * i], &fraction[2 * i]
                 )
                 for j in range(<int> HALVES):
                     columns[j] = columns[j] + splatd(FLOATS)
             list_group(whole, fraction, out + column * block.pixel, nearest, inside, &source, &ends)
+            if nearest and ends.inside > waiting + COPY_DELAY:
+                if source.pixel > 1:  # not for the newest, whose offsets are still on their way
+                    prefetch(pixels + waiting[COPY_DELAY - 2].x[0])
+                copy_eight(pixels, waiting.x, source.pixel, <uint8_t*> waiting.out)
+                waiting += 1
             column += <int> GROUP
+    groups.copied = waiting - groups.inside
     groups.insides, groups.acrosses = ends.inside - groups.inside, ends.across - groups.across
     groups.outsides = ends.outside - groups.outside
 
@@ -193,23 +204,27 @@ cdef inline bint lies_inside(double* m, Block* block, Source* source) noexcept n
     return True
 
 
-cdef void locate(MapKind kind, Map* map, Block* block, Source* source, Groups* groups) noexcept nogil:
-    cdef bint nearest = source.taps == 1
-    if kind == AFFINE and lies_inside(map.matrix, block, source):
-        if nearest:
-            locate_as(AFFINE, True, True, map, block, source, groups)
-        else:
-            locate_as(AFFINE, False, True, map, block, source, groups)
-    elif kind == AFFINE:
-        locate_as(AFFINE, False, False, map, block, source, groups)
+cdef inline void locate_by_kind(
+    MapKind kind, bint nearest, Map* map, Block* block, Source* source, Groups* groups
+) noexcept nogil:
+    if kind == FLOAT32_MAPS:
+        locate_as(FLOAT32_MAPS, nearest, False, map, block, source, groups)
     elif kind == PERSPECTIVE:
-        locate_as(PERSPECTIVE, False, False, map, block, source, groups)
-    elif kind == FLOAT64_MAPS:
-        locate_as(FLOAT64_MAPS, False, False, map, block, source, groups)
-    elif nearest:
-        locate_as(FLOAT32_MAPS, True, False, map, block, source, groups)
+        locate_as(PERSPECTIVE, nearest, False, map, block, source, groups)
+    elif lies_inside(map.matrix, block, source):
+        locate_as(AFFINE, nearest, True, map, block, source, groups)
     else:
-        locate_as(FLOAT32_MAPS, False, False, map, block, source, groups)
+        locate_as(AFFINE, nearest, False, map, block, source, groups)
+
+
+cdef void locate(MapKind kind, Map* map, Block* block, Source* source, Groups* groups) noexcept nogil:
+    cdef bint nearest = source.taps == 1 and source.pixel in (1, 3, 4)
+    if nearest and kind != FLOAT64_MAPS:
+        locate_by_kind(kind, True, map, block, source, groups)
+    elif kind != FLOAT64_MAPS:
+        locate_by_kind(kind, False, map, block, source, groups)
+    else:
+        locate_as(FLOAT64_MAPS, False, False, map, block, source, groups)
 
 
 cdef inline Vec[int32_t] folded(Vec[float] index, Border* border) noexcept nogil:
@@ -372,17 +387,6 @@ cdef inline bint sample_chunks(
     return vsum(doubt) != 0
 
 
-cdef inline void copy_as(sampled* source, Group* groups, Py_ssize_t count) noexcept nogil:
-    cdef Vec[float] values
-    cdef Py_ssize_t i
-    cdef int j
-    for i in range(count):
-        prefetch_group(<char*> source, &groups[i + GROUPS_AHEAD], sizeof(sampled))
-        for j in range(<int> GROUP // <int> FLOATS):
-            vload_scattered(source, &groups[i].x[j * <int> FLOATS], 1, &values)
-            vstore_pixels(<sampled*> groups[i].out + j * <int> FLOATS, 1, &values)
-
-
 cdef bint sample_linear(
     sampled* source, Py_ssize_t step, Py_ssize_t channels, Group* groups, Py_ssize_t count
 ) noexcept nogil:
@@ -405,17 +409,7 @@ cdef bint sample_cubic(
     return sample_chunks(source, step, groups, count, 4, channels)
 
 
-cdef void copy_nearest(char* source, Py_ssize_t pixel, Group* groups, Py_ssize_t count) noexcept nogil:
-    """Copy pixels of 1 or 4 bytes, of which each is read as 4."""
-    if pixel == 1:
-        copy_as(<uint8_t*> source, groups, count)
-    else:
-        copy_as(<float*> source, groups, count)
-
-
 cdef WarpKernels warp_table
-if FLOATS > 1:  # a scalar float register may change a NaN's bits
-    warp_table.copy = copy_nearest
 warp_table.locate = locate
 warp_table.find_taps = find_taps
 warp_table.linear[<int> U8] = <Sample> sample_linear[uint8_t]
