@@ -13,12 +13,13 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.dask._inputs import checked_chunk, dask_module
+from fastops.dask._graphs import Chunks, Tasks, from_tasks, map_chunks
+from fastops.dask._inputs import checked_chunk
 from fastops.dask._spans import HEAD, TAIL, Piece, Span, merged, spans
 from fastops.runtime.threads import use_threads
 
 Operator = Callable[..., Any]  # from a block of each input to an array of the same shape, or to several
-Chunks = Sequence[Sequence[int]]
+Declared = tuple[str, Chunks, np.dtype[Any]]  # an input's name in errors, its chunks and its dtype
 Layout = tuple[tuple[Span, ...], np.dtype[Any], str]  # of a block of one input, with its dtype and name
 
 
@@ -77,6 +78,37 @@ def _depths(chunks: Sequence[int], halo: int, ndim: int) -> list[int]:
     return [halo if len(chunks) > 1 and length >= 4 * ndim * halo else 0 for length in chunks]
 
 
+def _tasks(
+    operator: Operator,
+    inputs: Sequence[Declared],
+    chunks: Chunks,
+    halos: Sequence[int],
+    wraps: bool,
+    name: str,
+    *sources: str,
+) -> Tasks:
+    label, token = name.rsplit("-", 1)
+    tasks: Tasks = {}
+    layouts: dict[Any, list[Layout]] = {at: [] for at in np.ndindex(*map(len, chunks))}
+    keys: dict[Any, list[Any]] = {at: [] for at in layouts}
+    for i, (source_name, (argument, cuts, dtype)) in enumerate(zip(sources, inputs, strict=True)):
+        depths = list(map(partial(_depths, ndim=len(cuts)), cuts, halos))
+        axes = list(map(partial(spans, wraps=wraps), cuts, depths, chunks, halos))
+        faces_name = f"faces-{label}-{i}{token}"
+        for at, along in zip(layouts, product(*axes), strict=True):
+            needed = []
+            for pieces in product(*(span.pieces for span in along)):
+                index = [one.chunk for one in pieces]
+                key = whole = (source_name, *index)
+                if _face_with(pieces) and (key := (faces_name, *index)) not in tasks:
+                    own = [one[j] for one, j in zip(depths, index, strict=True)]
+                    tasks[key] = (partial(_faces, own, dtype, _chunk_shape(pieces), argument), whole)
+                needed.append(key)
+            layouts[at].append((along, dtype, argument))
+            keys[at].append(needed)
+    return tasks | {(name, *at): (partial(_run, operator, layouts[at]), *keys[at]) for at in layouts}
+
+
 def _layer(
     name: str,
     operator: Operator,
@@ -90,31 +122,12 @@ def _layer(
 
     The inputs' chunks need not be those of the result, or of each other.
     """
-    label, token = name.rsplit("-", 1)
-    tasks: dict[Any, Any] = {}
-    layouts: dict[Any, list[Layout]] = {at: [] for at in np.ndindex(*map(len, chunks))}
-    keys: dict[Any, list[Any]] = {at: [] for at in layouts}
-    for i, (argument, array) in enumerate(arrays.items()):
-        depths = list(map(partial(_depths, ndim=array.ndim), array.chunks, halos))
-        axes = list(map(partial(spans, wraps=wraps), array.chunks, depths, chunks, halos))
-        source_name, faces_name = array.name, f"faces-{label}-{i}{token}"
-        for at, along in zip(layouts, product(*axes), strict=True):
-            needed = []
-            for pieces in product(*(span.pieces for span in along)):
-                index = [one.chunk for one in pieces]
-                key = whole = (source_name, *index)
-                if _face_with(pieces) and (key := (faces_name, *index)) not in tasks:
-                    own = [one[j] for one, j in zip(depths, index, strict=True)]
-                    tasks[key] = (partial(_faces, own, array.dtype, _chunk_shape(pieces), argument), whole)
-                needed.append(key)
-            layouts[at].append((along, array.dtype, argument))
-            keys[at].append(needed)
-    tasks |= {(name, *at): (partial(_run, operator, layouts[at]), *keys[at]) for at in layouts}
-    graph = dask_module("highlevelgraph").HighLevelGraph.from_collections(name, tasks, list(arrays.values()))
-    return dask_module("array").Array(graph, name, tuple(chunks), meta=np.empty((0,) * len(chunks), dtype))
+    inputs = [(argument, array.chunks, array.dtype) for argument, array in arrays.items()]
+    write = partial(_tasks, operator, inputs, chunks, halos, wraps)
+    return from_tasks(name, write, list(arrays.values()), chunks, dtype)
 
 
-def _pick(results: tuple[Array, ...], which: int) -> Array:
+def _pick(which: int, results: tuple[Array, ...]) -> Array:
     return results[which]
 
 
@@ -138,7 +151,7 @@ def map_with_halos(
     results = [_layer(name, operator, arrays, working, halos, wraps, dtypes[0])]
     if len(dtypes) > 1:
         results = [
-            results[0].map_blocks(_pick, which=i, meta=np.empty((0,) * len(chunks), dtype))
+            map_chunks(f"result{i}_of_{name}", partial(_pick, i), results[0], working, dtype)
             for i, dtype in enumerate(dtypes)
         ]
     if working == chunks:

@@ -75,7 +75,7 @@ def summarize(
     return summary
 
 
-def merge(parts: Array, axis: Axes, keepdims: bool = True) -> Array:
+def merge(parts: Array, axis: Axes) -> Array:
     """Merge the summaries along `axis` into one, adding only squared distances from the common mean."""
     summary = _of_nothing(parts.shape, axis)
     if not parts.size:
@@ -114,8 +114,8 @@ def statistic(summary: Array, field: str, reduced: Axes) -> Any:
 
 def rescaled(
     chunk: Any,
-    lengths: tuple[int, ...],
     summary: Array,
+    lengths: tuple[int, ...],
     reduced: Axes,
     declared: np.dtype[Any],
     to_range: bool,

@@ -10,12 +10,31 @@ def chunked(array, chunks):
     return dask.array.from_array(array, chunks)
 
 
+def expressions():
+    """Whether this process uses Dask's expression backend."""
+    import dask.array
+
+    return dask.array.array_expr_enabled()
+
+
+def store(lazy, target, **options):
+    """Dask's own `store` does not take expressions."""
+
+    def write(block, block_id):
+        target[tuple(slice(sum(c[:i]), sum(c[: i + 1])) for c, i in zip(chunks, block_id, strict=True))] = (
+            block
+        )
+        return np.zeros((1,) * block.ndim)
+
+    chunks = lazy.chunks
+    lazy.map_blocks(write, chunks=(1,) * lazy.ndim, meta=np.zeros((0,) * lazy.ndim)).compute(**options)
+
+
 def computed(lazy):
     """Also checks that every chunk is what the array says it is."""
-    import dask
+    import dask.array
 
-    blocks = lazy.to_delayed(optimize_graph=False)
-    found = dask.compute(*blocks.ravel(), scheduler="sync", optimize_graph=False)
+    found = dask.get(dict(lazy.__dask_graph__()), list(dask.core.flatten(lazy.__dask_keys__())))
     whole = np.empty(lazy.shape, lazy.dtype)
     for place, block in zip(dask.array.core.slices_from_chunks(lazy.chunks), found, strict=True):
         assert (block.shape, block.dtype) == (whole[place].shape, lazy.dtype)

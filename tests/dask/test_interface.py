@@ -82,7 +82,7 @@ def test_nothing_is_computed_before_it_is_asked_for(name):
         ("binary_closing", {"iterations": -1}, ValueError, "no bounded window"),
         ("binary_propagation", {}, ValueError, r"rechunk\({0: -1, 1: -1}\)"),
         ("binary_fill_holes", {"axes": 1}, ValueError, r"rechunk\({1: -1}\)"),
-        ("generic_laplace", {"derivative2": lambda a, *_: ndimage.sobel(a)}, TypeError, "derivative2 must"),
+        ("generic_laplace", {"derivative2": lambda a, *_: a.compute()}, TypeError, "derivative2 must"),
         ("generic_laplace", {"derivative2": lambda a, *_: a[1:]}, TypeError, "derivative2 must"),
         ("box_blur", {"size": 3, "out": VALUES}, TypeError, "'out'"),
         ("convolve_image", {"kernel": [1, 2]}, ValueError, "kernel has shape"),
@@ -97,7 +97,9 @@ def test_bad_arguments_fail_as_the_graph_is_built(name, options, error, message)
 @pytest.mark.peer
 def test_bad_arrays_fail_as_the_graph_is_built():
     with pytest.raises(ValueError, match="input has chunks of unknown size"):
-        fastops.dask.sobel(unreadable()[unreadable() > 0])
+        fastops.dask.sobel(
+            unreadable(chunks=-1).map_blocks(np.copy, chunks=((np.nan,), (14,)), meta=VALUES[:0, :0])
+        )
     with pytest.raises(TypeError, match="image has dtype int32"):
         fastops.dask.standardize(unreadable(dtype=np.int32))
     with pytest.raises(ValueError, match=r"not \(H, W\) or \(H, W, C\)"):
@@ -196,3 +198,11 @@ def test_stored_and_lazy_arguments_are_read_by_the_call_alone():
     wanted = ndimage.gaussian_filter(ndimage.correlate1d(VALUES, np.ones(3)), [1, 2])
     np.testing.assert_allclose(found.compute(), wanted, atol=1e-13)
     assert len(reads) == 1
+
+
+@pytest.mark.peer
+def test_a_result_can_be_pickled_persisted_and_rechunked():
+    lazy = fastops.dask.normalize(fastops.dask.sobel(chunked(VALUES, 5).rechunk(4) + chunked(VALUES, 4)))
+    wanted = fastops.image.normalize(ndimage.sobel(2 * VALUES))
+    for form in pickle.loads(pickle.dumps(lazy)), lazy.persist(), lazy.rechunk(7):
+        np.testing.assert_allclose(form.compute(), wanted, atol=1e-14)

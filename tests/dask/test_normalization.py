@@ -5,7 +5,7 @@ from hypothesis import given
 import fastops.dask
 from fastops import image
 from tests.dask.calls import pick
-from tests.dask.chunking import any_shape, chunked, computed, cuts, generators
+from tests.dask.chunking import any_shape, chunked, computed, cuts, generators, store
 
 pytestmark = pytest.mark.peer
 
@@ -81,13 +81,13 @@ def test_a_stored_array_is_read_twice_and_not_held():
     import zarr
 
     values, held = np.random.default_rng(0).random((200, 8)), []
-    stored = dask.array.from_zarr(zarr.create_array({}, data=values, chunks=(2, 8)))
+    stored = chunked(zarr.create_array({}, data=values, chunks=(2, 8)), (2, 8))
     target = np.empty_like(values)
 
     def count(key, result, graph, state, worker):
         held.append(sum(getattr(one, "shape", None) == (2, 8) for one in state["cache"].values()))
 
     with dask.callbacks.Callback(posttask=count):
-        fastops.dask.standardize(stored).store(target, scheduler="sync")
-    assert max(held) < stored.npartitions / 4
+        store(fastops.dask.standardize(stored), target, scheduler="sync")
+    assert max(held) < stored.numblocks[0] / 4
     np.testing.assert_allclose(target, image.standardize(values), atol=1e-13)
