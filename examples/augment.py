@@ -127,7 +127,7 @@ def main() -> None:
         options.output.write_bytes(contact_sheet(*ours))
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         parser.error(str(error))
-    fast, slow = 1e3 * np.min([[timeit.timeit(call, number=1) for call in calls] for _ in range(7)], 0)
+    fast, slow = (1e3 * min(timeit.repeat(call, number=1, repeat=7)) for call in calls)
     print(f"{photos.shape} to {ours[0].shape}, on {fastops.get_num_threads()} thread(s)")
     print(f"fastops {fast:.2f} ms, OpenCV {slow:.2f} ms: {slow / fast:.1f}x")
     levels, alike = 255 * STD.mean() * np.abs(ours[0] - theirs[0]).mean(), (ours[1] == theirs[1]).mean()

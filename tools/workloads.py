@@ -7,7 +7,6 @@ vectors is the width in at least one of them. The tests of memory and threads an
 import math
 from collections.abc import Callable
 from functools import cache, partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -172,10 +171,14 @@ def turned(method: str, mode: str, pixels: Array) -> partial[Any]:
     return partial(image.warp_affine, pixels, matrix, pixels.shape[:2], method=method, mode=mode)
 
 
-def remapped(method: str, dtype: str, pixels: Array) -> partial[Any]:
+def remap_by_each_method(pixels: Array, x: Array, y: Array) -> tuple[Array, ...]:
+    return tuple(image.remap(pixels, x, y, method=method) for method in image.WarpMethod)
+
+
+def remapped(dtype: str, pixels: Array) -> partial[Any]:
     """Take each pixel from nearly its own place, so that the windows meet every edge."""
     y, x = np.indices(pixels.shape[:2], dtype) - 0.25
-    return partial(image.remap, pixels, x, y, method=method)
+    return partial(remap_by_each_method, pixels, x, y)
 
 
 def shrunk(pixels: Array) -> partial[Any]:
@@ -184,14 +187,13 @@ def shrunk(pixels: Array) -> partial[Any]:
 
 def add_pixels() -> None:
     add("pixels/affine", "u1 f4 f8", partial(turned, "linear", "mirror"), channels=3)
-    add("pixels/affine cubic", "u1", partial(turned, "cubic", "wrap"))
-    for channels, method in product((1, 3, 5), ("nearest", "linear", "cubic")):
-        maps = "f8" if channels == 5 else "f4"
-        add(f"pixels/remap {method} {channels}", "u1 u2 f4", partial(remapped, method, maps), channels)
+    add("pixels/affine nearest", "u1", partial(turned, "nearest", "wrap"), channels=3)
+    for channels, maps in (1, "f4"), (3, "f4"), (5, "f8"):
+        add(f"pixels/remap {channels}", "u1 u2 f4", partial(remapped, maps), channels)
     for channels in 1, 3:
         add(f"pixels/shrink {channels}", "u1 f4", shrunk, channels)
-    for target in "gray", "bgr", "rgba", "lab":
-        add(f"pixels/{target}", "u1 f2 f4", given(image.convert_color, "rgb", target), channels=3)
+    for target, dtypes in ("gray", "f2"), ("bgr", "u1 f4"), ("rgba", "u1"), ("lab", "u1 f4"):
+        add(f"pixels/{target}", dtypes, given(image.convert_color, "rgb", target), channels=3)
     add("pixels/from gray", "u1", given(image.convert_color, "gray", "rgb"))
 
 
