@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
-.PHONY: sanitize sanitize-short docs performance clean
+.PHONY: emulate-avx512 sanitize sanitize-short docs performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -47,6 +47,10 @@ emulate-neon: build .venv/test.installed
 emulate-x86: build .venv/test.installed
 	wheelhouse-config/emulate.sh x86_64 Nehalem sse2 $(if $(SAMPLE),tests/runtime/test_tiers.py fastops)
 	wheelhouse-config/emulate.sh x86_64 Haswell,-xsave sse2 $(if $(SAMPLE),tests/runtime/test_tiers.py)
+
+# For a machine that has only AVX2. QEMU has no AVX-512, so Clang translates those kernels.
+emulate-avx512: build .venv/test.installed
+	$(BIN)/python tests/lowered/run.py -m pytest -q -n auto --tier avx512 -m "not (native or peer or slow)"
 
 lint: .venv/lint.installed .venv/test.installed .venv/peers.installed .venv/wheels.installed .venv/conda/ready
 	$(BIN)/ruff check .

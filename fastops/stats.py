@@ -13,8 +13,9 @@ from fastops import image
 from fastops._filtering.borders import REFLECT
 from fastops._kernels.filters import drivers
 from fastops._support.tables import format_table
+from fastops.nn import _dot_panels
 from fastops.nn._activations import activation_spec
-from fastops.nn._bfloat16_weights import Bfloat16LinearWeights, bfloat16_pays
+from fastops.nn._bfloat16_weights import Bfloat16LinearWeights
 from fastops.nn._matrices import LinearWeights
 from fastops.nn._quantization import quantization
 from fastops.nn._quantized_weights import Epilogue, QuantizedWeights
@@ -27,6 +28,7 @@ _SUBJECT = "simd-speedups"
 _SHAPE = (128, 512)  # stays in the second-level cache, so it is the arithmetic that is timed
 _PRODUCT = (96, 256, 256)  # rows, inputs and outputs of a linear layer, which stays there too
 _NARROW_TYPES = ("int8", "bfloat16")
+_LEAST_GAIN = 1.1  # of bfloat16; one within the noise is not worth its rounding
 _BUDGET_SECONDS = 0.25
 _SAMPLE_SECONDS = 3e-4
 _LEAST_ROUNDS = 3
@@ -41,14 +43,15 @@ _WORKLOADS: dict[str, Callable[[Any, Any], object]] = {
 
 
 def _products() -> dict[str, tuple[Call, Call]]:
-    """Return a linear layer in float32 and in a narrower type, for each such type that would be used."""
+    """Return a linear layer in float32 and in a narrower type, for each such type that has a kernel."""
     rows, inputs, outputs = _PRODUCT
-    x, weight = np.ones((rows, inputs), np.float32), np.ones((outputs, inputs), np.float32)
+    x = np.ones((rows, inputs), np.float32)
+    weight = np.full((outputs, inputs), 127, np.float32)  # weights of 7 bits would get a faster kernel
     floats = x, None, np.empty((rows, outputs), np.float32), activation_spec(None)
     plain, q = LinearWeights(weight, None).bind(*floats), quantization(1, 0, np.uint8)
     levels = x.astype(np.uint8), q, None, np.empty((rows, outputs), np.uint8), Epilogue(output=q)
     products = {"int8": (plain, QuantizedWeights(weight.astype(np.int8), q.scale, None).bind(*levels))}
-    if bfloat16_pays():
+    if _dot_panels.bfloat16_kernel():
         products["bfloat16"] = plain, Bfloat16LinearWeights(weight, None).bind(*floats)
     return products
 
@@ -92,7 +95,7 @@ class SimdPerformanceStats:
     of their interquartile range.
 
     `expected_speedup_int8` and `expected_speedup_bfloat16` are those of a matrix product over float32, on the
-    same tier with its variants. The second is 1 where a session would not use bfloat16. On the scalar tier
+    same tier with its variants. The second is 1 without a variant for bfloat16. On the scalar tier
     nothing is measured.
 
     Examples
@@ -159,3 +162,10 @@ class SimdPerformanceStats:
         tiers = table("operation", f"{self.tier} over scalar", _WORKLOADS)
         types = table("matrix product", "over float32", _NARROW_TYPES)
         return f"{tiers}\n\n{types}" if self.simd_available else tiers
+
+
+def bfloat16_pays() -> bool:
+    """Whether bfloat16 has a kernel here, and that was measured to be faster than the one for float32."""
+    if _dot_panels.bfloat16_kernel() is None:
+        return False
+    return SimdPerformanceStats.estimate().expected_speedup_bfloat16 >= _LEAST_GAIN

@@ -6,6 +6,7 @@ import pytest
 
 import fastops
 from fastops import SimdPerformanceStats, stats
+from fastops.nn import _dot_panels, _quantized_weights
 
 needs_simd = pytest.mark.skipif(fastops.active_tier() == "scalar", reason="there is nothing to measure")
 
@@ -19,7 +20,7 @@ def test_speedups_are_medians_of_scalar_over_active(monkeypatch):
 
     rounds = ([scalar, 1, 3, 1, 1, 2, 7, 2] for scalar in itertools.cycle([100, 4, 6]))
     monkeypatch.setattr(stats, "_WORKLOADS", dict.fromkeys(stats._WORKLOADS, spy))
-    monkeypatch.setattr(stats, "bfloat16_pays", lambda: False)
+    monkeypatch.setattr("fastops.nn._dot_panels.bfloat16_kernel", lambda: None)
     monkeypatch.setattr(stats, "sampler", lambda call, _: call())
     monkeypatch.setattr(stats, "interleave", lambda _: rounds)
     monkeypatch.setattr(stats, "_BUDGET_SECONDS", 0)
@@ -60,3 +61,18 @@ def test_a_stored_figure_is_used_only_if_it_is_one(cache_dir, figure):
         path.write_text(json.dumps(stored))
         expected = replace(measured, expected_speedup_gradients=2.5) if figure == 2.5 else measured
         assert SimdPerformanceStats.estimate() == expected
+
+
+@pytest.mark.parametrize(("gain", "pays"), [(0.9, False), (1.03, False), (1.8, True)])
+def test_bfloat16_pays_by_the_stored_measurement(monkeypatch, gain, pays):
+    monkeypatch.setattr("fastops.nn._dot_panels.bfloat16_kernel", object)
+    found = SimdPerformanceStats(fastops.active_tier(), expected_speedup_bfloat16=gain)
+    monkeypatch.setattr(SimdPerformanceStats, "estimate", lambda: found)
+    assert stats.bfloat16_pays() == pays
+
+
+def test_int8_is_timed_with_weights_of_eight_bits(monkeypatch):
+    asked, choose = [], _dot_panels.int8_kernel
+    monkeypatch.setattr(_quantized_weights, "int8_kernel", lambda seven: asked.append(seven) or choose(seven))
+    stats._products()
+    assert asked == [False]

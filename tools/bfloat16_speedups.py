@@ -13,9 +13,9 @@ import numpy as np
 from model_speedups import MODELS, feed_for, file_of, print_row, speed_cells
 
 import fastops
-from fastops.nn._bfloat16_weights import bfloat16_pays
 from fastops.onnx import InferenceSession, SessionOptions
 from fastops.runner.models.openvino_session import OpenVinoSession, import_openvino
+from fastops.stats import bfloat16_pays
 
 LARGEST_ERROR = 0.05
 

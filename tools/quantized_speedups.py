@@ -1,8 +1,8 @@
-"""Times quantized models on fastops, against ONNX Runtime on the same file and fastops on the float32 one.
+"""Times quantized models on fastops, against its peers on the same file and fastops on the float32 one.
 
 Prints Markdown. The first run downloads, exports and quantizes the models, which takes some minutes.
 MobileNetV2 has random weights. An error is the norm of the difference from the float32 model's first output,
-as a share of that output's norm.
+as a share of that output's norm. OpenVINO's cells are blank if it is not installed, or refuses the file.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -26,6 +27,7 @@ from model_speedups import Feed, block, file_of, fresh_start, peer_session, prin
 import fastops
 from fastops.onnx import InferenceSession
 from fastops.runner import BenchmarkConfig
+from fastops.runner.models.openvino_session import OpenVinoSession, import_openvino
 from fastops.runtime.timing import interleave
 
 SMOLLM = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -130,17 +132,26 @@ def error(found: Sequence[Any], right: Sequence[Any]) -> float:
     return float(np.linalg.norm(a - b) / np.linalg.norm(b))
 
 
+def on_openvino(path: Path, threads: int) -> list[OpenVinoSession]:
+    """Return a session on OpenVINO, or none."""
+    try:
+        return [OpenVinoSession(import_openvino(), str(path), threads)] if find_spec("openvino") else []
+    except RuntimeError as refusal:
+        print(f"OpenVINO refuses {path.name}: {refusal}", file=sys.stderr)
+        return []
+
+
 def speed_rows(name: str, options: argparse.Namespace) -> Iterator[list[str]]:
     quantized, plain = files_of(name, options.folder)
     ours = InferenceSession(quantized), InferenceSession(plain)
     for threads in options.threads:
-        sessions = [*ours, peer_session(quantized, threads, spinning=True)]
+        sessions = [*ours, peer_session(quantized, threads, spinning=True), *on_openvino(quantized, threads)]
         for batch in options.batch:
             with fastops.use_threads(threads):
                 feeds = feeds_for(name, batch, ours[1])
                 calls = [partial(run_all, session, feeds) for session in sessions]
-                found, right, theirs = (call() for call in calls)
-                errors = error(found, right), error(theirs, right)
+                found, right, *theirs = (call() for call in calls)
+                errors = [error(one, right) for one in (found, *theirs)]
                 if errors[0] > WORSE * errors[1]:
                     sys.exit(f"{name}'s error at batch {batch} is {errors[0]:.3f}, against {errors[1]:.3f}")
                 deadline, rounds = time.perf_counter() + options.seconds, []
@@ -148,10 +159,11 @@ def speed_rows(name: str, options: argparse.Namespace) -> Iterator[list[str]]:
                     rounds.append(times)
                     if time.perf_counter() > deadline:
                         break
-            fast, *others = np.transpose(rounds)
-            speedups = [f"{np.median(slow / fast):.2f}x" for slow in reversed(others)]
+            fast, in_float32, in_onnxruntime, *others = np.transpose(rounds)
+            speedups = [f"{np.median(slow / fast):.2f}x" for slow in (in_onnxruntime, in_float32, *others)]
+            shares, blank = [f"{one:.1%}" for one in errors], [""] * (not others)
             milliseconds = f"{1e3 * np.median(fast) / len(feeds):.2f}"
-            yield [str(threads), str(batch), milliseconds, *speedups, *(f"{one:.1%}" for one in errors)]
+            yield [str(threads), str(batch), milliseconds, *speedups, *blank, *shares, *blank]
 
 
 def memory_rows(name: str, options: argparse.Namespace) -> Iterator[list[str]]:
@@ -166,7 +178,8 @@ def memory_rows(name: str, options: argparse.Namespace) -> Iterator[list[str]]:
 TABLES = {
     "speed": (
         speed_rows,
-        "threads | batch | ms | speedup | speedup over float32 | error | onnxruntime's error",
+        "threads | batch | ms | speedup | speedup over float32 | speedup over OpenVINO | error"
+        " | onnxruntime's error | OpenVINO's error",
     ),
     "memory": (memory_rows, "file, MiB | peak memory added, MiB | in float32 | in onnxruntime"),
 }

@@ -19,16 +19,10 @@ from fastops.nn._dot_panels import DotPanels, by_group, conv_shape
 from fastops.nn._geometry import ConvAxis
 from fastops.nn._matrices import LinearWeights
 from fastops.nn._quantized_weights import Epilogue
-from fastops.runtime.cpu import gains_from_bfloat16
 from fastops.runtime.timing import Call
 
 # From this side of the output on, Winograd's method in float32 saves more than half of the direct one's time.
 _WINOGRAD_SIDE = 20
-
-
-def bfloat16_pays() -> bool:
-    """Whether the active tier has a kernel for bfloat16 that is faster on this CPU than that for float32."""
-    return _dot_panels.bfloat16_kernel() is not None and gains_from_bfloat16()
 
 
 def to_bfloat16(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """A linear layer's weights of 4 or 8 bits, with a scale and zero point for each block of its inputs."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -28,6 +29,7 @@ class BlockWeights:
 
     `weight` is uint8 of (outputs, blocks, bytes of a block), with the low four bits first. `scales` has a
     value for each output and block. So has `zero_points`, in uint8 or float32; the default is 2**(bits - 1).
+    With an `order`, the weights are those of the inputs `x[:, order]`.
     """
 
     def __init__(
@@ -39,6 +41,7 @@ class BlockWeights:
         bits: int,
         block_size: int,
         bias: Array | None = None,
+        order: Array | None = None,
     ) -> None:
         if bits not in (4, 8) or block_size < 8 or block_size % 8 or inputs < 1:
             raise ValueError(
@@ -51,7 +54,8 @@ class BlockWeights:
                 f"the weight is {weight.dtype} of shape {weight.shape}, "
                 f"not uint8 of shape {outputs, blocks, block_size * bits // 8}"
             )
-        self.shape = outputs, inputs
+        self.shape = self.outputs, self.inputs = outputs, inputs
+        self._order = order
         self._bias = None if bias is None else np.array(bias, FLOAT32)
         words = in_a_row(weight).view("<i4").reshape(outputs, blocks * block_size * bits // 32)
         levels = reals = None
@@ -79,6 +83,22 @@ class BlockWeights:
             raise ValueError(
                 f"x has shape {x.shape} and out has shape {out.shape}, but weight has shape {self.shape}"
             )
-        return partial(
-            drivers.multiply_blocks, self._matrix, self._bias, len(x), x, residual, out, activation
+        return partial(self.prepared(len(x), activation), x, residual, out)
+
+    def prepared(
+        self, rows: int, activation: ActivationSpec
+    ) -> Callable[[Array, Array | None, Array], object]:
+        """Return a function of (x, residual, out) that does what `bind` binds, for so many rows."""
+        matrix, bias, order = self._matrix, self._bias, self._order
+        return lambda x, residual, out: drivers.multiply_blocks(
+            matrix, bias, rows, x if order is None else x.take(order, -1), residual, out, activation
         )
+
+
+def by_output(weight: Array, scale: Array, zero_point: Array, bias: Array | None) -> BlockWeights:
+    """Pack bytes of (outputs, inputs), whose scale and zero point are one number or one for each output."""
+    (outputs, inputs), flip = weight.shape, np.uint8(0x80 * (weight.dtype == np.int8))
+    block = inputs + -inputs % 8
+    levels = np.pad(weight.view(np.uint8) ^ flip, [(0, 0), (0, block - inputs)])[:, None]
+    scales, zeros = (np.broadcast_to(one, outputs) for one in (scale, zero_point.view(np.uint8) ^ flip))
+    return BlockWeights(levels, scales, zeros, inputs, 8, block, bias)

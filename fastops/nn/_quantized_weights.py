@@ -44,7 +44,7 @@ class Epilogue:
         return self.rounded, self.residual, self.activation, self.least, self.most, self.output
 
 
-_NO_EPILOGUE = Epilogue()
+NO_EPILOGUE = Epilogue()
 
 
 def _other_sign(levels: Array) -> Array:
@@ -127,7 +127,7 @@ class QuantizedWeights:
         qx: Quantization,
         residual: Array | None,
         out: Array,
-        epilogue: Epilogue = _NO_EPILOGUE,
+        epilogue: Epilogue = NO_EPILOGUE,
         axes: tuple[ConvAxis, ...] | None = None,
     ) -> Call:
         """Return a call that applies the layer to whatever the arrays and quantizations then hold.

@@ -20,10 +20,11 @@ _LEAST_PIXELS = 4096  # in a slab; fewer would not repay reading the weights
 
 
 class DepthTaps(NamedTuple):
-    """Output slice z sees the input slices `z * stride + start`, or zeros where there are none."""
+    """Output slice z sees the input slices `z * stride + start`, or `fill` where there are none."""
 
     starts: Sequence[int]
     stride: int
+    fill: Array | int = 0
 
 
 # Taps, and what is called with the images that they stack, those to add or None, and the result.
@@ -50,7 +51,7 @@ def slab_shape(batch: int, depth: int, pixels: int, values: int) -> tuple[int, i
 
 def _copy(source: Array, target: Array) -> None:
     source, target = source.squeeze(), target.squeeze()
-    if 1 <= source.ndim <= 4 and source.strides[-1] == source.itemsize:
+    if 1 <= source.ndim <= 4 and source.strides[-1] == source.itemsize and source.dtype == FLOAT32:
         spread = (None,) * (4 - source.ndim)
         copy4d(source[spread], target[spread])
     else:
@@ -60,7 +61,7 @@ def _copy(source: Array, target: Array) -> None:
 def _images(slab: Array) -> Array:
     """Return a slab as contiguous images, which are a copy only if need be."""
     if not slab.flags.c_contiguous:
-        _copy(slab, slab := output_for(None, slab.shape, FLOAT32))
+        _copy(slab, slab := output_for(None, slab.shape, slab.dtype))
     return slab.reshape(-1, *slab.shape[2:])
 
 
@@ -75,13 +76,13 @@ def _stack(x: Array, taps: DepthTaps, first: int, count: int, groups: int, chann
         return _images(x[:, starts[0] :: stride][:, :count])
     before, channels, after = x.shape[2:axis], x.shape[axis] // groups, x.shape[axis + 1 :]
     x = x.reshape(*x.shape[:axis], groups, channels, *after)
-    stacked = output_for(None, (len(x), count, *before, groups, len(starts), channels, *after), FLOAT32)
+    stacked = output_for(None, (len(x), count, *before, groups, len(starts), channels, *after), x.dtype)
     for tap, start in enumerate(starts):
         target = stacked[..., tap, :] if channels_last else stacked[:, :, :, tap]
         low = min(max(-(start // stride), 0), count)
         source = x[:, max(start + low * stride, 0) :: stride][:, : count - low]
         high = low + source.shape[1]
-        target[:, :low] = target[:, high:] = 0
+        target[:, :low] = target[:, high:] = taps.fill
         _copy(source, target[:, low:high])
     return stacked.reshape(len(x) * count, *before, -1, *after)
 
@@ -102,7 +103,7 @@ def run_slabs(
         target, added = out[part], None if residual is None else _images(residual[part])
         for i, (taps, layer) in enumerate(terms):
             in_place = i == len(terms) - 1 and target.flags.c_contiguous
-            made = target if in_place else output_for(None, target.shape, FLOAT32)
+            made = target if in_place else output_for(None, target.shape, out.dtype)
             layer(_stack(x[part[0]], taps, z, target.shape[1], groups, channels_last), added, _images(made))
             added = _images(made)
         if made is not target:

@@ -5,10 +5,11 @@ make a *phase*, which is a convolution with no stride. Phases with equally many 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,6 +80,12 @@ def _cut(phases: _Phases, inputs: int, first: int, outputs: int) -> _Cut:
     )
 
 
+def _copy_bytes(source: Array, target: Array) -> None:
+    """Copy channels-last images a whole pixel at a time, since NumPy's loop over few bytes is slow."""
+    pixel = f"V{source.shape[3]}"
+    np.copyto(target.view(pixel), source.view(pixel))
+
+
 def _call_all(calls: Sequence[Call]) -> None:
     for call in calls:
         call()
@@ -93,14 +100,22 @@ def activated_bias(
     return level if channels_last else level[:, None, None]
 
 
-class TransposedConvWeights:
-    """Copies a float32 weight of shape (channels, filters / groups, height, width), and keeps its bias."""
+class PhasedWeights(ABC):
+    """Cuts a weight of shape (channels, filters / groups, height, width) into those of its phases.
+
+    `part(weight, count)` makes the convolution for `count` phases, whose filters follow one another.
+    """
 
     def __init__(
-        self, weight: Array, bias: Array | None, groups: int, strides: Sequence[int], dilations: Sequence[int]
+        self,
+        weight: Array,
+        groups: int,
+        strides: Sequence[int],
+        dilations: Sequence[int],
+        part: Callable[[Array, int], Any],
     ) -> None:
         self.channels, self.filters = len(weight), weight.shape[1] * groups
-        self._bias, self._stride, self._span = bias, strides[0], (weight.shape[2] - 1) * dilations[0] + 1
+        self._stride, self._span = strides[0], (weight.shape[2] - 1) * dilations[0] + 1
         by_tap = weight.reshape(groups, -1, *weight.shape[1:]).transpose(3, 4, 0, 2, 1)
         along = [
             phases_of(*axis, groups == 1) for axis in zip(weight.shape[2:], strides, dilations, strict=True)
@@ -112,24 +127,23 @@ class TransposedConvWeights:
             plain = np.moveaxis(picked, (2, 3), (-2, -1)).reshape(
                 count * self.filters, -1, *picked.shape[2:4]
             )
-            biases = None if bias is None else np.tile(bias, count)
-            self._parts.append((down, across, ConvWeights(in_a_row(plain), biases, groups, "direct")))
+            self._parts.append((down, across, part(in_a_row(plain), count)))
 
-    def bind(
-        self, x: Array, out: Array, before: Sequence[int], channels_last: bool, activation: ActivationSpec
-    ) -> Call:
+    @abstractmethod
+    def _bind_part(
+        self, part: Any, x: Array, out: Array, axes: tuple[ConvAxis, ...], channels_last: bool, finish: Any
+    ) -> Call: ...
+
+    @abstractmethod
+    def _bind_fill(self, out: Array, channels_last: bool, finish: Any) -> Call:
+        """Return a call that fills `out` with the value of the outputs that no tap reaches."""
+
+    def bind(self, x: Array, out: Array, before: Sequence[int], channels_last: bool, finish: Any) -> Call:
         """Return a call that convolves whatever `x` then holds, on the tier that is active now.
 
         Both are contiguous, with four axes, and apart. `out` is the part of the full result that starts at
         row and column `before`, and may reach beyond it on any side.
         """
-        if (
-            channels_last
-            and out.size
-            and not any(before)
-            and (direct := self._bind_tiles(x, out, activation))
-        ):
-            return direct
         steps, spatial = [], slice(1, 3) if channels_last else slice(2, 4)
         for source, target, top in self._pieces(x, out, before[0], channels_last) if out.size else ():
             inputs, outputs = source.shape[spatial], target.shape[spatial]
@@ -143,40 +157,26 @@ class TransposedConvWeights:
                         else (len(source), channels, *pixels)
                     )
                     steps.append((source, target, cuts, len(across.taps), filters, shape))
-        scratch = output_for(None, (max((math.prod(step[-1]) for step in steps), default=0),), FLOAT32)
+        scratch = output_for(None, (max((math.prod(step[-1]) for step in steps), default=0),), out.dtype)
         calls: list[Call] = []
+        copy = copy4d if out.dtype == FLOAT32 else _copy_bytes
         reached = 0
         for source, target, (y_cut, x_cut), phases, filters, shape in steps:
             made = scratch[: math.prod(shape)].reshape(shape)
             calls.append(
-                filters.bind(source, None, made, (y_cut.axis, x_cut.axis), channels_last, activation)
+                self._bind_part(filters, source, made, (y_cut.axis, x_cut.axis), channels_last, finish)
             )
             for (y, from_y, to_y), (phase, from_x, to_x) in product(y_cut.copies, x_cut.copies):
                 first = (y * phases + phase) * self.filters
                 own = slice(first, first + self.filters)
                 part = made[:, from_y, from_x, own] if channels_last else made[:, own, from_y, from_x]
                 calls.append(
-                    partial(copy4d, part, target[:, to_y, to_x] if channels_last else target[..., to_y, to_x])
+                    partial(copy, part, target[:, to_y, to_x] if channels_last else target[..., to_y, to_x])
                 )
                 reached += part.size
         if reached < out.size:
-            level = activated_bias(self._bias, self.filters, channels_last, activation)
-            calls.insert(0, partial(np.copyto, out, level))
+            calls.insert(0, self._bind_fill(out, channels_last, finish))
         return partial(_call_all, calls)
-
-    def _bind_tiles(self, x: Array, out: Array, activation: ActivationSpec) -> Call | None:
-        """Return a call that writes windows straight to their places, or None if that cannot be done.
-
-        It serves windows that lie side by side, as U-Net's do.
-        """
-        down, across, filters = self._parts[0]
-        for phases, inputs, outputs in zip((down, across), x.shape[1:3], out.shape[1:3], strict=True):
-            taps = range(phases.stride)
-            if outputs != inputs * len(taps) or len(phases.taps) != len(taps) or len(self._parts) > 1:
-                return None
-            if phases.offsets != list(taps) or len(phases.taps[0]) > 1:
-                return None
-        return filters.bind_subpixel(x, out, down.stride, activation)
 
     def _pieces(
         self, x: Array, out: Array, top: int, channels_last: bool
@@ -196,3 +196,45 @@ class TransposedConvWeights:
                 first = min(max((top + start - self._span) // self._stride + 1, 0), x.shape[1] - 1)
                 stop = max((top + end - 1) // self._stride, first) + 1
                 yield source[:, first:stop], target[:, start:end], top + start - first * self._stride
+
+
+class TransposedConvWeights(PhasedWeights):
+    """Copies a float32 weight, and keeps its bias. `finish` is the activation."""
+
+    def __init__(
+        self, weight: Array, bias: Array | None, groups: int, strides: Sequence[int], dilations: Sequence[int]
+    ) -> None:
+        def part(plain: Array, count: int) -> ConvWeights:
+            return ConvWeights(plain, None if bias is None else np.tile(bias, count), groups, "direct")
+
+        super().__init__(weight, groups, strides, dilations, part)
+        self._bias = bias
+
+    def bind(self, x: Array, out: Array, before: Sequence[int], channels_last: bool, finish: Any) -> Call:
+        if channels_last and out.size and not any(before) and (direct := self._bind_tiles(x, out, finish)):
+            return direct
+        return super().bind(x, out, before, channels_last, finish)
+
+    def _bind_part(
+        self, part: Any, x: Array, out: Array, axes: tuple[ConvAxis, ...], channels_last: bool, finish: Any
+    ) -> Call:
+        call: Call = part.bind(x, None, out, axes, channels_last, finish)
+        return call
+
+    def _bind_fill(self, out: Array, channels_last: bool, finish: Any) -> Call:
+        return partial(np.copyto, out, activated_bias(self._bias, self.filters, channels_last, finish))
+
+    def _bind_tiles(self, x: Array, out: Array, activation: ActivationSpec) -> Call | None:
+        """Return a call that writes windows straight to their places, or None if that cannot be done.
+
+        It serves windows that lie side by side, as U-Net's do.
+        """
+        down, across, filters = self._parts[0]
+        for phases, inputs, outputs in zip((down, across), x.shape[1:3], out.shape[1:3], strict=True):
+            taps = range(phases.stride)
+            if outputs != inputs * len(taps) or len(phases.taps) != len(taps) or len(self._parts) > 1:
+                return None
+            if phases.offsets != list(taps) or len(phases.taps[0]) > 1:
+                return None
+        direct: Call | None = filters.bind_subpixel(x, out, down.stride, activation)
+        return direct

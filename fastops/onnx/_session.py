@@ -25,6 +25,7 @@ from fastops.onnx._reading import read
 from fastops.onnx._reports import Profile, describe
 from fastops.onnx._values import OrtValue, as_value
 from fastops.runtime.threads import MAX_THREADS, get_num_threads, use_threads
+from fastops.stats import bfloat16_pays
 
 _LOADED = {"_model", "_executor", "_metadata", "_overridable", "_variants", "_async_lock"}  # not pickled
 MOST_VARIANTS = 4  # each holds its own copy of the weights
@@ -97,7 +98,7 @@ class InferenceSession:
             raise ModelError(f"the model cannot run: {error}") from None
 
     def _prepare(self) -> None:
-        self._executor = executor_for(self._model, self._bfloat16)
+        self._executor = executor_for(self._model, self._bfloat16 and bfloat16_pays())
         self._model = model = replace(self._model, graph=Graph((), {}, {}))  # lets the plain weights go
         for one in model.inputs:
             checked_shape(length for length in one.shape if isinstance(length, int))

@@ -1,7 +1,6 @@
 """What the CPU offers and the OS lets a program use."""
 
 import os
-import sys
 from collections.abc import Callable
 from functools import cache
 
@@ -87,17 +86,6 @@ def cpu_features() -> frozenset[str]:
     if _cpuid.ARCHITECTURE == "aarch64":
         return arm_features(_cpuid.auxiliary_value, _cpuid.system_flag)
     return frozenset()
-
-
-@cache
-def gains_from_bfloat16() -> bool:
-    """Whether the CPU's bfloat16 instruction, if it has one, multiplies faster than its float32 ones.
-
-    AMD's and Arm's cores do at least twice as much in a cycle. Intel's and Apple's do no more.
-    """
-    if _cpuid.ARCHITECTURE == "x86_64":
-        return _cpuid.cpuid(0, 0)[_EBX].to_bytes(4, "little") == b"Auth"  # of "AuthenticAMD"
-    return sys.platform != "darwin"
 
 
 def read_system_file(path: str) -> str:

@@ -51,4 +51,4 @@ def use_bfloat16(monkeypatch):
     if _dot_panels.bfloat16_kernel() is None:
         kernel = stand_in_kernel("avx512", "avx512_bf16")
         monkeypatch.setattr(_dot_panels, "bfloat16_kernel", lambda: kernel)
-    monkeypatch.setattr("fastops.nn._bfloat16_weights.gains_from_bfloat16", lambda: True)
+    monkeypatch.setattr("fastops.onnx._session.bfloat16_pays", lambda: True)

@@ -12,7 +12,9 @@ template <class T, int Bytes = 64> LOWERED Vector<T, Bytes> bits(auto v) {
 }
 template <class T> struct Halves { Vector<T, 32> of[2]; };
 template <class T> LOWERED Vector<T, 32> half(auto v, int i) { return __builtin_bit_cast(Halves<T>, v).of[i]; }
-template <class T> LOWERED Vector<T> join(Vector<T, 32> low, Vector<T, 32> high) { return bits<T>(Halves<T>{low, high}); }
+template <class T> LOWERED Vector<T> join(Vector<T, 32> low, Vector<T, 32> high) {
+    return bits<T>(Halves<T>{low, high});
+}
 
 // Lanes whose bit is clear keep `rest`.
 template <class V> LOWERED V masked(V v, V rest, unsigned mask) {
@@ -116,7 +118,8 @@ LOWERED Vector<short, 32> to_bfloat16(Vector<float> v) {  // VCVTNEPS2BF16
 #define __builtin_ia32_permvarsi512(a, index) lowered::permute(a, index, a)
 #define __builtin_ia32_permvardi512(a, index) lowered::permute(a, index, a)
 #define __builtin_ia32_vpermi2varpd512(a, index, b) lowered::permute(a, index, b)
-#define __builtin_ia32_pternlogd512_mask(a, b, c, table, mask) lowered::masked(lowered::ternary(a, b, c, table), a, mask)
+#define __builtin_ia32_pternlogd512_mask(a, b, c, table, mask) \
+    lowered::masked(lowered::ternary(a, b, c, table), a, mask)
 
 #define __builtin_ia32_vpdpbusd256(sums, a, b) lowered::add_bytes<32>(sums, a, b)
 #define __builtin_ia32_vpdpbusd512(sums, a, b) lowered::add_bytes<64>(sums, a, b)

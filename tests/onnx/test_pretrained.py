@@ -128,5 +128,5 @@ def test_minilms_int8_file_is_as_near_to_float32_as_in_onnxruntime(tmp_path):
     command = [sys.executable, ROOT / "tools/quantized_speedups.py", *flags]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
-    ours, theirs = (float(cell.strip(" %")) for cell in done.stdout.split("|")[-3:-1])
+    ours, theirs = (float(cell.strip(" %")) for cell in done.stdout.split("|")[-4:-2])
     assert 0 < ours < 1.1 * theirs

@@ -50,11 +50,12 @@ def qdq(body, shape="N,8,H,W", **constants):
         steps = f"{name}_0 = {formula} {name}_1 = QuantizeLinear({name}_0, {ends} "
         lines.append(f"{steps} {name} = DequantizeLinear({name}_1, {ends}" if rounds else line)
     filters = {"w8": weights(8, 8, 3, 3), "ws": scales(8) / 4, "b": noise(8), "m8": weights(8, 8)}
-    start = "w = DequantizeLinear<axis=0>(w8, ws) m = DequantizeLinear(m8, ws) "
+    start = "w = DequantizeLinear<axis=0>(w8, ws) m = DequantizeLinear(m8, ws) up = DequantizeLinear(w8, ws) "
     return parsed(f"(float[{shape}] x) => (float[] y)", start + " ".join(lines), 21, **filters, **constants)
 
 
 CONV, NORM = "Conv<pads=[1,1,1,1]>(q, w, b)", "BatchNormalization(c, ws, b, b, ws)"
+UP = "ConvTranspose<strides=[2,2], pads=[1,1,1,1], output_padding=[1,1]>(q, up, b)"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,9 @@ CONV, NORM = "Conv<pads=[1,1,1,1]>(q, w, b)", "BatchNormalization(c, ws, b, b, w
         (f"c ~ {CONV}; y = Resize(c, , twice)", "QuantizedConv Resize"),
         ("p = Pad(q, pads); y ~ Conv<strides=[2,2]>(p, w)", "Pad QuantizedConv"),
         ("t = Transpose<perm=[0,2,3,1]>(q); p = MatMul(t, m); y ~ Add(p, b)", "QuantizedLinear"),
-        ("y ~ ConvTranspose(q, w, b)", "ConvTranspose"),
+        ("y ~ ConvTranspose(q, w, b)", "ConvTranspose"),  # with a scale for each input
+        (f"c ~ {UP}; y ~ Add(c, c)", "QuantizedConvTranspose LookUp"),
+        (f"c = {UP}; n = {NORM}; y ~ Relu(n)", "QuantizedConvTranspose"),
     ],
 )
 def test_values_stay_in_bytes(body, steps):
@@ -85,10 +88,45 @@ def test_values_stay_in_bytes(body, steps):
     counts = checked_steps(
         model, {"x": noise(2, 8, 9, 7)}, {"x": noise(3, 8, 5, 11)}, {"x": noise(1, 8, 4, 4)}
     )
-    widened = "ConvTranspose" in steps
+    widened = steps == "ConvTranspose"
     assert [counts.pop(op) for op in CONVERSIONS] == [1 + widened] * 2
     assert counts.pop("Convert", 0) + counts.pop("Transpose", 0) <= 3
     assert counts == Counter(steps.split())
+
+
+@pytest.mark.parametrize(
+    ("options", "weight", "scale"),
+    [
+        ("strides=[2,2]", (8, 5, 2, 2), (5,)),
+        (
+            "strides=[3,4], dilations=[2,2], output_padding=[2,1]",
+            (8, 5, 2, 3),
+            (),
+        ),  # outputs with no tap
+        ("strides=[2,1], group=2, pads=[2,0,1,1]", (8, 3, 4, 3), (3,)),
+        ("strides=[2,2], group=8", (8, 1, 3, 3), ()),
+        ("strides=[4], pads=[2,2]", (8, 5, 8), (5,)),
+    ],
+)
+@pytest.mark.parametrize("rounds", "~=")
+def test_transposed_convolutions_of_bytes(tier, options, weight, scale, rounds):
+    body = f"v = DequantizeLinear(v8, vs, vz); y {rounds} ConvTranspose<{options}>(q, v, vb)"
+    filters = weight[1] * int(options.partition("group=")[2][:1] or 1)
+    constants = {"v8": levels(*weight), "vs": scales(*scale) / 4, "vz": levels(*scale), "vb": noise(filters)}
+    model = qdq(body, "N,8,H,W"[: 2 * len(weight) - 1], **constants)
+    feeds = [{"x": noise(*shape[: len(weight)])} for shape in [(2, 8, 5, 7), (1, 8, 2, 3)]]
+    assert checked_steps(model, *feeds)["QuantizedConvTranspose"] == 1
+
+
+@pytest.mark.parametrize(("options", "channels"), [("", 8), (", group=2", 4), (", group=8", 1)])
+def test_convolutions_of_volumes_with_a_residual(tier, options, channels):
+    body = f"""
+        v = DequantizeLinear<axis=0>(v8, ws); c ~ Conv<pads=[2,1,0,2,1,0], dilations=[2,1,1]{options}>(q, v, b);
+        s ~ Add(c, q); y = Conv<strides=[2,1,2]{options}>(s, v)
+    """
+    model = qdq(body, "N,8,D,H,W", v8=weights(8, channels, 3, 3, 1))
+    counts = checked_steps(model, {"x": noise(2, 8, 5, 4, 3)}, {"x": noise(1, 8, 7, 65, 64)})
+    assert (counts["QuantizedConv"], counts["QuantizedAdd"]) == ((2, 0) if channels > 1 else (0, 1))
 
 
 def test_signals_and_constant_inputs():

@@ -31,6 +31,7 @@ SIGNED, OUT = (levels(2, 6, 9, 8, dtype=S), F(0.02), S(-9)), (F(0.11), U(100))
 MATRIX, FILTERS = (weights(40, 19), scales(19), np.zeros(19, S)), (weights(4, 3, 3, 2), scales(4), S([0] * 4))
 BIAS = levels(4, dtype=np.int32, least=-5000, most=5000)
 LAST = (levels(2, 9, 8, 6), *IMAGES[1:])
+LSTM = noise(5, 2, 6), weights(1, 6, 12), weights(1, 3, 12), *[None] * 5, scales(1), S([0])
 IDS, ROW = np.int32([[1, 6, 2, 0, 3], [4, 4, 5, 1, 0]]), levels(32)
 
 
@@ -75,6 +76,7 @@ def blocks(bits, block, *others, depth=40, **options):
         case("QLinearMatMul", *ROWS, *MATRIX, *OUT),
         case("QLinearMatMul", *ROWS, levels(2, 40, 3), F(0.002), U(130), *OUT, opset=10),
         case("ConvInteger", IMAGES[0], levels(4, 3, 3, 2), U(9), U(140), group=2, pads=[1, 0, 2, 1]),
+        case("ConvInteger", levels(2, 4, 3, 5, 6), levels(6, 2, 2, 3, 1), U(9), U(7), group=2, pads=[1] * 6),
         case("ConvInteger", ROWS[0], levels(3, 5, 4), strides=[3]),
         case("QLinearConv", *IMAGES, *FILTERS, *OUT, BIAS, group=2, pads=[1] * 4, dilations=[2, 1]),
         case("QLinearConv", *SIGNED, weights(12, 1, 3, 3), F(0.01), S(0), F(0.1), S(5), group=6),
@@ -188,6 +190,17 @@ def test_bytes_are_resized_as_floats_and_rounded(mode):
     np.testing.assert_allclose(found, right.clip(-128, 127), rtol=0, atol=0.501)
 
 
+@pytest.mark.parametrize("fed", [1, 99], ids=["weights", "fed"])
+@pytest.mark.parametrize("bits", [2, 4, 8])
+def test_g_idx_gives_each_input_its_block(bits, fed):
+    places = np.random.default_rng(0).permutation(np.arange(40, dtype=np.int32) // 16)
+    op, inputs, options = blocks(bits, 16, noise(19, 3), places).values
+    x, packed, scale, zeros, _ = inputs
+    values = (packed.reshape(19, -1, 1) >> np.arange(0, 8, bits) & 2**bits - 1).reshape(19, -1)[:, :40]
+    right = x @ ((values - zeros[:, places]) * scale[:, places]).T
+    np.testing.assert_allclose(run_node(op, *inputs, fed=fed, **options)[0], right, atol=1e-4)
+
+
 def test_each_row_may_have_its_zero_point():
     x, zeros = levels(5, 40), levels(5)
     right = (x.astype(int) - zeros[:, None]) @ MATRIX[0]
@@ -231,6 +244,10 @@ def test_quantizing_rounds_to_even_and_saturates(tier, scale):
         (*blocks(4, 16, block_size=32).values, "B has shape"),
         (*blocks(4, 16, levels(19, 3)).values, "zero_points has shape"),
         (*blocks(4, 16, noise(19, 3) * F(np.inf)).values, "zero_points has the value"),
+        (*blocks(4, 16, None, np.arange(40, dtype=np.int32) % 3).values, "g_idx must give each block"),
+        (*blocks(4, 16, None, np.int32([0, 1])).values, "g_idx has 2 values"),
+        (MS + "DynamicQuantizeLSTM", (*LSTM, F([np.nan]), S([0])), {}, "R's scale has the value nan"),
+        (MS + "DynamicQuantizeLSTM", (*LSTM, scales(1, 5), S([[0] * 5])), {}, "R's scale has shape"),
         (*blocks(3, 16).values, "bits is 3"),
         (MS + "GatherBlockQuantized", (levels(7, 24), IDS, noise(7, 2)), {"block_size": 16}, "scales have"),
     ],
@@ -245,8 +262,5 @@ def test_what_is_malformed_is_refused_at_load_by_name(op, inputs, options, messa
 
 
 def test_what_is_not_supported_is_listed():
-    op, inputs, options = blocks(4, 16, None, np.arange(40, dtype=np.int32) % 3).values
-    with pytest.raises(ModelError, match=r"lacks: com.microsoft.MatMulNBits with a g_idx"):
-        run_node(op, *inputs, **options)
     with pytest.raises(ModelError, match=r"lacks: .*float8e4m3fn"):
         run_node("QuantizeLinear", noise(3), F(1), output_dtype=17)

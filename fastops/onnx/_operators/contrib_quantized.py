@@ -220,15 +220,7 @@ def quantized_embed_norm(write: Writer, node: Node, ids: str, segments: str, *ot
         | dict.fromkeys(("activations", "activation_alpha", "activation_beta"), tuple),
     ),
     lacks=lambda node, known: OPERATORS["LSTM"].lacks(replace(node, op="LSTM"), known),
-    limits="computed in float32",
+    limits="float32 arithmetic on the 8-bit weights",
 )
 def lstm(write: Writer, node: Node, x: str, *others: str) -> str:
-    def real(weight: str, scale: str, zero_point: str) -> str:
-        """Write a weight of (directions, inputs, gates) as LSTM takes it. Each gate may have a scale."""
-        by_gate = np.array([0, 1, -1], np.int64)
-        zeros, scales = (write("Reshape", one, by_gate) for one in (write("Cast", zero_point), scale))
-        values = write("Mul", write("Sub", write("Cast", weight), zeros), scales)
-        return write("Transpose", values, perm=(0, 2, 1))
-
-    weights = real(others[0], *others[7:9]), real(others[1], *others[9:])
-    return write("LSTM", x, *weights, *others[2:7], place=node.place, places=3, **node.attributes)
+    return write("LSTM", x, *others, place=node.place, places=3, quantized=True, **node.attributes)

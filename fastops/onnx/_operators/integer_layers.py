@@ -16,7 +16,8 @@ from fastops._arrays import FLOAT32, Array, in_a_row, stand_in
 from fastops.nn._activations import activation_spec
 from fastops.nn._block_weights import BlockWeights
 from fastops.nn._matrices import product_shape
-from fastops.nn._quantized_weights import Epilogue, QuantizedWeights
+from fastops.nn._quantized_layers import QuantizedTransposedWeights, QuantizedVolumeWeights
+from fastops.nn._quantized_weights import NO_EPILOGUE, QuantizedWeights
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import by_place, other_than
 from fastops.onnx._operators.convolution import check_filters, conv_geometry
@@ -31,12 +32,12 @@ from fastops.onnx._operators.quantization import (
     unpacked,
 )
 from fastops.onnx._operators.registry import Bind, Kernel, Signature, Writer, calling, lowered, operator
-from fastops.onnx._operators.sliding import UP_TO_THREE, as_images
+from fastops.onnx._operators.sliding import UP_TO_THREE, as_images, at_least_two, lacks_rank
+from fastops.onnx._operators.transposed import swap_channels_and_filters, transposed_geometry
 from fastops.runtime.timing import Call
 
 INT32 = np.dtype(np.int32)
 _EXACT_TERMS = 256  # products of up to 255 * 255 whose sum stays below 2**24, and so is exact in float32
-_NO_EPILOGUE = Epilogue()
 
 
 def on_channels_last(bind: Callable[[Array, Sequence[Any]], Call], images: Sequence[int]) -> Bind:
@@ -150,15 +151,26 @@ def _check_conv(node: Node, *inputs: Tensor | None) -> None:
     _check_filters(node, by_place(inputs, 7))
 
 
-def byte_weights(weight: Array, scale: Any, zero_point: Any, bias: Any, groups: int) -> QuantizedWeights:
-    """Pack a layer whose outputs are the weight's rows. A signal's filters become images of one row."""
-    return QuantizedWeights(
-        weight[:, :, None] if weight.ndim == 3 else weight,
+def byte_weights(
+    weight: Array, scale: Any, zero_point: Any, bias: Any, groups: int, steps: Sequence[Shape] = ()
+) -> Any:
+    """Pack a layer whose outputs are the weight's rows. A signal's filters become images of one row.
+
+    `steps` has the strides and dilations of a transposed convolution.
+    """
+    weight = as_images(weight, False)
+    others = (
         np.ones(1, FLOAT32) if scale is None else in_a_row(scale.reshape(-1)),
         None if zero_point is None else in_a_row(zero_point.reshape(-1)),
         bias,
         groups,
     )
+    if steps:
+        strides, dilations = (at_least_two(one, 1) for one in steps)
+        return QuantizedTransposedWeights(
+            swap_channels_and_filters(weight, groups), *others, strides, dilations
+        )
+    return (QuantizedVolumeWeights if weight.ndim == 5 else QuantizedWeights)(weight, *others)
 
 
 @operator("IntegerConv", internal=True, check=_check_conv, channels_last=True)
@@ -166,14 +178,12 @@ def integer_conv(node: Node, x: Tensor, *others: Tensor | None) -> Kernel:
     """Build a convolution whose weights may differ on every run."""
     given = by_place((x, *others), 7)
     _check_filters(node, given)
-    if given[3].ndim > 4:
-        raise ValueError("the weight must have one or two spatial axes")
     axes, shape, _ = conv_geometry(node, x, given[3].shape)
 
     def bind(out: Array, inputs: Sequence[Any]) -> Call:
         source, scale, zero_point, weight, *parameters = by_place(inputs, 7)
         quantization, groups = per_tensor(scale, zero_point, x.dtype), node.attributes["group"]
-        return lambda: byte_weights(weight, *parameters, groups=groups).bind(  # type: ignore[misc]
+        return lambda: byte_weights(weight, parameters[0], parameters[1], parameters[2], groups).bind(
             source, quantization, None, out, axes=axes
         )()
 
@@ -182,7 +192,7 @@ def integer_conv(node: Node, x: Tensor, *others: Tensor | None) -> Kernel:
 
 def _bind_layer(node: Node, out: Array, x: Array, inputs: Sequence[Any], residual: Any, axes: Any) -> Call:
     weights: QuantizedWeights = node.attributes["packed"]
-    epilogue = node.attributes.get("epilogue", _NO_EPILOGUE)
+    epilogue = node.attributes.get("epilogue", NO_EPILOGUE)
     return weights.bind(x, per_tensor(inputs[1], inputs[2], x.dtype), residual, out, epilogue, axes)
 
 
@@ -204,6 +214,19 @@ def quantized_conv(
     return _layer_kernel(node, shape, on_channels_last(bind, [0, 3]), residual)
 
 
+@operator("QuantizedConvTranspose", internal=True, channels_last=True)
+def quantized_conv_transpose(node: Node, x: Tensor, scale: Tensor, zero_point: Tensor | None) -> Kernel:
+    check_pair(x, scale, zero_point)
+    before, shape, _ = transposed_geometry(node, x, node.attributes["weight_shape"])
+    weights: QuantizedTransposedWeights = node.attributes["packed"]
+
+    def bind(out: Array, inputs: Sequence[Any]) -> Call:
+        finish = per_tensor(inputs[1], inputs[2], x.dtype), node.attributes.get("epilogue", NO_EPILOGUE)
+        return weights.bind(inputs[0], out, before, True, finish)
+
+    return _layer_kernel(node, shape, on_channels_last(bind, [0]), None)
+
+
 @operator("QuantizedLinear", internal=True)
 def quantized_linear(
     node: Node, x: Tensor, scale: Tensor | None, zero_point: Tensor | None, residual: Tensor | None = None
@@ -221,10 +244,6 @@ def quantized_linear(
     return _layer_kernel(node, (*x.shape[:-1], outputs), bind, residual)
 
 
-def _spatial_axes(node: Node, weight: str, constants: Mapping[str, Array]) -> int:
-    return constants[weight].ndim - 2 if weight in constants else len(node.attributes.get("kernel_shape", ()))
-
-
 def write_quantize(write: Writer, node: Node, x: str, scale: str, zero_point: str = "") -> str:
     """Write the QuantizeLinear, with one scale, that gives a node's result."""
     return write("QuantizeLinear", x, scale, zero_point, dtype=node.dtype, single=True)
@@ -240,26 +259,14 @@ def qlinear_matmul(write: Writer, node: Node, *inputs: str) -> str:
     return write_quantize(write, node, write("IntegerMatMul", *inputs[:6]), *inputs[6:])
 
 
-@lowered(
-    "ConvInteger",
-    None,
-    outputs=1,
-    lacks=lambda node, known: "3 spatial axes" if _spatial_axes(node, node.inputs[1], known) > 2 else None,
-    limits="one or two spatial axes",
-)
+@lowered("ConvInteger", None, outputs=1, lacks=lacks_rank, limits=UP_TO_THREE)
 def conv_integer(write: Writer, node: Node, x: str, weight: str, x_zero: str = "", zero: str = "") -> str:
     return write("IntegerConv", x, "", x_zero, weight, "", zero, dtype=INT32, **node.attributes)
 
 
 @lowered("QLinearConv", None, outputs=1, limits=UP_TO_THREE)
 def qlinear_conv(write: Writer, node: Node, *inputs: str) -> str:
-    bias = inputs[8] if len(inputs) > 8 else ""
-    if _spatial_axes(node, inputs[3], write.constants) < 3:
-        y = write("IntegerConv", *inputs[:6], bias, **node.attributes)
-    else:  # volumes have no integer kernel
-        x = write("DequantizeLinear", *inputs[:3], single=True)
-        bias = bias and write("Mul", write("Cast", bias), write("Mul", inputs[1], inputs[4]))
-        y = write("Conv", x, write("DequantizeLinear", *inputs[3:6], axis=0), bias, **node.attributes)
+    y = write("IntegerConv", *inputs[:6], *inputs[8:], **node.attributes)
     return write_quantize(write, node, y, *inputs[6:8])
 
 
@@ -289,18 +296,37 @@ def _check_blocks(node: Node, *inputs: Tensor | None) -> None:
     check_scale(given[2], "scales", zeros=True, negative=True)
     if given[3] and given[3].dtype == FLOAT32:
         check_scale(given[3], "zero_points", zeros=True, negative=True)
+    if given[4]:
+        _block_order(node.attributes, given[4].known)
 
 
-def _lacks_blocks(node: Node, constants: Mapping[str, Array]) -> str | None:
-    if name := by_place(node.inputs, 5)[4]:
-        order, block = constants.get(name), max(node.attributes["block_size"], 1)
-        if order is None or not np.array_equal(order, np.arange(order.size) // block):
-            return "a g_idx that reorders the blocks"
-    return other_than(node, weight_prepacked=0)
+def _block_order(form: Mapping[str, int], places: Array | None) -> Array | None:
+    """Return the order of the inputs in which those of each block of `g_idx` lie together, if it is new."""
+    if places is None:
+        return None
+    if places.size < form["K"]:
+        raise ValueError(f"g_idx has {places.size} values, but K is {form['K']}")
+    places, usual = places.reshape(-1)[: form["K"]], np.arange(form["K"]) // form["block_size"]
+    order = np.argsort(places, kind="stable")
+    if not np.array_equal(places[order], usual):
+        raise ValueError("g_idx must give each block as many of the K inputs as it would have without")
+    return None if np.array_equal(places, usual) else order
+
+
+def _reordered(weight: Array, order: Array, bits: int) -> Array:
+    """Return packed levels whose first inputs are in a new order."""
+    levels = unpacked(weight.reshape(len(weight), -1), bits)
+    levels[:, : len(order)] = levels[:, order]
+    return (packed_in_pairs(levels) if bits == 4 else levels).reshape(weight.shape)
 
 
 def block_weights(
-    form: Mapping[str, int], weight: Array, scales: Array, zero_points: Array | None, bias: Array | None
+    form: Mapping[str, int],
+    weight: Array,
+    scales: Array,
+    zero_points: Array | None,
+    places: Array | None,
+    bias: Array | None,
 ) -> BlockWeights:
     """Pack the inputs of a MatMulNBits that has the attributes `form`. Values of 2 bits take 4."""
     outputs, bits, block = form["N"], form["bits"], form["block_size"]
@@ -312,7 +338,9 @@ def block_weights(
     if bits == 2:
         weight, bits = packed_in_pairs(unpacked(weight, 2)), 4
         zero_points = np.full(scales.shape, 2, UINT8) if zero_points is None else zero_points
-    return BlockWeights(weight, scales, zero_points, form["K"], bits, block, bias)
+    if (order := _block_order(form, places)) is not None:
+        weight = _reordered(weight, order, bits)
+    return BlockWeights(weight, scales, zero_points, form["K"], bits, block, bias, order)
 
 
 @operator(
@@ -324,8 +352,8 @@ def block_weights(
         required=("K", "N", "block_size"),
     ),
     check=_check_blocks,
-    lacks=_lacks_blocks,
-    limits="2, 4 or 8 bits; no reordering by `g_idx`",
+    lacks=lambda node, _: other_than(node, weight_prepacked=0),
+    limits="2, 4 or 8 bits",
 )
 def matmul_blocks(node: Node, x: Tensor, *others: Tensor | None) -> Kernel:
     """Build a MatMulNBits whose weights may differ on every run."""
@@ -335,8 +363,8 @@ def matmul_blocks(node: Node, x: Tensor, *others: Tensor | None) -> Kernel:
         raise ValueError(f"the weight takes rows of {depth} values")
 
     def run(*inputs: Any, out: Array) -> None:
-        source, weight, scales, zero_points, _, bias = by_place(inputs, 6)
-        block_weights(node.attributes, weight, scales, zero_points, bias).bind(
+        source, weight, scales, zero_points, places, bias = by_place(inputs, 6)
+        block_weights(node.attributes, weight, scales, zero_points, places, bias).bind(
             source.reshape(-1, depth), None, out.reshape(-1, outputs), activation_spec(None)
         )()
 

@@ -2,6 +2,9 @@
 
 One matrix product projects the inputs of all time steps. Each step then adds the state's product to that, and
 computes the new states from the sums in one fused stage.
+
+An LSTM with the attribute "quantized" has bytes for W and R, with their last two axes swapped, and a scale
+and a zero point for each as four more inputs.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,9 +17,11 @@ import numpy as np
 from fastops._arrays import FLOAT32, Array
 from fastops._fusion.prepared import prepare
 from fastops.nn._activations import activation_spec
+from fastops.nn._block_weights import BlockWeights, by_output
 from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import by_place, unknown_choice
+from fastops.onnx._operators.quantization import check_pair, check_scale
 from fastops.onnx._operators.registry import Kernel, operator
 from fastops.runtime.timing import Call
 
@@ -61,8 +66,8 @@ Functions = tuple[_Function, ...]
 class _Cell:
     """The weights of one direction. A GRU that resets its state before the product has two `states`."""
 
-    inputs: LinearWeights
-    states: tuple[LinearWeights, ...]
+    inputs: LinearWeights | BlockWeights
+    states: tuple[LinearWeights | BlockWeights, ...]
     functions: Functions
 
 
@@ -93,6 +98,8 @@ def _lacks(node: Node, _: object) -> str | None:
 def _sizes(node: Node, w: Shape, r: Shape, b: Shape | None) -> tuple[int, int]:
     """Check the weights' shapes, and return the widths of the input and of the state."""
     directions = len(_BACKWARDS[node.attributes["direction"]])
+    if node.attributes.get("quantized"):
+        w, r = ((*one[:1], *one[:0:-1]) for one in (w, r))
     hidden = node.attributes.get("hidden_size", r[-1] if r else 0)
     rows = _GATES[node.op] * hidden
     if hidden < 1 or len(w) != 3 or w[:2] != (directions, rows) or r != (directions, rows, hidden):
@@ -104,11 +111,33 @@ def _sizes(node: Node, w: Shape, r: Shape, b: Shape | None) -> tuple[int, int]:
     return w[2], hidden
 
 
-def _cells(node: Node, w: Array, r: Array, b: Array | None) -> list[_Cell]:
+def _byte_layers(
+    name: str, weight: Array, scale: Array, zero_point: Array, biases: Array
+) -> list[BlockWeights]:
+    """Return a layer for each direction of a quantized weight."""
+    check_pair(Tensor.of(weight), Tensor.of(scale), Tensor.of(zero_point))
+    check_scale(Tensor.of(scale), f"{name}'s scale", zeros=scale.ndim > 1)
+    if scale.shape not in (weight.shape[:1], weight.shape[::2]):
+        raise ValueError(
+            f"{name}'s scale has shape {scale.shape}, not {weight.shape[:1]} or {weight.shape[::2]}"
+        )
+    scale, zero_point = (one.reshape(len(weight), -1) for one in (scale, zero_point))
+    return list(map(by_output, weight.swapaxes(1, 2), scale, zero_point, biases))
+
+
+def _cells(node: Node, w: Array, r: Array, b: Array | None, *scaling: Any) -> list[_Cell]:
     resets_first = node.op == "GRU" and not node.attributes.get("linear_before_reset")
     cuts, count = [2 * r.shape[2]] * resets_first, len(_FUNCTIONS[node.op])
-    biases = np.zeros((len(w), 2, w.shape[1]), FLOAT32) if b is None else b.reshape(len(w), 2, -1)
+    biases = (
+        np.zeros((len(w), 2, w.shape[2 if scaling else 1]), FLOAT32)
+        if b is None
+        else b.reshape(len(w), 2, -1)
+    )
     functions = tuple(_functions(node))
+    if scaling:
+        inputs = _byte_layers("W", w, scaling[0], scaling[1], biases[:, 0])
+        states = _byte_layers("R", r, scaling[2], scaling[3], biases[:, 1])
+        return [_Cell(inputs[i], (states[i],), functions[i * count :][:count]) for i in range(len(w))]
 
     def layers(weight: Array, bias: Array) -> tuple[LinearWeights, ...]:
         return tuple(map(LinearWeights, np.split(weight, cuts), np.split(bias, cuts)))
@@ -121,13 +150,14 @@ def _cells(node: Node, w: Array, r: Array, b: Array | None) -> list[_Cell]:
 
 def _packed(node: Node, constants: Mapping[str, Array]) -> Node:
     """Move constant weights from the node's inputs to its attribute "cells"."""
-    if not all(name in constants for name in node.inputs[1:4] if name):
+    if not all(name in constants for name in (*node.inputs[1:4], *node.inputs[8:]) if name):
         return node
     w, r = (constants[name] for name in node.inputs[1:3])
     b = constants[node.inputs[3]] if any(node.inputs[3:4]) else None
     sizes = _sizes(node, w.shape, r.shape, None if b is None else b.shape)
-    attributes = {**node.attributes, "cells": _cells(node, w, r, b), "sizes": sizes}
-    return replace(node, inputs=(node.inputs[0], "", "", "", *node.inputs[4:]), attributes=attributes)
+    cells = _cells(node, w, r, b, *(constants[name] for name in node.inputs[8:]))
+    attributes = {**node.attributes, "cells": cells, "sizes": sizes}
+    return replace(node, inputs=(node.inputs[0], "", "", "", *node.inputs[4:8]), attributes=attributes)
 
 
 def _activated(functions: Functions, sums: Any) -> tuple[Any]:
@@ -273,7 +303,7 @@ _recurrent = partial(operator, float32_only=True, joint=True, lacks=_lacks, prep
 @_recurrent("LSTM", outputs=3)
 @_recurrent("GRU", "RNN", outputs=2)
 def recurrent(node: Node, x: Tensor, *others: Any) -> Kernel:
-    w, r, b, lengths, *initial, peepholes = by_place(others, 7)
+    w, r, b, lengths, *initial, peepholes = by_place(others[:7], 7)
     width, hidden = node.attributes.get("sizes") or _sizes(node, w.shape, r.shape, b and b.shape)
     if x.ndim != 3 or x.shape[2] != width or not x.size:
         raise ValueError(f"X must have three axes, none of them empty, and {width} values on the last")
@@ -292,8 +322,8 @@ def recurrent(node: Node, x: Tensor, *others: Any) -> Kernel:
             raise ValueError(f"{name} must have the shape {shape}")
 
     def bind(out: Sequence[Any], inputs: Sequence[Any], _: bool) -> Call:
-        arrays = by_place(inputs, 8)
-        weights = arrays[1:4]
+        arrays = by_place(inputs[:8], 8)
+        weights = *arrays[1:4], *inputs[8:]
         if batch_first:
             out, arrays = tuple(map(_time_major, out)), tuple(map(_time_major, arrays))
 

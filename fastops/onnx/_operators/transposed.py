@@ -35,11 +35,11 @@ def check_transposed(node: Node, weight: Shape, bias: Shape | None) -> Shape:
     if len(weight) < 3 or groups < 1 or weight[0] % groups:
         raise ValueError(f"the weight has shape {weight}, not (channels, filters, ...) in {groups} groups")
     check_filters(node, shape := (weight[1] * groups, weight[0] // groups, *weight[2:]), bias)
-    _steps(node, len(weight) - 2)
+    transposed_steps(node, len(weight) - 2)
     return shape
 
 
-def _steps(node: Node, rank: int) -> tuple[Shape, Shape]:
+def transposed_steps(node: Node, rank: int) -> tuple[Shape, Shape]:
     strides, dilations = per_axis(node, "strides", rank, 1), per_axis(node, "dilations", rank, 1)
     if not all(1 <= step <= LONGEST for step in strides + dilations):
         raise ValueError(f"strides is {strides} and dilations is {dilations}, not all from 1 to {LONGEST}")
@@ -49,12 +49,12 @@ def _steps(node: Node, rank: int) -> tuple[Shape, Shape]:
 def transposed_conv_weights(
     node: Node, weight: Array, bias: Array | None = None
 ) -> TransposedConvWeights | VolumeTransposedWeights:
-    strides, dilations = (at_least_two(steps, 1) for steps in _steps(node, weight.ndim - 2))
+    strides, dilations = (at_least_two(steps, 1) for steps in transposed_steps(node, weight.ndim - 2))
     kind = VolumeTransposedWeights if weight.ndim == 5 else TransposedConvWeights
     return kind(as_images(weight, False), bias, node.attributes["group"], strides, dilations)
 
 
-def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Operation | None]:
+def transposed_geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Operation | None]:
     """Return what is cut off before the result on each axis, its shape and the cost.
 
     `weight` is in Conv's order.
@@ -62,7 +62,7 @@ def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Opera
     rank, groups, auto = len(weight) - 2, node.attributes["group"], auto_pad(node)
     if x.ndim != rank + 2 or x.shape[1] != weight[1] * groups or 0 in x.shape[2:]:
         raise ValueError(f"the weight takes {weight[1] * groups} channels and {rank} axes that are not empty")
-    (strides, dilations), extra = _steps(node, rank), per_axis(node, "output_padding", rank, 0)
+    (strides, dilations), extra = transposed_steps(node, rank), per_axis(node, "output_padding", rank, 0)
     pads = per_axis(node, "pads", 2 * rank, 0) if auto == "NOTSET" else (0,) * (2 * rank)
     asked = tuple(node.attributes.get("output_shape") or ())
     if len(asked) not in (0, rank, rank + 2) or not all(0 <= one <= LONGEST for one in pads + extra):
@@ -89,7 +89,9 @@ def _geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Opera
 @operator("ConvTranspose", float32_only=True, lacks=lacks_rank, limits=UP_TO_THREE)
 def conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Kernel:
     """Build a ConvTranspose whose weights may differ on every run."""
-    before, shape, cost = _geometry(node, x, check_transposed(node, weight.shape, bias and bias.shape))
+    before, shape, cost = transposed_geometry(
+        node, x, check_transposed(node, weight.shape, bias and bias.shape)
+    )
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         arguments = (
@@ -107,7 +109,7 @@ def conv_transpose(node: Node, x: Tensor, weight: Tensor, bias: Tensor | None = 
 @operator("PackedConvTranspose", internal=True)
 def packed_conv_transpose(node: Node, x: Tensor) -> Kernel:
     filters: TransposedConvWeights | VolumeTransposedWeights = node.attributes["packed"]
-    before, shape, cost = _geometry(node, x, node.attributes["weight_shape"])
+    before, shape, cost = transposed_geometry(node, x, node.attributes["weight_shape"])
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
         activation = node.attributes.get("activation", activation_spec(None))

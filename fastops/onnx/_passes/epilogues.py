@@ -10,7 +10,7 @@ from fastops.onnx._graph import Graph, Node
 from fastops.onnx._passes.constants import take_activation
 from fastops.onnx._passes.conversions import Conversions, bounds_of
 
-_LAYERS = ("QuantizedConv", "QuantizedLinear")
+_LAYERS = ("QuantizedConv", "QuantizedConvTranspose", "QuantizedLinear")
 
 
 def _finished(layer: Node, node: Node, *residual: str, **steps: Any) -> Node:
@@ -21,6 +21,8 @@ def _finished(layer: Node, node: Node, *residual: str, **steps: Any) -> Node:
 
 
 def _adding(graph: Graph, found: Conversions, layer: Node, node: Node) -> Node | None:
+    if layer.op == "QuantizedConvTranspose":
+        return None
     if len(layer.inputs) > 3 or len({graph.tensors[name].shape for name in node.inputs}) > 1:
         return None
     place = node.inputs.index(layer.output)

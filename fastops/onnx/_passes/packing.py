@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
-from fastops.nn._bfloat16_weights import Bfloat16ConvWeights, Bfloat16LinearWeights, bfloat16_pays
+from fastops.nn._bfloat16_weights import Bfloat16ConvWeights, Bfloat16LinearWeights
 from fastops.nn._matrices import LinearWeights
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._operators.convolution import conv_weights
@@ -51,10 +51,10 @@ def _packed(node: Node, layer: Layer, bfloat16: bool) -> object:
 def pack_weights(graph: Graph, made: dict[object, Any] | None = None, bfloat16: bool = False) -> Graph:
     """Give each layer the object that packs its weights. Layers with tied weights share one.
 
-    So do graphs that are given the same `made`. With `bfloat16`, the weights are rounded if that pays.
+    So do graphs that are given the same `made`. With `bfloat16`, the weights are rounded to that.
     """
     made = {} if made is None else made
-    nodes, bfloat16 = [], bfloat16 and bfloat16_pays()
+    nodes = []
     for node in graph.nodes:
         attributes = dict(node.attributes)
         if layer := attributes.pop("layer", None):

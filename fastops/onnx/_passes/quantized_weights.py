@@ -1,7 +1,7 @@
 """Gives each layer with constant quantized weights, and each table of embeddings, a node that keeps them so.
 
-A layer comes out as "QuantizedConv" or "QuantizedLinear" if its input is bytes, and as a "Linear" in blocks
-if it is floats. For `fold_affine` to go on with, it has a `Layer` as its attribute "layer".
+A layer comes out as "QuantizedConv", "QuantizedConvTranspose" or "QuantizedLinear" if its input is bytes, and
+as a "Linear" in blocks if it is floats. For `fold_affine`, it has a `Layer` as its attribute "layer".
 """
 
 from collections.abc import Hashable, Mapping
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array, in_a_row, stand_in
-from fastops.onnx._graph import Graph, Node, Tensor, bits_of
+from fastops.onnx._graph import Graph, Node, Shape, Tensor, bits_of
 from fastops.onnx._operators.arguments import by_place
 from fastops.onnx._operators.convolution import check_filters
 from fastops.onnx._operators.integer_layers import INT32, block_weights, byte_weights
@@ -24,6 +24,7 @@ from fastops.onnx._operators.quantization import (
     real_values,
     scaled_axis,
 )
+from fastops.onnx._operators.transposed import check_transposed, swap_channels_and_filters, transposed_steps
 from fastops.onnx._passes.conversions import DEQUANTIZE, Conversions
 from fastops.onnx._passes.fold_affine import Layer, StoredLayer, for_each_output
 from fastops.onnx._passes.folding import node_errors
@@ -43,10 +44,11 @@ class _ByteLayer(StoredLayer):
     zero_point: Array | None
     groups: int
     input_scale: float | None  # if it is constant
+    steps: tuple[Shape, ...]  # the strides and dilations, if it is a transposed convolution
 
     def identity(self) -> Hashable:
         zeros = None if self.zero_point is None else self.zero_point.tobytes()
-        return self.weight.dtype, zeros, self.input_scale
+        return self.weight.dtype, zeros, self.input_scale, self.steps
 
     def _bias(self) -> Array | None:
         """Return the shift in the units of the sums if it is whole there, as a file's integer bias is."""
@@ -59,7 +61,7 @@ class _ByteLayer(StoredLayer):
 
     def packed(self) -> object:
         return byte_weights(
-            self.weight, self.scale.astype(FLOAT32), self.zero_point, self._bias(), self.groups
+            self.weight, self.scale.astype(FLOAT32), self.zero_point, self._bias(), self.groups, self.steps
         )
 
 
@@ -71,22 +73,37 @@ class _BlockLayer(StoredLayer):
     blocks: Array
     scales: Array
     zero_points: Array | None
+    places: Array | None  # g_idx
 
     def identity(self) -> Hashable:
-        return *map(_identity, (self.blocks, self.scales, self.zero_points)), *self.form.items()
+        arrays = self.blocks, self.scales, self.zero_points, self.places
+        return *map(_identity, arrays), *self.form.items()
 
     def packed(self) -> object:
         scales = self.scales.reshape(len(self.scale), -1)
         if (self.scale != 1).any():
             scales = (scales * self.scale[:, None]).astype(FLOAT32)
         bias = self.shift.astype(FLOAT32) if self.shift.any() else None
-        return block_weights(self.form, self.blocks, scales, self.zero_points, bias)
+        return block_weights(self.form, self.blocks, scales, self.zero_points, self.places, bias)
 
 
-def _block_layer(form: Mapping[str, int], blocks: Array, scales: Array, zero_points: Array | None) -> Layer:
+def _block_layer(
+    form: Mapping[str, int],
+    blocks: Array,
+    scales: Array,
+    zero_points: Array | None,
+    places: Array | None = None,
+) -> Layer:
     shape = form["N"], form["K"]
     return _BlockLayer(
-        stand_in(shape, UINT8), np.ones(shape[0]), np.zeros(shape[0]), form, blocks, scales, zero_points
+        stand_in(shape, UINT8),
+        np.ones(shape[0]),
+        np.zeros(shape[0]),
+        form,
+        blocks,
+        scales,
+        zero_points,
+        places,
     )
 
 
@@ -138,7 +155,8 @@ def _in_blocks(weight: _Weight) -> Layer | None:
 def _byte_layer(node: Node, weight: Array, scale: Any, zero_point: Any, input_scale: float | None) -> Layer:
     scales = np.broadcast_to(np.ravel(1 if scale is None else scale), len(weight)).astype(np.float64)
     groups = node.attributes.get("group", 1)
-    return _ByteLayer(weight, scales, np.zeros(len(weight)), zero_point, groups, input_scale)
+    steps = transposed_steps(node, weight.ndim - 2) if node.op == "ConvTranspose" else ()
+    return _ByteLayer(weight, scales, np.zeros(len(weight)), zero_point, groups, input_scale, steps)
 
 
 def _with_layer(node: Node, op: str, inputs: tuple[str, ...], layer: Layer) -> Node:
@@ -201,8 +219,10 @@ class _Rewriter(Conversions):
         bias = self.real_constant(node.inputs[2]) if node.inputs[2:] else np.zeros(())
         if not weight or bias is None or node.attributes.get("transA"):
             return None
-        if weight.values.ndim not in ((3, 4) if convolves else (2,)):
+        if weight.values.ndim not in ((3, 4, 5) if convolves else (2,)):
             return None
+        if weight.values.ndim == 5 and weight.values.shape[1] == 1 < node.attributes["group"]:
+            return None  # a depthwise layer of volumes is small, and far faster in float32
         if convolves:
             with node_errors(node, {node.inputs[1]: Tensor.of(weight.values)}):
                 check_filters(node, weight.values.shape, bias.shape if node.inputs[2:] else None)
@@ -222,6 +242,23 @@ class _Rewriter(Conversions):
         alpha, beta = (node.attributes.get(name, 1.0) for name in ("alpha", "beta"))
         return _with_layer(node, op, inputs, layer.then(alpha, beta * shift)) if layer else None
 
+    def transposed_layer(self, node: Node) -> Node | None:
+        """Rewrite a ConvTranspose of dequantized signals or images whose weight is dequantized."""
+        weight, source = self.weight(node.inputs[1]), self.dequantized(node.inputs[0])
+        bias = self.real_constant(node.inputs[2]) if node.inputs[2:] else np.zeros(())
+        if not weight or not source or bias is None or weight.values.ndim not in (3, 4):
+            return None
+        with node_errors(node, {node.inputs[1]: Tensor.of(weight.values)}):
+            shape = check_transposed(node, weight.values.shape, bias.shape if node.inputs[2:] else None)
+        swapped = weight.transposed((1, 0, *range(2, len(shape))))
+        if not swapped.is_by_output or weight.values.dtype not in BYTES:
+            return None
+        scale, zeros = (np.resize(one, shape[0]) for one in (swapped.scale, swapped.zero_point))
+        values = swap_channels_and_filters(weight.values, node.attributes["group"])
+        layer = _byte_layer(node, values, scale, zeros, source.quantization.scale.item())
+        inputs = (*self.nodes[node.inputs[0]].inputs, "")[:3]
+        return _with_layer(node, "QuantizedConvTranspose", inputs, layer.then(1, bias))
+
     def layer_on_integers(self, node: Node) -> Node | None:
         """Rewrite an IntegerConv or IntegerMatMul whose weight is constant and whose input has one scale."""
         inputs, convolves = (*node.inputs[:3],), node.op == "IntegerConv"
@@ -230,7 +267,7 @@ class _Rewriter(Conversions):
             return None
         weight, scale, zero_point, bias = arrays
         if (
-            weight.ndim not in ((3, 4) if convolves else (2,))
+            weight.ndim not in ((3, 4, 5) if convolves else (2,))
             or not weight.size
             or node.attributes.get("transA")
         ):
@@ -248,7 +285,7 @@ class _Rewriter(Conversions):
     def layer_in_blocks(self, node: Node) -> Node | None:
         if not (arrays := self.arrays(node.inputs[1:], 5)):
             return None
-        layer = _block_layer(node.attributes, *arrays[:3])
+        layer = _block_layer(node.attributes, *arrays[:4])
         shift = 0 if arrays[4] is None else arrays[4].reshape(-1)
         return _with_layer(node, "Linear", node.inputs[:1], layer.then(1, shift))
 
@@ -321,6 +358,7 @@ class _Rewriter(Conversions):
 _RULES = {
     **dict.fromkeys(("Conv", "Gemm", "MatMul"), _Rewriter.layer_on_floats),
     **dict.fromkeys(("IntegerConv", "IntegerMatMul"), _Rewriter.layer_on_integers),
+    "ConvTranspose": _Rewriter.transposed_layer,
     "com.microsoft.MatMulNBits": _Rewriter.layer_in_blocks,
     "Cast": _Rewriter.cast_sums,
     "Mul": _Rewriter.scaled_sums,
