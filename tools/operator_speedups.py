@@ -49,19 +49,75 @@ def below(end: int, *shape: int) -> Any:
 
 
 def elementwise_cases(n: int) -> Iterator[Case]:
-    x, y, unit, whole = normal(n, 512, 512), normal(n, 512, 512), uniform(n, 512, 512), below(999, n, 256, 512)
+    x, y, unit, whole = (
+        normal(n, 512, 512),
+        normal(n, 512, 512),
+        uniform(n, 512, 512),
+        below(999, n, 256, 512),
+    )
     flags = [normal(n, 1024, 1024) > 0 for _ in range(2)]
-    for op in (
-        "Abs Asinh Atan Ceil Celu Cos Cosh Dropout Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity IsInf "
-        "IsNaN LeakyRelu Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign "
-        "Swish Tan Tanh ThresholdedRelu com.microsoft.FastGelu com.microsoft.Gelu com.microsoft.QuickGelu"
-    ).split():
+    for op in [
+        "Abs",
+        "Asinh",
+        "Atan",
+        "Ceil",
+        "Celu",
+        "Cos",
+        "Cosh",
+        "Dropout",
+        "Elu",
+        "Erf",
+        "Exp",
+        "Floor",
+        "Gelu",
+        "HardSigmoid",
+        "HardSwish",
+        "Identity",
+        "IsInf",
+        "IsNaN",
+        "LeakyRelu",
+        "Mish",
+        "Neg",
+        "Reciprocal",
+        "Relu",
+        "Round",
+        "Selu",
+        "Shrink",
+        "Sigmoid",
+        "Sign",
+        "Sin",
+        "Sinh",
+        "Softplus",
+        "Softsign",
+        "Swish",
+        "Tan",
+        "Tanh",
+        "ThresholdedRelu",
+        "com.microsoft.FastGelu",
+        "com.microsoft.Gelu",
+        "com.microsoft.QuickGelu",
+    ]:
         yield case(op, "", [x])
     for op in "Acos", "Asin", "Atanh", "Log", "Sqrt":
         yield case(op, "", [unit])
-    for op in "Add Div Equal Greater GreaterOrEqual Less LessOrEqual Max Mean Min Mul PRelu Sub Sum".split():
+    for op in [
+        "Add",
+        "Div",
+        "Equal",
+        "Greater",
+        "GreaterOrEqual",
+        "Less",
+        "LessOrEqual",
+        "Max",
+        "Mean",
+        "Min",
+        "Mul",
+        "PRelu",
+        "Sub",
+        "Sum",
+    ]:
         yield case(op, "", [x, y])
-    for op in "Add BitwiseAnd BitwiseOr BitwiseXor Div Equal Max Mod Mul".split():
+    for op in ["Add", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Equal", "Max", "Mod", "Mul"]:
         yield case(op, "int64", [whole, whole[:, ::-1] + 1])
     for op in "And", "Or", "Xor":
         yield case(op, "", flags)
@@ -92,7 +148,7 @@ def elementwise_cases(n: int) -> Iterator[Case]:
 def reduction_cases(n: int) -> Iterator[Case]:
     x, rows, whole = uniform(n, 64, 64, 64) + 0.55, normal(256 * n, 1024), below(10**6, 128 * n, 1024)
     for axis, note in {1: "a middle axis", 2: "the last axis but one", 3: "the last axis"}.items():
-        for op in "L1 L2 LogSum LogSumExp Max Mean Min Prod Sum SumSquare".split():
+        for op in ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]:
             yield case(f"Reduce{op}", note, [x], [axis])
         for op in "ArgMax", "ArgMin", "Hardmax", "LogSoftmax", "LpNormalization", "Softmax":
             yield case(op, note, [x], axis=axis)
@@ -148,9 +204,11 @@ def movement_cases(n: int) -> Iterator[Case]:
     yield case("Gather", "rows", [table, below(count, count)])
     yield case("GatherND", "rows", [table, below(count, count, 1)])
     yield case("GatherND", "values", [table, below(64, 16 * count, 2)])
-    yield case("MaxUnpool", "", [x, np.arange(x.size).reshape(x.shape) * 4], kernel_shape=[2, 2], strides=[2, 2])
+    yield case(
+        "MaxUnpool", "", [x, np.arange(x.size).reshape(x.shape) * 4], kernel_shape=[2, 2], strides=[2, 2]
+    )
     yield case("NonZero", "", [np.maximum(x, 0)])
-    yield case("OneHot", "", [below(64, count)], 64, np.float32([0, 1]))
+    yield case("OneHot", "", [below(64, count)], 64, np.array([0, 1], np.float32))
     yield case("Reshape", "", [x], [-1, 64])
     yield case("ReverseSequence", "", [normal(64, 16 * n, 256), below(64, 16 * n) + 1])
     yield case("Squeeze", "", [table[None]], [0])
@@ -162,7 +220,12 @@ def movement_cases(n: int) -> Iterator[Case]:
 
 
 def image_cases(n: int) -> Iterator[Case]:
-    x, volume, photo, line = normal(n, 64, 64, 64), normal(n, 8, 32, 32, 32), normal(n, 3, 300, 300), normal(64)
+    x, volume, photo, line = (
+        normal(n, 64, 64, 64),
+        normal(n, 8, 32, 32, 32),
+        normal(n, 3, 300, 300),
+        normal(64),
+    )
     for data, op in product((x.reshape(n, 64, -1), x, volume), ("AveragePool", "LpPool", "MaxPool")):
         ones = np.ones(data.ndim - 2, int)
         yield case(op, f"{len(ones)}-D, 2 by 2", [data], kernel_shape=2 * ones, strides=2 * ones)
@@ -182,9 +245,16 @@ def image_cases(n: int) -> Iterator[Case]:
     for data, mode in product((photo, x), ("nearest", "linear", "cubic")):
         note, side = f"{mode}, {data.shape[1]} channels", data.shape[2]
         turned = np.stack(np.meshgrid(*[np.linspace(-1, 1, side)] * 2), -1) @ [[0.98, 0.2], [-0.2, 0.98]]
-        yield case("GridSample", note, [data, np.float32([turned] * n)], mode=mode)
+        yield case("GridSample", note, [data, np.array([turned] * n, np.float32)], mode=mode)
         for scale in 0.5, 2:
-            yield case("Resize", f"{note}, by {scale}", [data], None, np.float32([1, 1, scale, scale]), mode=mode)
+            yield case(
+                "Resize",
+                f"{note}, by {scale}",
+                [data],
+                None,
+                np.array([1, 1, scale, scale], np.float32),
+                mode=mode,
+            )
     corners = uniform(100, 2) * 40
     regions = [x, np.hstack([corners, corners + 4 + uniform(100, 2) * 20]), below(n, 100)]
     for mode in "avg", "max":
@@ -221,8 +291,10 @@ def sequence_cases(n: int) -> Iterator[Case]:
     for note, (tokens, past) in {"one token": (1, 1024), "a prompt": (512, 0)}.items():
         new = [normal(n, tokens, count * 64) for count in (8, 4, 4)]
         caches = [normal(n, 4, past, 64) for _ in range(2)]
-        fed, total = [*new, *caches, np.int32([past + tokens - 1] * n)], np.int32(past + tokens)
-        yield case("com.microsoft.GroupQueryAttention", note, fed, total, outputs=3, num_heads=8, kv_num_heads=4)
+        fed, total = [*new, *caches, np.array([past + tokens - 1] * n, np.int32)], np.int32(past + tokens)
+        yield case(
+            "com.microsoft.GroupQueryAttention", note, fed, total, outputs=3, num_heads=8, kv_num_heads=4
+        )
     for op in "LayerNormalization", "RMSNormalization":
         yield case(op, "", [x], line)
     for op in "SkipLayerNormalization", "SkipSimplifiedLayerNormalization":
@@ -275,7 +347,8 @@ def least_times(one: Case) -> list[float]:
     """Return the seconds of ONNX Runtime and of fastops."""
     onnxruntime, (model, feed) = import_module("onnxruntime"), model_of(one)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    options.intra_op_num_threads = 1
+    onnxruntime.set_default_logger_severity(3)
     sessions = onnxruntime.InferenceSession(model, options), InferenceSession(model)
     right, found = (session.run(None, feed) for session in sessions)
     if not all(map(agree, found, right)):
@@ -313,7 +386,9 @@ def main() -> int:
         if speedup < options.under:
             print(f"| `{one.op}` | {one.note} | {theirs * 1e3:.3f} | {ours * 1e3:.3f} | {speedup:.2f}x |")
     losers = sum(speedup < TARGET for speedup in speedups)
-    print(f"\n{losers} of {len(speedups)} cases are under {TARGET}x. The median is {np.median(speedups):.2f}x.")
+    print(
+        f"\n{losers} of {len(speedups)} cases are under {TARGET}x. The median is {np.median(speedups):.2f}x."
+    )
     return int(failures > 0)
 
 

@@ -11,6 +11,7 @@ vision         convolution by FFT, template matching, CLAHE, Canny's edges and t
 enhancement    the loops of scikit-image's denoisers, ridge and edge detectors, rank filters and warps
 segmentation   runs of labels, the measures of regions, flooding and superpixels
 nn             matrix products, convolutions and the other layers of networks
+operators      the loops of ONNX's operators that are no such layers: recurrences, sampling, scatters
 quantized      layers on 8-bit integers, on weights of 4 or 8 bits, and on bfloat16
 tensor         elementwise arithmetic, elementary functions, transposes and copies
 fusion         stages of many filters and elementwise steps, run over tiles

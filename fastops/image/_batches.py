@@ -108,12 +108,19 @@ def _converted(
     return deliver(target, out)
 
 
-def widened(images: Array) -> Array:
-    """Return int16 or float16 as float32, which is exact, and any other array as it is."""
+def widened(images: Array, out: Array | None = None) -> Array:
+    """Return int16 or float16 as float32, which is exact, and any other array as it is.
+
+    Only float16 is converted in `out`.
+    """
     if not needs_conversion(images):
         return images
     values = not_lazy(images)
-    return _converted(values, _FROM_FLOAT16, FLOAT32) if values.dtype.kind == "f" else values.astype(FLOAT32)
+    return (
+        _converted(values, _FROM_FLOAT16, FLOAT32, out)
+        if values.dtype.kind == "f"
+        else values.astype(FLOAT32)
+    )
 
 
 def narrowed(values: Array, dtype: np.dtype[Any], out: Array | None = None) -> Array:

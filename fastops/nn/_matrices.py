@@ -151,12 +151,16 @@ class LinearWeights(PackedWeights):
         layer = drivers.PreparedLinear(rows, self.inputs or 1, self.outputs, activation)
         return partial(layer, x, self.packed(), self._bias, residual, out)
 
+    def operands(self) -> tuple[Array, Array | None]:
+        """Return the active tier's packed weight and the bias, for a driver that makes its own plan."""
+        return self.packed(), self._bias
+
     def prepared(
         self, rows: int, activation: ActivationSpec
     ) -> Callable[[Array, Array | None, Array], object]:
         """Return a function of (x, residual, out) that does what `bind_rows` binds. `inputs` is not 0."""
         layer = drivers.PreparedLinear(rows, self.inputs, self.outputs, activation)
-        packed, bias = self.packed(), self._bias
+        packed, bias = self.operands()
         return lambda x, residual, out: layer(x, packed, bias, residual, out)
 
 

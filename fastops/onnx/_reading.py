@@ -319,8 +319,16 @@ def read(source: Source, adjust: Callable[[Any], None] | None = None) -> Model:
     reader.add_contents(scope, graph)
     values = {one.name: scope.names[one.name] for one in graph.output}
     outputs = tuple(_argument(one, support.types.get(values[one.name])) for one in graph.output)
+    halves = {node.output for node in scope.nodes if node.dtype == np.float16}
+    widened = {
+        node.output: node.inputs[0]
+        for node in scope.nodes
+        if node.op in ("Cast", "CastLike") and node.inputs[0] in halves and node.dtype == FLOAT32
+    }
     for one in outputs:
-        if one.type == FLOAT16 and support.types.get(values[one.name]) in DTYPES:
+        if one.type == FLOAT16 and values[one.name] in widened:
+            values[one.name] = widened[values[one.name]]
+        elif one.type == FLOAT16 and support.types.get(values[one.name]) in DTYPES:
             name = reader.new_name(f"{one.name} as float16")
             values[one.name] = reader.add_cast(scope, values[one.name], name, FLOAT16)
     support.missing.update(

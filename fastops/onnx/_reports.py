@@ -17,7 +17,12 @@ from fastops.onnx._plan import Plan
 from fastops.onnx._workspace import Program
 from fastops.runtime.timing import seconds
 
-_SHOWN_AS = {"FusedAttention": "Attention", "Formula": "elementwise runs", "Rename": "Transpose"}
+_SHOWN_AS = {
+    "FusedAttention": "Attention",
+    "Formula": "elementwise runs",
+    "Piecewise": "elementwise runs",
+    "Rename": "Transpose",
+}
 _SLOWEST = 15  # nodes in a printed profile
 
 
@@ -26,7 +31,9 @@ def _operator(node: Node) -> str:
 
 
 def _fused(node: Node) -> str:
-    return "+".join(node.absorbed if node.op == "Formula" else (_operator(node), *node.absorbed))
+    return "+".join(
+        node.absorbed if node.op in ("Formula", "Piecewise") else (_operator(node), *node.absorbed)
+    )
 
 
 def _name(node: Node) -> str:

@@ -112,7 +112,7 @@ def clip(node: Node, x: Tensor, *limits: Tensor | None) -> Kernel:
     return _activation(node, x, limits, _clip)
 
 
-def plain_softmax(x: Array, axis: int, log: bool) -> Any:
+def _plain_softmax(x: Array, axis: int, log: bool) -> Any:
     """Return the softmax, or its logarithm, in any float dtype."""
     shifted = x - x.max(axis, keepdims=True)
     powers = elementwise.exp(shifted)
@@ -120,6 +120,14 @@ def plain_softmax(x: Array, axis: int, log: bool) -> Any:
         return powers / powers.sum(axis, keepdims=True)
     np.put_along_axis(powers, x.argmax(axis, keepdims=True), 0, axis)  # its 1 would swamp small terms
     return shifted - np.log1p(powers.sum(axis, keepdims=True))
+
+
+def softmax_into(x: Array, shape: tuple[int, int, int], log: bool, *, out: Array) -> None:
+    """Write the softmax, or its logarithm, along the middle axis of `shape`."""
+    if x.dtype == FLOAT32:
+        drivers.softmax(x, out=out, shape=shape, log=log)
+    else:
+        out.reshape(shape)[...] = _plain_softmax(x.reshape(shape), 1, log)
 
 
 def _hardmax(x: Array, out: Array) -> None:
@@ -133,13 +141,6 @@ def softmax(node: Node, x: Tensor) -> Kernel:
     first, log = axis_of(node.attributes["axis"], x.ndim), node.op == "LogSoftmax"
     end = x.ndim if node.version < 13 else first + 1
     shape = math.prod(x.shape[:first]), math.prod(x.shape[first:end]), math.prod(x.shape[end:])
-    if x.dtype == FLOAT32 and node.op != "Hardmax":
-        return Kernel(x.shape, calling(drivers.softmax, shape=shape, log=log))
-
-    def run(data: Array, *, out: Array) -> None:
-        if node.op == "Hardmax":
-            _hardmax(data.reshape(shape), out.reshape(shape))
-        else:
-            out.reshape(shape)[...] = plain_softmax(data.reshape(shape), 1, log)
-
-    return Kernel(x.shape, calling(run))
+    if node.op == "Hardmax":
+        return Kernel(x.shape, calling(lambda data, out: _hardmax(data.reshape(shape), out.reshape(shape))))
+    return Kernel(x.shape, calling(softmax_into, shape=shape, log=log))

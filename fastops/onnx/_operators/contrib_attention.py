@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import FLOAT32, Array
+from fastops._kernels.operators import drivers
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import by_place, number, other_than
 from fastops.onnx._operators.attention import bind_present, cached_tokens
 from fastops.onnx._operators.concat_slice_pad import with_length
 from fastops.onnx._operators.registry import Kernel, Signature, operator
-from fastops.onnx._operators.rotary import angles_at, by_heads, rotate
+from fastops.onnx._operators.rotary import by_heads
 from fastops.onnx._operators.scoring import Scoring, bind_heads
 from fastops.runtime.timing import Call
 
@@ -157,8 +158,10 @@ def _check_rotation(q: Shape, cos: Tensor | None, sin: Tensor | None, positions:
         raise ValueError(f"position_ids must have the shape {q[::2]}")
 
 
-def _rotated(node: Node, x: Array, angles: tuple[Array, Array]) -> Array:
-    rotate(x, *angles, node.attributes["rotary_interleaved"], out := np.empty(x.shape, FLOAT32))
+def _rotated(node: Node, x: Array, cos: Array, sin: Array, places: Array) -> Array:
+    drivers.rotate(
+        x, cos, sin, places, node.attributes["rotary_interleaved"], out := np.empty(x.shape, FLOAT32)
+    )
     return out
 
 
@@ -229,8 +232,8 @@ def group_query_attention(node: Node, query: Tensor, *others: Any) -> Kernel:
             places = np.add.outer(starts, np.arange(tokens))
             if positions:  # of which a prompt takes only the very first
                 places = places + inputs[9][:1, :1] if is_prompt else inputs[9][:, :tokens]
-            angles = angles_at(places, *inputs[7:9])
-            qs, ks = _rotated(node, qs, angles), _rotated(node, ks, angles)
+            angles = *inputs[7:9], np.ascontiguousarray(places, np.int64)
+            qs, ks = _rotated(node, qs, *angles), _rotated(node, ks, *angles)
         pasts, result = inputs[3:5] if past_key else (ks, vs), by_heads(result, q)
         for entry, (start, end) in enumerate(zip(starts, ends, strict=True)):
             one = slice(entry, entry + 1)

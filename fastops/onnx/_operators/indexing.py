@@ -9,6 +9,7 @@ import numpy as np
 
 from fastops._arrays import Array
 from fastops._kernels.nn import drivers
+from fastops._kernels.operators.drivers import keep_triangle
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import number, within
 from fastops.onnx._operators.concat_slice_pad import along, with_length
@@ -87,16 +88,8 @@ def triangle(node: Node, x: Tensor, k: Tensor | None = None) -> Kernel:
     if x.ndim < 2:
         raise ValueError("the input must be matrices")
     diagonal = max(-x.shape[-2], min(number(k, "k") if k else 0, x.shape[-1]))
-    (rows, columns), step = x.shape[-2:], x.dtype.itemsize
-    bits = np.dtype(f"i{step}")
-
-    def run(data: Array, *_: Array, out: Array) -> None:
-        above = np.arange(1 - rows, columns) - diagonal  # the mask's rows are windows on this line
-        line = -(above >= 0 if node.attributes["upper"] else above <= 0).astype(bits)  # all bits set, or none
-        mask = np.ndarray((rows, columns), bits, line, (rows - 1) * step, (-step, step))
-        np.bitwise_and(data.view(bits), mask, out=out.view(bits))
-
-    return Kernel(x.shape, calling(run))
+    upper = node.attributes["upper"]
+    return Kernel(x.shape, lambda out, inputs, _: partial(keep_triangle, inputs[0], diagonal, upper, out))
 
 
 @operator("CumProd", reads=(1,))

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.nn import drivers
+from fastops._kernels.operators.drivers import best_places
 from fastops.onnx._graph import Node, Tensor
 from fastops.onnx._operators.arguments import number
 from fastops.onnx._operators.concat_slice_pad import with_length
@@ -15,31 +16,19 @@ from fastops.onnx._operators.registry import Kernel, around, axis_of, operator
 from fastops.runtime.timing import Call
 
 
-def _sorted_places(rows: Array, largest: bool) -> Array:
-    if largest:  # mirrored before and after the sort, which keeps ties in their order
-        return np.asarray(rows.shape[-1] - 1 - rows[..., ::-1].argsort(-1, "stable")[..., ::-1])
-    return rows.argsort(-1, "stable")
-
-
-def _best_places(rows: Array, count: int, largest: bool) -> Array:
-    """Return the indices of the best values along the last axis, for any dtype.
-
-    Rounding to float32 keeps their order. So it picks the same ones, unless it makes a tie at the cut.
-    """
-    rounded, picked = rows.astype(FLOAT32, "C"), min(count + 1, rows.shape[-1])
-    values, places = (np.empty((*rows.shape[:-1], picked), dtype) for dtype in (FLOAT32, np.int64))
-    drivers.top_k(rounded, values, places, around(rows.shape, rows.ndim - 1), picked, largest)
-    tied = (values[..., -1] == values[..., count - 1]) & (picked > count)
-    if (rounded[tied].astype(rows.dtype) != rows[tied]).any():
-        places[tied] = _sorted_places(rows[tied], largest)[..., :picked]
-    order = _sorted_places(np.take_along_axis(rows, places[..., :count], -1), largest)
-    return np.take_along_axis(places, order, -1)
+def _in_64_bits(rows: Array) -> Array:
+    """Return contiguous int64 or float64 that are in the order of the given values."""
+    if rows.dtype == np.uint64:
+        rows = (rows ^ np.uint64(2**63)).view(np.int64)
+    return np.ascontiguousarray(rows, np.float64 if rows.dtype.kind == "f" else np.int64)
 
 
 def _top_k(
     x: Array, values: Array | None, places: Array | None, axis: int, count: int, largest: bool
 ) -> None:
-    found = _best_places(x.swapaxes(axis, -1), count, largest).swapaxes(axis, -1)
+    rows = _in_64_bits(x.swapaxes(axis, -1))
+    best_places(rows, found := np.empty((*rows.shape[:-1], count), np.int64), largest)
+    found = found.swapaxes(axis, -1)
     if values is not None:
         values[...] = np.take_along_axis(x, found, axis)
     if places is not None:

@@ -1,7 +1,8 @@
 """LSTM, GRU and RNN.
 
 One matrix product projects the inputs of all time steps. Each step then adds the state's product to that, and
-computes the new states from the sums in one fused stage.
+computes the new states from the sums. A driver runs all steps of the usual cells. With a clip, peepholes,
+coupled gates, a rare function or quantized weights, Python starts each step, whose gates are one fused stage.
 
 An LSTM with the attribute "quantized" has bytes for W and R, with their last two axes swapped, and a scale
 and a zero point for each as four more inputs.
@@ -14,8 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from fastops._arrays import FLOAT32, Array
+from fastops._arrays import FLOAT32, Array, output_for
 from fastops._fusion.prepared import prepare
+from fastops._kernels.operators import drivers
 from fastops.nn._activations import activation_spec
 from fastops.nn._block_weights import BlockWeights, by_output
 from fastops.nn._matrices import LinearWeights
@@ -42,6 +44,7 @@ _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
     "softsign": (lambda x: x / (1.0 + np.abs(x)), ()),
     "softplus": (lambda x: np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x))), ()),
 }
+_COMPILED = {name: activation_spec(name) for name in ("relu", "sigmoid", "tanh")}
 _GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 _FUNCTIONS = {"LSTM": ("sigmoid", "tanh", "tanh"), "GRU": ("sigmoid", "tanh"), "RNN": ("tanh",)}
 _BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
@@ -205,7 +208,7 @@ def _one_product(node: Node, cell: _Cell, old: Array, new: Array, peepholes: Arr
     return lambda projected: (product(h, projected, sums), finish())
 
 
-def _gru(_: Node, cell: _Cell, old: Array, new: Array, peepholes: None) -> Step:
+def _gru(_: Node, cell: _Cell, old: Array, new: Array, peepholes: Array | None) -> Step:
     h, (batch, hidden) = old[0], old.shape[1:]
     products = [one.prepared(batch, _IDENTITY) for one in cell.states]
     sums = [np.empty((batch, one.outputs), FLOAT32) for one in cell.states]
@@ -230,32 +233,51 @@ def _gru(_: Node, cell: _Cell, old: Array, new: Array, peepholes: None) -> Step:
     return step
 
 
-def _scan(
-    steps: Sequence[Step], projected: Array, states: Array, y: Array | None, ended: Array | None
-) -> Array:
-    """Run the time steps in order, which take turns between two sets of states, and return the last states.
+def _stepped(
+    steps: Sequence[Step],
+    states: Array,
+    projected: Array,
+    lengths: Array | None,
+    y: Array | None,
+    backwards: bool,
+) -> None:
+    """Advance `states[0]` over the time steps, which take turns between the two sets of states.
 
-    Where `ended[time]` is true, the states stay and the output is zero.
+    Beyond the end of a sequence, its states stay and its output is zero.
     """
-    hidden = states[1, 0], states[0, 0]
-    for time, given in enumerate(projected):
-        steps[turn := time % 2](given)
+    times = range(len(projected))[:: -1 if backwards else 1]
+    ended = None if lengths is None else (np.arange(len(times))[:, None] >= lengths)[..., None]
+    for done, time in enumerate(times):
+        steps[turn := done % 2](projected[time])
         if ended is not None:
             np.copyto(states[1 - turn], states[turn], where=ended[time])
         if y is not None:
-            y[time] = hidden[turn]
+            y[time] = states[1 - turn, 0]
     if y is not None and ended is not None:
         np.copyto(y, 0, where=ended)
-    return states[len(projected) % 2]  # type: ignore[no-any-return]
+    states[0] = states[len(times) % 2]
 
 
-def _ended(lengths: Array | None, steps: int, order: slice) -> Array | None:
-    """Return whether each time step, in running order, is beyond each sequence; None if none is."""
+def _bind_steps(node: Node, cell: _Cell, states: Array, peepholes: Array | None) -> Callable[..., None]:
+    """Return a function that advances `states[0]`, given the last four arguments of `_stepped`."""
+    plain = all(one.name in _COMPILED and one.clip is None for one in cell.functions)
+    layers = [one.operands() for one in cell.states if isinstance(one, LinearWeights)]
+    if plain and layers and peepholes is None and not node.attributes.get("input_forget"):
+        functions = [_COMPILED[one.name] for one in cell.functions]
+        return partial(drivers.run_recurrence, layers, functions, states[0])
+    make_step = _gru if node.op == "GRU" else _one_product
+    return partial(
+        _stepped, [make_step(node, cell, states[i], states[1 - i], peepholes) for i in (0, 1)], states
+    )
+
+
+def _uneven(lengths: Array | None, steps: int) -> Array | None:
+    """Check the sequences' lengths, and return them unless all are whole."""
     if lengths is None or (lengths == steps).all():
         return None
     if lengths.min() < 0 or lengths.max() > steps:
         raise ValueError(f"sequence_lens must be from 0 to {steps}")
-    return (np.arange(steps)[order, None] >= lengths)[..., None]
+    return lengths
 
 
 def _bind_direction(
@@ -264,30 +286,26 @@ def _bind_direction(
     """Bind one direction. The arrays are time-major, and all inputs and outputs have their places."""
     x, lengths, (count, batch, _) = inputs[0], inputs[4], inputs[0].shape
     *initial, peepholes = (None if one is None else one[direction] for one in inputs[5:8])
-    order = slice(None, None, -1 if _BACKWARDS[node.attributes["direction"]][direction] else 1)
+    backwards = _BACKWARDS[node.attributes["direction"]][direction]
     states = np.empty((2, len(out) - 1, batch, cell.states[0].inputs), FLOAT32)
-    make_step = _gru if node.op == "GRU" else _one_product
-    steps = [
-        make_step(node, cell, states[turn], states[1 - turn], peepholes) for turn in range(min(count, 2))
-    ]
-    project, y = (
+    advance, project = (
+        _bind_steps(node, cell, states, peepholes),
         cell.inputs.prepared(count * batch, _IDENTITY),
-        None if out[0] is None else out[0][order, direction],
     )
+    y = None if out[0] is None else out[0][:, direction]
     starts = [(state, 0 if one is None else one) for state, one in zip(states[0], initial, strict=False)]
     ends = [(one[direction], place) for place, one in enumerate(out[1:]) if one is not None]
 
     def run() -> None:
-        project(
-            np.ascontiguousarray(x), None, projected := np.empty((count, batch, cell.inputs.outputs), FLOAT32)
-        )
+        projected = output_for(None, (count, batch, cell.inputs.outputs), FLOAT32)
+        project(np.ascontiguousarray(x), None, projected)
         for state, start in starts:
             state[...] = start
-        last = _scan(steps, projected[order], states, y, ended := _ended(lengths, count, order))
-        if ended is not None:
-            last[:, lengths == 0] = 0
+        advance(projected, uneven := _uneven(lengths, count), y, backwards)
+        if uneven is not None:
+            states[0][:, uneven == 0] = 0
         for end, place in ends:
-            end[...] = last[place]
+            end[...] = states[0, place]
 
     return run
 

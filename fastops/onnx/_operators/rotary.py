@@ -1,46 +1,14 @@
 """Rotary position embeddings."""
 
-from typing import Any
+import math
 
 import numpy as np
 
 from fastops._arrays import Array
-from fastops._fusion.prepared import prepare
+from fastops._kernels.operators import drivers
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import other_than
 from fastops.onnx._operators.registry import Kernel, Signature, calling, operator
-
-_LARGE = 1 << 13  # pairs; with fewer, a model's layers would not win back the millisecond of a new schedule
-
-
-def _turned(_: None, real: Any, imaginary: Any, cos: Any, sin: Any) -> tuple[Any, Any]:
-    return real * cos - imaginary * sin, real * sin + imaginary * cos
-
-
-def rotate(x: Array, cos: Array, sin: Array, interleaved: bool, out: Array) -> None:
-    """Rotate the leading pairs of (batch, heads, tokens, depth) by angles of (batch, tokens, pairs)."""
-    pairs, cos, sin = cos.shape[-1], cos[:, None], sin[:, None]
-    end = 2 * pairs
-    first, second = (
-        (np.s_[..., 0:end:2], np.s_[..., 1:end:2])
-        if interleaved
-        else (np.s_[..., :pairs], np.s_[..., pairs:end])
-    )
-    inputs, outs = (x[first], x[second], cos, sin), (out[first], out[second])
-    if outs[0].size >= _LARGE:
-        prepare(_turned, None, inputs, outs)(*inputs, *outs)
-    else:
-        outs[0][...], outs[1][...] = _turned(None, *inputs)
-    out[..., end:] = x[..., end:]
-
-
-def angles_at(positions: Array, cos: Array, sin: Array) -> tuple[Array, Array]:
-    """Return the rows of the tables for `positions`."""
-    if positions.size and not 0 <= positions.min() <= positions.max() < len(cos):
-        raise ValueError(
-            f"the positions run from {positions.min()} to {positions.max()}, but cos_cache has {len(cos)}"
-        )
-    return cos[positions], sin[positions]
 
 
 def by_heads(array: Array, shape: Shape) -> Array:
@@ -75,8 +43,11 @@ def rotary_embedding(
         raise ValueError(f"there must be a position or an angle for each of {shape[::2]} tokens")
 
     def run(data: Array, cosines: Array, sines: Array, places: Array | None = None, *, out: Array) -> None:
-        angles = (cosines, sines) if places is None else angles_at(places, cosines, sines)
-        rotate(by_heads(data, shape), *angles, node.attributes["interleaved"], by_heads(out, shape))
+        if places is None:  # each token has its own row of the tables
+            places = np.arange(math.prod(cos.shape[:2]), dtype=np.int64).reshape(cos.shape[:2])
+            cosines, sines = (one.reshape(places.size, cos.shape[2]) for one in (cosines, sines))
+        interleaved = node.attributes["interleaved"]
+        drivers.rotate(by_heads(data, shape), cosines, sines, places, interleaved, by_heads(out, shape))
 
     return Kernel(x.shape, calling(run))
 
@@ -108,7 +79,8 @@ def contrib_rotary_embedding(node: Node, x: Tensor, positions: Tensor, cos: Tens
         raise ValueError(f"position_ids must be one number, or have the shape {shape[::2]}")
 
     def run(data: Array, places: Array, cosines: Array, sines: Array, *, out: Array) -> None:
-        angles = angles_at(places + np.arange(shape[2])[None] if consecutive else places, cosines, sines)
-        rotate(by_heads(data, shape), *angles, node.attributes["interleaved"], by_heads(out, shape))
+        places = places + np.arange(shape[2])[None] if consecutive else places
+        interleaved = node.attributes["interleaved"]
+        drivers.rotate(by_heads(data, shape), cosines, sines, places, interleaved, by_heads(out, shape))
 
     return Kernel(x.shape, calling(run))

@@ -6,13 +6,14 @@ from functools import partial
 import numpy as np
 
 from fastops._arrays import FLOAT64, Array
-from fastops.onnx._graph import Node, Tensor, checked_shape
+from fastops._kernels.operators import drivers
+from fastops.onnx._graph import MOST_PLACES, Node, Shape, Tensor
 from fastops.onnx._operators.arguments import number, numbers, unknown_choice, within
 from fastops.onnx._operators.concat_slice_pad import with_length
 from fastops.onnx._operators.registry import Kernel, axis_of, calling, operator
 
 _REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
-_WIDE = 256  # values; `ufunc.at` takes longer over such a row than a call from Python does
+_REDUCED = {np.dtype(name) for name in ("float32", "float64", "int64")}  # the driver's dtypes
 
 _scattering = partial(
     operator, lacks=lambda node, _: unknown_choice(node, {"reduction": ("none", "mean", *_REDUCTIONS)})
@@ -38,25 +39,31 @@ def _average_into(target: Array, places: Array, values: Array) -> None:
     target[touched] = means
 
 
-def _scatter(node: Node, target: Array, places: Array, values: Array) -> None:
+def _scatter(reduction: str, target: Array, places: Array, values: Array) -> None:
     """Write or reduce the rows of the matrix `values` into the rows `places` of the matrix `target`."""
-    reduction = node.attributes.get("reduction", "none")
+    length, width = target.shape
     if reduction == "mean":
         if target.dtype == bool:
             raise ValueError("booleans have no mean")
-        return _average_into(target, places, values)
-    width = target.shape[1]
-    if reduction != "none" and width >= _WIDE:
-        for row, new in zip(map(target.__getitem__, places.tolist()), values, strict=True):
-            _REDUCTIONS[reduction](row, new, out=row)
-    elif reduction != "none":  # `at` is many times faster on vectors
-        places = places if width == 1 else np.add.outer(places * width, np.arange(width)).reshape(-1)
+        _average_into(target, _positive(places, length), values)
+    elif reduction == "none" or target.dtype in _REDUCED:
+        rows = places.astype(np.int64, copy=False)
+        if not drivers.scatter_rows(target, rows, values, drivers.REDUCTIONS[reduction]):
+            within(places, length)
+    else:  # `at` is many times faster on vectors
+        places = np.add.outer(_positive(places, length) * width, np.arange(width)).reshape(-1)
         _REDUCTIONS[reduction].at(target.reshape(-1), places, values.reshape(-1))
-    elif width == 1:
-        target[:, 0][places] = values[:, 0]
-    else:
-        target[places] = values
-    return None
+
+
+def _row_numbers(coordinates: Array, shape: Shape) -> Array:
+    """Return the number of each row of coordinates. Single ones are left for `_scatter` to check."""
+    if coordinates.shape[1] == 1:
+        return coordinates[:, 0]
+    places = np.zeros(len(coordinates), np.int64)
+    for column, length in zip(coordinates.T, shape, strict=False):
+        places *= length
+        places += _positive(column, length)
+    return places
 
 
 @_scattering("ScatterND")
@@ -66,15 +73,12 @@ def scatter_nd(node: Node, x: Tensor, indices: Tensor, updates: Tensor) -> Kerne
     depth, count = indices.shape[-1], math.prod(indices.shape[:-1])
     if updates.shape != (shape := (*indices.shape[:-1], *x.shape[depth:])):
         raise ValueError(f"updates must have the shape {shape}")
-    width = math.prod(x.shape[depth:])
+    width, reduction = math.prod(x.shape[depth:]), node.attributes.get("reduction", "none")
 
     def run(data: Array, coordinates: Array, values: Array, *, out: Array) -> None:
         out[...] = data
-        places = np.zeros(count, np.intp)
-        for column, length in zip(coordinates.reshape(count, depth).T, x.shape, strict=False):
-            places *= length
-            places += _positive(column, length)
-        _scatter(node, out.reshape(-1, width), places, values.reshape(count, width))
+        places = _row_numbers(coordinates.reshape(count, depth), x.shape)
+        _scatter(reduction, out.reshape(-1, width), places, values.reshape(count, width))
 
     return Kernel(x.shape, calling(run))
 
@@ -86,6 +90,7 @@ def scatter_elements(node: Node, x: Tensor, indices: Tensor, updates: Tensor) ->
         raise ValueError(f"indices must have the axes of data, and be no longer on any but axis {axis}")
     if updates.shape != indices.shape:
         raise ValueError(f"updates must have the shape {indices.shape}")
+    reduction = node.attributes.get("reduction", "none")
     strides = [math.prod(x.shape[other + 1 :]) for other in range(x.ndim)]
 
     def run(data: Array, along_axis: Array, values: Array, *, out: Array) -> None:
@@ -94,7 +99,7 @@ def scatter_elements(node: Node, x: Tensor, indices: Tensor, updates: Tensor) ->
         for other, positions in enumerate(np.indices(indices.shape, sparse=True)):
             if other != axis:
                 places += positions * strides[other]
-        _scatter(node, out.reshape(-1, 1), places.reshape(-1), values.reshape(-1, 1))
+        _scatter(reduction, out.reshape(-1, 1), places.reshape(-1), values.reshape(-1, 1))
 
     return Kernel(x.shape, calling(run))
 
@@ -119,8 +124,13 @@ def update_cache(node: Node, cache: Tensor, update: Tensor, starts: Tensor | Non
         for entry, first in enumerate([0] * len(out) if firsts is None else firsts.tolist()):
             if node.attributes["mode"] == "linear" and not 0 <= first <= room - count:
                 raise ValueError(f"write_indices has {first}, but {count} values must fit in {room}")
-            places = (first % room + np.arange(count)) % room
-            out[entry].swapaxes(0, axis - 1)[places] = new[entry].swapaxes(0, axis - 1)
+            start, target, source = (
+                first % room,
+                out[entry].swapaxes(0, axis - 1),
+                new[entry].swapaxes(0, axis - 1),
+            )
+            fits = min(count, room - start)
+            target[start : start + fits], target[: count - fits] = source[:fits], source[fits:]
 
     return Kernel(cache.shape, calling(run))
 
@@ -152,8 +162,8 @@ def max_unpool(node: Node, x: Tensor, indices: Tensor, output_shape: Tensor | No
     shape = numbers(output_shape, "output_shape") if output_shape else (*x.shape[:2], *lengths)
 
     def run(values: Array, places: Array, *_: Array, out: Array) -> None:
-        out.fill(0)
-        out.reshape(-1)[within(places, out.size)] = values
+        out.view(np.uint8).fill(0)  # which is a memset
+        _scatter("none", out.reshape(-1, 1), places.reshape(-1), values)
 
     return Kernel(shape, calling(run))
 
@@ -173,16 +183,17 @@ def add_blocks(node: Node, x: Tensor, image_shape: Tensor, block_shape: Tensor) 
     if x.ndim != 3 or x.shape[1] % math.prod(block) or x.shape[2] != math.prod(counts):
         raise ValueError(f"the input must be (batch, channels * {math.prod(block)}, {math.prod(counts)})")
     planes = x.shape[0], x.shape[1] // math.prod(block)
-    whole = checked_shape((*planes, *padded))
+    axes: list[tuple[int, ...]] = [(1, 1, 1, 1, 1, 0)] * (rank == 1)
+    axes += zip(lengths, block, counts, strides, dilations, pads, strict=False)
+    if max(*padded, *strides, *dilations) > MOST_PLACES:
+        raise ValueError(f"a padded length, a stride or a dilation is beyond the limit of {MOST_PLACES:,}")
 
     def run(columns: Array, *_: Array, out: Array) -> None:
-        sums, columns = np.zeros(whole, x.dtype), columns.reshape(*planes, *block, *counts)
-        for tap in np.ndindex(block):
-            starts = tuple(
-                slice(at * step, None, stride)
-                for at, step, stride in zip(tap, dilations, strides, strict=True)
-            )
-            sums[:, :, *starts][:, :, *map(slice, counts)] += columns[:, :, *tap]
-        out[...] = sums[:, :, *(slice(pad, pad + length) for pad, length in zip(pads, lengths, strict=False))]
+        if x.dtype in _REDUCED:
+            drivers.add_blocks(columns, out, math.prod(planes), axes)
+        else:
+            sums = np.empty(out.shape, np.int64)
+            drivers.add_blocks(columns.astype(np.int64), sums, math.prod(planes), axes)
+            out[...] = sums
 
     return Kernel((*planes, *lengths), calling(run))

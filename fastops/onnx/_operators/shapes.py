@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from fastops import formats
-from fastops._arrays import Array
+from fastops._arrays import FLOAT32, Array
+from fastops.image._batches import narrowed, widened
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import (
     axes_given,
@@ -18,7 +19,7 @@ from fastops.onnx._operators.arguments import (
     numbers,
     unknown_choice,
 )
-from fastops.onnx._operators.registry import Kernel, calling, costs_as, operator
+from fastops.onnx._operators.registry import Kernel, as_stored, calling, costs_as, operator
 from fastops.runtime.timing import Call
 
 
@@ -103,10 +104,14 @@ def constant_of_shape(node: Node, shape: Tensor) -> Kernel:
 def eye_like(node: Node, x: Tensor) -> Kernel:
     if x.ndim != 2:
         raise ValueError("the input must be a matrix")
-    rows, columns = x.shape
-    return Kernel(
-        x.shape, calling(lambda _, out: np.copyto(out, np.eye(rows, columns, node.attributes["k"], bool)))
-    )
+    (rows, columns), k = x.shape, node.attributes["k"]
+    first, count = max(k, -k * columns), max(min(rows + min(k, 0), columns - max(k, 0)), 0)
+
+    def run(_: Array, *, out: Array) -> None:
+        out.view(np.uint8).fill(0)  # which is a memset
+        out.reshape(-1)[first :: columns + 1][:count] = 1
+
+    return Kernel(x.shape, calling(run))
 
 
 @operator("Range", reads=(0, 1, 2))
@@ -152,11 +157,21 @@ def transpose(node: Node, x: Tensor) -> Kernel:
     return Kernel(tuple(x.shape[axis] for axis in order), bind)
 
 
+def _convert_float16(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+    source, target = (as_stored(one, channels_last).reshape(-1) for one in (inputs[0], out))
+    return (
+        partial(widened, source, target)
+        if out.dtype == FLOAT32
+        else partial(narrowed, source, out.dtype, target)
+    )
+
+
 @operator("Cast", "CastLike")
 def cast(node: Node, x: Tensor) -> Kernel:
     if x.dtype == node.dtype:
         return Kernel(x.shape, None)
-    return Kernel(x.shape, _copy, costs_as("elementwise", x.shape))
+    bind = _convert_float16 if {x.dtype.char, node.dtype.char} == {"e", "f"} else _copy
+    return Kernel(x.shape, bind, costs_as("elementwise", x.shape))
 
 
 @operator(
@@ -201,10 +216,13 @@ def reverse_sequence(node: Node, x: Tensor, lengths: Tensor) -> Kernel:
         raise ValueError("the batch and time must be the first two axes, with a length for each batch entry")
 
     def run(data: Array, counts: Array, *, out: Array) -> None:
-        entries = zip(data.swapaxes(0, batch_axis), counts.tolist(), out.swapaxes(0, batch_axis), strict=True)
-        for source, count, target in entries:
-            if not 0 <= count <= len(source):
-                raise ValueError(f"sequence_lens has {count}, but there are {len(source)} time steps")
-            target[:count], target[count:] = source[:count][::-1], source[count:]
+        steps, batch = x.shape[time_axis], len(counts)
+        if not 0 <= counts.min() <= counts.max() <= steps:
+            count = counts.min() if counts.min() < 0 else counts.max()
+            raise ValueError(f"sequence_lens has {count}, but there are {steps} time steps")
+        times, entries = np.arange(steps)[:, None], np.arange(batch)
+        times = np.where(times < counts, counts - 1 - times, times)
+        rows = times * batch + entries if batch_axis else (entries * steps + times).T
+        data.reshape(steps * batch, -1).take(rows.reshape(-1), 0, out.reshape(steps * batch, -1), "wrap")
 
     return Kernel(x.shape, calling(run))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from fastops._arrays import Array
+from fastops._arrays import FLOAT64, Array
 from fastops.onnx._graph import Node, Shape, Tensor
 from fastops.onnx._operators.arguments import dtype_attribute, number
 from fastops.onnx._operators.concat_slice_pad import with_length
@@ -81,7 +81,11 @@ def stft(
 
     def run(signal: Array, _: Array, weights: Array | None = None, *__: Array, out: Array) -> None:
         frames = sliding_window_view(_numbers(signal.reshape(shape)), length, 1)[:, ::step]
-        _numbers(out)[...] = _TRANSFORMS[False, onesided](frames if weights is None else frames * weights)
+        if weights is not None:
+            # Products that are rounded to float32 cancel exactly in some bins of a constant frame, and
+            # the phase that vocoders take from those, atan(0 / 0), is NaN.
+            frames = frames * weights.astype(FLOAT64)
+        _numbers(out)[...] = _TRANSFORMS[False, onesided](frames)
 
     bins = length // 2 + 1 if onesided else length
     return Kernel((shape[0], (shape[1] - length) // step + 1, bins, 2), calling(run))

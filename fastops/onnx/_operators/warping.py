@@ -1,92 +1,37 @@
 """Operators that read images between their pixels: GridSample, DeformConv and RoiAlign."""
 
 import math
-from collections.abc import Sequence
-from functools import reduce
-from itertools import product
-from typing import Any
 
 import numpy as np
 
-from fastops import formats
-from fastops._arrays import Array
+from fastops._arrays import FLOAT64, Array, output_for
+from fastops._kernels.operators import drivers
 from fastops.onnx._graph import MOST_PLACES, Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import by_place, numbers, unknown_choice
 from fastops.onnx._operators.matmul import multiply
 from fastops.onnx._operators.registry import Kernel, calling, operator
 
-Tap = tuple[Array, Any]  # indices and their weights
-
 _TAPS = {"nearest": 1, "linear": 2, "bilinear": 2, "cubic": 4, "bicubic": 4}
-_CUBIC = -0.75  # Keys' parameter
-_FAR = 2**30  # pixels; coordinates are clipped to this, so that they convert to integers
-_POINTS, _BLOCK = (
-    2**14,
-    2**16,
-)  # points, and values in all their channels, that are sampled at once: within L2
-
-
-def _weights(taps: int, t: Array) -> list[Any]:
-    """Return the weights of the taps around a point that is `t` beyond a pixel."""
-    if taps == 2:
-        return [1 - t, t]
-    near = [((_CUBIC + 2) * d - (_CUBIC + 3)) * d * d + 1 for d in (t, 1 - t)]
-    return [_CUBIC * t * (1 - t) ** 2, *near, _CUBIC * (1 - t) * t * t]
-
-
-def _padded(node: Node, pixels: Array, length: int, outside: int) -> Array:
-    """Return the pixels that stand for `pixels` under the padding mode, with `outside` for a zero."""
-    mode = node.attributes.get("padding_mode", "zeros")
-    if mode == "zeros":
-        return np.where(pixels.view(np.uintp) < length, pixels, outside)
-    if mode == "border":
-        return pixels.clip(0, length - 1)
-    repeated = not node.attributes["align_corners"]  # whether the edge's pixel is seen twice
-    period = max(2 * (length - 1 + repeated), 1)
-    pixels = pixels % period
-    return np.where(pixels < length, pixels, period - repeated - pixels)
-
-
-def _in_pixels(node: Node, points: Array, lengths: Sequence[int]) -> list[Array]:
-    """Return the coordinates along each axis of points that are given as (x, y, z), each from -1 to 1."""
-    pairs = zip(points.T[::-1] + 1, lengths, strict=True)
-    if node.attributes["align_corners"]:
-        return [unit / 2 * (length - 1) for unit, length in pairs]
-    return [(unit * length - 1) / 2 for unit, length in pairs]
-
-
-def _taps(node: Node, places: Sequence[Array], lengths: Sequence[int]) -> list[Tap]:
-    """Return the taps of points in a flattened image. An index beyond the image stands for a zero."""
-    taps, size, axes = _TAPS[node.attributes.get("mode", "linear")], math.prod(lengths), []
-    for axis, length in enumerate(lengths):
-        place, stride = places[axis].clip(-_FAR, _FAR), math.prod(lengths[axis + 1 :])
-        whole = np.rint(place) if taps == 1 else np.floor(place)
-        first = np.fmax(whole, -_FAR).astype(np.intp) - (taps == 4)  # a NaN counts as far outside
-        weights = [1] if taps == 1 else _weights(taps, place - whole)
-        axes.append([(_padded(node, first + i, length, size) * stride, one) for i, one in enumerate(weights)])
-    return [
-        (reduce(np.add, (tap[0] for tap in corner)), reduce(np.multiply, (tap[1] for tap in corner)))
-        for corner in product(*axes)
-    ]
-
-
-def _sample(planes: Array, taps: Sequence[Tap], out: Array) -> None:
-    """Set `out` to the weighted sum of the taps in each plane, whose last value is the zero outside it."""
-    count = max(_BLOCK // out.shape[1], 1)
-    for first in range(0, len(planes), count):
-        some, total = planes[first : first + count], None
-        for indices, weights in taps:
-            term = some.take(indices, 1, mode="clip")
-            if len(taps) > 1:
-                term *= weights
-            total = term if total is None else np.add(total, term, out=total)
-        out[first : first + count] = total
+_EXACT = 2**24  # float32 holds every integer up to this
+_BILINEAR_AT_PIXELS = _TAPS["linear"], drivers.PADDINGS["zeros"], drivers.UNITS["pixels"]
 
 
 def _lacks_mode(node: Node, _: object) -> str | None:
     if node.dtype.kind in "biu" and node.attributes["mode"] != "nearest":
         return f"interpolation of {node.dtype}"
-    return unknown_choice(node, {"mode": _TAPS, "padding_mode": ("zeros", "border", "reflection")})
+    return unknown_choice(node, {"mode": _TAPS, "padding_mode": drivers.PADDINGS})
+
+
+def _sample_integers(images: Array, points: Array, out: Array, *how: int) -> None:
+    """Sample an image of the pixels' numbers, in which 0 is outside, and then take those pixels."""
+    size = math.prod(images.shape[2:])
+    dtype = points.dtype if size <= _EXACT else FLOAT64
+    numbered = np.arange(1, size + 1, dtype=dtype).reshape(1, 1, *images.shape[2:])
+    chosen = np.empty(points.shape[1], dtype)
+    for image, some, result in zip(images, points, out, strict=True):
+        drivers.sample_points(numbered, some[None].astype(dtype), chosen, *how)
+        taken = image.reshape(len(image), size)[:, chosen.astype(np.intp) - 1]
+        result[...] = (taken * (chosen > 0)).reshape(result.shape)
 
 
 @operator("GridSample", lacks=_lacks_mode, limits="linear and cubic take floats")
@@ -97,15 +42,18 @@ def grid_sample(node: Node, x: Tensor, grid: Tensor) -> Kernel:
     if grid.ndim != x.ndim or (grid.shape[0], grid.shape[-1]) != (x.shape[0], len(lengths)):
         raise ValueError(f"grid must have the axes and the batch of X, and {len(lengths)} coordinates")
 
+    how = (
+        _TAPS[node.attributes["mode"]],
+        drivers.PADDINGS[node.attributes["padding_mode"]],
+        drivers.UNITS["centres" if node.attributes["align_corners"] else "edges"],
+    )
+
     def run(images: Array, grids: Array, *, out: Array) -> None:
-        planes = np.zeros((x.shape[1], math.prod(lengths) + 1), x.dtype)
-        for image, points, result in zip(images, grids, out, strict=True):
-            planes[:, :-1] = image.reshape(len(planes), -1)
-            points, result = points.reshape(-1, len(lengths)), result.reshape(len(planes), -1)
-            for some in (slice(first, first + _POINTS) for first in range(0, len(points), _POINTS)):
-                _sample(
-                    planes, _taps(node, _in_pixels(node, points[some], lengths), lengths), result[:, some]
-                )
+        points = grids.reshape(len(images), -1, len(lengths))[..., ::-1]  # they are given as (x, y, z)
+        if x.dtype.kind == "f":
+            drivers.sample_points(images, points.astype(x.dtype, copy=False), out, *how)
+        else:
+            _sample_integers(images, points, out, *how)
 
     return Kernel((*x.shape[:2], *grid.shape[1:-1]), calling(run))
 
@@ -147,14 +95,15 @@ def deformable_conv(node: Node, x: Tensor, w: Tensor, offset: Tensor, *others: T
     patches = checked_shape((fields, channels // fields, math.prod(window) * math.prod(size)))
 
     def run(images: Array, filters: Array, offsets: Array, *rest: Array, out: Array) -> None:
-        (biases, masks), samples = by_place(rest, 2), np.empty(patches, x.dtype)
-        planes = np.zeros((*patches[:2], math.prod(lengths) + 1), x.dtype)
+        (biases, masks), samples = by_place(rest, 2), output_for(None, patches, x.dtype)
+        places = np.empty((fields, 2, *window, *size), x.dtype)
+        points = places.reshape(fields, 2, -1).swapaxes(1, 2)
         for entry in range(batch):
-            planes[..., :-1] = images[entry].reshape(*patches[:2], -1)
-            for field, shifts in enumerate(offsets[entry].reshape(fields, *window, 2, *size)):
-                down = shifts[:, :, 0] + rows[:, None, :, None].astype(x.dtype)
-                across = shifts[:, :, 1] + columns[:, None].astype(x.dtype)
-                _sample(planes[field], _taps(node, (down.ravel(), across.ravel()), lengths), samples[field])
+            shifts = offsets[entry].reshape(fields, *window, 2, *size)
+            np.add(shifts[:, :, :, 0], rows[:, None, :, None].astype(x.dtype), out=places[:, 0])
+            np.add(shifts[:, :, :, 1], columns[:, None].astype(x.dtype), out=places[:, 1])
+            planes = images[entry].reshape(*patches[:2], *lengths)
+            drivers.sample_points(planes, points, samples, *_BILINEAR_AT_PIXELS)
             if masks is not None:
                 samples *= masks[entry].reshape(fields, 1, -1)
             matrices = filters.reshape(groups, len(filters) // groups, -1)
@@ -176,63 +125,46 @@ def affine_grid(node: Node, theta: Tensor, size: Tensor) -> Kernel:
         )
 
     def run(matrices: Array, _: Array, *, out: Array) -> None:
-        columns = np.expand_dims(matrices, tuple(range(1, rank + 1)))
-        total = columns[..., -1]
-        for axis, (steps, n) in enumerate(zip(np.indices(lengths, sparse=True), lengths, strict=True)):
-            unit = 2 * steps / max(n - 1, 1) if node.attributes["align_corners"] else (2 * steps + 1) / n
-            total = total + (unit[..., None] - 1) * columns[..., rank - 1 - axis]
-        out[...] = total
+        # A row of the grid is (1, y, z) times three rows: the offset plus x's share, and the two slopes.
+        *outer, across = (
+            (
+                2 * np.arange(n) / max(n - 1, 1)
+                if node.attributes["align_corners"]
+                else (2 * np.arange(n) + 1) / n
+            )
+            - 1
+            for n in lengths
+        )
+        left = np.ones((*lengths[:-1], rank), theta.dtype)
+        right = np.empty((len(matrices), rank, len(across), rank), theta.dtype)
+        right[:, 0] = across[:, None] * matrices[:, None, :, 0] + matrices[:, None, :, -1]
+        for axis, units in enumerate(np.ix_(*outer)[::-1], 1):
+            left[..., axis], right[:, axis] = units, matrices[:, None, :, axis]
+        left, right = left.reshape(-1, rank), right.reshape(len(matrices), rank, -1)
+        multiply(left, right, out=out.reshape(len(matrices), len(left), -1))
 
     return Kernel((given[0], *lengths, rank), calling(run))
 
 
-def _bin_taps(node: Node, start: Any, end: Any, bins: int, length: int) -> Tap:
-    """Return the pixels and weights of a region's samples along one axis, each as (bins, taps)."""
+def _spans(node: Node, boxes: Array, bins: tuple[int, int]) -> Array:
+    """Return each region's left, top, width and height, in pixels. `bins` is across and down."""
+    corners = boxes * boxes.dtype.type(node.attributes["spatial_scale"])
     if node.attributes.get("coordinate_transformation_mode") == "half_pixel":
-        start, extent = start - 0.5, (end - 0.5) - (start - 0.5)
+        corners -= 0.5
+        extents = corners[:, 2:] - corners[:, :2]
     else:
-        extent = max(end - start, 1)
-    width = extent / bins
-    count = node.attributes["sampling_ratio"] or np.ceil(width)
-    if not (np.isfinite(extent) and count * bins <= MOST_PLACES):
-        raise ValueError(f"a region from {start} to {end} takes more than {MOST_PLACES:,} samples")
-    within_bin = (np.arange(max(count, 1), dtype=start.dtype) + 0.5) * width / max(count, 1)
-    places = start + np.arange(bins, dtype=start.dtype)[:, None] * width + within_bin
-    inside = (places >= -1) & (places <= length) & (count > 0)
-    places = places.clip(0, length - 1)
-    low = places.astype(np.intp)
-    beyond = np.where(inside, places - low, 0)
-    return np.hstack([low, np.minimum(low + 1, length - 1)]), np.hstack([inside - beyond, beyond])
+        extents = np.maximum(corners[:, 2:] - corners[:, :2], 1)
+    counts = node.attributes["sampling_ratio"] or np.ceil(extents / bins)
+    if not (
+        fine := (np.isfinite(extents) & (np.multiply(counts, bins, dtype=float) <= MOST_PLACES)).all(1)
+    ).all():
+        raise ValueError(
+            f"the region {boxes[fine.argmin()].tolist()} takes more than {MOST_PLACES:,} samples"
+        )
+    return np.hstack([corners[:, :2], extents])
 
 
-def _averaging(pixels: Array, weights: Array, dtype: Any) -> tuple[slice, Array]:
-    """Return the span of pixels that the taps cover, and the (bins, span) matrix that averages them."""
-    first, end, bins = pixels.min(), pixels.max() + 1, len(pixels)
-    cells = np.arange(bins)[:, None] * (end - first) + (pixels - first)
-    sums = np.bincount(cells.ravel(), weights.ravel(), bins * (end - first))
-    return slice(first, end), (sums.reshape(bins, -1) / (pixels.shape[1] // 2)).astype(dtype)
-
-
-def _average_region(image: Array, rows: Tap, columns: Tap, out: Array) -> None:
-    """Pool a region of a channels-last image. Samples on a grid separate into two matrix products."""
-    (span_y, down), (span_x, across) = _averaging(*rows, image.dtype), _averaging(*columns, image.dtype)
-    region = image[span_y, span_x]
-    strips = np.empty((len(down), *region.shape[1:]), image.dtype)
-    multiply(down, region.reshape(len(region), -1), out=strips.reshape(len(down), -1))
-    multiply(across, strips, out=(bins := np.empty((*out.shape[1:], len(out)), image.dtype)))
-    out[...] = bins.transpose(2, 0, 1)
-
-
-def _max_region(image: Array, rows: Tap, columns: Tap, out: Array) -> None:
-    """Pool as ONNX's reference does: by the largest weighted tap, not the largest interpolated sample."""
-    out.fill(-np.inf)
-    for pixels, weights in zip(rows[0].T, rows[1].T, strict=True):
-        terms = image[pixels[:, None, None], columns[0]] * (weights[:, None, None] * columns[1])[..., None]
-        np.maximum(out, terms.max(2).transpose(2, 0, 1), out=out)
-
-
-_POOLS = {"avg": _average_region, "max": _max_region}
-_ROI_CHOICES = {"mode": tuple(_POOLS), "coordinate_transformation_mode": ("half_pixel", "output_half_pixel")}
+_ROI_CHOICES = {"mode": ("avg", "max"), "coordinate_transformation_mode": ("half_pixel", "output_half_pixel")}
 
 
 @operator("RoiAlign", lacks=lambda node, _: unknown_choice(node, _ROI_CHOICES))
@@ -242,16 +174,9 @@ def roi_align(node: Node, x: Tensor, rois: Tensor, batch_indices: Tensor) -> Ker
     height, width = node.attributes["output_height"], node.attributes["output_width"]
     if node.attributes["sampling_ratio"] < 0:
         raise ValueError("sampling_ratio is negative")
-    pool = _POOLS[node.attributes["mode"]]
+    how = node.attributes["sampling_ratio"], node.attributes["mode"] == "max"
 
     def run(images: Array, boxes: Array, owners: Array, *, out: Array) -> None:
-        for owner in np.unique(owners):
-            if not 0 <= owner < len(images):
-                raise ValueError(f"batch_indices has {owner}, but there are {len(images)} images")
-            image = formats.transpose(images[owner], (1, 2, 0))
-            for region in np.flatnonzero(owners == owner):
-                left, top, right, bottom = boxes[region] * node.attributes["spatial_scale"]
-                rows = _bin_taps(node, top, bottom, height, x.shape[2])
-                pool(image, rows, _bin_taps(node, left, right, width, x.shape[3]), out[region])
+        drivers.align_regions(images, _spans(node, boxes, (width, height)), owners, out, *how)
 
     return Kernel((rois.shape[0], x.shape[1], height, width), calling(run))

@@ -12,6 +12,7 @@ from fastops._arrays import FLOAT32
 from fastops._fusion.formulas import Term
 from fastops.onnx._graph import Graph, Node, Tensor
 from fastops.onnx._operators.activations import activation_for
+from fastops.onnx._operators.formulas import LOOPS
 from fastops.onnx._passes.constants import is_number
 
 _LARGE = 1 << 14  # values; smaller tensors stay in the first two caches anyway
@@ -130,6 +131,8 @@ def _suits(graph: Graph, node: Node) -> bool:
 
 
 def _formula(graph: Graph, run: Sequence[Node]) -> Node:
+    if len(run) == 1 and run[0].op in LOOPS:
+        return replace(run[0], op="Piecewise", absorbed=(run[0].op,))
     made = {node.output for node in run}
     inputs = [name for node in run for name in _operands(node) if name and name not in made]
     numbers: dict[str, int | None] = {"": None, **{name: inputs.index(name) for name in inputs}}
