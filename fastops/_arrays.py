@@ -176,4 +176,5 @@ def deliver(result: Array, out: Array | None) -> Array:
 
 def stand_in(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """Return a read-only array that takes no memory, for code that looks only at shapes and dtypes."""
-    return np.broadcast_to(np.zeros((), dtype), shape)
+    dtype = np.dtype(dtype)
+    return np.ndarray(shape, dtype, bytes(dtype.itemsize), 0, (0,) * len(shape))

@@ -1,51 +1,22 @@
 """Runs a graph whose shapes follow from its inputs': keeps its plans, and lends each run a workspace."""
 
 import time
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any
-
-import numpy as np
+from itertools import takewhile
 
 from fastops._arrays import Array
-from fastops.onnx._graph import Graph, Shape, Tensor
+from fastops.onnx._graph import Graph
 from fastops.onnx._passes.folding import shape_inputs
-from fastops.onnx._plan import Plan, SymbolicPlan
+from fastops.onnx._plan import Plan
+from fastops.onnx._planning import Planner
 from fastops.onnx._reports import Profile, measure
-from fastops.onnx._symbolic import Misfit
 from fastops.onnx._workspace import Program, Workspace
 from fastops.runtime.threads import get_num_threads
 from fastops.runtime.tiers import active_tier
 
 MOST_PLANS = 64
-MOST_SYMBOLIC_PLANS = 8
-
-
-class _Planner:
-    """Makes the plans of one graph, from the symbolic plans that it has so far."""
-
-    def __init__(self, graph: Graph, names: Sequence[str]) -> None:
-        self._graph, self._names = graph, names
-        self._symbolic: dict[Hashable, tuple[SymbolicPlan, ...]] = {}  # the last to be used comes first
-
-    def __call__(self, setting: Hashable, *inputs: tuple[Shape, np.dtype[Any], bytes | None]) -> Plan:
-        """Return the plan for these shapes, dtypes and contents. `setting` is the tier and the threads."""
-        tensors = {}
-        for name, (shape, dtype, contents) in zip(self._names, inputs, strict=True):
-            value = None if contents is None else np.frombuffer(contents, dtype).reshape(shape)
-            tensors[name] = Tensor(shape, dtype, value)
-        known = self._symbolic.get(setting, ())
-        for symbolic in known:
-            with suppress(Misfit):
-                plan = symbolic.plan_for(tensors)
-                break
-        else:
-            symbolic = SymbolicPlan(self._graph, tensors)
-            plan = symbolic.latest
-        others = [one for one in known if one is not symbolic]
-        self._symbolic[setting] = (symbolic, *others[: MOST_SYMBOLIC_PLANS - 1])
-        return plan
 
 
 class Executor:
@@ -60,7 +31,8 @@ class Executor:
         self._names = tuple(input_names)
         self.shape_inputs = shape_inputs(graph).intersection(self._names)
         self.latest: Plan | None = None
-        self._plans = lru_cache(MOST_PLANS)(_Planner(graph, self._names))
+        self._planner = Planner(graph, self._names)
+        self._plans = lru_cache(MOST_PLANS)(self._planner)
         self._idle = [] if idle is None else idle
 
     @contextmanager
@@ -70,13 +42,19 @@ class Executor:
             (feed[name].shape, feed[name].dtype, feed[name].tobytes() if name in self.shape_inputs else None)
             for name in self._names
         ]
-        self.latest = plan = self._plans((active_tier(), get_num_threads()), *key)
+        setting = active_tier(), get_num_threads()
+        self.latest = plan = self._plans(setting, tuple(key))
         try:
             workspace = self._idle.pop()
         except IndexError:
             workspace = Workspace()
         try:
-            yield plan, workspace.program(plan)
+            program = workspace.program(plan)
+            if self._planner.is_due:
+                with suppress(ValueError):  # which the run that meets it reports
+                    for coming in takewhile(workspace.holds, self._planner.plan_ahead(setting)):
+                        workspace.program(coming)
+            yield plan, program
         finally:
             self._idle.append(workspace)
 

@@ -71,13 +71,17 @@ def _checked_shape(lengths: Shape) -> Shape:
     return shape
 
 
-@dataclass(frozen=True)
 class Tensor:
-    """What is known of a value before the run. Its shape is ONNX's, whatever its layout."""
+    """What is known of a value before the run. Its shape is ONNX's, whatever its layout.
 
-    shape: Shape
-    dtype: np.dtype[Any]
-    value: Array | None = None
+    It is never changed. Every new shape makes and reads hundreds, so it is no frozen dataclass.
+    """
+
+    __slots__ = ("dtype", "ndim", "shape", "size", "value")
+
+    def __init__(self, shape: Shape, dtype: np.dtype[Any], value: Array | None = None) -> None:
+        self.shape, self.dtype, self.value = shape, dtype, value
+        self.ndim, self.size = len(shape), math.prod(shape)
 
     @classmethod
     def of(cls, value: Array) -> "Tensor":
@@ -86,14 +90,6 @@ class Tensor:
     def __bool__(self) -> Literal[True]:
         """Return True, which tells a tensor from an input that is left out."""
         return True
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:

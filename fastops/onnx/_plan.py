@@ -53,11 +53,14 @@ class SlotUsers:
                 self.names.setdefault(slot_of[name], set()).add(name)
                 self._nodes.setdefault(slot_of[name], set()).add(number)
 
-    def touched(self, old: Shapes | None, new: Shapes) -> tuple[list[str], set[int]]:
-        """Return the values whose tensors differ between two plans, and their nodes; without `old`, all."""
+    def touched(self, old: Shapes | None, new: Shapes) -> tuple[list[tuple[Tensor, set[str]]], set[int]]:
+        """Return the tensors that differ between two plans with their names, and their nodes.
+
+        Without `old`, all differ.
+        """
         changed = [slot for slot in self.names if not old or old.slots[slot] is not new.slots[slot]]
-        names = [name for slot in changed for name in self.names[slot]]
-        return names, set().union(*(self._nodes.get(slot, ()) for slot in changed))
+        tensors = [(new.slots[slot], self.names[slot]) for slot in changed]
+        return tensors, set().union(*[self._nodes.get(slot, ()) for slot in changed])
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,9 +143,9 @@ class SymbolicPlan:
 
     def _plan(self, inputs: Mapping[str, Tensor], shapes: Shapes, before: Plan | None) -> Plan:
         graph = replace(self._graph, tensors=BySlot(self._shapes.slot_of, shapes.slots))
-        names, touched = self._users.touched(before.shapes if before else None, shapes)
+        changed, touched = self._users.touched(before.shapes if before else None, shapes)
         kernels: list[Any] = list(before.kernels) if before else [None] * len(graph.nodes)
-        buffers = before.buffers if before and before.buffers.suit(graph, names) else None
+        buffers = before.buffers if before and before.buffers.suit(changed) else None
         for group in (group for group in self._groups if group[0] in touched):
             node, old = graph.nodes[group[0]], kernels[group[0]]
             kernel = _kernel(graph, node)

@@ -4,11 +4,12 @@ When a graph is first planned, each length that occurs in it becomes a symbol, a
 lengths being equal. Values with the same dtype and symbolic shape share a slot, as do values that are
 computed alike from shapes. So the nodes of a model's many layers come down to the few steps of one. New
 inputs fit the plan if those steps, run again, give each symbol one length. The operators' own `build` does
-that arithmetic, so no second set of rules can disagree with it.
+that arithmetic, so no second set of rules can disagree with it. A step that only passes its inputs' lengths
+on need not run, since its symbols have theirs by then.
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +78,18 @@ class _Step(NamedTuple):
     outputs: tuple[_Output, ...]
     needed: bool
     dropped: bool  # as it changed nothing
+    implied: bool  # its output's shape is made of symbols that its inputs have
+
+
+def _evaluated(step: _Step, slots: Slots, budget: Budget) -> Sequence[Tensor]:
+    given = {name: slots[slot] for name, slot in step.inputs}
+    try:
+        tensors, unchanged = evaluate(step.node, given, step.needed, budget)
+    except ValueError:
+        raise Misfit from None  # planning anew then reports it for the node at fault
+    if step.dropped and not unchanged:
+        raise Misfit
+    return tensors
 
 
 @dataclass(frozen=True)
@@ -118,11 +131,12 @@ class SymbolicShapes:
             self._fixed[_family(tensor)].update({length: length for length in tensor.shape})
         self._pinned: set[int] = set()
         self._of_passes: set[int] = set()
+        self._filled: set[int] = set()  # of implied steps, whose kernels are not made for empty results
         for name, value in constants.items():
             self.slot_of[name] = self._slot(Tensor.of(value), ("constant", _array_key(value)))
         self._inputs = {name: self._enter(name, one, ("input", name)) for name, one in inputs.items()}
         steps: dict[Hashable, _Step] = {}
-        results = []
+        results, written = [], {one.shape_slot for one in self._inputs.values()}
         for node, needed, dropped in folding.visits:
             tensors = [folding.tensors[one.name] for one in node.results]
             read = self._slots_read(node, any(one.value is not None and one.size for one in tensors))
@@ -131,11 +145,21 @@ class SymbolicShapes:
                 self._enter(one.name, tensor, (key, one.place))
                 for one, tensor in zip(node.results, tensors, strict=True)
             ]
-            if key not in steps:
-                named = tuple((name, slot) for name, slot in zip(node.inputs, read, strict=True) if name)
-                steps[key] = _Step(node, named, tuple(outputs), needed, dropped)
+            named = tuple((name, slot) for name, slot in zip(node.inputs, read, strict=True) if name)
+            implied = self._is_implied(node, [slot for _, slot in named], outputs[0])
+            if implied:
+                self._filled.add(outputs[0].shape_slot)
+            if key not in steps and not (implied and outputs[0].shape_slot in written):
+                steps[key] = _Step(node, named, tuple(outputs), needed, dropped, implied)
+                written.update(one.shape_slot for one in outputs)
                 results.append(tensors)
         self._steps, self._results = list(steps.values()), results
+
+    def _is_implied(self, node: Node, read: Sequence[int], output: _Output) -> bool:
+        if not OPERATORS[node.op].passes_lengths or output.value_slot is not None:
+            return False
+        tensors = [self._slots[slot] for slot in (*read, output.shape_slot)]
+        return len({_family(one) for one in tensors if one.size != 1}) < 2
 
     def _slot(self, tensor: Tensor, key: Hashable = None) -> int:
         """Return the slot of a known value by its `key`, or that of a shape."""
@@ -143,7 +167,7 @@ class SymbolicShapes:
         slot = self._by_key.setdefault((tensor.dtype, tensor.shape) if is_shape else key, len(self._slots))
         if slot == len(self._slots):
             self._slots.append(tensor)
-            self._shape_slots[slot] = slot if is_shape else self._slot(replace(tensor, value=None))
+            self._shape_slots[slot] = slot if is_shape else self._slot(Tensor(tensor.shape, tensor.dtype))
         return slot
 
     def _enter(self, name: str, tensor: Tensor, key: Hashable) -> _Output:
@@ -164,7 +188,7 @@ class SymbolicShapes:
         """Give slots to the values that the passes have made."""
         for name, tensor in tensors.items():
             if name not in self.slot_of:
-                self.slot_of[name] = self._slot(replace(tensor, value=None))
+                self.slot_of[name] = self._slot(Tensor(tensor.shape, tensor.dtype))
                 self._of_passes.add(self.slot_of[name])
 
     def pin(self, name: str) -> None:
@@ -174,52 +198,53 @@ class SymbolicShapes:
     def first(self) -> Shapes:
         return Shapes(self._slots, self._results)
 
-    def _check(self, families: list[dict[int, int]], output: _Output, tensor: Tensor) -> None:
-        """Give the symbols of an output's shape their lengths, which must agree with those that they have."""
-        symbols, lengths = self._slots[output.shape_slot].shape, families[_family(tensor)]
-        if len(symbols) != len(tensor.shape) or (tensor.value is None) != (output.value_slot is None):
-            raise Misfit
-        for symbol, length in zip(symbols, tensor.shape, strict=True):
-            if lengths.setdefault(symbol, length) != length:
-                raise Misfit
-        if output.value_slot in self._pinned and not _is_same(self._slots[output.value_slot or 0], tensor):
-            raise Misfit
-
     @np.errstate(all="ignore")
     def solve(self, inputs: Mapping[str, Tensor], before: Shapes) -> Shapes:
         """Return the slots for these inputs, or raise Misfit. A step runs only if its inputs have changed."""
-        slots, lengths, budget = list(before.slots), [dict(one) for one in self._fixed], Budget()
-        results = []
+        first, old, budget = self._slots, before.slots, Budget()
+        slots, lengths, results = list(old), [dict(one) for one in self._fixed], []
+        settled: dict[int, Shape] = {}
 
-        def put_shape(slot: int, shape: Shape) -> None:
-            if slots[slot].shape != shape:
-                slots[slot] = Tensor(shape, slots[slot].dtype)
+        def settle(slot: int, shape: Shape) -> None:
+            """Give a slot's symbols their lengths, which must agree with those that they have."""
+            symbols, own = first[slot].shape, lengths[_family(first[slot])]
+            if len(symbols) != len(shape) or (0 in shape and 0 not in symbols and slot in self._filled):
+                raise Misfit
+            if tuple(map(own.setdefault, symbols, shape)) != shape:
+                raise Misfit
+            settled[slot] = shape
+            if old[slot].shape != shape:
+                slots[slot] = Tensor(shape, old[slot].dtype)
+
+        def derive(slot: int) -> None:
+            settle(slot, tuple(map(lengths[_family(first[slot])].__getitem__, first[slot].shape)))
 
         def enter(output: _Output, tensor: Tensor, is_new: bool) -> None:
-            self._check(lengths, output, tensor)
-            if is_new:
-                put_shape(output.shape_slot, tensor.shape)
-                if output.value_slot is not None and not _is_same(slots[output.value_slot], tensor):
-                    slots[output.value_slot] = tensor
+            shape_slot, value_slot = output
+            if settled.get(shape_slot) != tensor.shape:
+                settle(shape_slot, tensor.shape)
+            if (tensor.value is None) != (value_slot is None):
+                raise Misfit
+            if value_slot is not None:
+                if value_slot in self._pinned and not _is_same(first[value_slot], tensor):
+                    raise Misfit
+                if is_new and not _is_same(slots[value_slot], tensor):
+                    slots[value_slot] = tensor
 
         for name, output in self._inputs.items():
-            if inputs[name].dtype != slots[output.shape_slot].dtype:
+            if inputs[name].dtype != old[output.shape_slot].dtype:
                 raise Misfit
             enter(output, inputs[name], True)
         for step, tensors in zip(self._steps, before.results, strict=True):
-            is_new = any([slots[slot] is not before.slots[slot] for _, slot in step.inputs])
-            if is_new:
-                given = {name: slots[slot] for name, slot in step.inputs}
-                try:
-                    tensors, unchanged = evaluate(step.node, given, step.needed, budget)
-                except ValueError:
-                    raise Misfit from None  # planning anew then reports it for the node at fault
-                if step.dropped and not unchanged:
-                    raise Misfit
-            for output, tensor in zip(step.outputs, tensors, strict=True):
-                enter(output, tensor, is_new)
+            if step.implied:
+                derive(step.outputs[0].shape_slot)
+            else:
+                is_new = any([slots[slot] is not old[slot] for _, slot in step.inputs])
+                if is_new:
+                    tensors = _evaluated(step, slots, budget)
+                for output, tensor in zip(step.outputs, tensors, strict=True):
+                    enter(output, tensor, is_new)
             results.append(tensors)
-        for slot in self._of_passes:
-            own = lengths[_family(self._slots[slot])]
-            put_shape(slot, tuple([own[symbol] for symbol in self._slots[slot].shape]))
+        for slot in self._of_passes - settled.keys():
+            derive(slot)
         return Shapes(slots, results)

@@ -26,7 +26,8 @@ def _view(tensor: Tensor, memory: Array, offset: int, channels_last: bool) -> Ar
     shape = tensor.shape
     if not channels_last:
         return np.ndarray(shape, tensor.dtype, memory, offset)
-    return np.moveaxis(np.ndarray((shape[0], *shape[2:], shape[1]), tensor.dtype, memory, offset), -1, 1)
+    stored = np.ndarray((shape[0], *shape[2:], shape[1]), tensor.dtype, memory, offset)
+    return stored.transpose(0, -1, *range(1, tensor.ndim - 1))
 
 
 @dataclass(frozen=True)
@@ -97,13 +98,16 @@ def _program(plan: Plan, memory: Array, before: Program | None) -> Program:
     else:
         arrays, before = dict(graph.constants), None
         calls = {number: None for number, kernel in enumerate(plan.kernels) if kernel.bind}
-    names, touched = plan.users.touched(before.shapes if before else None, plan.shapes)
-    for name in names:
-        tensor = graph.tensors[name]
-        if name in buffers.offsets:
-            arrays[name] = _view(tensor, memory, buffers.offsets[name], name in buffers.channels_last)
-        elif tensor.value is not None and name not in graph.constants:
-            arrays[name] = tensor.value
+    changed, touched = plan.users.touched(before.shapes if before else None, plan.shapes)
+    for tensor, names in changed:
+        views: dict[tuple[int, bool], Array] = {}  # a model's layers take turns in the same few places
+        for name in names:
+            if name in buffers.offsets:
+                if (place := (buffers.offsets[name], name in buffers.channels_last)) not in views:
+                    views[place] = _view(tensor, memory, *place)
+                arrays[name] = views[place]
+            elif tensor.value is not None and name not in graph.constants:
+                arrays[name] = tensor.value
     _bind(graph, plan.kernels, arrays, calls, touched - buffers.nodes_outside)
     return Program(graph, plan.kernels, buffers, plan.shapes, arrays, calls)
 
@@ -116,9 +120,12 @@ class Workspace:
         self._programs: WeakKeyDictionary[Plan, Program] = WeakKeyDictionary()
         self._newest: WeakKeyDictionary[SlotUsers, Program] = WeakKeyDictionary()
 
+    def holds(self, plan: Plan) -> bool:
+        return plan.buffers.size <= self._memory.size
+
     def program(self, plan: Plan) -> Program:
         if (program := self._programs.get(plan)) is None:
-            if plan.buffers.size > self._memory.size:
+            if not self.holds(plan):
                 self._programs.clear()
                 self._newest.clear()
                 self._memory = np.empty(0, _BYTE)  # so that the old block and the new never exist together

@@ -63,6 +63,24 @@ def test_a_growing_cache_is_planned_once_and_keeps_its_attention(rewrites):
     assert "Expand" not in text
 
 
+def test_steady_growth_is_planned_ahead_and_may_end_at_any_time(rewrites, monkeypatch):
+    planned, plan_for = [], _plan.SymbolicPlan.plan_for
+
+    def noting(self, inputs):
+        planned.append(inputs["x"].shape[0])
+        return plan_for(self, inputs)
+
+    monkeypatch.setattr(_plan.SymbolicPlan, "plan_for", noting)
+    body = """s = Shape<end=1>(x)  t = Slice(table, zero, s)  a = Add(x, t)  y = Softmax<axis=0>(a)"""
+    model = parsed(ROWS, body, table=noise(40, 3), zero=[0])
+    session = check(model, [[(rows, 3), (1, 1)] for rows in [*range(4, 12), *range(20, 41, 2), 13]])
+    assert 12 in planned  # though no run had it
+    assert len(planned) < 2 * 20
+    assert len(rewrites) == 1
+    with pytest.raises(ValueError, match=r"Add node .* \(42, 3\), \(40, 3\)"):
+        session.run(None, {"x": noise(42, 3), "z": noise(1, 1)})
+
+
 COINCIDENCES = {
     "a residual that later broadcasts": (
         ROWS,

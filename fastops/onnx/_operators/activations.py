@@ -94,7 +94,7 @@ def _lacks_form(node: Node, _: object) -> str | None:
     return None if form in _GELUS else f"approximate={form!r}"
 
 
-@operator(*_FORMULAS, lacks=_lacks_form)
+@operator(*_FORMULAS, lacks=_lacks_form, passes_lengths=True)
 def activation(node: Node, x: Tensor) -> Kernel:
     return _activation(node, x, (), lambda x, out: np.copyto(out, _FORMULAS[node.op](x, **node.attributes)))
 
@@ -135,7 +135,7 @@ def _hardmax(x: Array, out: Array) -> None:
     np.put_along_axis(out, x.argmax(1, keepdims=True), 1, 1)
 
 
-@operator("Softmax", "LogSoftmax", "Hardmax")
+@operator("Softmax", "LogSoftmax", "Hardmax", passes_lengths=True)
 def softmax(node: Node, x: Tensor) -> Kernel:
     """Build Softmax, LogSoftmax or Hardmax, which before opset 13 run over all axes from `axis` on."""
     first, log = axis_of(node.attributes["axis"], x.ndim), node.op == "LogSoftmax"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from fastops._arrays import Array
-from fastops.onnx._graph import MOST_AXES, Node, Tensor
+from fastops.onnx._graph import MOST_AXES, Node, Shape, Tensor
 from fastops.onnx._operators.registry import axis_of
 
 
@@ -54,9 +54,14 @@ def dtype_attribute(name: str) -> Callable[[Mapping[str, Any], Sequence[Any]], S
     return lambda attributes, dtypes: [attributes[name] if name in attributes else dtypes[0]]
 
 
+def broadcasts_to(shape: Shape, target: Shape) -> bool:
+    pairs = zip(shape[::-1], target[::-1], strict=False)
+    return len(shape) <= len(target) and all([own in (1, length) for own, length in pairs])
+
+
 def within(indices: Array, length: int) -> Array:
     """Return `indices`, after checking that each is on an axis of this length, counted from either end."""
-    for index in (indices.min(), indices.max()) if indices.size else ():
+    for index in (indices.min(), indices.max()) if indices.size > 2 else indices.flat:
         if not -length <= int(index) < length:
             raise ValueError(f"index {index} is out of range for an axis of length {length}")
     return indices

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -143,8 +143,15 @@ _FOLDS: dict[str, Function] = {
 
 
 def _common_shape(inputs: Sequence[Tensor]) -> Shape:
+    return _broadcast_shape(*[one.shape for one in inputs])
+
+
+@lru_cache(maxsize=256)
+def _broadcast_shape(*shapes: Shape) -> Shape:
+    if len(distinct := set(shapes) - {()}) == 1:
+        return distinct.pop()
     try:
-        shape = np.broadcast_shapes(*{one.shape for one in inputs})
+        shape = np.broadcast_shapes(*distinct)
     except ValueError:
         raise ValueError("the inputs do not broadcast") from None
     return checked_shape(shape)
@@ -204,14 +211,14 @@ def _by_channel(scales: bool, shape: Shape, order: int) -> Kernel:
     return Kernel(shape, bind, costs_as("elementwise", shape))
 
 
-@operator(*_FUNCTIONS)
+@operator(*_FUNCTIONS, passes_lengths=True)
 def plain(node: Node, *inputs: Tensor) -> Kernel:
     if node.op == "PRelu" and _common_shape(inputs) != inputs[0].shape:
         raise ValueError("slope does not broadcast to the shape of X")
     return _applying(_FUNCTIONS[node.op], *inputs)
 
 
-@operator(*_BINARY)
+@operator(*_BINARY, passes_lengths=True)
 def binary(node: Node, a: Tensor, b: Tensor) -> Kernel:
     how, function = _BINARY[node.op]
     for order in (1, -1) if node.op in ("Add", "Mul") else ():
@@ -225,13 +232,13 @@ def binary(node: Node, a: Tensor, b: Tensor) -> Kernel:
     return _applying(function, a, b)
 
 
-@operator(*_FOLDS)
+@operator(*_FOLDS, passes_lengths=True)
 def fold(node: Node, *inputs: Tensor) -> Kernel:
     shape = _common_shape(inputs)
     return Kernel(shape, None) if len(inputs) == 1 else _applying(partial(_fold, _FOLDS[node.op]), *inputs)
 
 
-@operator("Mod")
+@operator("Mod", passes_lengths=True)
 def modulo(node: Node, a: Tensor, b: Tensor) -> Kernel:
     return _applying(np.fmod if node.attributes["fmod"] else np.mod, a, b)
 
@@ -250,7 +257,7 @@ def bit_shift(node: Node, x: Tensor, bits: Tensor) -> Kernel:
     return _applying(np.left_shift if node.attributes["direction"] == "LEFT" else np.right_shift, x, bits)
 
 
-@operator(*_RECTIFIERS)
+@operator(*_RECTIFIERS, passes_lengths=True)
 def rectifier(node: Node, x: Tensor) -> Kernel:
     formula = partial(_RECTIFIERS[node.op], **node.attributes)
     return _applying(lambda x, out: np.copyto(out, formula(x), "unsafe"), x)

@@ -63,8 +63,11 @@ def concat(node: Node, *parts: Tensor) -> Kernel:
     if len(parts) == 1:
         return Kernel(parts[0].shape, None)
     ends = [0, *accumulate(part.shape[axis] for part in parts)]
+    is_small = max([part.size for part in parts]) < _LARGE
 
     def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        if is_small:
+            return partial(np.concatenate, inputs, axis, out)
         targets = [out[along(axis, slice(*span))] for span in pairwise(ends)]
         return _copies(zip(targets, inputs, strict=True), channels_last)
 

@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any
 
 from fastops._arrays import Array, in_a_row
-from fastops.layout import Operation
 from fastops.nn._activations import activation_spec
 from fastops.nn._conv_weights import GEMM_METHODS, ConvWeights
 from fastops.nn._geometry import ConvAxis
 from fastops.nn._volume_weights import VolumeConvWeights
 from fastops.onnx._graph import Node, Shape, Tensor
-from fastops.onnx._operators.registry import Kernel, costs_as, operator
+from fastops.onnx._operators.registry import Cost, Kernel, costs_as, operator
 from fastops.onnx._operators.sliding import (
     UP_TO_THREE,
     as_images,
@@ -40,9 +39,7 @@ def conv_weights(node: Node, weight: Array, bias: Array | None = None) -> ConvWe
     return kind(in_a_row(as_images(weight, False)), bias, node.attributes["group"])
 
 
-def conv_geometry(
-    node: Node, x: Tensor, weight: Shape
-) -> tuple[tuple[ConvAxis, ...], Shape, Operation | None]:
+def conv_geometry(node: Node, x: Tensor, weight: Shape) -> tuple[tuple[ConvAxis, ...], Shape, Cost | None]:
     axes, groups = axes_of(node, x.shape, weight[2:]), node.attributes["group"]
     if x.shape[1] != weight[1] * groups:
         raise ValueError(f"the input has {x.shape[1]} channels, but the weight takes {weight[1] * groups}")

@@ -27,7 +27,7 @@ def multiply(a: Array, b: Array, *, out: Array) -> None:
     (nn.matmul if out.dtype == FLOAT32 else np.matmul)(a, b, out=out)
 
 
-@operator("MatMul")
+@operator("MatMul", passes_lengths=True)
 def matmul(node: Node, a: Tensor, b: Tensor) -> Kernel:
     """Build MatMul. A pass may have given it `orders`, by which it transposes its operands."""
     orders = node.attributes.get("orders", ((), ()))

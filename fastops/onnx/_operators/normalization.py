@@ -11,7 +11,7 @@ from fastops import elementwise
 from fastops._arrays import FLOAT32, FLOAT64, Array
 from fastops._kernels.nn import drivers
 from fastops.onnx._graph import Node, Tensor
-from fastops.onnx._operators.arguments import unknown_choice
+from fastops.onnx._operators.arguments import broadcasts_to, unknown_choice
 from fastops.onnx._operators.registry import Kernel, as_stored, axis_of, calling, costs_as, operator
 from fastops.runtime.timing import Call
 
@@ -110,7 +110,7 @@ def layer_norm(node: Node, x: Tensor, *parameters: Tensor | None) -> Kernel:
     rows = math.prod(x.shape[:first]), math.prod(x.shape[first:]), 1
     if not rows[1]:
         raise ValueError("there are no values to normalize over")
-    if any(np.broadcast_shapes(one.shape, x.shape) != x.shape for one in given):
+    if not all([broadcasts_to(one.shape, x.shape) for one in given]):
         raise ValueError("scale and bias must broadcast to the input's shape")
     if node.place:
         return _statistic(node, x, first)

@@ -9,17 +9,24 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from fastops._arrays import Array
-from fastops.layout import Operation
 from fastops.onnx._graph import Node, Shape
 from fastops.runtime.timing import Call
 
 Bind = Callable[[Any, Sequence[Any], bool], Call]
 
 
-@dataclass(frozen=True)
+class Cost(NamedTuple):
+    """The arguments of a layout `Operation`, which only the first plan makes."""
+
+    op_type: str
+    shape: Shape
+    options: Mapping[str, int]
+
+
+@dataclass(slots=True)  # a frozen one takes four times as long to make, for every new shape
 class Kernel:
     """A node for given shapes.
 
@@ -47,7 +54,7 @@ class Kernel:
 
     shape: Shape
     bind: Bind | None
-    operation: Operation | None = None
+    operation: Cost | None = None
     method: Callable[[bool], str] = lambda _: ""
     overwrites: Callable[[bool], bool] = lambda _: False
     others: tuple[Shape, ...] = ()
@@ -95,6 +102,8 @@ class Operator:
     build: Callable[..., Kernel | Array]
     reads: tuple[int, ...] = ()  # the inputs whose values `build` needs
     shapes_only: bool = False  # the result does not depend on the inputs' values
+    # Its result's lengths are among its inputs', and it takes any that are equal, or 1, where those were.
+    passes_lengths: bool = False
     float32_only: bool = False  # its first input
     outputs: int | None = 1  # how many it can give; None for any number
     # Its results' shapes depend on data, or it works on sequences. `build(node, *values)` then runs between
@@ -168,12 +177,12 @@ def calling(function: Callable[..., object], **options: Any) -> Bind:
     return lambda out, inputs, _: partial(function, *inputs, out=out, **options)
 
 
-def costs_as(op_type: str, shape: Shape, *, volumes: bool = False, **options: int) -> Operation | None:
+def costs_as(op_type: str, shape: Shape, *, volumes: bool = False, **options: int) -> Cost | None:
     """Return the value for `Kernel.operation`, which is None unless `shape` is that of some images.
 
     With `volumes`, the kernel takes five axes in both layouts too.
     """
-    return Operation(op_type, shape, **options) if 4 <= len(shape) <= 4 + volumes and 0 not in shape else None
+    return Cost(op_type, shape, options) if 4 <= len(shape) <= 4 + volumes and 0 not in shape else None
 
 
 def stored_order(ndim: int, channels_last: bool) -> tuple[int, ...]:

@@ -147,7 +147,7 @@ def tile(_: Node, x: Tensor, repeats: Tensor) -> Kernel:
     return Kernel(tuple(map(math.prod, pairs)), bind)
 
 
-@operator("Transpose")
+@operator("Transpose", passes_lengths=True)
 def transpose(node: Node, x: Tensor) -> Kernel:
     order = tuple(node.attributes.get("perm") or range(x.ndim)[::-1])
     if sorted(order) != list(range(x.ndim)):
@@ -166,7 +166,7 @@ def _convert_float16(out: Array, inputs: Sequence[Any], channels_last: bool) -> 
     )
 
 
-@operator("Cast", "CastLike")
+@operator("Cast", "CastLike", passes_lengths=True)
 def cast(node: Node, x: Tensor) -> Kernel:
     if x.dtype == node.dtype:
         return Kernel(x.shape, None)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from fastops._arrays import Array
@@ -55,27 +56,40 @@ def axes_of(node: Node, shape: Shape, size: Sequence[int]) -> tuple[ConvAxis, ..
     if min(*size, *strides) < 1:
         raise ValueError(f"the window is {tuple(size)} and strides is {strides}, but all must be positive")
     ends = per_axis(node, "pads", 2 * rank, 0) if auto == "NOTSET" else (0,) * (2 * rank)
-    pads = list(zip(ends[:rank], ends[rank:], strict=True))
+    ceil_mode = bool(node.attributes.get("ceil_mode")) and auto == "NOTSET"
     if auto.startswith("SAME"):
-        for i, length in enumerate(shape[2:]):
-            total = max(
-                (length - 1) // strides[i] * strides[i] + (size[i] - 1) * dilations[i] + 1 - length, 0
-            )
-            before = (total + (auto == "SAME_LOWER")) // 2
-            pads[i] = before, total - before
-    along = windows(
+        totals = [
+            max((length - 1) // stride * stride + (taps - 1) * dilation + 1 - length, 0)
+            for length, taps, stride, dilation in zip(shape[2:], size, strides, dilations, strict=True)
+        ]
+        befores = [(total + (auto == "SAME_LOWER")) // 2 for total in totals]
+        ends = (*befores, *(total - before for total, before in zip(totals, befores, strict=True)))
+    along = _windows(tuple(size), strides, dilations, ends)
+    return _placed(along, shape[2:], node.op.endswith("Pool"), ceil_mode)
+
+
+@lru_cache(maxsize=1024)
+def _windows(size: Shape, strides: Shape, dilations: Shape, ends: Shape) -> tuple[ConvWindow, ...]:
+    pads = list(zip(ends[: len(size)], ends[len(size) :], strict=True))
+    return windows(
         at_least_two(size, 1),
         at_least_two(strides, 1),
         at_least_two(dilations, 1),
         at_least_two(pads, (0, 0)),
     )
-    place = _pool_axis if node.op.endswith("Pool") else slide_along
-    ceil_mode = bool(node.attributes.get("ceil_mode")) and auto == "NOTSET"
-    sides = zip(along, at_least_two(shape[2:], 1), SIDES[-len(along) :], strict=True)
-    return tuple([place(*side, ceil_mode) for side in sides])
 
 
-def window_side(size: Sequence[int]) -> int:
+@lru_cache(maxsize=1024)
+def _placed(
+    along: tuple[ConvWindow, ...], sides: Shape, pools: bool, ceil_mode: bool
+) -> tuple[ConvAxis, ...]:
+    place = _pool_axis if pools else slide_along
+    named = zip(along, at_least_two(sides, 1), SIDES[-len(along) :], strict=True)
+    return tuple([place(*side, ceil_mode) for side in named])
+
+
+@lru_cache(maxsize=64)
+def window_side(size: Shape) -> int:
     """Return the side of a square or cube with about as many taps as this window."""
     return max(round(float(math.prod(size) ** (1 / max(len(size), 2)))), 1)
 

@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastops._arrays import Array
-from fastops.layout import Operation
 from fastops.nn._activations import activation_spec
 from fastops.nn._geometry import LONGEST
 from fastops.nn._transposed_weights import TransposedConvWeights
 from fastops.nn._volume_weights import VolumeTransposedWeights
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.convolution import check_filters
-from fastops.onnx._operators.registry import Kernel, costs_as, operator
+from fastops.onnx._operators.registry import Cost, Kernel, costs_as, operator
 from fastops.onnx._operators.sliding import (
     UP_TO_THREE,
     as_images,
@@ -54,7 +53,7 @@ def transposed_conv_weights(
     return kind(as_images(weight, False), bias, node.attributes["group"], strides, dilations)
 
 
-def transposed_geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Operation | None]:
+def transposed_geometry(node: Node, x: Tensor, weight: Shape) -> tuple[Shape, Shape, Cost | None]:
     """Return what is cut off before the result on each axis, its shape and the cost.
 
     `weight` is in Conv's order.

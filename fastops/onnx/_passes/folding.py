@@ -34,8 +34,9 @@ def node_errors(node: Node, tensors: Mapping[str, Tensor]) -> Iterator[None]:
 
 
 def build(node: Node, tensors: Mapping[str, Tensor]) -> Kernel | Array:
-    built = OPERATORS[node.op].build(node, *(tensors[name] if name else None for name in node.inputs))
-    for shape in (built.shape, *(built.others if isinstance(built, Kernel) else ())):
+    built = OPERATORS[node.op].build(node, *[tensors[name] if name else None for name in node.inputs])
+    checked_shape(built.shape)
+    for shape in built.others if isinstance(built, Kernel) else ():
         checked_shape(shape)
     return built
 
@@ -84,7 +85,7 @@ def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: Bud
         if given[0].value is not None:
             result = Tensor.of(given[0].value.reshape(result.shape))
         return result, result.shape == given[0].shape
-    known = all(one.value is not None for one in given) and not OPERATORS[node.op].random
+    known = all([one.value is not None for one in given]) and not OPERATORS[node.op].random
     if result.size == 0 or (known and budget.grants(result, given, needed)):
         result = Tensor.of(np.empty(result.shape, node.dtype))
         if result.size:

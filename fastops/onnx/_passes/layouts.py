@@ -69,7 +69,8 @@ def _assign_layouts(graph: Graph) -> list[tuple[Node, bool]]:
     forced: set[str] = set()  # the results of integer layers, and of the cheap steps after them
     for node in graph.nodes:
         read = [name for name in node.inputs if name in images]
-        operation = kernel_of(node, tensors).operation
+        cost = kernel_of(node, tensors).operation
+        operation = cost and Operation(cost.op_type, cost.shape, **cost.options)
         if operation and any(tensors[name].ndim != len(operation.shape) for name in read):
             operation = None
         follows = operation and (operation.op_type in _INDIFFERENT or node.dtype.itemsize == 1)

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass
 
-from fastops.onnx._graph import Graph
+from fastops.onnx._graph import Graph, Tensor
 
 _LINE = 64  # bytes
 _LARGE = 1 << 18  # bytes; an input or output of this size takes longer to copy than its nodes take to bind
 _HEADROOM = 1.25  # for a value that has outgrown its room, so that a growing cache seldom moves
+_LEAST_GROWTH = 1 << 13  # bytes
 Span = tuple[int, int]
 
 
@@ -91,6 +92,7 @@ class Buffers:
     offsets: Mapping[str, int]
     size: int  # of the block
     room: Mapping[str, int]  # the bytes of each value in the block that is no view
+    needed: Mapping[str, int]  # what those had to hold when they were placed
     channels_last: Container[str]
     copied_inputs: Collection[str]
     borrowed_inputs: Container[str]
@@ -100,9 +102,22 @@ class Buffers:
     nodes_outside: frozenset[int]  # the nodes that touch any of these
     handed_over: Mapping[str, str]  # the values that lie on an output outside, and that output
 
-    def suit(self, graph: Graph, changed: Iterable[str]) -> bool:
-        """Whether the values whose tensors have changed still fit."""
-        return all(graph.tensors[name].nbytes <= self.room[name] for name in changed if name in self.room)
+    def suit(self, changed: Iterable[tuple[Tensor, Iterable[str]]]) -> bool:
+        """Whether these tensors fit the room of each value that is named with them."""
+        room = self.room
+        return all(
+            tensor.nbytes <= min([room.get(name, sys.maxsize) for name in names]) for tensor, names in changed
+        )
+
+
+def _room(name: str, size: int, before: Buffers | None) -> int:
+    """Return a value's room. All that have grown to nearly fill theirs get more, so they move together."""
+    if not before or name not in before.room:
+        return size
+    had = before.room[name]
+    if size <= before.needed[name] or max(_HEADROOM * size, size + _LEAST_GROWTH) <= had:
+        return had
+    return max(size, int(_HEADROOM * had), had + _LEAST_GROWTH)
 
 
 def plan_buffers(
@@ -120,14 +135,13 @@ def plan_buffers(
     outside = {name: [name] for name in (*given, *made) if name in ends and tensors[name].nbytes >= _LARGE}
     for name, owner in owners.items():
         outside.get(owner, []).append(name)
-    room = {name: tensors[name].nbytes for name in (*given, *made) if name not in outside}
-    for name, needed in room.items():
-        had = before.room.get(name, needed) if before else needed
-        room[name] = had if needed <= had else max(needed, int(_HEADROOM * had))
+    needed = {name: tensors[name].nbytes for name in (*given, *made) if name not in outside}
+    room = {name: _room(name, size, before) for name, size in needed.items()}
     apart = {name: owner for owner, names in outside.items() for name in names}
     return Buffers(
         *assign_buffers(graph, room, views, in_place),
         room,
+        needed,
         {node.output for node in graph.nodes if node.channels_last},
         [name for name in given if name not in outside],
         frozenset(given).intersection(outside),
