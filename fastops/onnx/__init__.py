@@ -1,8 +1,9 @@
 """Runs ONNX models on fastops' kernels, with ONNX Runtime's calling convention.
 
-`_file` and `_reading` make a `Graph` of a file, and `_support` refuses what `_operators` lacks. The `_passes`
-rewrite the graph, some at load and the rest for each shape of the inputs, which gives a `_plan`. A plan is
-bound to a `_workspace` once, so that a run is a loop over prepared calls. `backend` is for ONNX's own tests.
+`_skimming`, `_file` and `_reading` make a `Graph` of a file, and `_support` refuses what `_operators` lacks.
+The `_passes` rewrite the graph, some at load and the rest for the first inputs, which gives a `_plan`.
+`_planning` derives those of other shapes from it, by `_symbolic`. A plan is bound to a `_workspace` once, so
+that a run is a loop over prepared calls. `backend` is for ONNX's own tests.
 
 `_reading` leans on `_ordering`, `_types`, `_opsets` and `_functions`. A graph with subgraphs or with shapes
 that depend on data is a `_flow`: `_stages` says where to cut it, and `_routes` runs the pieces in turn.

@@ -2,7 +2,7 @@
 
 import math
 import os
-from functools import cache
+from functools import cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -11,20 +11,35 @@ import numpy as np
 from fastops._arrays import Array, in_a_row
 from fastops._support.extras import require
 from fastops.onnx._graph import ModelError, bits_of, checked_shape
+from fastops.onnx._skimming import skim_model
 
 Source = str | bytes | bytearray | memoryview | os.PathLike[str]
 # Where external weights may lie: the folder in which the model was named, and that of the file which its name
 # links to, such as the blobs of its entry in Hugging Face's cache. A model that came as bytes has none.
 Folders = tuple[Path, ...]
 _LARGEST_FILE = 2**31  # protobuf's limit
+_VERSION = "fastops version"  # a key of external data, to notice a file that changes between its tensors
 
 
 def onnx_module(name: str = "onnx") -> Any:
     return require(name, "fastops.onnx", "onnx")
 
 
+def _version(path: Path) -> str:
+    status = path.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _reference(name: str, version: str, offset: int, length: int) -> bytes:
+    """Return the serialized fields of a tensor whose data lies in the file `name`."""
+    tensor = onnx_module().TensorProto(data_location="EXTERNAL")
+    for key, value in (("location", name), ("offset", offset), ("length", length), (_VERSION, version)):
+        tensor.external_data.add(key=key, value=str(value))
+    return bytes(tensor.SerializeToString())
+
+
 def open_model(source: Source) -> tuple[Any, Folders]:
-    """Return the ModelProto, and the folders of its external weights."""
+    """Return the ModelProto, and the folders of its external weights. A file's large tensors count as such."""
     onnx, folders, label = onnx_module(), tuple[Path, ...](), "the model"
     if isinstance(source, str | os.PathLike):
         path, label = Path(source), repr(os.fspath(source))
@@ -32,7 +47,11 @@ def open_model(source: Source) -> tuple[Any, Folders]:
             raise FileNotFoundError(f"path_or_bytes is {label}, which is not a file")
         if path.stat().st_size > _LARGEST_FILE:
             raise ModelError(f"{label} is over 2 GiB, which an ONNX file cannot be")
-        source, folders = path.read_bytes(), (path.parent.resolve(), path.resolve().parent)
+        if path.name.isprintable() and path.resolve().is_file():  # so that a location can name it
+            source = skim_model(path, partial(_reference, path.name, _version(path)))
+        else:
+            source = path.read_bytes()
+        folders = path.parent.resolve(), path.resolve().parent
     elif not isinstance(source, bytes | bytearray | memoryview):
         raise TypeError(f"path_or_bytes must be a path or a serialized model, not {type(source).__name__}")
     try:
@@ -73,11 +92,13 @@ def _external_array(tensor: Any, folders: Folders) -> Array:
         raise ValueError(f"its length is {entries['length']}, but its shape takes {size} bytes")
     if not 0 <= offset <= path.stat().st_size - size:
         raise ValueError(f"its {size} bytes at offset {offset} are beyond the file {entries['location']!r}")
+    data = np.fromfile(path, np.uint8, size, offset=offset)
+    if _VERSION in entries and entries[_VERSION] != _version(path):
+        raise ValueError("the file changed while the model was loading")
     if bits_of(dtype) < 8:
-        data = np.fromfile(path, np.uint8, size, offset=offset).tobytes()
-        packed = onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
+        packed = onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data.tobytes())
         return np.asarray(onnx.numpy_helper.to_array(packed))
-    return np.fromfile(path, dtype.newbyteorder("<"), count, offset=offset).reshape(tuple(tensor.dims))
+    return np.ndarray(tuple(tensor.dims), dtype.newbyteorder("<"), data)
 
 
 def array_of(tensor: Any, folders: Folders) -> Array:

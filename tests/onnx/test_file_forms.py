@@ -7,6 +7,7 @@ import pytest
 
 from fastops.onnx import InferenceSession, ModelError
 from fastops.onnx._operators import OPERATORS
+from tests.allocations import peak_memory
 from tests.onnx.models import assert_as_onnx_runtime, noise, parsed, session_of
 
 pytestmark = pytest.mark.peer
@@ -36,6 +37,41 @@ def saved(tmp_path):
 def test_weights_with_a_second_hard_link_and_an_external_attribute(saved):
     os.link(saved / "weights", saved.parent / "copy")
     assert InferenceSession(saved / "model").run(None, ONES)[0].tolist() == [11, 12, 13, 14]
+
+
+@pytest.fixture
+def large(tmp_path):
+    """A file with 4 MB in a weight and 4 MB in a branch's constant, and those two tables."""
+    import onnx
+
+    body = """g = Gather(k, x)  y = If(yes) <then_branch = a () => (float[4,1024] t) { t = Gather(c, x) },
+              else_branch = b () => (float[4,1024] e) { e = Neg(g) }>"""
+    tables = noise(1024, 1024), noise(1024, 1024, seed=1)
+    model = parsed("(int64[4] x, bool yes) => (float[4,1024] y)", body, k=tables[0])
+    constant = onnx.helper.make_node("Constant", [], ["c"], value=onnx.numpy_helper.from_array(tables[1]))
+    model.graph.node[1].attribute[0].g.node.insert(0, constant)
+    onnx.save(model, path := tmp_path / "modèle 1.onnx")
+    return path, tables
+
+
+def test_a_files_tensors_are_in_memory_once(large):
+    (path, tables), rows, sessions = large, np.array([0, 5, 1023, 7]), []
+    assert peak_memory(lambda: sessions.append(InferenceSession(path))) < 1.25 * path.stat().st_size
+    for yes, right in ((False, -tables[0][rows]), (True, tables[1][rows])):
+        np.testing.assert_array_equal(sessions[0].run(None, {"x": rows, "yes": np.array(yes)})[0], right)
+
+
+def test_a_large_file_that_is_cut_short_or_replaced_is_refused(large, monkeypatch):
+    path, whole = large[0], large[0].read_bytes()
+    for length in (3, 70_000, len(whole) // 2 + 999, len(whole) - 1):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ModelError, match="truncated"):
+            InferenceSession(path)
+    path.write_bytes(whole)
+    read = np.fromfile
+    monkeypatch.setattr(np, "fromfile", lambda *a, **k: os.utime(path, (1, 1)) or read(*a, **k))
+    with pytest.raises(ModelError, match="changed while the model was loading"):
+        InferenceSession(path)
 
 
 def test_a_hubs_cache_of_symbolic_links(saved, tmp_path):
