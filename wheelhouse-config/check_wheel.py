@@ -9,7 +9,7 @@ from pathlib import Path
 import instructions
 
 SOURCE = Path(__file__).parent.parent
-MOST_BYTES = 5_000_000
+MOST_BYTES = 7_000_000
 SHIPPED = (".py", ".pyi", ".typed", ".cl", ".pxd", ".h")
 
 

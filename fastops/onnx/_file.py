@@ -18,7 +18,7 @@ Source = str | bytes | bytearray | memoryview | os.PathLike[str]
 # links to, such as the blobs of its entry in Hugging Face's cache. A model that came as bytes has none.
 Folders = tuple[Path, ...]
 _LARGEST_FILE = 2**31  # protobuf's limit
-_VERSION = "fastops version"  # a key of external data, to notice a file that changes between its tensors
+_VERSION = "fastops version"  # a key of external data, to notice a file that changes during the load
 
 
 def onnx_module(name: str = "onnx") -> Any:

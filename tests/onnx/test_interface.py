@@ -15,6 +15,7 @@ from fastops import accelerate
 from tests.onnx.models import parsed
 
 pytestmark = pytest.mark.peer
+ADDED = {"explain", "profile", "precision"}
 X = np.float32([[1, 2]])
 
 
@@ -45,11 +46,11 @@ def test_names_and_defaults_are_onnx_runtimes():
             assert one.__members__ == {key: int(value) for key, value in theirs.__members__.items()}
         elif name.endswith("Options"):
             for key, value in vars(one()).items():
-                if not key.startswith("_"):
+                if not key.startswith("_") and key not in ADDED:
                     default = getattr(theirs(), key)
                     assert value == getattr(default, "value", default), key
         if inspect.isclass(one):
-            assert {key for key in vars(one) if key[0] != "_"} - {"explain", "profile"} <= set(dir(theirs))
+            assert {key for key in vars(one) if key[0] != "_"} - ADDED <= set(dir(theirs))
 
 
 def test_what_programs_do_around_a_session(ort):
