@@ -39,7 +39,7 @@ def _reference(name: str, version: str, offset: int, length: int) -> bytes:
 
 
 def open_model(source: Source) -> tuple[Any, Folders]:
-    """Return the ModelProto, and the folders of its external weights. A file's large tensors count as such."""
+    """Return the ModelProto, and the folders of its external weights. Large tensors count as such."""
     onnx, folders, label = onnx_module(), tuple[Path, ...](), "the model"
     if isinstance(source, str | os.PathLike):
         path, label = Path(source), repr(os.fspath(source))
