@@ -97,4 +97,4 @@ def test_the_table_of_speedups_has_every_row():
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.count("x | ") == 4 + 3  # with a mean for each group
+    assert done.stdout.count("x | ") == 4 + 3 * 2  # with a median and a mean for each group

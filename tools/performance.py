@@ -153,7 +153,7 @@ HEADLINES = [
         "skimage",
         "geometric mean of the functions",
     ),
-    ("unchanged scikit-image workflows", "scikit-image", "skimage", "geometric mean of the workflows"),
+    ("unchanged scikit-image workflows, the median", "scikit-image", "skimage", "median of the workflows"),
     ("ResNet-18 at batch 1", "ONNX Runtime", "models", "resnet18"),
     ("ResNet-50 at batch 1", "ONNX Runtime", "models", "resnet50"),
     ("MobileNetV2 at batch 1", "ONNX Runtime", "models", "mobilenetv2"),

@@ -52,6 +52,9 @@ A picture has the side shown, and a volume about as many pixels: 64x256x256 for 
 scikit-image would take too long. A time is the least of up to {rounds} runs, each on freshly allocated
 memory, and a run of over {enough} s is made once. Memory is the growth of the resident size at its peak, the
 result included.
+
+The median is the typical gain. The star field is not typical: without acceleration it spends nearly all its
+time calling `np.nanmedian` for each pixel, and its gain lifts the geometric mean of the workflows.
 """
 
 
@@ -107,6 +110,16 @@ def measure(case: Case, options: argparse.Namespace) -> tuple[str, float]:
     return f"| {case.name} | {size} | {times} | {speedup:.1f}x | {memory} |", speedup
 
 
+def summary(group: str, speedups: list[float]) -> Iterator[str]:
+    """Yield the last rows of a group's table. Among few workflows, one great gain carries the mean."""
+    figures = {f"median of the {group}": statistics.median(speedups)}
+    if group == WORKFLOWS and len(speedups) > 2:
+        figures["geometric mean without the largest gain"] = statistics.geometric_mean(sorted(speedups)[:-1])
+    figures[f"geometric mean of the {group}"] = statistics.geometric_mean(speedups)
+    for name, figure in figures.items():
+        yield f"| {name} | | | | {figure:.1f}x | | |"
+
+
 def lines(cases: list[Case], options: argparse.Namespace) -> Iterator[str]:
     yield INTRODUCTION.format(
         cpu=cpu_model(),
@@ -127,7 +140,7 @@ def lines(cases: list[Case], options: argparse.Namespace) -> Iterator[str]:
             speedups.append(speedup)
             yield row
         if speedups and not any(map(math.isnan, speedups)):
-            yield f"| geometric mean of the {group} | | | | {statistics.geometric_mean(speedups):.1f}x | | |"
+            yield from summary(group, speedups)
 
 
 def main() -> int:

@@ -103,6 +103,7 @@ def add_filters() -> None:
     add("statistics/blocks", "u1 f4", given(measure.block_reduce, (2, 3), np.max))
     add("tones/hsv", "u1 f4", given(color.rgb2hsv), channels=3)
     add("tones/lab", "u1 f8", given(color.rgb2lab), channels=3)
+    add("tones/luminance", "u1 u2", given(color.rgb2gray), channels=3)
     add("tones/grey", "u1 f4", given(color.gray2rgb))
     add("tones/equalize", "u1 f4", given(exposure.equalize_hist))
     add("tones/adaptive", "u1", given(exposure.equalize_adapthist))

@@ -37,10 +37,10 @@ _ORDERS = {
 }
 _LUMA = np.array([0.299, 0.587, 0.114])  # ITU-R BT.601
 _YCRCB = np.array([_LUMA, 0.713 * ((1, 0, 0) - _LUMA), 0.564 * ((0, 0, 1) - _LUMA)])
-_XYZ = np.array(
+XYZ_FROM_RGB = np.array(
     [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
 )
-_XYZ_OVER_WHITE = _XYZ / _XYZ.sum(1, keepdims=True)  # sRGB's primaries, under D65
+_XYZ_OVER_WHITE = XYZ_FROM_RGB / XYZ_FROM_RGB.sum(1, keepdims=True)  # sRGB's primaries, under D65
 _LEAST_HUE = -0.501  # of uint8: a lower one is wrapped, and a higher one rounds to 0 rather than to 180
 
 

@@ -1,4 +1,4 @@
-"""Grey, HSV and Lab, to and from RGB."""
+"""HSV and Lab, to and from RGB."""
 
 import warnings
 from importlib import import_module
@@ -8,19 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, in_a_row, overlap
-from fastops._kernels.color.drivers import CONVERSIONS, convert_space, look_up_levels, repeat_thrice
+from fastops._kernels.color.drivers import CONVERSIONS, convert_space
 from fastops._refusals import RefusedValue, Uncovered
-from fastops.skimage._dtypes import as_float, float_type, nominal_range, real_pixels
+from fastops.image._color import XYZ_FROM_RGB
+from fastops.skimage._dtypes import float_type, nominal_range, real_pixels
 from fastops.skimage._library import stands_for
 from fastops.skimage._pictures import channel_number
 
-# Of ITU-R BT.709's primaries: their luminance as Poynton rounds it, and their XYZ under D65.
-_LUMINANCE = 0.2125, 0.7154, 0.0721
-_XYZ_FROM_RGB = np.array(
-    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
-)
 _D65 = 0.95047, 1.0, 1.08883
-_BYTES_AS_FLOATS = as_float(np.arange(256, dtype=np.uint8))
 PIECE = 1 << 13  # pixels, whose three channels of float64 stay in the second-level cache
 
 
@@ -32,7 +27,8 @@ def from_scikit_image(name: str, why: str) -> Any:
         raise Uncovered(why) from None
 
 
-def _channels_last(image: ArrayLike, channel_axis: Any, argument: str) -> Array:
+def channels_last(image: ArrayLike, channel_axis: Any, argument: str) -> Array:
+    """Return a view of an image of three channels, with those along the last axis."""
     pixels = real_pixels(image, argument)
     axis = channel_number(channel_axis, pixels.ndim)
     if pixels.shape[axis] != 3:
@@ -70,54 +66,6 @@ def _white(illuminant: Any, observer: Any) -> Array:
         ) from None
 
 
-def _piece_as_float(piece: Array) -> Array:
-    """Return `as_float(piece)`, by a table for packed bytes."""
-    if piece.dtype != np.uint8 or not piece.flags.c_contiguous:
-        return as_float(piece)
-    floats = np.empty(piece.shape)
-    look_up_levels(piece, _BYTES_AS_FLOATS, floats)
-    return floats
-
-
-@stands_for("color")
-def rgb2gray(rgb: ArrayLike, *, channel_axis: int = -1) -> Array:
-    """Return the luminance, from 0 to 1 for unsigned integers.
-
-    Examples
-    --------
-    >>> rgb2gray(np.array([[0, 255, 0]], np.uint8))
-    array([0.7154])
-    """
-    pixels = _channels_last(rgb, channel_axis, "rgb")
-    weights = np.array(_LUMINANCE, float_type(pixels.dtype))
-    # NumPy's product, since the order of its sums depends on the machine and later steps break ties by them.
-    if pixels.ndim < 3 or pixels.dtype == weights.dtype or not pixels.size:
-        product: Array = as_float(pixels) @ weights
-        return product
-    grey, step = np.empty(pixels.shape[:-1], weights.dtype), 1 + 3 * PIECE // pixels[0].size
-    for start in range(0, len(pixels), step):
-        np.matmul(_piece_as_float(pixels[start : start + step]), weights, out=grey[start : start + step])
-    return grey
-
-
-@stands_for("color")
-def gray2rgb(image: ArrayLike, *, channel_axis: int = -1) -> Array:
-    """Return the image with a new axis of three equal channels, in its own dtype.
-
-    Examples
-    --------
-    >>> gray2rgb([7, 9]).tolist()
-    [[7, 7, 7], [9, 9, 9]]
-    """
-    grey = real_pixels(image)
-    axis = channel_number(channel_axis, grey.ndim + 1)
-    if axis < grey.ndim or grey.dtype.char == "e" or not grey.dtype.isnative:
-        return np.stack([grey] * 3, axis)
-    rgb = np.empty((*grey.shape, 3), grey.dtype)
-    repeat_thrice(in_a_row(grey), rgb)
-    return rgb
-
-
 @stands_for("color")
 def rgb2hsv(rgb: ArrayLike, *, channel_axis: int = -1) -> Array:
     """Return hue, saturation and value, each from 0 to 1.
@@ -127,7 +75,7 @@ def rgb2hsv(rgb: ArrayLike, *, channel_axis: int = -1) -> Array:
     >>> rgb2hsv([0.0, 0.5, 0.5]).tolist()
     [0.5, 1.0, 0.5]
     """
-    return np.moveaxis(converted(_channels_last(rgb, channel_axis, "rgb"), "rgb2hsv")[0], -1, channel_axis)
+    return np.moveaxis(converted(channels_last(rgb, channel_axis, "rgb"), "rgb2hsv")[0], -1, channel_axis)
 
 
 @stands_for("color")
@@ -139,7 +87,7 @@ def hsv2rgb(hsv: ArrayLike, *, channel_axis: int = -1) -> Array:
     >>> hsv2rgb([0.5, 1.0, 0.5]).tolist()
     [0.0, 0.5, 0.5]
     """
-    return np.moveaxis(converted(_channels_last(hsv, channel_axis, "hsv"), "hsv2rgb")[0], -1, channel_axis)
+    return np.moveaxis(converted(channels_last(hsv, channel_axis, "hsv"), "hsv2rgb")[0], -1, channel_axis)
 
 
 @stands_for("color")
@@ -153,8 +101,8 @@ def rgb2lab(rgb: ArrayLike, illuminant: str = "D65", observer: str = "2", *, cha
     >>> rgb2lab([1.0, 0.0, 0.0]).round(1).tolist()
     [53.2, 80.1, 67.2]
     """
-    pixels, white = _channels_last(rgb, channel_axis, "rgb"), _white(illuminant, observer)
-    return np.moveaxis(converted(pixels, "rgb2lab", _XYZ_FROM_RGB / white[:, None])[0], -1, channel_axis)
+    pixels, white = channels_last(rgb, channel_axis, "rgb"), _white(illuminant, observer)
+    return np.moveaxis(converted(pixels, "rgb2lab", XYZ_FROM_RGB / white[:, None])[0], -1, channel_axis)
 
 
 @stands_for("color")
@@ -166,8 +114,8 @@ def lab2rgb(lab: ArrayLike, illuminant: str = "D65", observer: str = "2", *, cha
     >>> lab2rgb([53.24, 80.09, 67.2]).round(2).tolist()
     [1.0, 0.0, 0.0]
     """
-    pixels, white = _channels_last(lab, channel_axis, "lab"), _white(illuminant, observer)
-    rgb, clipped = converted(pixels, "lab2rgb", np.ascontiguousarray(np.linalg.inv(_XYZ_FROM_RGB) * white))
+    pixels, white = channels_last(lab, channel_axis, "lab"), _white(illuminant, observer)
+    rgb, clipped = converted(pixels, "lab2rgb", np.ascontiguousarray(np.linalg.inv(XYZ_FROM_RGB) * white))
     if clipped:  # programs filter this warning by its first words
         message = f"Conversion from CIE-LAB took {clipped} negative Z values as 0: those are no real colours"
         warnings.warn(message, stacklevel=3)

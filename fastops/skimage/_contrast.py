@@ -68,11 +68,15 @@ def _by_level(
     return out
 
 
-def _stretch(pixels: Array, low: float, high: float, bottom: float, top: float, dtype: Any) -> Array:
-    clipped: Array = np.clip(pixels, low, high)
+def _stretch(
+    pixels: Array, low: float, high: float, bottom: float, top: float, dtype: Any, clips: bool = True
+) -> Array:
+    """Map the range from `low` to `high` to that from `bottom` to `top`, skipping idle steps."""
+    values: Array = np.clip(pixels, low, high) if clips else pixels
     if low == high:
-        return np.clip(clipped, bottom, top).astype(dtype, copy=False)
-    return ((clipped - low) / (high - low) * (top - bottom) + bottom).astype(dtype, copy=False)
+        return np.clip(values, bottom, top).astype(dtype, copy=False)
+    values = (values - low) / (high - low)
+    return (values if (bottom, top) == (0, 1) else values * (top - bottom) + bottom).astype(dtype, copy=False)
 
 
 _fused_stretch = fuse(_stretch)
@@ -118,16 +122,25 @@ def rescale_intensity(image: ArrayLike, in_range: Any = "image", out_range: Any 
     bottom, top, dtype, is_nominal = _range_of(out_range, pixels, "out_range")
     ends = low, high, 0.0 if is_nominal and low >= 0 else bottom, top
     if any(map(math.isnan, ends)):
-        warnings.warn("One or more intensity levels are NaN, so every pixel will be", stacklevel=3)
+        warnings.warn("an end of in_range or out_range is NaN, so every pixel will be", stacklevel=3)
     if _has_few_levels(pixels) and pixels.size > 256**pixels.itemsize:
         return _by_level(pixels, *nominal_range(pixels.dtype), lambda levels: _stretch(levels, *ends, dtype))
-    result: Array = _fused_stretch(pixels, *ends, dtype)
+    result: Array = _fused_stretch(pixels, *ends, dtype, in_range != "image")
     return result
+
+
+def _shares(counts: Array) -> Array:
+    """Return the share of the pixels up to each level. A level below them all counts as the least of them."""
+    totals = counts.cumsum()
+    first = totals.searchsorted(1)
+    totals[:first] = totals[first]
+    return np.asarray(totals / float(totals[-1]))
 
 
 def _equalize_levels(pixels: Array, chosen: Array) -> Array:
     """Equalize integers, each of which has a bin of its own."""
-    if not _has_few_levels(pixels):
+    is_small = pixels.size < _WORDS and pixels.itemsize > 1  # so that a table of all words would not pay
+    if is_small or not _has_few_levels(pixels):
         low, high = map(int, value_range(pixels))
         if high - low >= _WORDS or max(-low, high) > 2**53:
             raise Uncovered("image spans more than 65536 integers")
@@ -135,11 +148,10 @@ def _equalize_levels(pixels: Array, chosen: Array) -> Array:
             np.subtract(one, low, out=np.empty(one.shape, np.uint16), casting="unsafe")
             for one in (pixels, chosen)
         )
-    counts, least = count_bins(_as_codes(chosen).reshape(1, -1), None), nominal_range(pixels.dtype)[0]
-    totals = np.roll(counts, -least).cumsum()
-    first = np.flatnonzero(totals)[0]
-    totals[:first] = totals[first]  # what lies below all the chosen pixels counts as the least of them
-    return _by_level(pixels, *nominal_range(pixels.dtype), lambda _: totals / float(totals[-1]))
+        if is_small:
+            return _shares(np.bincount(chosen.ravel(), minlength=high - low + 1)).take(pixels)
+    counts, (least, most) = count_bins(_as_codes(chosen).reshape(1, -1), None), nominal_range(pixels.dtype)
+    return _by_level(pixels, least, most, lambda _: _shares(np.roll(counts, -least)))
 
 
 def _equalize_floats(pixels: Array, chosen: Array, nbins: Any) -> Array:
@@ -183,7 +195,7 @@ def equalize_hist(image: ArrayLike, nbins: int = 256, mask: ArrayLike | None = N
     is_float = pixels.dtype.kind == "f"
     result = _equalize_floats(pixels, chosen, nbins) if is_float else _equalize_levels(pixels, chosen)
     if chosen.ndim == 3 and chosen.shape[-1] < 4:
-        warnings.warn("This might be a color image, whose channels get one histogram together", stacklevel=3)
+        warnings.warn("image looks like a color image, but its channels share one histogram", stacklevel=3)
     return result
 
 

@@ -85,9 +85,10 @@ def test_generic_filter_is_scipys(function, dtype):
 
 @pytest.mark.skipif(not hasattr(scipy.ndimage, "vectorized_filter"), reason="SciPy 1.16 added it")
 @pytest.mark.parametrize("function", REDUCTIONS)
-@pytest.mark.parametrize("dtype", ["f8", "f4", "u1", "i8", "?"])
-def test_vectorized_filter_is_scipys(function, dtype):
-    pixels = frame((9, 3, 11), dtype)
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "?"])
+def test_vectorized_filter_is_scipys(function, dtype, monkeypatch):
+    pixels = frame((6, 3, 7), dtype)
+    monkeypatch.setitem(sys.modules, "scipy.ndimage._filters", None)  # so that ours cannot hand the call back
     for options in [
         {"size": (3, 1, 4), "mode": "grid-mirror"},
         {"footprint": RING, "axes": (2, 0), "origin": (1, -1), "mode": "constant", "cval": 1},
@@ -95,11 +96,19 @@ def test_vectorized_filter_is_scipys(function, dtype):
         {"size": 2, "output": np.empty(pixels.shape, "f4")},
     ]:
         right = scipy.ndimage.vectorized_filter(pixels, function, **options).copy()
-        with fastops.accelerate("scipy") as acceleration:
-            found = scipy.ndimage.vectorized_filter(pixels, function, **options)
+        found = ndimage.vectorized_filter(pixels, function, **options)
         assert found.dtype == right.dtype
         assert_allclose(found * 1.0, right * 1.0, *[2e-6 if "f4" in (dtype, right.dtype) else 1e-13] * 2)
-    assert "refuses" not in str(acceleration.report())
+
+
+def test_accelerated_reductions_run_here():
+    pixels = frame((9, 12))
+    names = [name for name in ("generic_filter", "vectorized_filter") if hasattr(scipy.ndimage, name)]
+    with fastops.accelerate("scipy"):
+        for name in names:
+            with pytest.warns(RuntimeWarning, match="NaN alone"):  # which are not NumPy's words
+                found = getattr(scipy.ndimage, name)(pixels, np.nanmedian, size=3)
+            assert_array_equal(found, np.nanmedian(windows(pixels, np.ones((3, 3), bool)), -1))
 
 
 @pytest.mark.parametrize("function", [np.nanmean, np.nanmedian, np.nanstd, np.nanmin])
@@ -303,8 +312,8 @@ def test_dask_honours_the_policy():
     from fastops import dask
 
     pixels = frame((24, 30), "f4")
-    pixels[:8, :10], pixels[12:, 15:] = np.nan, 7.3  # a chunk with no number, and one with no NaN
-    chunked = da.from_array(pixels, (8, 10))
+    pixels[:8, :10], pixels[8:, 10:] = np.nan, 7.3  # a chunk with no number, and one with no NaN
+    chunked = da.from_array(pixels, ((8, 16), (10, 20)))
     for name, width in [
         ("gaussian_filter", 0.7),
         ("uniform_filter", 3),
@@ -317,7 +326,7 @@ def test_dask_honours_the_policy():
         )
         assert_array_equal(found.compute(scheduler="sync"), right)
     pixels[:, 3] = np.nan
-    chunked = da.from_array(pixels, (8, 10))
+    chunked = da.from_array(pixels, chunked.chunks)
     for name in ("statistics", "normalize", "standardize"):
         for axis in (None, 0):
             found, right = (

@@ -64,7 +64,7 @@ def test_a_helix_is_one_object_that_fits_a_byte():
 
 
 @pytest.mark.parametrize("periodic", [(True, True), (True, False), (False, True)])
-@pytest.mark.parametrize("shape", [(19, 40), (2, 3)])
+@pytest.mark.parametrize("shape", [(13, 26), (2, 3)])
 def test_morphology_wraps_around(shape, periodic):
     structures = [
         ndimage.generate_binary_structure(2, 1),

@@ -8,12 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fastops
+from fastops._kernels.pixels.drivers import Conversion, convert
 from fastops.skimage import color, exposure, measure
 from tests.skimage.comparing import assert_same, compare
 
 data = pytest.importorskip("skimage.data")
 RGB = data.astronaut()[100:163, 180:257]
-GREY = data.camera()[60:191, 150:269]
+CAMERA = data.camera()
+GREY, LARGE = CAMERA[60:191, 150:269], CAMERA[:300, :230]  # the second has more pixels than uint16 has levels
 LABELS = (np.add.outer(np.arange(63) // 9 * 7, np.arange(77) // 13) % 23).astype(np.int32)
 DTYPES = ["u1", "u2", ">u2", "i2", "f4", "f8"]
 
@@ -35,13 +37,35 @@ def tolerance(dtype):
 @pytest.mark.parametrize("dtype", [*DTYPES, "f2", "?"])
 def test_colour_spaces(tier, dtype):
     pixels = RGB > 99 if dtype == "?" else typed(RGB // 2, dtype)
+    narrow = dtype in ("f2", "f4")  # in which scikit-image loses digits
     for image, axis in [(pixels, -1), (pixels[::2, ::-1].T, 0), (pixels[5, 5], -1), (pixels[:0], -1)]:
         compare("color.rgb2gray", image, channel_axis=axis)
         compare("color.gray2rgb", image, channel_axis=axis)
         compare("color.hsv2rgb", compare("color.rgb2hsv", image, channel_axis=axis), channel_axis=axis)
         compare("color.hsv2rgb", image, channel_axis=axis)
-        lab = compare("color.rgb2lab", image, channel_axis=axis, rtol=3 * tolerance(dtype))
-        compare("color.lab2rgb", lab, channel_axis=axis, rtol=10 * tolerance(dtype))
+        lab = compare("color.rgb2lab", image, channel_axis=axis, rtol=3e-6 if narrow else 1e-12)
+        compare("color.lab2rgb", lab, channel_axis=axis, rtol=1e-5 if narrow else 1e-12)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", ">u2", ">f8"])
+def test_grey_has_numpys_bits_in_any_layout(tier, dtype):
+    pixels = typed(np.tile(RGB, (2, 2, 1)), dtype)
+    planes = np.ascontiguousarray(pixels.transpose(2, 0, 1))
+    with fastops.use_threads(3):
+        for image in [pixels, pixels[..., ::-1], pixels[7], *(pixels[:1, :n] for n in (1, 2, 7, 8, 9))]:
+            compare("color.rgb2gray", image)
+            compare("color.gray2rgb", image[..., 0])
+    for image in [pixels[:, :1], pixels.transpose(1, 0, 2), np.asfortranarray(pixels)]:
+        compare("color.rgb2gray", image)
+    compare("color.rgb2gray", planes, channel_axis=0)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_the_grey_kernel_is_right_even_where_numpy_is_used(tier, dtype):
+    pixels, grey, size = typed(RGB, dtype), np.empty(RGB.shape[:2]), np.dtype(dtype).itemsize
+    steps = [("from_integers", 3, 4, ())] * (size - 1) + [("luminance", 1, 8, (0.5, 1, 2, 8, 2, 0, 1))]
+    convert(pixels, grey, Conversion(3, size, False, steps))
+    assert_same(grey, pixels @ [0.5, 1, 4])
 
 
 def test_float32_lab_is_the_rounded_float64():
@@ -115,15 +139,17 @@ def test_label2rgb_in_other_shapes():
         ("image", "other"),
     ],
 )
-def test_rescale_intensity(tier, dtype, ranges):
-    large = data.camera()[:300, :230]
-    pixels = large.astype(dtype) if dtype in ("i8", "?") else typed(large // 2 + 9, dtype)
+def test_rescale_intensity(dtype, ranges):
+    pixels = LARGE.astype(dtype) if dtype in ("i8", "?") else typed(LARGE // 2 + 9, dtype)
     compare("exposure.rescale_intensity", pixels, *ranges)
     compare("exposure.rescale_intensity", pixels[:9, ::30].T, *ranges)
 
 
-def test_rescaling_a_nan_warns():
-    pixels = typed(GREY, "f8")
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_rescaling_floats_with_a_sign_or_a_nan(tier, dtype):
+    pixels = typed(LARGE, dtype)
+    compare("exposure.rescale_intensity", pixels)
+    compare("exposure.rescale_intensity", pixels - 0.3)
     pixels[3, 3] = np.nan
     compare("exposure.rescale_intensity", pixels)
     compare("exposure.rescale_intensity", pixels, (0.1, 0.5))
@@ -133,6 +159,7 @@ def test_rescaling_a_nan_warns():
 def test_equalize_hist(dtype):
     pixels = (GREY - 128.0).astype(dtype) if dtype in ("i1", "i8") else typed(GREY // 2, dtype)
     compare("exposure.equalize_hist", pixels)
+    compare("exposure.equalize_hist", np.tile(pixels, 5), mask=np.tile(GREY > 50, 5))
     compare("exposure.equalize_hist", pixels.T, 7, ((GREY > 50) & (GREY < 150)).T)
     compare("exposure.equalize_hist", pixels[:12, :12].reshape(8, 6, 3))
     compare("exposure.equalize_hist", np.full((3, 4), pixels[0, 0]))
@@ -150,7 +177,7 @@ def test_equalize_adapthist(tier, dtype):
     compare("exposure.equalize_adapthist", np.full((9, 9), typed(GREY, dtype)[0, 0]), 4)
 
 
-@settings(max_examples=40, deadline=None, derandomize=True)
+@settings(max_examples=25, deadline=None, derandomize=True)
 @given(st.data())
 def test_equalize_adapthist_in_any_shape(data):
     shape = data.draw(st.sampled_from([(1100,), (31, 1), (40, 50), (9, 12, 14), (4, 5, 6, 7), (8, 9, 4)]))

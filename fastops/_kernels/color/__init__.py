@@ -1,7 +1,7 @@
 """Operators that change each pixel's colour or tone, for `fastops.skimage`.
 
 spaces              RGB to and from HSV and Lab, on pieces that stay in the first-level cache
-tone_curves         a table for each level, a piecewise linear curve for floats, and grey as three channels
+tone_curves         a table for each level, and a piecewise linear curve for floats
 adaptive_histogram  contrast-limited equalization in up to four dimensions, with scikit-image's roundings
 
 These wait for memory, for tables or for the elementary functions of `tensor`, so the subject has no

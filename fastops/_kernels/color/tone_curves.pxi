@@ -1,9 +1,8 @@
-"""Maps each value by itself: through a table, along a curve, or into three channels."""
+"""Maps each value by itself: through a table or along a curve."""
 
 cimport numpy as cnp
 from cython cimport floating
 from libc.stdint cimport uint16_t, uint32_t, uint64_t, uint8_t
-from libc.string cimport memcpy
 
 from fastops._kernels.core.context cimport Context, View
 from fastops._kernels.core.drivers cimport Range, check, for_ranges, open_context, view_of
@@ -155,52 +154,3 @@ def follow_curve(
     job.table = <char*> doubles_of(knots, job.knots)
     job.heights, job.slopes = doubles_of(heights, job.knots), doubles_of(slopes, job.knots)
     run_ranges(follow_range, &job, size, CURVE_NS)
-
-
-cdef inline void repeat_as(bits* source, bits* target, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    """Store each value four times, which is one move. The next pixel overwrites the fourth."""
-    cdef Py_ssize_t i, c
-    cdef bits value
-    for i in range(start, end - 1):
-        value = source[i]
-        for c in range(4):
-            target[3 * i + c] = value
-    for c in range(3):
-        target[3 * (end - 1) + c] = source[end - 1]
-
-
-cdef void repeat_bytes(uint8_t* source, uint8_t* target, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
-    """Make two pixels with one store of eight bytes, whose last two the next pixel overwrites."""
-    cdef uint8_t[11] ones = [0, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0]
-    cdef uint64_t into_first, into_second, pair
-    memcpy(&into_first, ones + 3, 8)
-    memcpy(&into_second, ones, 8)
-    while start + 2 < end:
-        pair = source[start] * into_first + source[start + 1] * into_second
-        memcpy(target + 3 * start, &pair, 8)
-        start += 2
-    repeat_as(source, target, start, end)
-
-
-cdef void repeat_range(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
-    cdef ToneJob* job = <ToneJob*> argument
-    cdef Py_ssize_t size = size_of(job.source.kind)
-    if size == 1:
-        repeat_bytes(<uint8_t*> job.source.data, <uint8_t*> job.target.data, start, end)
-    elif size == 2:
-        repeat_as(<uint16_t*> job.source.data, <uint16_t*> job.target.data, start, end)
-    elif size == 4:
-        repeat_as(<uint32_t*> job.source.data, <uint32_t*> job.target.data, start, end)
-    else:
-        repeat_as(<uint64_t*> job.source.data, <uint64_t*> job.target.data, start, end)
-
-
-def repeat_thrice(cnp.ndarray source not None, cnp.ndarray target not None):
-    """Write each value of `source` to three neighbouring elements of `target`, which lies apart."""
-    cdef ToneJob job
-    cdef Py_ssize_t size = cnp.PyArray_SIZE(source)
-    view_flat(source, size, False, &job.source)
-    view_flat(target, 3 * size, True, &job.target)
-    if job.source.kind != job.target.kind:
-        raise TypeError("the source and the target must have one type")
-    run_ranges(repeat_range, &job, size, 3 * MAPPED_BYTE_NS * size_of(job.source.kind))

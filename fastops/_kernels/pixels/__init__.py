@@ -1,4 +1,4 @@
-"""Operators of `image` that work on whole pixels of interleaved channels.
+"""Operators of `image`, and `skimage`'s grey, that work on whole pixels of interleaved channels.
 
 ==============  ==========================================================================================
 `warp`          `warp_affine`, `warp_perspective` and `remap`, over tiles of the output

@@ -9,8 +9,9 @@ from fastops._kernels.core.drivers cimport check, for_ranges, open_context
 from fastops._kernels.core.micro.convert cimport F32, F64, I16, U16, U8, Type
 from fastops._kernels.pixels.batches cimport Batch
 from fastops._kernels.pixels.micro.conversion cimport (
-    COEFFICIENTS, FROM_FLOAT16, FROM_HSV, FROM_INTEGERS, FROM_LAB, GRAY, MATRIX, SHORTEST_RUN, SHUFFLE,
-    SHUFFLE_PERIOD, TO_FLOAT16, TO_HSV, TO_INT16, TO_LAB, TO_UNSIGNED, ConversionKernels, Step, StepKind,
+    COEFFICIENTS, FROM_FLOAT16, FROM_HSV, FROM_INTEGERS, FROM_LAB, GRAY, LUMINANCE, MATRIX, SHORTEST_RUN,
+    SHUFFLE, SHUFFLE_PERIOD, TO_FLOAT16, TO_HSV, TO_INT16, TO_LAB, TO_UNSIGNED, ConversionKernels, Step,
+    StepKind,
 )
 
 STEPS = {
@@ -26,6 +27,7 @@ STEPS = {
     "to_int16": <int> TO_INT16,
     "from_integers": <int> FROM_INTEGERS,
     "to_unsigned": <int> TO_UNSIGNED,
+    "luminance": <int> LUMINANCE,
 }
 
 cdef enum:
@@ -119,6 +121,8 @@ cdef void run_step(ConversionJob* job, Step* step, char* source, char* out, Py_s
         job.context.convert.round[<int> kind][0](source, out, pixels * step.channels_in)
     elif step.kind == SHUFFLE:
         job.kernels.shuffle(step, source, out, pixels)
+    elif step.kind == LUMINANCE:
+        job.kernels.luminance(step, source, out, pixels)
     elif step.kind > SHUFFLE:
         job.kernels.values(step, source, out, pixels)
     else:

@@ -19,6 +19,8 @@ cdef enum StepKind:
     SHUFFLE  # each output channel's source, or -1 for alpha; from the fifth on, the bytes of alpha
     FROM_FLOAT16, TO_FLOAT16, TO_INT16  # values from or to float32
     FROM_INTEGERS, TO_UNSIGNED  # the same, by the micro-kernels of `core`
+    # From uint8 or float32 to float64: a scale for the levels, three weights, and the order of the terms
+    LUMINANCE
 
 cdef struct BytePattern:  # a `ByteShuffle` for each third of a period
     int32_t offsets[3][4]
@@ -34,4 +36,4 @@ ctypedef void (*RunStep)(Step* step, void* source, void* out, Py_ssize_t pixels)
 
 cdef struct ConversionKernels:
     RunStep colors[<int> TYPES]  # U8, F32 and F64: the steps before SHUFFLE
-    RunStep shuffle, values
+    RunStep shuffle, values, luminance

@@ -11,11 +11,11 @@ from fastops._kernels.pixels.micro.conversion cimport (
 )
 from fastops._kernels.simd.compare cimport vbelow, vchoose, vwithin
 from fastops._kernels.simd.pixels cimport (
-    SHUFFLES_BYTES, ByteShuffle, narrow_float16, vload_three, vload_three_of_four, vmagnitude, vrough_power,
-    vstore_pixels, vwhole_part, widen_float16,
+    HALVES, SHUFFLES_BYTES, ByteShuffle, narrow_float16, vload_three, vload_three_of_four, vmagnitude,
+    vrough_power, vstore_pixels, vwhole_part, widen_float16,
 )
 from fastops._kernels.simd.vector cimport (
-    FLOATS, Vec, lanes, min_nan, splat, vfma, vkeep_nan, vload, vmax, vmin, vround, vsqrt, vstore,
+    FLOATS, Vec, lanes, min_nan, splat, vfma, vkeep_nan, vload, vload_as, vmax, vmin, vround, vsqrt, vstore,
 )
 
 
@@ -23,6 +23,10 @@ ctypedef fused colored:
     uint8_t
     float
     double
+
+ctypedef fused level:
+    uint8_t
+    float
 
 cdef enum:
     MOST_TERMS = 24  # of a binomial series in an argument of up to 0.22, for float64
@@ -271,6 +275,38 @@ cdef void colors(Step* step, colored* source, colored* out, Py_ssize_t count) no
         convert_colors(step, source, out, count, <float> 0)
 
 
+cdef inline void luminance_of(Step* step, level* source, double* out, Py_ssize_t count) noexcept nogil:
+    """Round each scaled level, and then add the weighted channels in the step's order."""
+    cdef float planes[3][8]
+    cdef float* ordered[3]
+    cdef double weights[3]
+    cdef Vec[float] levels[3]
+    cdef Vec[double] terms[3]
+    cdef Vec[double] scale = splat(step.coefficients[0])
+    cdef Py_ssize_t x = 0, half, at, c
+    for c in range(3):
+        at = <Py_ssize_t> step.coefficients[4 + c]
+        ordered[c], weights[c] = planes[at], step.coefficients[1 + at]
+    while x < count:
+        x = min(x, count - <int> FLOATS)
+        vload_three(source + 3 * x, &levels[0])
+        for c in range(3):
+            vstore(&planes[c][0], levels[c])
+        for half in range(<int> HALVES):
+            at = half * lanes(weights[0])
+            for c in range(3):
+                terms[c] = vload_as(ordered[c] + at, weights[0]) * scale
+            vstore(out + x + at, dot(&weights[0], &terms[0]))
+        x += <int> FLOATS
+
+
+cdef void luminance(Step* step, void* source, void* out, Py_ssize_t count) noexcept nogil:
+    if step.size_in == 1:
+        luminance_of(step, <uint8_t*> source, <double*> out, count)
+    else:
+        luminance_of(step, <float*> source, <double*> out, count)
+
+
 cdef inline Py_ssize_t shuffle_vectors(
     Step* step, uint8_t* source, uint8_t* out, Py_ssize_t count, bint twice
 ) noexcept nogil:
@@ -365,3 +401,4 @@ conversion_table.colors[<int> F32] = <RunStep> colors[float]
 conversion_table.colors[<int> F64] = <RunStep> colors[double]
 conversion_table.shuffle = <RunStep> shuffle
 conversion_table.values = convert_values
+conversion_table.luminance = luminance
