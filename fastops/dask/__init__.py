@@ -7,23 +7,39 @@ chunks. It checks its arguments at once, and reads no pixel until the result is 
 - An argument other than the input and `mask` that is a Dask array is computed by the call.
 - A chunk with masked elements, or of another dtype than declared, raises an error when it is computed.
 - `convolve` is that of `ndimage`; that of `image` is `convolve_image`.
-- Morphology that repeats until nothing changes needs a single chunk along the axes that it spreads along.
+- `iterations` below 1 need a single chunk along the axes that they spread along.
+- Positions and centres of mass are arrays, and lists and tables are `Delayed`.
 
 A task runs on one thread, and on the tier that its worker has chosen. See docs/dask.md.
 
 `_halo` works out the halos, `_spans` what they take from which chunk, and `_blocks` makes the tasks.
+`_components` joins objects across chunks, and `_tables` merges what is measured of each label.
 """
 
 from fastops.dask._generic import generic_gradient_magnitude, generic_laplace
 from fastops.dask._normalization import normalize, standardize, statistics
+from fastops.dask._objects import binary_fill_holes, binary_propagation, label, remove_small_objects
+from fastops.dask._regionprops import find_objects, regionprops_table
+from fastops.dask._statistics import (
+    center_of_mass,
+    extrema,
+    histogram,
+    maximum,
+    maximum_position,
+    mean,
+    minimum,
+    minimum_position,
+    standard_deviation,
+    sum,
+    sum_labels,
+    variance,
+)
 from fastops.dask._windowed import (
     binary_closing,
     binary_dilation,
     binary_erosion,
-    binary_fill_holes,
     binary_hit_or_miss,
     binary_opening,
-    binary_propagation,
     black_tophat,
     box_blur,
     convolve,
@@ -69,11 +85,14 @@ __all__ = [
     "binary_propagation",
     "black_tophat",
     "box_blur",
+    "center_of_mass",
     "convolve",
     "convolve1d",
     "convolve_image",
     "correlate",
     "correlate1d",
+    "extrema",
+    "find_objects",
     "gaussian_blur",
     "gaussian_filter",
     "gaussian_filter1d",
@@ -85,12 +104,19 @@ __all__ = [
     "grey_dilation",
     "grey_erosion",
     "grey_opening",
+    "histogram",
+    "label",
     "laplace",
+    "maximum",
     "maximum_filter",
     "maximum_filter1d",
+    "maximum_position",
+    "mean",
     "median_filter",
+    "minimum",
     "minimum_filter",
     "minimum_filter1d",
+    "minimum_position",
     "morphological_gradient",
     "morphological_laplace",
     "non_maximum_suppression",
@@ -98,11 +124,17 @@ __all__ = [
     "percentile_filter",
     "prewitt",
     "rank_filter",
+    "regionprops_table",
+    "remove_small_objects",
     "sobel",
     "sobel_gradients",
+    "standard_deviation",
     "standardize",
     "statistics",
+    "sum",
+    "sum_labels",
     "uniform_filter",
     "uniform_filter1d",
+    "variance",
     "white_tophat",
 ]

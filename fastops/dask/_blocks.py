@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.dask._graphs import Chunks, Tasks, from_tasks, map_chunks
+from fastops.dask._graphs import Chunks, Tasks, from_tasks, map_chunks, named
 from fastops.dask._inputs import checked_chunk
 from fastops.dask._spans import HEAD, TAIL, Piece, Span, merged, spans
 from fastops.runtime.threads import use_threads
@@ -125,6 +125,14 @@ def _layer(
     inputs = [(argument, array.chunks, array.dtype) for argument, array in arrays.items()]
     write = partial(_tasks, operator, inputs, chunks, halos, wraps)
     return from_tasks(name, write, list(arrays.values()), chunks, dtype)
+
+
+def in_chunks(array: Any, chunks: Chunks, argument: str) -> Any:
+    """Return `array` in other `chunks`, of which any may be empty."""
+    if array.chunks == tuple(chunks):
+        return array
+    name = named("rechunk", array, chunks)
+    return _layer(name, np.array, {argument: array}, chunks, [0] * array.ndim, False, array.dtype)
 
 
 def _pick(which: int, results: tuple[Array, ...]) -> Array:

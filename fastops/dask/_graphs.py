@@ -82,19 +82,25 @@ def _reading_tasks(store: Any, chunks: Chunks, name: str, after: str) -> Tasks:
     }
 
 
+def is_stored(array: Any) -> bool:
+    """Whether an array comes straight from storage, so that reading it again gives the same values."""
+    if not is_expression(array):
+        return bool(array.dask.layers.keys() == {array.name, f"original-{array.name}"})
+    node = array.expr
+    return type(node).__name__ == "FromArray" and not (
+        node.operand("lock") or isinstance(node.array, np.ndarray)
+    )
+
+
 def read_again(array: Any, after: Any) -> Any:
     """Return a stored `array` as one that is read anew once `after`, with as many axes, is known.
 
     Dask would otherwise keep every chunk until then. Any other array stays as it is: computing it again may
     be costly, or give other values.
     """
-    if not math.prod(after.numblocks) == 1 < math.prod(array.numblocks):
+    if not (math.prod(after.numblocks) == 1 < math.prod(array.numblocks) and is_stored(array)):
         return array
     if not is_expression(array):
-        is_stored = array.dask.layers.keys() == {array.name, f"original-{array.name}"}
-        return dask_module("graph_manipulation").bind(array, after, seed=after.name) if is_stored else array
-    node = array.expr
-    if type(node).__name__ != "FromArray" or node.operand("lock") or isinstance(node.array, np.ndarray):
-        return array
-    write = partial(_reading_tasks, node.array, array.chunks)
+        return dask_module("graph_manipulation").bind(array, after, seed=after.name)
+    write = partial(_reading_tasks, array.expr.array, array.chunks)
     return from_tasks(named("read_again", array, after), write, [after], array.chunks, array.dtype)

@@ -10,8 +10,10 @@ from fastops._support.extras import require
 
 if TYPE_CHECKING:
     import dask.array
+    from dask.delayed import Delayed as _Delayed
 
 DaskArray: TypeAlias = "dask.array.Array"
+Delayed: TypeAlias = "_Delayed"
 
 
 def dask_module(name: str) -> Any:

@@ -26,16 +26,16 @@ def refuse_arrays(output: Any) -> None:
         )
 
 
-def _frozen_copy(value: Any, argument: str) -> Any:
+def frozen_copy(value: Any, argument: str) -> Any:
     """Return a copy that the caller cannot change, and that tasks can pickle and read again at no cost."""
     if value is None or isinstance(value, int | float | str | bytes | np.generic | type | np.dtype):
         return value
     if dask_module("base").is_dask_collection(value):
-        return _frozen_copy(value.compute(), argument)
+        return frozen_copy(value.compute(), argument)
     if hasattr(value, "__array__") or isinstance(value, memoryview):
         # Dask hashes the bytes in memory order, which would give a square array and its transpose one token.
         return unmasked(value, argument).copy(order="C")
-    return tuple(_frozen_copy(one, argument) for one in value) if isinstance(value, Iterable) else value
+    return tuple(frozen_copy(one, argument) for one in value) if isinstance(value, Iterable) else value
 
 
 def _call(
@@ -67,7 +67,9 @@ def _bounded(name: str, halo: Halo, array: Any) -> list[int]:
         raise ValueError(
             f"{name} repeats until nothing changes, so it has no bounded window, but the input has several "
             f"chunks along the axes {tuple(cut)}; join them with .rechunk({dict.fromkeys(cut, -1)}), leave "
-            "them out of `axes`, or use a positive number of iterations of an erosion or a dilation"
+            "them out of `axes`, or use a positive number of iterations of an erosion or a dilation. "
+            "binary_propagation and binary_fill_holes cross chunks if the structure is symmetric, holds its "
+            "centre and extends one pixel from it"
         )
     return [int(min(halo.get(axis, 0), length)) for axis, length in enumerate(array.shape)]
 
@@ -85,7 +87,7 @@ def _build(name: str, function: Callable[..., Any], rule: HaloRule, first: str, 
     arrays = [array] if mask is None else [array, as_lazy(mask, "mask")]
     if arrays[-1].shape != array.shape:
         raise RuntimeError(f"mask and input must have equal sizes, not {arrays[-1].shape} and {array.shape}")
-    arguments = {key: _frozen_copy(value, key) for key, value in arguments.items()}
+    arguments = {key: frozen_copy(value, key) for key, value in arguments.items()}
     sample = _dry_run(function, arguments, arrays)
     is_single = isinstance(sample, np.ndarray)
     # The rehearsal has warned of these two, which the tasks must not repeat.

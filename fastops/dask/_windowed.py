@@ -40,8 +40,6 @@ black_tophat = lazy(ndimage.black_tophat, _halo.minmax_twice)
 
 binary_erosion = lazy(ndimage.binary_erosion, _halo.binary(False))
 binary_dilation = lazy(ndimage.binary_dilation, _halo.binary(True))
-binary_propagation = lazy(ndimage.binary_propagation, _halo.binary(True))
-binary_fill_holes = lazy(ndimage.binary_fill_holes, _halo.binary(True))
 binary_opening = lazy(ndimage.binary_opening, _halo.binary(False, True))
 binary_closing = lazy(ndimage.binary_closing, _halo.binary(True, False))
 binary_hit_or_miss = lazy(ndimage.binary_hit_or_miss, _halo.hit_or_miss)

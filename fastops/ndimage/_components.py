@@ -125,11 +125,18 @@ def _label_around(labels: Array, input: Array, structure: Array | None, counter:
     return count if target is labels else _store_labels(target, count, labels)
 
 
+def default_counter(size: int) -> np.dtype[Any]:
+    """Return the dtype in which the objects among so many pixels are numbered."""
+    return np.dtype(np.int32 if size <= _MOST_IN_INT32 else np.intp)
+
+
+def check_count(count: int, dtype: np.dtype[Any]) -> None:
+    if count > _largest_label(dtype):
+        raise RefusedCall(f"insufficient bit-depth in requested output type: {count} labels in {dtype}")
+
+
 def _store_labels(target: Array, count: int, labels: Array) -> int:
-    if count > _largest_label(labels.dtype):
-        raise RefusedCall(
-            f"insufficient bit-depth in requested output type: {count} labels in {labels.dtype}"
-        )
+    check_count(count, labels.dtype)
     labels[...] = target
     return count
 
@@ -161,7 +168,7 @@ def label(
     array = unmasked(input, "input")
     _check_real(array.dtype, "input")
     neighbours = None if structure is None else _as_structure(structure, array.ndim)
-    counter = np.dtype(np.int32 if array.size <= _MOST_IN_INT32 else np.intp)
+    counter = default_counter(array.size)
     labels = _as_labels(output, array, counter)
     seams = periodic_axes(periodic, range(array.ndim))
     if array.size > 1 and seams:
@@ -171,6 +178,22 @@ def label(
     else:
         labels[...] = count = int(np.count_nonzero(array))
     return count if labels is output else (labels, count)
+
+
+def list_for_boxes(most: int) -> list[tuple[slice, ...] | None]:
+    try:
+        return [None] * most
+    except (MemoryError, OverflowError) as error:
+        kind = RefusedSize if isinstance(error, OverflowError) else MemoryError
+        raise kind(f"the largest label is {most}, and a list that long does not fit") from None
+
+
+def whole_labels(labels: Array, most: int) -> Array:
+    """Return floating-point labels as integers, with 0 for those beyond 1 to `most`."""
+    labels = labels - 1  # SciPy subtracts before it truncates, so 0.5 counts as 1
+    whole = np.where((labels > -1) & (labels < np.float64(most)), labels, -1).astype(np.intp)
+    whole += 1
+    return whole
 
 
 def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...] | None]:
@@ -191,15 +214,9 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
             raise RefusedValue("input is empty, so it has no largest label: give max_label")
         max_label = as_integer(labels.max(), "the largest label of input")
     labels, most = as_input(labels), max(as_integer(max_label, "max_label"), 0)
-    try:
-        found: list[tuple[slice, ...] | None] = [None] * most
-    except (MemoryError, OverflowError) as error:
-        kind = RefusedSize if isinstance(error, OverflowError) else MemoryError
-        raise kind(f"the largest label is {most}, and a list that long does not fit") from None
-    if labels.dtype.kind == "f":  # SciPy subtracts before it truncates, so 0.5 counts as 1
-        labels = labels - 1
-        labels = np.where((labels > -1) & (labels < np.float64(most)), labels, -1).astype(np.intp)
-        labels += 1
+    found = list_for_boxes(most)
+    if labels.dtype.kind == "f":
+        labels = whole_labels(labels, most)
     if labels.ndim == 0:
         if 1 <= int(labels) <= most:
             found[int(labels) - 1] = ()

@@ -44,7 +44,7 @@ def _across_seams(labels: Array, structure: Array, axes: Sequence[int]) -> Itera
             yield np.array([near[touch], far[touch]])
 
 
-def _roots(pairs: Array, count: int) -> Array:
+def least_connected(pairs: Array, count: int) -> Array:
     """Return, for each number up to `count`, the least to which the pairs connect it."""
     roots = np.arange(count + 1, dtype=pairs.dtype)
     ends = np.unique(pairs)
@@ -65,7 +65,7 @@ def join_across_seams(labels: Array, count: int, structure: Array, axes: Sequenc
     pairs = np.concatenate([np.empty((2, 0), labels.dtype), *_across_seams(labels, structure, axes)], 1)
     if not pairs.size:
         return count
-    roots = _roots(pairs, count)
+    roots = least_connected(pairs, count)
     numbers = np.cumsum(roots == np.arange(count + 1), dtype=labels.dtype) - 1
     table, flat = numbers[roots], labels.reshape(-1)
     for start in range(0, flat.size, _LABELS_PER_PIECE):

@@ -259,8 +259,12 @@ class Regions:
         _, high, low = self._halves()
         return ((high << 32) + low).sum(0)
 
-    def squares(self) -> tuple[Array, Array]:
-        """Return the counts and sums of squared deviations, by the corrected two-pass method."""
+    def deviations(self) -> tuple[Array, Array | None, Array, Array, Array]:
+        """Return counts, bases, means, and sums of deviations and of their squares, in two passes.
+
+        Only 64-bit integers have bases, their minima, which are subtracted first. The squares are corrected
+        for the rounding of the means.
+        """
         bases = np.ascontiguousarray(self.extremes()[0]) if self.whole else None
         if self.whole:
             counts, sums = self._totals(drivers.SUMS, 2, bases=bases).T
@@ -270,7 +274,12 @@ class Regions:
         with np.errstate(all="ignore"):
             drift, squares = self._totals(drivers.DEVIATIONS, 2, means, bases).T
             corrected = np.maximum(squares - drift * (drift / np.maximum(counts, 1)), 0)
-        return counts, np.where(np.isinf(squares), squares, corrected)
+        return counts, bases, means, drift, np.where(np.isinf(squares), squares, corrected)
+
+    def squares(self) -> tuple[Array, Array]:
+        """Return the counts and sums of squared deviations."""
+        counts, *_, squares = self.deviations()
+        return counts, squares
 
     def moments(self) -> Any:
         """Return the sum of the values, and then that of value times coordinate for each axis."""

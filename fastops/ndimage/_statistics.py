@@ -188,7 +188,7 @@ def _whole(input: ArrayLike) -> Array:
     return input if isinstance(input, np.ndarray) and not hasattr(input, "mask") else array
 
 
-def _skip_gaps(columns: list[Array], input: ArrayLike, labels: Any, index: Any, missing: Array) -> None:
+def skip_gaps(columns: list[Array], input: ArrayLike, labels: Any, index: Any, missing: Array) -> None:
     """Replace each region's extremes and their positions by those of its numbers, if it has any."""
     values, kept_labels, present = _kept(input, labels, missing)
     *others, has_numbers = Regions(values, kept_labels, index).extremes()
@@ -220,7 +220,7 @@ def _extremes(
             cause = "labels has no positive value" if index is None else f"no label equals index {index!r}"
             raise RefusedValue(f"{cause}, and a zero-size region has no minimum or maximum")
         if missing is not None:
-            _skip_gaps(columns, input, labels, index, missing)
+            skip_gaps(columns, input, labels, index, missing)
         shape, found = regions.shape, [regions.pick(columns[i]) for i in wanted]
     return [one if i < 2 else _coordinates(one, shape) for i, one in zip(wanted, found, strict=True)]
 

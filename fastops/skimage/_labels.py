@@ -18,7 +18,7 @@ class _Default(int):
     """A default value that can be told from an equal argument."""
 
 
-_MAX_SIZE = _Default(64)
+DEFAULT_MAX_SIZE = _Default(64)
 
 
 @stands_for("measure")
@@ -75,18 +75,18 @@ def _check_out(out: Array | None, shape: tuple[int, ...], dtype: np.dtype[Any]) 
         raise RefusedValue("out is read-only")
 
 
-def _size_limit(old_name: str, old: float | None, max_size: float) -> float:
-    if old is not None and max_size is not _MAX_SIZE:
+def size_limit(old_name: str, old: float | None, max_size: float) -> float:
+    if old is not None and max_size is not DEFAULT_MAX_SIZE:
         raise RefusedValue(f"{old_name} is the former name of max_size; give only max_size")
     return real_number(max_size, "max_size") if old is None else real_number(old, old_name)
 
 
-def _warn_of_former_name(name: str, value: float | None) -> None:
+def warn_of_former_name(name: str, value: float | None, stacklevel: int = 4) -> None:
     if value is not None:
         message = (
             f"Parameter `{name}` is deprecated: use `max_size`. Both remove what has just that size too."
         )
-        warnings.warn(message, FutureWarning, stacklevel=4)
+        warnings.warn(message, FutureWarning, stacklevel=stacklevel)
 
 
 def _whole_pixels(image: ArrayLike) -> Array:
@@ -128,7 +128,7 @@ def remove_small_objects(
     min_size: float | None = None,
     connectivity: int = 1,
     *,
-    max_size: float = _MAX_SIZE,
+    max_size: float = DEFAULT_MAX_SIZE,
     out: Array | None = None,
 ) -> Array:
     """Clear the objects that have at most `max_size` pixels.
@@ -141,7 +141,7 @@ def remove_small_objects(
     >>> remove_small_objects(np.array([1, 0, 1, 1, 1], bool), max_size=2).astype(int).tolist()
     [0, 0, 1, 1, 1]
     """
-    image, limit = _whole_pixels(ar), _size_limit("min_size", min_size, max_size)
+    image, limit = _whole_pixels(ar), size_limit("min_size", min_size, max_size)
     _check_out(out, image.shape, image.dtype)
     if limit == 0:
         result = image.copy()
@@ -149,7 +149,7 @@ def remove_small_objects(
         result = _without_small(image, True, limit, connectivity)
     else:
         result = _without_small_labels(image, limit)
-    _warn_of_former_name("min_size", min_size)
+    warn_of_former_name("min_size", min_size)
     return deliver(result, out)
 
 
@@ -159,7 +159,7 @@ def remove_small_holes(
     area_threshold: float | None = None,
     connectivity: int = 1,
     *,
-    max_size: float = _MAX_SIZE,
+    max_size: float = DEFAULT_MAX_SIZE,
     out: Array | None = None,
 ) -> Array:
     """Return a boolean image in which the connected groups of at most `max_size` zeros are filled.
@@ -171,10 +171,10 @@ def remove_small_holes(
     >>> remove_small_holes(np.array([1, 0, 1, 0, 0], bool), max_size=1).astype(int).tolist()
     [1, 1, 1, 0, 0]
     """
-    image, limit = _whole_pixels(ar), _size_limit("area_threshold", area_threshold, max_size)
+    image, limit = _whole_pixels(ar), size_limit("area_threshold", area_threshold, max_size)
     _check_out(out, image.shape, np.dtype(bool))
     result = _without_small(image.astype(bool, copy=False), False, limit, connectivity)
-    _warn_of_former_name("area_threshold", area_threshold)
+    warn_of_former_name("area_threshold", area_threshold)
     if image.dtype != bool:
         warnings.warn("Any labeled images will be returned as a boolean array, as ar is here.", stacklevel=3)
     return deliver(result, out)

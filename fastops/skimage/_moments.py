@@ -1,5 +1,7 @@
 """What follows from the moments of regions. The first axis of each array runs over the regions."""
 
+import math
+
 import numpy as np
 
 from fastops._arrays import Array
@@ -17,6 +19,21 @@ def _moment(moments: Array, *axes: int) -> Array:
 def centres(raw: Array) -> Array:
     with np.errstate(all="ignore"):  # a region without weight has none
         return np.stack([_moment(raw, axis) / _moment(raw) for axis in range(raw.ndim - 1)], axis=1)
+
+
+def shifted(moments: Array, distances: Array) -> Array:
+    """Return the moments of regions that have moved by `distances`, by the binomial theorem.
+
+    `distances` has a column for each axis. Any further axes of `moments` are channels.
+    """
+    for axis, distance in enumerate(distances.T.astype(float), 1):
+        by_power, step = np.moveaxis(moments, axis, 0), distance.reshape(-1, *[1] * (moments.ndim - 2))
+        moved = [
+            sum(math.comb(power, k) * step ** (power - k) * by_power[k] for k in range(power + 1))
+            for power in range(POWERS)
+        ]
+        moments = np.stack(moved, axis)
+    return moments
 
 
 def normalized(central: Array, spacing: Array) -> Array:

@@ -183,7 +183,7 @@ class RegionProperties:
         return f"<RegionProperties: label={self.label}, bbox={self.bbox}>"
 
 
-def _regions(
+def checked_regions(
     label_image: ArrayLike,
     intensity_image: ArrayLike | None,
     extra_properties: Any,
@@ -245,7 +245,7 @@ def regionprops(
     """
     if not cache:
         raise Uncovered("cache is False, but fastops measures the regions as they are at the call")
-    regions = _regions(label_image, intensity_image, extra_properties, spacing, offset)
+    regions = checked_regions(label_image, intensity_image, extra_properties, spacing, offset)
     return [RegionProperties(regions, index) for index in range(len(regions.label))]
 
 
@@ -258,6 +258,27 @@ def _column(regions: Regions, each: Callable[[], list[RegionProperties]], name: 
         return np.fromiter(values, object, len(values))
     channels = np.shape(regions.intensities)[regions.ndim :] if name == "intensity_median" else ()  # type: ignore[arg-type]
     return np.array(values, dtype).reshape(len(values), *channels)
+
+
+def checked_names(regions: Regions, properties: Iterable[str]) -> dict[str, str]:
+    """Return today's name for each of `properties`, if the regions have them all."""
+    names = {asked: _FORMER_NAMES.get(asked, asked) for asked in properties}
+    for name in names.values():
+        if name not in _KNOWN:
+            raise Uncovered(f"properties has {name!r}, which fastops does not know")
+        if error := _objection(regions, name):
+            raise Uncovered(str(error))
+    return names
+
+
+def as_table(regions: Regions, names: dict[str, str], separator: str) -> dict[str, Array]:
+    each = functools.cache(lambda: [RegionProperties(regions, index) for index in range(len(regions.label))])
+    table = {}
+    for asked, name in names.items():
+        column = _column(regions, each, name)
+        for place in np.ndindex(column.shape[1:]):
+            table[separator.join([asked, *map(str, place)])] = column[(..., *place)].copy()
+    return table
 
 
 @stands_for("measure")
@@ -281,17 +302,5 @@ def regionprops_table(
     >>> {name: column.tolist() for name, column in table.items()}
     {'area': [2.0, 1.0], 'centroid-0': [0.0, 1.0], 'centroid-1': [0.5, 2.0]}
     """
-    regions = _regions(label_image, intensity_image, extra_properties, spacing, None)
-    names = {asked: _FORMER_NAMES.get(asked, asked) for asked in properties}
-    for name in names.values():
-        if name not in _KNOWN:
-            raise Uncovered(f"properties has {name!r}, which fastops does not know")
-        if error := _objection(regions, name):
-            raise Uncovered(str(error))
-    each = functools.cache(lambda: [RegionProperties(regions, index) for index in range(len(regions.label))])
-    table = {}
-    for asked, name in names.items():
-        column = _column(regions, each, name)
-        for place in np.ndindex(column.shape[1:]):
-            table[separator.join([asked, *map(str, place)])] = column[(..., *place)].copy()
-    return table
+    regions = checked_regions(label_image, intensity_image, extra_properties, spacing, None)
+    return as_table(regions, checked_names(regions, properties), separator)

@@ -6,14 +6,23 @@ import numpy as np
 
 import fastops.dask
 from fastops import image, ndimage
+from fastops.skimage import measure, morphology
 from tests.dask.chunking import any_shape
 
 MODES = ["reflect", "mirror", "nearest", "wrap", "constant", "grid-wrap"]
-WINDOWED = sorted(set(fastops.dask.__all__) - {"statistics", "normalize", "standardize"})
+STATISTICS = (
+    "sum sum_labels mean variance standard_deviation minimum maximum minimum_position maximum_position"
+)
+STATISTICS = [*STATISTICS.split(), "extrema", "center_of_mass", "histogram"]
+OF_SKIMAGE = {"remove_small_objects": morphology, "regionprops_table": measure}
+OF_OBJECTS = {"label", "find_objects", *STATISTICS, *OF_SKIMAGE}
+WINDOWED = sorted(set(fastops.dask.__all__) - {"statistics", "normalize", "standardize"} - OF_OBJECTS)
 SEPARABLE = {"gaussian_filter", "uniform_filter", "sobel", "prewitt"}
 
 
 def in_memory(name):
+    if name in OF_SKIMAGE:
+        return getattr(OF_SKIMAGE[name], name)
     return getattr(ndimage if name in ndimage.__all__ else image, name.removesuffix("_image"))
 
 

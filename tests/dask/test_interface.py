@@ -6,7 +6,7 @@ import pytest
 
 import fastops.dask
 from fastops import ndimage
-from tests.dask.calls import WINDOWED, arguments, in_memory
+from tests.dask.calls import OF_OBJECTS, WINDOWED, arguments, in_memory
 from tests.dask.chunking import chunked
 from tests.processes import python
 
@@ -60,7 +60,9 @@ def test_nothing_is_computed_before_it_is_asked_for(name):
 
     options = arguments(np.random.default_rng(0), name, 2) if name in WINDOWED else {}
     options = {key: value for key, value in options.items() if not key.startswith(("origin", "output"))}
-    result = getattr(fastops.dask, name)(unreadable(chunks=-1), **options)
+    options |= {"min": 0, "max": 1, "bins": 2} if name == "histogram" else {}
+    dtype = np.int32 if name in OF_OBJECTS else np.float32
+    result = getattr(fastops.dask, name)(unreadable(chunks=-1, dtype=dtype), **options)
     with pytest.raises(AssertionError, match="a chunk was computed"):
         dask.compute(result, scheduler="sync")
 
@@ -80,8 +82,8 @@ def test_nothing_is_computed_before_it_is_asked_for(name):
         ("binary_erosion", {"mask": VALUES.T}, RuntimeError, r"not \(14, 12\) and \(12, 14\)"),
         ("binary_erosion", {"iterations": 0}, ValueError, "no bounded window"),
         ("binary_closing", {"iterations": -1}, ValueError, "no bounded window"),
-        ("binary_propagation", {}, ValueError, r"rechunk\({0: -1, 1: -1}\)"),
-        ("binary_fill_holes", {"axes": 1}, ValueError, r"rechunk\({1: -1}\)"),
+        ("binary_propagation", {"structure": np.ones((5, 5))}, ValueError, r"rechunk\({0: -1, 1: -1}\)"),
+        ("binary_fill_holes", {"axes": 1, "origin": 1}, ValueError, r"rechunk\({1: -1}\)"),
         ("generic_laplace", {"derivative2": lambda a, *_: a.compute()}, TypeError, "derivative2 must"),
         ("generic_laplace", {"derivative2": lambda a, *_: a[1:]}, TypeError, "derivative2 must"),
         ("box_blur", {"size": 3, "out": VALUES}, TypeError, "'out'"),
