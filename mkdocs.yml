@@ -38,6 +38,7 @@ nav:
       - augmentation.md
       - fuse.md
       - dask.md
+      - dask-objects.md
   - Networks:
       - networks.md
       - onnx.md
