@@ -1,6 +1,7 @@
 """Times unchanged scikit-image code with and without fastops.accelerate(), and checks it. Prints Markdown.
 
 With --page, that becomes the manual's page. All cases take about four minutes, and need an idle machine.
+If `diplib` or `bioimage-cpp` is installed, a last table compares with its watershed and reconstruction.
 """
 
 import argparse
@@ -19,8 +20,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import skimage_cases
-from skimage_cases import CASES, FUNCTIONS, OTHERS, WORKFLOWS, Case, Work
+from skimage_cases import CASES, FUNCTIONS, OTHERS, PEER_CASES, WORKFLOWS, Case, PeerCase, Work
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 import fastops
@@ -40,6 +42,13 @@ SECTIONS = {
 HEADER = """\
 | work | side | scikit-image, ms | accelerated, ms | speedup | scikit-image, MB | accelerated, MB |
 |---|--:|--:|--:|--:|--:|--:|"""
+PEER_HEADER = """
+## Against other libraries
+
+Their watersheds break ties and round levels in their own ways, so not all labels are equal.
+
+| work | library | side | library, ms | fastops, ms | speedup | equal pixels |
+|---|---|--:|--:|--:|--:|--:|"""
 INTRODUCTION = """\
 # Performance of unchanged scikit-image code
 
@@ -95,7 +104,7 @@ def affordable_size(case: Case, size: int, seconds: float, clock: Callable[[], f
 
 def measure(case: Case, options: argparse.Namespace) -> tuple[str, float]:
     """Return the case's row and its speedup, which is NaN if the results differ."""
-    clock = time.process_time if options.cpu_time else time.perf_counter
+    clock = options.clock
     size = affordable_size(case, options.size, SECTIONS[case.group][1] * options.patience, clock)
     work, slow, fast = case.make(size), Side(False), Side(True)
     for _ in range(options.rounds):
@@ -120,7 +129,24 @@ def summary(group: str, speedups: list[float]) -> Iterator[str]:
         yield f"| {name} | | | | {figure:.1f}x | | |"
 
 
-def lines(cases: list[Case], options: argparse.Namespace) -> Iterator[str]:
+def measure_peer(case: PeerCase, options: argparse.Namespace) -> str:
+    """Return the row of a comparison with another library."""
+    ours, theirs = sides = Side(False), Side(False)
+    for work in case.make(WARM_UP_SIZE):
+        work()
+    works = case.make(options.size)
+    for _ in range(options.rounds):
+        for side, work in zip(sides, works, strict=True):
+            if side.total < ENOUGH_SECONDS:
+                side.run(work, options.clock)
+    return (
+        f"| {case.name} | {case.package} {version(case.package)} | {options.size} | {1e3 * theirs.least:.0f} "
+        f"| {1e3 * ours.least:.0f} | {theirs.least / max(ours.least, 1e-9):.1f}x "
+        f"| {np.mean(ours.result == theirs.result):.1%} |"
+    )
+
+
+def lines(cases: list[Case], peers: list[PeerCase], options: argparse.Namespace) -> Iterator[str]:
     yield INTRODUCTION.format(
         cpu=cpu_model(),
         tier=fastops.active_tier(),
@@ -141,6 +167,9 @@ def lines(cases: list[Case], options: argparse.Namespace) -> Iterator[str]:
             yield row
         if speedups and not any(map(math.isnan, speedups)):
             yield from summary(group, speedups)
+    if peers:
+        yield PEER_HEADER
+        yield from (measure_peer(case, options) for case in peers)
 
 
 def main() -> int:
@@ -154,6 +183,7 @@ def main() -> int:
     add("--threads", type=int, default=1, help="for fastops (default: 1)")
     add("--cpu-time", action="store_true", help="time the CPU, which suits a busy machine")
     options = parser.parse_args()
+    options.clock = time.process_time if options.cpu_time else time.perf_counter
     if options.size < WARM_UP_SIZE or options.rounds < 1 or options.threads < 1:
         parser.error(f"--size must be at least {WARM_UP_SIZE}, and --rounds and --threads at least 1")
     if options.page and options.only:
@@ -162,15 +192,16 @@ def main() -> int:
         import_module(f"skimage_cases.{file.name}")
     try:
         cases = [one for one in CASES if re.search(options.only, f"{one.name} {one.group}")]
+        peers = [one for one in PEER_CASES if re.search(options.only, f"{one.name} {one.package}")]
     except re.error as error:
         parser.error(f"--only is not a regular expression: {error}")
-    if not cases:
+    if not cases and not peers:
         parser.error(f"--only is {options.only!r}, which matches no case")
     fastops.set_num_threads(options.threads)
     warnings.simplefilter("ignore")
     page = ""
     with threadpool_limits(1, "blas"):
-        for line in lines(cases, options):
+        for line in lines(cases, peers, options):
             print(line, flush=True)
             page += f"{line}\n"
     if wrong := page.count("| wrong: "):

@@ -113,7 +113,7 @@ def _without_small_labels(labels: Array, limit: float) -> Array:
     if (largest := int(values.max())) > drivers.MOST_PIXELS:
         raise Uncovered(f"ar has the label {largest}, but fastops covers those up to {drivers.MOST_PIXELS}")
     if largest == 1:
-        message = "Only one label was provided in ar, so all its pixels are one object. Should it be boolean?"
+        message = "ar has only the label 1, so all its pixels count as one object; should it be boolean?"
         warnings.warn(message, stacklevel=4)
     components = values.astype(np.int32, copy=False)
     kept = np.zeros(largest + 1, runs.image.dtype)
@@ -176,7 +176,9 @@ def remove_small_holes(
     result = _without_small(image.astype(bool, copy=False), False, limit, connectivity)
     warn_of_former_name("area_threshold", area_threshold)
     if image.dtype != bool:
-        warnings.warn("Any labeled images will be returned as a boolean array, as ar is here.", stacklevel=3)
+        warnings.warn(
+            f"ar has dtype {image.dtype}, but the result is boolean and has no labels", stacklevel=3
+        )
     return deliver(result, out)
 
 

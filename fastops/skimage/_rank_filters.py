@@ -63,7 +63,7 @@ def _levels(image: Array) -> Array:
     low, high = value_range(image)
     if not -1 <= low <= high <= 1:
         raise RefusedValue(f"image has values from {low} to {high}, but floats must lie between -1 and 1")
-    warnings.warn(f"Possible precision loss: rank filters turn {image.dtype} into uint8", stacklevel=5)
+    warnings.warn(f"rank filters round {image.dtype} to uint8, which may lose levels", stacklevel=5)
     scaled = image * 255
     return in_a_row(np.clip(np.rint(scaled, out=scaled), 0, 255, out=scaled).astype(np.uint8))
 

@@ -30,6 +30,8 @@ _ONE_BY_ONE = _OBJECTS | {"area_filled", "intensity_median"}
 _INTEGERS = frozenset({"bbox", "euler_number", "label", "num_pixels"})
 _LEFT_TO_SKIMAGE = frozenset({"euler_number", "feret_diameter_max", "image_convex", "perimeter_crofton"})
 _KNOWN = _TOGETHER | _ONE_BY_ONE | _LEFT_TO_SKIMAGE
+_OF_INTENSITIES = frozenset(name for name in _KNOWN if "intensity" in name or "weighted" in name)
+_FIXED_AT_THE_CALL = frozenset({"bbox", "label"})
 _PLANAR = frozenset({"eccentricity", "moments_hu", "moments_weighted_hu", "orientation", "perimeter"})
 # The Python types in which scikit-image returns one region's value, where that is not NumPy's.
 _AS_PYTHON = frozenset(
@@ -59,21 +61,19 @@ _FORMER_NAMES = _former_names()
 
 def _objection(regions: Regions, name: str) -> Exception | None:
     """Return the error with which scikit-image declines a property of these regions, if it does."""
-    if regions.intensities is None and ("intensity" in name or "weighted" in name):
-        return AttributeError(f"{name} needs an intensity_image")
     if name in _PLANAR and regions.ndim != 2:
         return NotImplementedError(f"{name} is only defined in 2-D")
     if name == "perimeter" and regions.spacing[0] != regions.spacing[1]:
         return NotImplementedError("perimeter needs the same spacing along both axes")
     if name.endswith("_hu") and (regions.spacing != 1).any():
         return NotImplementedError(f"{name} needs a spacing of 1")
+    if regions.intensities is None and name in _OF_INTENSITIES:
+        return AttributeError(f"{name} needs an intensity_image")
     return None
 
 
 def _rows(regions: Regions, name: str) -> list[Any]:
     """Return each region's value of a property, as scikit-image would."""
-    if error := _objection(regions, name):
-        raise error
     column = getattr(regions, name)
     rows = column.tolist() if name in _AS_PYTHON else list(column.copy())
     regions.rows[name] = rows = list(map(_CONTAINERS[name], rows)) if name in _CONTAINERS else rows
@@ -84,11 +84,27 @@ class RegionProperties:
     """One region, whose properties are attributes or items under scikit-image's names.
 
     The first use of a property computes it for all the regions of the image. One that fastops does not have
-    comes from scikit-image's own object for this region.
+    comes from scikit-image's own object for this region. So do all, if the program has written to the region
+    before it first uses it, since scikit-image reads the images only then.
     """
+
+    _same_pixels: bool | None = None  # as at the call; None until the region's first use
+    _same_intensities: bool | None = None
 
     def __init__(self, regions: Regions, index: int) -> None:
         self._regions, self._index = regions, index
+
+    def _is_as_measured(self, name: str) -> bool:
+        """Whether what `Regions` has for a property holds for this region. The first answer stands."""
+        if self._same_pixels is None:
+            self._same_pixels = self._regions.keeps_its_pixels(self._index)
+            if not self._same_pixels:
+                self.image = self._regions.mask(self._index)
+        if not self._same_pixels or name not in _OF_INTENSITIES:
+            return self._same_pixels
+        if self._same_intensities is None:
+            self._same_intensities = self._regions.keeps_its_intensities(self._index)
+        return self._same_intensities
 
     @cached_property
     def slice(self) -> tuple[slice, ...]:
@@ -96,7 +112,10 @@ class RegionProperties:
 
     @cached_property
     def image(self) -> Array:
-        return self._regions.mask(self._index)
+        regions, is_first_use = self._regions, self._same_pixels is None
+        if self._is_as_measured("image") and not (is_first_use or regions.keeps_its_pixels(self._index)):
+            return regions.drawing(self._index)
+        return regions.mask(self._index)
 
     @cached_property
     def image_filled(self) -> Array:
@@ -117,51 +136,65 @@ class RegionProperties:
     def intensity_median(self) -> Any:
         return np.median(self.image_intensity[self.image], axis=0)
 
+    def _places(self) -> Array:
+        if self._is_as_measured("coords"):
+            return self._regions.coordinates(self._index)
+        return np.asarray(np.argwhere(self.image) + [along.start for along in self.slice])
+
     @property
     def coords(self) -> Array:
-        return np.asarray(self._regions.coordinates(self._index) + self._regions.offset)
+        return np.asarray(self._places() + self._regions.offset)
 
     @property
     def coords_scaled(self) -> Array:
-        return np.asarray(
-            self._regions.coordinates(self._index) * self._regions.spacing + self._regions.offset
-        )
+        return np.asarray(self._places() * self._regions.spacing + self._regions.offset)
 
     @cached_property
     def _theirs(self) -> Any:
-        regions, kind = self._regions, require(_THEIRS, "this property of a region", "peers").RegionProperties
+        regions, kind = (
+            self._regions,
+            require(_THEIRS, "this property, or a changed region,", "peers").RegionProperties,
+        )
         label, options = (
             int(regions.label[self._index]),
             {"spacing": regions.spacing, "offset": regions.offset},
         )
-        return kind(self.slice, label, regions.label_image, regions.intensities, True, **options)
+        theirs = kind(self.slice, label, regions.label_image, regions.intensities, True, **options)
+        theirs._cache["image"] = self.image
+        return theirs
+
+    def _by_former_name(self, former: str, name: str) -> Any:
+        value = getattr(self, name)
+        warnings.warn(
+            f"`RegionProperties.{former}` is deprecated: use `{name}`.", FutureWarning, stacklevel=3
+        )
+        return value
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name in ("_regions", "_theirs"):
             raise AttributeError(name)
         regions = self._regions
-        if name in regions.rows:
-            return regions.rows[name][self._index]
         if name in _FORMER_NAMES:
-            value = getattr(self, _FORMER_NAMES[name])
-            message = f"`RegionProperties.{name}` is deprecated: use `{_FORMER_NAMES[name]}`."
-            warnings.warn(message, FutureWarning, stacklevel=2)
-            return value
-        if name in _TOGETHER:
-            return _rows(regions, name)[self._index]
-        if name in _KNOWN and (error := _objection(regions, name)):
+            return self._by_former_name(name, _FORMER_NAMES[name])
+        rows = regions.rows.get(name)
+        if rows is None and name in _KNOWN and (error := _objection(regions, name)):
             raise error
+        if name in _FIXED_AT_THE_CALL or (name in _TOGETHER and self._is_as_measured(name)):
+            return (rows or _rows(regions, name))[self._index]
         if name in _KNOWN or (name.startswith("_") and _THEIRS in sys.modules):
             return getattr(self._theirs, name)
         raise AttributeError(f"a region has no property {name!r}")
 
     def __getitem__(self, name: str) -> Any:
-        return self._theirs[name] if name[:1].isupper() else getattr(self, name)
+        former = (
+            require(_THEIRS, "a name in capitals", "peers").PROPS if name[:1].isupper() else _FORMER_NAMES
+        )
+        return self._by_former_name(name, former[name]) if name in former else getattr(self, name)
 
     def __iter__(self) -> Iterator[str]:
         """Yield the names that scikit-image's regions do, which omit three later additions."""
-        names = sorted(_KNOWN - {"coords_scaled", "intensity_median", "num_pixels"})
-        return (name for name in names if not isinstance(_objection(self._regions, name), AttributeError))
+        names = _KNOWN - {"coords_scaled", "intensity_median", "num_pixels"}
+        return iter(sorted(names - _OF_INTENSITIES if self._regions.intensities is None else names))
 
     def __dir__(self) -> list[str]:
         return sorted({*vars(self), *_KNOWN})
@@ -244,7 +277,7 @@ def regionprops(
     (4, (0, 0, 1, 2), 2.0)
     """
     if not cache:
-        raise Uncovered("cache is False, but fastops measures the regions as they are at the call")
+        raise Uncovered("cache is False, but fastops keeps what it has measured")
     regions = checked_regions(label_image, intensity_image, extra_properties, spacing, offset)
     return [RegionProperties(regions, index) for index in range(len(regions.label))]
 

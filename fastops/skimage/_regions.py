@@ -18,22 +18,15 @@ _OUTLINE_LENGTHS = np.array([1, math.sqrt(2), (1 + math.sqrt(2)) / 2])
 
 
 def _sorted_runs(label_image: Array) -> tuple[Array, Array, Array]:
-    """Return the positive labels, their runs as (z, y, start, stop), and the bounds of each one's runs."""
+    """Return the positive labels' runs as (z, y, start, stop), the bounds of each one's runs, and its box."""
     runs = Runs(label_image)
-    values = runs.values()
-    chosen = np.flatnonzero(values > 0)
-    values = values[chosen]
-    # NumPy sorts 16-bit keys by counting.
-    order = np.argsort(values.astype(np.uint16) if values.max(initial=0) < 2**16 else values, kind="stable")
-    values, chosen = values[order], chosen[order]
-    firsts = np.flatnonzero(np.r_[True, values[1:] != values[:-1], True][: len(values) + 1])
-    table, (height, width) = np.empty((len(chosen), 4), np.int32), label_image.shape[-2:]
-    starts = runs.starts[chosen]
-    rows = starts // width
-    table[:, 0] = rows // height
-    table[:, 1], table[:, 2] = rows - table[:, 0] * height, starts - rows * width
-    table[:, 3] = runs.starts[1:][chosen] - rows * width
-    return values[firsts[:-1]].astype(np.int64), table, firsts
+    ranks = runs.values()
+    if ranks.min() < 0:
+        np.maximum(ranks, 0, out=ranks)
+    if (count := int(ranks.max())) > len(ranks):  # a table with a place for each label would be too long
+        distinct = np.unique(ranks[ranks > 0])
+        ranks, count = np.searchsorted(distinct, ranks, "right"), len(distinct)
+    return drivers.sort_runs(runs.starts, ranks.astype(np.int32, copy=False), count, *label_image.shape[-2:])
 
 
 class Regions:
@@ -50,23 +43,14 @@ class Regions:
             offset,
         )
         self.ndim = label_image.ndim
-        self.label, self._runs, self._firsts = _sorted_runs(label_image)
-        runs, firsts = self._runs, self._firsts[:-1]
-        self._boxes = np.empty((len(firsts), 2, 3), np.int32)
-        for axis in range(3):
-            self._boxes[:, 0, axis] = np.minimum.reduceat(runs[:, axis], firsts)
-            self._boxes[:, 1, axis] = np.maximum.reduceat(
-                runs[:, 3] if axis == 2 else runs[:, axis] + 1, firsts
-            )
+        self.for_drivers = self._runs, self._firsts, self._boxes = _sorted_runs(label_image)
+        self._stored_labels = self._label_bits[tuple(self._runs[self._firsts[:-1], :3].T)]
+        self.label = self._stored_labels.view(label_image.dtype).astype(np.int64)
         self._corners = self._boxes[:, 0, -self.ndim :]
         self.rows: dict[str, list[Any]] = {}  # the properties as `RegionProperties` hands them out
 
     def _total(self, per_run: Array) -> Array:
         return np.add.reduceat(per_run, self._firsts[:-1], dtype=np.int64)
-
-    @property
-    def for_drivers(self) -> tuple[Array, Array, Array]:
-        return self._runs, self._firsts, self._boxes
 
     def coordinates(self, index: int) -> Array:
         """Return the places of one region's pixels, without the offset."""
@@ -76,6 +60,41 @@ class Regions:
         places = runs[:, 3 - self.ndim : 3].repeat(lengths, axis=0)
         places[:, -1] += np.arange(len(places))
         return places
+
+    # What a program has written to since
+
+    def _bits(self, image: Array) -> Array:
+        """Return a view as unsigned integers, with an axis for z."""
+        return (image[None] if self.ndim == 2 else image).view(f"u{image.itemsize}")
+
+    @cached_property
+    def _label_bits(self) -> Array:
+        return self._bits(self.label_image)
+
+    @cached_property
+    def _intensity_bits(self) -> Array:
+        assert self.intensities is not None
+        return self._bits(
+            self.intensities[..., None] if self.intensities.ndim == self.ndim else self.intensities
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the views, which would become copies of the images."""
+        return {
+            name: value for name, value in vars(self).items() if not name.endswith(("_bits", "_channels"))
+        }
+
+    def keeps_its_pixels(self, index: int) -> bool:
+        return drivers.region_is_intact(self.for_drivers, self._label_bits, self._stored_labels, index)
+
+    @cached_property
+    def _digests(self) -> list[int]:
+        bits = self._intensity_bits
+        return [drivers.region_digest(self.for_drivers, bits, index) for index in range(len(self.label))]
+
+    def keeps_its_intensities(self, index: int) -> bool:
+        """Whether they are as they were when this was first asked of any region."""
+        return self._digests[index] == drivers.region_digest(self.for_drivers, self._intensity_bits, index)
 
     # Sizes and places
 
@@ -127,7 +146,7 @@ class Regions:
     def area_convex(self) -> Array:
         counts = drivers.region_hulls(self.for_drivers, self.ndim == 3)[:, 0].astype(np.int64)
         if not counts.all():
-            warnings.warn("Failed to get convex hull image of a region that lies in one plane.", stacklevel=2)
+            warnings.warn("a region lies in one plane, so its convex hull is empty", stacklevel=2)
         return np.asarray(counts * self.spacing.prod())
 
     @cached_property
@@ -173,7 +192,7 @@ class Regions:
                 _moments.hang_on_rounding(central, self.centroid_local, self.spacing)
             ):
                 central[index] = _moments.central_by_products(
-                    self._drawing(int(index)), self.centroid_local[index], self.spacing
+                    self.drawing(int(index)), self.centroid_local[index], self.spacing
                 )
         return _moments.inertia_tensors(central)
 
@@ -303,7 +322,7 @@ class Regions:
         box = self.bbox[index].tolist()
         return tuple(map(slice, box[: self.ndim], box[self.ndim :]))
 
-    def _drawing(self, index: int) -> Array:
+    def drawing(self, index: int) -> Array:
         """Return what `mask` does, but from the runs, since a program may have changed the labels by now."""
         drawing = np.zeros(self.bbox[index, self.ndim :] - self._corners[index], bool)
         drawing[tuple((self.coordinates(index) - self._corners[index]).T)] = True

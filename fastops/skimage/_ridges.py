@@ -16,11 +16,27 @@ from fastops.skimage._pictures import picture
 from fastops.skimage._tensors import GaussianHessian, eigenvalues_2x2
 
 _FLATTEST = 1e-10  # the curvature that stands for any smaller or negative one across a vessel
+_MATRICES = 1 << 14  # that LAPACK gets at a time
+_ELEMENT_AT = np.array([[0, 1, 2], [1, 3, 4], [2, 4, 5]])
 
 
 def _dark_ridges(image: ArrayLike, black_ridges: bool) -> Array:
     pixels = as_float(picture(image, (2, 3)), preserve_range=True)
     return pixels if black_ridges else -pixels
+
+
+def _to_eigenvalues(elements: list[Array]) -> None:
+    """Overwrite the first three of a volume's six Hessian elements with the eigenvalues, the largest first.
+
+    Where the filters would magnify their rounding, they come from LAPACK as scikit-image's do.
+    """
+    flat, skipped = [one.reshape(-1) for one in elements], np.empty(elements[0].size, bool)
+    drivers.eigenvalues_3x3([*flat, *flat[:3]], skipped)
+    delicate = np.flatnonzero(skipped)
+    for start in range(0, len(delicate), _MATRICES):
+        places = delicate[start : start + _MATRICES]
+        matrices = np.stack([one[places] for one in flat], axis=1)[:, _ELEMENT_AT]
+        flat[2][places], flat[1][places], flat[0][places] = np.linalg.eigvalsh(matrices).T
 
 
 def _curvatures(
@@ -31,7 +47,7 @@ def _curvatures(
     for sigma in sigmas:
         elements = hessian(sigma)
         if pixels.ndim == 3:
-            drivers.eigenvalues_3x3([*elements, *elements[:3]])
+            _to_eigenvalues(elements)
         yield sigma, (elements[0], elements[1], elements[2])
 
 

@@ -22,10 +22,12 @@ from fastops.skimage._dtypes import as_float, real_pixels
 from fastops.skimage._library import stands_for
 from fastops.skimage._pictures import is_finite, picture, smooth
 
+Pairs = list[tuple[int, int]]
+
 _NEGLIGIBLE = 1e-40  # of the largest weight
 
 
-def _axis_pairs(ndim: int, order: str) -> list[tuple[int, int]]:
+def _axis_pairs(ndim: int, order: str) -> Pairs:
     """Return the axes of each element of a symmetric matrix's upper triangle."""
     if order != "rc" and (order != "xy" or ndim > 2):
         raise RefusedValue(f"order is {order!r}, but it must be 'rc', or for two axes 'xy'")
@@ -82,22 +84,30 @@ class GaussianHessian:
         return self._elements
 
 
-def _difference(array: Array, axis: int) -> Array:
-    """Return what `np.gradient` does along one axis, in operations that can be fused."""
-    shape = [-1 if one == axis else 1 for one in range(array.ndim)]
-    factors = np.full(array.shape[axis], 0.5, array.dtype)
-    factors[[0, -1]] = 1
-    apart = ndimage.correlate(array, np.reshape([-1.0, 0.0, 1.0], shape), mode="nearest")
-    return apart * factors.reshape(shape)
+def _along(values: Any, axis: int, ndim: int) -> Array:
+    return np.reshape(values, [-1 if one == axis else 1 for one in range(ndim)])
+
+
+def _half_difference(array: Array, axis: int) -> Array:
+    """Return what `np.gradient` does along one axis, but only half of it at both ends."""
+    return ndimage.correlate(array, _along([-0.5, 0.0, 0.5], axis, array.ndim), mode="nearest")
 
 
 @fuse
-def _hessian_by_differences(
-    image: Array, sigma: Any, mode: Any, cval: Any, pairs: list[tuple[int, int]]
-) -> list[Array]:
-    blurred = smooth(as_float(image), sigma, mode, cval)
-    slopes = [_difference(blurred, axis) for axis in range(image.ndim)]
-    return [_difference(slopes[first], second) for first, second in pairs]
+def _second_differences(image: Array, sigma: Any, mode: Any, cval: Any, pairs: Pairs) -> list[Array]:
+    blurred, slopes = smooth(as_float(image), sigma, mode, cval), []
+    for axis, length in enumerate(image.shape):
+        factors = np.ones(length, blurred.dtype)
+        factors[[0, -1]] = 2
+        slopes.append(_half_difference(blurred, axis) * _along(factors, axis, image.ndim))
+    return [_half_difference(slopes[first], second) for first, second in pairs]
+
+
+def _hessian_by_differences(image: Array, sigma: Any, mode: Any, cval: Any, pairs: Pairs) -> list[Array]:
+    elements = _second_differences(image, sigma, mode, cval, pairs)
+    for element, (_, second) in zip(elements, pairs, strict=True):
+        element.swapaxes(0, second)[[0, -1]] *= 2  # here rather than in the stage, where it costs a pass
+    return elements
 
 
 @stands_for("feature")
@@ -133,9 +143,7 @@ def hessian_matrix(
 
 
 @fuse
-def _structure_tensor(
-    image: Array, sigma: Any, mode: Any, cval: Any, pairs: list[tuple[int, int]]
-) -> list[Array]:
+def _structure_tensor(image: Array, sigma: Any, mode: Any, cval: Any, pairs: Pairs) -> list[Array]:
     pixels = as_float(image)
     slopes = [ndimage.sobel(pixels, axis, mode=mode, cval=cval) for axis in range(image.ndim)]
     return [smooth(slopes[first] * slopes[second], sigma, mode, cval) for first, second in pairs]

@@ -113,18 +113,23 @@ def test_a_nan_spoils_only_its_own_eigenvalues(tier):
     st.sampled_from([None, 0.1]),
 )
 def test_ridge_filters(tier, image, mode, black, gamma):
-    if image.ndim == 3:  # a panned photograph has an eigenvalue of 0, whose rounding both filters magnify
-        image = make("noise", image.shape, image.dtype)
     options = {"sigmas": [1, 2.5], "black_ridges": black, "mode": mode}
-    # Both responses are at most about 1, but the roundings of 1 - exp(-x) do not shrink with them.
+    # The response is at most 1, but the rounding of 1 - exp(-x) does not shrink with it.
     theirs = pytest.importorskip("skimage.filters").frangi(image, gamma=gamma, **options)
     found = filters.frangi.__wrapped__(image, gamma=gamma, **options)
-    np.testing.assert_allclose(found, theirs, rtol=0, atol=1e-5, strict=True)
-    # Mirrored edges give a few voxels an eigenvalue near 0 too.
-    assert np.quantile(np.abs(found - theirs), 1 if image.ndim == 2 else 0.8) <= tolerance(image)
-    # In a volume the response is a square root, which magnifies the rounding of an eigenvalue near 0.
-    theirs = pytest.importorskip("skimage.filters").sato(image, **options)
-    assert_same(filters.sato.__wrapped__(image, **options) ** 2, theirs**2, tolerance(image))
+    np.testing.assert_allclose(found, theirs, rtol=0, atol=tolerance(image), strict=True)
+    compare("filters.sato", image, rtol=tolerance(image), **options)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("kind", ["plates", "saddle"])
+def test_ridge_filters_where_an_eigenvalue_is_0_or_two_are_opposite(tier, kind, dtype):
+    z, y, x = np.indices((6, 30, 30))
+    volume = (np.sin((x + 2 * y + z) / 5) if kind == "plates" else (x - 15) ** 2 - (y - 15) ** 2).astype(
+        dtype
+    )
+    for name in ("frangi", "sato"):
+        compare(f"filters.{name}", volume, [1.5], rtol=tolerance(volume))
 
 
 @pytest.mark.parametrize("kind", ["plateaus", "constant", "holes"])
@@ -148,7 +153,7 @@ def test_arrays_that_are_large_enough_to_be_fused(shape, dtype):
     compare("filters.unsharp_mask", image, 2)
     compare("feature.structure_tensor", image)
     elements = compare("feature.hessian_matrix", image, use_gaussian_derivatives=False)
-    compare("filters.frangi", image, [1.5], rtol=1e-6 if dtype == "f4" else 1e-11)
+    compare("filters.frangi", image, [1.5], rtol=tolerance(image))
     if image.ndim == 2:
         compare("feature.hessian_matrix_eigvals", elements)
         compare("filters.sato", image, [1.5])

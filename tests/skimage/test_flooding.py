@@ -10,12 +10,14 @@ from hypothesis import strategies as st
 from fastops import ndimage
 from fastops.skimage import morphology, segmentation
 from tests.skimage.comparing import compare
+from tests.skimage.filter_inputs import some
 from tests.skimage.scenes import INTEGERS, images, labelled, seeds, shapes, smooth
 
 IN_C_ORDER = (np.asarray,)
 FLOODS = [{}, {"watershed_line": True}, {"compactness": 0.7}, {"compactness": 20, "watershed_line": True}]
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), seeds, st.sampled_from([{}, {}, *FLOODS]), st.booleans())
 def test_watershed(data, shape, rng, options, masked):
     image, dtype = data.draw(images(shape, layouts=IN_C_ORDER)), data.draw(st.sampled_from(INTEGERS))
@@ -55,6 +57,7 @@ def test_watershed_does_not_depend_on_the_layout():
     assert np.array_equal(found, expected)
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), seeds, st.booleans())
 def test_reconstruction(data, shape, rng, eroding):
     mask = data.draw(images(shape, ("u1", "i2", "i4", "f2", "f4", "f8", "?")))
@@ -73,6 +76,7 @@ def test_reconstruction_follows_a_winding_path():
     assert morphology.reconstruction(seed, mask)[100, ::2].tolist() == [5, 4] + [3] * 148
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), st.sampled_from(["maxima", "minima"]), st.booleans(), st.booleans())
 def test_regional_extrema(tier, data, shape, kind, indices, borders):
     image = data.draw(images(shape, ("u1", "i2", "i8", "f4", "f8", "?")))
@@ -98,6 +102,7 @@ PEAK_OPTIONS = {
 }
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), st.fixed_dictionaries({}, optional=PEAK_OPTIONS), seeds)
 def test_peaks(tier, data, shape, options, rng):
     image, labels = data.draw(images(shape)), data.draw(labelled(shape, (*INTEGERS, "?")))

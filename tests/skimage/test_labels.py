@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 import fastops
 from fastops.skimage import measure, morphology, segmentation
 from tests.skimage.comparing import compare
+from tests.skimage.filter_inputs import some
 from tests.skimage.scenes import INTEGERS, labelled, seeds, shapes, smooth
 
 WITH_BOOL = (*INTEGERS, "?", "?", "?")
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), st.sampled_from([None, 0, 1, 3, -1, 259]), st.booleans())
 def test_label(tier, data, shape, background, return_num):
     image = data.draw(labelled(shape, (*WITH_BOOL, "f4", ">i2", "u8")))
@@ -22,6 +24,7 @@ def test_label(tier, data, shape, background, return_num):
     compare("measure.label", image, background, return_num, connectivity)
 
 
+@some
 @given(st.data(), shapes(1, 2, 3, 4), st.sampled_from(["objects", "holes"]), st.integers(0, 4))
 def test_remove_small(data, shape, what, connectivity):
     image, size = data.draw(labelled(shape, (*WITH_BOOL, ">i4"))), data.draw(st.sampled_from([0, 1, 4, 20.5]))
@@ -31,6 +34,7 @@ def test_remove_small(data, shape, what, connectivity):
     compare(name, image, out=np.ones(shape, image.dtype if what == "objects" else bool))
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), st.integers(0, 3), st.sampled_from([0, 0, 7]), seeds)
 def test_clear_border(data, shape, buffer_size, bgval, rng):
     image = data.draw(labelled(shape, WITH_BOOL))
@@ -38,6 +42,7 @@ def test_clear_border(data, shape, buffer_size, bgval, rng):
     compare("segmentation.clear_border", image, bgval=bgval, mask=rng.random(shape) < 0.97, out=image[::-1])
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), st.integers(1, 3), st.sampled_from([0, 0, 3]))
 def test_find_boundaries(data, shape, connectivity, background):
     image = data.draw(labelled(shape, WITH_BOOL))
@@ -46,6 +51,7 @@ def test_find_boundaries(data, shape, connectivity, background):
     compare("segmentation.find_boundaries", image[(slice(4),) * len(shape)], mode="subpixel")
 
 
+@some
 @given(st.data(), shapes(1, 2, 3), st.sampled_from([0, 1, 2**0.5, 3, np.inf]))
 def test_expand_labels(tier, data, shape, distance):
     spacing = data.draw(st.just(1) | st.tuples(*[st.sampled_from([0.5, 1, 3])] * len(shape)))

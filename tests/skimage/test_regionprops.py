@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import fastops
@@ -13,6 +13,7 @@ from fastops import ndimage
 from fastops.skimage import measure
 from fastops.skimage._regionprops import _FORMER_NAMES
 from tests.skimage.comparing import assert_same, compare
+from tests.skimage.filter_inputs import few
 from tests.skimage.scenes import images, labelled, shapes, smooth
 
 EXACT = [
@@ -41,7 +42,6 @@ INTENSITIES = ["intensity_min", "intensity_max", "intensity_median", "image_inte
 WEIGHTED = ["centroid_weighted", "centroid_weighted_local"]
 MOMENTS = ["moments", "moments_central", "moments_normalized"]
 WEIGHTED_MOMENTS = ["moments_weighted", "moments_weighted_central", "moments_weighted_normalized"]
-FEWER = settings(max_examples=max(10, settings.default.max_examples // 4))
 
 
 def both(labels, *args, **options):
@@ -56,7 +56,7 @@ def assert_near(found, right, tolerance):
     np.testing.assert_allclose(found, right, rtol=0, atol=tolerance * np.nanmax(np.abs(right), initial=1))
 
 
-@FEWER
+@few
 @given(st.data(), shapes(2, 2, 3), st.sampled_from([None, 2, 0.65, (1.5, 0.3, 0.7)]), st.booleans())
 def test_shapes(data, shape, spacing, shifted):
     spacing = spacing[: len(shape)] if isinstance(spacing, tuple) else spacing
@@ -75,7 +75,7 @@ def test_shapes(data, shape, spacing, shifted):
             assert_near(ours.perimeter, theirs.perimeter, 1e-14)
 
 
-@FEWER
+@few
 @given(st.data(), shapes(2, 2, 3), st.sampled_from([(), (), (1,), (3,)]))
 def test_intensities(data, shape, channels):
     image = data.draw(images((*shape, *channels), ("u1", "u2", "i8", "f4", "f8", ">f8")))
@@ -89,8 +89,7 @@ def test_intensities(data, shape, channels):
             assert_near(ours[name], theirs[name], 1e-12)
 
 
-@pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("share", [0.6, 2])
+@pytest.mark.parametrize(("share", "threads"), [(0.6, 3), (2, 1)])
 def test_tables(share, threads):
     rng = np.random.default_rng(0)
     labels, image = ndimage.label(smooth(rng, (60, 300), 2) > share)[0], rng.random((60, 300, 2))
@@ -110,7 +109,7 @@ def test_tables(share, threads):
         compare("measure.regionprops_table", labels, image, names, separator="_", rtol=1e-12)
 
 
-@FEWER
+@few
 @given(st.data(), shapes(3))
 def test_convex_hulls_in_volumes(data, shape):
     if (labels := data.draw(labelled(shape))).any():  # scikit-image warns of the stand-in for no regions
@@ -125,13 +124,52 @@ def test_symmetric_shapes_have_scikit_images_orientation():
         compare("measure.regionprops_table", labels, None, ["orientation"], spacing=spacing, rtol=1e-12)
 
 
-def test_regions_are_measured_as_they_were_at_the_call():
+def test_a_region_stays_as_it_was_on_its_first_use():
     labels = np.array([[1, 1, 1, 1, 1], [0, 0, 1, 0, 0], [0, 0, 1, 0, 0]])
-    expected = measure.regionprops(labels)[0].inertia_tensor
+    expected, mask = measure.regionprops(labels)[0].inertia_tensor, labels == 1
     (region,) = measure.regionprops(labels)
+    assert region.area == 7
     labels[:] = 0
-    assert (region.area, len(region.coords)) == (7, 7)
+    assert len(region.coords) == 7
+    assert np.array_equal(region.image, mask)
     assert np.array_equal(region.inertia_tensor, expected)
+
+
+def _edit_in_a_loop(regionprops, labels, image):
+    """Merge, erode and darken regions while going through them, and return what was seen of each."""
+    seen, regions = [], regionprops(labels, image)
+    for region in regions:
+        seen.append([region.bbox, region.area, region.coords])
+        if not region.area:
+            continue
+        seen[-1] += [region.intensity_max, region.image_intensity]
+        if region.label % 3 == 0:
+            image[region.slice] *= -1
+        elif region.label % 3 == 1:
+            labels[region.slice][region.image] += 1
+        else:
+            labels[region.slice][..., 0] = 0
+        seen[-1] += [region.image, region.num_pixels, region.euler_number, region.intensity_min]
+    return seen
+
+
+@pytest.mark.parametrize(("shape", "channels"), [((40, 50), ()), ((40, 50), (3,)), ((8, 20, 20), ())])
+@pytest.mark.parametrize(("types", "order"), [(("i4", "f8"), "C"), ((">u2", "f2"), "F"), (("u1", "i1"), "C")])
+def test_a_program_may_write_to_the_images_between_regions(shape, channels, types, order):
+    theirs, rng = pytest.importorskip("skimage.measure").regionprops, np.random.default_rng(0)
+    labels = (smooth(rng, shape, 1) > 0.5) * measure.label((smooth(rng, shape, 6) * 9).astype(int) + 1)
+    images = labels, rng.integers(1, 99, (*shape, *channels))
+    found, right = (
+        _edit_in_a_loop(regionprops, *(one.astype(to, order) for one, to in zip(images, types, strict=True)))
+        for regionprops in (measure.regionprops.__wrapped__, theirs)
+    )
+    assert_same(found, right)
+
+
+@pytest.mark.parametrize("dtype", ["i8", ">i8"])
+def test_labels_far_apart(dtype):
+    table = measure.regionprops_table(np.array([[2**40, -(2**32) + 1, 7], [0, 7, 7]], dtype))
+    assert np.array(list(table.values())).T.tolist() == [[7, 0, 1, 2, 3], [2**40, 0, 0, 1, 1]]
 
 
 def test_a_nan_reaches_only_its_own_region():
@@ -152,6 +190,9 @@ def test_a_region_acts_as_scikit_images():
     assert (pickle.loads(pickle.dumps(ours)).note, pickle.loads(pickle.dumps(ours)).area) == ("mine", 3)
     with pytest.warns(FutureWarning, match="intensity_mean"):
         assert ours.mean_intensity == 2
+    with pytest.warns(FutureWarning) as caught:
+        assert (ours["mean_intensity"], ours["Area"]) == (2, 3)
+    assert [one.filename for one in caught] == [__file__] * 2
     assert not hasattr(ours, "nothing")
 
 

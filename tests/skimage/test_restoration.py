@@ -99,6 +99,16 @@ def _plain_non_local_means(image, distance, h):
     return sums / totals
 
 
+def test_non_local_means_keep_the_weights_that_scikit_images_sums_move():
+    theirs, image = pytest.importorskip("skimage.restoration"), make("photo", (30, 40))
+    image[0, 0] = 1e3
+    exact = _plain_non_local_means(image, 2, 0.05)[4:]
+    ours, its = (
+        abs(one.denoise_nl_means(image, 3, 2, 0.05)[4:] - exact).max() for one in (restoration, theirs)
+    )
+    assert ours < 1e-14 < 1e-12 < its
+
+
 @pytest.mark.parametrize(("shape", "distance"), [((133, 140), 3), ((35, 67, 9), 1)])
 def test_non_local_means_follow_the_definition_across_tiles_and_a_huge_value(tier, shape, distance):
     image = make("noise", shape)

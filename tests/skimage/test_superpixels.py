@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import fastops
 from fastops.runner.suites.pictures import PHOTO, picture
 from tests.skimage.comparing import compare
+from tests.skimage.filter_inputs import some
 from tests.skimage.scenes import images, shapes
 
 OPTIONS = {
@@ -23,6 +24,7 @@ OPTIONS = {
 }
 
 
+@some
 @given(st.data(), shapes(2, 2, 3), st.sampled_from([(), (1,), (2,), (3,), (3,)]), st.integers(1, 60))
 def test_slic(data, shape, channels, segments):
     spacing = st.tuples(*[st.sampled_from([0.3, 1, 2])] * len(shape))
@@ -31,7 +33,9 @@ def test_slic(data, shape, channels, segments):
     compare("segmentation.slic", image, segments, channel_axis=-1 if channels else None, **options)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+@pytest.mark.parametrize(
+    "dtype", ["u1", *(pytest.param(one, marks=pytest.mark.slow) for one in ("f4", "f8"))]
+)
 def test_a_photograph_on_any_number_of_threads(dtype):
     pytest.importorskip("skimage")
     photo = picture(PHOTO, (200, 300, 3), dtype, np.random.default_rng(0))

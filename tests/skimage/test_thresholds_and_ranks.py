@@ -116,6 +116,23 @@ def test_structural_similarity(tier, image, options, channel_axis):
     )
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_the_similarity_map_is_as_near_the_formula_as_scikit_images(dtype):
+    x = make("photo", (20, 300), dtype)
+    y = np.roll(x, 1, 0)
+    a, b = (sliding_window_view(one.astype(float), (7, 7)).reshape(14, -1, 49) for one in (x, y))
+    mean_a, mean_b = a.mean(-1), b.mean(-1)
+    luminance = 1 - (mean_a - mean_b) ** 2 / (mean_a**2 + mean_b**2 + 0.01**2)
+    contrast = 1 - (a - b).var(-1, ddof=1) / (a.var(-1, ddof=1) + b.var(-1, ddof=1) + 0.03**2)
+    ours, theirs = (
+        np.linalg.norm(
+            one.structural_similarity(x, y, data_range=1, full=True)[1][3:-3, 3:-3] - luminance * contrast
+        )
+        for one in (metrics, pytest.importorskip("skimage.metrics"))
+    )
+    assert ours <= 1.01 * theirs
+
+
 def test_a_nan_stays_in_its_windows_of_the_similarity_map():
     image = make("noise", (20, 20))
     image[5, 5] = np.nan

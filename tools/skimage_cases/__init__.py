@@ -1,6 +1,7 @@
 """The cases of tools/skimage_speedups.py. Every file here is loaded, and adds its own with `case`."""
 
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from fastops.runner.suites.pictures import PHOTO, picture
 
 Work = Callable[[], Any]
 Maker = Callable[[int], Work]
+PairMaker = Callable[[int], tuple[Work, Work]]
 
 FUNCTIONS, WORKFLOWS, OTHERS = GROUPS = "functions", "workflows", "other functions"
 
@@ -21,7 +23,14 @@ class Case(NamedTuple):
     rtol: float | None  # of the largest value; by default that of the result's dtype
 
 
+class PeerCase(NamedTuple):
+    name: str
+    package: str
+    make: PairMaker
+
+
 CASES: list[Case] = []
+PEER_CASES: list[PeerCase] = []
 
 
 def case(name: str, group: str = FUNCTIONS, rtol: float | None = None) -> Callable[[Maker], Maker]:
@@ -32,6 +41,17 @@ def case(name: str, group: str = FUNCTIONS, rtol: float | None = None) -> Callab
 
     def register(make: Maker) -> Maker:
         CASES.append(Case(name, group, make, rtol))
+        return make
+
+    return register
+
+
+def peer_case(name: str, package: str) -> Callable[[PairMaker], PairMaker]:
+    """Register a function that returns our call and another library's, if that library is installed."""
+
+    def register(make: PairMaker) -> PairMaker:
+        if find_spec(package):
+            PEER_CASES.append(PeerCase(name, package, make))
         return make
 
     return register

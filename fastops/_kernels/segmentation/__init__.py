@@ -5,6 +5,7 @@ runs             an image as runs of equal pixels: finding, joining and painting
 region_measures  moments, intensities, perimeters and convex hulls, from each region's runs
 volume_hull      the convex hull of a region in three axes
 region_peaks     the pixels that are the highest of their region within a window
+region_changes   whether a region's labels or intensities have been written to since
 level_queue      a priority queue for levels that never fall, first in and first out among equals
 tie_heap         the binary heap whose layout decides between equal markers
 watershed        flooding from markers, with those two

@@ -23,6 +23,8 @@ cpdef enum:
 cdef enum:
     STEPS_PER_POLL = 1 << 14  # pixels off a queue between two looks at the clock
 
+cdef uint64_t GOLDEN_FRACTION = 0x9E3779B97F4A7C15ULL  # for Fibonacci hashing
+
 
 cdef inline bint step_wanted(Context* context, Py_ssize_t step) noexcept nogil:
     return step % STEPS_PER_POLL != 0 or keep_going(context, 0) and not context.out_of_memory

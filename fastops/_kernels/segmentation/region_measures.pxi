@@ -51,6 +51,52 @@ cdef struct Measuring:
     int worker
 
 
+cdef inline void widen_box(Box* box, Run run, bint first) noexcept nogil:
+    if first:
+        box.low[0], box.low[1], box.low[2], box.high[1], box.high[2] = run.z, run.y, run.start, 0, 0
+    box.low[1], box.low[2] = min(box.low[1], run.y), min(box.low[2], run.start)
+    box.high[0], box.high[1], box.high[2] = run.z + 1, max(box.high[1], run.y + 1), max(box.high[2], run.stop)
+
+
+def sort_runs(cnp.ndarray starts not None, cnp.ndarray ranks not None, int count, int height, int width):
+    """Return the `regions` that the measures take, from each run's rank: up to `count`, or else below 1.
+
+    A region is the runs of one rank, and a rank without runs is left out.
+    """
+    cdef Py_ssize_t runs = cnp.PyArray_SIZE(starts) - 1, regions = 0, k
+    cdef int32_t* start = int32_of(starts)
+    cdef int32_t* rank = <int32_t*> data_of(ranks, runs, 4)
+    cdef int32_t z = 0, y = 0, row_start = 0
+    counts = np.zeros(count + 1, np.int32)
+    cdef int32_t* place = int32_of(counts)
+    for k in range(runs):
+        if rank[k] > count:
+            raise ValueError("a rank is too high")
+        place[max(rank[k], 0)] += rank[k] > 0
+    firsts = np.concatenate([[0], counts[counts > 0].cumsum()], dtype=np.intp)
+    table, boxes = np.empty((counts.sum(), 4), np.int32), np.empty((len(firsts) - 1, 2, 3), np.int32)
+    cdef Py_ssize_t* first = intp_of(firsts)
+    cdef Run* sorted_runs = <Run*> int32_of(table)
+    cdef Box* box = <Box*> int32_of(boxes)
+    with nogil:
+        for k in range(1, count + 1):
+            if place[k]:
+                place[k], regions = first[regions], regions + 1
+        for k in range(runs):
+            if start[k] - row_start == width:
+                row_start, y = start[k], y + 1
+                if y == height:
+                    z, y = z + 1, 0
+            if rank[k] > 0:
+                sorted_runs[place[rank[k]]] = Run(z, y, start[k] - row_start, start[k + 1] - row_start)
+                place[rank[k]] += 1
+        while regions:
+            regions -= 1
+            for k in range(first[regions], first[regions + 1]):
+                widen_box(box + regions, sorted_runs[k], k == first[regions])
+    return table, firsts, boxes
+
+
 cdef inline void read_numbers(number* at, Py_ssize_t stride, Py_ssize_t count, double* out) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(count):

@@ -27,8 +27,6 @@ cdef extern from *:
     const uint64_t CELL_QUEUED  # without a label yet, but not to be queued again
     const uint64_t CELL_OPEN  # this and above is a key
 
-cdef uint64_t GOLDEN_FRACTION = 0x9E3779B97F4A7C15ULL  # for Fibonacci hashing
-
 cdef struct Flood:
     Context* context
     uint64_t* cells
