@@ -102,7 +102,7 @@ def test_values_stay_in_bytes(body, steps):
             "strides=[3,4], dilations=[2,2], output_padding=[2,1]",
             (8, 5, 2, 3),
             (),
-        ),  # outputs with no tap
+        ),
         ("strides=[2,1], group=2, pads=[2,0,1,1]", (8, 3, 4, 3), (3,)),
         ("strides=[2,2], group=8", (8, 1, 3, 3), ()),
         ("strides=[4], pads=[2,2]", (8, 5, 8), (5,)),
@@ -121,7 +121,8 @@ def test_transposed_convolutions_of_bytes(tier, options, weight, scale, rounds):
 @pytest.mark.parametrize(("options", "channels"), [("", 8), (", group=2", 4), (", group=8", 1)])
 def test_convolutions_of_volumes_with_a_residual(tier, options, channels):
     body = f"""
-        v = DequantizeLinear<axis=0>(v8, ws); c ~ Conv<pads=[2,1,0,2,1,0], dilations=[2,1,1]{options}>(q, v, b);
+        v = DequantizeLinear<axis=0>(v8, ws);
+        c ~ Conv<pads=[2,1,0,2,1,0], dilations=[2,1,1]{options}>(q, v, b);
         s ~ Add(c, q); y = Conv<strides=[2,1,2]{options}>(s, v)
     """
     model = qdq(body, "N,8,D,H,W", v8=weights(8, channels, 3, 3, 1))
@@ -262,6 +263,31 @@ def test_tied_embeddings_stay_at_their_width(kind, axis, block, scale):
         tracemalloc.stop()
     assert session.get_inputs()
     assert held < 600 * 264 * (2.1 if "4" in kind else 3.2)  # two copies, where float32 would take 8
+
+
+@pytest.mark.parametrize(
+    ("kind", "axis", "block", "scale"), [("int8", 0, 0, (24,)), ("uint8", 0, 0, ()), ("int4", 1, 16, (24, 2))]
+)
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_pointwise_convolutions_of_floats_keep_their_weights(kind, axis, block, scale, rank):
+    body = f"""
+        w = DequantizeLinear<axis={axis}, block_size={block}>(levels, scale, zero)  c = Conv(x, w, b)
+        n = BatchNormalization(c, b, b, b, v)  s = Add(n, x)  r = Relu(s)
+        y = Conv<strides={[2] * rank}>(r, w)
+    """
+    scale = scale + (1,) * rank * bool(block)
+    constants = {"levels": narrow(kind, 24, 24, *[1] * rank), "scale": scales(*scale), "b": noise(24)}
+    constants |= {"zero": narrow(kind, *scale), "v": scales(24) + 1}
+    model = parsed(f"(float[N,24{',?' * rank}] x) => (float[] y)", body, 21, **constants)
+    feeds = [{"x": noise(batch, 24, *(5, 4, 3)[:rank])} for batch in (2, 1)]
+    counts = checked_steps(model, *feeds, tolerance=1e-5)
+    assert [counts[op] for op in ("BlockConv", "Conv", "Add", "Relu", "BatchNormalization")] == [
+        1,
+        1,
+        0,
+        0,
+        0,
+    ]
 
 
 @pytest.mark.parametrize(("axis", "block", "scale"), [(1, 0, (6,)), (0, 2, (4, 6)), (1, 1, (7, 6))])

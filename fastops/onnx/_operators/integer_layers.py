@@ -369,3 +369,17 @@ def matmul_blocks(node: Node, x: Tensor, *others: Tensor | None) -> Kernel:
         )()
 
     return Kernel((*x.shape[:-1], outputs), calling(run), method=lambda _: "packed on every run")
+
+
+@operator("BlockConv", internal=True, channels_last=True)
+def block_conv(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
+    """Build a pointwise convolution of floats, whose weights are held as those of a MatMulNBits."""
+    _, shape, _ = conv_geometry(node, x, node.attributes["weight_shape"])
+    weights: BlockWeights = node.attributes["packed"]
+    activation = node.attributes.get("activation", activation_spec(None))
+
+    def bind(out: Array, inputs: Sequence[Any]) -> Call:
+        source, added = inputs[0].reshape(-1, weights.inputs), residual and inputs[1]
+        return weights.bind(source, added, out.reshape(-1, weights.outputs), activation)
+
+    return Kernel(shape, on_channels_last(bind, [0, 1]))

@@ -6,7 +6,7 @@ from fastops._arrays import Array
 from fastops.onnx._graph import Graph, Node
 from fastops.onnx._passes.constants import is_number, take, take_activation
 
-_ADDING = ("PackedConv", "Linear")
+_ADDING = ("PackedConv", "BlockConv", "Linear")
 _LAYERS = (*_ADDING, "PackedConvTranspose")
 
 

@@ -1,7 +1,7 @@
 """Gives each layer with constant quantized weights, and each table of embeddings, a node that keeps them so.
 
 A layer comes out as "QuantizedConv", "QuantizedConvTranspose" or "QuantizedLinear" if its input is bytes, and
-as a "Linear" in blocks if it is floats. For `fold_affine`, it has a `Layer` as its attribute "layer".
+as a "Linear" or "BlockConv" in blocks if it is floats. For `fold_affine`, its attribute "layer" is a `Layer`.
 """
 
 from collections.abc import Hashable, Mapping
@@ -152,6 +152,17 @@ def _in_blocks(weight: _Weight) -> Layer | None:
     return _block_layer(form, packed_in_pairs(values) if bits == 4 else values, scales, zeros)
 
 
+def _pointwise_in_blocks(node: Node, weight: _Weight) -> Layer | None:
+    """Return a convolution's weight as `_in_blocks` does, if each output pixel sees only its own input."""
+    shape, attributes = weight.values.shape, node.attributes
+    ones = {*shape[2:], *attributes.get("strides", ()), attributes["group"]}
+    if ones != {1} or any(attributes.get("pads", ())) or weight.axis > 1:
+        return None
+    values, scale, zero_point = (one.reshape(one.shape[:2]) for one in weight[:3])
+    layer = _in_blocks(_Weight(values, scale, zero_point, weight.axis, weight.block))
+    return layer and replace(layer, weight=stand_in(shape, UINT8))
+
+
 def _byte_layer(node: Node, weight: Array, scale: Any, zero_point: Any, input_scale: float | None) -> Layer:
     scales = np.broadcast_to(np.ravel(1 if scale is None else scale), len(weight)).astype(np.float64)
     groups = node.attributes.get("group", 1)
@@ -237,8 +248,10 @@ class _Rewriter(Conversions):
                 values, zeros = values.astype(INT8), zeros.astype(INT8)
             layer = _byte_layer(node, values, weight.scale, zeros, source.quantization.scale.item())
             op, inputs = _LAYERS[not convolves], (*self.nodes[node.inputs[0]].inputs, "")[:3]
+        elif convolves:
+            layer, op, inputs = _pointwise_in_blocks(node, weight), "BlockConv", node.inputs[:1]
         else:
-            layer, op, inputs = None if convolves else _in_blocks(weight), "Linear", node.inputs[:1]
+            layer, op, inputs = _in_blocks(weight), "Linear", node.inputs[:1]
         alpha, beta = (node.attributes.get(name, 1.0) for name in ("alpha", "beta"))
         return _with_layer(node, op, inputs, layer.then(alpha, beta * shift)) if layer else None
 
