@@ -12,9 +12,10 @@ from typing import Any
 
 import dask
 import dask.array as da
+import dask.callbacks
 import numpy as np
 import zarr
-from dask_image import ndfilters
+from dask_image import ndfilters, ndinterp
 
 import fastops
 from fastops.runtime.timing import interleave
@@ -28,6 +29,16 @@ CASES = {
     "3-D Gaussian, sigma 2, uint16": ("gaussian_filter", 2, np.uint16, VOLUME),
     "2-D Gaussian, sigma 2, float32": ("gaussian_filter", 2, np.float32, IMAGE),
 }
+# A turn by 20 and by 10 degrees, and one by 30.
+TURNS = {
+    3: [[0.985, 0, -0.174], [0.059, 0.94, 0.337], [0.163, -0.342, 0.925]],
+    2: [[0.866, -0.5], [0.5, 0.866]],
+}
+CASES |= {
+    "3-D affine, order 1, float32": ("affine_transform", 1, np.float32, VOLUME),
+    "3-D affine, order 1, uint16": ("affine_transform", 1, np.uint16, VOLUME),
+    "2-D affine, order 1, float32": ("affine_transform", 1, np.float32, IMAGE),
+}
 CODECS: dict[str, Any] = {"zstd": "auto", "raw": None}
 
 
@@ -38,40 +49,109 @@ def specimen(shape: tuple[int, ...], dtype: Any) -> Any:
     return rng.poisson(blobs * (180 if dtype == np.uint8 else 3500)).astype(dtype)
 
 
+def turned(module: Any, array: Any, order: int) -> Any:
+    matrix, centre = np.array(TURNS[array.ndim]), (np.array(array.shape) - 1) / 2
+    offset = centre - matrix @ centre
+    return module.affine_transform(array, matrix, offset, order=order, output_chunks=array.chunksize)
+
+
+def contenders(name: str) -> list[Callable[..., Any]]:
+    """Return dask-image's function and ours, of an array and a window or an order."""
+    if name == "affine_transform":
+        return [partial(turned, module) for module in (ndinterp, fastops.dask)]
+    return [getattr(module, name) for module in (ndfilters, fastops.dask)]
+
+
 def timed(function: Callable[..., Any], window: int, source: Any, target: Any) -> float:
     start = time.perf_counter()
     da.store(function(da.from_zarr(source), window), target, lock=False)  # type: ignore[no-untyped-call]
     return time.perf_counter() - start
 
 
+def stored(path: str, shape: Any, dtype: Any, chunks: Any, codec: str) -> Any:
+    return zarr.create_array(
+        path, shape=shape, dtype=dtype, chunks=chunks, compressors=CODECS[codec], overwrite=True
+    )
+
+
 def compare(name: str, window: int, values: Any, chunks: tuple[int, ...], codec: str, rounds: int) -> Any:
     """Return the median seconds of dask-image and of fastops."""
     with tempfile.TemporaryDirectory() as folder:
         source, theirs, ours = (
-            zarr.create_array(
-                f"{folder}/{one}",
-                shape=values.shape,
-                dtype=values.dtype,
-                chunks=chunks,
-                compressors=CODECS[codec],
-            )
+            stored(f"{folder}/{one}", values.shape, values.dtype, chunks, codec)
             for one in ("source", "theirs", "ours")
         )
         source[...] = values
         samplers = [
-            partial(timed, getattr(module, name), window, source, target)
-            for module, target in ((ndfilters, theirs), (fastops.dask, ours))
+            partial(timed, function, window, source, target)
+            for function, target in zip(contenders(name), (theirs, ours), strict=True)
         ]
         seconds = np.median(list(islice(interleave(samplers), rounds)), axis=0)
-        if not np.allclose(ours[...], theirs[...], rtol=1e-5 if values.dtype.kind == "f" else 0, atol=0):
+        found, wanted = (np.asarray(one, np.float32) for one in (ours, theirs))
+        is_float, has_ties = values.dtype.kind == "f", name == "affine_transform"
+        if not np.allclose(found, wanted, rtol=1e-5 * is_float, atol=int(has_ties and not is_float)):
             sys.exit(f"{name} of {values.dtype} gives another result than dask-image's")
     return seconds
+
+
+@fastops.fuse
+def edges(array: Any) -> Any:
+    smooth = fastops.ndimage.gaussian_filter(array, 1)
+    return abs(smooth - array) > 30
+
+
+GROWING: dict[str, Callable[[Any], Any]] = {
+    "affine_transform": lambda array: turned(fastops.dask, array, 1),
+    "zoom": lambda array: fastops.dask.zoom(array, 0.8, order=1),
+    "distance_transform_edt": lambda array: fastops.dask.distance_transform_edt(array > 1500),
+    "a fused function": edges,
+}
+
+
+def held_bytes(value: Any) -> int:
+    if isinstance(value, dict | list | tuple):
+        return sum(map(held_bytes, value.values() if isinstance(value, dict) else value))
+    return value.nbytes if isinstance(value, np.ndarray) else 0
+
+
+def cost(function: Callable[[Any], Any], source: Any, folder: str) -> tuple[int, float, int]:
+    """Return the tasks and the seconds of one job, and the most bytes that waited between its tasks."""
+    start, result = time.perf_counter(), function(da.from_zarr(source))
+    target = stored(f"{folder}/target", result.shape, result.dtype, result.chunksize, "raw")
+    sizes: dict[Any, int] = {}
+    held = [0]
+
+    def note(key: Any, value: Any, graph: Any, state: Any, worker: Any) -> None:
+        sizes[key] = held_bytes(value)
+        freed = [one for one in state["dependencies"][key] if one not in state["cache"]]
+        held.append(held[-1] + sizes[key] - sum(sizes.pop(one, 0) for one in freed))
+
+    with dask.callbacks.Callback(posttask=note):  # type: ignore[no-untyped-call]
+        da.store(result, target, lock=False)
+    return len(result.__dask_graph__()), time.perf_counter() - start, max(held)
+
+
+def print_growth(side: int, chosen: str) -> None:
+    """Print how the costs grow from 4x4x4 chunks to 10x8x8, which are ten times as many."""
+    print(f"\n| 64 to 640 chunks of {side}x{side}x{side} | tasks | time | memory | MB held for 640 |")
+    print("|---|--:|--:|--:|--:|")
+    tile = specimen((2 * side,) * 3, np.uint16)
+    with tempfile.TemporaryDirectory() as folder:
+        sources = []
+        for counts in (2, 2, 2), (5, 4, 4):
+            values = np.tile(tile, counts)
+            sources.append(stored(f"{folder}/{counts[0]}", values.shape, values.dtype, (side,) * 3, "raw"))
+            sources[-1][...] = values
+        for title in (title for title in GROWING if chosen in f"growth of {title}"):
+            small, large = (np.array(cost(GROWING[title], source, folder)) for source in sources)
+            ratios = " | ".join(f"{ratio:.1f}x" for ratio in large / small)
+            print(f"| {title} | {ratios} | {large[2] / 1e6:.1f} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=fastops.get_num_threads(), help="Dask's, for both")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="of each side of the arrays and their chunks")
     parser.add_argument("--filter", default="", help="run only the cases whose name holds this")
     options = parser.parse_args()
@@ -90,6 +170,8 @@ def main() -> None:
                 f"| {title} | {codec} | {1e3 * slow:.0f} | {1e3 * fast:.0f} | {slow / fast:.1f}x |",
                 flush=True,
             )
+    if any(options.filter in f"growth of {title}" for title in GROWING):
+        print_growth(round(48 * options.scale), options.filter)
 
 
 if __name__ == "__main__":

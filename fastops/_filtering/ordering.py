@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastops._arrays import FLOAT64, Array, overlap
+from fastops._arrays import FLOAT64, Array, empty_beside, overlap
 from fastops._filtering.borders import CONSTANT
 from fastops._filtering.execution import detached, ordered_as, run_dense
 from fastops._kernels.morphology import drivers
@@ -185,13 +185,13 @@ def minmax_over_structure(
     ):
         minmax_over_footprint(source, target, windows, cells, cval, largest, narrow)
         return
-    only, result = np.zeros_like(cells), np.empty(source.shape)
+    only, result = np.zeros_like(cells), empty_beside(source, FLOAT64)
     only[first] = True
     minmax_over_footprint(source, result, windows, only, cval, largest)
     with np.errstate(all="ignore"):
         result += height
     if (cells != only).any():
-        others = np.empty(source.shape, kind)
+        others = empty_beside(source, kind)
         minmax_over_footprint(source, others, windows, cells != only, cval, largest, narrow)
         (np.maximum if largest else np.minimum)(result, others, out=result)
     store(result, target)

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import pkgutil
 import re
+import sys
 from collections.abc import Callable
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -15,6 +16,7 @@ from fastops._fusion.explanation import BreakReport, Explanation, StageReport
 from fastops._fusion.graph import PROMOTES_BY_TYPE, is_fusable, leaf
 from fastops._fusion.lazy_array import LazyArray
 from fastops._fusion.trace import StandIn, Trace, values_of
+from fastops._lazy import Lazy
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -30,10 +32,20 @@ def _is_large(value: Any) -> bool:
     return type(value) is np.ndarray and value.size >= _SMALLEST_ARGUMENT and is_fusable(value)
 
 
-def _with_true_arrays(value: Any, trace: Trace, depth: int = 0) -> Any:
-    """Return a result with ndarrays for the trace's stand-ins. Mutable containers are changed in place."""
-    if isinstance(value, StandIn):
-        return values_of(value) if value._storage.trace is trace else value
+def _has_dask_array(args: Any, kwargs: Any) -> bool:
+    return (module := sys.modules.get("dask.array")) is not None and any(
+        isinstance(one, getattr(module, "Array", ())) for one in (*args, *kwargs.values())
+    )
+
+
+def _true_array(trace: Trace, array: Any) -> Any:
+    return values_of(array) if isinstance(array, StandIn) and array._storage.trace is trace else array
+
+
+def map_lazy(value: Any, convert: Callable[[Any], Any], depth: int = 0) -> Any:
+    """Return a result with each lazy array converted. Mutable containers are changed in place."""
+    if isinstance(value, Lazy):
+        return convert(value)
     items: Any = ()
     if type(value) is list and _LEAVES.issuperset(map(type, value)):
         return value  # as from `tolist`, which may be long
@@ -41,7 +53,7 @@ def _with_true_arrays(value: Any, trace: Trace, depth: int = 0) -> Any:
         items = value.items() if isinstance(value, dict) else enumerate(value)
     elif depth < _DEEPEST_RESULT and dataclasses.is_dataclass(value) and not isinstance(value, type):
         items = ((one.name, getattr(value, one.name, None)) for one in dataclasses.fields(value))
-    changes = {key: new for key, old in items if (new := _with_true_arrays(old, trace, depth + 1)) is not old}
+    changes = {key: new for key, old in items if (new := map_lazy(old, convert, depth + 1)) is not old}
     if isinstance(value, tuple) and changes:
         return tuple.__new__(type(value), [changes.get(i, item) for i, item in enumerate(value)])
     for key, new in changes.items():
@@ -65,12 +77,16 @@ class Fused(Generic[Parameters, Result]):
         self._schedules = Schedules()
 
     def __call__(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        if _has_dask_array(args, kwargs):  # found by name, since fastops.dask is built on this package
+            return pkgutil.resolve_name("fastops.dask._fused:call")(self.__wrapped__, args, kwargs)  # type: ignore[no-any-return]
         if any(map(_is_large, args)) or any(map(_is_large, kwargs.values())):
             return self._traced(args, kwargs, None)
         return self.__wrapped__(*args, **kwargs)
 
     def explain(self, /, *args: Parameters.args, **kwargs: Parameters.kwargs) -> Explanation:
         """Call the function, and return its stages, their tiles and the cause of each break, to print."""
+        if _has_dask_array(args, kwargs):
+            raise TypeError("explain takes NumPy arrays, not Dask arrays; pass one of a chunk's size")
         events: list[StageReport | BreakReport] = []
         if not any(map(_is_large, (*args, *kwargs.values()))):
             cause = f"no argument is an ndarray of a fused dtype with {_SMALLEST_ARGUMENT} elements or more"
@@ -111,7 +127,7 @@ class Fused(Generic[Parameters, Result]):
         finally:
             if not trace.is_closed:
                 trace.close()
-        return _with_true_arrays(result, trace)  # type: ignore[no-any-return]
+        return map_lazy(result, functools.partial(_true_array, trace))  # type: ignore[no-any-return]
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else _FusedMethod(self, instance)
@@ -138,6 +154,8 @@ def fuse(function: Callable[Parameters, Result]) -> Fused[Parameters, Result]:
     The function runs on every call, on lazy stand-ins for its large arrays, and gives the results that it
     gives without the decorator. What cannot be fused computes the arrays that it needs, and the function goes
     on. ``f.explain(...)``, with the same arguments, shows where that happens. See docs/fuse.md.
+
+    With a Dask array among its arguments, it returns Dask arrays. See docs/dask.md.
 
     Examples
     --------

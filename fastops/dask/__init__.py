@@ -14,9 +14,13 @@ A task runs on one thread, and on the tier that its worker has chosen. See docs/
 
 `_halo` works out the halos, `_spans` what they take from which chunk, and `_blocks` makes the tasks.
 `_components` joins objects across chunks, and `_tables` merges what is measured of each label.
+`_graphs` makes arrays of tasks under both of Dask's backends. Interpolation goes from `_geometry` through
+`_footprints` to `_warps`, and a fused function from `_fused` through `_filter_terms` to `_stages`.
 """
 
+from fastops.dask._distances import distance_transform_edt
 from fastops.dask._generic import generic_gradient_magnitude, generic_laplace
+from fastops.dask._geometry import affine_transform, rotate, shift, zoom
 from fastops.dask._normalization import normalize, standardize, statistics
 from fastops.dask._objects import binary_fill_holes, binary_propagation, label, remove_small_objects
 from fastops.dask._regionprops import find_objects, regionprops_table
@@ -76,6 +80,7 @@ from fastops.dask._windowed import (
 )
 
 __all__ = [
+    "affine_transform",
     "binary_closing",
     "binary_dilation",
     "binary_erosion",
@@ -93,6 +98,7 @@ __all__ = [
     "correlate1d",
     "extrema",
     "find_objects",
+    "distance_transform_edt",
     "gaussian_blur",
     "gaussian_filter",
     "gaussian_filter1d",
@@ -126,6 +132,8 @@ __all__ = [
     "rank_filter",
     "regionprops_table",
     "remove_small_objects",
+    "rotate",
+    "shift",
     "sobel",
     "sobel_gradients",
     "standard_deviation",
@@ -137,4 +145,5 @@ __all__ = [
     "uniform_filter1d",
     "variance",
     "white_tophat",
+    "zoom",
 ]

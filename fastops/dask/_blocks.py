@@ -43,7 +43,7 @@ def _chunk_shape(pieces: Sequence[Piece]) -> tuple[int, ...]:
     return tuple(one.chunk_length for one in pieces)
 
 
-def _assemble(layout: Layout, sources: list[Any]) -> Array:
+def assemble(layout: Layout, sources: list[Any]) -> Array:
     along, dtype, argument = layout
     parts: list[tuple[Any, Array]] = []
     for pieces, source in zip(product(*(span.pieces for span in along)), sources, strict=True):
@@ -61,7 +61,7 @@ def _assemble(layout: Layout, sources: list[Any]) -> Array:
 
 def _run(operator: Operator, layouts: list[Layout], *sources: list[Any]) -> Any:
     with use_threads(1):  # Dask already runs a task on each of the worker's cores
-        result = operator(*map(_assemble, layouts, sources))
+        result = operator(*map(assemble, layouts, sources))
     keep: Any = (*(span.keep for span in layouts[0][0]), ...)
 
     def cropped(block: Array) -> Array:  # a view would hold on to the halo, unseen by Dask's accounts
@@ -94,6 +94,9 @@ def _tasks(
     for i, (source_name, (argument, cuts, dtype)) in enumerate(zip(sources, inputs, strict=True)):
         depths = list(map(partial(_depths, ndim=len(cuts)), cuts, halos))
         axes = list(map(partial(spans, wraps=wraps), cuts, depths, chunks, halos))
+        for axis, lengths in enumerate(cuts):
+            if sum(lengths) == 1 != sum(chunks[axis]):  # the input is broadcast
+                axes[axis] = spans(lengths, [0] * len(lengths), [1], 0, False) * len(chunks[axis])
         faces_name = f"faces-{label}-{i}{token}"
         for at, along in zip(layouts, product(*axes), strict=True):
             needed = []
@@ -151,7 +154,7 @@ def map_with_halos(
 
     The results have the first array's chunks. `name` is a label, a dash and a token.
 
-    `arrays` are keyed by the names that errors give them.
+    `arrays` are keyed by the names that errors give them. All but the first may have axes of length 1.
     """
     chunks = next(iter(arrays.values())).chunks
     working = tuple(map(merged, chunks, full_halo))

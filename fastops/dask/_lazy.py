@@ -49,7 +49,7 @@ def _call(
         return function(block, **arguments) if mask is None else function(block, **arguments, mask=mask)
 
 
-def _dry_run(function: Callable[..., Any], arguments: Arguments, arrays: list[Any]) -> Any:
+def dry_run(function: Callable[..., Any], arguments: Arguments, arrays: list[Any]) -> Any:
     """Run on one pixel, which checks the arguments and shows the dtype of the result."""
     shape = [min(length, 1) for length in arrays[0].shape]
     try:
@@ -88,7 +88,7 @@ def _build(name: str, function: Callable[..., Any], rule: HaloRule, first: str, 
     if arrays[-1].shape != array.shape:
         raise RuntimeError(f"mask and input must have equal sizes, not {arrays[-1].shape} and {array.shape}")
     arguments = {key: frozen_copy(value, key) for key, value in arguments.items()}
-    sample = _dry_run(function, arguments, arrays)
+    sample = dry_run(function, arguments, arrays)
     is_single = isinstance(sample, np.ndarray)
     # The rehearsal has warned of these two, which the tasks must not repeat.
     if arguments.get("footprint") is not None:

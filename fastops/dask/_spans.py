@@ -6,7 +6,8 @@ that the block still begins and ends as the array does. The seam in between lies
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -50,7 +51,9 @@ def _ranges(start: int, stop: int, total: int, wraps: bool) -> list[tuple[int, i
     return [inside, (start + total, total)] if start < 0 else [(0, stop - total), inside]
 
 
-def _pieces(ranges: list[tuple[int, int]], edges: list[int], depths: Sequence[int]) -> Iterator[Piece]:
+def _pieces(
+    ranges: list[tuple[int, int]], edges: list[int], depths: Sequence[int] | Mapping[int, int]
+) -> Iterator[Piece]:
     filled = 0
     for start, stop in ranges:
         while start < stop:
@@ -65,6 +68,12 @@ def _pieces(ranges: list[tuple[int, int]], edges: list[int], depths: Sequence[in
                 take = slice(start - first, start - first + count)
                 yield Piece(chunk, last - first, take, put, HEAD if take.stop <= depths[chunk] else None)
             start, filled = start + count, filled + count
+
+
+def span_of(ranges: list[tuple[int, int]], edges: list[int]) -> Span:
+    """Return the span that joins some ranges of an axis, whose chunks have these edges and no faces."""
+    length = sum(last - first for first, last in ranges)
+    return Span(tuple(_pieces(ranges, edges, defaultdict(int))), length, slice(length))
 
 
 def spans(

@@ -66,6 +66,24 @@ def _copied(input: Array, output: Array) -> Array:
     return output
 
 
+def zoomed_shape(given: Sequence[int], zoom: Any) -> tuple[Sequence[Any], list[int]]:
+    """Return a factor for each axis, and the result's shape."""
+    factors = per_axis(zoom, len(given), "zoom")
+    for factor in factors:
+        if not math.isfinite(value := real_number(factor, "zoom")):
+            raise (RefusedValue if math.isnan(value) else RefusedSize)(f"zoom must be finite, not {value}")
+    shape = [int(round(n * factor)) for n, factor in zip(given, factors, strict=True)]  # noqa: RUF046
+    return factors, shape
+
+
+def zoom_scales(given: Sequence[int], shape: Sequence[int], grid_mode: bool) -> list[Scale]:
+    half, less = (0.5, 0) if grid_mode else (0.0, 1)
+    return [
+        Scale(half, (n - less) / (m - less) if m != less else 1.0, -half)
+        for n, m in zip(given, shape, strict=True)
+    ]
+
+
 def zoom(
     input: ArrayLike,
     zoom: float | Sequence[float],
@@ -90,11 +108,7 @@ def zoom(
     array([0., 1., 3., 4.])
     """
     array, spline = _checked(input, order, mode, prefilter)
-    factors = per_axis(zoom, array.ndim, "zoom")
-    for factor in factors:
-        if not math.isfinite(value := real_number(factor, "zoom")):
-            raise (RefusedValue if math.isnan(value) else RefusedSize)(f"zoom must be finite, not {value}")
-    shape = [int(round(n * factor)) for n, factor in zip(array.shape, factors, strict=True)]  # noqa: RUF046
+    factors, shape = zoomed_shape(array.shape, zoom)
     result = _output(output, array, shape)
     if prefilter and all(factor == 1 for factor in factors):
         return _copied(array, result)
@@ -104,11 +118,7 @@ def zoom(
             "of the outermost pixels",
             stacklevel=2,
         )
-    half, less = (0.5, 0) if grid_mode else (0.0, 1)
-    scales = [
-        Scale(half, (n - less) / (m - less) if m != less else 1.0, -half)
-        for n, m in zip(array.shape, shape, strict=True)
-    ]
+    scales = zoom_scales(array.shape, shape, grid_mode)
     return resample(partial(stretched, scales), array, result, spline, cval)
 
 
@@ -186,6 +196,11 @@ def _linear_part(matrix: ArrayLike, offset: Any, rank: int, out_rank: int) -> tu
     return factors, offsets
 
 
+def diagonal_scales(factors: Array, offsets: Array) -> list[Scale]:
+    pairs = zip(factors.tolist(), offsets.tolist(), strict=True)
+    return [Scale(start / factor, factor) if factor else Scale(0.0, 0.0, start) for factor, start in pairs]
+
+
 def affine_transform(
     input: ArrayLike,
     matrix: ArrayLike,
@@ -216,9 +231,7 @@ def affine_transform(
     factors, offsets = _linear_part(matrix, offset, array.ndim, result.ndim)
     if factors.ndim == 2:
         return resample(partial(transformed, factors, offsets), array, result, spline, cval)
-    pairs = zip(factors.tolist(), offsets.tolist(), strict=True)
-    scales = [Scale(start / factor, factor) if factor else Scale(0.0, 0.0, start) for factor, start in pairs]
-    return resample(partial(stretched, scales), array, result, spline, cval)
+    return resample(partial(stretched, diagonal_scales(factors, offsets)), array, result, spline, cval)
 
 
 def _plane(axes: Sequence[int], ndim: int) -> list[int]:
@@ -239,6 +252,19 @@ def _rotation(angle: float) -> Array:
     # As SciPy's ufuncs choose their loop:
     narrow = type(angle) not in (int, float) and np.can_cast(np.asarray(angle).dtype, np.float32)
     return np.array([[cosine, sine], [-sine, cosine]], np.float32 if narrow else FLOAT64).astype(FLOAT64)
+
+
+def rotated_frame(
+    given: Sequence[int], plane: list[int], matrix: Array, reshape: bool
+) -> tuple[list[int], Array]:
+    """Return the result's shape, and the offset that keeps the centre of the plane in its place."""
+    shape, (down, across) = list(given), plane
+    height, width = shape[down], shape[across]
+    if reshape:
+        corners = (matrix @ np.array([[0, 0, height, height], [0, width, 0, width]], FLOAT64)).tolist()
+        shape[down], shape[across] = (int(max(along) - min(along) + 0.5) for along in corners)
+    centre = matrix @ np.array([(shape[down] - 1) / 2, (shape[across] - 1) / 2])
+    return shape, np.array([(height - 1) / 2, (width - 1) / 2]) - centre
 
 
 def rotate(
@@ -266,13 +292,7 @@ def rotate(
     array = unmasked(input, "input")
     plane, matrix = _plane(axes, array.ndim), _rotation(angle)
     array, spline = _checked(array, order, mode, prefilter)
-    shape, (down, across) = list(array.shape), plane
-    height, width = shape[down], shape[across]
-    if reshape:
-        corners = (matrix @ np.array([[0, 0, height, height], [0, width, 0, width]], FLOAT64)).tolist()
-        shape[down], shape[across] = (int(max(along) - min(along) + 0.5) for along in corners)
-    centre = matrix @ np.array([(shape[down] - 1) / 2, (shape[across] - 1) / 2])
-    offset = np.array([(height - 1) / 2, (width - 1) / 2]) - centre
+    shape, offset = rotated_frame(array.shape, plane, matrix, reshape)
     result = _output(output, array, shape)
     axes = plane + [axis for axis in range(array.ndim) if axis not in plane]
     source, target = array.transpose(axes), np.asarray(result).transpose(axes)

@@ -38,6 +38,33 @@ class Scale(NamedTuple):
     after: float = 0.0
 
 
+class Cut(NamedTuple):
+    """How a block lies along an axis of the whole source. See `SourceCut` in spline_sampler.pxd."""
+
+    missing: int = 0
+    split: float = 0.0
+    near: float = 0.0
+    far: float = 0.0
+
+
+class Cuts(NamedTuple):
+    """Where source and target lie in larger arrays. For the target: its start, and how much it lacks."""
+
+    source: Sequence[Cut]
+    target: Sequence[tuple[int, int]]
+
+    def along(self, axes: Sequence[int | None]) -> tuple[list[Cut], list[tuple[int, int]]]:
+        """Return the cuts in another order of the axes, among which None is a new one."""
+        return (
+            [Cut() if axis is None else self.source[axis] for axis in axes],
+            [(0, 0) if axis is None else self.target[axis] for axis in axes],
+        )
+
+    def are_alike(self, axis: int) -> bool:
+        cut = self.source[axis]
+        return cut.near == cut.far and (cut.near, cut.missing) == self.target[axis]
+
+
 _COPY = Spline(0, CUT_OFF, False)
 _AS_IT_IS = (0.0, 1.0, 0.0, 0.0, 0)  # an axis that the driver copies
 Resample = Callable[[Array, Array, Spline, float], None]  # source, target, spline, cval; real and not empty
@@ -102,29 +129,43 @@ def _unchanged(scales: Sequence[Scale], source: Array, target: Array, spline: Sp
     }
 
 
-def stretched(scales: Sequence[Scale], source: Array, target: Array, spline: Spline, cval: float) -> None:
+def stretched(
+    scales: Sequence[Scale],
+    source: Array,
+    target: Array,
+    spline: Spline,
+    cval: float,
+    cuts: Cuts | None = None,
+) -> None:
     """Interpolate along each axis on its own.
 
     Axes that do not change are left out, except beside a NaN or an infinity, which a weight of zero spreads.
     The smaller of the two arrays shows whether there is one, if it can; a small patch is not worth a search.
     """
     unchanged = _unchanged(scales, source, target, spline)
+    unchanged = set(filter(cuts.are_alike, unchanged)) if cuts else unchanged
     if spline.order and spline.mode == CONSTANT and not math.isfinite(cval):
         unchanged = set()
     elif spline.order and unchanged and source.dtype.kind == "f":
         shrinks = target.dtype.kind == "f" and target.size < source.size
         if shrinks and math.isfinite(cval) and not overlap(source, target):
-            _stretch(scales, unchanged, source, target, spline, cval)
+            _stretch(scales, unchanged, source, target, spline, cval, cuts)
             if _all_finite(target):
                 return
             unchanged = set()
         elif (not spline.prefilter and target.size * _PATCH < source.size) or not _all_finite(source):
             unchanged = set()
-    _stretch(scales, unchanged, source, target, spline, cval)
+    _stretch(scales, unchanged, source, target, spline, cval, cuts)
 
 
 def _stretch(
-    scales: Sequence[Scale], unchanged: set[int], source: Array, target: Array, spline: Spline, cval: float
+    scales: Sequence[Scale],
+    unchanged: set[int],
+    source: Array,
+    target: Array,
+    spline: Spline,
+    cval: float,
+    cuts: Cuts | None,
 ) -> None:
     changed = [axis for axis in range(source.ndim) if axis not in unchanged]
     if not changed and overlap(source, target):
@@ -132,7 +173,8 @@ def _stretch(
     snaps = _needs_snapping(source, target)
     source = _prepared(source, changed, spline if changed else _COPY, cval, target.size)
     # The driver wants planes, rows, pixels and channels, which are best in the order of the target's memory.
-    shape = target.shape
+    # A block takes the order of its whole array, on which the rounding depends.
+    shape = [n + cuts.target[axis][1] for axis, n in enumerate(target.shape)] if cuts else target.shape
     axes = sorted(range(source.ndim), key=lambda axis: (shape[axis] > 1, -abs(target.strides[axis])))
     has_channels = len(axes) > 1 and axes[-1] in unchanged and shape[axes[-1]] <= CHANNEL_LIMIT
     channels = [axes.pop()] if has_channels else []
@@ -143,22 +185,55 @@ def _stretch(
     ]
     view = (*[np.newaxis] * (len(axes) == 1), ..., *[np.newaxis] * (not channels))
     source, target = (array.transpose(axes + channels)[view] for array in (source, target))
-    zoom_shift(source, target, [_AS_IT_IS] * (len(axes) == 1) + steps, spline.mode, cval, snaps)
+    ordered = cuts and cuts.along([*[None] * (len(axes) == 1), *axes])
+    zoom_shift(source, target, [_AS_IT_IS] * (len(axes) == 1) + steps, spline.mode, cval, snaps, ordered)
 
 
-def _warp(places: Array, affine: bool, source: Array, target: Array, spline: Spline, cval: float) -> None:
+def _warp(
+    places: Array,
+    affine: bool,
+    source: Array,
+    target: Array,
+    spline: Spline,
+    cval: float,
+    cuts: Cuts | None = None,
+) -> None:
     """Prefilter `source`, and interpolate it at `places` into `target`. The last axis holds channels."""
     snaps = _needs_snapping(source, target)
     source = _prepared(source, range(source.ndim - 1), spline, cval, target.size)
-    map_coordinates(source, target, places, affine, spline.order, spline.mode, cval, spline.padding, snaps)
+    map_coordinates(
+        source,
+        target,
+        places,
+        affine,
+        spline.order,
+        spline.mode,
+        cval,
+        spline.padding,
+        snaps,
+        cuts and tuple(cuts),
+    )
 
 
 def looked_up(coordinates: Array, source: Array, target: Array, spline: Spline, cval: float) -> None:
     _warp(coordinates, False, source[..., np.newaxis], target[..., np.newaxis], spline, cval)
 
 
+def as_scales(rows: list[list[float]], offset: Array) -> list[Scale]:
+    """Return the scales of a square matrix if it is diagonal, and otherwise none."""
+    if any(any(row[:i] + row[i + 1 :]) for i, row in enumerate(rows)):
+        return []
+    return [Scale(0.0, row[i], float(offset[i])) for i, row in enumerate(rows)]
+
+
 def transformed(
-    matrix: Array, offset: Array, source: Array, target: Array, spline: Spline, cval: float
+    matrix: Array,
+    offset: Array,
+    source: Array,
+    target: Array,
+    spline: Spline,
+    cval: float,
+    cuts: Cuts | None = None,
 ) -> None:
     """Interpolate output i at offset + matrix @ i.
 
@@ -166,9 +241,8 @@ def transformed(
     """
     rank, out_rank = matrix.shape
     rows = matrix.tolist()
-    if source.ndim == rank == out_rank and not any(any(row[:i] + row[i + 1 :]) for i, row in enumerate(rows)):
-        scales = [Scale(0.0, row[i], offset[i]) for i, row in enumerate(rows)]
-        stretched(scales, source, target, spline, cval)
+    if source.ndim == rank == out_rank and (scales := as_scales(rows, offset)):
+        stretched(scales, source, target, spline, cval, cuts)
         return
     places = np.array([[start, *row] for start, row in zip(offset.tolist(), rows, strict=True)])
     if source.ndim > rank and source.flags.fnc and target.size * _PATCH > source.size:
@@ -181,4 +255,4 @@ def transformed(
     for index in product(*map(range, source.shape[rank:-1])):
         for first in range(0, count, step):
             part: Any = (..., *index, slice(first, first + step))
-            _warp(places, True, source[part], target[part], spline, cval)
+            _warp(places, True, source[part], target[part], spline, cval, cuts)

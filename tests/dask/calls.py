@@ -16,7 +16,14 @@ STATISTICS = (
 STATISTICS = [*STATISTICS.split(), "extrema", "center_of_mass", "histogram"]
 OF_SKIMAGE = {"remove_small_objects": morphology, "regionprops_table": measure}
 OF_OBJECTS = {"label", "find_objects", *STATISTICS, *OF_SKIMAGE}
-WINDOWED = sorted(set(fastops.dask.__all__) - {"statistics", "normalize", "standardize"} - OF_OBJECTS)
+GEOMETRIC = {
+    "zoom": {"zoom": 2},
+    "shift": {"shift": 1},
+    "rotate": {"angle": 9},
+    "affine_transform": {"matrix": [1, 2]},
+}
+NOT_WINDOWED = {"statistics", "normalize", "standardize", "distance_transform_edt", *GEOMETRIC, *OF_OBJECTS}
+WINDOWED = sorted(set(fastops.dask.__all__) - NOT_WINDOWED)
 SEPARABLE = {"gaussian_filter", "uniform_filter", "sobel", "prewitt"}
 
 

@@ -10,6 +10,15 @@ def chunked(array, chunks):
     return dask.array.from_array(array, chunks)
 
 
+def unreadable(shape=(12, 14), chunks=5, dtype=np.float32):
+    def fail(block):
+        raise AssertionError("a chunk was computed")
+
+    import dask.array
+
+    return dask.array.empty(shape, chunks=chunks).map_blocks(fail, meta=np.empty((0,) * len(shape), dtype))
+
+
 def expressions():
     """Whether this process uses Dask's expression backend."""
     import dask.array

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 import fastops
+from tests.outcomes import NIGHTLY
 from tests.processes import ROOT
 
 
@@ -15,7 +16,8 @@ def test_everything_works_with_query_planning():
     options = ["-q", "-x", "-p", "no:cacheprovider", "--tier", str(fastops.active_tier()), "-m", "peer"]
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "tests/dask", *options, "-k", "not cluster and not query_planning"],
-        env=os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"},
+        env=os.environ
+        | {"DASK_ARRAY__QUERY_PLANNING": "True", **({} if NIGHTLY else {"HYPOTHESIS_PROFILE": "emulated"})},
         cwd=ROOT,
         capture_output=True,
         text=True,

@@ -6,20 +6,11 @@ import pytest
 
 import fastops.dask
 from fastops import ndimage
-from tests.dask.calls import OF_OBJECTS, WINDOWED, arguments, in_memory
-from tests.dask.chunking import chunked
+from tests.dask.calls import GEOMETRIC, OF_OBJECTS, WINDOWED, arguments, in_memory
+from tests.dask.chunking import chunked, unreadable
 from tests.processes import python
 
 VALUES = np.random.default_rng(0).random((12, 14))
-
-
-def unreadable(shape=(12, 14), chunks=5, dtype=np.float32):
-    def fail(block):
-        raise AssertionError("a chunk was computed")
-
-    import dask.array
-
-    return dask.array.empty(shape, chunks=chunks).map_blocks(fail, meta=np.empty((0,) * len(shape), dtype))
 
 
 def test_every_windowed_operator_of_ndimage_is_there():
@@ -34,7 +25,8 @@ def test_the_signatures_are_those_in_memory():
 
     for name in fastops.dask.__all__:
         function = getattr(fastops.dask, name)
-        assert parameters(function) == [one for one in parameters(in_memory(name)) if one[0] != "out"]
+        ours = [one for one in parameters(function) if one[0] != "output_chunks"]
+        assert ours == [one for one in parameters(in_memory(name)) if one[0] != "out"]
         assert pickle.loads(pickle.dumps(function)) is function
 
 
@@ -58,7 +50,7 @@ print("imported"); median_filter([1.0], 3)
 def test_nothing_is_computed_before_it_is_asked_for(name):
     import dask
 
-    options = arguments(np.random.default_rng(0), name, 2) if name in WINDOWED else {}
+    options = arguments(np.random.default_rng(0), name, 2) if name in WINDOWED else GEOMETRIC.get(name, {})
     options = {key: value for key, value in options.items() if not key.startswith(("origin", "output"))}
     options |= {"min": 0, "max": 1, "bins": 2} if name == "histogram" else {}
     dtype = np.int32 if name in OF_OBJECTS else np.float32

@@ -111,6 +111,10 @@ cdef class Weights1D:
     def __hash__(self):
         return hash(self.identity())
 
+    def __reduce__(self):
+        size, values = self.identity()
+        return (box_weights, (size,)) if self.is_box else (weights_1d, (list(memoryview(values).cast("d")),))
+
 
 cdef const PreparedWeights* prepared_weights_of(object weights) except NULL:
     """Return what a Weights1D holds, which lasts as long as it does."""

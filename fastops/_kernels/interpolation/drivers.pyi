@@ -14,6 +14,7 @@ def zoom_shift(
     mode: int,
     cval: float,
     snaps: bool,
+    cuts: tuple[Any, Any] | None = None,
 ) -> None: ...
 def map_coordinates(
     source: NDArray[Any],
@@ -25,6 +26,7 @@ def map_coordinates(
     cval: float,
     padding: float,
     snaps: bool,
+    cuts: tuple[Any, Any] | None = None,
 ) -> None: ...
 def prefilter_axis(array: NDArray[Any], axis: int, order: int, mode: int) -> None: ...
 def cubic_weights(distances: NDArray[Any], a: float, squares_first: bool = True) -> NDArray[np.float64]: ...

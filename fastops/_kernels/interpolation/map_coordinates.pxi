@@ -25,7 +25,7 @@ from fastops._kernels.interpolation.micro.bspline cimport GROUP, MOST_TAPS, damp
 from fastops._kernels.interpolation.micro.byte_pixels cimport ByteBatch
 from fastops._kernels.interpolation.micro.map_coordinates cimport MOST_FAST_AXES, POINTS, PointBatch
 from fastops._kernels.interpolation.spline_sampler cimport (
-    CUT_OFF, SplineOptions, edge_slack, first_tap, is_constant,
+    CUT_OFF, Cuts, SourceCut, SplineOptions, TargetCut, edge_slack, first_tap, is_constant, within_block,
 )
 from fastops._kernels.simd.prefetch cimport fetch_block
 
@@ -80,7 +80,8 @@ cdef double row_slack(MapPlan* plan, double* row) noexcept nogil:
     cdef double largest = 0, extent = 0
     cdef int k
     for k in range(plan.out_rank):
-        largest, extent = max(largest, fabs(row[k + 1])), extent + plan.sampler.target_shape[k]
+        largest = max(largest, fabs(row[k + 1]))
+        extent += plan.sampler.target_shape[k] + plan.sampler.cuts.target[k].missing
     return edge_slack(fabs(row[0]) + largest * extent, plan.sampler.mode)
 
 
@@ -125,15 +126,17 @@ cdef void compute_coordinates(
     The terms are added in SciPy's order, which decides the sample that order 0 takes.
     """
     cdef double* row = <double*> worker.job.places + axis * (plan.out_rank + 1) + 1
-    cdef double term, slack = worker.job.slacks[axis], last = plan.sampler.axes[axis].length - 1
+    cdef double term, slack = worker.job.slacks[axis]
+    cdef double last = plan.sampler.axes[axis].length + plan.sampler.cuts.source[axis].missing - 1
+    cdef TargetCut* cuts = plan.sampler.cuts.target
     cdef Py_ssize_t i
     cdef int k
     term = row[-1]
     for k in range(plan.along):
-        term += index[k] * row[k]
-    plan.kernels.ramp(term, index[plan.along], row[plan.along], at, count)
+        term += (index[k] + cuts[k].start) * row[k]
+    plan.kernels.ramp(term, index[plan.along] + cuts[plan.along].start, row[plan.along], at, count)
     for k in range(plan.along + 1, plan.out_rank):
-        term = index[k] * row[k]
+        term = (index[k] + cuts[k].start) * row[k]
         for i in range(count):
             at[i] += term
     if slack > 0:
@@ -147,9 +150,11 @@ cdef void place_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_ss
     cdef double padding = plan.padding, last
     cdef double* at
     cdef Py_ssize_t length, i
+    cdef SourceCut cut
     worker.folded = False
     for axis in range(plan.rank):
-        at, length = worker.at + axis * POINTS, plan.sampler.axes[axis].length
+        cut = plan.sampler.cuts.source[axis]
+        at, length = worker.at + axis * POINTS, plan.sampler.axes[axis].length + cut.missing
         if plan.affine:
             compute_coordinates(plan, worker, axis, index, count, at)
         else:
@@ -157,14 +162,17 @@ cdef void place_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_ss
         if padding:
             for i in range(count):
                 at[i] += padding
-        if mode != NEAREST and mode != CONSTANT and mode != CUT_OFF:
-            last = length - 1
-            if plan.affine and 0 <= at[0] <= last and 0 <= at[count - 1] <= last:
-                continue
+        last = length - 1
+        if mode != NEAREST and mode != CONSTANT and mode != CUT_OFF and not (
+            plan.affine and 0 <= at[0] <= last and 0 <= at[count - 1] <= last
+        ):
             worker.folded = True
             for i in range(count):
                 if at[i] < 0 or at[i] > last:
                     at[i] = fold_coordinate(at[i], length, mode)
+        if cut.missing:
+            for i in range(count):
+                at[i] = within_block(at[i], &cut)
 
 
 cdef void locate_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t count) noexcept nogil:
@@ -639,16 +647,20 @@ cdef void run_map_coordinates(
 
 def map_coordinates(
     cnp.ndarray source not None, cnp.ndarray target not None, cnp.ndarray places not None, bint affine,
-    int order, int mode, double cval, double padding, bint snaps,
+    int order, int mode, double cval, double padding, bint snaps, tuple cuts=None,
 ):
     """Interpolate `source` into `target` at `places`, which `run_map_coordinates` describes."""
     cdef MapPlan plan
+    cdef Cuts given_cuts
     cdef Context context
     cdef View reading, writing, coordinates
     cdef SplineOptions options = spline_options(source, target, mode, cval, snaps)
     cdef char* workspace
     cdef int rank = source.ndim - 1
     view_samples(source, target, &reading, &writing)
+    if cuts is not None:
+        read_cuts(cuts, &reading, &writing, &given_cuts)
+        options.cuts = &given_cuts
     if not 0 <= order < MOST_TAPS:
         raise ValueError("the order is out of range")
     if reading.shape[rank] > 1 and reading.strides[rank] != size_of(reading.kind):

@@ -12,11 +12,25 @@ cdef enum:  # the modes of interpolation are those of borders.pxd and these two,
 cdef enum:
     MOST_CHANNELS = 64
 
+# The arrays may be blocks of larger ones. Coordinates are then computed and folded as for those, to the same
+# bits, and only then moved into the source's block, by a subtraction that is exact.
+cdef struct SourceCut:  # along one axis; the block may consist of two ranges, in the array's order
+    Py_ssize_t missing  # how many samples the block lacks
+    double split, near, far  # a coordinate below `split` moves down by `near`, and any other by `far`
+
+cdef struct TargetCut:
+    Py_ssize_t start, missing
+
+cdef struct Cuts:
+    SourceCut source[<int> MOST_AXES]
+    TargetCut target[<int> MOST_AXES]
+
 cdef struct SplineOptions:
     int mode
     double cval
     bint snaps  # whether plateaus are kept level to the last bit of float64
     bint boolean_source, boolean_target  # which a view cannot tell from uint8
+    Cuts* cuts  # NULL if both arrays are whole
 
 cdef struct Sampler:  # what the plans of the two interpolating drivers know of their arrays
     SplineKernels* kernels
@@ -25,6 +39,7 @@ cdef struct Sampler:  # what the plans of the two interpolating drivers know of 
     Py_ssize_t target_shape[<int> MOST_AXES]
     Py_ssize_t target_strides[<int> MOST_AXES]
     Py_ssize_t channels
+    Cuts cuts
     bint foreign, swapped  # whether the source is swapped or not aligned, so that `copy_native` must read it
     int mode
     double cval
@@ -42,6 +57,11 @@ cdef inline double edge_slack(double magnitude, int mode) noexcept nogil:
     do not jump at the outermost samples.
     """
     return min(magnitude * 2.0 ** -50, 2.0 ** -20) if mode == CUT_OFF or mode == ENDS_SHARED else 0
+
+
+cdef inline double within_block(double folded, SourceCut* cut) noexcept nogil:
+    """Return where a folded coordinate of the whole source lies in its block."""
+    return folded - (cut.near if folded < cut.split else cut.far)
 
 
 cdef inline bint is_constant(double folded, int mode) noexcept nogil:

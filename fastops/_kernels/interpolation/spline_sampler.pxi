@@ -2,7 +2,7 @@
 
 cimport numpy as cnp
 from libc.math cimport fabs, fmod
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from numpy cimport ndarray
 
 from fastops._kernels.core.axes cimport Axis, Window
@@ -13,7 +13,7 @@ from fastops._kernels.core.micro.convert cimport F64, size_of
 from fastops._kernels.core.row_io cimport RowCodec, Tile
 from fastops._kernels.interpolation.dispatch cimport interpolation_kernels
 from fastops._kernels.interpolation.spline_sampler cimport (
-    CUT_OFF, ENDS_SHARED, MOST_CHANNELS, Sampler, SplineOptions,
+    CUT_OFF, ENDS_SHARED, MOST_CHANNELS, Cuts, Sampler, SourceCut, SplineOptions, TargetCut,
 )
 
 # The modes that interpolation tells from their grid forms, which are those of borders.pxd.
@@ -40,7 +40,19 @@ cdef SplineOptions spline_options(ndarray source, ndarray target, int mode, doub
     """Check the mode, and return the options for these arrays."""
     if not 0 <= mode <= ENDS_SHARED:
         raise ValueError("the mode is out of range")
-    return SplineOptions(mode, cval, snaps, source.descr.kind == c'b', target.descr.kind == c'b')
+    return SplineOptions(mode, cval, snaps, source.descr.kind == c'b', target.descr.kind == c'b', NULL)
+
+
+cdef int read_cuts(tuple given, View* source, View* target, Cuts* cuts) except -1:
+    """Read the fields of a `SourceCut` and of a `TargetCut` for each axis but the channels'."""
+    cdef int axis
+    for axis in range(source.ndim - 1):
+        missing, split, near, far = given[0][axis]
+        cuts.source[axis] = SourceCut(max(missing, 0), split, near, far)
+    for axis in range(target.ndim - 1):
+        start, missing = given[1][axis]
+        cuts.target[axis] = TargetCut(start, missing)
+    return 0
 
 
 cdef void plan_sampler(
@@ -53,6 +65,11 @@ cdef void plan_sampler(
         sampler.axes[axis] = Axis(source.shape[axis], source.strides[axis], 0, window, axis)
     for axis in range(target.ndim):
         sampler.target_shape[axis], sampler.target_strides[axis] = target.shape[axis], target.strides[axis]
+    if options.cuts != NULL:
+        sampler.cuts = options.cuts[0]
+    else:
+        memset(sampler.cuts.source, 0, source.ndim * sizeof(SourceCut))
+        memset(sampler.cuts.target, 0, target.ndim * sizeof(TargetCut))
     sampler.kernels = interpolation_kernels(context).bspline
     sampler.source_kind, sampler.size = source.kind, size_of(source.kind)
     sampler.channels, sampler.mode, sampler.cval = source.shape[source.ndim - 1], options.mode, options.cval

@@ -20,7 +20,7 @@ from fastops._kernels.interpolation.micro.bspline cimport (
     CONSECUTIVE, GROUP, MOST_TAPS, NEAR, SCATTERED, TapTable, damping_for,
 )
 from fastops._kernels.interpolation.spline_sampler cimport (
-    Sampler, SplineOptions, edge_slack, first_tap, is_constant,
+    Cuts, Sampler, SourceCut, SplineOptions, edge_slack, first_tap, is_constant, within_block,
 )
 from fastops._kernels.interpolation.zoom_shift cimport AxisScale, ZoomPlan
 
@@ -71,11 +71,13 @@ cdef struct ZoomWorker:
 cdef inline double source_position(ZoomPlan* plan, int axis, Py_ssize_t i) noexcept nogil:
     """Return the folded coordinate in the source of output i of an axis."""
     cdef AxisScale* scale = &plan.scales[axis]
-    cdef Py_ssize_t length = plan.sampler.axes[axis].length
+    cdef SourceCut* cut = &plan.sampler.cuts.source[axis]
+    cdef Py_ssize_t length = plan.sampler.axes[axis].length + cut.missing
+    i += plan.sampler.cuts.target[axis].start
     cdef double at = (i + scale.before) * scale.factor + scale.after + scale.padding, last = length - 1
     if -plan.slacks[axis] <= at <= last + plan.slacks[axis]:
-        return min(max(at, 0.0), last)
-    return fold_coordinate(at, length, plan.sampler.mode)
+        return within_block(min(max(at, 0.0), last), cut)
+    return within_block(fold_coordinate(at, length, plan.sampler.mode), cut)
 
 
 cdef void place_windows(
@@ -382,7 +384,7 @@ cdef void prepare_zoom_shift(
     Both arrays have the same axes, at least three.
     """
     cdef Py_ssize_t* shape = target.shape
-    cdef Py_ssize_t items
+    cdef Py_ssize_t items, whole
     cdef double plane_taps = 1, extent, cost
     cdef Workspace memory = measuring()
     cdef ZoomWorker worker
@@ -390,7 +392,8 @@ cdef void prepare_zoom_shift(
     plan.x, plan.y = source.ndim - 2, source.ndim - 3
     for axis in range(plan.x + 1):
         plan.scales[axis], highest = scales[axis], max(highest, scales[axis].order)
-        extent = abs(scales[axis].factor) * (abs(scales[axis].before) + shape[axis])
+        whole = shape[axis] + (options.cuts.target[axis].missing if options.cuts != NULL else 0)
+        extent = abs(scales[axis].factor) * (abs(scales[axis].before) + whole)
         plan.slacks[axis] = edge_slack(abs(scales[axis].after) + extent, options.mode)
     plan_sampler(&plan.sampler, context, source, target, highest, options)
     plan.writer = target_writer(&plan.sampler, target, plan.x)
@@ -428,10 +431,12 @@ cdef void run_zoom_shift(
 
 
 def zoom_shift(
-    cnp.ndarray source not None, cnp.ndarray target not None, list scales, int mode, double cval, bint snaps
+    cnp.ndarray source not None, cnp.ndarray target not None, list scales, int mode, double cval, bint snaps,
+    tuple cuts=None,
 ):
     """Interpolate `source` into `target`. Each axis but the channels' has the fields of an `AxisScale`."""
     cdef ZoomPlan plan
+    cdef Cuts given_cuts
     cdef Context context
     cdef View reading, writing
     cdef SplineOptions options = spline_options(source, target, mode, cval, snaps)
@@ -447,6 +452,9 @@ def zoom_shift(
         if not 0 <= scale.order < MOST_TAPS:
             raise ValueError("an order is out of range")
     view_samples(source, target, &reading, &writing)
+    if cuts is not None:
+        read_cuts(cuts, &reading, &writing, &given_cuts)
+        options.cuts = &given_cuts
     open_context(&context)
     with nogil:
         prepare_zoom_shift(&plan, &context, &reading, &writing, given, &options)

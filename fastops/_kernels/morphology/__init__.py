@@ -7,6 +7,7 @@ rank_sliding       a window that slides over a sorted block, or over column hist
 window_statistics  sums, variances and ranks over footprints, which can leave out NaN
 binary_morphology  packs booleans into bits, unites shifted copies of them, and floods
 edt                the exact Euclidean distance transform
+edt_blocks         its passes on one block of a larger array, and what they carry to the next block
 
 They build on `footprints` (the arguments that the filters share), `block_pipeline` (the loops around a
 sliding window) and `radix_sort`. A `.pxd` holds the plan of the driver of its name, and

@@ -35,6 +35,19 @@ def flood_bits(dry: _Array, fresh: _Array, chords: _Array, steps: int) -> None: 
 def distance_transform(
     pixels: _Array, spacings: list[float], distances: _Array, indices: _Array | None
 ) -> None: ...
+def edt_pass(pixels: _Array, axis: int, spacing: float, squares: _Array, indices: _Array | None) -> None: ...
+def edt_near_face(squares: _Array, spacing: float, backward: bool) -> tuple[_Array, _Array]: ...
+def edt_envelope(
+    earlier: tuple[_Array, _Array], later: tuple[_Array, _Array], first: float, last: float, spacing: float
+) -> tuple[_Array, _Array]: ...
+def edt_carry_in(
+    squares: _Array,
+    indices: _Array | None,
+    carry: tuple[_Array, _Array],
+    first: float,
+    spacing: float,
+    backward: bool,
+) -> None: ...
 
 WINDOW_MOMENTS: dict[str, int]
 

@@ -255,13 +255,13 @@ cdef void prepare_edt(
         plan.workspace = max(plan.workspace, workspace.size)
 
 
-cdef void run_edt_pass(EdtPass* one, EdtJob* job, char* workspace) noexcept nogil:
-    """Make the pass along job.axis. The last along an axis longer than 1 also takes the square roots."""
+cdef void run_edt_pass(EdtPass* one, EdtJob* job, char* workspace, bint roots) noexcept nogil:
+    """Make the pass along job.axis. With `roots`, the last along an axis longer than 1 takes them."""
     cdef Workspace parts = within(workspace)
     cdef Py_ssize_t x
     job.length, job.inner, job.columns, job.pitch = one.length, one.inner, one.columns, one.pitch
     job.scratch_each = one.scratch_each
-    job.line.length, job.line.spacing, job.line.root = one.length, one.spacing, one.inner == 1
+    job.line.length, job.line.spacing, job.line.root = one.length, one.spacing, roots and one.inner == 1
     lay_out_edt_pass(one, &parts, job)
     if one.method == SWEEP_COLUMNS:
         run_schedule(&one.ranges, job.context, sweep_columns, job)
@@ -295,7 +295,7 @@ cdef void run_edt(
     job.pixels, job.squares, job.indices = pixels, distances, indices if plan.has_indices else NULL
     for axis in range(plan.ndim):
         job.axis = axis
-        run_edt_pass(&plan.passes[axis], &job, workspace)
+        run_edt_pass(&plan.passes[axis], &job, workspace, True)
         if load_flag(&context.cancelled):
             return
     if distances[0] == INFINITY:
