@@ -116,7 +116,7 @@ def held_bytes(value: Any) -> int:
 
 def cost(function: Callable[[Any], Any], source: Any, folder: str) -> tuple[int, float, int]:
     """Return the tasks and the seconds of one job, and the most bytes that waited between its tasks."""
-    start, result = time.perf_counter(), function(da.from_zarr(source))
+    start, result = time.perf_counter(), function(da.from_zarr(source))  # type: ignore[no-untyped-call]
     target = stored(f"{folder}/target", result.shape, result.dtype, result.chunksize, "raw")
     sizes: dict[Any, int] = {}
     held = [0]

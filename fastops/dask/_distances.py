@@ -50,6 +50,19 @@ def _packed(dtype: np.dtype[Any], shape: tuple[int, ...], chunk: Any) -> Array:
     return np.packbits(_as_bytes(checked_chunk(chunk, dtype, shape, "input")).view(np.uint8))
 
 
+def _narrowed(carry: Carry) -> Carry:
+    """Return a carry in the narrowest types that hold it exactly, in which it waits and travels."""
+    counts, rows = carry
+    with np.errstate(all="ignore"):
+        copies = (rows.astype(dtype) for dtype in (np.int16, np.float32, np.float64))
+        narrow = next(one for one in copies if np.array_equal(one, rows))
+    return counts.astype(np.min_scalar_type(counts.max(initial=0))), narrow
+
+
+def _widened(carry: Carry) -> Carry:
+    return np.asarray(carry[0], np.int32), np.asarray(carry[1], FLOAT64)
+
+
 def _passes(block: _Block, bits: Array, carries: Carries) -> tuple[Array, Array | None]:
     """Return the squared distances and the indices after a pass along each axis that has `carries`."""
     pixels = np.unpackbits(bits, count=math.prod(block.shape)).reshape(block.shape)
@@ -65,13 +78,14 @@ def _passes(block: _Block, bits: Array, carries: Carries) -> tuple[Array, Array 
         for backward, carry in zip(_DIRECTIONS, both, strict=True):
             if carry is not None:
                 face = 1 - start - lines[1] if backward else start
-                drivers.edt_carry_in(squares.reshape(lines), known, carry, face, spacing, backward)
+                drivers.edt_carry_in(squares.reshape(lines), known, _widened(carry), face, spacing, backward)
     return squares, indices
 
 
 def _joined(block: _Block, axis: int, backward: bool, earlier: Carry | None, own: Carry) -> Carry:
     earlier = earlier or (np.zeros_like(own[0]), own[1][:0])
-    return drivers.edt_envelope(earlier, own, *block.beyond(axis, backward), block.spacings[axis])
+    places = block.beyond(axis, backward)
+    return _narrowed(drivers.edt_envelope(_widened(earlier), _widened(own), *places, block.spacings[axis]))
 
 
 def _own_carries(block: _Block, bits: Array, carries: Carries) -> list[Carry]:

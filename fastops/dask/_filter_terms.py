@@ -15,7 +15,7 @@ from fastops.dask._stages import Term
 from fastops.image._batches import row_axis
 from fastops.runtime.precision import active_precision, use_precision
 
-Reach = tuple[Mapping[int, int], Sequence[int]]  # the halo by axis, and the border modes
+Reach = tuple[Mapping[int, float], Sequence[int]]  # the halo by axis, and the border modes
 
 
 def _passes(ndim: int, passes: list[Any], *_: Any) -> Reach:
@@ -72,7 +72,7 @@ def _gradient(gradients: Any, which: int) -> Any:
 
 
 def _term(
-    source: Term, dtype: Any, reach: Reach, function: Callable[..., Any], *rest: Any, **options: Any
+    source: Term, dtype: Any, reach: Reach, function: Callable[..., Any], /, *rest: Any, **options: Any
 ) -> Term:
     halo = [int(reach[0].get(axis, 0)) for axis in range(len(source.shape))]
     return Term(

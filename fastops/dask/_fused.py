@@ -134,7 +134,7 @@ class Recorded(Lazy):
         # A Dask array asks the instance, and then leaves its operators to this one. NumPy asks the class.
         vars(self)["__array_ufunc__"] = None
 
-    __class__ = property(lambda self: np.ndarray)  # type: ignore[assignment]
+    __class__ = property(lambda self: np.ndarray)
     __hash__ = None  # type: ignore[assignment]
     shape: Any = property(lambda self: self._term.shape)
     dtype: Any = property(lambda self: self._term.dtype)
@@ -236,7 +236,7 @@ class Recorded(Lazy):
             return _by_dask(getattr(ufunc, method), *inputs, **kwargs)
         outs, mask = kwargs.pop("out", [None] * ufunc.nout), kwargs.pop("where", True)
         functions = [partial(_one_output, ufunc, i) for i in range(ufunc.nout)] if ufunc.nout > 1 else [ufunc]
-        terms = [_elementwise(one, *inputs, **kwargs) for one in functions]  # type: ignore[arg-type]
+        terms = [_elementwise(one, *inputs, **kwargs) for one in functions]
         casting = kwargs.get("casting", "same_kind")
         results = [_delivered(term, out, mask, casting) for term, out in zip(terms, outs, strict=True)]
         return tuple(results) if ufunc.nout > 1 else results[0]

@@ -13,6 +13,7 @@ from fastops.dask._blocks import assemble
 from fastops.dask._footprints import Ranges, cut_of, footprint, lies_outside
 from fastops.dask._graphs import Chunks, Tasks, from_tasks, named
 from fastops.dask._spans import span_of
+from fastops.dask._stored import Index, groups, read, read_group, store_of
 from fastops.ndimage._geometry import _copied
 from fastops.ndimage._resampling import Cuts, Scale, Spline, resample, stretched, transformed
 from fastops.runtime.threads import use_threads
@@ -145,10 +146,24 @@ def _from_nothing(job: Job, box: Box, ranges: list[Ranges]) -> Array:
     return _interpolate(job, box, ranges, np.zeros(shape, job.source_dtype))
 
 
-def _tasks(job: Job, source_chunks: Chunks, chunks: Chunks, name: str, source: str) -> Tasks:
+def _from_store(job: Job, box: Box, ranges: list[Ranges], store: Any) -> Array:
+    """Read just the box, whose ranges then count as the chunks."""
+    lengths = [[stop - start for start, stop in along] for along in ranges]
+    spans = tuple(span_of([(0, sum(along))], [0, *accumulate(along)]) for along in lengths)
+    parts = [read(store, tuple(slice(*one) for one in place)) for place in product(*ranges)]
+    return _from_chunks(job, box, ranges, spans, parts)
+
+
+def _from_group(reader: Any, needed: list[Index], chunks: dict[Index, Any]) -> Array:
+    job, box, ranges, spans = reader
+    return _from_chunks(job, box, ranges, spans, [chunks[one] for one in needed])
+
+
+def _tasks(job: Job, source_chunks: Chunks, chunks: Chunks, store: Any, name: str, source: str) -> Tasks:
     edges = [[0, *accumulate(lengths)] for lengths in source_chunks]
     boxes = product(*(pairwise([0, *accumulate(lengths)]) for lengths in chunks))
     tasks: Tasks = {}
+    readers, needs = {}, {}
     for at, box in zip(np.ndindex(*map(len, chunks)), boxes, strict=True):
         if not all(shape := [stop - start for start, stop in box]):
             tasks[name, *at] = (partial(np.empty, shape, job.dtype),)
@@ -158,8 +173,24 @@ def _tasks(job: Job, source_chunks: Chunks, chunks: Chunks, name: str, source: s
             tasks[name, *at] = (partial(_from_nothing, job, box, ranges),)
             continue
         spans = tuple(map(span_of, ranges, edges))
-        needed = product([source], *([piece.chunk for piece in span.pieces] for span in spans))
-        tasks[name, *at] = (partial(_from_chunks, job, box, ranges, spans), list(needed))
+        readers[at] = job, box, ranges, spans
+        needs[at] = list(product(*([piece.chunk for piece in span.pieces] for span in spans)))
+    size = job.source_dtype.itemsize * math.prod(map(max, source_chunks))
+    if store is None or len(parts := groups(needs, size)) == 1:
+        for at, reader in readers.items():
+            tasks[name, *at] = (partial(_from_chunks, *reader), [(source, *one) for one in needs[at]])
+        return tasks
+    for number, members in enumerate(parts):
+        if len(members) == 1:
+            tasks[name, *members[0]] = (partial(_from_store, *readers[members[0]][:3], store),)
+            continue
+        places = {
+            one: tuple(slice(*along[i : i + 2]) for along, i in zip(edges, one, strict=True))
+            for one in set().union(*(needs[at] for at in members))
+        }
+        tasks[f"read_{name}", number] = (partial(read_group, store, places),)
+        for at in members:
+            tasks[name, *at] = (partial(_from_group, readers[at], needs[at]), (f"read_{name}", number))
     return tasks
 
 
@@ -186,5 +217,5 @@ def default_chunks(warp: Warp, array: Any) -> Any:
 
 
 def warped(label: str, job: Job, array: Any, chunks: Chunks) -> Any:
-    write = partial(_tasks, job, array.chunks, chunks)
+    write = partial(_tasks, job, array.chunks, chunks, store_of(array))
     return from_tasks(named(label, array, repr(job), chunks), write, [array], chunks, job.dtype)

@@ -211,7 +211,7 @@ def _warp(
         cval,
         spline.padding,
         snaps,
-        cuts and tuple(cuts),
+        cuts and (cuts.source, cuts.target),
     )
 
 

@@ -87,6 +87,14 @@ def test_every_filter_has_its_halo(name):
     check()
 
 
+def test_a_box_blur_of_integers():
+    values, blur = (
+        (VALUES * 255).astype(np.uint8),
+        fastops.fuse(lambda a: image.box_blur(a, (4, 7), mode="wrap")),
+    )
+    np.testing.assert_array_equal(computed(blur(chunked(values, 25))), blur(values), strict=True)
+
+
 def test_filters_by_fft():
     values = np.random.default_rng(0).random((500, 400), np.float32)
     kernel = np.random.default_rng(1).random((41, 50)) / 1000

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 import fastops.dask as lazy
 from fastops import ndimage
 from tests.dask.calls import pick
-from tests.dask.chunking import chunked, computed, cuts, generators
+from tests.dask.chunking import chunked, computed, cuts, generators, store
 
 pytestmark = pytest.mark.peer
 MODES = ["constant", "grid-constant", "nearest", "reflect", "mirror", "wrap", "grid-wrap"]
@@ -151,3 +151,39 @@ def test_coordinates_that_are_huge_or_not_finite(far, mode):
 def test_bad_arguments_fail_as_the_graph_is_built(call, error, message):
     with pytest.raises(error, match=message):
         call(chunked(np.ones((9, 9)), 4))
+
+
+class Stored:
+    """An array outside memory, which counts the elements that are read."""
+
+    def __init__(self, values):
+        self.values, self.count = values, 0
+        self.shape, self.dtype, self.ndim = values.shape, values.dtype, values.ndim
+
+    def __getitem__(self, place):
+        self.count += self.values[place].size
+        return self.values[place].copy()
+
+
+@pytest.mark.parametrize("most", [1, 16])
+def test_few_chunks_of_a_stored_array_wait_in_memory(most, monkeypatch):
+    import dask.callbacks
+
+    monkeypatch.setattr(lazy._stored, "MOST_SHARED_CHUNKS", most)
+    values, held = np.random.default_rng(0).random((192, 192), np.float32), []
+    stored, target = Stored(values), np.empty(values.shape)
+    options = {"angle": 30, "reshape": False, "output": "f8", "order": 1, "mode": "grid-wrap"}
+
+    def count(key, result, graph, state, worker):
+        held.append(
+            sum(
+                len(one) if isinstance(one, dict) else getattr(one, "dtype", None) == np.float32
+                for one in state["cache"].values()
+            )
+        )
+
+    with dask.callbacks.Callback(posttask=count):
+        store(lazy.rotate(chunked(stored, 12), **options), target, scheduler="sync")
+    assert max(held) <= 2 * most
+    assert values.size <= stored.count < 5 * values.size
+    np.testing.assert_array_equal(target, ndimage.rotate(values, **options))
