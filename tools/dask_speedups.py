@@ -14,8 +14,9 @@ import dask
 import dask.array as da
 import dask.callbacks
 import numpy as np
+import scipy.ndimage
 import zarr
-from dask_image import ndfilters, ndinterp
+from dask_image import ndfilters, ndinterp, ndmeasure
 
 import fastops
 from fastops.runtime.timing import interleave
@@ -39,6 +40,7 @@ CASES |= {
     "3-D affine, order 1, uint16": ("affine_transform", 1, np.uint16, VOLUME),
     "2-D affine, order 1, float32": ("affine_transform", 1, np.float32, IMAGE),
 }
+OBJECTS, PEER_OBJECTS = 10_000, 25  # dask-image passes over the whole array for each label
 CODECS: dict[str, Any] = {"zstd": "auto", "raw": None}
 
 
@@ -94,6 +96,79 @@ def compare(name: str, window: int, values: Any, chunks: tuple[int, ...], codec:
     return seconds
 
 
+def cells(shape: tuple[int, ...]) -> Any:
+    """Make a mask of blobs that cover a fifth of it: 3,000 in the volume, and over 10,000 in the image."""
+    noise = np.random.default_rng(0).random(shape, np.float32)
+    smooth = fastops.ndimage.gaussian_filter(noise, 2 if len(shape) == 3 else 5.5)
+    return smooth > np.quantile(smooth[::3, ::3], 0.8)
+
+
+def compare_labels(mask: Any, chunks: tuple[int, ...], rounds: int) -> Any:
+    """Return the median seconds of dask-image's `label` and of ours. Only ours has SciPy's numbers."""
+
+    def labels_by(module: Any, array: Any, _: int) -> Any:
+        return module.label(array)[0]
+
+    with tempfile.TemporaryDirectory() as folder:
+        source = stored(f"{folder}/source", mask.shape, bool, chunks, "raw")
+        source[...] = mask
+        targets = [
+            stored(f"{folder}/{one}", mask.shape, np.int32, chunks, "raw") for one in ("theirs", "ours")
+        ]
+        samplers = [
+            partial(timed, partial(labels_by, module), 0, source, target)
+            for module, target in zip((ndmeasure, fastops.dask), targets, strict=True)
+        ]
+        seconds = np.median(list(islice(interleave(samplers), rounds)), axis=0)
+        theirs, ours = (np.asarray(one) for one in targets)
+    wanted, count = scipy.ndimage.label(mask)
+    renumbered = np.zeros(count + 1, np.int32)
+    renumbered[ours] = theirs
+    if not (
+        np.array_equal(ours, wanted) and np.array_equal(renumbered[ours], theirs) and theirs.max() == count
+    ):
+        sys.exit("label gives other objects than SciPy's or dask-image's")
+    return seconds
+
+
+def compare_means(mask: Any, chunks: tuple[int, ...], rounds: int) -> Any:
+    """Return the seconds of dask-image for `PEER_OBJECTS` means, and our median for all `OBJECTS`."""
+    labels, values = fastops.ndimage.label(mask)[0], specimen(mask.shape, np.float32)
+    index, found = np.arange(1, min(OBJECTS, labels.max()) + 1), {}
+
+    def timed_means(module: Any, count: int) -> float:
+        start = time.perf_counter()
+        found[module] = module.mean(*map(da.from_zarr, sources), index[:count]).compute()
+        return time.perf_counter() - start
+
+    with tempfile.TemporaryDirectory() as folder:
+        sources = [
+            stored(f"{folder}/{one.dtype}", one.shape, one.dtype, chunks, "raw") for one in (values, labels)
+        ]
+        sources[0][...], sources[1][...] = values, labels
+        slow = timed_means(ndmeasure, PEER_OBJECTS)
+        fast = np.median([timed_means(fastops.dask, OBJECTS) for _ in range(rounds)])
+    wanted = scipy.ndimage.mean(values, labels, index)
+    if not all(np.allclose(means, wanted[: len(means)], rtol=1e-5) for means in found.values()):
+        sys.exit("mean gives other results than SciPy's")
+    return slow, fast
+
+
+OBJECT_CASES = {
+    "3-D label": (compare_labels, VOLUME),
+    "2-D label": (compare_labels, IMAGE),
+    f"means of {OBJECTS:,} objects, against dask-image's of {PEER_OBJECTS}": (compare_means, IMAGE),
+}
+
+
+def print_row(title: str, codec: str, slow: float, fast: float) -> None:
+    print(f"| {title} | {codec} | {1e3 * slow:.0f} | {1e3 * fast:.0f} | {slow / fast:.1f}x |", flush=True)
+
+
+def scaled(layout: Any, scale: float) -> list[tuple[int, ...]]:
+    return [tuple(round(scale * side) for side in sides) for sides in layout]
+
+
 @fastops.fuse
 def edges(array: Any) -> Any:
     smooth = fastops.ndimage.gaussian_filter(array, 1)
@@ -105,13 +180,16 @@ GROWING: dict[str, Callable[[Any], Any]] = {
     "zoom": lambda array: fastops.dask.zoom(array, 0.8, order=1),
     "distance_transform_edt": lambda array: fastops.dask.distance_transform_edt(array > 1500),
     "a fused function": edges,
+    "label of one stored object": lambda array: fastops.dask.label(array)[0],
+    "label of a computed mask": lambda array: fastops.dask.label(array > 2400)[0],
+    "means by label": lambda array: fastops.dask.mean(array, array // 256, range(16)),
 }
 
 
 def held_bytes(value: Any) -> int:
     if isinstance(value, dict | list | tuple):
         return sum(map(held_bytes, value.values() if isinstance(value, dict) else value))
-    return value.nbytes if isinstance(value, np.ndarray) else 0
+    return value.nbytes if isinstance(value, np.ndarray) else len(value) if isinstance(value, bytes) else 0
 
 
 def cost(function: Callable[[Any], Any], source: Any, folder: str) -> tuple[int, float, int]:
@@ -162,14 +240,14 @@ def main() -> None:
     for title, (name, window, dtype, layout) in CASES.items():
         if options.filter not in title:
             continue
-        shape, chunks = (tuple(round(options.scale * side) for side in sides) for sides in layout)
+        shape, chunks = scaled(layout, options.scale)
         values = specimen(shape, dtype)
         for codec in CODECS:
-            slow, fast = compare(name, window, values, chunks, codec, options.rounds)
-            print(
-                f"| {title} | {codec} | {1e3 * slow:.0f} | {1e3 * fast:.0f} | {slow / fast:.1f}x |",
-                flush=True,
-            )
+            print_row(title, codec, *compare(name, window, values, chunks, codec, options.rounds))
+    for title, (comparison, layout) in OBJECT_CASES.items():
+        if options.filter in title:
+            shape, chunks = scaled(layout, options.scale)
+            print_row(title, "raw", *comparison(cells(shape), chunks, options.rounds))
     if any(options.filter in f"growth of {title}" for title in GROWING):
         print_growth(round(48 * options.scale), options.filter)
 
