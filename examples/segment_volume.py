@@ -1,5 +1,7 @@
 """Segments a Zarr volume of any size, and writes its labels to Zarr and a table of its objects to CSV."""
 
+# mypy: allow-untyped-calls
+
 import argparse
 import csv
 import math
@@ -60,7 +62,7 @@ def segment(options: argparse.Namespace, client: Any) -> None:
         raise ValueError(f"the threshold is {threshold}; give a finite one with --threshold")
 
     labels = find_labels(volume, options.sigma, threshold, options.max_speck)
-    target = zarr.create_array(
+    target: Any = zarr.create_array(
         options.labels.resolve(), shape=labels.shape, chunks=labels.chunksize, dtype=labels.dtype
     )
     compute("labelling", da.store(labels, target, lock=False, compute=False), client)

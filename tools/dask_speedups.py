@@ -134,7 +134,8 @@ def compare_labels(mask: Any, chunks: tuple[int, ...], rounds: int) -> Any:
 def compare_means(mask: Any, chunks: tuple[int, ...], rounds: int) -> Any:
     """Return the seconds of dask-image for `PEER_OBJECTS` means, and our median for all `OBJECTS`."""
     labels, values = fastops.ndimage.label(mask)[0], specimen(mask.shape, np.float32)
-    index, found = np.arange(1, min(OBJECTS, labels.max()) + 1), {}
+    index = np.arange(1, min(OBJECTS, labels.max()) + 1)
+    found: dict[Any, Any] = {}
 
     def timed_means(module: Any, count: int) -> float:
         start = time.perf_counter()
