@@ -18,6 +18,7 @@ from fastops.runtime.timing import Call
 
 GEMM_METHODS = ("pointwise", "direct", "bfloat16")  # those whose `out` may be the residual
 _FEW_PIXELS, _SHORT_ROW = 16, 7  # estimates, for a plane of outputs
+_MANY_PLANES = 16  # that a depthwise layer transposes together
 _MANY_ROWS = 2048  # an estimate; packing so many takes as long as the calls that change the layout
 _METHOD_NAMES = {value: name for name, value in CONV_METHODS.items()}
 
@@ -121,6 +122,12 @@ class ConvWeights(PackedWeights):
     ) -> Call:
         """Return a depthwise call, which repeats each channel of `x` for each of its filters."""
         filters = self.shape[0]
+        if filters == 1 and len(x) >= _MANY_PLANES:  # the images act as channels, which fill the vectors
+            planes = drivers.PreparedDepthwise(
+                (1, len(x), len(x), len(x), axes, False), residual is not None, activation
+            )
+            bias = None if self.bias is None else self.bias.repeat(len(x))
+            return partial(planes, x, self.weight(keep=True).repeat(len(x), 0), bias, residual, out)
         shape = len(x), filters, filters, filters, axes, channels_last
         layer = drivers.PreparedDepthwise(shape, residual is not None, activation)
         rest = self._weights_for(channels_last), self.bias, residual, out

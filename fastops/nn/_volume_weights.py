@@ -30,7 +30,8 @@ class VolumeConvWeights:
     def __init__(self, weight: Array, bias: Array | None, groups: int, wanted: str = "auto") -> None:
         self.shape, self.bias, self.groups = weight.shape, bias, groups
         # Stacked, a depthwise layer would be one no longer, so each tap is a layer that adds to the last.
-        apart = groups > 1 and drivers.is_depthwise(weight.shape[1] * groups, len(weight), groups)
+        depthwise = drivers.is_depthwise(weight.shape[1] * groups, len(weight), groups)
+        apart = depthwise and (groups > 1 or len(weight) == 1)
         parts = [weight[:, :, tap] for tap in range(weight.shape[2])] if apart else [stacked_weight(weight)]
         self._parts = [
             ConvWeights(in_a_row(part), None if i else bias, groups, wanted) for i, part in enumerate(parts)

@@ -61,6 +61,22 @@ def test_bound_to_interleaved_heads_on_any_threads(tier):
     assert np.isnan(wide[..., 8]).all()
 
 
+@pytest.mark.parametrize(("keys", "depth"), [(1, 1), (7, 9), (130, 64), (301, 83)])
+def test_a_few_queries_give_what_they_do_among_many(tier, keys, depth):
+    query, key, value = normal(1, 2, 6, depth), normal(1, 2, keys, depth, seed=1), normal(1, 2, keys, depth)
+    mask = normal(6, keys, seed=2) * 30
+    mask[0] = mask[1, :-1] = -np.inf
+    mask[2] = np.finfo(np.float32).min
+    mask[3, 0], mask[4, -1] = np.nan, np.inf
+    right, out = attention(query, key, value, mask, 0.3), blank((1, 2, 6, depth))
+    right[:, :, 0] = 0
+    for some in np.s_[:3, 3:4, 4:]:
+        bind_attention(
+            query[:, :, some], key, value, mask[some], 0.3, out[:, :, some], empty_rows_are_zero=True
+        )()
+    assert_close(out, right, scale=1)
+
+
 def test_extreme_masks_act_as_in_a_plain_softmax(tier):
     query, key, value = normal(1, 1, 7, 4), normal(1, 1, 300, 4), normal(1, 1, 300, 3)
     mask, out = np.zeros((7, 300), np.float32), blank((1, 1, 7, 3))

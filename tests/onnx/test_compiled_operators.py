@@ -153,6 +153,38 @@ def test_eye_like(k):
         np.testing.assert_array_equal(run_node("EyeLike", noise(*shape), k=k)[0], np.eye(*shape, k))
 
 
+@pytest.mark.parametrize("batch_axis", [0, 1])
+def test_reverse_sequence(batch_axis):
+    x, axes = (
+        noise(3, 5, 7).swapaxes(0, batch_axis).copy(),
+        {"batch_axis": batch_axis, "time_axis": 1 - batch_axis},
+    )
+    compare_node("ReverseSequence", x, np.int64([5, 1, 4]), **axes)
+    with pytest.raises(ValueError, match="sequence_lens has 6"):
+        run_node("ReverseSequence", x, np.int64([5, 6, 4]), **axes)
+
+
+@pytest.mark.parametrize("shape", [(), (1,), (2, 1, 3), (2, 300)])
+def test_tile(shape):
+    x, repeats = noise(*shape), np.arange(len(shape)) + 2
+    np.testing.assert_array_equal(run_node("Tile", x, repeats)[0], np.tile(x, repeats))
+
+
+@pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
+@pytest.mark.parametrize("width", [9, 16, 33, 70])
+def test_resize_by_about_a_half(width, mode, tier, set_layouts):
+    set_layouts(0)
+    for scale in 0.5, 0.625:
+        compare_node("Resize", noise(1, 2, 4, width), None, np.float32([1, 1, 0.5, scale]), mode=mode)
+
+
+@pytest.mark.parametrize("chance", [0, 1])
+def test_convolutions_of_many_planes_of_one_channel(chance, tier, set_layouts):
+    set_layouts(chance)
+    compare_node("Conv", noise(1, 1, 21, 6, 7), noise(1, 1, 3, 3, 3), noise(1), pads=[1] * 6)
+    compare_node("Conv", noise(19, 1, 6, 7), noise(1, 1, 2, 3), noise(1), strides=[2, 1])
+
+
 def test_threads_change_nothing():
     x, boxes = noise(2, 40, 48, 48), np.float32([[1, 2, 40, 30]] * 99) + noise(99, 4)
     cases = [

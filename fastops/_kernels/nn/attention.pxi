@@ -24,6 +24,7 @@ cdef double TRANSPOSES_AS_KEYS = 8  # moving a panel in and out costs as much as
 cdef double SOFTMAX_AS_DEPTH = 16  # and a score's exponential as much as this many multiply-adds
 
 cdef enum:
+    FEW_QUERIES = 3  # so few would leave most of a panel's lanes idle, so they go one by one
     LONG_ATTENTION_SUM = 32768  # keys, after which the float32 sums are put aside in float64
     MOST_BLOCK_KEYS = <int> L1_BYTES // (4 * <int> MOST_QUERIES)  # whose scores fill the first-level cache
 
@@ -202,6 +203,50 @@ cdef void attend_panels(void* argument, Py_ssize_t start, Py_ssize_t end, int wo
         )
 
 
+cdef inline void attend_head(AttentionJob* job, QueryPanel* panel, Py_ssize_t head) noexcept nogil:
+    """Sum the weighted values in a head's rows of the result. Its queries take turns on each block."""
+    cdef AttentionArrays* arrays = job.arrays
+    cdef Py_ssize_t keys = arrays.key.shape[2], key = 0, query
+    cdef char* corner
+    while key < keys:
+        panel.count = min(job.plan.block, keys - key)
+        panel.keys, panel.values = head_row(&arrays.key, head, key), head_row(&arrays.value, head, key)
+        for query in range(arrays.out.shape[2]):
+            panel.queries = head_row(&arrays.query, head, query)
+            panel.sums = head_row(&arrays.out, head, query)
+            if job.plan.masked:
+                corner = <char*> head_row(&arrays.mask, head, query) + key * arrays.mask.strides[3]
+                copy_mask(&arrays.mask, corner, panel.count, panel.scores)
+            else:
+                memset(panel.scores, 0, panel.count * sizeof(float))
+            job.plan.kernels.attend_alone(panel, query)
+        key += panel.count
+
+
+cdef void attend_heads(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    """Write the results of a range of heads that have FEW_QUERIES, as in the generation of a token."""
+    cdef AttentionJob* job = <AttentionJob*> argument
+    cdef AttentionArrays* arrays = job.arrays
+    cdef float scores[MOST_BLOCK_KEYS]
+    cdef Py_ssize_t head, query, x
+    cdef float share
+    cdef float* sums
+    cdef QueryPanel panel
+    panel.scores, panel.scale = &scores[0], job.plan.scale
+    panel.depth, panel.value_depth = arrays.key.shape[3], arrays.value.shape[3]
+    panel.key_step, panel.value_step = arrays.key.strides[2] // 4, arrays.value.strides[2] // 4
+    for head in range(start, end):
+        for query in range(arrays.out.shape[2]):
+            panel.maximum[query], panel.total[query] = -FLT_MAX, 0
+            memset(head_row(&arrays.out, head, query), 0, panel.value_depth * sizeof(float))
+        attend_head(job, &panel, head)
+        for query in range(arrays.out.shape[2]):
+            sums = head_row(&arrays.out, head, query)
+            share = 1 / max(panel.total[query], job.plan.least_total)
+            for x in range(panel.value_depth):
+                sums[x] *= share
+
+
 cdef void run_attention(
     AttentionPlan* plan, Context* context, AttentionArrays* arrays, char* workspace
 ) noexcept nogil:
@@ -211,7 +256,8 @@ cdef void run_attention(
         plan, arrays, context, tensor_kernels(context).transpose.by_size[4], NULL, NULL
     )
     carve_query_panels(&job, &parts)
-    run_schedule(&plan.schedule, context, attend_panels, &job)
+    cdef bint few = arrays.out.shape[2] <= FEW_QUERIES and plan.panels == 1 and not plan.carried_doubles
+    run_schedule(&plan.schedule, context, attend_heads if few else attend_panels, &job)
 
 
 cdef int view_heads(

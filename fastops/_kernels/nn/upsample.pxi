@@ -81,14 +81,10 @@ cdef void prepare_upsample(
     plan.workspace = workspace.size
 
 
-cdef void pack_upsample(UpsamplePlan* plan, char* packed) noexcept nogil:
-    """Complete the plan with a source and a weight for each lane, in `plan.packed` bytes that outlive it.
-
-    A vector's sources are counted from the lowest. If they always lie within one vector from there, the
-    kernel can shuffle them instead of gathering.
-    """
+cdef void pack_lanes(UpsamplePlan* plan, char* packed, Py_ssize_t readable) noexcept nogil:
+    """Do `pack_upsample`, for a kernel that reads `readable` values from the lowest source of a vector."""
     cdef Py_ssize_t lanes = plan.kernels.lanes, taps = plan.columns.taps, channels = plan.channels
-    cdef Py_ssize_t length = plan.width * channels, readable = min(lanes, length), at, lane, x, tap, low, high
+    cdef Py_ssize_t length = plan.width * channels, at, lane, x, tap, low, high
     cdef Py_ssize_t count = plan.columns.count * channels, entries = packed_vectors(plan)
     cdef int32_t* places = <int32_t*> packed
     cdef float* weights = <float*> places + entries * lanes
@@ -106,6 +102,18 @@ cdef void pack_upsample(UpsamplePlan* plan, char* packed) noexcept nogil:
         if high - low >= readable:
             plan.lanes.readable = 0
         plan.lanes.starts[at], places, weights = low, places + lanes, weights + lanes
+
+
+cdef void pack_upsample(UpsamplePlan* plan, char* packed) noexcept nogil:
+    """Complete the plan with a source and a weight for each lane, in `plan.packed` bytes that outlive it.
+
+    A vector's sources are counted from the lowest. If they always lie within one or two vectors from there,
+    the kernel can shuffle them instead of gathering.
+    """
+    cdef Py_ssize_t lanes = plan.kernels.lanes, length = plan.width * plan.channels
+    pack_lanes(plan, packed, min(lanes, length))
+    if plan.lanes.readable == 0 and length >= 2 * lanes:
+        pack_lanes(plan, packed, 2 * lanes)
 
 
 cdef inline void resample_row(UpsamplePlan* plan, float* source, Py_ssize_t row, float* out) noexcept nogil:

@@ -4,7 +4,7 @@ arrays       the check of an array that the others share
 recurrence   all time steps of an LSTM, a GRU or a simple RNN, on the products and activations of `nn`
 sampling     images read between their pixels, for GridSample and DeformConv
 regions      RoiAlign
-scatter      rows written or reduced by their indices, and Col2Im's overlapping blocks
+scatter      rows written or reduced by their indices, reversed sequences, and Col2Im's overlapping blocks
 rotation     rotary position embeddings
 piecewise    clipped lines, thresholds and triangles of matrices
 ranking      the best few of int64 or float64

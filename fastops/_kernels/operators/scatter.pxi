@@ -143,6 +143,28 @@ def scatter_rows(
     return done
 
 
+def reverse_sequences(
+    cnp.ndarray source not None, cnp.ndarray lengths not None, bint batch_first, cnp.ndarray out not None
+):
+    """Reverse the first `lengths` time steps of each entry. The batch and time are the first two axes."""
+    cdef Py_ssize_t batch = len(lengths), steps = (<object> source).shape[batch_first], entry, time, to
+    cdef Py_ssize_t width = source.size // max(batch * steps, 1), size = width * cnp.PyArray_ITEMSIZE(source)
+    cdef Py_ssize_t entry_step = size * (steps if batch_first else 1)
+    cdef Py_ssize_t time_step = size * (1 if batch_first else batch)
+    cdef int64_t* counts = <int64_t*> data_of(lengths, "int64", batch)
+    cdef char* reading = data_of(source, out.dtype, batch * steps * width)
+    cdef char* writing = data_of(out, out.dtype, batch * steps * width)
+    for entry in range(batch):
+        if not 0 <= counts[entry] <= steps:
+            raise ValueError(f"sequence_lens has {counts[entry]}, but there are {steps} time steps")
+    with nogil:
+        for entry in range(batch):
+            for time in range(steps):
+                to = counts[entry] - 1 - time if time < counts[entry] else time
+                memcpy(writing + to * time_step, reading + time * time_step, size)
+            reading, writing = reading + entry_step, writing + entry_step
+
+
 cdef inline Py_ssize_t blocks_before(BlockAxis* axis, Py_ssize_t distance) noexcept nogil:
     """Return how many blocks start less than `distance` after the first."""
     return min(max(distance, 0) if axis.stride == 1 else divide_up(max(distance, 0), axis.stride), axis.count)

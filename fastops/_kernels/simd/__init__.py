@@ -11,6 +11,7 @@ twin       two vectors side by side, with operators
 elementary functions of twins within 2 ulp, in `exponential.hpp`, `roots.hpp` and `trigonometry.hpp`, which
            are made of `floats.hpp` and `coefficients.hpp`
 gather     loads from scattered places, and shuffles by a table; `widening_gather` also converts to float64
+wide_shuffle  a shuffle of two neighbouring vectors
 word_pairs eight bytes from each of many places
 pixels     interleaved channels as vectors, fixed-point coordinates, and float16
 transpose  squares transposed in registers

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -184,13 +184,10 @@ def resize(
         for axis, start, end in zip(axes, ends, ends[len(axes) :], strict=False):
             stretches[axis] = replace(stretches[axis], start=start, end=end)
 
-    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
-        source, target, tables, outside = (
-            as_stored(inputs[0], channels_last),
-            as_stored(out, channels_last),
-            {},
-            [],
-        )
+    @cache  # a node that reads an input or makes an output is bound for every run
+    def tables_for(channels_last: bool) -> tuple[dict[int, Table], list[Any]]:
+        """Return the table of each stored axis, and the indices of the places that are extrapolated."""
+        tables, outside = {}, []
         for axis, stretch in stretches.items():
             if (stretch.up, stretch.start, stretch.end) != (stretch.down, 0, 1):
                 stored = stored_order(x.ndim, channels_last).index(axis)
@@ -198,6 +195,11 @@ def resize(
                 tables[stored] = _table(node, stretch, at)
                 if mode == _CROP:
                     outside.append(along(stored, (at < 0) | (at > stretch.old - 1)))
+        return tables, outside
+
+    def bind(out: Array, inputs: Sequence[Any], channels_last: bool) -> Call:
+        source, target = as_stored(inputs[0], channels_last), as_stored(out, channels_last)
+        tables, outside = tables_for(channels_last)
         resample = _bind_tables(source, tables, target)
 
         def run() -> None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastops import formats
 from fastops._arrays import FLOAT32, Array
+from fastops._kernels.operators.drivers import reverse_sequences
 from fastops.image._batches import narrowed, widened
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import (
@@ -21,6 +22,8 @@ from fastops.onnx._operators.arguments import (
 )
 from fastops.onnx._operators.registry import Kernel, as_stored, calling, costs_as, operator
 from fastops.runtime.timing import Call
+
+_SHORT_ROW = 1024  # bytes; NumPy copies such a row sooner as one value than by a loop of its own
 
 
 def _filled(shape: Shape, value: object) -> Kernel:
@@ -141,8 +144,11 @@ def tile(_: Node, x: Tensor, repeats: Tensor) -> Kernel:
     pairs = list(zip(counts, x.shape, strict=True))
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
-        source = np.expand_dims(inputs[0], tuple(range(0, 2 * x.ndim, 2)))
-        return partial(np.copyto, out.reshape([length for pair in pairs for length in pair]), source)
+        source = inputs[0].reshape([length for own in x.shape for length in (1, own)])
+        target = out.reshape([length for pair in pairs for length in pair])
+        if x.ndim and out.size and (row := x.shape[-1] * out.itemsize) <= _SHORT_ROW:
+            source, target = source.view(f"V{row}"), target.view(f"V{row}")
+        return partial(np.copyto, target, source)
 
     return Kernel(tuple(map(math.prod, pairs)), bind)
 
@@ -215,14 +221,4 @@ def reverse_sequence(node: Node, x: Tensor, lengths: Tensor) -> Kernel:
     if x.ndim < 2 or {batch_axis, time_axis} != {0, 1} or lengths.shape != (x.shape[batch_axis],):
         raise ValueError("the batch and time must be the first two axes, with a length for each batch entry")
 
-    def run(data: Array, counts: Array, *, out: Array) -> None:
-        steps, batch = x.shape[time_axis], len(counts)
-        if not 0 <= counts.min() <= counts.max() <= steps:
-            count = counts.min() if counts.min() < 0 else counts.max()
-            raise ValueError(f"sequence_lens has {count}, but there are {steps} time steps")
-        times, entries = np.arange(steps)[:, None], np.arange(batch)
-        times = np.where(times < counts, counts - 1 - times, times)
-        rows = times * batch + entries if batch_axis else (entries * steps + times).T
-        data.reshape(steps * batch, -1).take(rows.reshape(-1), 0, out.reshape(steps * batch, -1), "wrap")
-
-    return Kernel(x.shape, calling(run))
+    return Kernel(x.shape, calling(reverse_sequences, batch_first=batch_axis == 0))

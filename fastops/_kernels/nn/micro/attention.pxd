@@ -20,4 +20,5 @@ cdef struct QueryPanel:
 cdef struct AttentionKernels:
     Py_ssize_t lanes, most_vectors
     void (*attend_block)(QueryPanel* panel) noexcept nogil
+    void (*attend_alone)(QueryPanel* panel, Py_ssize_t query) noexcept nogil
     void (*divide_by_totals)(QueryPanel* panel, float least) noexcept nogil

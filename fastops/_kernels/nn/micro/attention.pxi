@@ -1,16 +1,21 @@
 """Attention for a panel of queries, with a softmax that takes the keys a block at a time."""
 
+from libc.math cimport INFINITY
+
 from fastops._kernels.nn.micro.attention cimport MOST_QUERIES, AttentionKernels, QueryPanel
-from fastops._kernels.simd.masked cimport splatf
+from fastops._kernels.simd.masked cimport load, load_or, splatf, store
 from fastops._kernels.simd.math cimport exp_of_negative
 from fastops._kernels.simd.prefetch cimport prefetch_far
-from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, max_nan, splat, vfma, vload, vmax, vstore
+from fastops._kernels.simd.vector cimport (
+    FLOATS, REGISTERS, Vec, max_nan, splat, vfma, vlargest, vload, vmax, vstore, vsum,
+)
 
 
 cdef enum:
     KEY_ROWS = 6
     QUERY_VECTORS = 4  # at most; as in a matrix product, 6 x 4 sums suit 32 registers and 6 x 2 suit 16
     ATTENTION_LINE_FLOATS = 16
+    CHAINS = 4  # independent sums of one query, which hide the latency of their additions
 
 
 cdef inline void attention_product(
@@ -170,6 +175,91 @@ cdef void attend_block(QueryPanel* panel) noexcept nogil:
         attend_block_with(panel, 1)
 
 
+cdef inline void dot_keys(QueryPanel* panel, Py_ssize_t key, int rows) noexcept nogil:
+    """Add one query's scaled products with `rows` keys from `key` on to their scores."""
+    cdef Vec[float] total[CHAINS]
+    cdef Vec[float] query
+    cdef float* keys = panel.keys + key * panel.key_step
+    cdef Py_ssize_t x = 0, left, r
+    for r in range(rows):
+        total[r] = splatf(0)
+    while x + <int> FLOATS <= panel.depth:
+        query = vload(panel.queries + x)
+        for r in range(rows):
+            total[r] = vfma(query, vload(keys + r * panel.key_step + x), total[r])
+        x += FLOATS
+    left = panel.depth - x
+    for r in range(rows if left else 0):
+        total[r] = vfma(load(panel.queries + x, left), load(keys + r * panel.key_step + x, left), total[r])
+    for r in range(rows):
+        panel.scores[key + r] += vsum(total[r]) * panel.scale
+
+
+cdef inline Vec[float] weigh_scores(QueryPanel* panel, Py_ssize_t query) noexcept nogil:
+    """Do `online_softmax` for one query whose scores lie along the lanes, and return its correction."""
+    cdef Vec[float] maximum = splatf(panel.maximum[query]), total = splatf(0), weights, correction
+    cdef Py_ssize_t key = 0, count
+    while key < panel.count:
+        maximum = vmax(maximum, load_or(panel.scores + key, min(panel.count - key, <int> FLOATS), maximum))
+        key += FLOATS
+    cdef float largest = vlargest(maximum)
+    key = 0
+    while key < panel.count:
+        count = min(panel.count - key, <int> FLOATS)
+        weights = exp_of_negative(load_or(panel.scores + key, count, splatf(-INFINITY)) - splatf(largest))
+        store(panel.scores + key, weights, count)
+        total, key = total + weights, key + <int> FLOATS
+    correction = exp_of_negative(splatf(panel.maximum[query] - largest))
+    panel.maximum[query] = largest
+    panel.total[query] = panel.total[query] * vlargest(correction) + vsum(total)
+    return correction
+
+
+cdef inline void add_value_columns(
+    QueryPanel* panel, Py_ssize_t x, Vec[float] correction, int vectors, Py_ssize_t count
+) noexcept nogil:
+    """Correct one query's sums from `x` on, and add the weighted values. A vector has `count` lanes."""
+    cdef Vec[float] total[CHAINS]
+    cdef float* values = panel.values + x
+    cdef Py_ssize_t key, j
+    for j in range(vectors):
+        total[j] = splatf(0)
+    for key in range(panel.count):
+        for j in range(vectors):
+            total[j] = vfma(splatf(panel.scores[key]), load(values + j * FLOATS, count), total[j])
+        values += panel.value_step
+    for j in range(vectors):
+        values = panel.sums + x + j * FLOATS
+        store(values, vfma(load(values, count), correction, total[j]), count)
+
+
+cdef void attend_alone(QueryPanel* panel, Py_ssize_t query) noexcept nogil:
+    """Do `attend_block` for one query, with the depth along the lanes.
+
+    `queries` and `sums` are its own rows, and `scores` holds its row of the mask.
+    """
+    cdef Py_ssize_t key = 0, x, r
+    while key + CHAINS <= panel.count:
+        x = 0
+        while query == 0 and x < panel.depth:  # as in `score_keys`
+            for r in range(key, key + CHAINS):
+                prefetch_far(panel.keys + (r + 2 * KEY_ROWS) * panel.key_step + x)
+                prefetch_far(panel.values + r * panel.value_step + x)
+            x += ATTENTION_LINE_FLOATS
+        dot_keys(panel, key, CHAINS)
+        key += CHAINS
+    for key in range(key, panel.count):
+        dot_keys(panel, key, 1)
+    cdef Vec[float] correction = weigh_scores(panel, query)
+    x = 0
+    while x + CHAINS * FLOATS <= panel.value_depth:
+        add_value_columns(panel, x, correction, CHAINS, FLOATS)
+        x += CHAINS * FLOATS
+    while x < panel.value_depth:
+        add_value_columns(panel, x, correction, 1, min(panel.value_depth - x, <int> FLOATS))
+        x += FLOATS
+
+
 cdef void divide_by_totals(QueryPanel* panel, float least) noexcept nogil:
     """Divide `sums` by `total`, or by `least` if that is more. A total is 0, or else at least 1."""
     cdef Vec[float] share
@@ -183,5 +273,5 @@ cdef void divide_by_totals(QueryPanel* panel, float least) noexcept nogil:
 
 
 cdef AttentionKernels attention_table = AttentionKernels(
-    FLOATS, <int> REGISTERS // 8, attend_block, divide_by_totals
+    FLOATS, <int> REGISTERS // 8, attend_block, attend_alone, divide_by_totals
 )

@@ -11,7 +11,7 @@ cdef struct LaneTable:  # a ResampleTable for single values, as [vector][tap][la
     int32_t* places
     float* weights
     Py_ssize_t count, taps
-    Py_ssize_t readable  # from each start; 0 unless all places are below this, and it is at most a vector
+    Py_ssize_t readable  # from each start; at most a vector, or two; 0 unless all places are below it
 
 cdef struct UpsampleKernels:
     Py_ssize_t lanes

@@ -4,6 +4,7 @@ from fastops._kernels.nn.micro.upsample cimport LaneTable, ResampleTable, Upsamp
 from fastops._kernels.simd.gather cimport vgather, vshuffle
 from fastops._kernels.simd.masked cimport load, splatf, store
 from fastops._kernels.simd.vector cimport FLOATS, Vec, vfma, vload, vstore
+from fastops._kernels.simd.wide_shuffle cimport vshuffle_two
 
 
 cdef inline Vec[float] blend(
@@ -61,9 +62,11 @@ cdef void blend_pixels(float* source, ResampleTable* table, Py_ssize_t channels,
 cdef inline Vec[float] pick_lanes(
     float* source, LaneTable* lanes, Py_ssize_t at, Py_ssize_t readable
 ) noexcept nogil:
-    """Return the sources of the table's entry `at`, by a shuffle if they lie within one vector."""
+    """Return the sources of the table's entry `at`, by a shuffle if they lie within one vector or two."""
     if readable == 0:
         return vgather(source + lanes.starts[at], lanes.places + at * FLOATS)
+    if readable > <int> FLOATS:
+        return vshuffle_two(source + lanes.starts[at], lanes.places + at * FLOATS)
     return vshuffle(source + lanes.starts[at], lanes.places + at * FLOATS, readable)
 
 
@@ -86,6 +89,10 @@ cdef void blend_lanes(float* source, LaneTable* lanes, float* out) noexcept nogi
         blend_lanes_with(source, lanes[0], out, 1, FLOATS)
     elif lanes.readable == <int> FLOATS and lanes.taps == 2:
         blend_lanes_with(source, lanes[0], out, 2, FLOATS)
+    elif lanes.readable > <int> FLOATS and lanes.taps == 1:
+        blend_lanes_with(source, lanes[0], out, 1, 2 * FLOATS)
+    elif lanes.readable > <int> FLOATS and lanes.taps == 2:
+        blend_lanes_with(source, lanes[0], out, 2, 2 * FLOATS)
     else:
         blend_lanes_with(source, lanes[0], out, lanes.taps, lanes.readable)
 
