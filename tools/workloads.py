@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from fastops import elementwise, image, ndimage, nn
 from fastops._kernels.nn import drivers
+from fastops._kernels.operators import drivers as operators
 from fastops.layout import convert_layout
 from fastops.nn import _quantization
 from fastops.nn._activations import activation_spec
@@ -346,6 +347,31 @@ def along_axis(axis: int, x: Array) -> tuple[Array, ...]:
     return sums, largest, scanned, first, picked
 
 
+def operator_loops(x: Array) -> tuple[Array, ...]:
+    """Run the drivers of `_kernels/operators` on a matrix."""
+    (height, width), image = x.shape, x[None, None]
+    made = [x.copy() for _ in range(7)]
+    places, spans = (
+        np.arange(height, dtype=np.int64),
+        np.array([[-2, -2, width + 4, height + 4]] * 3, x.dtype),
+    )
+    for taps, padding in (2, "zeros"), (4, "reflection"):
+        how = taps, operators.PADDINGS[padding], operators.UNITS["edges"]
+        operators.sample_points(image, noise(1, x.size, 2), made[0], *how)
+    operators.align_regions(
+        image, spans, np.zeros(3, np.int64), bins := np.empty((3, 1, 5, 4), x.dtype), 0, False
+    )
+    operators.scatter_rows(made[1], places // 2, x, operators.REDUCTIONS["add"])
+    operators.add_blocks(x, made[2], 1, [(height, 1, height, 1, 1, 1), (width, 1, width, 2, 1, 1)])
+    table = noise(height, width // 2)
+    operators.rotate(image, table, table, places[None], True, made[3][None, None])
+    operators.keep_triangle(x, 1, True, made[4])
+    operators.clip_line(x, 0.2, 0.7, made[5])
+    operators.reverse_sequences(x, places % width, True, made[6])
+    operators.best_places(x.astype(np.float64), best := np.empty((height, min(width, 40)), np.int64), True)
+    return *made, bins, best
+
+
 def add_tensors() -> None:
     def across(x: Array) -> partial[Any]:
         """Run attention with as many keys as the image is wide."""
@@ -364,6 +390,8 @@ def add_tensors() -> None:
     add("attention/deep", "f4", lambda a: partial(nn.attention, a[None], a[None, :19], a[None, :19]))
     add("axes/rows", "f4", lambda a: partial(along_axis, 1, a))
     add("axes/columns", "f4", lambda a: partial(along_axis, 0, a))
+    add("axes/operators", "f4", lambda a: partial(operator_loops, a))
+    add("attention/token", "f4", lambda a: partial(nn.attention, a[None, :2], a[None], a[None]))
     add("norms/layer", "f4", lambda a: partial(nn.layer_norm, a, a[0], a[0]))
     add("norms/rms", "f4", lambda a: partial(nn.rms_norm, a, a[0]))
     add("activations/softmax", "f4", given(nn.softmax))
