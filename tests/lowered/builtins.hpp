@@ -118,6 +118,7 @@ LOWERED Vector<short, 32> to_bfloat16(Vector<float> v) {  // VCVTNEPS2BF16
 #define __builtin_ia32_permvarsi512(a, index) lowered::permute(a, index, a)
 #define __builtin_ia32_permvardi512(a, index) lowered::permute(a, index, a)
 #define __builtin_ia32_vpermi2varpd512(a, index, b) lowered::permute(a, index, b)
+#define __builtin_ia32_vpermi2varps512(a, index, b) lowered::permute(a, index, b)
 #define __builtin_ia32_pternlogd512_mask(a, b, c, table, mask) \
     lowered::masked(lowered::ternary(a, b, c, table), a, mask)
 
