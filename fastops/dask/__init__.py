@@ -1,4 +1,4 @@
-"""The windowed filters, morphology and statistics of `fastops.ndimage` and `fastops.image`, on Dask arrays.
+"""The filters, morphology, interpolation and measurements of `ndimage` and `image`, on Dask arrays.
 
 Each function has the arguments and the results of its namesake, and returns Dask arrays in the input's
 chunks. It checks its arguments at once, and reads no pixel until the result is computed. What differs:

@@ -170,7 +170,7 @@ def test_few_chunks_of_a_stored_array_wait_in_memory(most, monkeypatch):
     import dask.callbacks
 
     monkeypatch.setattr(lazy._stored, "MOST_SHARED_CHUNKS", most)
-    values, held = np.random.default_rng(0).random((192, 192), np.float32), []
+    values, held = np.random.default_rng(0).random((144, 144), np.float32), []
     stored, target = Stored(values), np.empty(values.shape)
     options = {"angle": 30, "reshape": False, "output": "f8", "order": 1, "mode": "grid-wrap"}
 
