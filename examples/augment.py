@@ -19,6 +19,7 @@ from fastops import image
 
 Pixels = NDArray[Any]
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])  # ImageNet's
+CACHED_PIXELS = 1 << 18  # that a thread takes through all the steps at a time
 IGNORED = 255  # the label of pixels that come from outside the photograph
 
 
@@ -50,23 +51,30 @@ def draw(count: int, side: int, size: int, rng: np.random.Generator) -> Choices:
     )
 
 
+def cropped(batch: Pixels, crops: list[tuple[slice, slice]], size: tuple[int, int], method: str) -> Pixels:
+    results = np.empty((len(batch), *size, batch.shape[3]), batch.dtype)
+    for one, crop, out in zip(batch, crops, results, strict=True):
+        image.resize(one[crop], size, method=method, antialias=False, out=out)
+    return results
+
+
 def with_fastops(photos: Pixels, masks: Pixels, chosen: Choices) -> tuple[Pixels, Pixels]:
-    """Each step after the crops takes the whole batch, which is (N, H, W, C) for the masks too."""
-    size = chosen.size
-    spare = np.empty((len(photos), *size, 3), np.uint8)  # with `out`, two batches take turns in the cache
-    if chosen.crops:
-        labels = np.empty((len(masks), *size, 1), np.uint8)
-        for i, crop in enumerate(chosen.crops):
-            image.resize(photos[i][crop], size, method="linear", antialias=False, out=spare[i])
-            image.resize(masks[i][crop], size, method="nearest", out=labels[i])
-        photos, masks = spare, labels
-    masks = image.warp_affine(masks, chosen.matrices, size, method="nearest", cval=IGNORED)
-    photos = image.warp_affine(photos, chosen.matrices, size)
-    image.convert_color(photos, "rgb", "hsv", out=spare)
-    spare[..., 0] += chosen.hues.reshape(-1, 1, 1)  # a hue of 180 or more goes round the circle
-    image.convert_color(spare, "hsv", "rgb", out=photos)
-    photos = image.gaussian_blur(photos, 1, out=spare)
-    return image.to_tensor(photos, mean=MEAN, std=STD), masks
+    """Each step takes as many images as stay in the cache. A batch is (N, H, W, C) for the masks too."""
+    count, size = len(photos), chosen.size
+    few = max(CACHED_PIXELS * fastops.get_num_threads() // (size[0] * size[1]), 1)
+    tensor, labels = np.empty((count, 3, *size), np.float32), np.empty((count, *size, 1), np.uint8)
+    for first in range(0, count, few):
+        part = slice(first, first + few)
+        pixels, mask, matrices = photos[part], masks[part], chosen.matrices[part]
+        if chosen.crops:
+            pixels = cropped(pixels, chosen.crops[part], size, "linear")
+            mask = cropped(mask, chosen.crops[part], size, "nearest")
+        image.warp_affine(mask, matrices, size, method="nearest", cval=IGNORED, out=labels[part])
+        pixels = image.convert_color(image.warp_affine(pixels, matrices, size), "rgb", "hsv")
+        pixels[..., 0] += chosen.hues[part].reshape(-1, 1, 1)  # a hue of 180 or more goes round the circle
+        pixels = image.gaussian_blur(image.convert_color(pixels, "hsv", "rgb"), 1)
+        image.to_tensor(pixels, mean=MEAN, std=STD, out=tensor[part])
+    return tensor, labels
 
 
 def with_opencv(photos: Pixels, masks: Pixels, chosen: Choices) -> tuple[Pixels, Pixels]:

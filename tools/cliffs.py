@@ -231,6 +231,26 @@ def long_window_cases() -> Iterator[Case]:
         yield case(f"nn/{name}", (1, 8, 64, 64), "float32", size=13, stride=1, padding=6)
 
 
+def _speckled(x: Any, rng: np.random.Generator) -> tuple[Any, ...]:
+    return _turned(2)(np.where(rng.random(x.shape) < 0.5, np.nan, x), rng)
+
+
+def pixel_cases() -> Iterator[Case]:
+    """Yield warps and colour conversions of the rarer dtypes, of missing data, and of one tiny photograph."""
+    case, warp = partial(case_of, "other pixels"), "image/warp_affine"
+    for shape in ((300, 400), (300, 400, 3)):
+        yield replace(case(warp, shape, "float32", _speckled, content=Label("half NaN")), peer_atol=1 / 32)
+        for dtype, allowed in (("uint16", 2048), ("float64", 1 / 32)):
+            yield replace(case(warp, shape, dtype, _turned(2)), atol=dtype == "uint16", peer_atol=allowed)
+    for source, target in (("rgb", "gray"), ("rgba", "gray"), ("rgb", "bgr"), ("rgb", "ycrcb")):
+        for dtype, allowed in (("uint16", 4), ("float32", 2e-3)):
+            one = case("image/convert_color", (300, 400, len(source)), dtype, source=source, target=target)
+            yield replace(one, peer_atol=allowed)
+    tiny = partial(case_of, "tiny arrays")
+    yield replace(tiny(warp, (23, 23, 3), "uint8", _turned(2)), peer_atol=8)
+    yield tiny("image/convert_color", (23, 23, 3), "uint8", source="rgb", target="gray")
+
+
 def _in_module(kind: Kind, module: str, shape: Shape, name: str, *given: Any, **params: Any) -> Case:
     memory = {"memory": Label(kind.memory)} if kind.memory else {}
     return case_of(kind.name, module + name, shape, *given, **params, **memory)
@@ -251,6 +271,7 @@ def all_cases() -> Iterator[Case]:
             for shape in shapes:
                 yield from family(partial(_in_module, kind, module, shape), shape)
     yield from long_window_cases()
+    yield from pixel_cases()
 
 
 class Outcome(NamedTuple):

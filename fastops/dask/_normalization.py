@@ -13,13 +13,14 @@ from fastops.dask._graphs import Chunks, Tasks, chunk_shapes, from_tasks, named,
 from fastops.dask._inputs import DaskArray, as_lazy
 from fastops.dask._summaries import SUMMARY, Axes, merge, rescaled, statistic, summarize
 from fastops.image import Statistics
-from fastops.image._arguments import as_pixels, float_dtype
+from fastops.image._arguments import float_dtype
+from fastops.image._batches import as_values
 from fastops.image._normalization import Axis, reduced_axes
 
 
 def _prepare(image: ArrayLike, axis: Axis) -> tuple[Any, Axes]:
     array = as_lazy(image, "image")
-    as_pixels(stand_in((), array.dtype))
+    as_values(stand_in((), array.dtype))
     return array, tuple(sorted(reduced_axes(axis, array.ndim)))
 
 

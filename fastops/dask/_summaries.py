@@ -12,6 +12,7 @@ from fastops._arrays import Array, in_a_row, stand_in
 from fastops._kernels.measure import drivers
 from fastops.dask._inputs import checked_chunk
 from fastops.image._arguments import float_dtype
+from fastops.image._batches import widened
 from fastops.image._normalization import (
     TAME_EXPONENT,
     arrange_groups,
@@ -53,7 +54,7 @@ def summarize(
 
     Without `spread`, only the extremes mean anything.
     """
-    source = checked_chunk(chunk, declared, lengths, "image")
+    source = widened(checked_chunk(chunk, declared, lengths, "image"))
     summary = _of_nothing(source.shape, reduced)
     if not source.size:
         return summary
@@ -121,7 +122,7 @@ def rescaled(
     to_range: bool,
 ) -> Array:
     """Return a chunk normalized or standardized by the merged `summary` of its whole array."""
-    source = checked_chunk(chunk, declared, lengths, "image")
+    source = widened(checked_chunk(chunk, declared, lengths, "image"))
     if not source.size:
         return np.empty(source.shape, float_dtype(stand_in((), declared)))
     order, shape = arrange_groups(source, list(reduced))

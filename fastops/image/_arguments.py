@@ -1,4 +1,4 @@
-"""Checks images and outputs."""
+"""Checks the dtypes, shapes and arrays of results."""
 
 import math
 import sys
@@ -6,37 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
-from fastops._arrays import (
-    FLOAT32,
-    FLOAT64,
-    Array,
-    check_out,
-    empty_beside,
-    unmasked,
-    unmasked_or_lazy,
-    whole_numbers,
-)
+from fastops._arrays import FLOAT32, FLOAT64, Array, check_out, empty_beside, whole_numbers
 from fastops._lazy import Lazy
-
-
-def as_pixels(image: ArrayLike, argument: str = "image", fusable: bool = False) -> Array:
-    array = unmasked_or_lazy(image, argument) if fusable else unmasked(image, argument)
-    if array.dtype.char not in "BHfd":
-        raise TypeError(
-            f"{argument} has dtype {array.dtype}, not uint8, uint16, float32 or float64; "
-            "convert it with .astype(np.float32)"
-        )
-    return array
-
-
-def as_image(image: ArrayLike, argument: str = "image", fusable: bool = False) -> Array:
-    """Return the image as an array. For a `fusable` operator, a lazy one stays so."""
-    array = as_pixels(image, argument, fusable)
-    if not 2 <= array.ndim <= 3:
-        raise ValueError(f"{argument} has shape {array.shape}, not (H, W) or (H, W, C)")
-    return array
 
 
 def float_dtype(image: Array) -> np.dtype[Any]:

@@ -80,7 +80,7 @@ def _arithmetic(source: ColorSpace, target: ColorSpace, dtype: np.dtype[Any]) ->
     if target not in _ORDERS or target is ColorSpace.GRAY:
         formulas.append((_CHANNELS[target], *_formula(target, dtype, source is ColorSpace.BGR, back=False)))
     size = dtype.itemsize
-    if size > 2 or (size == 1 and len(formulas) == 1):
+    if size > 2 or (dtype.kind == "u" and len(formulas) == 1):
         return [(name, channels, size, numbers) for channels, name, numbers in formulas]
     widen, narrow = {"f": ("from_float16", "to_float16"), "i": ("from_integers", "to_int16")}.get(
         dtype.kind, ("from_integers", "to_unsigned")
@@ -97,7 +97,7 @@ def _conversion(source: ColorSpace, target: ColorSpace, letter: str) -> drivers.
         )
     if source in _ORDERS and target in _ORDERS and target is not ColorSpace.GRAY:
         steps = [_shuffle(_ORDERS[source], target, dtype)]
-    elif (source, target, letter) == (ColorSpace.RGBA, ColorSpace.GRAY, "B"):
+    elif (source, target) == (ColorSpace.RGBA, ColorSpace.GRAY) and letter in "BHf":
         steps = _arithmetic(source, target, dtype)
     else:
         before = [_shuffle(_ORDERS[source], ColorSpace.RGB, dtype)] if _CHANNELS[source] != 3 else []

@@ -18,7 +18,8 @@ from fastops._cost_model.ladders import Load
 from fastops._filtering.nan_policy import NanPolicy, as_nan_policy
 from fastops._kernels.tensor.drivers import swaps_last_runs
 from fastops.formats import permutation, transpose
-from fastops.image._arguments import as_image, as_pixels, filter_dtype, float_dtype
+from fastops.image._arguments import filter_dtype, float_dtype
+from fastops.image._batches import as_images, as_values, row_axis
 from fastops.image._filters import as_kernel, border, gaussian_radii
 from fastops.image._normalization import Axis, reduced_axes
 from fastops.nn._arguments import as_float32
@@ -36,7 +37,7 @@ _STEM_CHANNELS = 4  # at most, in a network's first layer, which is not timed as
 COMPARISONS = ("equal", "not_equal")
 BINARY = ("add", "subtract", "multiply", "divide", "power", *COMPARISONS)
 LIKE = {"subtract": "add", "multiply": "add", "not_equal": "equal"}  # in cost
-_NAMES = {"B": "levels", "H": "levels", "f": "float32", "d": "float64"}
+_NAMES = {"B": "levels", "H": "levels", "h": "float32", "e": "float32", "f": "float32", "d": "float64"}
 
 
 class Job(NamedTuple):
@@ -111,12 +112,13 @@ def _filter(
     (code, cval), dtype = border(mode, cval), filter_dtype(source, dtype)
     arithmetic = arithmetic_for(source.dtype, dtype, options.get("kernel"), cval)
     name = _NAMES[(dtype if arithmetic is FLOAT32 else arithmetic).char]
-    height, width = source.shape[:2]
-    padded = max((height + h) * (width + w) for h, w in windows) * math.prod(source.shape[2:])
+    height, width, *channels = source.shape[row_axis(source.ndim) :]
+    padded = max((height + h) * (width + w) for h, w in windows) * math.prod(channels)
     load = Load(f"{op} {name}", max(taps, 1), source.size, source.size * (taps + _PIXEL_OVERHEAD))
     options |= {"mode": MODES[code], "cval": cval, "dtype": dtype}
     scratch, padded_bytes = (padded + 2 * source.size) * arithmetic.itemsize, padded * arithmetic.itemsize
-    return Job((source,), options, source.shape, dtype, arithmetic, load, scratch, padded_bytes=padded_bytes)
+    job = Job((source,), options, source.shape, dtype, arithmetic, load, scratch, padded_bytes=padded_bytes)
+    return job._replace(cpu_only="image is a batch") if source.ndim == 4 else job
 
 
 def _convolve(
@@ -127,7 +129,7 @@ def _convolve(
     cval: float = 0.0,
     dtype: DTypeLike | None = None,
 ) -> Job:
-    source, weights = as_image(image), as_kernel(kernel).astype(np.float64)
+    source, weights = as_images(image), as_kernel(kernel).astype(np.float64)
     taps = int(np.count_nonzero(weights))
     return _filter("convolve", source, {"kernel": weights}, [weights.shape], taps, mode, cval, dtype)
 
@@ -140,21 +142,21 @@ def _gaussian_blur(
     cval: float = 0.0,
     dtype: DTypeLike | None = None,
 ) -> Job:
-    source = as_image(image)
+    source = as_images(image)
     (down, above), (across, beside) = gaussian_radii(sigma, source.shape)
     windows, taps = [(2 * above, 0), (0, 2 * beside)], 2 * (above + beside + 1)
     return _filter("gaussian_blur", source, {"sigma": (down, across)}, windows, taps, mode, cval, dtype)
 
 
 def _sobel_gradients(image: ArrayLike, *, mode: str = "reflect", cval: float = 0.0) -> Job:
-    source = as_image(image)
+    source = as_images(image)
     job = _filter("sobel_gradients", source, {}, [(2, 2)], 1, mode, cval, float_dtype(source))
     del job.options["dtype"]
     return job._replace(results=3)
 
 
 def _rescaling(op: str, image: ArrayLike, *, axis: Axis = None, nan_policy: str = "propagate") -> Job:
-    source = as_pixels(image)
+    source = as_values(image)
     axes, dtype = tuple(sorted(reduced_axes(axis, source.ndim))), float_dtype(source)
     kind = f"{op} {_NAMES[source.dtype.char]}"
     if axes and axes[0] != source.ndim - len(axes):

@@ -113,6 +113,19 @@ def test_dask_has_halos_along_a_batchs_rows_and_columns(name, arguments):
     np.testing.assert_array_equal(found, getattr(image, name)(batch, **arguments))
 
 
+@pytest.mark.peer
+@pytest.mark.parametrize("dtype", [">i2", "f2"])
+def test_dask_normalizes_int16_and_float16(dtype):
+    array, lazy = pytest.importorskip("dask.array"), pytest.importorskip("fastops.dask")
+    values = pixels((9, 12), dtype, -900, 900)
+    chunked = array.from_array(values, 5)
+    assert lazy.statistics(chunked).mean.compute() == pytest.approx(values.astype(float).mean())
+    for name in ("normalize", "standardize"):
+        found, wanted = getattr(lazy, name)(chunked, axis=0), getattr(image, name)(values, axis=0)
+        assert found.dtype == wanted.dtype
+        np.testing.assert_allclose(found.compute(), wanted, atol=1e-6)
+
+
 def test_every_float16_and_every_tie_between_two_is_converted_as_by_numpy(tier):
     halves = np.arange(65536, dtype=np.uint16).view(np.float16).reshape(256, 256)
     np.testing.assert_array_equal(image.to_tensor(halves, mean=0, std=1, scale=1)[0, 0], halves)

@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ import fastops
 from fastops.image import remap, warp_affine, warp_perspective
 from fastops.runner.references import pixels as plain
 from fastops.runner.references.borders import MODES
+from tests.memory_layouts import fenced
 
 METHODS = ("nearest", "linear", "cubic")
 TURN = np.array([[0.913, 0.371, -4.27], [-0.329, 1.087, 6.43]])
@@ -96,6 +99,32 @@ def test_a_nan_or_an_infinity_stays_in_its_window(method, channels, tier):
     image[5:9, 4], image[15, 20], image[0, 12] = np.nan, np.inf, -np.inf
     exact = plain.remap(image, *plain.sources(TURN, (33, 43)), method, cval=np.nan)
     assert_near(warp_affine(image, TURN, (33, 43), method=method, cval=np.nan), exact, "f4")
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+@pytest.mark.parametrize("channels", [(), (3,), (2,)])
+def test_scattered_gaps_and_the_largest_floats(method, channels, tier):
+    image, draw = picture((21, 30, *channels), "f4"), picture((21, 30, *channels), "f8", seed=1)
+    image[draw < 0.05], image[draw > 0.97] = np.nan, np.inf
+    image[10:] *= np.where(draw[10:] < 0.5, np.float32(-3.4e38), np.float32(3.4e38))
+    x, y = np.random.default_rng(2).integers(-4, 100, (2, 70, 19)) / 4
+    with np.errstate(over="ignore"):
+        exact = plain.remap(image, x, y, method).astype("f4")
+    np.testing.assert_allclose(remap(image, x, y, method=method), exact, 0, 1e33)
+    np.testing.assert_allclose(remap(image, x, y, method=method)[y < 8], exact[y < 8], 0, 1e-6)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8"])
+def test_nothing_is_read_after_the_last_pixel(dtype, method, tier):
+    # Each row of outputs has one window, which lies in the last rows and moves up to the corner.
+    x = np.arange(6.25, 12, dtype="f4").repeat(80).reshape(-1, 80)
+    y = np.full_like(x, 7.25 - METHODS.index(method))
+    for channels in range(1, 6):
+        image = picture((8, 12, channels), dtype)
+        found = remap(fenced(image), x, y, method=method)
+        assert_near(found, plain.remap(image, x, y, method), dtype)
 
 
 @pytest.mark.parametrize("method", METHODS[1:])

@@ -7,7 +7,7 @@ import fastops
 from fastops import image, nn
 from fastops.cli import main
 from fastops.layout import LayoutOptimizer
-from fastops.planner import ExecutionTarget, Planner, _costs, _layouts, _planner
+from fastops.planner import ExecutionTarget, Planner, Step, _costs, _layouts, _planner
 from tests.planner.simulated import Simulated, store_costs
 
 CPU, GPU = ExecutionTarget.CPU, ExecutionTarget.GPU
@@ -91,6 +91,23 @@ def test_only_the_cpu_takes_a_nan_policy():
     np.testing.assert_array_equal(planner.run("normalize", gapped, nan_policy="omit"), [[0, np.nan, 1]])
     with pytest.raises(ValueError, match="nan_policy is 'raise', which only the CPU"):
         planner.run("standardize", gapped, nan_policy="raise", target=GPU)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "reason"),
+    [((2, 9, 11, 3), "u1", "is a batch"), ((9, 11), "i2", "in int16"), ((9, 11), "f2", "in float16")],
+)
+def test_only_the_cpu_takes_batches_int16_and_float16(shape, dtype, reason):
+    planner, pixels = planner_with(), np.random.default_rng(0).integers(200, size=shape).astype(dtype)
+    for op, *args in (("convolve", [[1, 2]]), ("gaussian_blur", 1), ("sobel_gradients",)):
+        found, wanted = planner.run(op, pixels, *args), getattr(image, op)(pixels, *args)
+        np.testing.assert_array_equal(list(found), list(wanted), strict=True)
+        with pytest.raises(ValueError, match=reason):
+            planner.run(op, pixels, *args, target=GPU)
+    plan = planner.plan([Step("gaussian_blur", 1), Step("normalize"), Step("multiply", 2)], pixels)
+    wanted = image.normalize(image.gaussian_blur(pixels, 1)) * 2
+    np.testing.assert_allclose(plan(pixels), wanted, atol=1e-5, strict=True)
+    assert planner.run("standardize", pixels).dtype == np.float32
 
 
 def test_the_largest_array_limits_each_array_and_not_their_sum():

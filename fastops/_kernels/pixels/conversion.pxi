@@ -126,7 +126,7 @@ cdef void run_step(ConversionJob* job, Step* step, char* source, char* out, Py_s
     elif step.kind > SHUFFLE:
         job.kernels.values(step, source, out, pixels)
     else:
-        kind = U8 if step.size_in == 1 else F32 if step.size_in == 4 else F64
+        kind = U8 if step.size_in == 1 else U16 if step.size_in == 2 else F32 if step.size_in == 4 else F64
         job.kernels.colors[<int> kind](step, source, out, pixels)
 
 

@@ -14,7 +14,7 @@ cdef struct WarpPlan:
     Mode mode
     int taps  # along each axis: 1, 2 or 4
     bint exact  # whether every output is made by `warp_exact`
-    Sample sample
+    Sample sample, careful_sample
     Source window  # what `locate` knows of the source
     Border borders[2]  # along x and y
     Py_ssize_t tile_rows, tile_columns, bands, tiles_across  # an item of the schedule is a tile of one image
@@ -40,3 +40,4 @@ cdef struct WarpImage:  # one image of a job
     char* target
     Map map
     char* fill
+    bint careful  # once the current tile has had a result that is not finite

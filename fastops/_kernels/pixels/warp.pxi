@@ -173,16 +173,18 @@ cdef void redo_exactly(WarpImage* image, char* out, Py_ssize_t count) noexcept n
 cdef void sample_groups(
     WarpImage* image, char* source, Py_ssize_t step, Group* groups, Py_ssize_t count
 ) noexcept nogil:
-    """Interpolate, and redo what is not finite: a difference may have overflowed, or a weight have been 0.
+    """Interpolate. If a result is not finite, a difference may have overflowed, or a weight have been 0.
 
-    A NaN at the tap before the coordinate, whose weight is never 0, rightly gives a NaN.
+    The careful sampler then takes over, and what it doubts is redone in float64. A NaN at the tap before the
+    coordinate, whose weight is never 0, rightly gives a NaN.
     """
     cdef Py_ssize_t channels = image.plan.source.channels, i, lane, c
     cdef float* results
     cdef float* centre
-    if not image.plan.sample(source, step, channels, groups, count):
+    image.careful = image.careful or image.plan.sample(source, step, channels, groups, count)
+    if not (image.careful and image.plan.careful_sample(source, step, channels, groups, count)):
         return
-    source += (step + image.plan.source.pixel) * (image.plan.taps == 4)
+    source += step + image.plan.source.pixel  # only a cubic is left in doubt
     for i in range(count):
         for lane in range(<int> GROUP):
             results, centre = <float*> groups[i].out + lane * channels, <float*> (source + groups[i].x[lane])
@@ -245,7 +247,7 @@ cdef inline WarpImage image_of(WarpJob* job, Py_ssize_t number, char* fill) noex
     map.source = job.source + number * job.plan.source.image_step
     map.matrix += number * job.maps.matrix_step
     map.x, map.y = map.x + number * job.maps.x_step, map.y + number * job.maps.y_step
-    return WarpImage(job.plan, job.target + number * job.plan.target.image_step, map, fill)
+    return WarpImage(job.plan, job.target + number * job.plan.target.image_step, map, fill, False)
 
 
 cdef inline Block tile_of(WarpPlan* plan, Py_ssize_t number, char* target) noexcept nogil:
@@ -297,7 +299,7 @@ cdef void plan_windows(WarpPlan* plan) noexcept nogil:
     if plan.exact:
         return
     if taps == 1:
-        spare = 3 if source.pixel == 1 else source.pixel % 3 == 0
+        spare = 3 if source.pixel == 1 else source.pixel == 2 or source.pixel % 3 == 0
     else:
         spare = spare_pixels(source.channels, source.size, taps)
     plan.window = Source(
@@ -308,6 +310,7 @@ cdef void plan_windows(WarpPlan* plan) noexcept nogil:
     plan.borders[0] = border_along(source.width, plan.mode)
     plan.borders[1] = border_along(source.height, plan.mode)
     plan.sample = plan.kernels.cubic[<int> plan.kind] if taps == 4 else plan.kernels.linear[<int> plan.kind]
+    plan.careful_sample = plan.kernels.careful_cubic if taps == 4 else plan.kernels.careful_linear
 
 
 cdef void prepare_warp(WarpPlan* plan, Context* context, double slope) noexcept nogil:

@@ -7,8 +7,11 @@ from libc.string cimport memcpy
 from fastops._kernels.core.borders cimport CONSTANT, Mode, border_index
 from fastops._kernels.core.micro.convert cimport F32, F64, U8, Type
 from fastops._kernels.pixels.batches cimport Batch
-from fastops._kernels.pixels.micro.warp cimport AFFINE, FLOAT32_MAPS, FLOAT64_MAPS, MOST_TAPS, Map, MapKind
+from fastops._kernels.pixels.micro.warp cimport (
+    AFFINE, FLOAT32_MAPS, FLOAT64_MAPS, MOST_TAPS, ROWS_AHEAD, Map, MapKind, bytes_ahead,
+)
 from fastops._kernels.pixels.warp cimport WarpImage, WarpPlan
+from fastops._kernels.simd.prefetch cimport prefetch
 
 
 cdef enum:
@@ -47,7 +50,7 @@ cdef inline void map_point(
 
 
 cdef inline double fraction_past(double x, Py_ssize_t whole) noexcept nogil:
-    return x - whole if x - whole >= SNAP else 0
+    return (x - whole) * (x - whole >= SNAP)
 
 
 cdef inline void weigh_taps(double t, int taps, double* weights) noexcept nogil:
@@ -150,22 +153,25 @@ cdef void warp_exactly(WarpImage* image, Py_ssize_t row, Py_ssize_t left, Py_ssi
             interpolate_exactly(image, &across, &down, out)
 
 
-cdef void place_doubles(
-    WarpImage* image, Py_ssize_t row, Py_ssize_t left, Py_ssize_t count, Place* places
+cdef inline void place_doubles(
+    MapKind kind, WarpImage* image, Py_ssize_t row, Py_ssize_t left, Py_ssize_t count, Place* places
 ) noexcept nogil:
     cdef Batch source = image.plan.source
     cdef Map map = image.map
-    cdef MapKind kind = image.plan.map_kind
     cdef double width = source.width, height = source.height, x, y
     cdef Py_ssize_t before = image.plan.taps == 4, i, column, line
+    cdef double first = before, after = 1 + before, end_x = width - after, end_y = height - after
     cdef bint constant = image.plan.mode == CONSTANT
+    cdef double matrix[9]
+    if kind == AFFINE:  # a copy, which no store can change
+        map.matrix = <double*> memcpy(matrix, map.matrix, sizeof(matrix))
     for i in range(count):
         map_point(kind, &map, row, left + i, &x, &y)
-        if before <= x < width - 2 - before and before <= y < height - 2 - before:
+        if first <= x and x + SNAP < end_x and first <= y and y + SNAP < end_y:
             column, line = <Py_ssize_t> (x + SNAP), <Py_ssize_t> (y + SNAP)
             places[i].window = map.source + (line - before) * source.step + (column - before) * source.pixel
             places[i].x, places[i].y = fraction_past(x, column), fraction_past(y, line)
-        elif constant and not (-2 < x < width + 1 and -2 < y < height + 1):
+        elif constant and not (-after < x < width + first and -after < y < height + first):
             places[i].window = image.fill
         else:
             places[i].window = NULL
@@ -178,7 +184,7 @@ cdef inline bint blend_doubles(
     cdef double across[<int> MOST_TAPS]
     cdef double down[<int> MOST_TAPS]
     cdef double rows[<int> MOST_TAPS]
-    cdef bint finite = True
+    cdef double doubt = 0, value
     cdef Py_ssize_t c
     cdef int r
     weigh_taps(place.x, taps, across)
@@ -186,30 +192,46 @@ cdef inline bint blend_doubles(
     for c in range(channels):
         for r in range(taps):
             rows[r] = by_differences(<double*> (place.window + r * step) + c, channels, across, taps)
-        out[c] = by_differences(rows, 1, down, taps)
-        finite &= isfinite(out[c])
-    return finite
+        out[c] = value = by_differences(rows, 1, down, taps)
+        doubt = doubt + value if c else value
+    return isfinite(doubt)
+
+
+cdef inline void blend_run(
+    WarpImage* image, Place* places, Py_ssize_t row, Py_ssize_t left, Py_ssize_t count, int taps,
+    Py_ssize_t channels,
+) noexcept nogil:
+    cdef double* out = <double*> (image.target + row * image.plan.target.step) + left * channels
+    cdef char* fill = image.fill
+    cdef Py_ssize_t step = image.plan.source.step, below = ROWS_AHEAD * image.plan.target.step, i, c
+    cdef Py_ssize_t later = bytes_ahead(image.plan.map_kind, &image.map, step, image.plan.source.pixel)
+    for i in range(count):
+        prefetch(<char*> (<size_t> places[i].window + later))
+        prefetch(<char*> out + below)
+        if places[i].window == fill:
+            for c in range(channels):
+                out[c] = (<double*> fill)[c]
+        elif places[i].window == NULL or not blend_doubles(&places[i], step, taps, channels, out):
+            warp_exactly(image, row, left + i, 1)
+        out += channels
 
 
 cdef void warp_doubles(WarpImage* image, Py_ssize_t row, Py_ssize_t left, Py_ssize_t count) noexcept nogil:
     """Do as `warp_exactly` for float64, and leave to it only edges and results that are not finite."""
-    cdef Py_ssize_t channels = image.plan.source.channels, step = image.plan.source.step, some, i, c
-    cdef double* out = <double*> (image.target + row * image.plan.target.step) + left * channels
-    cdef bint linear = image.plan.taps == 2, done
+    cdef Py_ssize_t channels = image.plan.source.channels, some
     cdef Place places[<int> DOUBLES_RUN]
     while count:
         some = min(count, <Py_ssize_t> DOUBLES_RUN)
-        place_doubles(image, row, left, some, places)
-        for i in range(some):
-            done = places[i].window != NULL
-            if places[i].window == image.fill:
-                for c in range(channels):
-                    out[c] = (<double*> image.fill)[c]
-            elif done and linear:
-                done = blend_doubles(&places[i], step, 2, channels, out)
-            elif done:
-                done = blend_doubles(&places[i], step, 4, channels, out)
-            if not done:
-                warp_exactly(image, row, left + i, 1)
-            out += channels
+        if image.plan.map_kind == AFFINE:
+            place_doubles(AFFINE, image, row, left, some, places)
+        else:
+            place_doubles(image.plan.map_kind, image, row, left, some, places)
+        if image.plan.taps == 4:
+            blend_run(image, places, row, left, some, 4, channels)
+        elif channels == 1:
+            blend_run(image, places, row, left, some, 2, 1)
+        elif channels == 3:
+            blend_run(image, places, row, left, some, 2, 3)
+        else:
+            blend_run(image, places, row, left, some, 2, channels)
         left, count = left + some, count - some

@@ -231,6 +231,9 @@ template <class T> FASTOPS_INLINE void vload_scattered(const T* origin, const i3
 // Neighbouring pixels. Where a tier has no shuffles for a case, the values pass through memory.
 
 #ifdef FASTOPS_AVX2
+FASTOPS_INLINE __m256i in_order(__m256i bytes, __m128i order) {
+    return _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(order));
+}
 // In each 128 bits of three vectors, a takes lanes 0 and 3, b lane 1 and c lane 2.
 FASTOPS_INLINE __m256 thirds(__m256 a, __m256 b, __m256 c) {
     return _mm256_blend_ps(_mm256_blend_ps(a, b, 0x22), c, 0x44);
@@ -242,6 +245,14 @@ template <class T, class F> FASTOPS_INLINE void vload_three(const T* p, Vec<F>* 
     if constexpr (same<T, u8>) {
         const __m256i bytes = load_apart(p, p + 8);
         for (int c = 0; c < 3; ++c) v[c] = vfloat(pick_bytes(bytes, c, c + 4, 3));
+        return;
+    } else if constexpr (same<T, u16>) {
+        const __m256i early = load_apart(p, p + 12), late = load_apart(p + 4, p + 16);  // two pixels from each
+        for (int c = 0; c < 3; ++c) {
+            const int a = 0x0100 + 0x0202 * c - 65536;  // the sign bits of the other bytes clear them
+            const __m128i order = _mm_setr_epi32(a, a + 0x0606, a + 0x0404, a + 0x0A0A);
+            v[c] = vfloat(Vec<i32>(_mm256_blend_epi32(in_order(early, order), in_order(late, order), 0xCC)));
+        }
         return;
     } else if constexpr (same<T, float>) {
         __m256 m[3];
@@ -255,6 +266,10 @@ template <class T, class F> FASTOPS_INLINE void vload_three(const T* p, Vec<F>* 
     if constexpr (same<T, float>) {
         const float32x4x3_t planes = vld3q_f32(p);
         for (int c = 0; c < 3; ++c) v[c] = planes.val[c];
+        return;
+    } else if constexpr (same<T, u16>) {
+        const uint16x4x3_t planes = vld3_u16(p);
+        for (int c = 0; c < 3; ++c) v[c] = vcvtq_f32_u32(vmovl_u16(planes.val[c]));
         return;
     }
 #endif
@@ -272,19 +287,22 @@ template <class T, class F> FASTOPS_INLINE void vload_three(const T* p, Vec<F>* 
     }
 }
 
-FASTOPS_INLINE void vload_three_of_four(const u8* p, Vec<float>* v) {
+template <class T> FASTOPS_INLINE void vload_three_of_four(const T* p, Vec<float>* v) {
+    if constexpr (sizeof(T) > 1) {
+        i32 at[FLOATS];
+        for (int i = 0; i < FLOATS; ++i) at[i] = i * static_cast<int>(4 * sizeof(T));
+        vload_scattered(p, at, 3, v);
+    } else {
 #ifdef FASTOPS_SCALAR
-    const i32 words = read_as<i32>(p);
+        const i32 words = read_as<i32>(p);
 #else
-    const Vec<i32> words = xsimd::bitwise_cast<i32>(vload(p));
+        const Vec<i32> words = xsimd::bitwise_cast<i32>(vload(p));
 #endif
-    for (int c = 0; c < 3; ++c) v[c] = value_in<u8>(&words, c);
+        for (int c = 0; c < 3; ++c) v[c] = value_in<u8>(&words, c);
+    }
 }
 
 #ifdef FASTOPS_AVX2
-FASTOPS_INLINE __m256i in_order(__m256i bytes, __m128i order) {
-    return _mm256_shuffle_epi8(bytes, _mm256_broadcastsi128_si256(order));
-}
 // These two store the first 4 or 12 bytes of each 128 bits.
 FASTOPS_INLINE void store_fours(u8* p, __m256i bytes) {
     store_low(p, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes), _mm256_extracti128_si256(bytes, 1)), 8);
@@ -314,6 +332,23 @@ template <class T, class F> FASTOPS_INLINE void vstore_pixels(T* p, int channels
         Vec<i32> rounded[4] = {};
         for (int c = 0; c < channels; ++c) rounded[c] = vround(v[c]);
         return store_bytes(p, channels, rounded);
+    }
+    if constexpr (same<T, u16>) {
+        if (channels == 3) {  // each 128 bits make 16 bytes and then 8
+            const __m256i two = _mm256_packus_epi32(vround(v[0]), vround(v[1])), last = vround(v[2]);
+            const __m256i third = _mm256_packus_epi32(last, last);
+            const __m256i head = _mm256_blend_epi16(
+                in_order(two, _mm_setr_epi8(0, 1, 8, 9, 0, 0, 2, 3, 10, 11, 0, 0, 4, 5, 12, 13)),
+                in_order(third, _mm_setr_epi8(0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 2, 3, 0, 0, 0, 0)), 0x24);
+            const __m256i tail = _mm256_blend_epi16(
+                in_order(two, _mm_setr_epi8(0, 0, 6, 7, 14, 15, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)),
+                _mm256_shufflelo_epi16(third, 0xC2), 0x09);
+            store_low(p, _mm256_castsi256_si128(head), 16);
+            store_low(p + 8, _mm256_castsi256_si128(tail), 8);
+            store_low(p + 12, _mm256_extracti128_si256(head, 1), 16);
+            store_low(p + 20, _mm256_extracti128_si256(tail, 1), 8);
+            return;
+        }
     }
     if constexpr (same<T, float>) {
         if (channels == 3) {
@@ -348,10 +383,17 @@ FASTOPS_INLINE void copy_eight(const char* p, const i32* at, int size, u8* out) 
     const Vec<i32> words = load_word(p, at);
     if (size == 4) vstore(out, xsimd::bitwise_cast<u8>(words));
     else if (size == 1) store_fours(out, in_order(words, _mm_set1_epi32(0x0C080400)));
-    else store_twelves(out, in_order(words, _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0)));
+    else if (size == 2) {
+        const __m256i halves = in_order(words, _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 0, 0, 0, 0, 0, 0, 0, 0));
+        store_low(out, _mm256_castsi256_si128(_mm256_permute4x64_epi64(halves, 0x08)), 16);
+    } else store_twelves(out, in_order(words, _mm_setr_epi8(0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 0, 0, 0, 0)));
 #else
     if (size == 1) {
         for (int i = 0; i < 8; ++i) out[i] = p[at[i]];
+        return;
+    }
+    if (size == 2) {
+        for (int i = 0; i < 8; ++i) std::memcpy(out + 2 * i, p + at[i], 2);
         return;
     }
     for (int i = 0; i < 7; ++i) std::memcpy(out + i * size, p + at[i], 4);

@@ -32,11 +32,11 @@ cdef extern from "pixels.hpp" namespace "simd" nogil:
     # values[i] is element i after each lane's offset in bytes, for i below `count`. Bytes are read in pieces
     # of 16 and a last one of 4, 8 or 16.
     void vload_scattered[T](T* origin, int32_t* offsets, int count, Vec[float]* values)
-    # Copies eight pixels of 1, 3 or 4 bytes side by side. Each may be read as 4.
+    # Copies eight pixels of up to 4 bytes side by side. Each may be read as 4.
     void copy_eight(char* origin, int32_t* offsets, int size, uint8_t* out)
-    # Loads neighbouring pixels of three channels: uint8 as float32, and floats as they are.
+    # Loads neighbouring pixels of three channels: uint8 and uint16 as float32, and floats as they are.
     void vload_three[S, T](S* source, Vec[T]* channels)
-    void vload_three_of_four(uint8_t* source, Vec[float]* channels)
+    void vload_three_of_four[S](S* source, Vec[float]* channels)
     # Stores pixels of 1, 3 or 4 channels. uint8 and uint16 come from float32, rounded and saturated.
     void vstore_pixels[D, T](D* target, int count, Vec[T]* channels)
     # Linear interpolation of 1, 3 or 4 channels of uint8 in integers, within 0.04 of a level before rounding.

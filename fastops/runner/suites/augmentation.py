@@ -1,5 +1,6 @@
 """The cases for warps, colour spaces, and a pipeline that augments photographs for training."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
@@ -11,11 +12,13 @@ from fastops import image
 from fastops.runner.engine.config import DatasetMode
 from fastops.runner.suites.cases import Case, Label
 from fastops.runner.suites.pictures import NOISE, PHOTO, picture
+from fastops.runtime.threads import get_num_threads
 
 Shape = tuple[int, ...]
 
 PIPELINE = "pipeline/augment"
 SIGMA, MEAN, STD = 1.0, 0.45, 0.225  # of its blur, and of its tensor
+_CACHED_PIXELS = 1 << 18  # that a thread takes through all the steps at a time
 _WARPS, _METHODS = ("warp_affine", "warp_perspective", "remap"), ("nearest", "linear", "cubic")
 _CONVERSIONS = [("rgb", space) for space in ("gray", "bgr", "hsv", "lab", "ycrcb")]
 _CONVERSIONS += [(space, "rgb") for space in ("hsv", "lab", "ycrcb")]
@@ -23,20 +26,27 @@ _CONVERSIONS += [(space, "rgb") for space in ("hsv", "lab", "ycrcb")]
 
 def augment(photos: Any, masks: Any, boxes: Any, matrices: Any, hues: Any, size: Shape, mode: str) -> Any:
     """Crop to `boxes` unless there are none, warp, turn the hues and blur. Return a tensor, and the masks."""
-    spare = np.empty((len(photos), *size, 3), photos.dtype)  # two batches take turns, and stay in the cache
-    if len(boxes):
-        labels = np.empty((len(masks), *size, 1), masks.dtype)
-        for i, (top, left, side) in enumerate(boxes.tolist()):
-            box = np.s_[i, top : top + side, left : left + side]
-            image.resize(photos[box], size, method="linear", antialias=False, out=spare[i])
-            image.resize(masks[box], size, method="nearest", out=labels[i])
-        photos, masks = spare, labels
-    warped = image.warp_affine(photos, matrices, size, mode=mode)
-    hsv = image.convert_color(warped, "rgb", "hsv", out=spare)
-    hsv[..., 0] += hues[:, None, None]
-    blurred = image.gaussian_blur(image.convert_color(hsv, "hsv", "rgb", out=warped), SIGMA, out=spare)
-    masks = image.warp_affine(masks, matrices, size, method="nearest", mode=mode)
-    return image.to_tensor(blurred, mean=MEAN, std=STD), masks
+    count, few = len(photos), max(_CACHED_PIXELS * get_num_threads() // math.prod(size), 1)
+    tensor, labels = np.empty((count, 3, *size), np.float32), np.empty((count, *size, 1), masks.dtype)
+    for first in range(0, count, few):
+        part = np.s_[first : first + few]
+        pixels, mask = photos[part], masks[part]
+        if len(boxes):
+            pixels = _cropped(pixels, boxes[part], size, "linear")
+            mask = _cropped(mask, boxes[part], size, "nearest")
+        image.warp_affine(mask, matrices[part], size, method="nearest", mode=mode, out=labels[part])
+        pixels = image.convert_color(image.warp_affine(pixels, matrices[part], size, mode=mode), "rgb", "hsv")
+        pixels[..., 0] += hues[part, None, None]
+        pixels = image.gaussian_blur(image.convert_color(pixels, "hsv", "rgb"), SIGMA)
+        image.to_tensor(pixels, mean=MEAN, std=STD, out=tensor[part])
+    return tensor, labels
+
+
+def _cropped(batch: Any, boxes: Any, size: Shape, method: str) -> Any:
+    results = np.empty((len(batch), *size, batch.shape[3]), batch.dtype)
+    for one, (top, left, side), out in zip(batch, boxes.tolist(), results, strict=True):
+        image.resize(one[top : top + side, left : left + side], size, method=method, antialias=False, out=out)
+    return results
 
 
 def _turn(size: Shape, degrees: float, scale: float) -> Any:

@@ -10,7 +10,7 @@ cdef enum:
 
 # What each step does, and its coefficients. RGB is in any range unless one is given.
 cdef enum StepKind:
-    GRAY  # three weights; uint8 may have a fourth channel
+    GRAY  # three weights; all but float64 may have a fourth channel
     MATRIX  # three rows of three weights and an offset
     TO_HSV  # whether blue is first; a sixth of the circle; the least hue that is not wrapped; full saturation
     FROM_HSV  # the same
@@ -35,5 +35,5 @@ cdef struct Step:
 ctypedef void (*RunStep)(Step* step, void* source, void* out, Py_ssize_t pixels) noexcept nogil
 
 cdef struct ConversionKernels:
-    RunStep colors[<int> TYPES]  # U8, F32 and F64: the steps before SHUFFLE
+    RunStep colors[<int> TYPES]  # the steps before SHUFFLE for U8, F32 and F64; up to MATRIX for U16
     RunStep shuffle, values, luminance

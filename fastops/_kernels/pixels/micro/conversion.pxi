@@ -4,7 +4,7 @@ from cython cimport floating
 from libc.stdint cimport int16_t, int32_t, uint16_t, uint8_t
 from libc.string cimport memcpy
 
-from fastops._kernels.core.micro.convert cimport F32, F64, U8
+from fastops._kernels.core.micro.convert cimport F32, F64, U16, U8
 from fastops._kernels.pixels.micro.conversion cimport (
     COEFFICIENTS, FROM_FLOAT16, FROM_HSV, FROM_LAB, GRAY, MATRIX, SHUFFLE_PERIOD, TO_FLOAT16, TO_HSV, TO_LAB,
     ConversionKernels, RunStep, Step, StepKind,
@@ -21,6 +21,7 @@ from fastops._kernels.simd.vector cimport (
 
 ctypedef fused colored:
     uint8_t
+    uint16_t
     float
     double
 
@@ -200,15 +201,16 @@ cdef inline void convert_as(
         vstore_pixels(out + channels * before, channels, &done[0])
 
 
-cdef inline void gray_of_four(float* k, uint8_t* source, uint8_t* out, Py_ssize_t count) noexcept nogil:
+cdef inline void gray_of_four(float* k, colored* source, colored* out, Py_ssize_t count) noexcept nogil:
     cdef Vec[float] v[3]
     cdef Py_ssize_t x = 0
-    while x < count:
-        x = min(x, count - <int> FLOATS)
-        vload_three_of_four(source + 4 * x, v)
-        v[0] = dot(k, v)
-        vstore_pixels(out + x, 1, &v[0])
-        x += <int> FLOATS
+    if colored is not double:
+        while x < count:
+            x = min(x, count - <int> FLOATS)
+            vload_three_of_four(source + 4 * x, v)
+            v[0] = dot(k, v)
+            vstore_pixels(out + x, 1, &v[0])
+            x += <int> FLOATS
 
 
 cdef inline void convert_lab(
@@ -252,11 +254,11 @@ cdef inline void convert_colors(
         k[i] = <floating> step.coefficients[i]
         k[RECIPROCALS + i] = 1 / k[i] if k[i] != 0 else 0
     if step.channels_in == 4:
-        if colored is uint8_t and floating is float:
+        if floating is float:
             gray_of_four(k, source, out, count)
     elif step.kind == GRAY:
         convert_as(GRAY, &k[0], source, out, count)
-    elif step.kind == MATRIX:
+    elif step.kind == MATRIX or colored is uint16_t:  # which has no other steps
         convert_as(MATRIX, &k[0], source, out, count)
     elif step.kind == TO_HSV:
         convert_as(TO_HSV, &k[0], source, out, count)
@@ -397,6 +399,7 @@ cdef void convert_values(Step* step, void* source, void* out, Py_ssize_t pixels)
 
 cdef ConversionKernels conversion_table
 conversion_table.colors[<int> U8] = <RunStep> colors[uint8_t]
+conversion_table.colors[<int> U16] = <RunStep> colors[uint16_t]
 conversion_table.colors[<int> F32] = <RunStep> colors[float]
 conversion_table.colors[<int> F64] = <RunStep> colors[double]
 conversion_table.shuffle = <RunStep> shuffle

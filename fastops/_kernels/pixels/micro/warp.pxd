@@ -7,6 +7,7 @@ from fastops._kernels.simd.prefetch cimport fetch, prefetch
 cdef enum:
     GROUP = 8  # neighbouring outputs of one row, on every tier
     GROUPS_AHEAD = 16  # a sampler prefetches for this later group, which must exist but may hold anything
+    ROWS_AHEAD = 4  # of the output, for which `locate` and the loop for float64 prefetch
     MOST_TAPS = 4  # along each axis
     NEAR = 1 << 19  # the vector loops know coordinates up to this far from zero
     CHANNEL_CHUNK = 4  # of the sampler that takes any number of channels
@@ -66,6 +67,7 @@ cdef struct WarpKernels:
     FindTaps find_taps
     Sample linear[<int> TYPES]  # U8, U16 and F32
     Sample cubic[<int> TYPES]
+    Sample careful_linear, careful_cubic  # for float32 that need not be finite
 
 
 cdef inline void prefetch_group(char* source, Group* group, Py_ssize_t pixel) noexcept nogil:
@@ -73,6 +75,14 @@ cdef inline void prefetch_group(char* source, Group* group, Py_ssize_t pixel) no
     if pixel > 4:
         prefetch(source + group.x[GROUP // 2])
     fetch(group.out, 0, 1, GROUP * pixel)
+
+
+cdef inline Py_ssize_t bytes_ahead(MapKind kind, Map* map, Py_ssize_t step, Py_ssize_t pixel) noexcept nogil:
+    """Estimate how far on in the source the output ROWS_AHEAD below another one lies."""
+    if kind != AFFINE:
+        return 0
+    cdef double x = min(max(map.matrix[1], -64.0), 64.0), y = min(max(map.matrix[4], -64.0), 64.0)
+    return <Py_ssize_t> (x * <int> ROWS_AHEAD) * pixel + <Py_ssize_t> (y * <int> ROWS_AHEAD) * step
 
 
 cdef inline int spare_pixels(Py_ssize_t channels, Py_ssize_t size, int taps) noexcept nogil:

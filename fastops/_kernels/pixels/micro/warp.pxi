@@ -3,6 +3,7 @@
 Coordinates are computed in float64, since float32 would be a thousandth of a pixel off in a large image.
 """
 
+from libc.float cimport FLT_MAX
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint16_t, uint8_t
 from libc.string cimport memcpy
@@ -10,12 +11,14 @@ from libc.string cimport memcpy
 from fastops._kernels.core.micro.convert cimport F32, U16, U8
 from fastops._kernels.pixels.micro.warp cimport (
     AFFINE, CHANNEL_CHUNK, FLOAT32_MAPS, FLOAT64_MAPS, GROUP, GROUPS_AHEAD, MOST_TAPS, NEAR, PERSPECTIVE,
-    Block, Border, Group, Groups, Map, MapKind, Sample, Source, Taps, WarpKernels, prefetch_group,
+    ROWS_AHEAD, Block, Border, Group, Groups, Map, MapKind, Sample, Source, Taps, WarpKernels, bytes_ahead,
+    prefetch_group,
 )
+from fastops._kernels.simd.compare cimport vbelow, vchoose, vwithin
 from fastops._kernels.simd.masked cimport splatf
 from fastops._kernels.simd.pixels cimport (
-    BLENDS_BYTES, FIXED_POINT, HALVES, ByteBlend, copy_eight, vfraction, vload_halves, vload_scattered, vor,
-    vsigns, vsplit_fixed, vsplit_floats, vstore_pixels, vtruncate, vwhole_part,
+    BLENDS_BYTES, FIXED_POINT, HALVES, ByteBlend, copy_eight, vfraction, vload_halves, vload_scattered,
+    vmagnitude, vor, vsigns, vsplit_fixed, vsplit_floats, vstore_pixels, vtruncate, vwhole_part,
 )
 from fastops._kernels.simd.prefetch cimport fetch, prefetch
 from fastops._kernels.simd.vector cimport FLOATS, Vec, splat, vfloat, vfma, vload, vmax, vmin, vstore, vsum
@@ -162,6 +165,7 @@ cdef inline void locate_as(
     cdef Vec[int32_t] fraction[2 * <int> GROUP]
     cdef Py_ssize_t last = block.left + block.columns - <int> GROUP, row, column
     cdef char* out
+    cdef Py_ssize_t later = bytes_ahead(kind, map, source.step, source.pixel) if nearest else 0
     cdef int i, j
     for row in range(block.top, block.top + block.rows):
         line, column = line_of(kind, map, row, block.rows, source.bias), block.left
@@ -179,8 +183,8 @@ cdef inline void locate_as(
                     columns[j] = columns[j] + splatd(FLOATS)
             list_group(whole, fraction, out + column * block.pixel, nearest, inside, &source, &ends)
             if nearest and ends.inside > waiting + COPY_DELAY:
-                if source.pixel > 1:  # not for the newest, whose offsets are still on their way
-                    prefetch(pixels + waiting[COPY_DELAY - 2].x[0])
+                prefetch(pixels + waiting[COPY_DELAY - 2].x[0] + later)  # newer offsets are on their way
+                prefetch(waiting.out + ROWS_AHEAD * block.step)
                 copy_eight(pixels, waiting.x, source.pixel, <uint8_t*> waiting.out)
                 waiting += 1
             column += <int> GROUP
@@ -218,7 +222,7 @@ cdef inline void locate_by_kind(
 
 
 cdef void locate(MapKind kind, Map* map, Block* block, Source* source, Groups* groups) noexcept nogil:
-    cdef bint nearest = source.taps == 1 and source.pixel in (1, 3, 4)
+    cdef bint nearest = source.taps == 1 and source.pixel <= 4
     if nearest and kind != FLOAT64_MAPS:
         locate_by_kind(kind, True, map, block, source, groups)
     elif kind != FLOAT64_MAPS:
@@ -270,9 +274,28 @@ cdef inline Vec[float] blend(Vec[float]* values, int step, int taps, Vec[float]*
     return vfma(values[3 * step] - values[step], weights[3], total)
 
 
+cdef inline Vec[float] blend_carefully(
+    Vec[float]* values, int step, int taps, Vec[float]* weights, Vec[float]* doubt
+) noexcept nogil:
+    """Do as `blend`, but where that is not finite, sum the taps that have a weight.
+
+    A cubic's sum may overflow on its way to a finite result, so `doubt` grows if one is infinite.
+    """
+    cdef Vec[float] quick = blend(values, step, taps, weights), total, rest = splatf(1) - weights[taps // 2]
+    if taps == 2:
+        total = vfma(values[step], weights[1], values[0] * rest)
+    else:
+        rest = vmax(rest - weights[0] - weights[3], splatf(1e-30))  # which rounding must not make 0
+        total = vfma(values[2 * step], weights[2], values[step] * rest)
+        total = vfma(values[3 * step], weights[3], vfma(values[0], weights[0], total))
+        doubt[0] = vchoose(vbelow(splatf(FLT_MAX), vmagnitude(total)), splatf(1), doubt[0])
+    total = vchoose(vbelow(splatf(0), weights[taps // 2]), total, values[step * (taps == 4)])
+    return vchoose(vwithin(quick, splatf(-FLT_MAX), splatf(FLT_MAX)), quick, total)
+
+
 cdef inline void blend_across(
     sampled* source, Py_ssize_t step, Py_ssize_t pixel, Group* group, int lane, int taps, int channels,
-    Vec[float]* rows,
+    Vec[float]* rows, bint careful, Vec[float]* doubt,
 ) noexcept nogil:
     """Interpolate some channels along the rows of FLOATS windows. `pixel` is 0 if there are no others."""
     cdef Vec[float] weights[<int> MOST_TAPS]
@@ -286,19 +309,26 @@ cdef inline void blend_across(
             for k in range(taps):
                 vload_scattered(source + k * pixel, &group.x[lane], channels, &values[k * channels])
         for c in range(channels):
-            rows[r * channels + c] = blend(&values[c], channels, taps, weights)
+            if careful:
+                rows[r * channels + c] = blend_carefully(&values[c], channels, taps, weights, doubt)
+            else:
+                rows[r * channels + c] = blend(&values[c], channels, taps, weights)
         source = <sampled*> (<char*> source + step)
 
 
 cdef inline void blend_down(
-    Vec[float]* rows, Group* group, int lane, int taps, int channels, sampled* out, Vec[float]* doubt
+    Vec[float]* rows, Group* group, int lane, int taps, int channels, sampled* out, bint careful,
+    Vec[float]* doubt,
 ) noexcept nogil:
-    """Finish FLOATS outputs and store them. `doubt` becomes a NaN if one is not finite."""
+    """Finish FLOATS outputs and store them. Unless `careful`, `doubt` becomes a NaN if one is not finite."""
     cdef Vec[float] weights[<int> MOST_TAPS]
     cdef Vec[float] results[<int> CHANNEL_CHUNK]
     cdef int c
     find_weights(&group.y_fraction[lane], taps, weights)
     for c in range(channels):
+        if careful:
+            results[c] = blend_carefully(&rows[c], channels, taps, weights, doubt)
+            continue
         results[c] = blend(&rows[c], channels, taps, weights)
         if sampled is float:
             doubt[0] = vfma(results[c], splatf(0), doubt[0])
@@ -325,9 +355,9 @@ cdef inline void sample_bytes(
 
 
 cdef inline bint sample_fixed(
-    sampled* source, Py_ssize_t step, Group* groups, Py_ssize_t count, int taps, int channels
+    sampled* source, Py_ssize_t step, Group* groups, Py_ssize_t count, int taps, int channels, bint careful
 ) noexcept nogil:
-    """Store the groups' outputs. Return whether one may not be finite, which the caller must then repair.
+    """Store the groups' outputs. Return whether one may wrongly not be finite, for the caller to repair.
 
     All groups are blended across before any is blended down: short chains of instructions overlap better.
     """
@@ -347,18 +377,20 @@ cdef inline bint sample_fixed(
                 prefetch_group(
                     <char*> source + (taps - 1) * step, group + GROUPS_AHEAD, channels * sizeof(sampled)
                 )
-            blend_across(source, step, 0, group, lane, taps, channels, &rows[i * held])
+            blend_across(source, step, 0, group, lane, taps, channels, &rows[i * held], careful, &doubt)
         for i in range(some):
             group, lane = &groups[(first + i) // vectors], (first + i) % vectors * <int> FLOATS
             blend_down(
-                &rows[i * held], group, lane, taps, channels, <sampled*> group.out + lane * channels, &doubt
+                &rows[i * held], group, lane, taps, channels, <sampled*> group.out + lane * channels, careful,
+                &doubt,
             )
         first += some
     return vsum(doubt) != 0
 
 
 cdef inline bint sample_chunks(
-    sampled* source, Py_ssize_t step, Group* groups, Py_ssize_t count, int taps, Py_ssize_t channels
+    sampled* source, Py_ssize_t step, Group* groups, Py_ssize_t count, int taps, Py_ssize_t channels,
+    bint careful,
 ) noexcept nogil:
     """Do as `sample_fixed` for any number of channels. The last chunk reads into the next pixel."""
     cdef Vec[float] rows[<int> MOST_TAPS * <int> CHANNEL_CHUNK]
@@ -372,9 +404,10 @@ cdef inline bint sample_chunks(
         lane, first = i % vectors * <int> FLOATS, 0
         while first < channels:
             blend_across(
-                source + first, step, channels, &groups[i // vectors], lane, taps, CHANNEL_CHUNK, rows
+                source + first, step, channels, &groups[i // vectors], lane, taps, CHANNEL_CHUNK, rows,
+                careful, &doubt,
             )
-            blend_down(rows, &groups[i // vectors], lane, taps, CHANNEL_CHUNK, &chunk[0], &doubt)
+            blend_down(rows, &groups[i // vectors], lane, taps, CHANNEL_CHUNK, &chunk[0], careful, &doubt)
             out, rest = <sampled*> groups[i // vectors].out + lane * channels + first, channels - first
             for j in range(<int> FLOATS):
                 if rest >= CHANNEL_CHUNK:
@@ -391,22 +424,40 @@ cdef bint sample_linear(
     sampled* source, Py_ssize_t step, Py_ssize_t channels, Group* groups, Py_ssize_t count
 ) noexcept nogil:
     if channels == 1:
-        return sample_fixed(source, step, groups, count, 2, 1)
+        return sample_fixed(source, step, groups, count, 2, 1, False)
     if channels == 3:
-        return sample_fixed(source, step, groups, count, 2, 3)
+        return sample_fixed(source, step, groups, count, 2, 3, False)
     if sampled is uint8_t and channels == 4:
-        return sample_fixed(source, step, groups, count, 2, 4)
-    return sample_chunks(source, step, groups, count, 2, channels)
+        return sample_fixed(source, step, groups, count, 2, 4, False)
+    return sample_chunks(source, step, groups, count, 2, channels, False)
 
 
 cdef bint sample_cubic(
     sampled* source, Py_ssize_t step, Py_ssize_t channels, Group* groups, Py_ssize_t count
 ) noexcept nogil:
     if channels == 1:
-        return sample_fixed(source, step, groups, count, 4, 1)
+        return sample_fixed(source, step, groups, count, 4, 1, False)
     if sampled is not uint16_t and channels == 3:
-        return sample_fixed(source, step, groups, count, 4, 3)
-    return sample_chunks(source, step, groups, count, 4, channels)
+        return sample_fixed(source, step, groups, count, 4, 3, False)
+    return sample_chunks(source, step, groups, count, 4, channels, False)
+
+
+cdef bint sample_linear_carefully(
+    float* source, Py_ssize_t step, Py_ssize_t channels, Group* groups, Py_ssize_t count
+) noexcept nogil:
+    if channels == 1:
+        return sample_fixed(source, step, groups, count, 2, 1, True)
+    if channels == 3:
+        return sample_fixed(source, step, groups, count, 2, 3, True)
+    return sample_chunks(source, step, groups, count, 2, channels, True)
+
+
+cdef bint sample_cubic_carefully(
+    float* source, Py_ssize_t step, Py_ssize_t channels, Group* groups, Py_ssize_t count
+) noexcept nogil:
+    if channels == 1:
+        return sample_fixed(source, step, groups, count, 4, 1, True)
+    return sample_chunks(source, step, groups, count, 4, channels, True)
 
 
 cdef WarpKernels warp_table
@@ -418,3 +469,5 @@ warp_table.linear[<int> F32] = <Sample> sample_linear[float]
 warp_table.cubic[<int> U8] = <Sample> sample_cubic[uint8_t]
 warp_table.cubic[<int> U16] = <Sample> sample_cubic[uint16_t]
 warp_table.cubic[<int> F32] = <Sample> sample_cubic[float]
+warp_table.careful_linear = <Sample> sample_linear_carefully
+warp_table.careful_cubic = <Sample> sample_cubic_carefully
