@@ -28,7 +28,9 @@ class _Replacement(Replacement):
     def _objection(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
         if (release := getattr(sys.modules.get(_THEIRS), "__version__", None)) not in TESTED_RELEASES:
             return f"scikit-image {release} has not been tested with fastops"
-        for kind in filter(is_foreign, map(type, (*args, *kwargs.values()))):
+        # A geometric transform has `__array__`, but `warp` takes it as the function that it is.
+        kinds: list[type] = [type(one) for one in (*args, *kwargs.values()) if not callable(one)]
+        for kind in filter(is_foreign, kinds):
             return f"an argument is a {kind.__module__}.{kind.__qualname__}"
         return ""
 

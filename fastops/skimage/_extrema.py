@@ -46,7 +46,7 @@ def regional_extrema(image: Array, lowest: bool, near: Array, allow_borders: boo
     Unbeaten neighbours are equal, so a plateau that has one beaten pixel is wiped out from there.
     """
     pixels = in_a_row(image)
-    if pixels.dtype == np.float16:
+    if pixels.dtype.char == "e":
         raise RefusedType("image has dtype float16; convert it to float32")
     if pixels.dtype == bool:
         pixels = (pixels.view(np.uint8) != 0).view(np.uint8)

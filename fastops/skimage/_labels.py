@@ -30,7 +30,8 @@ def label(
 ) -> Any:
     """Number the connected groups of equal pixels from 1, in the order of their first pixels.
 
-    The labels are int32 for a boolean image, and intp for others. Floats are truncated first.
+    The labels are int32 for a boolean image, and intp for others. Floats are truncated first. As in
+    scikit-image, an image of shape (m, n, 1) is numbered column by column, unless it is boolean.
 
     Parameters
     ----------
@@ -60,9 +61,11 @@ def label(
         return (labels, count) if return_num else labels
     if image.ndim > 3:
         raise Uncovered(f"label_image has {image.ndim} axes, but only a boolean one may have more than 3")
+    turned = image.ndim == 3 and image.shape[2] == 1
+    image = image.T if turned else image
     runs = Runs(image.astype(np.int64) if image.dtype.kind == "f" or image.dtype == np.uint64 else image)
     components, count = runs.components(reach, int(background or 0))
-    labels = runs.painted(components)
+    labels = runs.painted(components).T if turned else runs.painted(components)
     return (labels, count) if return_num else labels
 
 

@@ -234,7 +234,7 @@ class Regions:
         """Return each channel with three axes, in a dtype that the drivers read."""
         assert self.intensities is not None
         image = self.intensities
-        if image.dtype == np.float16:
+        if image.dtype.char == "e":
             image = image.astype(FLOAT32)
         elif not (image.dtype.isnative and image.flags.aligned):
             image = in_a_row(image)

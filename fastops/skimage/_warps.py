@@ -189,7 +189,11 @@ def warp(
         return _by_matrix(source, matrix, shape, order == 3, mode, cval, clip, not preserve_range)
     if not has_points and (shape[2:] not in ((), source.shape[2:]) or (is_array and map_args)):
         raise Uncovered("output_shape has other channels than the image, or a matrix has map_args")
-    source = as_float(source, preserve_range) if order else source
+    source = (
+        as_float(source, preserve_range)
+        if order
+        else source.astype(source.dtype.newbyteorder("="), copy=False)
+    )
     if has_points:
         warped = _by_spline(source, unmasked(inverse_map, "inverse_map"), False, order, mode, cval)
     else:

@@ -46,8 +46,11 @@ def test_clear_border(data, shape, buffer_size, bgval, rng):
 @given(st.data(), shapes(1, 2, 3), st.integers(1, 3), st.sampled_from([0, 0, 3]))
 def test_find_boundaries(data, shape, connectivity, background):
     image = data.draw(labelled(shape, WITH_BOOL))
-    for mode in ("thick", "inner", "outer"):
+    for mode in ("thick", "inner"):
         compare("segmentation.find_boundaries", image, connectivity, mode, background)
+    narrow = image.astype("i4") if image.itemsize == 8 else image  # in which scikit-image does not overflow
+    outer = compare("segmentation.find_boundaries", narrow, connectivity, "outer", background)
+    assert np.array_equal(segmentation.find_boundaries(image, connectivity, "outer", background), outer)
     compare("segmentation.find_boundaries", image[(slice(4),) * len(shape)], mode="subpixel")
 
 
@@ -56,6 +59,11 @@ def test_find_boundaries(data, shape, connectivity, background):
 def test_expand_labels(tier, data, shape, distance):
     spacing = data.draw(st.just(1) | st.tuples(*[st.sampled_from([0.5, 1, 3])] * len(shape)))
     compare("segmentation.expand_labels", data.draw(labelled(shape, (*WITH_BOOL, "f4"))), distance, spacing)
+
+
+@pytest.mark.parametrize("shape", [(5, 6, 1), (5, 1, 6), (1, 5, 6), (6, 1, 1), (6, 1)])
+def test_label_with_an_axis_of_one_pixel(shape):
+    compare("measure.label", np.random.default_rng(0).integers(4, size=shape))
 
 
 def test_a_large_image_on_any_number_of_threads():

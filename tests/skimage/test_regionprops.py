@@ -154,7 +154,9 @@ def _edit_in_a_loop(regionprops, labels, image):
 
 
 @pytest.mark.parametrize(("shape", "channels"), [((40, 50), ()), ((40, 50), (3,)), ((8, 20, 20), ())])
-@pytest.mark.parametrize(("types", "order"), [(("i4", "f8"), "C"), ((">u2", "f2"), "F"), (("u1", "i1"), "C")])
+@pytest.mark.parametrize(
+    ("types", "order"), [(("i4", "f8"), "C"), ((">u2", ">f2"), "F"), (("u1", "i1"), "C")]
+)
 def test_a_program_may_write_to_the_images_between_regions(shape, channels, types, order):
     theirs, rng = pytest.importorskip("skimage.measure").regionprops, np.random.default_rng(0)
     labels = (smooth(rng, shape, 1) > 0.5) * measure.label((smooth(rng, shape, 6) * 9).astype(int) + 1)

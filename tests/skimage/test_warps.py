@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import fastops
 from fastops.skimage import transform
 from tests.skimage.comparing import assert_same, compare
 from tests.skimage.filter_inputs import KINDS, PAD_MODES, few, images, make, some, tolerance
 
-DTYPES = ("f8", "f4", "u1", "u2", "i2", "?")
+DTYPES = ("f8", "f4", "u1", "u2", ">i2", "?")
 PICTURES = images(dtypes=DTYPES, kinds=[*KINDS, "holes"]) | images(dtypes=DTYPES, channels=[1, 3])
 OPTIONS = st.fixed_dictionaries(
     {
@@ -60,6 +61,19 @@ def test_warp_by_transforms_functions_and_coordinates(image, order, mode, form):
     points = np.indices(image.shape) * 0.83 - 0.4
     arguments = [(affine,), (affine.inverse,), (_wave,), (_wave, {"height": 2.2}), (points,)][form]
     compare("transform.warp", image, *arguments, order=order, mode=mode, rtol=tolerance(image))
+
+
+def test_a_transform_object_is_accelerated():
+    theirs, image = pytest.importorskip("skimage.transform"), make("noise", (9, 9))
+    turn = theirs.EuclideanTransform(rotation=0.3)
+    right = theirs.warp(image, turn.inverse)
+    with fastops.accelerate("skimage") as acceleration:
+        assert_same(theirs.warp(image, turn.inverse), right)
+    assert acceleration.report().functions["skimage.transform.warp"].ran == 1
+
+
+def test_the_nearest_pixels_come_in_native_byte_order():
+    compare("transform.rotate", make("noise", (5, 6, 3), ">u2"), 30, order=0)
 
 
 @pytest.mark.parametrize("order", [1, 3])
