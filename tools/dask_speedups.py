@@ -30,10 +30,11 @@ CASES = {
     "3-D Gaussian, sigma 2, uint16": ("gaussian_filter", 2, np.uint16, VOLUME),
     "2-D Gaussian, sigma 2, float32": ("gaussian_filter", 2, np.float32, IMAGE),
 }
-# A turn by 20 and by 10 degrees, and one by 30.
+# Rotations by 22 and by 30 degrees. With round factors, some coordinates would miss an edge by rounding
+# alone, where SciPy gives the constant and fastops the sample.
 TURNS = {
-    3: [[0.985, 0, -0.174], [0.059, 0.94, 0.337], [0.163, -0.342, 0.925]],
-    2: [[0.866, -0.5], [0.5, 0.866]],
+    3: Rotation.from_euler("xy", (-20, -10), degrees=True).as_matrix(),
+    2: Rotation.from_euler("z", 30, degrees=True).as_matrix()[:2, :2],
 }
 CASES |= {
     "3-D affine, order 1, float32": ("affine_transform", 1, np.float32, VOLUME),
@@ -52,7 +53,7 @@ def specimen(shape: tuple[int, ...], dtype: Any) -> Any:
 
 
 def turned(module: Any, array: Any, order: int) -> Any:
-    matrix, centre = np.array(TURNS[array.ndim]), (np.array(array.shape) - 1) / 2
+    matrix, centre = TURNS[array.ndim], (np.array(array.shape) - 1) / 2
     offset = centre - matrix @ centre
     return module.affine_transform(array, matrix, offset, order=order, output_chunks=array.chunksize)
 
