@@ -17,6 +17,7 @@ import numpy as np
 import scipy.ndimage
 import zarr
 from dask_image import ndfilters, ndinterp, ndmeasure
+from scipy.spatial.transform import Rotation
 
 import fastops
 from fastops.runtime.timing import interleave
