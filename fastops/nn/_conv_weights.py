@@ -23,10 +23,12 @@ _MANY_ROWS = 2048  # an estimate; packing so many takes as long as the calls tha
 _METHOD_NAMES = {value: name for name, value in CONV_METHODS.items()}
 
 
-def _is_narrow(images: int, channels: int, axes: tuple[ConvAxis, ...]) -> bool:
+def _is_narrow(images: int, channels: int, groups: int, axes: tuple[ConvAxis, ...]) -> bool:
     """Whether planes are too small to fill vectors, or their rows too short to be packed quickly."""
     (_, height, tall, *_), (_, width, wide, *_) = axes
-    few = height * width < _FEW_PIXELS or (width < _SHORT_ROW and tall * wide > 1)
+    few = height * width < _FEW_PIXELS or (
+        width < min(_SHORT_ROW, 3 + channels // groups) and tall * wide > 1
+    )
     return (
         few
         and images * height * width >= _FEW_PIXELS
@@ -102,7 +104,7 @@ class ConvWeights(PackedWeights):
             return bind_winograd(
                 x, packed, self._peaks, self.packed, self.bias, residual, out, shape, activation
             )
-        if not channels_last and _is_narrow(len(x), self._channels, axes):
+        if not channels_last and _is_narrow(len(x), self._channels, self.groups, axes):
             layer = drivers.PreparedConv(self._conv_shape(len(x), axes, True), activation)
             packed, bias = self.packed(), self.bias
             return partial(

@@ -66,6 +66,38 @@ def test_narrow_planes(tier, shape, side, groups):
     assert_array_equal(layer(x, residual=residual), expected)
 
 
+@pytest.mark.parametrize(
+    ("shape", "side", "padding", "dilation"),
+    [
+        ((25, 50, 2, 2), 3, 1, 1),
+        ((1, 600, 1, 1), 3, 1, 1),
+        ((31, 9, 3, 2), 3, 2, 2),
+        ((24, 70, 1, 2), 2, 3, 1),  # some windows hold nothing but padding
+        ((2, 700, 1, 1), 7, 3, 1),  # the whole window would be a sum long enough for float64
+    ],
+)
+def test_planes_that_are_mostly_border(tier, shape, side, padding, dilation):
+    x, weight, bias = whole(*shape), whole(19, shape[1], side, side, seed=1), whole(19)
+    x[-1, 3, 0, 0] = np.nan if len(x) > 1 else 1
+    sums = convolved(x, weight, bias, padding, dilation)
+    residual = whole(*sums.shape, seed=2)
+    layer = nn.Conv2d(weight, bias, padding=padding, dilation=dilation, activation="relu", algorithm="direct")
+    expected = np.maximum(sums + residual, 0)
+    assert_array_equal(layer(x, residual=residual), expected)
+    x, residual, expected = (one.transpose(0, 2, 3, 1).copy() for one in (x, residual, expected))
+    assert_array_equal(layer(x, residual=residual, layout="NHWC"), expected)
+
+
+def test_vectors_by_wide_matrices_are_the_same_on_any_threads(tier):
+    for batch, depth, columns in ((), 301, 4500), ((3,), 14, 65), ((2, 1), 1, 130):
+        a, b = whole(*batch, 1, depth) / 7, (whole(*batch[:1], depth, columns + 3) / 3)[..., ::-1, 3:]
+        with fastops.use_threads(1):
+            alone = nn.matmul(a, b)
+        with fastops.use_threads(3):
+            assert_array_equal(nn.matmul(a, b), alone)
+        assert_allclose(alone, a.astype(float) @ b, atol=1e-4)
+
+
 @pytest.mark.parametrize("channels", [1, 3, 7, 18])
 def test_depthwise_convolution_of_a_few_channels(tier, channels):
     for width, side, dilation in (17, 3, 1), (18, 3, 1), (90, 3, 2), (53, 5, 1):

@@ -2,7 +2,8 @@
 
 Channels last, the pixels are the left matrix, whose rows are found in the image, and the packed weights are
 the right. Channels first, the weights are the left, and patches are packed from the image one block at a
-time.
+time. Where planes are so small that much of each window is padding, each output position makes a product of
+its own over the images, which leaves out the padded taps at both ends of the window.
 """
 
 cimport numpy as cnp
@@ -26,6 +27,10 @@ from fastops._kernels.tensor.dispatch cimport tensor_kernels
 
 cdef enum:
     SHORT_RUN = 128  # up to this many values, a whole row of the window makes one run
+    MANY_IMAGES = 4 * MR  # an estimate; they repay reading the weights again for each position
+    MOST_POSITIONS = 64
+
+cdef double MOST_KEPT_TAPS = 0.8  # an estimate; the share up to which leaving out the others gains
 
 cdef struct ConvJob:
     ConvShape shape
@@ -53,28 +58,74 @@ cdef Py_ssize_t point_at_pixels(
     cdef Py_ssize_t first_y = block.first_run // across, first_x = block.first_run % across, r, run, y, x, tap
     cdef float* source = block.left + row // (shape.x.out * shape.y.out) * shape.y.size * line + block.offset
     cdef float* found
+    cdef float* zeros = job.zeros
     cdef Py_ssize_t alike = max((job.unpadded.end - out_x) // args.rows, 1)
-    args.next_shift = args.rows * shape.x.stride * shape.channels
+    cdef Py_ssize_t step = shape.x.stride * shape.channels, runs = block.runs
+    cdef float** left = args.left
+    cdef bint follows = False  # the pixel is like the one before, a step further on
+    args.next_shift = args.rows * step
     for r in range(args.rows):
         y, tap = window_start(&shape.y, out_y) + first_y * shape.y.dilation, first_x
-        for run in range(block.runs):
+        for run in range(runs if follows else 0):
+            found = left[run * MR + r - 1]
+            left[run * MR + r] = found if found == zeros else found + step
+        for run in range(0 if follows else runs):
             x = window_start(&shape.x, out_x) + tap * shape.x.dilation
             if 0 <= y < shape.y.size and 0 <= x <= shape.x.size - job.taps_in_run:
                 found = source + y * line + x * shape.channels
             else:
-                found, alike = job.zeros, 1
+                found, alike = zeros, 1
                 if 0 <= y < shape.y.size and -job.taps_in_run < x < shape.x.size:
                     found = block.spare + (run * MR + r) * block.depth
                     pad_run(job, source + y * line, x, found)
-            args.left[run * MR + r], tap = found, tap + 1
+            left[run * MR + r], tap = found, tap + 1
             if tap == across:
                 y, tap = y + shape.y.dilation, 0
+        follows = job.unpadded.start <= out_x and out_x + 1 < job.unpadded.end
         out_x += 1
         if out_x == shape.x.out:
             out_x, out_y = 0, out_y + 1
             if out_y == shape.y.out:
                 out_y, source = 0, source + shape.y.size * line
     return alike
+
+
+cdef Interval unpadded_taps(ConvShape* shape, Py_ssize_t position) noexcept nogil:
+    """Return the taps from an output position's first in the image to its last; one if there are none."""
+    cdef ConvAxis* y = &shape.y
+    cdef ConvAxis* x = &shape.x
+    cdef Interval rows = inside(window_start(y, position // x.out), y.dilation, y.window, y.size)
+    cdef Interval columns = inside(window_start(x, position % x.out), x.dilation, x.window, x.size)
+    if rows.start == rows.end or columns.start == columns.end:
+        return Interval(0, 1)
+    return Interval(rows.start * x.window + columns.start, (rows.end - 1) * x.window + columns.end)
+
+
+cdef void trim_padding(GemmJob* gemm, GemmBlock* block) noexcept nogil:
+    """Serve as `GemmPlan.trim` where each output position is a product."""
+    cdef Interval taps = unpadded_taps(&(<ConvJob*> gemm.owner).shape, block.product)
+    block.start_run, block.end_run = taps.start, taps.end
+
+
+cdef Py_ssize_t point_at_images(
+    GemmJob* gemm, GemmBlock* block, Py_ssize_t row, GemmArgs* args
+) noexcept nogil:
+    """Serve as `GemmPlan.point` where each output position is a product: a row is its window in an image."""
+    cdef ConvJob* job = <ConvJob*> gemm.owner
+    cdef ConvShape* shape = &job.shape
+    cdef Py_ssize_t step = gemm.plan.left_step, tap, run, r, y, x
+    cdef Py_ssize_t top = window_start(&shape.y, block.product // shape.x.out)
+    cdef Py_ssize_t left = window_start(&shape.x, block.product % shape.x.out)
+    cdef float* first = block.left + row * step + block.offset
+    args.next_shift = args.rows * step
+    for run in range(block.runs):
+        tap = block.first_run + run
+        y, x = top + tap // shape.x.window * shape.y.dilation, left + tap % shape.x.window * shape.x.dilation
+        for r in range(args.rows):
+            args.left[run * MR + r] = job.zeros
+            if 0 <= y < shape.y.size and 0 <= x < shape.x.size:
+                args.left[run * MR + r] = first + r * step + (y * shape.x.size + x) * shape.channels
+    return 1
 
 
 cdef inline void gather_floats(
@@ -144,6 +195,31 @@ cdef void describe_channels_last(ConvPlan* plan, Context* context) noexcept nogi
         gemm.point = point_at_rows
 
 
+cdef bint is_mostly_padding(ConvPlan* plan) noexcept nogil:
+    """Whether a channels-last layer is quicker as a product for each output position."""
+    cdef ConvShape* shape = &plan.shape
+    cdef Py_ssize_t positions = shape.y.out * shape.x.out, kept = 0, position
+    cdef Interval taps
+    if shape.groups > 1 or plan.taps_in_run > 1 or positions > MOST_POSITIONS:
+        return False
+    if positions > 1 and shape.images < MANY_IMAGES:
+        return False
+    for position in range(positions):
+        taps = unpadded_taps(shape, position)
+        kept += taps.end - taps.start
+    return kept <= MOST_KEPT_TAPS * positions * plan.gemm.runs
+
+
+cdef void describe_positions(ConvPlan* plan) noexcept nogil:
+    """Cut the one product of a channels-last layer into one for each output position."""
+    cdef ConvShape* shape = &plan.shape
+    cdef GemmPlan* gemm = &plan.gemm
+    cdef Py_ssize_t positions = shape.y.out * shape.x.out
+    gemm.rows, gemm.point = shape.images, point_at_images
+    gemm.left_step, gemm.out_step = shape.y.size * shape.x.size * shape.channels, positions * shape.filters
+    gemm.batch[0] = BatchAxis(positions, 0, 0, shape.filters, 0)
+
+
 cdef void describe_channels_first(ConvPlan* plan) noexcept nogil:
     """Describe a product for each image and group, of the group's plain weights with the image's patches."""
     cdef ConvShape* shape = &plan.shape
@@ -162,7 +238,7 @@ cdef void describe_channels_first(ConvPlan* plan) noexcept nogil:
 
 cdef inline float* carve_padding(ConvPlan* plan, Workspace* workspace) noexcept nogil:
     """Return the zeros that padded taps point at, or NULL if there are no such pointers."""
-    if plan.gemm.point != point_at_pixels:
+    if plan.gemm.point == point_at_rows:
         return NULL
     return <float*> carve_zeros(workspace, 4.0 * plan.gemm.depth)
 
@@ -177,7 +253,12 @@ cdef void prepare_conv(
         describe_channels_last(plan, context)
     else:
         describe_channels_first(plan)
+    cdef bint by_position = shape.channels_last and is_mostly_padding(plan)
+    if by_position:
+        describe_positions(plan)
     prepare_gemm(&plan.gemm, context)
+    if by_position:
+        plan.gemm.trim = trim_padding
     cdef Workspace workspace = measuring()
     carve_padding(plan, &workspace)
     plan.workspace = workspace.size + plan.gemm.workspace
@@ -207,7 +288,10 @@ cdef class PreparedConv(PreparedLayer):
         self.expect_images(&converted)
         self.workspace, self.weights_size = self.plan.workspace, converted.filters * self.plan.gemm.depth
         if converted.channels_last:
-            self.weights_size, self.nr = converted.groups * self.plan.gemm.batch[0].right, self.plan.gemm.nr
+            self.nr = self.plan.gemm.nr
+            self.weights_size = converted.groups * packed_size(
+                &self.context, self.plan.gemm.runs * self.plan.gemm.depth, self.plan.gemm.columns
+            )
 
     cdef void run(self, Context* context, LayerData* data, char* workspace) noexcept nogil:
         run_conv(&self.plan, context, data, workspace)

@@ -22,6 +22,8 @@ cdef struct GemmBlock:  # up to KC x NC values of the right matrix, and the colu
     float* right
     Py_ssize_t first_run, runs, offset, depth  # `depth` values from `offset` on, in each of these runs
     Py_ssize_t first_column, columns
+    Py_ssize_t product  # its index in the flattened batch
+    Py_ssize_t start_run, end_run  # the product's runs outside these hold only zeros
     float* spare
 
 cdef struct GemmBlocking:
@@ -44,6 +46,8 @@ cdef struct GemmPlan:  # out = activation(left @ right + bias + residual), for a
     BatchAxis batch[MOST_AXES]
     # `prepare_gemm` sets these.
     Py_ssize_t nr, tasks, scratch_step
+    # NULL, unless an operator then sets it, to narrow `start_run` and `end_run` to one run or more.
+    void (*trim)(GemmJob* job, GemmBlock* block) noexcept nogil
     GemmBlocking blocking
     bint in_place  # the right matrix is read without packing, wherever that is safe
     int threads

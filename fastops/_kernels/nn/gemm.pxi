@@ -25,7 +25,7 @@ from fastops._kernels.tensor.dispatch cimport tensor_kernels
 cdef enum:
     KC = L1_BYTES * 3 // 8 // (4 * MR)  # 512: a sliver this deep stays in the first-level cache
     NARROW_ROW = 64  # floats; a matrix whose rows lie no further apart is one stream
-    KC_IN_PLACE = 8  # for a matrix that is read in place, each of whose rows is a stream to the prefetcher
+    KC_IN_PLACE = 16  # for a matrix that is read in place, each of whose rows is a stream to the prefetcher
     DEEPEST_IN_PLACE = 8192  # beyond it, the sums of so short blocks would lose too many digits
     BLOCK_FLOATS = L2_BYTES // 2 // 4  # KC x NC
     NC = 1024  # at most SPARE_FLOATS
@@ -191,8 +191,9 @@ cdef void multiply_block(
     row of a panel, and the others fetch the outputs of the sliver that follows.
     """
     cdef GemmPlan* plan = job.plan
-    cdef bint first = block.first_run == 0 and block.offset == 0
-    cdef bint last = block.first_run + block.runs == plan.runs and block.offset + block.depth == plan.depth
+    cdef bint first = block.first_run == block.start_run and block.offset == 0
+    cdef bint last = block.first_run + block.runs == block.end_run
+    last &= block.offset + block.depth == plan.depth
     cdef float* table[MOST_RUNS * MR + SLACK]
     cdef GemmArgs args
     cdef Py_ssize_t i = 0, count, fetched, r
@@ -271,12 +272,17 @@ cdef void gemm_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
     block.first_column = task % blocking.across * blocking.nc
     block.columns = min(blocking.nc, plan.columns - block.first_column)
     block.spare = job.scratch + worker * plan.scratch_step
-    block.first_run = block.offset = 0
+    block.product, block.start_run, block.end_run = product, 0, plan.runs
+    if plan.trim != NULL:
+        plan.trim(job, &block)
+    block.first_run, block.offset = block.start_run, 0
     cdef float* out = data.out + row * plan.out_step + block.first_column
     cdef double* totals = job.totals + worker * blocking.mc * blocking.nc if job.totals != NULL else NULL
-    cdef Py_ssize_t to_add = plan.runs * plan.depth, in_float32 = 0  # terms
-    while block.first_run < plan.runs and keep_going(job.context, worker):
-        block.runs = min(blocking.runs, plan.runs - block.first_run)
+    cdef Py_ssize_t to_add = (block.end_run - block.start_run) * plan.depth, in_float32 = 0  # terms
+    if to_add <= LONG_GEMM_SUM:
+        totals = NULL
+    while block.first_run < block.end_run and keep_going(job.context, worker):
+        block.runs = min(blocking.runs, block.end_run - block.first_run)
         block.depth = min(blocking.kc, plan.depth - block.offset)
         to_add -= block.runs * block.depth
         if totals != NULL and (in_float32 >= LONG_GEMM_SUM or to_add == 0):  # the last block activates
@@ -349,6 +355,7 @@ cdef void prepare_gemm(GemmPlan* plan, Context* context) noexcept nogil:
     for axis in range(plan.batch_axes):
         products *= plan.batch[axis].count
     plan.nr, plan.tasks, plan.threads, plan.workspace = nr_for(context, plan.columns), 0, 1, 0
+    plan.trim = NULL
     if products == 0 or plan.rows == 0 or plan.columns == 0:
         return
     cdef double rows = plan.rows + READING_IN_ROWS

@@ -1,22 +1,26 @@
 """Products too thin or too small for a GEMM's tile: few columns and a short sum, or batches of vectors.
 
-Their rows do not fill a vector, so they are plain loops, which with constant lengths compilers unroll.
+Rows that do not fill a vector take plain loops, which with constant lengths compilers unroll. A single vector
+times a matrix adds up the matrix's rows where they lie.
 """
 
-from fastops._kernels.core.context cimport Context, divide_up
-from fastops._kernels.core.drivers cimport for_ranges
+from fastops._kernels.core.context cimport Context, divide_up, round_up
+from fastops._kernels.core.drivers cimport for_ranges, threads_for
 from fastops._kernels.nn.dispatch cimport nn_kernels
 from fastops._kernels.nn.gemm cimport BatchAxis, GemmData, GemmJob, GemmPlan
 from fastops._kernels.simd.prefetch cimport keep_loop
 
 
-cdef enum:  # The first two are estimates.
+cdef enum:  # The first four are estimates.
     THIN_DEPTH = 16  # the longest sum
-    TINY_PRODUCT = 512  # multiplications, which take less time than the start of a GEMM's task
+    THIN_RIGHT = 24  # values in the right matrix, up to which a row takes less time than in a tile
+    THIN_DOT = 8  # the longest sum that beats a dot product
+    TINY_PRODUCT = 320  # multiplications and copies, which take less time than the start of a GEMM's task
+    MOST_ADDED = 2048  # columns whose sums stay in the first-level cache
     THIN_COLUMNS = 4  # made at a time
     THIN_ROWS = 1024  # of one item of work
 
-cdef double THIN_MULTIPLICATION_NS = 0.15, THIN_PRODUCT_NS = 5  # estimates
+cdef double THIN_MULTIPLICATION_NS = 0.15, THIN_PRODUCT_NS = 5, ADDED_VALUE_NS = 0.08  # estimates
 
 cdef struct ThinProduct:
     float* left
@@ -25,11 +29,23 @@ cdef struct ThinProduct:
     Py_ssize_t rows, left_step, down, across, out_step  # `down` and `across` are the right matrix's steps
 
 
+cdef inline bint is_vector_by_rows(GemmPlan* gemm) noexcept nogil:
+    """Whether one vector meets rows too long for their sums to stay in registers."""
+    return gemm.rows == 1 and gemm.pack == pack_rows and gemm.columns > NARROW_ROW and (
+        gemm.depth <= DEEPEST_IN_PLACE
+    )
+
+
 cdef bint suits_thin(GemmPlan* gemm) noexcept nogil:
-    """Whether `run_thin` takes a product that has neither bias nor activation, and beats the GEMM."""
+    """Whether `run_thin` takes a product that has neither bias nor activation, and beats the others."""
+    cdef double right = <double> gemm.depth * gemm.columns
+    if is_vector_by_rows(gemm):
+        return True
     if gemm.depth > THIN_DEPTH:
         return gemm.batch_axes and gemm.columns == gemm.right_step == 1 and gemm.left_step == gemm.depth
-    return gemm.columns <= THIN_COLUMNS or <double> gemm.rows * gemm.columns * gemm.depth <= TINY_PRODUCT
+    if gemm.columns == 1 and not gemm.batch_axes:
+        return gemm.depth <= THIN_DOT
+    return gemm.columns <= THIN_COLUMNS and right <= THIN_RIGHT or (gemm.rows + 1) * right <= TINY_PRODUCT
 
 
 cdef inline void multiply_thin(ThinProduct product, Py_ssize_t depth, int columns) noexcept nogil:
@@ -107,6 +123,33 @@ cdef void thin_range(void* argument, Py_ssize_t item, Py_ssize_t end, int _worke
         item += count
 
 
+cdef void combine_rows_range(void* argument, Py_ssize_t start, Py_ssize_t end, int _worker) noexcept nogil:
+    """Make pieces of outputs that are one row each."""
+    cdef GemmJob* job = <GemmJob*> argument
+    cdef GemmPlan* gemm = job.plan
+    cdef Py_ssize_t width = (<Py_ssize_t*> job.owner)[0], across = divide_up(gemm.columns, width), item, x
+    cdef GemmData data
+    for item in range(start, end):
+        data, x = product_data(job, item // across), item % across * width
+        nn_kernels(job.context).gemm.combine_rows(
+            data.right + x, gemm.right_step, gemm.depth, data.left, data.out + x, min(width, gemm.columns - x)
+        )
+
+
+cdef void run_vectors_by_rows(GemmJob job, Py_ssize_t products) noexcept nogil:
+    """Cut the rows into as few pieces as the cache and the threads allow. No sum depends on the cuts."""
+    cdef GemmPlan* gemm = job.plan
+    cdef double column_nanoseconds = ADDED_VALUE_NS * gemm.depth
+    cdef int threads = threads_for(job.context, column_nanoseconds * gemm.columns * products)
+    cdef Py_ssize_t across = round_up(divide_up(gemm.columns, MOST_ADDED), divide_up(threads, products))
+    cdef Py_ssize_t width = round_up(divide_up(gemm.columns, across), NARROW_ROW)
+    job.owner = &width
+    for_ranges(
+        job.context, combine_rows_range, &job, products * divide_up(gemm.columns, width),
+        column_nanoseconds * width,
+    )
+
+
 cdef void run_thin(GemmPlan* gemm, Context* context, GemmData data) noexcept nogil:
     cdef GemmJob job = GemmJob(gemm, context, data, NULL, NULL, NULL)
     cdef Py_ssize_t items = divide_up(gemm.rows, THIN_ROWS)
@@ -114,4 +157,7 @@ cdef void run_thin(GemmPlan* gemm, Context* context, GemmData data) noexcept nog
     cdef int axis
     for axis in range(gemm.batch_axes):
         items *= gemm.batch[axis].count
-    for_ranges(context, thin_range, &job, items, THIN_PRODUCT_NS + each)
+    if is_vector_by_rows(gemm):
+        run_vectors_by_rows(job, items)
+    else:
+        for_ranges(context, thin_range, &job, items, THIN_PRODUCT_NS + each)

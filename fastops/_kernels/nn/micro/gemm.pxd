@@ -33,3 +33,6 @@ cdef struct GemmKernels:
     void (*dots)(
         float* matrix, Py_ssize_t rows, Py_ssize_t depth, float* vector, float* out
     ) noexcept nogil
+    void (*combine_rows)(
+        float* matrix, Py_ssize_t step, Py_ssize_t depth, float* vector, float* out, Py_ssize_t columns
+    ) noexcept nogil

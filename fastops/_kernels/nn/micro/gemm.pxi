@@ -1,4 +1,4 @@
-"""The GEMM micro-kernel, which keeps a tile of MR x NR sums in registers; packing; and dot products."""
+"""The GEMM micro-kernel, which keeps a tile of MR x NR sums in registers; packing; and vector products."""
 
 from libc.math cimport INFINITY
 
@@ -11,6 +11,7 @@ from fastops._kernels.simd.vector cimport FLOATS, REGISTERS, Vec, splat, vfma, v
 cdef enum:
     MOST_VECTORS = 4  # 6 x 4 sums, 4 columns and a row's value fill 29 of 32 registers; 6 x 2 fill 15 of 16
     STREAMS = 4  # panels that a single row reads at once; on Zen 3 one gets 18 GB/s from memory, and four 26
+    ADDED_ROWS = 8  # at a time; each is a stream to the prefetcher
     DOT_ROWS = 4
     DOT_CHUNK = 256  # vectors summed before their total is put aside, which bounds the rounding error
     LONG_DOT = 64 * DOT_CHUNK  # vectors, beyond which the totals of such pieces are added in float64
@@ -306,6 +307,48 @@ cdef void dots(float* matrix, Py_ssize_t rows, Py_ssize_t depth, float* vector, 
         y += 1
 
 
+cdef inline void add_to_vector(
+    float* matrix, Py_ssize_t step, Vec[float]* weights, float* out, Py_ssize_t count, int rows, bint first
+) noexcept nogil:
+    cdef Vec[float] total = weights[0] * load(matrix, count)
+    cdef int r
+    for r in range(1, rows):
+        total = vfma(weights[r], load(matrix + r * step, count), total)
+    store(out, total + (splatf(0) if first else load(out, count)), count)
+
+
+cdef inline void add_some_rows(
+    float* matrix, Py_ssize_t step, float* vector, float* out, Py_ssize_t columns, int rows, bint first
+) noexcept nogil:
+    cdef Vec[float] weights[ADDED_ROWS]
+    cdef Py_ssize_t x = 0
+    cdef int r
+    for r in range(rows):
+        weights[r] = splat(vector[r])
+    while x + FLOATS <= columns:
+        add_to_vector(matrix + x, step, weights, out + x, FLOATS, rows, first)
+        x += FLOATS
+    if x < columns:
+        add_to_vector(matrix + x, step, weights, out + x, columns - x, rows, first)
+
+
+cdef void combine_rows(
+    float* matrix, Py_ssize_t step, Py_ssize_t depth, float* vector, float* out, Py_ssize_t columns
+) noexcept nogil:
+    """Set out = vector @ matrix, whose rows lie `step` apart. `depth` is not 0."""
+    cdef Py_ssize_t k = 0
+    while k < depth:
+        if k + ADDED_ROWS <= depth:
+            add_some_rows(matrix + k * step, step, vector + k, out, columns, ADDED_ROWS, k == 0)
+            k += ADDED_ROWS
+        elif k + 3 <= depth:
+            add_some_rows(matrix + k * step, step, vector + k, out, columns, 3, k == 0)
+            k += 3
+        else:
+            add_some_rows(matrix + k * step, step, vector + k, out, columns, 1, k == 0)
+            k += 1
+
+
 cdef GemmKernels gemm_table = GemmKernels(
-    FLOATS, <int> REGISTERS // 8 * FLOATS, multiply_sliver, pack_panels, dots
+    FLOATS, <int> REGISTERS // 8 * FLOATS, multiply_sliver, pack_panels, dots, combine_rows
 )
