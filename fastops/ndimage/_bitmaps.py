@@ -11,7 +11,7 @@ import numpy as np
 
 from fastops._arrays import Array, in_c_order, is_fortran
 from fastops._kernels.core.drivers import aligned_empty
-from fastops._kernels.morphology.drivers import BLOCK_WORDS, convert_bits
+from fastops._kernels.morphology.drivers import BLOCK_WORDS, convert_bits, transpose_bits
 from fastops._kernels.tensor.drivers import transpose
 
 Shape = tuple[int, ...]
@@ -34,11 +34,28 @@ def _transposed(pixels: Array, rows: int, target: Array | None = None) -> Array:
     return target
 
 
-def _as_bytes(array: Array) -> Array:
-    """Return a contiguous array of bytes that are 0 exactly where `array` is."""
+def _nonzero(array: Array) -> Array:
+    """Return bytes that are 0 exactly where `array` is."""
     if array.itemsize > 1 or array.dtype.kind not in "biu":
-        array = np.asarray(array != 0 if array.dtype.kind == "f" else array.astype(bool))
-    return in_c_order(array) if is_fortran(array) else np.ascontiguousarray(array)
+        return np.asarray(array != 0 if array.dtype.kind == "f" else array.astype(bool))
+    return array
+
+
+def as_bytes(array: Array) -> Array:
+    """Return a contiguous array of bytes that are 0 exactly where `array` is."""
+    pixels = _nonzero(array)
+    return in_c_order(pixels) if is_fortran(pixels) else np.ascontiguousarray(pixels)
+
+
+def pack_rows(array: Array, shape: Shape, words: Array, invert: bool = False) -> None:
+    """Set a bit for each nonzero pixel in the rows of `words`. `shape` is the array's, perhaps reshaped."""
+    pixels = _nonzero(array)
+    if is_fortran(pixels) and pixels.shape == shape and min(shape[0], shape[-1]) >= _SHORT_ROW:
+        columns = aligned_empty((*shape[:0:-1], -(-shape[0] // 64)), WORD)
+        convert_bits(pixels.T, columns, invert, True)
+        transpose_bits(columns.T.swapaxes(0, -1), words)
+    else:
+        convert_bits(as_bytes(pixels).reshape(shape), words, invert, True)
 
 
 class Grid:
@@ -83,10 +100,11 @@ class Grid:
         return bits
 
     def pack(self, array: Array, padding: bool = False, invert: bool = False) -> Array:
-        pixels, bits = _as_bytes(array), self.new(padding)
-        if self.transposed:
-            pixels = _transposed(pixels, self.rows)
-        convert_bits(pixels.reshape(self.shape), self._words(bits), invert, True)
+        bits, pixels = (
+            self.new(padding),
+            _transposed(as_bytes(array), self.rows) if self.transposed else array,
+        )
+        pack_rows(pixels, self.shape, self._words(bits), invert)
         return bits
 
     def unpack(self, bits: Array, output: Array, invert: bool = False) -> None:

@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 from fastops._arrays import Array, in_a_row, not_lazy, unmasked, writable_in_a_row
 from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.measure import drivers
-from fastops._kernels.morphology.drivers import convert_bits
 from fastops._refusals import RefusedAssertion, RefusedCall, RefusedSize, RefusedType, RefusedValue
 from fastops.ndimage._arguments import Output, as_input, as_integer
 from fastops.ndimage._binary import generate_binary_structure
-from fastops.ndimage._bitmaps import WORD, Shape, _as_bytes
+from fastops.ndimage._bitmaps import WORD, Shape, pack_rows
 from fastops.ndimage._periodic import Periodic, join_across_seams, periodic_axes
 
 _MOST_IN_INT32 = 2**31 - 3  # pixels; where SciPy's default output changes
@@ -94,7 +93,7 @@ def _label_rows(input: Array, structure: Array | None, target: Array) -> int:
     margin = sum(pitches) + 2
     bits = np.zeros(margin + shape[0] * pitches[0] + 1, WORD)
     words = bits[margin:-1].reshape(-1, *padded)[tuple(map(slice, shape[:-1]))]
-    convert_bits(_as_bytes(input).reshape(shape), words[..., : -(-shape[-1] // 64)], False, True)
+    pack_rows(input, shape, words[..., : -(-shape[-1] // 64)])
     return drivers.label(bits, words, links, long_runs, target.reshape(shape))
 
 
@@ -220,9 +219,8 @@ def find_objects(input: ArrayLike, max_label: int = 0) -> list[tuple[slice, ...]
     if labels.ndim == 0:
         if 1 <= int(labels) <= most:
             found[int(labels) - 1] = ()
-    elif labels.size and labels.flags.fnc:
-        drivers.find_boxes(in_a_row(labels.T), min(most, _largest_label(labels.dtype)), found)
-        return [box and box[::-1] for box in found]
     elif labels.size:
-        drivers.find_boxes(in_a_row(labels), min(most, _largest_label(labels.dtype)), found)
+        turned = labels.flags.fnc
+        rows = in_a_row(labels.T if turned else labels)
+        drivers.find_boxes(rows, min(most, _largest_label(labels.dtype)), found, turned)
     return found

@@ -11,7 +11,7 @@ from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.morphology.drivers import LONGEST_EDT_AXIS, distance_transform
 from fastops._refusals import RefusedCall, RefusedValue, refusal_like
 from fastops.ndimage._arguments import per_axis
-from fastops.ndimage._bitmaps import _as_bytes
+from fastops.ndimage._bitmaps import as_bytes
 
 _INT32 = np.dtype(np.int32)
 _EXACT_EXTENT = 2**17  # SciPy's distance transform multiplies three lengths, and 3 * 17 bits fit in float64
@@ -100,7 +100,7 @@ def distance_transform_edt(
         raise RefusedValue(f"input has an axis of {max(shape)} elements, but the most is {LONGEST_EDT_AXIS}")
     distances = _given(distances, "distances", return_distances, shape, FLOAT64)
     indices = _given(indices, "indices", return_indices, stacked, _INT32)
-    spacings, pixels = as_spacings(sampling, array.ndim), _as_bytes(array).reshape(shape)
+    spacings, pixels = as_spacings(sampling, array.ndim), as_bytes(array).reshape(shape)
     found = _target(distances, shape, FLOAT64, pixels)
     nearest = _target(indices, stacked, _INT32, pixels, found) if return_indices else None
     if array.size:

@@ -66,6 +66,19 @@ def test_fortran_order_changes_no_result(tier):
         np.testing.assert_equal(function(np.asfortranarray(array)), function(array))
 
 
+@pytest.mark.parametrize("shape", [(64, 64), (33, 129), (200, 70), (65, 3, 127), (40, 2, 1, 3, 32)])
+def test_masks_in_fortran_order_are_transposed_as_bits(tier, shape):
+    pixels, allowed = levels(shape) > 20, levels(shape, seed=1) > 90
+    for function, given in (ndimage.binary_erosion, pixels), (ndimage.binary_dilation, ~pixels * 2.5):
+        for border in 0, 1:
+            found = function(np.asfortranarray(given), None, 2, np.asfortranarray(allowed), None, border)
+            assert found.flags.c_contiguous
+            assert_array_equal(found, function(given, None, 2, allowed, None, border))
+    labels, count = ndimage.label(np.asfortranarray(allowed))
+    np.testing.assert_equal((labels, count), ndimage.label(allowed))
+    assert ndimage.find_objects(np.asfortranarray(labels[None])) == ndimage.find_objects(labels[None])
+
+
 @pytest.mark.parametrize("dtype", ["u1", "i4", "f4", "f8"])
 @pytest.mark.parametrize("shape", [(23, 23), (90, 1601)])
 @pytest.mark.filterwarnings("ignore:invalid value")  # some labels have no pixels

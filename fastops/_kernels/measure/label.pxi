@@ -357,7 +357,7 @@ cdef void run_bounding_boxes(
             boxes[i] = max(boxes[i], other[i])
 
 
-cdef list_boxes(BoundingBoxesPlan* plan, Py_ssize_t* boxes, int ndim, list found):
+cdef list_boxes(BoundingBoxesPlan* plan, Py_ssize_t* boxes, int ndim, list found, bint turned):
     """Put a tuple of `ndim` slices in `found` for each box that is not empty."""
     cdef tuple rest = (slice(0, 1),) * (ndim - plan.ndim)
     cdef Py_ssize_t index, k
@@ -365,15 +365,19 @@ cdef list_boxes(BoundingBoxesPlan* plan, Py_ssize_t* boxes, int ndim, list found
     for index in range(plan.most):
         box = boxes + index * 2 * plan.ndim
         if box[1]:
-            found[index] = tuple(
-                [slice(PY_SSIZE_T_MAX - box[2 * k], box[2 * k + 1]) for k in range(plan.ndim)]
-            ) + rest
+            slices = [slice(PY_SSIZE_T_MAX - box[2 * k], box[2 * k + 1]) for k in range(plan.ndim)]
+            if turned:
+                slices.reverse()
+            found[index] = rest + tuple(slices) if turned else tuple(slices) + rest
         if index % 4096 == 0:
             PyErr_CheckSignals()
 
 
-def find_boxes(cnp.ndarray labels not None, Py_ssize_t most, list found not None):
-    """Put the slices around each label from 1 to `most` in `found`. The labels are read without a sign."""
+def find_boxes(cnp.ndarray labels not None, Py_ssize_t most, list found not None, bint turned=False):
+    """Put the slices around each label from 1 to `most` in `found`, in reverse order if they are `turned`.
+
+    The labels are read without a sign.
+    """
     cdef Context context
     cdef View view
     cdef BoundingBoxesPlan plan
@@ -392,7 +396,7 @@ def find_boxes(cnp.ndarray labels not None, Py_ssize_t most, list found not None
     try:
         check(&context)
         collecting = PyGC_Disable()  # the collector would search the new slices for cycles again and again
-        list_boxes(&plan, boxes, view.ndim, found)
+        list_boxes(&plan, boxes, view.ndim, found, turned)
     finally:
         if collecting:
             PyGC_Enable()

@@ -6,6 +6,7 @@ rank_network       selection networks, for small footprints
 rank_sliding       a window that slides over a sorted block, or over column histograms
 window_statistics  sums, variances and ranks over footprints, which can leave out NaN
 binary_morphology  packs booleans into bits, unites shifted copies of them, and floods
+transpose_bits     turns the bits of a mask in Fortran's order into rows
 edt                the exact Euclidean distance transform
 edt_blocks         its passes on one block of a larger array, and what they carry to the next block
 
