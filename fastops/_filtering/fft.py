@@ -1,7 +1,7 @@
 """Convolves with large kernels by FFT over tiles, and says when that beats direct sums.
 
-Images are (H, W), (H, W, C) or (N, H, W, C). The choice depends on shapes, weights and the tier, never on the
-pixels or the thread count.
+Images are (H, W), (H, W, C) or (N, H, W, C). The choice depends on shapes, weights and the tier, and where it
+is close on a sample of the pixels, but never on the thread count.
 """
 
 import math
@@ -29,6 +29,9 @@ _GAINS = (1e-100, 1e100)  # the range of the sum of |weight| that the driver tak
 # Nanoseconds on a Zen 3: to plan an FFT, and to add one weight times a vector in a dense kernel.
 _PLAN_NS, _TAP_NS = 12e3, 0.19
 _CHECKED_COST = 1.15  # of an FFT whose outputs are checked, beside one whose are not
+_REPAIR_COSTS = {_TOLERANCES[4]: 3.0, _TOLERANCES[8]: 4.0}  # of a tile that fails its check, likewise
+_SAMPLES = (3, 24, 24)  # the most images, rows and columns in a sample
+_TILES_PER_DIM_PIXEL = 5  # an estimate: the share of tiles that fail, over the share of pixels that are dim
 _LONGEST_FLOAT32_SUM = (64, 8192)  # the width and the weights beyond which direct sums are in float64
 
 
@@ -38,6 +41,8 @@ class FFTMethod(NamedTuple):
     in_float64: bool
     tolerance: float  # as a share of the sum of |weight * value|; 0 if no output needs a check
     nanoseconds: float
+    dim: float = 0.0  # outputs fail their check where pixels are below this share of the usual ones
+    speedup: float = math.inf  # over direct sums, if no output fails
 
 
 def _sides(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -50,10 +55,10 @@ def _as_batch(images: Array) -> Array:
 
 @lru_cache(maxsize=256)
 def _estimate(
-    _tier: str, in_float64: bool, kernel: tuple[int, ...], shape: tuple[int, ...]
+    _tier: str, in_float64: bool, kernel: tuple[int, ...], shape: tuple[int, ...], tolerance: float = 0
 ) -> tuple[float, int]:
     sides = _sides(shape)
-    return drivers.fft_nanoseconds(in_float64, kernel, sides, math.prod(shape) / math.prod(sides))
+    return drivers.fft_nanoseconds(in_float64, kernel, sides, math.prod(shape) / math.prod(sides), tolerance)
 
 
 def largest_level(result: np.dtype[Any], cval: float) -> float | None:
@@ -72,8 +77,11 @@ def fft_method(
     if not (math.prod(shape) and _GAINS[0] < gain < _GAINS[1]):
         return None
     if level is None:
-        nanoseconds, _ = _estimate(active_tier(), True, kernel.shape, shape)
-        return FFTMethod(True, _TOLERANCES[result.itemsize], _PLAN_NS + _CHECKED_COST * nanoseconds)
+        tolerance = _TOLERANCES[result.itemsize]
+        nanoseconds, area = _estimate(active_tier(), True, kernel.shape, shape, tolerance)
+        error = _ROUNDOFFS * 2.0**-53 * math.sqrt(area) * norm
+        dim = error / tolerance / (gain if result.itemsize == 4 else max(abs(kernel.sum()), error))
+        return FFTMethod(True, tolerance, _PLAN_NS + _CHECKED_COST * nanoseconds, dim)
     for in_float64, roundoff in ((False, 2.0**-24), (True, 2.0**-53)):
         nanoseconds, area = _estimate(active_tier(), in_float64, kernel.shape, shape)
         accurate = _ROUNDOFFS * roundoff * level * math.sqrt(area) * norm <= _LEVELS_OFF
@@ -87,20 +95,42 @@ def direct_nanoseconds(size: int, taps: float, in_float64: bool) -> float:
     return _TAP_NS * taps * size / max(1, drivers.vector_lanes() >> in_float64)
 
 
+def _dense_nanoseconds(shape: tuple[int, ...], result: np.dtype[Any], kernel: NDArray[np.float64]) -> float:
+    taps, _, _ = drivers.survey_kernel(in_a_row(kernel))
+    is_dense = taps == kernel.size and len(kernel) > 2
+    is_long = (is_dense and kernel.shape[1] > _LONGEST_FLOAT32_SUM[0]) or taps > _LONGEST_FLOAT32_SUM[1]
+    return direct_nanoseconds(
+        math.prod(shape), taps * (1 if is_dense else 2), result.itemsize == 8 or is_long
+    )
+
+
+def faster_than(direct: float, method: FFTMethod | None) -> FFTMethod | None:
+    """Return the method with its speedup over direct sums of so many nanoseconds; None if it is slower."""
+    if method is None or method.nanoseconds >= direct:
+        return None
+    return method._replace(speedup=direct / method.nanoseconds)
+
+
 def faster_fft(
     shape: tuple[int, ...], result: np.dtype[Any], kernel: NDArray[np.float64], cval: float
 ) -> FFTMethod | None:
     """Return the FFT for a convolution with a result of this shape; None if direct sums are better."""
-    if kernel.size < LEAST_TAPS:
+    if kernel.size < LEAST_TAPS or (direct := _dense_nanoseconds(shape, result, kernel)) <= _PLAN_NS:
         return None
-    taps, _, _ = drivers.survey_kernel(in_a_row(kernel))
-    is_dense = taps == kernel.size and len(kernel) > 2
-    is_long = (is_dense and kernel.shape[1] > _LONGEST_FLOAT32_SUM[0]) or taps > _LONGEST_FLOAT32_SUM[1]
-    direct = direct_nanoseconds(
-        math.prod(shape), taps * (1 if is_dense else 2), result.itemsize == 8 or is_long
-    )
-    method = fft_method(shape, result, kernel, largest_level(result, cval)) if direct > _PLAN_NS else None
-    return method if method and method.nanoseconds < direct else None
+    return faster_than(direct, fft_method(shape, result, kernel, largest_level(result, cval)))
+
+
+def keeps_lead(method: FFTMethod, source: Array) -> bool:
+    """Whether the FFT is still the faster after the repairs that a sample of the pixels foretells."""
+    cost = _REPAIR_COSTS.get(method.tolerance, 1.0)
+    if method.speedup >= cost:
+        return True
+    batch = _as_batch(source)
+    steps = [-(-length // most) for length, most in zip(batch.shape, _SAMPLES, strict=False)]
+    sizes = np.abs(batch[tuple(slice(step // 2, None, step) for step in steps)], dtype=np.float64)
+    with np.errstate(all="ignore"):  # beside a NaN or a huge value, all count as dim
+        dim = 1 - np.count_nonzero(sizes > method.dim * sizes.sum() / sizes.size) / sizes.size
+    return bool(method.speedup > 1 + (cost - 1) * _TILES_PER_DIM_PIXEL * dim)
 
 
 @fusable

@@ -26,8 +26,9 @@ def clahe(
 ) -> Array:
     """Equalize each channel's histogram in a grid of tiles, with a limit on the gain in contrast.
 
-    Each pixel blends the results of the four nearest tiles. The arguments and results are OpenCV's. The image
-    is uint8, uint16 or int16, and each level has its own bin.
+    Each pixel blends the results of the four nearest tiles. The arguments and results are OpenCV's. Each
+    level of an integer image has its own bin. Floats must lie between 0 and 1, and count as the nearest of
+    256 levels.
 
     Parameters
     ----------
@@ -45,18 +46,25 @@ def clahe(
     array([[ 64, 128, 191, 255]], dtype=uint8)
     """
     source, limit = as_images(image), real_number(clip_limit, "clip_limit")
-    if source.dtype.kind == "f":
-        raise TypeError(
-            f"image has dtype {source.dtype}, but clahe counts the levels of uint8, uint16 or int16; "
-            "convert values from 0 to 1 with (image * 255).round().astype(np.uint8)"
-        )
     if not limit >= 0:
         raise ValueError(f"clip_limit must be 0 or more, not {clip_limit}")
     across, down = _as_grid(grid, *as_batch(source).shape[1:3])
     if source.dtype.kind == "i":
         out = out if out is None else check_out(out, source.shape, source.dtype)
         return deliver(flipped_sign(clahe(flipped_sign(source), clip_limit=limit, grid=(across, down))), out)
-    target = output_for(out, source.shape, np.dtype(source.dtype.char), source)
-    if target.size:
-        drivers.equalize_tiles(as_batch(source), as_batch(target), down, across, limit)
+    if source.dtype.char == "e":
+        out = out if out is None else check_out(out, source.shape, source.dtype)
+        wide = clahe(source.astype(np.float32), clip_limit=limit, grid=(across, down))
+        return deliver(wide.astype(np.float16), out)
+    if out is not None:
+        check_out(out, source.shape, np.dtype(source.dtype.char))
+    # Floats may yet be refused, and `out` must then be as it was.
+    target = output_for(
+        None if source.dtype.kind == "f" else out, source.shape, np.dtype(source.dtype.char), source
+    )
+    if target.size and not drivers.equalize_tiles(as_batch(source), as_batch(target), down, across, limit):
+        raise ValueError(
+            f"image has values from {source.min()} to {source.max()}, but floats must lie between 0 and 1; "
+            "normalize or clip it first"
+        )
     return deliver(target, out)

@@ -16,7 +16,9 @@ from fastops._filtering.fft import (
     FFTMethod,
     direct_nanoseconds,
     faster_fft,
+    faster_than,
     fft_method,
+    keeps_lead,
     largest_level,
     run_fft,
 )
@@ -101,6 +103,23 @@ def _centred(kernel: Array) -> tuple[int, int]:
     return (kernel.shape[0] - 1) // 2, (kernel.shape[1] - 1) // 2
 
 
+def _convolve_directly(source: Array, target: Array, weights: Array, mode: int, cval: float) -> None:
+    skipped = 1 - row_axis(source.ndim)  # a single image has no axis for the batch
+    flipped = weights[::-1, ::-1].copy().reshape((1, *weights.shape, 1)[skipped:][: source.ndim])
+    origins = (0, *flipped_origins(*weights.shape), 0)[skipped:]
+    run_dense(source, target, flipped, origins, mode, cval, rounds=True)
+
+
+@fusable
+def _convolve_by_fft(
+    source: Array, target: Array, weights: Array, mode: int, cval: float, method: FFTMethod
+) -> None:
+    if keeps_lead(method, source):
+        run_fft(source, target, weights, _centred(weights), mode, cval, method)
+    else:
+        _convolve_directly(source, target, weights, mode, cval)
+
+
 def convolve(
     image: ArrayLike,
     kernel: ArrayLike,
@@ -128,14 +147,9 @@ def convolve(
     target = filter_output(source, dtype, out)
     weights = weights.astype(np.float64, copy=False)
     if method := faster_fft(source.shape, target.dtype, weights, cval):
-        run_fft(source, target, weights, _centred(weights), code, cval, method)
-        return target
-    skipped = 1 - row_axis(source.ndim)  # a single image has no axis for the batch
-    flipped = weights[::-1, ::-1].copy()
-    flipped = flipped.reshape((1, *weights.shape, 1)[skipped:][: source.ndim])
-    run_dense(
-        source, target, flipped, (0, *flipped_origins(*weights.shape), 0)[skipped:], code, cval, rounds=True
-    )
+        _convolve_by_fft(source, target, weights, code, cval, method)
+    else:
+        _convolve_directly(source, target, weights, code, cval)
     return target
 
 
@@ -159,13 +173,15 @@ def _fft_steps(source: Array, target: Array, sigma: Any, passes: list[AxisPass],
         kernel = bell[:, None] if one[0] == row_axis(source.ndim) else bell[None]
         method = fft_method(source.shape, target.dtype, kernel, level)
         direct = direct_nanoseconds(source.size, _GAUSSIAN_TAP_COST * bell.size, target.itemsize == 8)
-        steps.append((one, kernel, method if method and method.nanoseconds < direct else None))
+        steps.append((one, kernel, faster_than(direct, method)))
     return steps if any(method for _, _, method in steps) else []
 
 
 @fusable
 def _blur_by_fft(source: Array, target: Array, steps: list[_Step], cval: float) -> None:
-    if overlap(source, target):  # work in place is meant to save memory, and an FFT needs an array between
+    steps = [(one, kernel, fft if fft and keeps_lead(fft, source) else None) for one, kernel, fft in steps]
+    # Work in place is meant to save memory, and an FFT needs an array between.
+    if overlap(source, target) or not any(method for _, _, method in steps):
         _blur(source, target, [one for one, _, _ in steps], cval)
         return
     between = FLOAT64 if max(source.itemsize, target.itemsize) == 8 else FLOAT32

@@ -47,6 +47,26 @@ def test_clahe(tier, seed):
     np.testing.assert_allclose(image.clahe(pixels, clip_limit=limit, grid=grid), exact, rtol=0, atol=0.52)
 
 
+@pytest.mark.parametrize("dtype", ["f2", "f4", ">f8"])
+def test_clahe_takes_floats_as_256_levels(tier, dtype):
+    for shape in (1, 1), (33, 65), (20, 131, 3):
+        levels = noise(shape, "u1") // 3 * 3
+        result = image.clahe((levels / 255).astype(dtype), grid=(5, 2))
+        assert result.dtype.char == np.dtype(dtype).char
+        assert 0 <= result.min() <= result.max() <= 1
+        exact = adaptive_equalization(levels, grid=(5, 2)) / 255
+        np.testing.assert_allclose(result, exact, rtol=0, atol=3e-4 if dtype == "f2" else 1e-5)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -0.01, 1.01, 1e300])
+def test_clahe_refuses_other_floats_and_writes_nothing(tier, value):
+    pixels, out = np.full((2, 30, 70, 1), 0.5), np.zeros((2, 30, 70, 1))
+    pixels[1, -1, -1] = value
+    with pytest.raises(ValueError, match="floats must lie between 0 and 1"):
+        image.clahe(pixels, out=out)
+    assert not out.any()
+
+
 def test_clahe_shifts_int16_to_uint16():
     pixels = noise((40, 50), "i2")
     exact = adaptive_equalization((pixels.astype(int) + 32768).astype("u2"), grid=(2, 2)) - 32768
@@ -160,7 +180,7 @@ def test_in_place():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda a: image.clahe(a / 255), "image has dtype float64"),
+        (lambda a: image.clahe(a + 2.0), "floats must lie between 0 and 1"),
         (lambda a: image.clahe(a, clip_limit=np.nan), "clip_limit must be 0 or more"),
         (lambda a: image.clahe(a, grid=8), "grid must be a sequence"),
         (lambda a: image.clahe(a, grid=(8, 0)), r"grid\[1\] is 0"),

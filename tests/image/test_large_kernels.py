@@ -154,6 +154,19 @@ def test_wide_gaussians(tier, always_fft, dtype, sigma):
     )
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_close_choice_looks_at_the_pixels(monkeypatch, dtype):
+    bright, kernel = noise((60, 70), "u1").astype(dtype) + 300, weights("positive")
+    close = fft.fft_method(bright.shape, bright.dtype, kernel, None)._replace(speedup=1.5)
+    monkeypatch.setattr("fastops.image._filters.faster_fft", lambda *_: close)
+    assert fft.keeps_lead(close, bright)
+    for kind in "zeros", "stars", "nan", "no data":
+        pixels = trouble(kind, dtype)
+        assert not fft.keeps_lead(close, pixels)
+        assert fft.keeps_lead(close._replace(speedup=9), pixels)
+        check(image.convolve(pixels, kernel), pixels, kernel)
+
+
 def test_fused_functions_give_the_same_bits():
     def program(pixels):
         blurred = image.gaussian_blur(image.convolve(pixels * 2, weights("disc", 25)), 30) + 1

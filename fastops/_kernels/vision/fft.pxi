@@ -23,6 +23,9 @@ cdef double FFT_MOVES_NS = 4.0  # to load, transpose, multiply and store it
 cdef double FFT_SPILL_NS = 1.5  # more for each cache that a tile and its spectrum, or a line, do not fit
 cdef double FFT_ROW_NS = 60.0
 
+cdef double TIGHT_TOLERANCE = 1e-9  # below it, the dark areas of a photograph need repairs
+cdef double REPAIRS_PER_EXCESS = 0.15  # an estimate of their cost, for each kernel's side in the tile's
+
 cdef enum:
     MOST_SIZES = 16  # that are tried along an axis
 
@@ -72,11 +75,14 @@ cdef Py_ssize_t size_from(Py_ssize_t least, Py_ssize_t unit) noexcept nogil:
 
 cdef double plan_tile(
     TileFFT* fft, FFTKernels* kernels, bint in_float64, Py_ssize_t kernel_height, Py_ssize_t kernel_width,
-    Py_ssize_t rows, Py_ssize_t columns, double planes,
+    Py_ssize_t rows, Py_ssize_t columns, double planes, double tolerance,
 ) noexcept nogil:
-    """Choose the tile that makes planes of so many outputs soonest, and return the nanoseconds for all."""
+    """Choose the tile that makes planes of so many outputs soonest, and return the nanoseconds for all.
+
+    The error grows with the tile's norm. So under a tight `tolerance`, large tiles need more repairs.
+    """
     cdef Py_ssize_t height = kernel_height - 1, width, best_height = 0, best_width = 0, down, across, _, __
-    cdef double best = INFINITY, total
+    cdef double best = INFINITY, nanoseconds = 0, total, excess, expected
     fft.kernels, fft.in_float64, fft.lanes = kernels, in_float64, kernels.lanes[in_float64]
     fft.size, fft.kernel_height, fft.kernel_width = 8 if in_float64 else 4, kernel_height, kernel_width
     for _ in range(<int> MOST_SIZES):
@@ -87,14 +93,17 @@ cdef double plan_tile(
             across = divide_up(columns, width - kernel_width + 1)
             size_tile(fft, height, width)
             total = (planes * down * across + 0.6) * fft.nanoseconds  # the kernel is transformed one way
-            if total < best:
-                best, best_height, best_width = total, height, width
+            excess = <double> (height if kernel_height > 1 else 1) * (width if kernel_width > 1 else 1)
+            excess = sqrt(excess / kernel_height / kernel_width) if 0 < tolerance < TIGHT_TOLERANCE else 0
+            expected = total * (1 + REPAIRS_PER_EXCESS * excess)
+            if expected < best:
+                best, nanoseconds, best_height, best_width = expected, total, height, width
             if across == 1:
                 break
         if down == 1:
             break
     size_tile(fft, best_height, best_width)
-    return best
+    return nanoseconds
 
 
 cdef inline double tile_bytes(TileFFT* fft) noexcept nogil:

@@ -143,7 +143,10 @@ def convolve_by_fft(
         raise ValueError("the mode is out of range, or float32 was given a tolerance")
     reading.cval = cval
     open_context(&context)
-    plan_tiling(&plan.tiling, &context, vision_kernels(), in_float64, height, width, above, left, <Mode> mode)
+    plan_tiling(
+        &plan.tiling, &context, vision_kernels(), in_float64, height, width, above, left, <Mode> mode,
+        tolerance,
+    )
     cdef char* workspace = reserve(&context, lay_out_convolve(&plan, measuring()))
     if workspace != NULL:
         with nogil:

@@ -12,7 +12,7 @@ but if they are many, further FFTs are cheaper:
 
 from libc.float cimport DBL_MAX
 from libc.math cimport NAN, fabs, frexp, ldexp, sqrt
-from libc.string cimport memchr, memcpy, memset
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 from fastops._kernels.core.drivers cimport keep_going
 from fastops._kernels.core.workspace cimport Workspace, carve
@@ -28,12 +28,12 @@ cdef enum:
     MOST_REPAIR_ROUNDS = 6
 
 cdef double CAP_STEP = 2.0 ** -12  # a round keeps the pixels up to this share of the last one's largest
-cdef double SPLIT_BELOW = 1e-9  # the tolerances that splitting is for
 cdef double PIXEL_QUANTUM = 2.0 ** -14  # of pixels that are scaled to 1 at most
 # Times the kernel's norm and the root of the tile's area, this is the weights' quantum. The coarse parts then
 # err by less than a quarter of the two quanta's product even at 256 roundoffs, which is the worst case.
 cdef double WEIGHT_QUANTUM = 2.0 ** -28
 cdef double SPLIT_GAIN = 2.0 ** -11  # about the least by which splitting shrinks the error
+cdef double STEP_FFTS = 1.5, SPLIT_FFTS = 3.5  # estimates of what a further step costs, and a split
 cdef double TAP_NS = 1.2  # for DIRECT_VECTORS vectors, on a Zen 3
 
 
@@ -47,7 +47,7 @@ cdef void lay_out_repairs(ConvolvePlan* plan, Workspace* workspace, ConvolveWork
     worker.tap_count = -1
     for part in range(<int> PARTS):
         worker.norms[part] = -1
-        if part == MAGNITUDE or part == SUPPORT or plan.tolerance < SPLIT_BELOW and part in (COARSE, FINE):
+        if part in (MAGNITUDE, SUPPORT) or plan.tolerance < TIGHT_TOLERANCE and part in (COARSE, FINE):
             worker.spectra[part] = carve(workspace, tile_bytes(fft))
 
 
@@ -99,58 +99,93 @@ cdef enum Update:  # what a convolved tile does to a pending output
     ADD  # it is a further part
 
 
+cdef inline Py_ssize_t next_pending(char* states, Py_ssize_t x, Py_ssize_t columns) noexcept nogil:
+    """Return the first pending column from `x` on, or else `columns`."""
+    cdef char* found = <char*> memchr(states + x, PENDING, columns - x) if x < columns else <char*> NULL
+    return columns if found == NULL else found - states
+
+
+cdef inline Py_ssize_t end_of_run(char* states, Py_ssize_t x, Py_ssize_t columns) noexcept nogil:
+    """Return the first column after `x` that has another state, or else `columns`."""
+    while x + 9 <= columns and memcmp(states + x, states + x + 1, 8) == 0:
+        x += 8
+    while x + 1 < columns and states[x + 1] == states[x]:
+        x += 1
+    return min(x + 1, columns)
+
+
+cdef inline void update_run(
+    ConvolveWorker* worker, Update how, double* row, Py_ssize_t at, Py_ssize_t count, double unit,
+    double amount,
+) noexcept nogil:
+    """Update `count` neighbouring outputs from `at` on."""
+    cdef double* results = worker.results + at
+    cdef double* sizes = worker.sizes + at
+    cdef double rounder = 1.5 * 2.0 ** 52 * amount
+    cdef Py_ssize_t x
+    if how == ASSIGN:
+        for x in range(count):
+            results[x], sizes[x] = row[x] * unit, fabs(row[x]) - amount
+    elif how == BOUND:
+        for x in range(count):
+            sizes[x] = row[x] - amount
+    elif how == ROUND:
+        for x in range(count):
+            results[x] = ((row[x] + rounder) - rounder) * unit
+    elif how == ADD:
+        for x in range(count):
+            results[x] += row[x] * unit
+    else:
+        for x in range(count):
+            if row[x] > 0.5:
+                results[x] = NAN
+                worker.states[at + x] = SETTLED if row[x] > worker.tap_count + 0.5 else DIRECT
+
+
 cdef void update_pending(
     ConvolvePlan* plan, ConvolveWorker* worker, Update how, double unit, double amount
 ) noexcept nogil:
     """Take the tile's values, which count in `unit`s. `amount` is their error, or for ROUND their quantum."""
     cdef TileFFT* fft = &plan.tiling.fft
-    cdef Py_ssize_t columns = worker.at.columns, x, y
-    cdef double rounder = 1.5 * 2.0 ** 52 * amount
+    cdef Py_ssize_t columns = worker.at.columns, end, x, y
     cdef double* row
-    cdef double* results
-    cdef double* sizes
     cdef char* states
     for y in range(worker.at.rows):
         states = worker.states + y * fft.width
-        if memchr(states, PENDING, columns) == NULL:
-            continue
-        results, sizes = worker.results + y * fft.width, worker.sizes + y * fft.width
-        row = <double*> take_row(fft, worker.at.tile, y, worker.at.row)
-        for x in range(columns):
-            if states[x] != PENDING:
-                continue
-            if how == ASSIGN:
-                results[x], sizes[x] = row[x] * unit, fabs(row[x]) - amount
-            elif how == BOUND:
-                sizes[x] = row[x] - amount
-            elif how == ROUND:
-                results[x] = ((row[x] + rounder) - rounder) * unit
-            elif how == ADD:
-                results[x] += row[x] * unit
-            elif row[x] > 0.5:
-                results[x], states[x] = NAN, SETTLED if row[x] > worker.tap_count + 0.5 else DIRECT
+        x = next_pending(states, 0, columns)
+        row = <double*> take_row(fft, worker.at.tile, y, worker.at.row) if x < columns else <double*> NULL
+        while x < columns:
+            end = end_of_run(states, x, columns)
+            update_run(worker, how, row + x, y * fft.width + x, end - x, unit, amount)
+            x = next_pending(states, end, columns)
 
 
-cdef bint settle(ConvolvePlan* plan, ConvolveWorker* worker, double error, bint commits) noexcept nogil:
-    """Settle the outputs that can bear an error, and return whether the rest are worth another FFT.
+cdef double settle(ConvolvePlan* plan, ConvolveWorker* worker, double error, bint commits) noexcept nogil:
+    """Settle the outputs that can bear an error, and return the cost in FFTs of summing the rest directly.
 
-    Unless it `commits`, it only returns whether those that could bear it are worth three.
+    Unless it `commits`, it only returns that cost for those that could bear it.
     """
     cdef TileFFT* fft = &plan.tiling.fft
-    cdef Py_ssize_t block = <int> DIRECT_VECTORS * fft.lanes, blocks = 0, counted, x, y
+    cdef Py_ssize_t block = <int> DIRECT_VECTORS * fft.lanes, columns = worker.at.columns, blocks = 0
+    cdef Py_ssize_t end, x, y, i
     cdef double least = error / plan.tolerance
     cdef double* sizes
     cdef char* states
     for y in range(worker.at.rows):
-        states, sizes, counted = worker.states + y * fft.width, worker.sizes + y * fft.width, 0
-        for x in range(worker.at.columns if memchr(states, PENDING, worker.at.columns) else 0):
-            if states[x] != PENDING:
-                continue
-            if commits and sizes[x] >= least:
-                states[x] = SETTLED
-            elif x >= counted and (commits or sizes[x] >= least):
-                blocks, counted = blocks + 1, x + block
-    return TAP_NS * blocks * worker.tap_count > (1.5 if commits else 4.5) * fft.nanoseconds
+        states, sizes = worker.states + y * fft.width, worker.sizes + y * fft.width
+        x = next_pending(states, 0, columns) if commits else columns
+        while x < columns:
+            end = end_of_run(states, x, columns)
+            for i in range(x, end):
+                states[i] = SETTLED if sizes[i] >= least else PENDING
+            x = next_pending(states, end, columns)
+        x = next_pending(states, 0, columns)
+        while x < columns:
+            if states[x] == PENDING and (commits or sizes[x] >= least):
+                blocks, x = blocks + 1, next_pending(states, x + block, columns)
+            else:
+                x += 1
+    return TAP_NS * blocks * worker.tap_count / fft.nanoseconds
 
 
 cdef bint repair_round(
@@ -165,14 +200,15 @@ cdef bint repair_round(
     if error == 0:
         error = convolve_parts(plan, worker, how, WHOLE, WHOLE)
     update_pending(plan, worker, ASSIGN, unit, error)
-    if not settle(plan, worker, error, True):
-        return False
-    if not worker.one_sign or found.lowest < 0 < found.highest:
+    cdef double rest = settle(plan, worker, error, True)
+    if rest > STEP_FFTS and (not worker.one_sign or found.lowest < 0 < found.highest):
         update_pending(plan, worker, BOUND, unit, convolve_parts(plan, worker, how, MAGNITUDE, MAGNITUDE))
-        if not settle(plan, worker, error, True):
-            return False
-    if plan.tolerance >= SPLIT_BELOW or not settle(plan, worker, SPLIT_GAIN * error, False):
-        return True
+        rest = settle(plan, worker, error, True)
+    if rest <= STEP_FFTS or plan.tolerance >= TIGHT_TOLERANCE:
+        return rest > STEP_FFTS
+    cdef double near = settle(plan, worker, SPLIT_GAIN * error, False)
+    if near <= SPLIT_FFTS:  # a lower cap is for the outputs that even splitting would not settle
+        return rest - near > STEP_FFTS
     how.quantum = PIXEL_QUANTUM * power_above(max(found.highest, -found.lowest) * how.scale)
     convolve_parts(plan, worker, how, COARSE, COARSE)
     update_pending(plan, worker, ROUND, unit, how.quantum * weight_quantum(plan))
@@ -180,7 +216,7 @@ cdef bint repair_round(
     update_pending(plan, worker, ADD, unit, 0)
     error += convolve_parts(plan, worker, how, FINE, WHOLE)
     update_pending(plan, worker, ADD, unit, 0)
-    return settle(plan, worker, error, True)
+    return settle(plan, worker, error, True) > STEP_FFTS
 
 
 cdef void finish_repairs(
@@ -188,15 +224,16 @@ cdef void finish_repairs(
 ) noexcept nogil:
     """Sum the remaining outputs directly, or clear the pending ones if they see `only_zeros`. Store all."""
     cdef Tiling* tiling = &plan.tiling
-    cdef Py_ssize_t width = tiling.fft.width, columns = worker.at.columns, x, y
+    cdef Py_ssize_t width = tiling.fft.width, columns = worker.at.columns, end, x, y
     cdef double* results
     cdef char* states
     for y in range(worker.at.rows):
         states, results, x = worker.states + y * width, worker.results + y * width, 0
         while x < columns:
             if states[x] == SETTLED or only_zeros and states[x] == PENDING:
-                results[x] = results[x] if states[x] == SETTLED else 0
-                x += 1
+                end = end_of_run(states, x, columns)
+                memset(results + x, 0, 0 if states[x] == SETTLED else (end - x) * sizeof(double))
+                x = end
                 continue
             if not keep_going(tiling.context, worker.at.number):
                 return

@@ -42,13 +42,13 @@ cdef struct TileWorker:  # one thread's memory, and the tile that it is at
 
 cdef void plan_tiling(
     Tiling* tiling, Context* context, VisionKernels* kernels, bint in_float64, Py_ssize_t height,
-    Py_ssize_t width, Py_ssize_t above, Py_ssize_t left, Mode mode,
+    Py_ssize_t width, Py_ssize_t above, Py_ssize_t left, Mode mode, double tolerance,
 ) noexcept nogil:
     """Plan the tiles for a kernel of this size, between a source and a target that are already viewed."""
     cdef Planes* target = &tiling.target
     cdef double nanoseconds = plan_tile(
         &tiling.fft, kernels.fft, in_float64, height, width, target.height, target.width,
-        <double> target.images * tiling.source.channels,
+        <double> target.images * tiling.source.channels, tolerance,
     )
     tiling.context, tiling.kernels, tiling.above = context, kernels.correlation, above
     tiling.source.roles.x.window = Window(left, width - 1 - left, mode, True)
@@ -151,13 +151,16 @@ cdef double transform_kernel(
     return sqrt(energy)
 
 
-def fft_nanoseconds(bint in_float64, tuple kernel not None, tuple outputs not None, double planes):
+def fft_nanoseconds(
+    bint in_float64, tuple kernel not None, tuple outputs not None, double planes, double tolerance
+):
     """Return an estimate of the time to convolve planes of a shape by FFT, and the pixels in a tile."""
     cdef TileFFT fft
     if min(kernel + outputs) < 1:
         raise ValueError("a shape is empty")
     nanoseconds = plan_tile(
-        &fft, vision_kernels().fft, in_float64, kernel[0], kernel[1], outputs[0], outputs[1], planes
+        &fft, vision_kernels().fft, in_float64, kernel[0], kernel[1], outputs[0], outputs[1], planes,
+        tolerance,
     )
     return nanoseconds, fft.height * fft.width
 

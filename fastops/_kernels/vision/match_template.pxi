@@ -361,7 +361,7 @@ def score_windows(cnp.ndarray source, cnp.ndarray target, cnp.ndarray template):
     ):
         raise ValueError("the shapes of the source, the target and the template do not fit")
     open_context(&context)
-    plan_tiling(&plan.tiling, &context, vision_kernels(), True, height, width, 0, 0, NEAREST)
+    plan_tiling(&plan.tiling, &context, vision_kernels(), True, height, width, 0, 0, NEAREST, 0)
     plan.area = plan.tiling.fft.height * plan.tiling.fft.width
     cdef char* workspace = reserve(&context, lay_out_match(&plan, measuring()))
     if workspace != NULL:

@@ -129,10 +129,16 @@ class OpenCVBackend(Adapters, OpenCVAugmentation, OpenCVMorphology, OpenCVRegion
         return lambda: cv.merge([cv.equalizeHist(plane) for plane in cv.split(image)])
 
     def image_clahe(self, image: Any) -> Call:
-        cv, equalize = self.cv, self.cv.createCLAHE(2.0, (8, 8)).apply
-        if image.ndim == 2:
+        """Equalize each channel. OpenCV refuses floats, so those go through uint8."""
+        cv, apply = self.cv, self.cv.createCLAHE(2.0, (8, 8)).apply
+
+        def equalize(levels: Any) -> Any:
+            return apply(levels) if levels.ndim == 2 else cv.merge([apply(one) for one in cv.split(levels)])
+
+        if image.dtype.kind != "f":
             return partial(equalize, image)
-        return lambda: cv.merge([equalize(plane) for plane in cv.split(image)])
+        unit = image.dtype.type(1 / 255)
+        return lambda: np.multiply(equalize(cv.convertScaleAbs(image, alpha=255)), unit, dtype=image.dtype)
 
     def image_canny(self, image: Any, low: float, high: float) -> Call | None:
         if image.dtype != np.uint8:

@@ -27,7 +27,10 @@ def _nearest_tiles(length: int, size: int, tiles: int) -> list[tuple[Any, Any]]:
 
 
 def adaptive_equalization(image: Any, clip_limit: float = 2.0, grid: Any = (8, 8)) -> Any:
-    """Return CLAHE of a uint8 or uint16 image, before the last rounding."""
+    """Return CLAHE of uint8, uint16 or floats from 0 to 1, before the last rounding."""
+    if image.dtype.kind == "f":
+        levels = np.rint(image.astype(np.float32) * np.float32(255)).astype(np.uint8)
+        return adaptive_equalization(levels, clip_limit, grid) / 255
     if image.ndim == 3:
         return np.dstack([adaptive_equalization(one, clip_limit, grid) for one in np.moveaxis(image, 2, 0)])
     (height, width), (across, down) = image.shape, grid

@@ -1,4 +1,4 @@
-"""Spline interpolation in plain NumPy. The runner's cases need real input, and "constant" or "mirror"."""
+"""Spline interpolation in plain NumPy. It covers real input, in the modes that the runner's cases use."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -52,6 +52,8 @@ def _taps(at: Any, n: int, order: int, mode: str, slack: float) -> list[tuple[An
     period, counts = max(2 * n - 2, 1), (mode == "mirror") | ((at >= -slack) & (at <= n - 1 + slack))
     first = np.floor(at + 0.5 * (order % 2 == 0)).astype(np.intp) - order // 2
     taps = [(first + k, (first + k) % period) for k in range(order + 1)]
+    if mode == "grid-constant":
+        return [(k.clip(0, n - 1), (k == k.clip(0, n - 1)) * _spline(at - k, order)) for k, _ in taps]
     return [(np.minimum(i, period - i), counts * (_spline(at - k, order) if order else 1)) for k, i in taps]
 
 
@@ -114,9 +116,9 @@ def _rotated(array: Any, angle: float, axes: list[int], reshape: bool, order: in
 
 
 def _if_covered(input: Any, mode: str, function: Callable[..., Any], *arguments: Any) -> Call | None:
-    return (
-        partial(function, input, *arguments, mode) if mode in _MODES and input.dtype.kind in "iuf" else None
-    )
+    """Return the call if the mode is covered at the order, which is the last of the `arguments`."""
+    covered = mode in _MODES or (mode, arguments[-1]) == ("grid-constant", 1)
+    return partial(function, input, *arguments, mode) if covered and input.dtype.kind in "iuf" else None
 
 
 class NumpyGeometry:

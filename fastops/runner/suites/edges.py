@@ -81,6 +81,7 @@ def edge_cases() -> Iterator[Case]:
         yield _case("canny", size, "uint8", {"low": 50, "high": 150})
         yield _case("clahe", size, "uint8", {}, atol=1)
     yield _case("clahe", _HD, "uint16", {}, atol=1)
+    yield from (_case("clahe", size, "float32", {}, peer_atol=0.51 / 255) for size in (_HD, _HD_RGB))
     for shape, dtype in _IMAGES:
         yield from (_convolve(shape, dtype, side) for side in (21, 63, 201))
         yield from (_bilateral(shape, dtype, radius) for radius in (2, 4))

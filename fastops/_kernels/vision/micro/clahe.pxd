@@ -1,4 +1,4 @@
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint16_t, uint32_t, uint8_t
 
 
 # The tables are indexed by the pixels' type: 0 for uint8, 1 for uint16.
@@ -18,3 +18,6 @@ cdef struct ClaheKernels:
     void (*join_tables)(uint16_t** corners, uint32_t* joined) noexcept nogil
     LookUpCorners look_up[2]
     BlendCorners blend[2]
+    # For floats from 0 to 1, which count as uint8. Rows have room for a count rounded up to four vectors.
+    bint (*to_levels)(float* values, uint8_t* out, Py_ssize_t count) noexcept nogil
+    BlendCorners blend_floats

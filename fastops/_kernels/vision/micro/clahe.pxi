@@ -2,8 +2,9 @@
 
 from libc.stdint cimport int32_t, uint16_t, uint32_t, uint8_t
 
+from fastops._kernels.simd.compare cimport vany_within, vchoose, vwithin
 from fastops._kernels.simd.vector cimport (
-    FLOATS, Vec, splat, vand, vfloat, vload, vround, vstore, vstore_levels,
+    FLOATS, Vec, splat, vand, vfloat, vload, vmin, vround, vstore, vstore_levels,
 )
 from fastops._kernels.vision.micro.clahe cimport BlendCorners, ClaheKernels, CountTiles, LookUpCorners
 
@@ -105,7 +106,42 @@ cdef void blend_corners(
         vstore_levels(out + x - 4 * <int> FLOATS, four)
 
 
+cdef bint to_levels(float* values, uint8_t* out, Py_ssize_t count) noexcept nogil:
+    """Round values from 0 to 1 to 256 levels. Return False if any is NaN or has no nearest level."""
+    cdef Vec[int32_t] four[4]
+    cdef Vec[float] zero = splat(<float> 0), top = splat(<float> 255), failed = splat(<float> -1), value
+    cdef Vec[float] low = splat(<float> -0.49), high = splat(<float> 255.49), marks = zero
+    cdef Py_ssize_t x, k
+    for x in range(count, count + 4 * <int> FLOATS):
+        values[x] = 0
+    x = 0
+    while x < count:
+        for k in range(4):
+            value = vload(values + x + k * <int> FLOATS) * top
+            marks = vchoose(vwithin(value, low, high), marks, failed)
+            four[k] = vround(vchoose(vwithin(value, low, high), value, zero))
+        vstore_levels(out + x, four)
+        x += 4 * <int> FLOATS
+    return not vany_within(marks, failed)
+
+
+cdef void blend_floats(
+    uint32_t* upper, uint32_t* _lower, float* across, float down, float* out, Py_ssize_t count
+) noexcept nogil:
+    """Do as `blend_corners` does for uint8, but store values from 0 to 1 without rounding them."""
+    cdef Vec[int32_t] entries
+    cdef Vec[float] right, above, value, top = splat(<float> 255)
+    cdef Py_ssize_t x = 0
+    while x < count:
+        entries, right = vload(<int32_t*> upper + x), vload(across + x)
+        above = blend_pair(entries, 8, right)
+        value = above + (blend_pair(entries >> 16, 8, right) - above) * splat(down)
+        vstore(out + x, vmin(value, top) / top)
+        x += <int> FLOATS
+
+
 cdef ClaheKernels clahe_table
+clahe_table.to_levels, clahe_table.blend_floats = to_levels, <BlendCorners> blend_floats
 clahe_table.count[:] = [<CountTiles> count_tiles[uint8_t], <CountTiles> count_tiles[uint16_t]]
 clahe_table.make_table, clahe_table.join_tables = make_table, join_tables
 clahe_table.look_up[:] = [<LookUpCorners> look_up_corners[uint8_t], <LookUpCorners> look_up_corners[uint16_t]]
