@@ -343,8 +343,8 @@ def agree(found: Any, right: Any) -> bool:
     return bool(np.allclose(found, right, 1e-3 * bool(tolerance), tolerance))
 
 
-def least_times(one: Case) -> list[float]:
-    """Return the seconds of ONNX Runtime and of fastops."""
+def times_of(one: Case) -> list[float]:
+    """Return the seconds of ONNX Runtime and of fastops, as lower quartiles: a thread's clock can stall."""
     onnxruntime, (model, feed) = import_module("onnxruntime"), model_of(one)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -353,15 +353,16 @@ def least_times(one: Case) -> list[float]:
     right, found = (session.run(None, feed) for session in sessions)
     if not all(map(agree, found, right)):
         raise ValueError("the results differ")
-    least, end = [np.inf, np.inf], time.thread_time() + SECONDS
+    times: list[list[float]] = [[], []]
+    end = time.thread_time() + SECONDS
     for done in range(ROUNDS):
         if done >= 3 and time.thread_time() > end:
             break
         for side, session in enumerate(sessions):
             start = time.thread_time()
             session.run(None, feed)
-            least[side] = min(least[side], time.thread_time() - start)
-    return least
+            times[side].append(time.thread_time() - start)
+    return list(np.quantile(times, 0.25, axis=1))
 
 
 def main() -> int:
@@ -377,7 +378,7 @@ def main() -> int:
         if options.operators and one.op.rpartition(".")[2] not in options.operators:
             continue
         try:
-            theirs, ours = least_times(one)
+            theirs, ours = times_of(one)
         except (missing, ModelError, ValueError) as error:
             failures += not isinstance(error, missing)
             print(f"{one.op} {one.note}: {error}", file=sys.stderr)
