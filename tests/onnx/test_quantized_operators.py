@@ -160,15 +160,18 @@ def with_attribute(model, feed, **attributes):
     return proto.SerializeToString(), feed
 
 
-def test_a_quantized_lstm_is_the_lstm_of_its_real_weights():
-    x, w, r = noise(5, 2, 6), weights(2, 6, 12), weights(2, 3, 12)
-    parameters = scales(2, 12), np.zeros((2, 12), S), scales(2), S([3, -2])
-    options = {"direction": "bidirectional", "hidden_size": 3, "outputs": 3}
-    found = run_node(MS + "DynamicQuantizeLSTM", x, w, r, noise(2, 24), *[None] * 4, *parameters, **options)
-    real = w * parameters[0][:, None], (r - F([3, -2])[:, None, None]) * parameters[2][:, None, None]
-    wanted = run_node("LSTM", x, *(one.swapaxes(1, 2) for one in real), noise(2, 24), **options)
+@pytest.mark.parametrize("hidden", [3, 190], ids=["widened", "bytes"])
+@pytest.mark.parametrize("fed", [1, 99], ids=["weights", "fed"])
+def test_a_quantized_lstm_is_the_lstm_of_its_real_weights(hidden, fed):
+    x, w, r = noise(5, 2, 6), levels(2, 6, 4 * hidden), weights(2, hidden, 4 * hidden)
+    parameters = scales(2, 4 * hidden), levels(2, 4 * hidden), scales(2) / 9, S([3, -2])
+    options, b = {"direction": "bidirectional", "hidden_size": hidden, "outputs": 3}, noise(2, 8 * hidden)
+    found = run_node(MS + "DynamicQuantizeLSTM", x, w, r, b, *[None] * 4, *parameters, fed=fed, **options)
+    real_w = (F(w) - parameters[1][:, None]) * parameters[0][:, None]
+    real_r = (r - F([3, -2])[:, None, None]) * parameters[2][:, None, None]
+    wanted = run_node("LSTM", x, real_w.swapaxes(1, 2), real_r.swapaxes(1, 2), b, **options)
     for one, right in zip(found, wanted, strict=True):
-        np.testing.assert_allclose(one, right, atol=1e-6)
+        np.testing.assert_allclose(one, right, atol=2e-5)
 
 
 @pytest.mark.parametrize("fed", [1, 2], ids=["weights", "fed"])

@@ -2,7 +2,8 @@
 
 One matrix product projects the inputs of all time steps. Each step then adds the state's product to that, and
 computes the new states from the sums. A driver runs all steps of the usual cells. With a clip, peepholes,
-coupled gates, a rare function or quantized weights, Python starts each step, whose gates are one fused stage.
+coupled gates, a rare function or large quantized weights, Python starts each step, whose gates are one fused
+stage.
 
 An LSTM with the attribute "quantized" has bytes for W and R, with their last two axes swapped, and a scale
 and a zero point for each as four more inputs.
@@ -45,6 +46,7 @@ _FORMULAS: dict[str, tuple[Callable[..., Any], tuple[float, ...]]] = {
     "softplus": (lambda x: np.maximum(x, 0.0) + np.log1p(np.exp(-np.abs(x))), ()),
 }
 _COMPILED = {name: activation_spec(name) for name in ("relu", "sigmoid", "tanh")}
+_MOST_WIDENED = 2**17  # weights; with fewer, starting each step from Python takes longer than reading them
 _GATES = {"LSTM": 4, "GRU": 3, "RNN": 1}
 _FUNCTIONS = {"LSTM": ("sigmoid", "tanh", "tanh"), "GRU": ("sigmoid", "tanh"), "RNN": ("tanh",)}
 _BACKWARDS = {"forward": (False,), "reverse": (True,), "bidirectional": (False, True)}
@@ -116,8 +118,8 @@ def _sizes(node: Node, w: Shape, r: Shape, b: Shape | None) -> tuple[int, int]:
 
 def _byte_layers(
     name: str, weight: Array, scale: Array, zero_point: Array, biases: Array
-) -> list[BlockWeights]:
-    """Return a layer for each direction of a quantized weight."""
+) -> Sequence[LinearWeights | BlockWeights]:
+    """Return a layer for each direction of a quantized weight. A small R is widened for the compiled loop."""
     check_pair(Tensor.of(weight), Tensor.of(scale), Tensor.of(zero_point))
     check_scale(Tensor.of(scale), f"{name}'s scale", zeros=scale.ndim > 1)
     if scale.shape not in (weight.shape[:1], weight.shape[::2]):
@@ -125,6 +127,9 @@ def _byte_layers(
             f"{name}'s scale has shape {scale.shape}, not {weight.shape[:1]} or {weight.shape[::2]}"
         )
     scale, zero_point = (one.reshape(len(weight), -1) for one in (scale, zero_point))
+    if name == "R" and weight[0].size <= _MOST_WIDENED:
+        real = (weight.astype(FLOAT32) - zero_point[:, None]) * scale[:, None]
+        return list(map(LinearWeights, real.swapaxes(1, 2), biases))
     return list(map(by_output, weight.swapaxes(1, 2), scale, zero_point, biases))
 
 
