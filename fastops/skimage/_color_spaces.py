@@ -15,7 +15,7 @@ from fastops.skimage._dtypes import float_type, nominal_range, real_pixels
 from fastops.skimage._library import stands_for
 from fastops.skimage._pictures import channel_number
 
-_D65 = 0.95047, 1.0, 1.08883
+D65 = 0.95047, 1.0, 1.08883
 PIECE = 1 << 13  # pixels, whose three channels of float64 stay in the second-level cache
 
 
@@ -56,7 +56,7 @@ def _white(illuminant: Any, observer: Any) -> Array:
     if not (isinstance(illuminant, str) and isinstance(observer, str)):
         raise Uncovered("illuminant or observer is not a string")
     if (illuminant.upper(), observer) == ("D65", "2"):
-        return np.array(_D65)
+        return np.array(D65)
     look_up = from_scikit_image("xyz_tristimulus_values", "the white is not that of D65 at 2 degrees")
     try:
         return np.asarray(look_up(illuminant=illuminant, observer=observer))

@@ -12,16 +12,13 @@ from fastops._arrays import FLOAT32, Array, in_a_row, real_number, unmasked, who
 from fastops._kernels.core.drivers import aligned_empty
 from fastops._kernels.segmentation import drivers
 from fastops._refusals import RefusedValue, Uncovered
+from fastops.image._color import XYZ_FROM_RGB
+from fastops.skimage._color_spaces import D65
 from fastops.skimage._dtypes import as_float
 from fastops.skimage._grids import even_grid
 from fastops.skimage._library import stands_for
 from fastops.skimage._runs import check_size, flat_offsets, some_pixels
 
-# The primaries of Rec. 709, and the white of D65.
-_XYZ_FROM_RGB = np.array(
-    [[0.412453, 0.357580, 0.180423], [0.212671, 0.715160, 0.072169], [0.019334, 0.119193, 0.950227]]
-)
-_WHITE = (0.95047, 1.0, 1.08883)
 _CONVERTED_PIXELS = 4096  # at a time, so that the steps stay in the cache
 _MOST_CENTRES = 2**24  # the driver holds their numbers in floats
 _WIDEST = 1e15  # of a colour or a spacing, so that no squared distance overflows in float32
@@ -55,7 +52,7 @@ def _linear_light(colours: Array) -> Array:
 
 def _write_lab(light: Array, whites: Array, target: Array) -> None:
     """Convert with NumPy's own functions, since another last bit in a colour would move borders."""
-    xyz = light @ _XYZ_FROM_RGB.T.astype(light.dtype)
+    xyz = light @ XYZ_FROM_RGB.T.astype(light.dtype)
     xyz /= whites
     roots = np.cbrt(xyz)
     if (dark := xyz <= 0.008856).any():
@@ -80,7 +77,7 @@ def _features(volume: Array, as_lab: bool) -> Array:
 
     table = convert(np.arange(256, dtype=np.uint8).clip(volume.min())) if volume.dtype == np.uint8 else None
     features, rows = aligned_empty(volume.shape, low.dtype), 1 + _CONVERTED_PIXELS // volume.shape[2]
-    whites = np.tile(np.array(_WHITE, low.dtype), (volume.shape[2], 1))  # a whole row, for NumPy's inner loop
+    whites = np.tile(np.array(D65, low.dtype), (volume.shape[2], 1))  # a whole row, for NumPy's inner loop
     for plane, top in itertools.product(range(len(volume)), range(0, volume.shape[1], rows)):
         pixels, target = in_a_row(volume[plane, top : top + rows]), features[plane, top : top + rows]
         floats = convert(pixels) if table is None else table.take(pixels)
