@@ -21,7 +21,7 @@ from fastops._kernels.morphology import drivers
 from fastops.dask._graphs import Chunks, Tasks, chunk_shapes, from_tasks, map_chunks, named
 from fastops.dask._inputs import as_lazy, checked_chunk
 from fastops.dask._lazy import frozen_copy
-from fastops.ndimage._bitmaps import _as_bytes
+from fastops.ndimage._bitmaps import as_bytes
 from fastops.ndimage._distances import as_spacings
 from fastops.runtime.threads import use_threads
 
@@ -47,7 +47,7 @@ class _Block(NamedTuple):
 
 
 def _packed(dtype: np.dtype[Any], shape: tuple[int, ...], chunk: Any) -> Array:
-    return np.packbits(_as_bytes(checked_chunk(chunk, dtype, shape, "input")).view(np.uint8))
+    return np.packbits(as_bytes(checked_chunk(chunk, dtype, shape, "input")).view(np.uint8))
 
 
 def _narrowed(carry: Carry) -> Carry:
