@@ -31,6 +31,16 @@ def test_no_bin_of_a_constant_frame_cancels_to_zero():
     np.testing.assert_allclose(spectra[..., 0], wanted.real, rtol=1e-5)
 
 
+@pytest.mark.parametrize("length", [20, 15])
+def test_an_exported_atan2_gives_the_phases_of_numpy(length):
+    signal = noise(2, 30 * length)
+    real, imaginary = run_node("STFT", signal, np.int64(length), None, np.int64(length))[0].transpose(
+        3, 0, 1, 2
+    )
+    phases = np.arctan(imaginary / real) + (real < 0) * np.where(imaginary > 0, np.pi, -np.pi)
+    np.testing.assert_allclose(phases, np.angle(np.fft.rfft(signal.reshape(2, 30, length))), atol=1e-4)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "i4", "u1"])
 @pytest.mark.parametrize("width", [1, 19])
 @pytest.mark.parametrize("reduction", REDUCTIONS)

@@ -63,6 +63,15 @@ def dft(node: Node, x: Tensor, dft_length: Tensor | None = None, which: Tensor |
     return Kernel((*with_length(x.shape[:-1], axis, bins), 1 if to_real else 2), calling(run))
 
 
+def _lift_off_the_cut(bins: Array) -> None:
+    """Give negative real bins an imaginary part that is positive, but far below their rounding error.
+
+    PyTorch gives them a phase of pi. Its exported atan2 gives -pi unless the imaginary part is above zero, as
+    ONNX Runtime's rounding happens to leave it, and a vocoder then makes other sounds than it learned.
+    """
+    np.multiply(bins[..., 0], -(np.finfo(bins.dtype).eps ** 2), out=bins[..., 1], where=bins[..., 0] < 0)
+
+
 @operator("STFT", reads=(1, 3))
 def stft(
     node: Node,
@@ -86,6 +95,8 @@ def stft(
             # the phase that vocoders take from those, atan(0 / 0), is NaN.
             frames = frames * weights.astype(FLOAT64)
         _numbers(out)[...] = _TRANSFORMS[False, onesided](frames)
+        for place in ([0] if length % 2 else [0, length // 2]) if shape[2] == 1 else ():
+            _lift_off_the_cut(out[:, :, place])
 
     bins = length // 2 + 1 if onesided else length
     return Kernel((shape[0], (shape[1] - length) // step + 1, bins, 2), calling(run))
