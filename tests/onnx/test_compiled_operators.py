@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fastops
-from tests.onnx.models import noise
+from tests.onnx.models import noise, session_of
 from tests.onnx.nodes import compare_node, run_node
 
 pytestmark = pytest.mark.peer
@@ -210,3 +210,38 @@ def test_threads_change_nothing():
             fastops.set_num_threads(threads)
             results.append(run_node(op, *inputs, **options)[0])
         np.testing.assert_array_equal(results[0], results[1])
+
+
+def test_integers_divide_towards_zero():
+    values = [-(2**63), -(2**53) - 1, -7, -2, -1, 0, 1, 2, 7, 2**53 + 1, 2**63 - 1]
+    a, b = (one.ravel() for one in np.meshgrid(values, values))
+    pairs = zip(a.tolist(), b.tolist(), strict=True)
+    right = [
+        y and (abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1) + 2**63) % 2**64 - 2**63 for x, y in pairs
+    ]
+    session = session_of("(int64[n] a, int64[m] b) => (int64[n] y)", "y = Div(a, b)")
+    assert session.run(None, {"a": a, "b": b})[0].tolist() == right
+    assert session.run(None, {"a": [-7, 7, 1], "b": [2]})[0].tolist() == [-3, 3, 0]
+
+
+def test_remainders_of_floats_are_exact():
+    rng, special = np.random.default_rng(0), np.float32([0, -0.0, 1, -3, 0.1, 1e-45, 3e38, np.inf, np.nan])
+    a, b = np.ldexp(noise(2, 50_000), rng.integers(-20, 20, (2, 50_000), np.int32))
+    a[:25_000] = b[:25_000] * rng.integers(2**29, size=25_000)  # near multiples
+    a[:81], b[:81] = (one.ravel() for one in np.meshgrid(special, special))
+    found = session_of("(float[n] a, float[n] b) => (float[n] y)", "y = Mod<fmod=1>(a, b)").run(
+        None, {"a": a, "b": b}
+    )[0]
+    with np.errstate(all="ignore"):
+        right = np.fmod(a, b)
+    np.testing.assert_array_equal(found, right)
+    np.testing.assert_array_equal(np.signbit(found[right == 0]), np.signbit(right[right == 0]))
+
+
+@pytest.mark.parametrize("rows", range(1, 8))
+def test_determinants(rows):
+    x = noise(40, rows, rows)
+    x[0], x[1, :, 0], x[2, -1, -1] = np.eye(rows)[::-1], 0, np.nan
+    found = session_of("(float[b,n,n] x) => (float[b] y)", "y = Det(x)").run(None, {"x": x})[0]
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(found, np.linalg.det(x.astype(float)), rtol=1e-6)

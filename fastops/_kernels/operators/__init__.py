@@ -9,6 +9,7 @@ rotation     rotary position embeddings
 piecewise    clipped lines, thresholds and triangles of matrices
 ranking      the best few of int64 or float64
 losses       the negative log-likelihood of labels
+division     quotients of integers, remainders of floats, and small determinants
 
 These wait for memory or for single loads, so the subject has no micro-kernels.
 

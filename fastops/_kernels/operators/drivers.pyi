@@ -3,6 +3,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 _Array = NDArray[Any]
+MOST_DETERMINANT_ROWS: int
 PADDINGS: dict[str, int]
 REDUCTIONS: dict[str, int]
 UNITS: dict[str, int]
@@ -42,3 +43,6 @@ def label_losses(
     ignored: int | None,
     out: _Array | None,
 ) -> tuple[float, float]: ...
+def divide_int64(dividends: _Array, divisors: _Array, result: _Array) -> None: ...
+def fmod_float32(dividends: _Array, divisors: _Array, result: _Array) -> None: ...
+def determinants(source: _Array, n: int, result: _Array) -> None: ...

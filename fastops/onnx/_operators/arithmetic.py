@@ -10,6 +10,7 @@ import numpy as np
 from fastops import elementwise
 from fastops._arrays import FLOAT32, Array
 from fastops._kernels.nn import drivers
+from fastops._kernels.operators.drivers import divide_int64, fmod_float32
 from fastops._kernels.tensor.drivers import OPERATORS, UNARY_MATH, apply_sqrt, apply_unary, combine_arrays
 from fastops.onnx._graph import Node, Shape, Tensor, checked_shape
 from fastops.onnx._operators.arguments import unknown_choice
@@ -55,9 +56,22 @@ def _where(condition: Array, a: Array, b: Array, *, out: Array) -> None:
     np.copyto(out, a, where=condition)
 
 
+def _is_flat(dtype: type, a: Array, b: Array, out: Array) -> bool:
+    """Whether a plain loop over this dtype serves: nothing is broadcast, unless `b` is a single value."""
+    alike = a.shape == out.shape and b.size in (1, a.size) and out.dtype == dtype
+    return alike and all(one.flags.c_contiguous for one in (a, b, out))
+
+
 def _divide_integers(a: Array, b: Array, *, out: Array) -> None:
     """Divide integers, rounding towards zero."""
-    np.floor_divide(a - np.fmod(a, b), b, out=out)
+    if _is_flat(np.int64, a, b, out):
+        divide_int64(a, b, out)
+    else:
+        np.floor_divide(a - np.fmod(a, b), b, out=out)
+
+
+def _fmod(a: Array, b: Array, *, out: Array) -> None:
+    (fmod_float32 if _is_flat(np.float32, a, b, out) else np.fmod)(a, b, out)
 
 
 def _power(a: Array, b: Array, *, out: Array) -> None:
@@ -240,7 +254,7 @@ def fold(node: Node, *inputs: Tensor) -> Kernel:
 
 @operator("Mod", passes_lengths=True)
 def modulo(node: Node, a: Tensor, b: Tensor) -> Kernel:
-    return _applying(np.fmod if node.attributes["fmod"] else np.mod, a, b)
+    return _applying(_fmod if node.attributes["fmod"] else np.mod, a, b)
 
 
 @operator("Mean")

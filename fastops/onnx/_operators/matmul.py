@@ -9,6 +9,7 @@ import numpy as np
 
 from fastops import nn
 from fastops._arrays import FLOAT32, Array, stand_in
+from fastops._kernels.operators.drivers import MOST_DETERMINANT_ROWS, determinants
 from fastops.nn._activations import activation_spec
 from fastops.nn._matrices import LinearWeights, product_shape
 from fastops.onnx._graph import Node, Tensor
@@ -83,4 +84,6 @@ def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
 def determinant(_: Node, x: Tensor) -> Kernel:
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise ValueError("the input must be square matrices")
+    if x.dtype == FLOAT32 and x.shape[-1] <= MOST_DETERMINANT_ROWS:
+        return Kernel(x.shape[:-2], calling(lambda data, out: determinants(data, x.shape[-1], out)))
     return Kernel(x.shape[:-2], calling(lambda data, out: np.copyto(out, np.linalg.det(data))))
