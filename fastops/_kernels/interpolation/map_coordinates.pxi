@@ -147,7 +147,7 @@ cdef void compute_coordinates(
 cdef void place_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_ssize_t count) noexcept nogil:
     """Find the batch's folded coordinates."""
     cdef int mode = plan.sampler.mode, axis
-    cdef double padding = plan.padding, last
+    cdef double padding = plan.padding, last, near
     cdef double* at
     cdef Py_ssize_t length, i
     cdef SourceCut cut
@@ -162,7 +162,7 @@ cdef void place_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_ss
         if padding:
             for i in range(count):
                 at[i] += padding
-        last = length - 1
+        last, near = length - 1, cut.near
         if mode != NEAREST and mode != CONSTANT and mode != CUT_OFF and not (
             plan.affine and 0 <= at[0] <= last and 0 <= at[count - 1] <= last
         ):
@@ -170,7 +170,10 @@ cdef void place_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index, Py_ss
             for i in range(count):
                 if at[i] < 0 or at[i] > last:
                     at[i] = fold_coordinate(at[i], length, mode)
-        if cut.missing:
+        if cut.missing and cut.near == cut.far:  # a single range, for which the loop has no branch
+            for i in range(count):
+                at[i] -= near
+        elif cut.missing:
             for i in range(count):
                 at[i] = within_block(at[i], &cut)
 
@@ -361,10 +364,10 @@ cdef void interpolate_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t count, 
 cdef inline bint lies_beyond(
     MapPlan* plan, MapWorker* worker, Py_ssize_t first, Py_ssize_t last
 ) noexcept nogil:
-    """Whether two points of an image lie so far past the same edge that order 1 gives the constant."""
+    """Whether two points lie so far past the same edge that order 1 gives the constant."""
     cdef double margin = plan.sampler.mode == CONSTANT, end, a, b
     cdef int axis
-    for axis in range(2 if plan.sampler.mode == CONSTANT or plan.sampler.mode == CUT_OFF else 0):
+    for axis in range(plan.rank if plan.sampler.mode == CONSTANT or plan.sampler.mode == CUT_OFF else 0):
         a, b = worker.at[axis * POINTS + first], worker.at[axis * POINTS + last]
         end = plan.sampler.axes[axis].length - 1 + margin
         if -1e9 < a < -margin and -1e9 < b < -margin or end < a < 1e9 and end < b < 1e9:
@@ -468,6 +471,8 @@ cdef void fill_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index) noexce
     cdef Py_ssize_t count = min(<Py_ssize_t> POINTS, left)
     cdef char* target = worker.job.target
     cdef char* row = worker.row
+    cdef double cval = plan.sampler.cval
+    cdef Py_ssize_t i
     cdef int axis
     for axis in range(plan.out_rank):
         target += index[axis] * strides[axis]
@@ -481,10 +486,14 @@ cdef void fill_batch(MapPlan* plan, MapWorker* worker, Py_ssize_t* index) noexce
     if plan.in_bytes:
         interpolate_bytes(plan, worker, count, target)
         return
-    locate_batch(plan, worker, count)
-    if plan.order:
+    if plan.order and plan.affine and worker.batch.cuts_off and lies_beyond(plan, worker, 0, count - 1):
+        for i in range(count * plan.sampler.channels):
+            (<double*> row)[i] = cval
+    elif plan.order:
+        locate_batch(plan, worker, count)
         interpolate_batch(plan, worker, count, <double*> row)
     else:
+        locate_batch(plan, worker, count)
         gather_batch(plan, worker, count, row)
     if row != target:
         store_samples(&plan.writer, row, count, worker.raw, target)
