@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import dask
 import dask.array as da
 import numpy as np
 import zarr
@@ -91,6 +92,8 @@ def main() -> None:
     parser.add_argument("--table", type=Path, default=Path("objects.csv"), help="default: objects.csv")
     parser.add_argument("--scheduler", help="the address of a distributed cluster; default: local threads")
     options = parser.parse_args()
+    if dask.config.get("array.query-planning", False):
+        parser.error("Dask's expression backend has no from_zarr or store; turn array.query-planning off")
     if options.labels.exists():
         parser.error(f"{options.labels} exists; remove it, or name another with --labels")
     if not options.table.parent.is_dir():

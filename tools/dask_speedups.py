@@ -1,6 +1,10 @@
-"""Times fastops.dask against dask-image, from building the graph to the stored result. Prints Markdown."""
+"""Times fastops.dask against dask-image, from building the graph to the stored result.
+
+It prints the tables of the sections "Speed" in docs/dask.md and docs/dask-objects.md.
+"""
 
 import argparse
+import re
 import sys
 import tempfile
 import time
@@ -43,7 +47,8 @@ CASES |= {
     "2-D affine, order 1, float32": ("affine_transform", 1, np.float32, IMAGE),
 }
 OBJECTS, PEER_OBJECTS = 10_000, 25  # dask-image passes over the whole array for each label
-CODECS: dict[str, Any] = {"zstd": "auto", "raw": None}
+CODECS: dict[str, Any] = {"raw": None, "zstd": "auto"}
+SLOW_SECONDS = 1.5  # a peer that takes longer is timed only once
 
 
 def specimen(shape: tuple[int, ...], dtype: Any) -> Any:
@@ -78,6 +83,14 @@ def stored(path: str, shape: Any, dtype: Any, chunks: Any, codec: str) -> Any:
     )
 
 
+def medians(theirs: Callable[[], float], ours: Callable[[], float], rounds: int) -> Any:
+    """Return the median seconds of two samplers, which alternate unless the first is slow."""
+    ours()  # imports what the first run needs, for both
+    if (once := theirs()) > SLOW_SECONDS:
+        return once, np.median([ours() for _ in range(rounds)])
+    return np.median(list(islice(interleave([theirs, ours]), rounds)), axis=0)
+
+
 def compare(name: str, window: int, values: Any, chunks: tuple[int, ...], codec: str, rounds: int) -> Any:
     """Return the median seconds of dask-image and of fastops."""
     with tempfile.TemporaryDirectory() as folder:
@@ -90,7 +103,7 @@ def compare(name: str, window: int, values: Any, chunks: tuple[int, ...], codec:
             partial(timed, function, window, source, target)
             for function, target in zip(contenders(name), (theirs, ours), strict=True)
         ]
-        seconds = np.median(list(islice(interleave(samplers), rounds)), axis=0)
+        seconds = medians(samplers[0], samplers[1], rounds)
         found, wanted = (np.asarray(one, np.float32) for one in (ours, theirs))
         is_float, has_ties = values.dtype.kind == "f", name == "affine_transform"
         if not np.allclose(found, wanted, rtol=1e-5 * is_float, atol=int(has_ties and not is_float)):
@@ -121,7 +134,7 @@ def compare_labels(mask: Any, chunks: tuple[int, ...], rounds: int) -> Any:
             partial(timed, partial(labels_by, module), 0, source, target)
             for module, target in zip((ndmeasure, fastops.dask), targets, strict=True)
         ]
-        seconds = np.median(list(islice(interleave(samplers), rounds)), axis=0)
+        seconds = medians(samplers[0], samplers[1], rounds)
         theirs, ours = (np.asarray(one) for one in targets)
     wanted, count = scipy.ndimage.label(mask)
     renumbered = np.zeros(count + 1, np.int32)
@@ -164,8 +177,12 @@ OBJECT_CASES = {
 }
 
 
-def print_row(title: str, codec: str, slow: float, fast: float) -> None:
-    print(f"| {title} | {codec} | {1e3 * slow:.0f} | {1e3 * fast:.0f} | {slow / fast:.1f}x |", flush=True)
+def typeset(title: str) -> str:
+    return re.sub(r"(?<=\d)x(?=\d)", "\N{MULTIPLICATION SIGN}", title)
+
+
+def speedup(slow: float, fast: float) -> str:
+    return f"{slow / fast:.{int(slow < 9.95 * fast)}f}x"
 
 
 def scaled(layout: Any, scale: float) -> list[tuple[int, ...]]:
@@ -184,7 +201,7 @@ GROWING: dict[str, Callable[[Any], Any]] = {
     "distance_transform_edt": lambda array: fastops.dask.distance_transform_edt(array > 1500),
     "a fused function": edges,
     "label of one stored object": lambda array: fastops.dask.label(array)[0],
-    "label of a computed mask": lambda array: fastops.dask.label(array > 2400)[0],
+    "label of a threshold": lambda array: fastops.dask.label(array > 2400)[0],
     "means by label": lambda array: fastops.dask.mean(array, array // 256, range(16)),
 }
 
@@ -195,10 +212,14 @@ def held_bytes(value: Any) -> int:
     return value.nbytes if isinstance(value, np.ndarray) else len(value) if isinstance(value, bytes) else 0
 
 
-def cost(function: Callable[[Any], Any], source: Any, folder: str) -> tuple[int, float, int]:
-    """Return the tasks and the seconds of one job, and the most bytes that waited between its tasks."""
+class Sink:
+    def __setitem__(self, place: Any, chunk: Any) -> None:
+        """Drop the chunk."""
+
+
+def cost(function: Callable[[Any], Any], source: Any) -> tuple[int, float, int]:
+    """Return the tasks and the seconds of a job whose result is dropped, and the most bytes that waited."""
     start, result = time.perf_counter(), function(da.from_zarr(source))  # type: ignore[no-untyped-call]
-    target = stored(f"{folder}/target", result.shape, result.dtype, result.chunksize, "raw")
     sizes: dict[Any, int] = {}
     held = [0]
 
@@ -208,13 +229,14 @@ def cost(function: Callable[[Any], Any], source: Any, folder: str) -> tuple[int,
         held.append(held[-1] + sizes[key] - sum(sizes.pop(one, 0) for one in freed))
 
     with dask.callbacks.Callback(posttask=note):  # type: ignore[no-untyped-call]
-        da.store(result, target, lock=False)
+        da.store(result, Sink(), lock=False)  # type: ignore[arg-type]
     return len(result.__dask_graph__()), time.perf_counter() - start, max(held)
 
 
 def print_growth(side: int, chosen: str) -> None:
     """Print how the costs grow from 4x4x4 chunks to 10x8x8, which are ten times as many."""
-    print(f"\n| 64 to 640 chunks of {side}x{side}x{side} | tasks | time | memory | MB held for 640 |")
+    print("\nFor docs/dask.md:\n")
+    print(typeset(f"| 64 to 640 chunks of {side}x{side}x{side} | tasks | time | memory | MB held for 640 |"))
     print("|---|--:|--:|--:|--:|")
     tile = specimen((2 * side,) * 3, np.uint16)
     with tempfile.TemporaryDirectory() as folder:
@@ -224,7 +246,7 @@ def print_growth(side: int, chosen: str) -> None:
             sources.append(stored(f"{folder}/{counts[0]}", values.shape, values.dtype, (side,) * 3, "raw"))
             sources[-1][...] = values
         for title in (title for title in GROWING if chosen in f"growth of {title}"):
-            small, large = (np.array(cost(GROWING[title], source, folder)) for source in sources)
+            small, large = (np.array(cost(GROWING[title], source)) for source in sources)
             ratios = " | ".join(f"{ratio:.1f}x" for ratio in large / small)
             print(f"| {title} | {ratios} | {large[2] / 1e6:.1f} |", flush=True)
 
@@ -238,19 +260,22 @@ def main() -> None:
     options = parser.parse_args()
     packages = ", ".join(f"{one} {version(one)}" for one in ("dask", "dask-image", "scipy", "zarr"))
     print(f"{options.threads} threads, {fastops.active_tier()}, median of {options.rounds}; {packages}\n")
-    print("| work | Zarr | dask-image, ms | fastops, ms | speedup |\n|---|---|--:|--:|--:|")
     dask.config.set(scheduler="threads", num_workers=options.threads)
+    print("For docs/dask.md:\n\n| work | uncompressed | with Zarr's default zstd |\n|---|--:|--:|")
     for title, (name, window, dtype, layout) in CASES.items():
-        if options.filter not in title:
-            continue
-        shape, chunks = scaled(layout, options.scale)
-        values = specimen(shape, dtype)
-        for codec in CODECS:
-            print_row(title, codec, *compare(name, window, values, chunks, codec, options.rounds))
+        if options.filter in title:
+            shape, chunks = scaled(layout, options.scale)
+            values = specimen(shape, dtype)
+            found = [speedup(*compare(name, window, values, chunks, one, options.rounds)) for one in CODECS]
+            print(f"| {typeset(title)} | {' | '.join(found)} |", flush=True)
+    print(
+        "\nFor docs/dask-objects.md:\n\n| work | dask-image, ms | fastops, ms | speedup |\n|---|--:|--:|--:|"
+    )
     for title, (comparison, layout) in OBJECT_CASES.items():
         if options.filter in title:
             shape, chunks = scaled(layout, options.scale)
-            print_row(title, "raw", *comparison(cells(shape), chunks, options.rounds))
+            slow, fast = comparison(cells(shape), chunks, options.rounds)
+            print(f"| {title} | {1e3 * slow:.0f} | {1e3 * fast:.0f} | {speedup(slow, fast)} |", flush=True)
     if any(options.filter in f"growth of {title}" for title in GROWING):
         print_growth(round(48 * options.scale), options.filter)
 

@@ -5,9 +5,11 @@ has a task for every face, edge and corner. Here a chunk has two tasks. One copi
 all that its neighbours wait for or fetch. The other puts the block together, filters it and crops it.
 """
 
+import math
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import product
+from itertools import accumulate, product
 from typing import Any
 
 import numpy as np
@@ -15,12 +17,16 @@ import numpy as np
 from fastops._arrays import Array
 from fastops.dask._graphs import Chunks, Tasks, from_tasks, map_chunks, named
 from fastops.dask._inputs import checked_chunk
+from fastops.dask._rereading import read
 from fastops.dask._spans import HEAD, TAIL, Piece, Span, merged, spans
+from fastops.dask._stores import store_of
 from fastops.runtime.threads import use_threads
 
 Operator = Callable[..., Any]  # from a block of each input to an array of the same shape, or to several
-Declared = tuple[str, Chunks, np.dtype[Any]]  # an input's name in errors, its chunks and its dtype
+Declared = tuple[str, Chunks, np.dtype[Any], Any]  # an input's name in errors, chunks, dtype and store
 Layout = tuple[tuple[Span, ...], np.dtype[Any], str]  # of a block of one input, with its dtype and name
+
+MOST_WAITING_BYTES = 64 << 20  # in one layer of chunks, above which a stored input is read twice
 
 
 def _faces(
@@ -78,6 +84,29 @@ def _depths(chunks: Sequence[int], halo: int, ndim: int) -> list[int]:
     return [halo if len(chunks) > 1 and length >= 4 * ndim * halo else 0 for length in chunks]
 
 
+def _store_if_wide(array: Any) -> Any:
+    """Return the array's store if a layer of its chunks, which Dask would keep as it goes, is large."""
+    layer = math.prod(array.shape) * array.dtype.itemsize / max(array.numblocks, default=1)
+    return store_of(array) if layer > MOST_WAITING_BYTES else None
+
+
+def _read_twice(
+    needs: list[list[Any]], store: Any, cuts: Chunks, source: str, faces: str, tasks: Tasks
+) -> None:
+    """Let the only reader of a whole chunk read it from the store, so that just the faces wait.
+
+    It awaits the chunk's faces, or else a result that is written over the input could get there first.
+    """
+    tasks[f"original-{faces}"] = store
+    readers = Counter(key for needed in needs for key in needed if key[0] == source)
+    edges = [[0, *accumulate(lengths)] for lengths in cuts]
+    for needed in needs:
+        for i, (name, *at) in enumerate(needed):
+            if readers[name, *at] == 1 and (faces, *at) in tasks:
+                place = tuple(slice(*along[j : j + 2]) for along, j in zip(edges, at, strict=True))
+                needed[i] = (partial(read, place), f"original-{faces}", (faces, *at))
+
+
 def _tasks(
     operator: Operator,
     inputs: Sequence[Declared],
@@ -91,7 +120,7 @@ def _tasks(
     tasks: Tasks = {}
     layouts: dict[Any, list[Layout]] = {at: [] for at in np.ndindex(*map(len, chunks))}
     keys: dict[Any, list[Any]] = {at: [] for at in layouts}
-    for i, (source_name, (argument, cuts, dtype)) in enumerate(zip(sources, inputs, strict=True)):
+    for i, (source_name, (argument, cuts, dtype, store)) in enumerate(zip(sources, inputs, strict=True)):
         depths = list(map(partial(_depths, ndim=len(cuts)), cuts, halos))
         axes = list(map(partial(spans, wraps=wraps), cuts, depths, chunks, halos))
         for axis, lengths in enumerate(cuts):
@@ -109,6 +138,8 @@ def _tasks(
                 needed.append(key)
             layouts[at].append((along, dtype, argument))
             keys[at].append(needed)
+        if store is not None:
+            _read_twice([one[i] for one in keys.values()], store, cuts, source_name, faces_name, tasks)
     return tasks | {(name, *at): (partial(_run, operator, layouts[at]), *keys[at]) for at in layouts}
 
 
@@ -125,7 +156,9 @@ def _layer(
 
     The inputs' chunks need not be those of the result, or of each other.
     """
-    inputs = [(argument, array.chunks, array.dtype) for argument, array in arrays.items()]
+    inputs = [
+        (argument, array.chunks, array.dtype, _store_if_wide(array)) for argument, array in arrays.items()
+    ]
     write = partial(_tasks, operator, inputs, chunks, halos, wraps)
     return from_tasks(name, write, list(arrays.values()), chunks, dtype)
 

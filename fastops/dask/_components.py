@@ -15,8 +15,9 @@ import numpy as np
 
 from fastops import ndimage
 from fastops._arrays import Array
-from fastops.dask._graphs import Chunks, Tasks, from_tasks, named, read_again
+from fastops.dask._graphs import Chunks, Tasks, from_tasks, named
 from fastops.dask._inputs import DaskArray
+from fastops.dask._rereading import read_again
 from fastops.dask._two_passes import Index, Place, Reader, for_two_passes, places, run_lengths
 from fastops.ndimage._periodic import least_connected
 from fastops.runtime.threads import use_threads

@@ -3,10 +3,11 @@
 A pass over a chunk needs of the other chunks in its column only two *carries*, one from each side, which
 `_kernels/morphology/edt_blocks.pxi` describes. They are handed along the column, and each chunk adds to them
 what its earlier passes give. Every result depends on every chunk, so all that waits must be small: a chunk is
-kept as bits, and its earlier passes are made again for each axis.
+kept as deflated bits, and its earlier passes are made again for each axis.
 """
 
 import math
+import zlib
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
@@ -25,7 +26,7 @@ from fastops.ndimage._bitmaps import as_bytes
 from fastops.ndimage._distances import as_spacings
 from fastops.runtime.threads import use_threads
 
-Carry = tuple[Array, Array]
+Carry = list[tuple[tuple[int, ...], np.dtype[Any], bytes]]  # shape, dtype and data of its two arrays
 Carries = Sequence[Sequence[Carry | None]]  # by axis, the forward and the backward one
 _DIRECTIONS = (False, True)  # whether a carry travels backward
 
@@ -46,26 +47,31 @@ class _Block(NamedTuple):
         return (1 - start, 0) if backward else (start + self.shape[axis], self.whole[axis] - 1)
 
 
-def _packed(dtype: np.dtype[Any], shape: tuple[int, ...], chunk: Any) -> Array:
-    return np.packbits(as_bytes(checked_chunk(chunk, dtype, shape, "input")).view(np.uint8))
+def _packed(dtype: np.dtype[Any], shape: tuple[int, ...], chunk: Any) -> bytes:
+    bits = np.packbits(as_bytes(checked_chunk(chunk, dtype, shape, "input")).view(np.uint8))
+    return zlib.compress(bits.tobytes(), 1)
 
 
-def _narrowed(carry: Carry) -> Carry:
-    """Return a carry in the narrowest types that hold it exactly, in which it waits and travels."""
-    counts, rows = carry
+def _compressed(counts: Array, rows: Array) -> Carry:
+    """Return a carry as it waits and travels: in the narrowest types that hold it exactly, and deflated."""
     with np.errstate(all="ignore"):
         copies = (rows.astype(dtype) for dtype in (np.int16, np.float32, np.float64))
         narrow = next(one for one in copies if np.array_equal(one, rows))
-    return counts.astype(np.min_scalar_type(counts.max(initial=0))), narrow
+    arrays = counts.astype(np.min_scalar_type(counts.max(initial=0))), narrow
+    return [(one.shape, one.dtype, zlib.compress(one.tobytes("F"), 1)) for one in arrays]
 
 
-def _widened(carry: Carry) -> Carry:
-    return np.asarray(carry[0], np.int32), np.asarray(carry[1], FLOAT64)
+def _expanded(carry: Carry) -> tuple[Array, Array]:
+    counts, rows = (
+        np.frombuffer(zlib.decompress(data), dtype).reshape(shape, order="F") for shape, dtype, data in carry
+    )
+    return counts.astype(np.int32), rows.astype(FLOAT64, "C")
 
 
-def _passes(block: _Block, bits: Array, carries: Carries) -> tuple[Array, Array | None]:
+def _passes(block: _Block, bits: bytes, carries: Carries) -> tuple[Array, Array | None]:
     """Return the squared distances and the indices after a pass along each axis that has `carries`."""
-    pixels = np.unpackbits(bits, count=math.prod(block.shape)).reshape(block.shape)
+    packed = np.frombuffer(zlib.decompress(bits), np.uint8)
+    pixels = np.unpackbits(packed, count=math.prod(block.shape)).reshape(block.shape)
     squares = np.empty(block.shape) if carries else np.where(pixels, np.inf, 0.0)
     indices = np.empty((pixels.ndim, *block.shape), np.int32) if block.has_indices else None
     for axis, both in enumerate(carries if pixels.size else ()):
@@ -78,17 +84,18 @@ def _passes(block: _Block, bits: Array, carries: Carries) -> tuple[Array, Array 
         for backward, carry in zip(_DIRECTIONS, both, strict=True):
             if carry is not None:
                 face = 1 - start - lines[1] if backward else start
-                drivers.edt_carry_in(squares.reshape(lines), known, _widened(carry), face, spacing, backward)
+                drivers.edt_carry_in(squares.reshape(lines), known, _expanded(carry), face, spacing, backward)
     return squares, indices
 
 
-def _joined(block: _Block, axis: int, backward: bool, earlier: Carry | None, own: Carry) -> Carry:
-    earlier = earlier or (np.zeros_like(own[0]), own[1][:0])
+def _joined(
+    block: _Block, axis: int, backward: bool, earlier: tuple[Array, Array], own: tuple[Array, Array]
+) -> Carry:
     places = block.beyond(axis, backward)
-    return _narrowed(drivers.edt_envelope(_widened(earlier), _widened(own), *places, block.spacings[axis]))
+    return _compressed(*drivers.edt_envelope(earlier, own, *places, block.spacings[axis]))
 
 
-def _own_carries(block: _Block, bits: Array, carries: Carries) -> list[Carry]:
+def _own_carries(block: _Block, bits: bytes, carries: Carries) -> list[Carry]:
     """Return what the block adds to the two carries along the next axis."""
     (squares, indices), axis = _passes(block, bits, carries), len(carries)
     lines, found = block.lines(axis), []
@@ -96,16 +103,20 @@ def _own_carries(block: _Block, bits: Array, carries: Carries) -> list[Carry]:
         counts, flat = drivers.edt_near_face(squares.reshape(lines), block.spacings[axis], backward)
         places = flat // max(lines[2], 1) % max(lines[1], 1) + block.start[axis]
         arrays = [squares] if indices is None else [squares, *indices[:axis]]
-        rows = np.stack([-places if backward else places, *(one.take(flat) for one in arrays)], axis=1)
-        found.append(_joined(block, axis, backward, None, (counts, rows)))
+        rows = np.stack(
+            [-places if backward else places, *(one.take(flat) for one in arrays)], axis=1, dtype=FLOAT64
+        )
+        found.append(_joined(block, axis, backward, (np.zeros_like(counts), rows[:0]), (counts, rows)))
     return found
 
 
 def _handed_on(block: _Block, axis: int, backward: bool, earlier: Carry | None, own: list[Carry]) -> Carry:
-    return own[backward] if earlier is None else _joined(block, axis, backward, earlier, own[backward])
+    if earlier is None:
+        return own[backward]
+    return _joined(block, axis, backward, _expanded(earlier), _expanded(own[backward]))
 
 
-def _finished(block: _Block, bits: Array, carries: Carries) -> Any:
+def _finished(block: _Block, bits: bytes, carries: Carries) -> Any:
     squares, indices = _passes(block, bits, carries)
     distances = np.sqrt(squares, out=squares)
     if indices is None:

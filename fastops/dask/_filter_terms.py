@@ -50,6 +50,9 @@ _REACH: dict[str, Callable[..., Reach]] = {
         max(before[1], kernel.shape[1] - 1 - before[1]),
         mode,
     ),
+    "_convolve_by_fft": lambda ndim, kernel, mode, *_: _of_image(
+        ndim, len(kernel) // 2, kernel.shape[1] // 2, mode
+    ),
     "_blur_by_fft": lambda ndim, steps, *_: _passes(ndim, [one for one, _, _ in steps]),
     "run_minmax_box": _windows,
     "run_minmax_footprint": _windows,

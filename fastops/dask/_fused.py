@@ -16,6 +16,7 @@ from fastops._arrays import Array, unmasked
 from fastops._fusion.decorator import map_lazy
 from fastops._fusion.lazy_array import _ARITHMETIC, _COMPARISONS, _UNARY
 from fastops._lazy import Lazy
+from fastops.dask._blocks import in_chunks
 from fastops.dask._filter_terms import filter_terms
 from fastops.dask._inputs import as_lazy, dask_module
 from fastops.dask._stages import Term, settle
@@ -49,10 +50,12 @@ def _operand(value: Any) -> Any:
     return value
 
 
-def _with_dask_arrays(value: Any) -> Any:
+def _for_dask(value: Any) -> Any:
+    """Replace stand-ins by Dask arrays without empty chunks, on which Dask's `min` and `max` fail."""
     if isinstance(value, Recorded):
-        return value.to_dask_array()
-    return type(value)(map(_with_dask_arrays, value)) if type(value) in (list, tuple) else value
+        array = value.to_dask_array()
+        return in_chunks(array, tuple(tuple(filter(None, one)) or (0,) for one in array.chunks), "an operand")
+    return type(value)(map(_for_dask, value)) if type(value) in (list, tuple) else value
 
 
 def _recorded(value: Any, read_only: bool) -> Any:
@@ -66,7 +69,7 @@ def _by_dask(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Make a call on Dask arrays, and return stand-ins for its results."""
     if kwargs.get("out") is not None:
         raise TypeError(f"{function.__name__} takes no out on Dask arrays")
-    result = function(*_with_dask_arrays(args), **{k: _with_dask_arrays(v) for k, v in kwargs.items()})
+    result = function(*_for_dask(args), **{k: _for_dask(v) for k, v in kwargs.items()})
     return _recorded(result, function.__name__ in _VIEWS)
 
 
@@ -228,7 +231,7 @@ class Recorded(Lazy):
         if name.startswith("_") or not hasattr(dask_module("array").Array, name):
             raise AttributeError(f"the stand-in for a Dask array has no attribute {name!r}")
         self._read_only |= name in _VIEWS
-        found = getattr(self.to_dask_array(), name)
+        found = getattr(_for_dask(self), name)
         return partial(_by_dask, found) if callable(found) else _recorded(found, True)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
@@ -315,4 +318,4 @@ def call(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
     map_lazy(result, note)
     settle(_LABEL, terms)
-    return map_lazy(result, _with_dask_arrays)
+    return map_lazy(result, lambda one: one.to_dask_array() if isinstance(one, Recorded) else one)

@@ -3,7 +3,6 @@
 The optimizer of expressions renames arrays, so tasks are written by a function that is told the names.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -68,39 +67,3 @@ def _chunk_by_chunk(function: Callable[..., Any], counts: Sequence[int], name: s
 def map_chunks(name: str, function: Callable[..., Any], array: Any, chunks: Chunks, dtype: Any) -> Any:
     """Return `function` of each chunk of `array`, which may be any object. There are as many `chunks`."""
     return from_tasks(name, partial(_chunk_by_chunk, function, array.numblocks), [array], chunks, dtype)
-
-
-def _read(place: tuple[slice, ...], store: Any, _: Any) -> Any:
-    return np.asanyarray(store[place])
-
-
-def _reading_tasks(store: Any, chunks: Chunks, name: str, after: str) -> Tasks:
-    places = dask_module("array.core").slices_from_chunks(chunks)
-    return {f"original-{name}": store} | {
-        (name, *at): (partial(_read, place), f"original-{name}", (after, *[0] * len(at)))
-        for (at, _), place in zip(chunk_shapes(chunks), places, strict=True)
-    }
-
-
-def is_stored(array: Any) -> bool:
-    """Whether an array comes straight from storage, so that reading it again gives the same values."""
-    if not is_expression(array):
-        return bool(array.dask.layers.keys() == {array.name, f"original-{array.name}"})
-    node = array.expr
-    return type(node).__name__ == "FromArray" and not (
-        node.operand("lock") or isinstance(node.array, np.ndarray)
-    )
-
-
-def read_again(array: Any, after: Any) -> Any:
-    """Return a stored `array` as one that is read anew once `after`, with as many axes, is known.
-
-    Dask would otherwise keep every chunk until then. Any other array stays as it is: computing it again may
-    be costly, or give other values.
-    """
-    if not (math.prod(after.numblocks) == 1 < math.prod(array.numblocks) and is_stored(array)):
-        return array
-    if not is_expression(array):
-        return dask_module("graph_manipulation").bind(array, after, seed=after.name)
-    write = partial(_reading_tasks, array.expr.array, array.chunks)
-    return from_tasks(named("read_again", array, after), write, [after], array.chunks, array.dtype)

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from fastops._arrays import Array, stand_in
 from fastops._filtering.nan_policy import as_nan_policy
-from fastops.dask._graphs import Chunks, Tasks, chunk_shapes, from_tasks, named, read_again, tree
+from fastops.dask._graphs import Chunks, Tasks, chunk_shapes, from_tasks, named, tree
 from fastops.dask._inputs import DaskArray, as_lazy
+from fastops.dask._rereading import read_again
 from fastops.dask._summaries import SUMMARY, Axes, merge, rescaled, statistic, summarize
 from fastops.image import Statistics
 from fastops.image._arguments import float_dtype

@@ -13,9 +13,10 @@ from fastops._kernels.segmentation import drivers
 from fastops.dask import _halo
 from fastops.dask._blocks import in_chunks
 from fastops.dask._components import Fragments, Painting, paint_components
-from fastops.dask._graphs import Chunks, Tasks, from_tasks, named, read_again
+from fastops.dask._graphs import Chunks, Tasks, from_tasks, named
 from fastops.dask._inputs import DaskArray, as_lazy, dask_module
 from fastops.dask._lazy import frozen_copy, lazy, refuse_arrays
+from fastops.dask._rereading import read_again
 from fastops.dask._tables import Table, finished, merged, tabulated
 from fastops.dask._two_passes import Index, Place, Reader, for_two_passes, places, run_lengths
 from fastops.ndimage._arguments import Axes, Output, as_axes, as_integer

@@ -11,7 +11,8 @@ import numpy as np
 from fastops._arrays import Array
 from fastops._fusion import fuse
 from fastops.dask._blocks import map_with_halos
-from fastops.dask._graphs import named, read_again
+from fastops.dask._graphs import named
+from fastops.dask._rereading import read_again
 
 
 @dataclass(eq=False)

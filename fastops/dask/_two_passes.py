@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastops._arrays import Array
-from fastops.dask._graphs import Chunks, Tasks, from_tasks, is_stored, named
+from fastops.dask._graphs import Chunks, Tasks, from_tasks, named
 from fastops.dask._inputs import checked_chunk
+from fastops.dask._rereading import is_stored
 
 Index = tuple[int, ...]
 

@@ -12,8 +12,9 @@ from fastops._arrays import Array
 from fastops.dask._blocks import assemble
 from fastops.dask._footprints import Ranges, cut_of, footprint, lies_outside
 from fastops.dask._graphs import Chunks, Tasks, from_tasks, named
+from fastops.dask._rereading import Index, groups, read, read_group
 from fastops.dask._spans import span_of
-from fastops.dask._stored import Index, groups, read, read_group, store_of
+from fastops.dask._stores import store_of
 from fastops.ndimage._geometry import _copied
 from fastops.ndimage._resampling import Cuts, Scale, Spline, resample, stretched, transformed
 from fastops.runtime.threads import use_threads
@@ -150,7 +151,7 @@ def _from_store(job: Job, box: Box, ranges: list[Ranges], store: Any) -> Array:
     """Read just the box, whose ranges then count as the chunks."""
     lengths = [[stop - start for start, stop in along] for along in ranges]
     spans = tuple(span_of([(0, sum(along))], [0, *accumulate(along)]) for along in lengths)
-    parts = [read(store, tuple(slice(*one) for one in place)) for place in product(*ranges)]
+    parts = [read(tuple(slice(*one) for one in place), store) for place in product(*ranges)]
     return _from_chunks(job, box, ranges, spans, parts)
 
 
@@ -180,15 +181,16 @@ def _tasks(job: Job, source_chunks: Chunks, chunks: Chunks, store: Any, name: st
         for at, reader in readers.items():
             tasks[name, *at] = (partial(_from_chunks, *reader), [(source, *one) for one in needs[at]])
         return tasks
+    tasks[original := f"original-{name}"] = store
     for number, members in enumerate(parts):
         if len(members) == 1:
-            tasks[name, *members[0]] = (partial(_from_store, *readers[members[0]][:3], store),)
+            tasks[name, *members[0]] = (partial(_from_store, *readers[members[0]][:3]), original)
             continue
         places = {
             one: tuple(slice(*along[i : i + 2]) for along, i in zip(edges, one, strict=True))
             for one in set().union(*(needs[at] for at in members))
         }
-        tasks[f"read_{name}", number] = (partial(read_group, store, places),)
+        tasks[f"read_{name}", number] = (partial(read_group, places), original)
         for at in members:
             tasks[name, *at] = (partial(_from_group, readers[at], needs[at]), (f"read_{name}", number))
     return tasks

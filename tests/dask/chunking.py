@@ -1,5 +1,7 @@
 """Arrays in awkward chunks. Dask is imported on use, so that the tests can be collected without it."""
 
+import uuid
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -49,6 +51,35 @@ def computed(lazy):
         assert (block.shape, block.dtype) == (whole[place].shape, lazy.dtype)
         whole[place] = block
     return whole
+
+
+class Stored:
+    """An array outside memory, which counts the elements that are read."""
+
+    def __init__(self, values):
+        self.values, self.count = values, 0
+        self.token = uuid.uuid4()  # Dask takes equal stores for the same
+        self.shape, self.dtype, self.ndim = values.shape, values.dtype, values.ndim
+
+    def __getitem__(self, place):
+        self.count += self.values[place].size
+        return self.values[place].copy()
+
+
+def largest_held(lazy):
+    """Return the most bytes that Dask holds while it computes and drops every chunk."""
+    import dask
+    from dask.callbacks import Callback
+    from dask.sizeof import sizeof
+
+    sizes = []
+
+    def count(key, result, graph, state, worker):
+        sizes.append(sum(map(sizeof, state["cache"].values())))
+
+    with Callback(posttask=count):
+        dask.compute(lazy.max(), scheduler="sync")
+    return max(sizes)
 
 
 def cuts(rng, shape):

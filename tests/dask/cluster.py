@@ -33,7 +33,8 @@ def main(folder):
         options = {"nthreads": 1, "memory_limit": LIMIT, "local_directory": folder, "host": "127.0.0.1"}
         return {"cls": Nanny, "options": {"env": env, **options}}
 
-    scheduler = {"cls": Scheduler, "options": {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    scheduler = {"cls": Scheduler, "options": local}
     workers = {"best": worker(), "plain": worker(FASTOPS_TIER="scalar")}
     with SpecCluster(workers, scheduler) as cluster, Client(cluster) as client:
         before = list(client.run(state).values())

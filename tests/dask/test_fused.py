@@ -172,3 +172,9 @@ def write_under_a_view(a):
 def test_what_cannot_be_done_by_chunks_is_refused(function, error, message):
     with pytest.raises(error, match=message):
         fastops.fuse(function)(unreadable(VALUES.shape, 30))
+
+
+def test_a_reduction_takes_empty_chunks():
+    values = np.random.default_rng(0).random((7, 7))
+    scaled = fastops.fuse(lambda a: (a - np.min(a)) / (a + 1).max())
+    np.testing.assert_array_equal(computed(scaled(chunked(values, ((6, 1, 0), (1, 0, 6))))), scaled(values))

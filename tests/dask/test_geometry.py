@@ -7,7 +7,7 @@ from hypothesis import given, settings
 import fastops.dask as lazy
 from fastops import ndimage
 from tests.dask.calls import pick
-from tests.dask.chunking import chunked, computed, cuts, generators, store
+from tests.dask.chunking import Stored, chunked, computed, cuts, generators, store
 
 pytestmark = pytest.mark.peer
 MODES = ["constant", "grid-constant", "nearest", "reflect", "mirror", "wrap", "grid-wrap"]
@@ -153,23 +153,11 @@ def test_bad_arguments_fail_as_the_graph_is_built(call, error, message):
         call(chunked(np.ones((9, 9)), 4))
 
 
-class Stored:
-    """An array outside memory, which counts the elements that are read."""
-
-    def __init__(self, values):
-        self.values, self.count = values, 0
-        self.shape, self.dtype, self.ndim = values.shape, values.dtype, values.ndim
-
-    def __getitem__(self, place):
-        self.count += self.values[place].size
-        return self.values[place].copy()
-
-
 @pytest.mark.parametrize("most", [1, 16])
 def test_few_chunks_of_a_stored_array_wait_in_memory(most, monkeypatch):
     import dask.callbacks
 
-    monkeypatch.setattr(lazy._stored, "MOST_SHARED_CHUNKS", most)
+    monkeypatch.setattr(lazy._rereading, "MOST_SHARED_CHUNKS", most)
     values, held = np.random.default_rng(0).random((144, 144), np.float32), []
     stored, target = Stored(values), np.empty(values.shape)
     options = {"angle": 30, "reshape": False, "output": "f8", "order": 1, "mode": "grid-wrap"}

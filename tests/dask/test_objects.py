@@ -8,7 +8,7 @@ import fastops.dask
 from fastops import ndimage
 from fastops.skimage import morphology
 from tests.dask.calls import pick
-from tests.dask.chunking import any_shape, chunked, computed, cuts, generators
+from tests.dask.chunking import any_shape, chunked, computed, cuts, generators, largest_held
 
 pytestmark = pytest.mark.peer
 few = settings(max_examples=settings().max_examples // 2)
@@ -111,22 +111,6 @@ class Stored:
         return chunk
 
 
-def largest_held(lazy):
-    """Return the most bytes that Dask holds while it computes and drops every chunk."""
-    import dask
-    from dask.callbacks import Callback
-    from dask.sizeof import sizeof
-
-    sizes = []
-
-    def count(key, result, graph, state, worker):
-        sizes.append(sum(map(sizeof, state["cache"].values())))
-
-    with Callback(posttask=count):
-        dask.compute(lazy.max(), scheduler="sync")
-    return max(sizes)
-
-
 @pytest.mark.parametrize("is_stored", [True, False])
 @pytest.mark.parametrize("name", ["label", "binary_fill_holes", "remove_small_objects"])
 def test_no_pass_keeps_the_chunks(name, is_stored):
@@ -135,7 +119,7 @@ def test_no_pass_keeps_the_chunks(name, is_stored):
     values = (ndimage.gaussian_filter(np.random.default_rng(0).random((2048, 512)), 12) > 0.5) * 7
     store = Stored(lambda _: values)
     array = da.from_array(store, 256, name=f"{name}-{is_stored}")
-    result = getattr(fastops.dask, name)(array if is_stored else array + 0)
+    result = getattr(fastops.dask, name)(array if is_stored else array.map_blocks(np.copy))
     assert largest_held(result[0] if name == "label" else result) < values.nbytes / 4
     assert store.reads == 16 * (1 + is_stored)
 
