@@ -99,11 +99,11 @@ def test_a_file_that_uses_gccs_extensions_has_a_branch_for_other_compilers():
 def test_a_wheel_that_is_large_and_incomplete_is_refused(tmp_path):
     wheel = tmp_path / "fastops_simd-0-cp311-cp311-manylinux_2_28_x86_64.whl"
     with zipfile.ZipFile(wheel, "w") as archive:
-        archive.writestr("fastops/__init__.py", bytes(5_000_000))
+        archive.writestr("fastops/__init__.py", bytes(7_000_000))
     command = [sys.executable, ROOT / "wheelhouse-config/check_wheel.py", wheel]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1
-    for complaint in ("not under 5,000,000 bytes", "fastops/py.typed is missing", "no x86-64 module"):
+    for complaint in ("not under 7,000,000 bytes", "fastops/py.typed is missing", "no x86-64 module"):
         assert complaint in done.stderr
     assert "fastops/__init__.py" not in done.stderr
     assert "_kernels/avx_vnni/quantized is not compiled" in done.stderr
