@@ -82,7 +82,8 @@ def test_the_readmes_example_runs(capsys):
 
 LONG = set() if NIGHTLY else {"benchmarking.md", "planner.md"}  # they time a model, and calibrate a device
 PAGES = [page.name for page in sorted(ROOT.glob("docs/*.md")) if code_blocks(page) and page.name not in LONG]
-NEED_PEERS = {"benchmarking.md", "dask.md", "libraries.md", "onnx.md", "planner.md", "quantized-models.md"}
+NEED_PEERS = {"dask.md", "dask-objects.md"}
+NEED_PEERS |= {"benchmarking.md", "libraries.md", "onnx.md", "planner.md", "quantized-models.md"}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +96,7 @@ def test_a_pages_examples_run_in_order(page, tmp_path, monkeypatch, known_limits
         body = "c = Conv(pixels, w)  logits = GlobalAveragePool(c)"
         model = parsed("(float[n,3,224,224] pixels) => (float[] logits)", body, w=noise(10, 3, 1, 1))
         (tmp_path / "resnet-50.onnx").write_bytes(model.SerializeToString())
-    if page == "dask.md":
+    if page.startswith("dask"):
         import zarr
 
         values = np.random.default_rng(0).integers(4096, size=(20, 30, 30), dtype=np.uint16)
