@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from itertools import islice
 from typing import Any
@@ -51,6 +51,7 @@ CODECS: dict[str, Any] = {"raw": None, "zstd": "auto"}
 SLOW_SECONDS = 1.5  # a peer that takes longer is timed only once
 
 
+@cache
 def specimen(shape: tuple[int, ...], dtype: Any) -> Any:
     """Make smooth blobs with a camera's noise, in 8 or 12 bits."""
     rng = np.random.default_rng(0)
@@ -85,10 +86,10 @@ def stored(path: str, shape: Any, dtype: Any, chunks: Any, codec: str) -> Any:
 
 def medians(theirs: Callable[[], float], ours: Callable[[], float], rounds: int) -> Any:
     """Return the median seconds of two samplers, which alternate unless the first is slow."""
-    ours()  # imports what the first run needs, for both
-    if (once := theirs()) > SLOW_SECONDS:
-        return once, np.median([ours() for _ in range(rounds)])
-    return np.median(list(islice(interleave([theirs, ours]), rounds)), axis=0)
+    fast, slow = ours(), theirs()
+    if slow > SLOW_SECONDS:
+        return slow, np.median([fast, *(ours() for _ in range(rounds - 1))])
+    return np.median([[slow, fast], *islice(interleave([theirs, ours]), rounds - 1)], axis=0)
 
 
 def compare(name: str, window: int, values: Any, chunks: tuple[int, ...], codec: str, rounds: int) -> Any:
@@ -111,6 +112,7 @@ def compare(name: str, window: int, values: Any, chunks: tuple[int, ...], codec:
     return seconds
 
 
+@cache
 def cells(shape: tuple[int, ...]) -> Any:
     """Make a mask of blobs that cover a fifth of it: 3,000 in the volume, and over 10,000 in the image."""
     noise = np.random.default_rng(0).random(shape, np.float32)
@@ -212,14 +214,23 @@ def held_bytes(value: Any) -> int:
     return value.nbytes if isinstance(value, np.ndarray) else len(value) if isinstance(value, bytes) else 0
 
 
-class Sink:
+class Tiled:
+    """A store that repeats one tile and drops what is written, so that no disk adds to the time."""
+
+    def __init__(self, tile: Any, counts: tuple[int, ...]) -> None:
+        self.values = np.tile(tile, counts)
+        self.shape, self.dtype, self.ndim = self.values.shape, tile.dtype, tile.ndim
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.values[place].copy()
+
     def __setitem__(self, place: Any, chunk: Any) -> None:
         """Drop the chunk."""
 
 
-def cost(function: Callable[[Any], Any], source: Any) -> tuple[int, float, int]:
+def cost(function: Callable[[Any], Any], source: Any, target: Any) -> tuple[int, float, int]:
     """Return the tasks and the seconds of a job whose result is dropped, and the most bytes that waited."""
-    start, result = time.perf_counter(), function(da.from_zarr(source))  # type: ignore[no-untyped-call]
+    start, result = time.perf_counter(), function(source)
     sizes: dict[Any, int] = {}
     held = [0]
 
@@ -229,7 +240,7 @@ def cost(function: Callable[[Any], Any], source: Any) -> tuple[int, float, int]:
         held.append(held[-1] + sizes[key] - sum(sizes.pop(one, 0) for one in freed))
 
     with dask.callbacks.Callback(posttask=note):  # type: ignore[no-untyped-call]
-        da.store(result, Sink(), lock=False)  # type: ignore[arg-type]
+        da.store(result, target, lock=False)
     return len(result.__dask_graph__()), time.perf_counter() - start, max(held)
 
 
@@ -239,16 +250,12 @@ def print_growth(side: int, chosen: str) -> None:
     print(typeset(f"| 64 to 640 chunks of {side}x{side}x{side} | tasks | time | memory | MB held for 640 |"))
     print("|---|--:|--:|--:|--:|")
     tile = specimen((2 * side,) * 3, np.uint16)
-    with tempfile.TemporaryDirectory() as folder:
-        sources = []
-        for counts in (2, 2, 2), (5, 4, 4):
-            values = np.tile(tile, counts)
-            sources.append(stored(f"{folder}/{counts[0]}", values.shape, values.dtype, (side,) * 3, "raw"))
-            sources[-1][...] = values
-        for title in (title for title in GROWING if chosen in f"growth of {title}"):
-            small, large = (np.array(cost(GROWING[title], source)) for source in sources)
-            ratios = " | ".join(f"{ratio:.1f}x" for ratio in large / small)
-            print(f"| {title} | {ratios} | {large[2] / 1e6:.1f} |", flush=True)
+    stores = [Tiled(tile, counts) for counts in ((2, 2, 2), (5, 4, 4))]
+    sources = [da.from_array(one, side, name=f"tiled-{i}") for i, one in enumerate(stores)]  # type: ignore[no-untyped-call]
+    for title in (title for title in GROWING if chosen in f"growth of {title}"):
+        small, large = (np.array(cost(GROWING[title], source, stores[0])) for source in sources)
+        ratios = " | ".join(f"{ratio:.1f}x" for ratio in large / small)
+        print(f"| {title} | {ratios} | {large[2] / 1e6:.1f} |", flush=True)
 
 
 def main() -> None:

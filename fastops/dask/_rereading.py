@@ -47,7 +47,7 @@ def read_again(array: Any, after: Any) -> Any:
     """
     if not (math.prod(after.numblocks) == 1 < math.prod(array.numblocks) and is_stored(array)):
         return array
-    if (store := store_of(array)) is None:  # it has a lock, or a reader of its own
+    if (store := store_of(array)) is None:  # it has a lock, annotations or a reader of its own
         return dask_module("graph_manipulation").bind(array, after, seed=after.name)
     write = partial(_reading_tasks, store, array.chunks)
     return from_tasks(named("read_again", array, after), write, [after], array.chunks, array.dtype)

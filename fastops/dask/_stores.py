@@ -36,8 +36,8 @@ class _Formula:
 
 
 def _is_elementwise(function: Any) -> bool:
-    if isinstance(function, np.ufunc):
-        return function.nout == 1 and not function.signature
+    if isinstance(function, np.ufunc):  # one from `frompyfunc` could do anything
+        return function.nout == 1 and not function.signature and vars(np).get(function.__name__) is function
     known = [dask_module("array.chunk").astype, *(getattr(operator, name) for name in _OPERATORS.split())]
     return any(function is one for one in known)
 
@@ -51,10 +51,12 @@ def _step_of_layer(layers: Any, name: str) -> Any:
     layer, original = layers[name], f"original-{name}"
     task: Any = getattr(layer, "task", None)
     function: Any = getattr(task, "func", None)
+    if layer.annotations:  # such as the workers that can read it
+        return None
     if function is dask_module("array.core").getter:
         is_plain = original in layers and not task.kwargs.get("lock") and task.kwargs.get("asarray", True)
         return layers[original][original] if is_plain else None
-    if not _is_elementwise(function) or layer.annotations or len(task.args) != len(layer.indices):
+    if not _is_elementwise(function) or len(task.args) != len(layer.indices):
         return None
     if task.kwargs.keys() - {"astype_dtype"} or not all(
         _is_number(one) if axes is None else axes == layer.output_indices and type(one) is str
