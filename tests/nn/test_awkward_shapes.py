@@ -13,6 +13,11 @@ def whole(*shape, seed=0):
     return np.random.default_rng(seed + len(shape)).integers(-4, 5, shape).astype(np.float32)
 
 
+def product(a, b):
+    """Return a @ b without BLAS, which raises false floating-point flags on an emulated Arm CPU."""
+    return np.einsum("...ij,...jk->...ik", a, b)
+
+
 def convolved(x, weight, bias, padding, dilation=1, groups=1):
     padded = np.pad(x, [(0, 0), (0, 0), *[(padding, padding)] * 2])
     span = [dilation * (n - 1) + 1 for n in weight.shape[2:]]
@@ -27,10 +32,9 @@ def test_batches_of_thin_products(tier, depth):
     for columns in range(1, 8):
         for left, right in ((3, 5, 4), (3, 5)), ((3, 1, 1), (5,)), ((2, 1030), (2,)), ((2100,), ()):
             a, b = whole(*left, depth), whole(*right, depth, columns, seed=9)
-            assert_array_equal(nn.matmul(a, b), a @ b)
-            assert_array_equal(
-                nn.matmul(a[..., ::-1, :], b.swapaxes(-1, -2).copy().swapaxes(-1, -2)), a[..., ::-1, :] @ b
-            )
+            assert_array_equal(nn.matmul(a, b), product(a, b))
+            flipped, by_columns = a[..., ::-1, :], b.swapaxes(-1, -2).copy().swapaxes(-1, -2)
+            assert_array_equal(nn.matmul(flipped, by_columns), product(flipped, b))
 
 
 def test_thin_products_are_the_same_on_any_threads(tier):
@@ -39,7 +43,7 @@ def test_thin_products_are_the_same_on_any_threads(tier):
         alone = nn.matmul(a, b)
     with fastops.use_threads(3):
         assert_array_equal(nn.matmul(a, b), alone)
-    assert_allclose(alone, a @ b, atol=1e-5)
+    assert_allclose(alone, product(a, b), atol=1e-5)
 
 
 @pytest.mark.parametrize("few", [1, 2, 6])
