@@ -153,6 +153,12 @@ HEADLINES = [
         "skimage",
         "geometric mean of the functions",
     ),
+    (
+        "other common ones, through those that they call",
+        "scikit-image",
+        "skimage",
+        "geometric mean of the other functions",
+    ),
     ("unchanged scikit-image workflows, the median", "scikit-image", "skimage", "median of the workflows"),
     ("ResNet-18 at batch 1", "ONNX Runtime", "models", "resnet18"),
     ("ResNet-50 at batch 1", "ONNX Runtime", "models", "resnet50"),
@@ -190,7 +196,7 @@ def measure(name: str, file: Path, full: bool, also: str) -> bool:
 def speedups_in(result: Report | str) -> dict[str, float]:
     """Return the geometric mean of each group of a report, or the speedup in each row of a tool's table."""
     if isinstance(result, Report):
-        return {group.name: group.mean for group in tables.groups(result)}
+        return {group.name: group.mean for group in reversed(tables.groups(result))}  # the first peer's
     header, _, *rows = (re.findall(r" *([^|]*?) *\|", line[1:]) for line in re.findall(r"(?m)^\|.*", result))
     cells = {row[0]: row[header.index("speedup")] for row in rows}  # later tables repeat the header
     return {name: float(cell[:-1]) for name, cell in cells.items() if cell.endswith("x")}
