@@ -38,6 +38,7 @@ def scratch_in_use():
 
 
 @pytest.mark.parametrize("family", sorted({name.partition("/")[0] for name in WORKLOADS}))
+@pytest.mark.slow
 def test_each_allocation_of_scratch_may_fail(family):
     calls = {name: make(40, 70) for name, make in WORKLOADS.items() if name.startswith(family + "/")}
     total = 0
