@@ -3,7 +3,7 @@
 Under a tier that has no kernel for that, a layer runs in float32 with the rounded weights.
 """
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,13 @@ import numpy as np
 from fastops._arrays import FLOAT32, Array, in_a_row
 from fastops._kernels.nn.drivers import CONV_METHODS, conv_method
 from fastops._kernels.quantized import drivers
-from fastops.formats import convert_layout
 from fastops.nn import _dot_panels
 from fastops.nn._activations import ActivationSpec
 from fastops.nn._conv_weights import ConvWeights
 from fastops.nn._dot_panels import DotPanels, by_group, conv_shape
 from fastops.nn._geometry import ConvAxis
 from fastops.nn._matrices import LinearWeights
+from fastops.nn._memory_format import through_channels_last
 from fastops.nn._quantized_weights import Epilogue
 from fastops.runtime.timing import Call
 
@@ -101,11 +101,6 @@ class Bfloat16ConvWeights(_Bfloat16Weights):
             return self._in_float32.bind(x, residual, out, axes, channels_last, activation)
         if channels_last:
             return self._bind(x, residual, out, axes, activation)
-
-        def through_channels_last() -> None:
-            added = None if residual is None else convert_layout(residual, "NCHW", "NHWC")
-            result = np.empty(np.moveaxis(out, 1, 3).shape, FLOAT32)
-            self._bind(convert_layout(x, "NCHW", "NHWC"), added, result, axes, activation)()
-            convert_layout(result, "NHWC", "NCHW", out=out)
-
-        return through_channels_last
+        return partial(
+            through_channels_last, lambda a, r, b: self._bind(a, r, b, axes, activation)(), x, residual, out
+        )
