@@ -27,7 +27,13 @@ KERNELS = Path("fastops/_kernels")
 HEADERS = sorted(path for pattern in ("*.h", "*.hpp") for path in Path("fastops").rglob(pattern))
 DOT_HEADERS = ("dot_instructions.hpp", "registers.hpp")  # which only other headers include
 JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-DIRECTIVES = {"language_level": 3, "cdivision": True, "binding": False, "auto_pickle": False}
+DIRECTIVES = {
+    "language_level": 3,
+    "cdivision": True,
+    "binding": False,
+    "auto_pickle": False,
+    "freethreading_compatible": True,
+}
 
 
 class Dialect(NamedTuple):
@@ -98,7 +104,7 @@ def module_name(source: Path) -> str:
 
 
 def extensions(target: str) -> list[Extension]:
-    msvc = target.startswith("win")
+    msvc = os.name == "nt"  # a cross-build for Windows uses Clang
     sanitized = os.environ.get("FASTOPS_SANITIZE", "")
     dialect = MSVC if msvc else SANITIZED if sanitized else GCC_AND_CLANG
     table = runpy.run_path(TIER_TABLE)
