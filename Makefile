@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
-.PHONY: emulate-avx512 sanitize sanitize-short docs performance clean
+.PHONY: test-windows test-pythons test-gpu emulate-avx512 sanitize sanitize-short docs performance clean
 .PRECIOUS: .venv/%.installed
 
 build: .venv/fastops.linked
@@ -29,6 +29,13 @@ test-peers: build .venv/test.installed .venv/peers.installed
 
 wheel: .venv/build.installed .venv/wheels.installed
 	wheelhouse-config/install.sh wheel
+
+# These two build wheels of their own, and test them as installed.
+test-windows: .venv/build.installed .venv/test.installed
+	wheelhouse-config/windows.sh
+
+test-pythons: .venv/pip.ready
+	wheelhouse-config/pythons.sh
 
 # Other builds than the one in place get a sample of the kernel tests; `make nightly` gives them all tests.
 SAMPLE := -p tests.sampling
