@@ -24,10 +24,12 @@ plugins:
 nav:
   - index.md
   - building.md
-  - accelerate.md
-  - Images:
+  - Existing code:
+      - accelerate.md
       - scipy.md
       - skimage.md
+      - fuse.md
+  - Images:
       - operators.md
       - morphology.md
       - geometry.md
@@ -36,29 +38,29 @@ nav:
       - missing-data.md
       - vision.md
       - augmentation.md
-      - fuse.md
       - dask.md
       - dask-objects.md
   - Networks:
-      - networks.md
       - onnx.md
-      - onnx-operators.md
       - quantized-models.md
+      - onnx-operators.md
+      - networks.md
       - layouts.md
   - The machine:
       - dispatch.md
       - planner.md
       - benchmarking.md
   - Performance:
+      - Scikit-image: skimage-performance.md
       - Images: performance.md
       - Image analysis: analysis-performance.md
-      - Scikit-image: skimage-performance.md
       - Fused programs: fuse-performance.md
       - Networks: network-performance.md
       - Awkward inputs: cliff-performance.md
   - For developers:
       - libraries.md
       - architecture.md
+      - algorithms.md
   - Reference:
       - reference/fastops.md
       - reference/ndimage.md

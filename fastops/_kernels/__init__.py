@@ -10,6 +10,7 @@ measure        labels, statistics, histograms and features
 vision         convolution by FFT, template matching, CLAHE, Canny's edges and the bilateral filter
 enhancement    the loops of scikit-image's denoisers, ridge and edge detectors, rank filters and warps
 segmentation   runs of labels, the measures of regions, flooding and superpixels
+color          colour spaces, tone curves and adaptive equalization, for `skimage`
 nn             matrix products, convolutions and the other layers of networks
 operators      the loops of ONNX's operators that are no such layers: recurrences, sampling, scatters
 quantized      layers on 8-bit integers, on weights of 4 or 8 bits, and on bfloat16
