@@ -9,6 +9,7 @@ import functools
 import itertools
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -47,11 +48,25 @@ def _attributes(value: Any, names: frozenset[str]) -> Iterator[Any]:
             own = object.__getattribute__(owner, "__dict__") if not isinstance(owner, type) else vars(owner)
         except AttributeError:
             continue
-        for name in names.intersection(own) if len(own) < len(names) else filter(own.__contains__, names):
-            found = own[name]
+        shared = names.intersection(own.copy()) if len(own) < len(names) else filter(own.__contains__, names)
+        for name in shared:
+            found = own.get(name)  # another thread may have deleted it since
             if type(found).__name__ == "member_descriptor" and not isinstance(value, type):
                 found = getattr(value, name, None)  # a slot
             yield found
+
+
+def _contents(container: Any) -> Iterable[Any]:
+    """Return a container's first values, although another thread may be changing it."""
+    if len(container) <= _MOST_OBJECTS:  # these copies are atomic, so they miss nothing that stays
+        if isinstance(container, dict):
+            return list(dict.values(container))
+        if type(container) in (list, deque):
+            return container.copy()  # type: ignore[no-any-return]
+    values, first = container.values() if isinstance(container, dict) else container, list[Any]()
+    with suppress(RuntimeError):
+        first += itertools.islice(values, _MOST_OBJECTS)
+    return first
 
 
 def _within(value: Any, names: frozenset[str]) -> tuple[Iterable[Any], frozenset[str]]:
@@ -72,7 +87,7 @@ def _within(value: Any, names: frozenset[str]) -> tuple[Iterable[Any], frozenset
     if isinstance(value, property | staticmethod | classmethod):
         return [value.fget if isinstance(value, property) else value.__func__], names
     if isinstance(value, dict | list | tuple | deque):
-        return itertools.islice(value.values() if isinstance(value, dict) else value, _MOST_OBJECTS), names
+        return _contents(value), names
     if isinstance(value, ModuleType) and _is_library(value.__name__):
         return (), names
     return _attributes(value, names | {"__call__", "__wrapped__"}), names

@@ -50,7 +50,7 @@ def map_lazy(value: Any, convert: Callable[[Any], Any], depth: int = 0) -> Any:
     if type(value) is list and _LEAVES.issuperset(map(type, value)):
         return value  # as from `tolist`, which may be long
     if depth < _DEEPEST_RESULT and isinstance(value, tuple | list | dict):
-        items = value.items() if isinstance(value, dict) else enumerate(value)
+        items = list(value.items()) if isinstance(value, dict) else enumerate(value)
     elif depth < _DEEPEST_RESULT and dataclasses.is_dataclass(value) and not isinstance(value, type):
         items = ((one.name, getattr(value, one.name, None)) for one in dataclasses.fields(value))
     changes = {key: new for key, old in items if (new := map_lazy(old, convert, depth + 1)) is not old}

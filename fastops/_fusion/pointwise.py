@@ -100,7 +100,8 @@ def _applied(ufunc: np.ufunc, inputs: Sequence[Node], dtype: Dtype) -> Node:
 
 def _is_zero_or_one(truths: Node) -> bool:
     """Whether booleans come from a test of numbers. In Pillow's, say, any byte but 0 stands for True."""
-    return truths.kind == "ufunc" and truths.inputs[0].dtype != BOOL
+    inputs = truths.inputs  # which another thread may take away, by settling the node
+    return truths.kind == "ufunc" and bool(inputs) and inputs[0].dtype != BOOL
 
 
 def copied(source: Node, dtype: Dtype, shape: Shape, order: Shape | None) -> Node:

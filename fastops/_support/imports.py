@@ -3,7 +3,6 @@
 import opcode
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
@@ -41,8 +40,8 @@ class ImportWatcher:
             sys.meta_path.insert(0, self)
 
     def stop(self) -> None:
-        with suppress(ValueError):
-            sys.meta_path.remove(self)
+        if self in sys.meta_path:  # a new list, or an import on another thread would skip a finder
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -68,7 +68,7 @@ class Planner:
     @property
     def decisions(self) -> tuple[Decision, ...]:
         """The last 128 decisions, oldest first."""
-        return tuple(self._decisions)
+        return tuple(self._decisions.copy())  # only the copy is atomic without the GIL
 
     @property
     def calibrated(self) -> bool:

@@ -27,7 +27,7 @@ def use_precision(precision: Precision | str) -> Iterator[Precision]:
     """Choose the arithmetic of `ndimage`'s linear filters on floats, for the block.
 
     "exact", the default, gives SciPy's bits. "fast" lets them sum as `fastops.image` does: float32 in
-    float32, and with fused multiply-adds. Other threads and tasks are not affected, and a Dask graph keeps
+    float32, and with fused multiply-adds. Running threads and tasks are not affected, and a Dask graph keeps
     the precision under which it was built.
 
     Examples

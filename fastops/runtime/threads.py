@@ -78,7 +78,7 @@ def set_num_threads(n: int) -> None:
 
 @contextmanager
 def use_threads(n: int) -> Iterator[int]:
-    """Run the block's operators on at most `n` threads. Other threads and tasks are not affected.
+    """Run the block's operators on at most `n` threads. Running threads and tasks are not affected.
 
     Examples
     --------

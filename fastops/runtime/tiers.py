@@ -112,7 +112,7 @@ def _variant_names(without: Iterable[str] | str) -> frozenset[str]:
 
 @contextmanager
 def use_tier(tier: Tier | str, *, without: Iterable[str] | str = ()) -> Iterator[Tier]:
-    """Run the block's operators on `tier`. Other threads and tasks are not affected.
+    """Run the block's operators on `tier`. Running threads and tasks are not affected.
 
     `without` names features, such as "avx512_vnni", whose variants are not to be used. Those that an outer
     block named stay unused.

@@ -51,6 +51,20 @@ def test_sixteen_threads_call_every_kind_of_kernel_at_once():
         assert [list(WORKLOADS)[i] for found in callers.map(wrong, orders) for i in found] == []
 
 
+def test_threads_on_two_tiers_meet_in_every_kind_of_call_before_its_caches_are_filled():
+    ready, tiers = threading.Barrier(4), [fastops.available_tiers()[0], fastops.active_tier()]
+    calls = {name: make(37, 71) for name, make in WORKLOADS.items()}
+
+    def results(tier, wait=lambda: ready.wait(60)):
+        with fastops.use_tier(tier):
+            return {name: (wait(), bits_of(call()))[1] for name, call in calls.items()}
+
+    with ThreadPoolExecutor(4) as callers:
+        found = list(callers.map(results, tiers * 2))
+    for own, expected in zip(found, [results(tier, int) for tier in tiers] * 2, strict=True):
+        assert [name for name in calls if own[name] != expected[name]] == []
+
+
 @posix
 def test_fork_while_other_threads_are_inside_kernels():
     code = """

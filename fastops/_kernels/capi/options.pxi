@@ -1,5 +1,7 @@
 """Makes a `Context` for a C caller, which has no GIL and so cannot ask Python for its tier and threads."""
 
+cimport cython
+
 cimport fastops.capi as c
 from fastops._kernels.core.context cimport Context
 from fastops._kernels.core.drivers cimport open_context
@@ -19,6 +21,7 @@ cdef enum:
 
 # The process's tier, and then each of `Tier` once it has been asked for. A slot is written only once.
 cdef Context slots[SLOTS]
+cdef object slots_guard = object()  # without the GIL, another thread could find a slot half written
 cdef int most_threads = MAX_THREADS
 
 
@@ -41,8 +44,9 @@ cdef int python_options(c.fastops_options* options) except -1:
     if options == NULL:
         raise ValueError("options is NULL")
     open_context(&context)
-    if slots[slot].convert == NULL:
-        slots[slot] = context
+    with cython.critical_section(slots_guard):
+        if slots[slot].convert == NULL:
+            slots[slot] = context
     options.tier, options.threads, options.interrupted = slot, context.threads, signalled
     return 0
 
