@@ -77,9 +77,11 @@ def tokens_feed(batch: int, tokens: int, cached: int) -> Feed:
 
 
 def to_qdq(source: Path, target: Path) -> None:
+    """Quantize with unsigned activations: on x86, ONNX Runtime takes twice as long over signed ones."""
     feeds = ({"pixels": pixels(name)} for name in CALIBRATION)
     reader = SimpleNamespace(get_next=partial(next, feeds, None))
-    import_module("onnxruntime.quantization").quantize_static(source, target, reader, per_channel=True)
+    tools = import_module("onnxruntime.quantization")
+    tools.quantize_static(source, target, reader, per_channel=True, activation_type=tools.QuantType.QUInt8)
 
 
 def published_minilm(_: Path, target: Path) -> None:

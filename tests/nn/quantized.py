@@ -31,6 +31,7 @@ PRODUCTS = [
     # Every number of rows in a tile, of vectors in a panel, and of values in a step.
     *(Conv((1, 1, 1 + i % 13, 1 + i % 17 * 2 + i % 2), 1 + 3 * i) for i in range(46)),
     *(Conv((1, 1, rows, 8), columns) for rows in range(1, 7) for columns in (10, 16, 32, 48, 64)),
+    *(Conv((1, 1, rows, 8), columns) for rows in (25, 49, 98, 151) for columns in (2, 24, 70, 200)),
     Conv((2, 9, 11, 3), 16, (7, 7), 2, 1, 3),
     Conv((1, 14, 13, 20), 70, (3, 3), 1, 1, 1),
     Conv((2, 5, 6, 8), 9, (1, 1), 2),

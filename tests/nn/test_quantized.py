@@ -34,7 +34,7 @@ from tests.nn.quantized import (
 )
 
 LAYERS = [Conv((1, 6, 7, 10), 93, (3, 3), padding=1), Conv((1, 6, 7, 93), 93, (3, 3), padding=1, groups=93)]
-LAYERS.append(Conv((1, 7, 11, 9), 48))
+LAYERS += [Conv((1, 7, 11, 9), 48), Conv((1, 13, 13, 8), 24), Conv((1, 7, 7, 8), 86)]
 LENGTHS = [0, 1, 7, 16, 63, 64, 65, 200_003]
 
 
@@ -62,6 +62,41 @@ def test_sums_are_exact(tier):
 
 def test_depthwise_sums_are_exact(tier):
     check_exact_sums(DEPTHWISE)
+
+
+@pytest.mark.parametrize("bias", ["i4", "f4"])
+@pytest.mark.parametrize(
+    "conv",
+    [
+        *(Conv((2, 5, 7, c), c, (3, 3), 1 + c % 2, 1, 1, c) for c in (16, 17, 32, 47)),
+        Conv((3, 1, 1, 16), 16, (3, 3), 1, 1, 1, 16),
+        Conv((1, 9, 8, 20), 20, (3, 3), 2, 1, ((0, 1), (0, 1)), 20),
+        Conv((1, 11, 3, 20), 20, (3, 3), (3, 1), (2, 1), ((5, 0), (4, 6)), 20),
+        Conv((2, 30, 150, 24), 24, (3, 3), (1, 2), 1, 0, 24),
+    ],
+)
+def test_a_3x3_depthwise_layer_gives_the_same_levels_signed_or_not(tier, conv, bias):
+    """Unsigned levels have a kernel of their own."""
+    for seed in (0, 3):
+        run, _, real = random_layer(conv, seed, bias)
+        signed, q = quantization(0.011, 3, "i1"), quantization(0.011, 131, "u1")
+        expected = run(np.empty(real.shape, "i1"), epilogue=Epilogue(least=-0.9, output=signed))
+        with fastops.use_threads(1 + seed):
+            found = run(np.empty(real.shape, "u1"), epilogue=Epilogue(least=-0.9, output=q))
+        assert_array_equal(found, expected.astype(int) + 128)
+        assert_rounds_to(found, real.clip(-0.9, None), q)
+
+
+def test_a_depthwise_bias_beyond_float32_is_added_exactly(tier):
+    """The totals lie around a tie between two levels, where a bias that was rounded first would show."""
+    bias = (32 << 24) + (1 << 23) + np.arange(32, dtype="i4") + 16
+    weight, conv = np.full((32, 1, 3, 3), 7, "i1"), Conv((1, 3, 3, 32), 32, (3, 3), groups=32)
+    layer, out = QuantizedWeights(weight, np.float32(2**-24), None, bias, 32), np.empty((1, 1, 1, 32), "u1")
+    q, x = quantization(1, 0, "u1"), np.zeros(conv.shape, "u1")
+    for level in (0, 1):
+        x[0, 0, 0] = level
+        layer.bind(x, q, None, out, Epilogue(output=q), conv.slide()[0])()
+        assert_array_equal(out.ravel(), np.rint((bias + 7 * level).astype("f4") / 2**24))
 
 
 @pytest.mark.parametrize("conv", LAYERS)

@@ -168,7 +168,7 @@ cdef void finish(
     cdef Py_ssize_t out_size = bytes_of(layer.out.coding.format)
     cdef Rows rows = Rows(
         sums, layer.residual.data + at * residual_size, layer.out.data + at * out_size, row_sums, step,
-        layer.columns, layer.columns, count, column, columns,
+        layer.columns, layer.columns, count, column, columns, count * layer.columns,
     )
     if layer.joined > 1 and step == columns == layer.columns:
         rows.source_step = rows.residual_step = rows.out_step = rows.columns = joined

@@ -43,12 +43,17 @@ cdef struct Product:
     Py_ssize_t source_size, column_bytes  # bytes in a value of the source, and in a packed column
     int flip  # from the source's bytes to the kernel's
     bint in_place  # the source's rows are what the kernel takes
+    bint fetches_source  # a task's last block fetches the next task's rows of the source
     Py_ssize_t mc, nc, width, down, across, left_step  # a task has `mc` rows and `width` columns
     Py_ssize_t rows_at_once  # whose sums go to the epilogue together
     int threads
     char* padding  # a pixel of the source's zero point
     char* scratch
     Py_ssize_t scratch_step
+
+cdef struct Fetched:  # what will be read after a block of the weights
+    const char* start
+    Py_ssize_t size
 
 
 cdef void pack_taps(
@@ -120,27 +125,35 @@ cdef void pack_patches(
             memset(target + done * job.left_step + job.depth * job.dot.left_size, 0, 8)
 
 
+cdef inline Py_ssize_t next_rows(Py_ssize_t rows, Py_ssize_t most) noexcept nogil:
+    """Return how many of the remaining rows to take, so that no slow tile of one or two rows is left over."""
+    if DOT_ROWS < rows <= most + 2 and 0 < rows % DOT_ROWS <= 2:
+        return rows - rows % DOT_ROWS - 2
+    return min(rows, most)
+
+
 cdef void multiply_block(
     Product* job, DotArgs* args, char* left, char* sums, int32_t* row_sums, Py_ssize_t row, Py_ssize_t count,
-    Py_ssize_t column,
+    Py_ssize_t column, Fetched fetched,
 ) noexcept nogil:
     """Multiply a task's rows by one block of the weights, and store the results at (row, column).
 
-    The slivers share the fetching of the next block. A single one fetches what it will soon read itself.
+    The slivers share the fetching. A single one fetches the weights that it will soon read itself.
     """
     cdef Py_ssize_t slivers = divide_up(count, DOT_ROWS), step = round_up(args.columns, job.dot.lanes)
-    cdef Py_ssize_t steps = divide_up(args.columns, job.dot.nr) * job.steps, y = 0, stored = 0
-    args.pace = min(divide_up(job.dot.nr * job.column_bytes, job.steps * slivers), <Py_ssize_t> LINE)
-    args.fetch = args.right + (args.columns * job.column_bytes if slivers > 1 else 32 * args.pace)
-    args.sums_step = 4 * step
+    cdef Py_ssize_t steps = divide_up(args.columns, job.dot.nr) * job.steps, y = 0
+    if args.columns == job.layer.columns and args.columns % 2 == 0:  # so that short rows can be joined
+        step = args.columns
+    args.fetch, args.pace = fetched.start, min(divide_up(fetched.size, steps * slivers), <Py_ssize_t> LINE)
+    if slivers == 1:
+        args.pace = min(job.dot.nr * job.dot.kr * job.dot.right_size, <Py_ssize_t> LINE)
+        args.fetch = args.right + 32 * args.pace
+    args.sums, args.sums_step = sums, 4 * step
     while y < count:
-        args.left, args.rows = left + y * job.left_step, min(count - y, <Py_ssize_t> DOT_ROWS)
-        args.sums = sums + (y - stored) * args.sums_step
+        args.left, args.rows = left + y * job.left_step, next_rows(count - y, job.rows_at_once)
         job.dot.multiply(args)
-        args.fetch, y = args.fetch + steps * args.pace, y + args.rows
-        if y == count or y - stored == job.rows_at_once:
-            finish(&job.layer, sums, step, row_sums + stored, row + stored, y - stored, column, args.columns)
-            stored = y
+        finish(&job.layer, sums, step, row_sums + y, row + y, args.rows, column, args.columns)
+        args.fetch, y = args.fetch + divide_up(args.rows, DOT_ROWS) * steps * args.pace, y + args.rows
 
 
 cdef void product_task(void* argument, Py_ssize_t task, int worker) noexcept nogil:
@@ -152,7 +165,9 @@ cdef void product_task(void* argument, Py_ssize_t task, int worker) noexcept nog
     cdef char* left = sums + SUMS_BYTES
     cdef char* weights = job.weights + group * round_up(job.columns, job.dot.lanes) * job.column_bytes
     cdef int32_t row_sums[MOST_MC]
+    cdef Py_ssize_t pixel_bytes = job.shape.channels * job.source_size
     cdef DotArgs args
+    cdef Fetched fetched
     if not keep_going(&job.layer.context, worker):
         return
     if job.in_place:
@@ -167,7 +182,10 @@ cdef void product_task(void* argument, Py_ssize_t task, int worker) noexcept nog
     args.left_step, args.steps = job.left_step, job.steps
     while column < end:
         args.right, args.columns = weights + column * job.column_bytes, min(job.nc, end - column)
-        multiply_block(job, &args, left, sums, row_sums, row, count, group * job.columns + column)
+        fetched = Fetched(args.right + args.columns * job.column_bytes, args.columns * job.column_bytes)
+        if column + args.columns == job.columns and job.fetches_source:
+            fetched = Fetched(job.layer.source.data + (row + count) * pixel_bytes, count * pixel_bytes)
+        multiply_block(job, &args, left, sums, row_sums, row, count, group * job.columns + column, fetched)
         column += args.columns
         if (column - first) % (BLOCKS_PER_POLL * job.nc) == 0 and not keep_going(&job.layer.context, worker):
             return
@@ -184,7 +202,7 @@ cdef void choose_blocks(Product* job) noexcept nogil:
     job.threads = threads_for(&job.layer.context, work / (job.dot.lanes * STEPS_PER_NANOSECOND))
     job.nc = nr * max(min(WEIGHT_BYTES // job.column_bytes, <Py_ssize_t> MOST_NC) // nr, 1)
     job.nc, job.rows_at_once = min(job.nc, nr * panels), DOT_ROWS
-    while 2 * job.rows_at_once * job.nc * 4 <= SUMS_BYTES:
+    while 2 * job.rows_at_once * min(job.nc, round_up(job.columns, job.dot.lanes)) * 4 <= SUMS_BYTES:
         job.rows_at_once *= 2
     for across in range(1, min(job.threads, panels) + 1):
         for down in range(fewest, min(fewest + job.threads, slivers + 1)):
@@ -210,7 +228,7 @@ cdef void plan_product(Product* job) noexcept nogil:
     cdef DotKernel* dot = job.dot
     job.source_size = bytes_of(job.layer.source.coding.format)
     job.flip = job.layer.source.coding.flip ^ (0x80 if dot.left_type == LEFT_INT8 else 0)
-    job.in_place = False
+    job.in_place, job.fetches_source = False, shape.groups == 1 and is_pointwise(shape)
     if is_pointwise(shape):  # all the pixels make one row
         shape.x.size = shape.x.out = job.rows
         shape.images = shape.y.size = shape.y.out = 1

@@ -95,7 +95,7 @@ cdef struct FlatJob:
 
 cdef void requantize_range(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
     cdef FlatJob* job = <FlatJob*> argument
-    cdef Rows rows = Rows(NULL, NULL, NULL, NULL, 0, 0, 0, 1, 0, 0)
+    cdef Rows rows = Rows(NULL, NULL, NULL, NULL, 0, 0, 0, 1, 0, 0, 0)
     while start < end:
         rows.source = job.source + start * bytes_of(job.recipe.source.format)
         rows.residual = job.residual + start % job.period * bytes_of(job.recipe.residual.format)

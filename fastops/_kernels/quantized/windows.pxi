@@ -12,12 +12,15 @@ from fastops._kernels.nn.conv_geometry cimport (
     ConvAxis, ConvShape, Interval, conv_shape_of, inside, window_start,
 )
 from fastops._kernels.nn.epilogue cimport no_clamp
-from fastops._kernels.quantized.micro.requantize cimport LEVELS, REALS, SUMS, Coding, Recipe, Rows, bytes_of
-from fastops._kernels.quantized.micro.windows cimport PoolArgs, TapArgs
+from fastops._kernels.quantized.micro.requantize cimport (
+    ABSENT, LEVELS, REALS, SUMS, Coding, Recipe, Rows, bytes_of, makes_plain_levels,
+)
+from fastops._kernels.quantized.micro.windows cimport FEWEST_SLIDING_CHANNELS, PoolArgs, SlideArgs, TapArgs
 
 
 cdef enum:
     RUN_VALUES = L1_BYTES // 4 // 4  # the sums of a run
+    SLIDING_PIXELS = L1_BYTES // 4 // LINE  # of the source, whose lines the next vector of channels reads too
     LONGEST_POOLED_ROW = 1 << 23  # taps whose sum fits 32 bits
 
 cdef double NANOSECONDS_PER_TAP = 0.03  # of one channel; an estimate
@@ -87,7 +90,7 @@ cdef void pool_run(Windows* job, Run* run) noexcept nogil:
         Coding(REALS, 0, 0), layer.out.scale / layer.source.scale * max(taps, 1), &layer.out, no_clamp()
     )
     cdef char* out = layer.out.data + run.first * shape.channels * bytes_of(layer.out.coding.format)
-    cdef Rows rows = Rows(run.scratch, NULL, out, NULL, 0, 0, 0, 1, 0, run.pixels * shape.channels)
+    cdef Rows rows = Rows(run.scratch, NULL, out, NULL, 0, 0, 0, 1, 0, run.pixels * shape.channels, 0)
     recipe.divides = True  # so that a mean halfway between two levels stays a tie
     layer.kernels.windows.pool(&args)
     layer.kernels.requantize.requantize(&recipe, &rows)
@@ -108,9 +111,38 @@ cdef void window_range(void* argument, Py_ssize_t start, Py_ssize_t end, int wor
         run.first += run.pixels
 
 
+cdef bint can_slide(Windows* job) noexcept nogil:
+    """Whether `slide_3x3` can make the layer, once its recipe is complete."""
+    cdef ConvShape* shape = &job.shape
+    cdef Recipe* recipe = &job.layer.recipe
+    return (
+        job.weights != NULL and shape.y.window == shape.x.window == 3 and shape.x.stride <= 2
+        and shape.x.dilation == 1 and shape.channels >= FEWEST_SLIDING_CHANNELS
+        and makes_plain_levels(recipe) and recipe.residual.format == ABSENT and not recipe.rounds
+    )
+
+
+cdef void slide_range(void* argument, Py_ssize_t line, Py_ssize_t end, int worker) noexcept nogil:
+    """Make some rows of the output, counted through all the images."""
+    cdef Windows* job = <Windows*> argument
+    cdef ConvShape* shape = &job.shape
+    cdef Py_ssize_t most = max(SLIDING_PIXELS // (shape.x.out * shape.x.stride) // shape.y.stride, 1)
+    cdef Py_ssize_t image_size = shape.y.size * shape.x.size * shape.channels
+    cdef SlideArgs args = SlideArgs(
+        shape, &job.layer.recipe, NULL, <uint8_t*> job.padding, job.weights, NULL, 0, 0
+    )
+    while line < end:
+        args.image = <uint8_t*> job.layer.source.data + line // shape.y.out * image_size
+        args.out = <uint8_t*> job.layer.out.data + line * shape.x.out * shape.channels
+        args.y = line % shape.y.out
+        args.rows = min(most, end - line, shape.y.out - args.y)
+        job.layer.kernels.windows.slide_3x3(&args)
+        line += args.rows
+
+
 cdef void carve_windows(Windows* job, Workspace* workspace, int threads) noexcept nogil:
     cdef ConvShape* shape = &job.shape
-    cdef Py_ssize_t padding = min(job.most_pixels * shape.x.stride, shape.x.size + 1) * shape.channels
+    cdef Py_ssize_t padding = (shape.x.size + 1) * shape.channels
     job.scratch = carve(workspace, <double> threads * job.scratch_step)
     if job.weights != NULL:
         carve_recipe(&job.layer, workspace)
@@ -138,7 +170,10 @@ cdef int run_windows(Windows* job, Py_ssize_t pixels) except -1:
         carve_windows(job, &workspace, threads)
         if job.weights != NULL:
             fill_recipe(&job.layer, job.layer.source.coding.zero)
-        for_ranges(&job.layer.context, window_range, job, pixels, each)
+        if pixels and can_slide(job):
+            for_ranges(&job.layer.context, slide_range, job, pixels // shape.x.out, each * shape.x.out)
+        else:
+            for_ranges(&job.layer.context, window_range, job, pixels, each)
     release(workspace.block)
     return check(&job.layer.context)
 

@@ -15,11 +15,11 @@ cdef extern from "dot_kernel.hpp" namespace "fastops" nogil:
         DOT_ROWS  # MR
         PACK_SLACK  # values after each row of the target, which `pack` may overwrite
 
-    struct DotArgs:  # sums = left @ right, for up to DOT_ROWS rows and the panels that hold `columns`
+    struct DotArgs:  # sums = left @ right, in slivers of DOT_ROWS rows, for the panels that hold `columns`
         const char* left
         const char* right
-        const char* fetch  # any memory, of which `pace` bytes are fetched at each step of each panel
-        char* sums  # a row is filled up to a multiple of `lanes`
+        const char* fetch  # any memory, of which `pace` bytes are fetched at each step of each tile
+        char* sums  # a row is filled up to a multiple of `lanes`; if `columns` is even, rows may abut
         Py_ssize_t left_step, sums_step, rows, columns, steps, pace
 
     struct PackArgs:  # copies `rows` pieces of `count` values

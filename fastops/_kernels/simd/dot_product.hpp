@@ -6,71 +6,95 @@
 
 namespace fastops::FASTOPS_TIER {
 
-// Multiplies `panels` panels of `Vectors` registers each by `Down` registers of rows.
+// Multiplies `Down` registers of rows by a panel of `Vectors` registers, and moves `right` and `fetch` on.
 template <class Dot, int Down, int Vectors>
-void multiply_panels(const DotArgs& args, const char* right, char* sums, std::ptrdiff_t panels) {
+FASTOPS_INLINE void multiply_tile(
+    const DotArgs& args, const char* const* row_ends, const char*& right, std::uintptr_t& fetch, char* sums
+) {
     constexpr int LEFT_BYTES = Dot::KR * Dot::LEFT_SIZE, RIGHT_BYTES = Dot::KR * Dot::RIGHT_SIZE * Dot::LANES;
-    const std::ptrdiff_t length = args.steps * LEFT_BYTES, pace = args.pace, sums_step = args.sums_step;
-    std::uintptr_t fetch = reinterpret_cast<std::uintptr_t>(args.fetch);
-    const char* rows[Down * Dot::ROWS];  // an odd last row is paired with itself
+    const std::ptrdiff_t pace = args.pace, sums_step = args.sums_step;
+    typename Dot::Sum tile[Down][Vectors];
     FASTOPS_UNROLL
-    for (int r =
-        0; r < Down * Dot::ROWS; ++r) rows[r] = args.left + (r < args.rows ? r : r - 1) * args.left_step + length;
-    for (; panels > 0; --panels, sums += 4 * Dot::LANES * Dot::VECTORS) {
-        typename Dot::Sum tile[Down][Vectors];
+    for (int r = 0; r < Down; ++r) {
+        FASTOPS_UNROLL
+        for (int v = 0; v < Vectors; ++v) tile[r][v] = typename Dot::Sum{};
+    }
+    std::ptrdiff_t k = -args.steps * LEFT_BYTES;
+    do {
+        decltype(Dot::right(right)) columns[Vectors];
+        FASTOPS_UNROLL
+        for (int v = 0; v < Vectors; ++v) columns[v] = Dot::right(right + v * RIGHT_BYTES);
+        FASTOPS_FETCH(reinterpret_cast<const char*>(fetch), 2);
         FASTOPS_UNROLL
         for (int r = 0; r < Down; ++r) {
+            const auto row = Dot::left(row_ends[r * Dot::ROWS] + k, row_ends[(r + 1) * Dot::ROWS - 1] + k);
             FASTOPS_UNROLL
-            for (int v = 0; v < Vectors; ++v) tile[r][v] = typename Dot::Sum{};
-        }
-        std::ptrdiff_t k = -length;
-        do {
-            decltype(Dot::right(right)) columns[Vectors];
-            FASTOPS_UNROLL
-            for (int v = 0; v < Vectors; ++v) columns[v] = Dot::right(right + v * RIGHT_BYTES);
-            FASTOPS_FETCH(reinterpret_cast<const char*>(fetch), 2);
-            FASTOPS_UNROLL
-            for (int r = 0; r < Down; ++r) {
-                const auto row = Dot::left(rows[r * Dot::ROWS] + k, rows[(r + 1) * Dot::ROWS - 1] + k);
-                FASTOPS_UNROLL
-                for (int v = 0; v < Vectors; ++v) {
-                    auto sum = Dot::add(tile[r][v], row, columns[v]);
-                    FASTOPS_IN_REGISTER(sum);
-                    tile[r][v] = sum;
-                }
+            for (int v = 0; v < Vectors; ++v) {
+                auto sum = Dot::add(tile[r][v], row, columns[v]);
+                FASTOPS_IN_REGISTER(sum);
+                tile[r][v] = sum;
             }
-            right += Vectors * RIGHT_BYTES, fetch += pace;
-        } while (k += LEFT_BYTES);
-        FASTOPS_UNROLL
-        for (int r = 0; r < Down; ++r) {
-            char* row = sums + r * Dot::ROWS * sums_step;
-            FASTOPS_UNROLL
-            for (int v = 0; v < Vectors; ++v)
-                Dot::store(row + 4 * Dot::LANES * v, row + sums_step + 4 * Dot::LANES * v, tile[r][v]);
         }
+        right += Vectors * RIGHT_BYTES, fetch += pace;
+    } while (k += LEFT_BYTES);
+    FASTOPS_UNROLL
+    for (int r = 0; r < Down; ++r, sums += Dot::ROWS * sums_step) {
+        FASTOPS_UNROLL
+        for (int v = 0; v < Vectors; ++v)
+            Dot::store(sums + 4 * Dot::LANES * v, sums + sums_step + 4 * Dot::LANES * v, tile[r][v]);
     }
 }
 
-// Calls the smallest tile that holds the rows and `vectors` registers.
-template <class Dot, int Down = DOT_ROWS / Dot::ROWS, int Vectors = Dot::VECTORS>
-FASTOPS_INLINE void choose_tile(
-    const DotArgs& args, const char* right, char* sums, std::ptrdiff_t panels, std::ptrdiff_t vectors
-) {
-    if constexpr (Down > 1 && Vectors == Dot::VECTORS)
-        if (args.rows <= (Down - 1) * Dot::ROWS)
-            return choose_tile<Dot, Down - 1, Vectors>(args, right, sums, panels, vectors);
-    if constexpr (Vectors > 1)
-        if (vectors < Vectors) return choose_tile<Dot, Down, Vectors - 1>(args, right, sums, panels, vectors);
-    multiply_panels<Dot, Down, Vectors>(args, right, sums, panels);
+// Some panels of one width, and the slivers of one height that meet them.
+struct Tiles {
+    const char *left, *right;
+    char* sums;
+    std::ptrdiff_t slivers, rows, panels, vectors;
+};
+
+// Returns where the fetching has got to.
+template <class Dot, int Down, int Vectors>
+std::uintptr_t multiply_tiles(const DotArgs& args, const Tiles& tiles, std::uintptr_t fetch) {
+    for (std::ptrdiff_t y = 0; y < tiles.slivers * DOT_ROWS; y += DOT_ROWS) {
+        const char* row_ends[Down * Dot::ROWS];  // an odd last row is paired with itself
+        row_ends[0] = tiles.left + y * args.left_step + args.steps * Dot::KR * Dot::LEFT_SIZE;
+        FASTOPS_UNROLL
+        for (int r = 1; r < Down * Dot::ROWS; ++r)
+            row_ends[r] = row_ends[r - 1] + (r <= (Down - 1) * Dot::ROWS || r < tiles.rows ? args.left_step : 0);
+        const char* right = tiles.right;
+        char* sums = tiles.sums + y * args.sums_step;
+        for (std::ptrdiff_t panels = tiles.panels; panels > 0; --panels, sums += 4 * Dot::LANES * Vectors)
+            multiply_tile<Dot, Down, Vectors>(args, row_ends, right, fetch, sums);
+    }
+    return fetch;
 }
 
-template <class Dot> void multiply_sliver(const DotArgs* args) {
-    const std::ptrdiff_t vectors = (args->columns + Dot::LANES - 1) / Dot::LANES;
-    const std::ptrdiff_t panels =
-        vectors / Dot::VECTORS, rest = vectors % Dot::VECTORS, done = panels * Dot::LANES * Dot::VECTORS;
-    if (panels) choose_tile<Dot>(*args, args->right, args->sums, panels, Dot::VECTORS);
+// Calls the smallest tile that holds the rows and vectors.
+template <class Dot, int Down = DOT_ROWS / Dot::ROWS, int Vectors = Dot::VECTORS>
+FASTOPS_INLINE std::uintptr_t choose_tile(const DotArgs& args, const Tiles& tiles, std::uintptr_t fetch) {
+    if constexpr (Down > 1 && Vectors == Dot::VECTORS)
+        if (tiles.rows <= (Down - 1) * Dot::ROWS) return choose_tile<Dot, Down - 1, Vectors>(args, tiles, fetch);
+    if constexpr (Vectors > 1)
+        if (tiles.vectors < Vectors) return choose_tile<Dot, Down, Vectors - 1>(args, tiles, fetch);
+    return multiply_tiles<Dot, Down, Vectors>(args, tiles, fetch);
+}
+
+// The narrow last panel comes first and the rows come in order, since a row's spare lanes may lie in the next.
+template <class Dot> void multiply_slivers(const DotArgs* args) {
+    constexpr int NR = Dot::LANES * Dot::VECTORS;
+    const std::ptrdiff_t panels = args->columns / NR, done = panels * NR;
+    const std::ptrdiff_t rest = (args->columns - done + Dot::LANES - 1) / Dot::LANES;
     const char* last = args->right + done * args->steps * Dot::KR * Dot::RIGHT_SIZE;
-    if (rest) choose_tile<Dot>(*args, last, args->sums + 4 * done, 1, rest);
+    std::uintptr_t fetch = reinterpret_cast<std::uintptr_t>(args->fetch);
+    for (std::ptrdiff_t y = 0, rows, slivers; y < args->rows; y += slivers * rows) {
+        rows = args->rows - y < DOT_ROWS ? args->rows - y : DOT_ROWS;
+        slivers = rows < DOT_ROWS ? 1 : args->rows / DOT_ROWS;
+        const char* left = args->left + y * args->left_step;
+        char* sums = args->sums + y * args->sums_step;
+        if (rest) fetch = choose_tile<Dot>(*args, {left, last, sums + 4 * done, slivers, rows, 1, rest}, fetch);
+        if (panels)
+            fetch = choose_tile<Dot>(*args, {left, args->right, sums, slivers, rows, panels, Dot::VECTORS}, fetch);
+    }
 }
 
 template <class Dot> void pack_pieces(const PackArgs* arguments) {
@@ -78,6 +102,11 @@ template <class Dot> void pack_pieces(const PackArgs* arguments) {
     constexpr int READ = Dot::CHUNK * Dot::SOURCE_SIZE, WRITTEN = Dot::CHUNK * Dot::LEFT_SIZE;
     const PackArgs args = *arguments;
     const std::ptrdiff_t length = args.count * Dot::SOURCE_SIZE;
+    if (length <= READ && (args.rows - 1) * args.source_step + READ <= args.limit - args.source) {  // few channels
+        for (std::ptrdiff_t r = 0; r < args.rows; ++r)
+            Dot::convert(args.source + r * args.source_step, args.target + r * args.target_step, args.flip);
+        return;
+    }
     for (std::ptrdiff_t r = 0; r < args.rows; ++r) {
         const char* source = args.source + r * args.source_step;
         char* target = args.target + r * args.target_step;
@@ -94,7 +123,7 @@ template <class Dot> void pack_pieces(const PackArgs* arguments) {
 
 template <class Dot> DotKernel describe() {
     return {Dot::LEFT, Dot::LEFT_SIZE, Dot::RIGHT_SIZE, Dot::LANES, Dot::LANES * Dot::VECTORS, Dot::KR,
-            pack_pieces<Dot>, multiply_sliver<Dot>};
+            pack_pieces<Dot>, multiply_slivers<Dot>};
 }
 
 inline DotKernel describe_dot_kernel() { return describe<Dot>(); }

@@ -37,11 +37,20 @@ cdef struct Rows:  # the steps are in values
     char* out  # may be the source or the residual, if their formats are the same
     int32_t* row_sums
     Py_ssize_t source_step, residual_step, out_step, rows, first_column, columns
+    Py_ssize_t ahead  # the residual and the output that lie so many values further on are fetched
 
 cdef struct RequantizeKernels:
     void (*requantize)(Recipe* recipe, Rows* rows) noexcept nogil
     Clamp (*extremes)(float* source, Py_ssize_t count) noexcept nogil
     int32_t (*sum_row)(char* row, Py_ssize_t count, int left_type) noexcept nogil
+
+
+cdef inline bint makes_plain_levels(Recipe* recipe) noexcept nogil:
+    """Whether the recipe takes sums to unsigned levels, without zero points of the weights."""
+    return (
+        recipe.source.format == SUMS and recipe.out.format == LEVELS and not recipe.out.flip
+        and recipe.zeros == NULL
+    )
 
 
 cdef inline Py_ssize_t bytes_of(Format format) noexcept nogil:

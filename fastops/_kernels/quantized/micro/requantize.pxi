@@ -8,11 +8,12 @@ from libc.string cimport memcpy, memset
 
 from fastops._kernels.nn.micro.activation cimport Clamp
 from fastops._kernels.quantized.micro.requantize cimport (
-    ABSENT, LEVELS, REALS, SUMS, Coding, Recipe, RequantizeKernels, Rows, bytes_of,
+    ABSENT, LEVELS, REALS, SUMS, Coding, Recipe, RequantizeKernels, Rows, bytes_of, makes_plain_levels,
 )
 from fastops._kernels.simd.dot_kernel cimport LEFT_INT8, LEFT_WIDENED
 from fastops._kernels.simd.levels cimport vround_within, vxor
 from fastops._kernels.simd.masked cimport clamp, load, splatf
+from fastops._kernels.simd.prefetch cimport fetch
 from fastops._kernels.simd.vector cimport (
     FLOATS, Vec, splat, vfloat, vlargest, vload, vload_as, vmax, vmin, vstore, vstore_as, vstore_levels, vsum,
 )
@@ -115,7 +116,32 @@ cdef void requantize_few(
     memcpy(out, copies[2], count * bytes_of(recipe.out.format))
 
 
-cdef inline void requantize_rows(Recipe* recipe, Recipe* shared, Rows rows) noexcept nogil:
+cdef void requantize_rest(Recipe* shared, Rows rows, Py_ssize_t first) noexcept nogil:
+    """Follow the recipe for the columns from `first` on, a vector at a time."""
+    cdef Recipe recipe = shared[0]
+    cdef Py_ssize_t source_size = bytes_of(recipe.source.format), out_size = bytes_of(recipe.out.format)
+    cdef Py_ssize_t residual_size = bytes_of(recipe.residual.format), y, x
+    cdef int32_t row_sum
+    cdef char* source
+    cdef char* residual
+    cdef char* out
+    for y in range(rows.rows):
+        row_sum, x = rows.row_sums[y] if recipe.zeros != NULL else 0, first
+        while x < rows.columns:
+            source = rows.source + (y * rows.source_step + x) * source_size
+            out = rows.out + (y * rows.out_step + x) * out_size
+            residual = rows.residual + (y * rows.residual_step + x) * residual_size
+            if x + FLOATS <= rows.columns:
+                requantize_vectors(&recipe, source, residual, out, rows.first_column + x, row_sum, 1)
+            else:
+                requantize_few(
+                    shared, source, residual, out, rows.first_column + x, row_sum, rows.columns - x
+                )
+            x += FLOATS
+
+
+cdef inline void requantize_steps(Recipe* recipe, Rows rows, Py_ssize_t columns) noexcept nogil:
+    """Follow the recipe for so many columns, which make whole steps of four vectors."""
     cdef Py_ssize_t source_size = bytes_of(recipe.source.format), out_size = bytes_of(recipe.out.format)
     cdef Py_ssize_t residual_size = bytes_of(recipe.residual.format), y, x
     cdef int32_t row_sum
@@ -127,35 +153,39 @@ cdef inline void requantize_rows(Recipe* recipe, Recipe* shared, Rows rows) noex
         out = rows.out + y * rows.out_step * out_size
         residual = rows.residual + y * rows.residual_step * residual_size
         row_sum, x = rows.row_sums[y] if recipe.zeros != NULL else 0, 0
-        while x + 4 * FLOATS <= rows.columns:
+        while x < columns:
+            fetch(out, x + rows.ahead, out_size, 4 * FLOATS * out_size)
+            if recipe.residual.format == LEVELS:
+                fetch(residual, x + rows.ahead, 1, 4 * FLOATS)
+            elif recipe.residual.format != ABSENT:
+                fetch(residual, x + rows.ahead, 4, 16 * FLOATS)
             requantize_vectors(
                 recipe, source + x * source_size, residual + x * residual_size, out + x * out_size,
                 rows.first_column + x, row_sum, 4,
             )
             x += 4 * FLOATS
-        while x + FLOATS <= rows.columns:
-            requantize_vectors(
-                recipe, source + x * source_size, residual + x * residual_size, out + x * out_size,
-                rows.first_column + x, row_sum, 1,
-            )
-            x += FLOATS
-        if x < rows.columns:
-            requantize_few(
-                shared, source + x * source_size, residual + x * residual_size, out + x * out_size,
-                rows.first_column + x, row_sum, rows.columns - x,
-            )
 
 
 cdef void requantize(Recipe* shared, Rows* rows) noexcept nogil:
-    """Follow the recipe for every value of the rows."""
+    """Follow the recipe for every value of the rows. The commonest are compiled without their branches."""
     cdef Recipe recipe = shared[0]  # a copy, which no store can change
-    if (
-        recipe.source.format == SUMS and recipe.out.format == LEVELS and recipe.residual.format == ABSENT
-        and recipe.zeros == NULL and recipe.shifts == NULL and not recipe.rounds and not recipe.out.flip
+    cdef Py_ssize_t whole = rows.columns - rows.columns % (4 * FLOATS)
+    if makes_plain_levels(&recipe) and recipe.residual.format == ABSENT and not recipe.rounds:
+        requantize_steps(&recipe, rows[0], whole)
+    elif (
+        makes_plain_levels(&recipe) and recipe.residual.format == LEVELS and recipe.rounds
+        and not recipe.residual.flip and not recipe.multiplies
     ):
-        requantize_rows(&recipe, shared, rows[0])  # the commonest recipe, compiled without its branches
+        requantize_steps(&recipe, rows[0], whole)
+    elif (
+        recipe.out.format == REALS and recipe.source.format != LEVELS and recipe.residual.format != LEVELS
+        and not recipe.rounds and not recipe.divides and not recipe.multiplies
+    ):
+        requantize_steps(&recipe, rows[0], whole)
     else:
-        requantize_rows(&recipe, shared, rows[0])
+        requantize_steps(&recipe, rows[0], whole)
+    if whole < rows.columns:
+        requantize_rest(shared, rows[0], whole)
 
 
 cdef Clamp extremes(float* source, Py_ssize_t count) noexcept nogil:

@@ -3,9 +3,12 @@
 from libc.stdint cimport int32_t, uint8_t
 
 from fastops._kernels.core.context cimport divide_up
-from fastops._kernels.quantized.micro.windows cimport PoolArgs, TapArgs, WindowKernels
-from fastops._kernels.simd.levels cimport TAP_CHANNELS, TAP_VECTORS, add_two_taps
-from fastops._kernels.simd.vector cimport FLOATS, Vec, vfloat, vmax, vstore
+from fastops._kernels.nn.conv_geometry cimport ConvAxis, window_start
+from fastops._kernels.quantized.micro.windows cimport PoolArgs, SlideArgs, TapArgs, WindowKernels
+from fastops._kernels.simd.levels cimport TAP_CHANNELS, TAP_VECTORS, add_two_taps, vround_within, vxor
+from fastops._kernels.simd.vector cimport (
+    FLOATS, Vec, vand, vfloat, vfma, vload, vload_as, vmax, vstore, vstore_as,
+)
 
 cdef enum:
     PAIRS_OF_3X3 = 5
@@ -54,6 +57,87 @@ cdef void sum_taps(TapArgs* args) noexcept nogil:
         sum_pairs(args[0], taps, PAIRS_OF_3X3)
     else:
         sum_pairs(args[0], args.taps, args.pairs)
+
+
+cdef inline Vec[int32_t] low_words(Vec[int32_t] pairs) noexcept nogil:
+    """Return the signed lower half of each lane."""
+    return vxor(vand(pairs, splati(0xFFFF)), splati(0x8000)) - splati(0x8000)
+
+
+cdef inline void load_column(
+    uint8_t** rows, Py_ssize_t x, Py_ssize_t width, Py_ssize_t channels, float zero, Vec[float]* column
+) noexcept nogil:
+    cdef int y
+    if <size_t> x < <size_t> width:
+        for y in range(3):
+            column[y] = vload_as(rows[y] + x * channels, <float> 0)
+    else:
+        for y in range(3):
+            column[y] = splatf(zero)
+
+
+cdef inline Vec[float] add_column(Vec[float] sums, Vec[float]* column, Vec[float]* weights) noexcept nogil:
+    return vfma(column[2], weights[6], vfma(column[1], weights[3], vfma(column[0], weights[0], sums)))
+
+
+cdef inline void slide_channels(SlideArgs* args, Py_ssize_t c, Py_ssize_t stride) noexcept nogil:
+    """Make a vector of channels. Each column of the source is loaded once for the windows that hold it.
+
+    The sums are float32, where nine products of bytes are exact. So are an offset's lowest byte, which they
+    start from, and its other three: adding those rounds just as converting the integer total would.
+    """
+    cdef ConvAxis down = args.shape.y, across = args.shape.x
+    cdef Py_ssize_t channels = args.shape.channels, row, y, x, pixel
+    cdef Vec[int32_t] pair, offsets = vload(args.recipe.offsets + c), lowest = vand(offsets, splati(255))
+    cdef Vec[int32_t] out_zero = splati(args.recipe.out.zero)
+    cdef Vec[float] start = vfloat(lowest), rest = vfloat(offsets - lowest), older, newer, total
+    cdef Vec[float] factors = vload(args.recipe.factors + c), shifts = splatf(0)
+    cdef Vec[float] low = splatf(args.recipe.clamp.low), high = splatf(args.recipe.clamp.high)
+    cdef Vec[float] weights[2 * PAIRS_OF_3X3]
+    cdef Vec[float] column[3]
+    cdef uint8_t* rows[3]
+    cdef uint8_t* out = args.out + c
+    cdef float zero = args.padding[0]
+    cdef int i
+    if args.recipe.shifts != NULL:
+        shifts = vload(args.recipe.shifts + c)
+    for i in range(PAIRS_OF_3X3):
+        pair = vload(<int32_t*> args.weights + i * channels + c)
+        weights[2 * i], weights[2 * i + 1] = vfloat(low_words(pair)), vfloat(pair >> 16)
+    for row in range(args.y, args.y + args.rows):
+        for i in range(3):
+            y = window_start(&down, row) + i * down.dilation
+            rows[i] = args.image + y * across.size * channels + c if 0 <= y < down.size else args.padding
+        x = -across.before
+        load_column(rows, x, across.size, channels, zero, &column[0])
+        older = newer = add_column(start, &column[0], &weights[0])
+        if stride == 1:
+            x += 1
+            load_column(rows, x, across.size, channels, zero, &column[0])
+            older = add_column(newer, &column[0], &weights[1])
+            newer = add_column(start, &column[0], &weights[0])
+        for pixel in range(across.out):
+            x += stride
+            if stride == 2:
+                load_column(rows, x - 1, across.size, channels, zero, &column[0])
+                older = add_column(newer, &column[0], &weights[1])
+            load_column(rows, x, across.size, channels, zero, &column[0])
+            total = add_column(older, &column[0], &weights[2])
+            if stride == 1:
+                older = add_column(newer, &column[0], &weights[1])
+            newer = add_column(start, &column[0], &weights[0])
+            vstore_as(out, vround_within((total + rest) * factors + shifts, low, high) + out_zero)
+            out += channels
+
+
+cdef void slide_3x3(SlideArgs* args) noexcept nogil:
+    cdef Py_ssize_t channels = args.shape.channels, chunk, c
+    for chunk in range(divide_up(channels, FLOATS)):
+        c = min(chunk * FLOATS, channels - FLOATS)
+        if args.shape.x.stride == 1:
+            slide_channels(args, c, 1)
+        else:
+            slide_channels(args, c, 2)
 
 
 cdef inline Vec[float] pool_vector(PoolArgs* args, char* source, bint maximum) noexcept nogil:
@@ -109,4 +193,4 @@ cdef void pool_levels(PoolArgs* shared) noexcept nogil:
                 vstore(out + c, pool_vector(&args, source + c, False))
 
 
-cdef WindowKernels windows_table = WindowKernels(sum_taps, pool_levels)
+cdef WindowKernels windows_table = WindowKernels(sum_taps, slide_3x3, pool_levels)
