@@ -34,6 +34,10 @@ PRODUCTS = [
     *(Conv((1, 1, rows, 8), columns) for rows in (25, 49, 98, 151) for columns in (2, 24, 70, 200)),
     Conv((2, 9, 11, 3), 16, (7, 7), 2, 1, 3),
     Conv((1, 14, 13, 20), 70, (3, 3), 1, 1, 1),
+    # Bands of padded rows, twice each, since odd seeds have zero points and so take patches.
+    *(Conv((3, 7, 7, 12), 21, (3, 3), 1, 1, 1) for _ in range(2)),
+    *(Conv((2, 21, 18, 8), 9, (5, 4), 2, (2, 1), ((6, 0), (1, 5))) for _ in range(2)),
+    *(Conv((9, 2, 1, 40), 9, (3, 5), 1, 1, ((3, 4), (7, 3))) for _ in range(2)),
     Conv((2, 5, 6, 8), 9, (1, 1), 2),
     Conv((1, 4, 4, 8), 5, (1, 1), 1, 1, ((0, 1), (2, 0))),
     Conv((1, 7, 9, 12), 9, (2, 3), (1, 2), (3, 2), ((4, 0), (1, 6)), 3),

@@ -11,6 +11,6 @@ A level is a quantized value. Images are channels-last. Only Python calls these 
 divisions, so each function plans and runs in one call. `variant/kernels.pyx` is compiled for each variant.
 
 The path of a convolution: `nn/_quantized_weights.py` packs the weights for the active kernel and calls
-`convolve` in `gemm.pxi`. Each task packs the patches of some pixels, multiplies them six at a time into sums
-that stay in the first-level cache, and hands those to `requantize`.
+`convolve` in `gemm.pxi`. Each task packs the patches of some pixels, or the rows that hold them, multiplies
+them six at a time into sums that stay in the first-level cache, and hands those to `requantize`.
 """

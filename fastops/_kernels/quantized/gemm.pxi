@@ -1,8 +1,8 @@
 """The loops around a `DotKernel`: convolutions, and linear layers as those of one row of pixels.
 
-A task packs the patches of MC pixels, over the whole depth, in the kernel's own type. They meet the weights
-in blocks of NC columns that stay in the second-level cache. No sum is ever split, so neither the blocks nor
-the threads can change a result.
+A task packs the patches of MC pixels, over the whole depth, in the kernel's own type. Where they overlap, it
+packs only the band of padded rows that holds them. They meet the weights in blocks of NC columns that stay in
+the second-level cache. No sum is ever split, so neither the blocks nor the threads can change a result.
 """
 
 cimport numpy as cnp
@@ -15,7 +15,7 @@ from fastops._kernels.core.drivers cimport check, keep_going, release, reserve, 
 from fastops._kernels.core.parallel cimport share_tasks
 from fastops._kernels.core.workspace cimport Workspace, carve, measuring, within
 from fastops._kernels.nn.conv_geometry cimport (
-    ConvShape, Interval, conv_shape_of, inside, unpadded_windows, window_start,
+    ConvAxis, ConvShape, Interval, conv_shape_of, dilated_size, inside, unpadded_windows, window_start,
 )
 from fastops._kernels.quantized.micro.requantize cimport LEVELS, REALS, bytes_of
 from fastops._kernels.simd.dot_kernel cimport (
@@ -43,6 +43,7 @@ cdef struct Product:
     Py_ssize_t source_size, column_bytes  # bytes in a value of the source, and in a packed column
     int flip  # from the source's bytes to the kernel's
     bint in_place  # the source's rows are what the kernel takes
+    Py_ssize_t band_step  # from one row of a band to the next; 0 if the patches are packed one by one
     bint fetches_source  # a task's last block fetches the next task's rows of the source
     Py_ssize_t mc, nc, width, down, across, left_step  # a task has `mc` rows and `width` columns
     Py_ssize_t rows_at_once  # whose sums go to the epilogue together
@@ -71,6 +72,13 @@ cdef void pack_taps(
         args.limit = job.layer.source.data + shape.images * shape.y.size * shape.x.size * pixel_bytes
     job.dot.pack(args)
     args.target += args.count * job.dot.left_size
+
+
+cdef void pack_padding(Product* job, PackArgs* args, Py_ssize_t pixels) noexcept nogil:
+    """Pack a row of so many pixels of padding, which lie `args.target_step` apart."""
+    if pixels:
+        pack_taps(job, args, NULL, 0, pixels, 1)
+        args.target += (pixels - 1) * args.target_step
 
 
 cdef void pack_run(
@@ -125,6 +133,46 @@ cdef void pack_patches(
             memset(target + done * job.left_step + job.depth * job.dot.left_size, 0, 8)
 
 
+cdef inline Py_ssize_t padded_size(ConvAxis* axis) noexcept nogil:
+    """Return how many positions, padding included, the windows span."""
+    return (axis.out - 1) * axis.stride + dilated_size(axis)
+
+
+cdef inline Py_ssize_t top_row(ConvAxis* axis, Py_ssize_t line) noexcept nogil:
+    """Return where the windows of an output's row start. Both count the rows of all the padded images."""
+    return line // axis.out * padded_size(axis) + line % axis.out * axis.stride
+
+
+cdef void pack_band(
+    Product* job, Py_ssize_t first, Py_ssize_t count, char* target, Py_ssize_t* starts
+) noexcept nogil:
+    """Pack the padded rows that hold the patches of some pixels, and write where each patch starts."""
+    cdef ConvShape* shape = &job.shape
+    cdef Py_ssize_t line = first // shape.x.out, x = first % shape.x.out, top = top_row(&shape.y, line)
+    cdef Py_ssize_t end = top_row(&shape.y, (first + count - 1) // shape.x.out) + dilated_size(&shape.y)
+    cdef Py_ssize_t height = padded_size(&shape.y), width = padded_size(&shape.x), start = 0, i, y
+    cdef Py_ssize_t row_bytes = shape.x.size * shape.channels * job.source_size
+    cdef Interval pixels = inside(-shape.x.before, 1, width, shape.x.size)
+    cdef PackArgs args
+    args.target_step, args.flip = shape.channels * job.dot.left_size, job.flip
+    for i in range(top, end):
+        args.target, y = target + (i - top) * job.band_step, i % height - shape.y.before
+        if not 0 <= y < shape.y.size or pixels.start == pixels.end:
+            pack_padding(job, &args, width)
+            continue
+        pack_padding(job, &args, pixels.start)
+        pack_taps(
+            job, &args, job.layer.source.data + (i // height * shape.y.size + y) * row_bytes,
+            pixels.start - shape.x.before, 1, pixels.end - pixels.start,
+        )
+        pack_padding(job, &args, width - pixels.end)
+    for i in range(count):
+        starts[i], x = start + x * shape.x.stride * args.target_step, x + 1
+        if x == shape.x.out:
+            line, x = line + 1, 0
+            start = (top_row(&shape.y, line) - top) * job.band_step
+
+
 cdef inline Py_ssize_t next_rows(Py_ssize_t rows, Py_ssize_t most) noexcept nogil:
     """Return how many of the remaining rows to take, so that no slow tile of one or two rows is left over."""
     if DOT_ROWS < rows <= most + 2 and 0 < rows % DOT_ROWS <= 2:
@@ -133,7 +181,7 @@ cdef inline Py_ssize_t next_rows(Py_ssize_t rows, Py_ssize_t most) noexcept nogi
 
 
 cdef void multiply_block(
-    Product* job, DotArgs* args, char* left, char* sums, int32_t* row_sums, Py_ssize_t row, Py_ssize_t count,
+    Product* job, DotArgs* args, Py_ssize_t* starts, int32_t* row_sums, Py_ssize_t row, Py_ssize_t count,
     Py_ssize_t column, Fetched fetched,
 ) noexcept nogil:
     """Multiply a task's rows by one block of the weights, and store the results at (row, column).
@@ -148,11 +196,11 @@ cdef void multiply_block(
     if slivers == 1:
         args.pace = min(job.dot.nr * job.dot.kr * job.dot.right_size, <Py_ssize_t> LINE)
         args.fetch = args.right + 32 * args.pace
-    args.sums, args.sums_step = sums, 4 * step
+    args.sums_step = 4 * step
     while y < count:
-        args.left, args.rows = left + y * job.left_step, next_rows(count - y, job.rows_at_once)
+        args.starts, args.rows = starts + y, next_rows(count - y, job.rows_at_once)
         job.dot.multiply(args)
-        finish(&job.layer, sums, step, row_sums + y, row + y, args.rows, column, args.columns)
+        finish(&job.layer, args.sums, step, row_sums + y, row + y, args.rows, column, args.columns)
         args.fetch, y = args.fetch + divide_up(args.rows, DOT_ROWS) * steps * args.pace, y + args.rows
 
 
@@ -165,13 +213,21 @@ cdef void product_task(void* argument, Py_ssize_t task, int worker) noexcept nog
     cdef char* left = sums + SUMS_BYTES
     cdef char* weights = job.weights + group * round_up(job.columns, job.dot.lanes) * job.column_bytes
     cdef int32_t row_sums[MOST_MC]
+    cdef Py_ssize_t starts[MOST_MC]
     cdef Py_ssize_t pixel_bytes = job.shape.channels * job.source_size
     cdef DotArgs args
     cdef Fetched fetched
     if not keep_going(&job.layer.context, worker):
         return
+    args.runs, args.run_step, args.steps = 1, 0, job.steps
+    for y in range(count):
+        starts[y] = y * job.left_step
     if job.in_place:
         left = job.layer.source.data + row * job.left_step + group * job.channels
+    elif job.band_step:
+        pack_band(job, row, count, left, starts)
+        args.runs, args.run_step = job.shape.y.window, job.shape.y.dilation * job.band_step
+        args.steps = job.steps // args.runs
     else:
         pack_patches(job, group, row, count, left)
     if job.layer.recipe.zeros != NULL:
@@ -179,13 +235,13 @@ cdef void product_task(void* argument, Py_ssize_t task, int worker) noexcept nog
             row_sums[y] = job.layer.kernels.requantize.sum_row(
                 left + y * job.left_step, job.depth, job.dot.left_type
             )
-    args.left_step, args.steps = job.left_step, job.steps
+    args.left, args.sums = left, sums
     while column < end:
         args.right, args.columns = weights + column * job.column_bytes, min(job.nc, end - column)
         fetched = Fetched(args.right + args.columns * job.column_bytes, args.columns * job.column_bytes)
         if column + args.columns == job.columns and job.fetches_source:
             fetched = Fetched(job.layer.source.data + (row + count) * pixel_bytes, count * pixel_bytes)
-        multiply_block(job, &args, left, sums, row_sums, row, count, group * job.columns + column, fetched)
+        multiply_block(job, &args, starts, row_sums, row, count, group * job.columns + column, fetched)
         column += args.columns
         if (column - first) % (BLOCKS_PER_POLL * job.nc) == 0 and not keep_going(&job.layer.context, worker):
             return
@@ -223,6 +279,22 @@ cdef inline bint is_pointwise(ConvShape* shape) noexcept nogil:
     )
 
 
+cdef Py_ssize_t choose_band_step(Product* job) noexcept nogil:
+    """Return the step between the rows of a band, or 0 unless any band is smaller than its patches."""
+    cdef ConvShape* shape = &job.shape
+    if shape.groups > 1 or shape.x.dilation > 1 or job.layer.filters.zeros != NULL:
+        return 0
+    if shape.y.window == 1 or shape.x.window * shape.channels % job.dot.kr:
+        return 0
+    cdef Py_ssize_t lines = min(divide_up(job.mc - 1, shape.x.out), shape.images * shape.y.out - 1)
+    cdef Py_ssize_t seams = min(divide_up(lines, shape.y.out), shape.images - 1)  # between images
+    cdef double rows = <double> lines * shape.y.stride + (seams + 1.0) * dilated_size(&shape.y)
+    cdef double step = (<double> padded_size(&shape.x) * shape.channels + PACK_SLACK) * job.dot.left_size
+    if rows * (step + 2 * LINE) > job.mc * job.left_step:
+        return 0
+    return LINE * (divide_up(<Py_ssize_t> step, LINE) | 1)
+
+
 cdef void plan_product(Product* job) noexcept nogil:
     cdef ConvShape* shape = &job.shape
     cdef DotKernel* dot = job.dot
@@ -238,6 +310,7 @@ cdef void plan_product(Product* job) noexcept nogil:
     if job.in_place:
         job.left_step = shape.channels
     choose_blocks(job)
+    job.band_step = choose_band_step(job)
     job.scratch_step = round_up(SUMS_BYTES + (0 if job.in_place else job.mc * job.left_step), LINE)
 
 

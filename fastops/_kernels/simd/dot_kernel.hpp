@@ -11,7 +11,8 @@ constexpr int DOT_ROWS = 6, PACK_SLACK = 32;
 struct DotArgs {
     const char *left, *right, *fetch;
     char* sums;
-    std::ptrdiff_t left_step, sums_step, rows, columns, steps, pace;
+    const std::ptrdiff_t* starts;
+    std::ptrdiff_t runs, run_step, steps, sums_step, rows, columns, pace;
 };
 
 struct PackArgs {

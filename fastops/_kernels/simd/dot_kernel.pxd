@@ -20,7 +20,9 @@ cdef extern from "dot_kernel.hpp" namespace "fastops" nogil:
         const char* right
         const char* fetch  # any memory, of which `pace` bytes are fetched at each step of each tile
         char* sums  # a row is filled up to a multiple of `lanes`; if `columns` is even, rows may abut
-        Py_ssize_t left_step, sums_step, rows, columns, steps, pace
+        const Py_ssize_t* starts  # of each row in `left`
+        Py_ssize_t runs, run_step, steps  # a row lies in `runs` pieces of `steps` steps, which do not overlap
+        Py_ssize_t sums_step, rows, columns, pace
 
     struct PackArgs:  # copies `rows` pieces of `count` values
         const char* source

@@ -9,25 +9,26 @@ namespace fastops::FASTOPS_TIER {
 // Multiplies `Down` registers of rows by a panel of `Vectors` registers, and moves `right` and `fetch` on.
 template <class Dot, int Down, int Vectors>
 FASTOPS_INLINE void multiply_tile(
-    const DotArgs& args, const char* const* row_ends, const char*& right, std::uintptr_t& fetch, char* sums
+    const DotArgs& args, const char* const* rows, const char*& right, std::uintptr_t& fetch, char* sums
 ) {
     constexpr int LEFT_BYTES = Dot::KR * Dot::LEFT_SIZE, RIGHT_BYTES = Dot::KR * Dot::RIGHT_SIZE * Dot::LANES;
     const std::ptrdiff_t pace = args.pace, sums_step = args.sums_step;
+    const std::ptrdiff_t length = args.steps * LEFT_BYTES, last_end = (args.runs - 1) * args.run_step + length;
     typename Dot::Sum tile[Down][Vectors];
     FASTOPS_UNROLL
     for (int r = 0; r < Down; ++r) {
         FASTOPS_UNROLL
         for (int v = 0; v < Vectors; ++v) tile[r][v] = typename Dot::Sum{};
     }
-    std::ptrdiff_t k = -args.steps * LEFT_BYTES;
-    do {
+    std::ptrdiff_t k = 0, end = length;
+    for (;;) {
         decltype(Dot::right(right)) columns[Vectors];
         FASTOPS_UNROLL
         for (int v = 0; v < Vectors; ++v) columns[v] = Dot::right(right + v * RIGHT_BYTES);
         FASTOPS_FETCH(reinterpret_cast<const char*>(fetch), 2);
         FASTOPS_UNROLL
         for (int r = 0; r < Down; ++r) {
-            const auto row = Dot::left(row_ends[r * Dot::ROWS] + k, row_ends[(r + 1) * Dot::ROWS - 1] + k);
+            const auto row = Dot::left(rows[r * Dot::ROWS] + k, rows[(r + 1) * Dot::ROWS - 1] + k);
             FASTOPS_UNROLL
             for (int v = 0; v < Vectors; ++v) {
                 auto sum = Dot::add(tile[r][v], row, columns[v]);
@@ -36,7 +37,10 @@ FASTOPS_INLINE void multiply_tile(
             }
         }
         right += Vectors * RIGHT_BYTES, fetch += pace;
-    } while (k += LEFT_BYTES);
+        if ((k += LEFT_BYTES) != end) continue;
+        if (end == last_end) break;
+        end += args.run_step, k = end - length;
+    }
     FASTOPS_UNROLL
     for (int r = 0; r < Down; ++r, sums += Dot::ROWS * sums_step) {
         FASTOPS_UNROLL
@@ -47,7 +51,8 @@ FASTOPS_INLINE void multiply_tile(
 
 // Some panels of one width, and the slivers of one height that meet them.
 struct Tiles {
-    const char *left, *right;
+    const std::ptrdiff_t* starts;
+    const char* right;
     char* sums;
     std::ptrdiff_t slivers, rows, panels, vectors;
 };
@@ -56,15 +61,14 @@ struct Tiles {
 template <class Dot, int Down, int Vectors>
 std::uintptr_t multiply_tiles(const DotArgs& args, const Tiles& tiles, std::uintptr_t fetch) {
     for (std::ptrdiff_t y = 0; y < tiles.slivers * DOT_ROWS; y += DOT_ROWS) {
-        const char* row_ends[Down * Dot::ROWS];  // an odd last row is paired with itself
-        row_ends[0] = tiles.left + y * args.left_step + args.steps * Dot::KR * Dot::LEFT_SIZE;
+        const char* rows[Down * Dot::ROWS];  // an odd last row is paired with itself
         FASTOPS_UNROLL
-        for (int r = 1; r < Down * Dot::ROWS; ++r)
-            row_ends[r] = row_ends[r - 1] + (r <= (Down - 1) * Dot::ROWS || r < tiles.rows ? args.left_step : 0);
+        for (int r = 0; r < Down * Dot::ROWS; ++r)
+            rows[r] = args.left + tiles.starts[y + (r <= (Down - 1) * Dot::ROWS || r < tiles.rows ? r : r - 1)];
         const char* right = tiles.right;
         char* sums = tiles.sums + y * args.sums_step;
         for (std::ptrdiff_t panels = tiles.panels; panels > 0; --panels, sums += 4 * Dot::LANES * Vectors)
-            multiply_tile<Dot, Down, Vectors>(args, row_ends, right, fetch, sums);
+            multiply_tile<Dot, Down, Vectors>(args, rows, right, fetch, sums);
     }
     return fetch;
 }
@@ -84,16 +88,16 @@ template <class Dot> void multiply_slivers(const DotArgs* args) {
     constexpr int NR = Dot::LANES * Dot::VECTORS;
     const std::ptrdiff_t panels = args->columns / NR, done = panels * NR;
     const std::ptrdiff_t rest = (args->columns - done + Dot::LANES - 1) / Dot::LANES;
-    const char* last = args->right + done * args->steps * Dot::KR * Dot::RIGHT_SIZE;
+    const char* last = args->right + done * args->runs * args->steps * Dot::KR * Dot::RIGHT_SIZE;
     std::uintptr_t fetch = reinterpret_cast<std::uintptr_t>(args->fetch);
     for (std::ptrdiff_t y = 0, rows, slivers; y < args->rows; y += slivers * rows) {
         rows = args->rows - y < DOT_ROWS ? args->rows - y : DOT_ROWS;
         slivers = rows < DOT_ROWS ? 1 : args->rows / DOT_ROWS;
-        const char* left = args->left + y * args->left_step;
+        const std::ptrdiff_t* starts = args->starts + y;
         char* sums = args->sums + y * args->sums_step;
-        if (rest) fetch = choose_tile<Dot>(*args, {left, last, sums + 4 * done, slivers, rows, 1, rest}, fetch);
+        if (rest) fetch = choose_tile<Dot>(*args, {starts, last, sums + 4 * done, slivers, rows, 1, rest}, fetch);
         if (panels)
-            fetch = choose_tile<Dot>(*args, {left, args->right, sums, slivers, rows, panels, Dot::VECTORS}, fetch);
+            fetch = choose_tile<Dot>(*args, {starts, args->right, sums, slivers, rows, panels, Dot::VECTORS}, fetch);
     }
 }
 
