@@ -88,9 +88,9 @@ def flags(parser: argparse.ArgumentParser) -> Entries:
                 yield from flags(command)
             continue
         takes = {None: 1}.get(action.nargs, action.nargs)  # type: ignore[arg-type]
-        default = (
-            "required" if action.required and action.nargs != "*" else f"default {_spelled(action.default)}"
-        )
+        # Versions of argparse disagree on whether it requires arguments that may be absent.
+        required = {"*": False, argparse.REMAINDER: True}.get(str(action.nargs), action.required)
+        default = "required" if required else f"default {_spelled(action.default)}"
         for flag in action.option_strings or [f"argument {positions.index(action) + 1}"]:
             yield f"{parser.prog} {flag}", f"takes {takes}, {default}"
             yield from ((f"{parser.prog} {flag} {choice}", "choice") for choice in action.choices or ())

@@ -95,9 +95,9 @@ def layers():
 
 def test_a_layer_packed_on_one_tier_works_on_the_others(tier):
     for layer, x, options in layers():
-        size = len(pickle.dumps(layer))
+        size = len(pickle.dumps(layer, 4))  # in protocol 5, a read-only array has a shorter header
         layer(x, **options)
-        packed = pickle.dumps(layer)
+        packed = pickle.dumps(layer, 4)
         assert len(packed) == size
         for other in (fastops.available_tiers()[0], fastops.available_tiers()[-1]):
             with fastops.use_tier(other):

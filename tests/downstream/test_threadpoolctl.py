@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -54,14 +55,18 @@ def test_threadpoolctls_command_lists_the_pool():
 
 def test_threadpoolctl_is_neither_imported_nor_needed():
     code = """
-import sys, fastops
+import sys
+sys.path.append(sys.argv[1])
+import fastops
+sys.path.pop()
 assert "threadpoolctl" not in sys.modules and "numpy" not in sys.modules
 try:
     import threadpoolctl
 except ModuleNotFoundError as error:
     print(error)
 """
-    assert python("-E", "-S", "-c", code) == "No module named 'threadpoolctl'\n"
+    folder = Path(fastops.__file__).parents[1]
+    assert python("-E", "-S", "-c", code, folder) == "No module named 'threadpoolctl'\n"
 
 
 def test_a_limit_reaches_c_callers_and_yields_to_use_threads():

@@ -11,7 +11,7 @@ from fastops.runtime import tiers
 from fastops.runtime.cpu import arm_features, cache_sizes, x86_features
 from fastops.runtime.tiers import supported_tiers
 from tests.inputs import noise
-from tests.processes import ROOT, python
+from tests.processes import python
 
 # The highest leaf; ECX and EDX of leaf 1; EBX of leaf 7; ECX of leaf 0x80000001.
 NEHALEM = (0xB, 0x009C_E3BD, 0xBFEB_FBFF, 0, 0x01)
@@ -165,7 +165,7 @@ def test_only_the_active_tier_is_loaded_and_nothing_is_written(cache_dir):
 
 @pytest.mark.native
 def test_an_unbuilt_checkout_says_how_to_build(tmp_path):
-    shutil.copytree(ROOT / "fastops", tmp_path / "fastops", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
+    shutil.copytree(fastops.__path__[0], tmp_path / "fastops", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
     failed = python(f"import sys; sys.path.insert(0, {str(tmp_path)!r}); import fastops", check=False)
     assert "ImportError" in failed.stderr
     assert "make build" in failed.stderr
