@@ -31,7 +31,9 @@ _X86_64 = (
     TierSpec("avx2", ("-march=x86-64-v3",), ("/arch:AVX2",), _V3),
     TierSpec("avx512", ("-march=x86-64-v4", "-mprefer-vector-width=512"), ("/arch:AVX512",), _V4),
 )
-_AARCH64 = (TierSpec("neon", ("-march=armv8-a",), (), frozenset({"neon"})),)
+# On Arm, GCC would order instructions before it allots registers, and spill a tile. Clang ignores that flag.
+_ARM_FLAGS = ("-march=armv8-a", "-fno-schedule-insns", "-Wno-ignored-optimization-argument")
+_AARCH64 = (TierSpec("neon", _ARM_FLAGS, (), frozenset({"neon"})),)
 
 # Within a tier and family, the last is the best. Arm's three features belong to Armv8.2 and later.
 VARIANTS = (

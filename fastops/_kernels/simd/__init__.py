@@ -2,7 +2,8 @@
 
 Each `.pxd` documents its functions, and the `.hpp` of the same name has them for every tier.
 
-vector     types, loads, stores, arithmetic and conversions; its header is `simd.hpp`
+vector     types, loads, stores, arithmetic and conversions; its header is `simd.hpp`, which builds on xsimd,
+           or on Arm on `neon.hpp`
 masked     vectors of which only the first lanes exist
 compare    comparisons, and the select that takes their masks
 casts      floats to integers and to narrower floats; `schraudolph` makes one from its upper word

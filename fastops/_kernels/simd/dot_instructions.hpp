@@ -206,7 +206,14 @@ struct Dot : TwoRows<float32x4_t>, Bfloat16 {
 struct Dot : OneRow<int32x4_t, 4>, Bytes<LEFT_INT8> {
     static constexpr int KR = 4;
     static FASTOPS_INLINE int8x8_t left(const char* row, const char*) {  // a plain load; SDOT repeats its lane
+#ifdef __clang__  // which would repeat it while loading, and so take a turn of the vector units
+        float32x2_t word;
+        word[0] = load_bytes<float>(row);
+        __asm__("" : "+w"(word));
+        return vreinterpret_s8_f32(word);
+#else
         return vcreate_s8(load_bytes<std::uint32_t>(row));
+#endif
     }
     static FASTOPS_INLINE int8x16_t right(const char* p) { return load_bytes<int8x16_t>(p); }
     static FASTOPS_INLINE Sum add(Sum sums, int8x8_t a, int8x16_t b) { return vdotq_lane_s32(sums, b, a, 0); }

@@ -93,11 +93,21 @@ FASTOPS_INLINE Vec<float> vgather(const float* p, const i32* at) {
 #endif
 }
 
+#ifdef FASTOPS_NEON
+// The numbers of the four bytes of each lane that `at` names.
+FASTOPS_INLINE uint8x16_t bytes_of_lanes(const i32* at) {
+    return vreinterpretq_u8_s32(vmlaq_n_s32(vdupq_n_s32(0x03020100), vld1q_s32(at), 0x04040404));
+}
+#endif
+
 FASTOPS_INLINE Vec<float> vshuffle(const float* p, const i32* at, [[maybe_unused]] std::ptrdiff_t readable) {
 #if defined(FASTOPS_AVX512)
     return _mm512_permutexvar_ps(vload(at), readable == FLOATS ? vload(p) : vload_some(p, readable, splat(0.0f)));
 #elif defined(FASTOPS_AVX2)
     return readable == FLOATS ? Vec<float>(_mm256_permutevar8x32_ps(vload(p), vload(at))) : vgather(p, at);
+#elif defined(FASTOPS_NEON)
+    if (readable != FLOATS) return vgather(p, at);
+    return vreinterpretq_f32_u8(vqtbl1q_u8(vreinterpretq_u8_f32(vld1q_f32(p)), bytes_of_lanes(at)));
 #else
     return vgather(p, at);
 #endif

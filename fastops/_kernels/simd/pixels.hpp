@@ -161,8 +161,19 @@ FASTOPS_INLINE Vec<i32> load_word(const char* p, const i32* at) {
     return {read_as<i32>(p + at[0]), read_as<i32>(p + at[1]), read_as<i32>(p + at[2]), read_as<i32>(p + at[3])};
 #endif
 }
+#ifdef FASTOPS_NEON
+FASTOPS_INLINE uint8x16_t two_places(const char* p, const i32* at) {
+    return vcombine_u8(read_as<uint8x8_t>(p + at[0]), read_as<uint8x8_t>(p + at[1]));
+}
+#endif
 FASTOPS_INLINE void load_two_words(const char* p, const i32* at, Vec<i32>* words) {
+#ifdef FASTOPS_NEON
+    const int32x4_t a = vreinterpretq_s32_u8(two_places(p, at)), b = vreinterpretq_s32_u8(two_places(p, at + 2));
+    words[0] = vuzp1q_s32(a, b);
+    words[1] = vuzp2q_s32(a, b);
+#else
     for (int i = 0; i < 2; ++i) words[i] = load_word(p + 4 * i, at);
+#endif
 }
 #ifndef FASTOPS_SCALAR
 FASTOPS_INLINE Vec<i32> zip_low(Vec<i32> a, Vec<i32> b) { return xsimd::zip_lo(a, b); }
@@ -206,6 +217,8 @@ template <class T> FASTOPS_INLINE Vec<float> value_in(const Vec<i32>* words, int
         constexpr int EACH = 4 / sizeof(T);
 #ifdef FASTOPS_AVX2
         if (EACH == 4 && i % 4) return vfloat(pick_bytes(words[i / 4], i % 4, i % 4, 4));
+#elif defined(FASTOPS_NEON)
+        if (EACH == 4 && i % 4) return vfloat(pick_bytes(vreinterpretq_u8_s32(words[i / 4]), i % 4, 4));
 #endif
         return vfloat((words[i / EACH] >> (i % EACH * (32 / EACH))) & i32{T(-1)});
     }
@@ -215,7 +228,11 @@ template <class T> FASTOPS_INLINE Vec<float> value_in(const Vec<i32>* words, int
 template <class T> FASTOPS_INLINE void vload_scattered(const T* origin, const i32* at, int count, Vec<float>* values) {
     constexpr int EACH = 16 / sizeof(T);
     const char* p = reinterpret_cast<const char*>(origin);
+#if defined(FASTOPS_NEON) && defined(__clang__)  // which would unroll before it knows the count, and spill
+#pragma clang loop unroll(full)
+#else
 #pragma GCC unroll 4
+#endif
     for (int first = 0; first < count; first += EACH, p += 16) {
         const int bytes = (count - first) * static_cast<int>(sizeof(T));
         Vec<i32> words[4] = {};
@@ -271,9 +288,13 @@ template <class T, class F> FASTOPS_INLINE void vload_three(const T* p, Vec<F>* 
         const uint16x4x3_t planes = vld3_u16(p);
         for (int c = 0; c < 3; ++c) v[c] = vcvtq_f32_u32(vmovl_u16(planes.val[c]));
         return;
+    } else if constexpr (same<T, u8>) {
+        const uint8x16_t first = load_lane<float64x2_t>(p);
+        const uint8x16_t bytes = uint8x16_t(vsetq_lane_s32(read_as<i32>(p + 8), int32x4_t(first), 2));
+        for (int c = 0; c < 3; ++c) v[c] = vfloat(pick_bytes(bytes, c, 3));
+        return;
     }
-#endif
-#if defined(FASTOPS_SSE2) || defined(FASTOPS_NEON)
+#elif defined(FASTOPS_SSE2)
     if constexpr (same<T, u8>) {
         const Vec<i32> words(read_as<i32>(p), read_as<i32>(p + 3), read_as<i32>(p + 6), read_as<i32>(p + 8) >> 8);
         for (int c = 0; c < 3; ++c) v[c] = value_in<u8>(&words, c);
@@ -324,6 +345,25 @@ FASTOPS_INLINE void store_bytes(u8* p, int channels, const Vec<i32>* v) {
         store_twelves(p, in_order(planes, _mm_setr_epi8(0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11, 0, 0, 0, 0)));
     }
 }
+#elif defined(FASTOPS_NEON)
+// FCVTNU saturates, and takes a NaN to 0.
+FASTOPS_INLINE uint16x4_t to_levels(Vec<float> v) { return vqmovn_u32(vcvtnq_u32_f32(v)); }
+FASTOPS_INLINE void store_bytes(u8* p, int channels, const Vec<float>* v) {
+    const uint16x8_t first = vcombine_u16(to_levels(v[0]), to_levels(v[channels > 1]));
+    if (channels == 1) {
+        const std::uint32_t four = vget_lane_u32(vreinterpret_u32_u8(vqmovn_u16(first)), 0);
+        std::memcpy(p, &four, 4);
+        return;
+    }
+    const uint16x8_t second = vcombine_u16(to_levels(v[2]), channels == 4 ? to_levels(v[3]) : vdup_n_u16(0));
+    const uint8x16_t planes = vqmovn_high_u16(vqmovn_u16(first), second);
+    if (channels == 4)
+        return vst1q_u8(p, vqtbl1q_u8(planes, uint8x16_t{0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15}));
+    const uint8x16_t bytes = vqtbl1q_u8(planes, uint8x16_t{0, 4, 8, 1, 5, 9, 2, 6, 10, 3, 7, 11});
+    const std::uint32_t last = vgetq_lane_u32(vreinterpretq_u32_u8(bytes), 2);
+    vst1_u8(p, vget_low_u8(bytes));
+    std::memcpy(p + 8, &last, 4);
+}
 #endif
 
 template <class T, class F> FASTOPS_INLINE void vstore_pixels(T* p, int channels, const Vec<F>* v) {
@@ -360,6 +400,17 @@ template <class T, class F> FASTOPS_INLINE void vstore_pixels(T* p, int channels
         }
     }
 #elif defined(FASTOPS_NEON)
+    if constexpr (same<T, u8>) return store_bytes(p, channels, v);
+    if constexpr (same<T, u16>) {
+        if (channels == 1) return vst1_u16(p, to_levels(v[0]));
+        uint16x4_t levels[4] = {};
+        for (int c = 0; c < channels; ++c) levels[c] = to_levels(v[c]);
+        const uint16x4x3_t three = {{levels[0], levels[1], levels[2]}};
+        const uint16x4x4_t four = {{levels[0], levels[1], levels[2], levels[3]}};
+        if (channels == 3) vst3_u16(p, three);
+        else vst4_u16(p, four);
+        return;
+    }
     if constexpr (same<T, float>) {
         if (channels == 3) {
             const float32x4x3_t planes = {{v[0], v[1], v[2]}};
@@ -428,7 +479,15 @@ FASTOPS_INLINE void load_byte_pairs(const char* p, const i32* at, int channels, 
 // The four weights have 14 bits, and add up to exactly 1.
 struct ByteBlend {
     Vec<i32> sums[4] = {};
-    FASTOPS_INLINE void read(const char* top, const char* bottom, const i32* at, int channels, Vec<i32> x, Vec<i32> y) {
+    FASTOPS_INLINE void read(const char* top, const char* bottom, const i32* at, int channels, i32* xs, i32* ys) {
+        blend(top, bottom, at, channels, vload(xs), vload(ys));
+    }
+    FASTOPS_INLINE void read_row(const char* top, const char* bottom, const i32* at, int channels, i32* xs, i32 y) {
+        blend(top, bottom, at, channels, vload(xs), splat(y));
+    }
+    FASTOPS_INLINE void blend(
+        const char* top, const char* bottom, const i32* at, int channels, Vec<i32> x, Vec<i32> y
+    ) {
         const Vec<i32> right = _mm256_srli_epi32(x, 18), across = (right << 16) + (16384 - right);
         const __m128i upper = _mm_setr_epi8(2, 3, 2, 3, 6, 7, 6, 7, 10, 11, 10, 11, 14, 15, 14, 15);
         const __m256i down = _mm256_srli_epi16(in_order(y, upper), 1);
@@ -446,12 +505,74 @@ struct ByteBlend {
     }
 };
 
+#elif defined(FASTOPS_NEON)
+
+constexpr int BLENDS_BYTES = 1;
+
+// bytes[i] is byte i after each of eight offsets, for two neighbouring pixels.
+FASTOPS_INLINE void load_byte_planes(const char* p, const i32* at, int channels, uint8x8_t* bytes) {
+    if (channels == 1) {
+        const auto pair = [&](int i) { return read_as<u16>(p + at[i]); };
+        const uint16x8_t pairs = {pair(0), pair(1), pair(2), pair(3), pair(4), pair(5), pair(6), pair(7)};
+        bytes[0] = vmovn_u16(pairs);
+        bytes[1] = vshrn_n_u16(pairs, 8);
+        return;
+    }
+    const uint8x16_t a = two_places(p, at), b = two_places(p, at + 2);
+    const uint8x16_t c = two_places(p, at + 4), d = two_places(p, at + 6);
+    const auto split = [bytes](int first, uint8x16_t early, uint8x16_t late) {  // of every other byte
+        const uint8x16_t low = vuzp1q_u8(early, late), high = vuzp2q_u8(early, late);
+        bytes[first] = vmovn_u16(uint16x8_t(low)), bytes[first + 4] = vshrn_n_u16(uint16x8_t(low), 8);
+        bytes[first + 2] = vmovn_u16(uint16x8_t(high)), bytes[first + 6] = vshrn_n_u16(uint16x8_t(high), 8);
+    };
+    split(0, vuzp1q_u8(a, b), vuzp1q_u8(c, d));
+    split(1, vuzp2q_u8(a, b), vuzp2q_u8(c, d));
+}
+
+// Levels have 7 bits of fraction, and the weights 15. SQRDMULH rounds their product.
+struct ByteBlend {
+    uint8x8_t levels[4] = {};
+    static FASTOPS_INLINE int16x8_t weights(const i32* fractions) {
+        const uint16x8_t upper = vuzp2q_u16(uint16x8_t(vld1q_s32(fractions)), uint16x8_t(vld1q_s32(fractions + 4)));
+        return int16x8_t(vshrq_n_u16(upper, 1));
+    }
+    static FASTOPS_INLINE int16x8_t between(int16x8_t a, int16x8_t b, int16x8_t weight) {
+        return vaddq_s16(a, vqrdmulhq_s16(vsubq_s16(b, a), weight));
+    }
+    FASTOPS_INLINE void read(const char* top, const char* bottom, const i32* at, int channels, i32* xs, i32* ys) {
+        blend(top, bottom, at, channels, weights(xs), weights(ys));
+    }
+    FASTOPS_INLINE void read_row(const char* top, const char* bottom, const i32* at, int channels, i32* xs, i32 y) {
+        blend(top, bottom, at, channels, weights(xs), vdupq_n_s16(static_cast<std::uint32_t>(y) >> 17));
+    }
+    FASTOPS_INLINE void blend(
+        const char* top, const char* bottom, const i32* at, int channels, int16x8_t x, int16x8_t y
+    ) {
+        uint8x8_t above[8], below[8];
+        load_byte_planes(top, at, channels, above);
+        load_byte_planes(bottom, at, channels, below);
+        const auto across = [&](const uint8x8_t* left) {
+            return between(int16x8_t(vshll_n_u8(left[0], 7)), int16x8_t(vshll_n_u8(left[channels], 7)), x);
+        };
+        for (int c = 0; c < channels; ++c)
+            levels[c] = vqrshrun_n_s16(between(across(above + c), across(below + c), y), 7);
+    }
+    FASTOPS_INLINE void write(u8* out, int channels) const {
+        const uint8x8x3_t three = {{levels[0], levels[1], levels[2]}};
+        const uint8x8x4_t four = {{levels[0], levels[1], levels[2], levels[3]}};
+        if (channels == 1) vst1_u8(out, levels[0]);
+        else if (channels == 3) vst3_u8(out, three);
+        else vst4_u8(out, four);
+    }
+};
+
 #else
 
 constexpr int BLENDS_BYTES = 0;
 
 struct ByteBlend {
-    void read(const char*, const char*, const i32*, int, Vec<i32>, Vec<i32>) {}
+    void read(const char*, const char*, const i32*, int, i32*, i32*) {}
+    void read_row(const char*, const char*, const i32*, int, i32*, i32) {}
     void write(u8*, int) const {}
 };
 

@@ -8,7 +8,7 @@ from fastops._kernels.simd.vector cimport Vec
 cdef extern from "pixels.hpp" namespace "simd" nogil:
     enum:
         HALVES  # vectors of float64 that hold as many lanes as one of float32
-        BLENDS_BYTES  # whether the tier has a `ByteBlend`, and so 8 lanes
+        BLENDS_BYTES  # whether the tier has a `ByteBlend`
         SHUFFLES_BYTES  # whether the tier has a `ByteShuffle`
     const double FIXED_POINT
 
@@ -39,10 +39,11 @@ cdef extern from "pixels.hpp" namespace "simd" nogil:
     void vload_three_of_four[S](S* source, Vec[float]* channels)
     # Stores pixels of 1, 3 or 4 channels. uint8 and uint16 come from float32, rounded and saturated.
     void vstore_pixels[D, T](D* target, int count, Vec[T]* channels)
-    # Linear interpolation of 1, 3 or 4 channels of uint8 in integers, within 0.04 of a level before rounding.
-    # It reads what `vload_scattered` does, and takes the fractions of `vsplit_fixed`.
+    # Linear interpolation of eight pixels of 1, 3 or 4 uint8 in integers, within 0.04 of a level before
+    # rounding. It reads no more than `vload_scattered` does, and takes the fractions of `vsplit_fixed`.
     cdef cppclass ByteBlend:
-        void read(char* top, char* bottom, int32_t* offsets, int channels, Vec[int32_t] x, Vec[int32_t] y)
+        void read(char* top, char* bottom, int32_t* offsets, int channels, int32_t* xs, int32_t* ys)
+        void read_row(char* top, char* bottom, int32_t* offsets, int channels, int32_t* xs, int32_t y)
         void write(uint8_t* out, int channels)
 
     # Makes 32 bytes, each half from the 16 bytes at one offset, or `twice` from those at two. `tables` has 32

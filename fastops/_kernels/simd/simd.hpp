@@ -1,8 +1,8 @@
 // Vectors for the micro-kernels. Only this folder knows an instruction set.
 //
 // The build defines FASTOPS_TIER as the tier's name and FASTOPS_<NAME> as 1. Everything lives in a
-// namespace of that name, so no two tiers share a symbol. xsimd supplies the types and arithmetic;
-// intrinsics fill in where it has no good instruction. vector.pxd documents each function.
+// namespace of that name, so no two tiers share a symbol. xsimd supplies the types and arithmetic, or
+// on Arm neon.hpp; intrinsics fill in where they have no good instruction. vector.pxd documents each function.
 #pragma once
 
 #include <cmath>
@@ -20,19 +20,10 @@
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"  // GCC 12 warns inside its own intrinsics
 #pragma GCC diagnostic ignored "-Wuninitialized"
 #endif
-#ifndef FASTOPS_SCALAR
+#if defined(FASTOPS_NEON)
+#include "neon.hpp"
+#elif !defined(FASTOPS_SCALAR)
 #include <xsimd/xsimd.hpp>
-#endif
-
-#ifdef FASTOPS_NEON
-// For float32, xsimd refines an estimate as on 32-bit ARM. That is off by some ulp, and makes a NaN of an infinity.
-namespace xsimd::kernel {
-using Floats = batch<float, neon64>;
-template <> FASTOPS_INLINE Floats div<neon64>(const Floats& a, const Floats& b, requires_arch<neon>) noexcept {
-    return vdivq_f32(a, b);
-}
-template <> FASTOPS_INLINE Floats sqrt<neon64>(const Floats& v, requires_arch<neon>) noexcept { return vsqrtq_f32(v); }
-}  // namespace xsimd::kernel
 #endif
 
 namespace fastops::FASTOPS_TIER {
@@ -140,6 +131,23 @@ FASTOPS_INLINE void vstore_some(float* p, Vec<float> v, std::ptrdiff_t n) {
     _mm512_mask_storeu_ps(p, static_cast<__mmask16>((1u << n) - 1), v);
 }
 
+#elif defined(FASTOPS_NEON)  // by lanes, since a load would wait for narrower pieces to be stored
+
+FASTOPS_INLINE Vec<float> max_nan(Vec<float> v, Vec<float> bottom) { return vmaxq_f32(bottom, v); }
+FASTOPS_INLINE float vlargest(Vec<float> v) { return vmaxvq_f32(v); }
+FASTOPS_INLINE Vec<float> vload_some(const float* p, std::ptrdiff_t n, Vec<float> rest) {
+    if (n == 4) return vload(p);
+    if (n < 2) return vld1q_lane_f32(p, rest, 0);
+    const float32x4_t two = vcombine_f32(vld1_f32(p), vget_high_f32(rest));
+    return n == 2 ? two : vld1q_lane_f32(p + 2, two, 2);
+}
+FASTOPS_INLINE void vstore_some(float* p, Vec<float> v, std::ptrdiff_t n) {
+    if (n == 4) return vstore(p, v);
+    if (n < 2) return vst1q_lane_f32(p, v, 0);
+    vst1_f32(p, vget_low_f32(v));
+    if (n == 3) vst1q_lane_f32(p + 2, v, 2);
+}
+
 #else  // through memory: only AVX2 has masked moves besides, and its stores are slow on AMD
 
 template <int Piece> FASTOPS_INLINE void copy_bits(float* to, const float* from, std::ptrdiff_t n) {
@@ -159,10 +167,6 @@ FASTOPS_INLINE void vstore_some(float* p, Vec<float> v, std::ptrdiff_t n) {
     vstore(all, v);
     copy_bits<lanes(0.0f) / 2>(p, all, n);
 }
-#if defined(FASTOPS_NEON)
-FASTOPS_INLINE Vec<float> max_nan(Vec<float> v, Vec<float> bottom) { return vmaxq_f32(bottom, v); }
-FASTOPS_INLINE float vlargest(Vec<float> v) { return vmaxvq_f32(v); }
-#else
 FASTOPS_INLINE float largest_of_four(__m128 v) {
     v = _mm_max_ps(v, _mm_movehl_ps(v, v));
     return _mm_cvtss_f32(_mm_max_ss(v, _mm_shuffle_ps(v, v, 1)));
@@ -176,21 +180,40 @@ FASTOPS_INLINE float vlargest(Vec<float> v) {
 FASTOPS_INLINE Vec<float> max_nan(Vec<float> v, Vec<float> bottom) { return _mm_max_ps(bottom, v); }
 FASTOPS_INLINE float vlargest(Vec<float> v) { return largest_of_four(v); }
 #endif
-#endif
 
 #endif
 
 #if defined(FASTOPS_NEON)
 
+// Loads one lane's worth of bytes straight into a vector register. The other lanes mean nothing.
+template <class Register> FASTOPS_INLINE uint8x16_t load_lane(const void* p) {
+    std::remove_reference_t<decltype(Register{}[0])> lane;
+    std::memcpy(&lane, p, sizeof lane);
+    Register lanes;
+#if defined(__GNUC__) && !defined(__clang__)  // which would clear the register, and then insert the lane
+    __asm__("" : "=w"(lanes) : "0"(lane));
+#else
+    lanes[0] = lane;
+#endif
+    return uint8x16_t(lanes);
+}
+// Byte `first` and those `step` further on, as int32. An index out of range gives a zero.
+FASTOPS_INLINE Vec<i32> pick_bytes(uint8x16_t bytes, int first, int step) {
+    const int a = first - 256;
+    return vreinterpretq_s32_u8(vqtbl1q_u8(bytes, uint8x16_t(int32x4_t{a, a + step, a + 2 * step, a + 3 * step})));
+}
+
 FASTOPS_INLINE Vec<u16> widen(const u8* p, u16) { return vmovl_u8(vld1_u8(p)); }
 FASTOPS_INLINE Vec<i32> widen(const u16* p, i32) { return vreinterpretq_s32_u32(vmovl_u16(vld1_u16(p))); }
-FASTOPS_INLINE Vec<i32> widen(const u8* p, i32) {
-    std::uint32_t bytes;
-    std::memcpy(&bytes, p, 4);
-    return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(bytes)))));
-}
+FASTOPS_INLINE Vec<i32> widen(const u8* p, i32) { return pick_bytes(load_lane<float32x4_t>(p), 0, 1); }
 FASTOPS_INLINE Vec<double> widen(const float* p, double) { return vcvt_f64_f32(vld1_f32(p)); }
-template <class S> FASTOPS_INLINE Vec<double> widen(const S* p, double) { return {double(p[0]), double(p[1])}; }
+FASTOPS_INLINE Vec<double> widen(const u8* p, double) {
+    return vcvtq_f64_u64(uint64x2_t(vqtbl1q_u8(load_lane<uint16x8_t>(p), uint8x16_t(int64x2_t{-256, 1 - 256}))));
+}
+FASTOPS_INLINE Vec<double> widen(const u16* p, double) {
+    const int64x2_t places = {0x0100 - 65536, 0x0302 - 65536};
+    return vcvtq_f64_u64(uint64x2_t(vqtbl1q_u8(load_lane<float32x4_t>(p), uint8x16_t(places))));
+}
 FASTOPS_INLINE void narrow(u8* p, Vec<u16> v) { vst1_u8(p, vmovn_u16(v)); }
 FASTOPS_INLINE void narrow(u16* p, Vec<i32> v) { vst1_u16(p, vqmovun_s32(v)); }
 FASTOPS_INLINE void narrow(u8* p, Vec<i32> v) {

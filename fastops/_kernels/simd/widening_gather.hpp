@@ -45,6 +45,13 @@ template <class S> FASTOPS_INLINE void vgather_two(const S* p, std::ptrdiff_t st
             return;
         }
     }
+#elif defined(FASTOPS_NEON)
+    if (step == 1) {
+        const Vec<double> first = vload_as(p + at[0], 0.0), second = vload_as(p + at[1], 0.0);
+        out[0] = vzip1q_f64(first, second);
+        out[1] = vzip2q_f64(first, second);
+        return;
+    }
 #endif
     out[0] = vgather_as_double(p, at);
     out[1] = vgather_as_double(p + step, at);

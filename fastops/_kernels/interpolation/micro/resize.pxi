@@ -17,7 +17,7 @@ from fastops._kernels.simd.plateaus cimport snap, vsnap, vsnap_pair
 from fastops._kernels.simd.prefetch cimport prefetch_far
 from fastops._kernels.simd.transpose cimport square_side, transpose_squares
 from fastops._kernels.simd.vector cimport (
-    Vec, lanes, splat, vfma, vload, vload_as, vround, vstore, vstore_levels,
+    REGISTERS, Vec, lanes, splat, vfma, vload, vload_as, vround, vstore, vstore_levels,
 )
 
 
@@ -26,6 +26,9 @@ ctypedef fused pixel:
     uint16_t
     float
     double
+
+cdef enum:
+    MOST_SUMS = REGISTERS // 2  # vectors that are summed across at once
 
 
 cdef inline void transpose(
@@ -122,8 +125,8 @@ cdef inline void resize_columns(
 ) noexcept nogil:
     """Make `group` columns, up to four, that lie side by side and share their weights."""
     cdef Py_ssize_t width = lanes(out[0]), height = COLUMN // sizeof(floating), piece, k, j
-    cdef Py_ssize_t vectors = group * height // width, held = vectors if vectors <= 8 else 4
-    cdef Vec[floating] total[8]
+    cdef Py_ssize_t vectors = group * height // width, held = vectors if vectors <= MOST_SUMS else 4
+    cdef Vec[floating] total[MOST_SUMS]
     cdef Vec[floating] first, last
     cdef floating* source
     for piece in range(vectors // held):

@@ -208,5 +208,5 @@ cdef float from_points(float* points, Py_ssize_t step, Py_ssize_t channels, Tile
 
 
 cdef WinogradKernels winograd_table = WinogradKernels(pixels_to_points, taps_to_points, from_points, NULL)
-if <int> REGISTERS == 32:
+if <int> REGISTERS == 32 and <int> FLOATS == 16:  # NEON has no operands in memory, and would spill the sums
     winograd_table.multiply_group = multiply_group

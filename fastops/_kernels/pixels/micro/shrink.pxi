@@ -40,9 +40,8 @@ cdef inline void shrink_bytes(
     cdef Py_ssize_t i
     for i in range(count):
         prefetch_columns(&pair, columns + i, channels)
-        now.read(
-            pair.rows[0], pair.rows[1], columns[i].offsets, channels, vload(&columns[i].fractions[0]),
-            splat(pair.fraction),
+        now.read_row(
+            pair.rows[0], pair.rows[1], columns[i].offsets, channels, columns[i].fractions, pair.fraction
         )
         if i:
             before.write(out + columns[i - 1].first * channels, channels)

@@ -343,10 +343,7 @@ cdef inline void sample_bytes(
     cdef Py_ssize_t i
     for i in range(count):
         prefetch_group(source + step, &groups[i + GROUPS_AHEAD], channels)
-        now.read(
-            source, source + step, groups[i].x, channels, vload(&groups[i].x_fraction[0]),
-            vload(&groups[i].y_fraction[0]),
-        )
+        now.read(source, source + step, groups[i].x, channels, groups[i].x_fraction, groups[i].y_fraction)
         if i:
             before.write(<uint8_t*> groups[i - 1].out, channels)
         before = now
