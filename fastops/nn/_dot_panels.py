@@ -36,16 +36,21 @@ def by_group(weight: Array, groups: int) -> Array:
     return np.moveaxis(weight, 1, -1).reshape(groups, len(weight) // groups, -1)
 
 
+def row_shape(rows: int, inputs: int, outputs: int, groups: int = 1) -> ConvShape:
+    """Describe a linear layer to the drivers, as a convolution of one row of pixels."""
+    axes = ConvAxis(1, 1, 1, 1, 1, 0, 0), ConvAxis(rows, rows, 1, 1, 1, 0, 0)
+    return 1, inputs, outputs, groups, axes, True
+
+
 def conv_shape(
     x: Array, weight: tuple[int, ...], groups: int, axes: tuple[ConvAxis, ...] | None
 ) -> ConvShape:
-    """Describe a convolution to the drivers. Without `axes` it is a linear layer, over one row of pixels."""
+    """Describe a convolution to the drivers. Without `axes` it is a linear layer."""
     if x.ndim != (4 if axes else 2) or x.shape[-1] != weight[1] * groups:
         raise ValueError(f"x has shape {x.shape}, but the weight has shape {weight} in {groups} group(s)")
     if axes:
         return len(x), x.shape[3], weight[0], groups, axes, True
-    row = ConvAxis(1, 1, 1, 1, 1, 0, 0), ConvAxis(len(x), len(x), 1, 1, 1, 0, 0)
-    return 1, x.shape[1], weight[0], groups, row, True
+    return row_shape(len(x), x.shape[1], weight[0], groups)
 
 
 def _panels(packed: Array, shape: tuple[int, ...], nr: int) -> list[tuple[slice, Array]]:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ import numpy as np
 from fastops._arrays import FLOAT32, Array, in_a_row
 from fastops._kernels.quantized import drivers
 from fastops.nn._activations import ActivationSpec
-from fastops.nn._dot_panels import DotPanels, by_group, conv_shape, int8_kernel
-from fastops.nn._geometry import ConvAxis
+from fastops.nn._dot_panels import DotPanels, by_group, conv_shape, int8_kernel, row_shape
+from fastops.nn._geometry import ConvAxis, ConvShape
 from fastops.nn._quantization import Quantization
 from fastops.runtime.timing import Call
 
@@ -135,29 +136,38 @@ class QuantizedWeights:
         `x` is channels-last images, or without `axes` a matrix. `out` is bytes, float32, or int32 for the
         sums themselves. All are contiguous, and `out` overlaps nothing, except that it may be `residual`.
         """
-        shape, fields = conv_shape(x, self.shape, self.groups, axes), epilogue.fields()
+        shape = conv_shape(x, self.shape, self.groups, axes)
+        return self.bind_shape(shape, x, qx, residual, out, epilogue)
+
+    def bind_shape(
+        self,
+        shape: ConvShape,
+        x: Array,
+        qx: Quantization,
+        residual: Array | None,
+        out: Array,
+        epilogue: Epilogue,
+    ) -> Call:
+        """Do as `bind` does, for arrays of any shapes that hold as many values as `shape` says."""
         if not out.size:
             return lambda: None
         if 0 in self.shape:
             x = np.zeros((out.size // self.shape[0], self.groups), x.dtype)
-            shape = conv_shape(x, (self.shape[0], 1), self.groups, None)
-        panels, taps, filters = self._panels, self._taps, self._filters
-        copies = self.shape[0] // self.groups
+            shape = row_shape(len(x), self.groups, self.shape[0], self.groups)
+        if self._panels is None:
+            return partial(self._convolve_depthwise, shape, x, qx, residual, out, epilogue.fields())
+        self._panels.packed(int8_kernel(self._seven_bits))
+        return partial(self._multiply, shape, x, qx, residual, out, epilogue.fields())
 
-        def multiply() -> None:
-            assert panels is not None
-            kernel = int8_kernel(self._seven_bits)
-            drivers.convolve(kernel, panels.packed(kernel), shape, filters, x, qx, residual, out, fields)
+    def _multiply(self, shape: ConvShape, *operands: Any) -> None:
+        assert self._panels is not None
+        kernel = int8_kernel(self._seven_bits)
+        drivers.convolve(kernel, self._panels.packed(kernel), shape, self._filters, *operands)
 
-        def depthwise() -> None:
-            assert taps is not None
-            source, q = x if copies == 1 else x.repeat(copies, axis=3), qx
-            if x.dtype == np.int8:
-                source, q = _other_sign(source), Quantization(qx.scale, _other_sign(qx.zero_point))
-            repeated = shape[0], shape[2], *shape[2:]
-            drivers.convolve_depthwise(taps, repeated, filters, source, q, residual, out, fields)
-
-        if panels is None:
-            return depthwise
-        panels.packed(int8_kernel(self._seven_bits))
-        return multiply
+    def _convolve_depthwise(self, shape: ConvShape, x: Array, qx: Quantization, *operands: Any) -> None:
+        assert self._taps is not None
+        if (copies := self.shape[0] // self.groups) > 1:
+            x, shape = x.repeat(copies, axis=3), (shape[0], shape[2], *shape[2:])
+        if x.dtype == np.int8:
+            x, qx = _other_sign(x), Quantization(qx.scale, _other_sign(qx.zero_point))
+        drivers.convolve_depthwise(self._taps, shape, self._filters, x, qx, *operands)

@@ -8,8 +8,8 @@ import numpy as np
 
 from fastops._arrays import Array
 from fastops.onnx._graph import Graph, Node, Tensor
-from fastops.onnx._operators import Kernel
-from fastops.onnx._operators.registry import calling
+from fastops.onnx._operators import OPERATORS, Kernel
+from fastops.onnx._operators.registry import LAYER_ATTRIBUTES, calling
 from fastops.onnx._passes.attention import recognise_attention
 from fastops.onnx._passes.elementwise import fuse_elementwise
 from fastops.onnx._passes.epilogues import fuse_epilogues
@@ -105,11 +105,21 @@ def _buffers(
 
 
 def _sharing_kernels(graph: Graph, slot_of: Mapping[str, int]) -> list[list[int]]:
-    """Return the numbers of the nodes, in groups that do the same to inputs in the same slots."""
+    """Return the numbers of the nodes, in groups that do the same to inputs in the same slots.
+
+    Of a constant that a kernel does not depend on, such as a layer's weights, only the form must agree.
+    """
     groups: dict[Hashable, list[int]] = {}
     for number, node in enumerate(graph.nodes):
-        slots = tuple(slot_of[name] if name else -1 for name in node.inputs)
-        groups.setdefault((node_key(node), node.channels_last, slots), []).append(number)
+        traits, slots = OPERATORS[node.op], list[Hashable]()
+        for place, name in enumerate(node.inputs):
+            value = None if place in traits.reads else graph.constants.get(name)
+            if value is not None and (traits.binds_node or not _is_shown(value)):
+                slots.append((value.shape, value.dtype))
+            else:
+                slots.append(slot_of[name] if name else -1)
+        key = node_key(node, LAYER_ATTRIBUTES if traits.binds_node else ())
+        groups.setdefault((key, node.channels_last, tuple(slots)), []).append(number)
     return list(groups.values())
 
 

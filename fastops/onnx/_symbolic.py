@@ -8,7 +8,7 @@ that arithmetic, so no second set of rules can disagree with it. A step that onl
 on need not run, since its symbols have theirs by then.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -31,7 +31,7 @@ def _array_key(array: Array) -> Hashable:
     return (array.dtype, array.shape, array.tobytes()) if array.size <= _SMALL else id(array)
 
 
-def attributes_key(attributes: Mapping[str, Any], leaving: str = "") -> Hashable:
+def attributes_key(attributes: Mapping[str, Any], leaving: Container[str] = ()) -> Hashable:
     """Return a key that is equal only for equal attributes. It holds while they are alive."""
 
     def key(value: Any) -> Hashable:
@@ -41,10 +41,10 @@ def attributes_key(attributes: Mapping[str, Any], leaving: str = "") -> Hashable
             return _array_key(value)
         return repr(value) if value is None or isinstance(value, int | float | str) else id(value)
 
-    return tuple((name, key(value)) for name, value in attributes.items() if name != leaving)
+    return tuple((name, key(value)) for name, value in attributes.items() if name not in leaving)
 
 
-def node_key(node: Node, leaving: str = "") -> Hashable:
+def node_key(node: Node, leaving: Container[str] = ()) -> Hashable:
     """Return what, besides its inputs, decides a node's kernel."""
     kinds = tuple((one.dtype, one.place) for one in node.results)
     return node.op, node.version, node.places, kinds, attributes_key(node.attributes, leaving)
@@ -140,7 +140,7 @@ class SymbolicShapes:
         for node, needed, dropped in folding.visits:
             tensors = [folding.tensors[one.name] for one in node.results]
             read = self._slots_read(node, any(one.value is not None and one.size for one in tensors))
-            key = node_key(node, "packed" * ("weight_shape" in node.attributes)), read, needed
+            key = node_key(node, ("packed",) * ("weight_shape" in node.attributes)), read, needed
             outputs = [
                 self._enter(one.name, tensor, (key, one.place))
                 for one, tensor in zip(node.results, tensors, strict=True)

@@ -16,6 +16,10 @@ from fastops._kernels.quantized.micro.requantize cimport (
     ABSENT, LEVELS, REALS, SUMS, Coding, Recipe, Rows, bytes_of,
 )
 
+
+cdef enum:
+    MOST_SCANNERS = 64  # threads that look for an array's extremes; fewer already fill the memory's bandwidth
+
 cdef double NANOSECONDS_PER_VALUE = 0.15  # an estimate
 
 cdef struct Operand:
@@ -143,19 +147,51 @@ def combine(
     run_flat(FlatJob(active_kernels(), recipe, first.data, second.data, target.data, period), count)
 
 
+cdef struct ExtremesJob:
+    QuantizedKernels* kernels
+    float* source
+    Clamp* spans  # one for each worker
+
+
+cdef inline Clamp joined_span(Clamp a, Clamp b) noexcept nogil:
+    """Return the span of both, which is two NaNs if either is."""
+    if a.low != a.low or b.low != b.low:
+        return a if a.low != a.low else b
+    return Clamp(min(a.low, b.low), max(a.high, b.high))
+
+
+cdef void extremes_range(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
+    cdef ExtremesJob* job = <ExtremesJob*> argument
+    cdef Clamp span = job.kernels.requantize.extremes(job.source + start, end - start)
+    job.spans[worker] = joined_span(job.spans[worker], span)
+
+
+cdef Clamp span_of(float* source, Py_ssize_t count) except *:
+    """Return the least and greatest of the values and zero; two NaNs unless all are finite."""
+    cdef Context context
+    cdef Clamp spans[MOST_SCANNERS]
+    cdef ExtremesJob job = ExtremesJob(active_kernels(), source, &spans[0])
+    cdef int worker
+    open_context(&context)
+    context.threads = min(context.threads, <int> MOST_SCANNERS)
+    memset(spans, 0, context.threads * sizeof(Clamp))
+    with nogil:
+        for_ranges(&context, extremes_range, &job, count, NANOSECONDS_PER_VALUE)
+    check(&context)
+    for worker in range(1, context.threads):
+        spans[0] = joined_span(spans[0], spans[worker])
+    return spans[0]
+
+
 def choose_quantization(cnp.ndarray x not None, cnp.ndarray scale not None, cnp.ndarray zero not None, /):
     """Write the scale and uint8 zero point whose levels span zero and all of `x`.
 
     The scale is a NaN unless all values are finite.
     """
     cdef Py_ssize_t count = cnp.PyArray_SIZE(x)
-    cdef float* source = floats_of(x, count)
-    cdef QuantizedKernels* kernels = active_kernels()
-    cdef Clamp span
     if not (cnp.PyArray_ISWRITEABLE(scale) and cnp.PyArray_ISWRITEABLE(zero)):
         raise ValueError("the scale and the zero point must be writable")
-    with nogil:
-        span = kernels.requantize.extremes(source, count)
+    cdef Clamp span = span_of(floats_of(x, count), count)
     cdef float step = (span.high - span.low) / <float> 255
     if step > FLT_MAX:
         step = span.high / <float> 255 - span.low / <float> 255

@@ -15,6 +15,7 @@ from fastops import nn
 from fastops._arrays import FLOAT32, Array, in_a_row, stand_in
 from fastops.nn._activations import activation_spec
 from fastops.nn._block_weights import BlockWeights
+from fastops.nn._dot_panels import row_shape
 from fastops.nn._matrices import product_shape
 from fastops.nn._quantized_layers import QuantizedTransposedWeights, QuantizedVolumeWeights
 from fastops.nn._quantized_weights import NO_EPILOGUE, QuantizedWeights
@@ -190,12 +191,6 @@ def integer_conv(node: Node, x: Tensor, *others: Tensor | None) -> Kernel:
     return Kernel(shape, on_channels_last(bind, [0]), method=lambda _: "packed on every run")
 
 
-def _bind_layer(node: Node, out: Array, x: Array, inputs: Sequence[Any], residual: Any, axes: Any) -> Call:
-    weights: QuantizedWeights = node.attributes["packed"]
-    epilogue = node.attributes.get("epilogue", NO_EPILOGUE)
-    return weights.bind(x, per_tensor(inputs[1], inputs[2], x.dtype), residual, out, epilogue, axes)
-
-
 def _layer_kernel(node: Node, shape: Shape, bind: Bind, residual: Tensor | None) -> Kernel:
     overwrites = bool(residual and residual.dtype == node.dtype)
     return Kernel(shape, bind, None, lambda _: node.attributes["packed"].method(), lambda _: overwrites)
@@ -209,7 +204,10 @@ def quantized_conv(
     axes, shape, _ = conv_geometry(node, x, node.attributes["weight_shape"])
 
     def bind(out: Array, inputs: Sequence[Any]) -> Call:
-        return _bind_layer(node, out, inputs[0], inputs, residual and inputs[3], axes)
+        weights: QuantizedWeights = node.attributes["packed"]
+        quantization = per_tensor(inputs[1], inputs[2], x.dtype)
+        epilogue = node.attributes.get("epilogue", NO_EPILOGUE)
+        return weights.bind(inputs[0], quantization, residual and inputs[3], out, epilogue, axes)
 
     return _layer_kernel(node, shape, on_channels_last(bind, [0, 3]), residual)
 
@@ -227,7 +225,7 @@ def quantized_conv_transpose(node: Node, x: Tensor, scale: Tensor, zero_point: T
     return _layer_kernel(node, shape, on_channels_last(bind, [0]), None)
 
 
-@operator("QuantizedLinear", internal=True)
+@operator("QuantizedLinear", internal=True, binds_node=True)
 def quantized_linear(
     node: Node, x: Tensor, scale: Tensor | None, zero_point: Tensor | None, residual: Tensor | None = None
 ) -> Kernel:
@@ -235,11 +233,13 @@ def quantized_linear(
     outputs, depth = node.attributes["weight_shape"]
     if x.shape[-1:] != (depth,) or (takes_matrices(node) and x.ndim != 2):
         raise ValueError(f"the weight takes rows of {depth} values")
-    rows = math.prod(x.shape[:-1])
+    shape = row_shape(math.prod(x.shape[:-1]), depth, outputs)
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
-        source, added = inputs[0].reshape(rows, depth), residual and inputs[3].reshape(rows, outputs)
-        return _bind_layer(node, out.reshape(rows, outputs), source, inputs, added, None)
+        attributes, quantization = inputs[-1].attributes, per_tensor(inputs[1], inputs[2], x.dtype)
+        weights: QuantizedWeights = attributes["packed"]
+        epilogue = attributes.get("epilogue", NO_EPILOGUE)
+        return weights.bind_shape(shape, inputs[0], quantization, residual and inputs[3], out, epilogue)
 
     return _layer_kernel(node, (*x.shape[:-1], outputs), bind, residual)
 

@@ -64,15 +64,15 @@ def gemm(node: Node, a: Tensor, b: Tensor, c: Tensor | None = None) -> Kernel:
     return Kernel(shape, calling(run))
 
 
-@operator("Linear", internal=True)
+@operator("Linear", internal=True, binds_node=True)
 def linear(node: Node, x: Tensor, residual: Tensor | None = None) -> Kernel:
-    weights: LinearWeights = node.attributes["packed"]
     outputs, depth = node.attributes["weight_shape"]
     if x.shape[-1:] != (depth,) or (takes_matrices(node) and x.ndim != 2):
         raise ValueError(f"the weight takes rows of {depth} values")
     rows = math.prod(x.shape[:-1])
 
     def bind(out: Array, inputs: Sequence[Any], _: bool) -> Call:
+        weights: LinearWeights = inputs[-1].attributes["packed"]
         added = residual and inputs[1].reshape(rows, outputs)
         activation = node.attributes.get("activation", activation_spec(None))
         return weights.bind(inputs[0].reshape(rows, depth), added, out.reshape(rows, outputs), activation)

@@ -170,10 +170,9 @@ def convert(node: Node, x: Tensor, scale: Tensor, zero_point: Tensor | None = No
 )
 def quantize_by_range(node: Node, x: Tensor) -> Kernel:
     def bind(out: Sequence[Any], inputs: Sequence[Any], channels_last: bool) -> Call:
-        values, scale, zero_point = (
-            np.empty(*form) if one is None else one
-            for one, form in zip(out, ((x.shape, UINT8), ((), FLOAT32), ((), UINT8)), strict=True)
-        )
+        values = np.empty(x.shape, UINT8) if out[0] is None else out[0]
+        scale = np.empty((), FLOAT32) if out[1] is None else out[1]
+        zero_point = np.empty((), UINT8) if out[2] is None else out[2]
         source, target = as_stored(inputs[0], channels_last), as_stored(values, channels_last)
         return partial(quantize_dynamically, source, Quantization(scale, zero_point), out=target)
 

@@ -116,6 +116,9 @@ class Operator:
     prepare: Callable[[Node, Mapping[str, Array]], Node] | None = None
     # Of a quantized operator, at load: `check(node, *inputs)` raises a ValueError. Only constants are given.
     check: Callable[..., None] | None = None
+    # `bind` gets the node after its inputs. `build` reads no value and none of the LAYER_ATTRIBUTES, so all
+    # the layers of one shape share a kernel.
+    binds_node: bool = False
     channels_last: bool = False  # its kernel has that layout only, and so no `operation`
     # At load, given the model's constants: what the node asks for that is not supported, if anything.
     lacks: Callable[[Node, Mapping[str, Array]], str | None] = lambda *_: None
@@ -128,6 +131,7 @@ class Operator:
 
 
 OPERATORS: dict[str, Operator] = {}
+LAYER_ATTRIBUTES = ("packed", "epilogue")
 Lower = TypeVar("Lower", bound=Callable[..., str])
 Build = TypeVar("Build", bound=Callable[..., Kernel | Array])
 
@@ -146,10 +150,13 @@ def bind_node(node: Node, kernel: Kernel, arrays: Mapping[str, Array], channels_
     """Bind a node's kernel to the arrays of its results and its inputs."""
     assert kernel.bind is not None
     out: Any = arrays[node.output]
-    if OPERATORS[node.op].joint:
+    inputs: list[Any] = [arrays[name] if name else None for name in node.inputs]
+    if (traits := OPERATORS[node.op]).binds_node:
+        inputs.append(node)
+    if traits.joint:
         by_place = {one.place: arrays[one.name] for one in node.results}
         out = [by_place.get(place) for place in range(1 + len(kernel.others))]
-    return kernel.bind(out, [arrays[name] if name else None for name in node.inputs], channels_last)
+    return kernel.bind(out, inputs, channels_last)
 
 
 def dynamic(*names: str, **traits: Any) -> Callable[[Callable[..., Sequence[Any]]], Any]:

@@ -89,7 +89,8 @@ def _result(node: Node, tensors: Mapping[str, Tensor], needed: bool, budget: Bud
     if result.size == 0 or (known and budget.grants(result, given, needed)):
         result = Tensor.of(np.empty(result.shape, node.dtype))
         if result.size:
-            built.bind(result.known, [tensors[name].value if name else None for name in node.inputs], False)()
+            arrays = {name: tensors[name].known for name in node.inputs if name}
+            bind_node(node, built, arrays | {node.output: result.known}, False)()
     return result, False
 
 
