@@ -203,6 +203,9 @@ def test_values_beyond_the_levels_saturate(tier):
     out = np.empty(100, "i1")
     quantize(np.float32([np.nan, np.inf, -np.inf, 3e38, -3e9] * 20), quantization(0.1, 9, "i1"), out=out)
     assert out.tolist() == [-128, 127, -128, 127, -128] * 20
+    out, values = out.view("u1"), np.float32([np.nan, np.inf, -np.inf, 3e38, -3e9, -4e3, -1, 0, 9, 99] * 10)
+    quantize(values, quantization(0.1, 9, "u1"), out=out)
+    assert out.tolist() == [0, 255, 0, 255, 0, 0, 0, 9, 99, 255] * 10
 
 
 @pytest.mark.parametrize("offset", [-9, 0.5, 9])
@@ -220,7 +223,7 @@ def test_dynamic_quantization_spans_the_values_and_zero(tier, offset, length):
     assert q == (1, 0)
 
 
-@pytest.mark.parametrize("channels", [1, 5, 16, 37])
+@pytest.mark.parametrize("channels", [1, 5, 16, 37, 64, 70])
 @pytest.mark.parametrize(
     ("size", "stride", "dilation", "padding"), [((3, 3), 2, 1, 1), ((2, 3), (1, 3), 2, 0), ((8, 10), 1, 1, 0)]
 )

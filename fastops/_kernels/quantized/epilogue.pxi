@@ -140,14 +140,14 @@ cdef void fill_recipe(Layer* layer, int zero) noexcept nogil:
             memcpy(recipe.shifts + x * columns, recipe.shifts, 4 * columns)
 
 
-cdef void follow_recipes(Layer* layer, Rows rows) noexcept nogil:
-    cdef Rows in_place = rows
+cdef void follow_recipes(Layer* layer, Rows* rows) noexcept nogil:
     cdef bint is_dense = rows.source_step == rows.columns
     cdef float* values
     cdef Py_ssize_t y
     if layer.activation.function == IDENTITY:
-        layer.kernels.requantize.requantize(&layer.recipe, &rows)
+        layer.kernels.requantize.requantize(&layer.recipe, rows)
         return
+    cdef Rows in_place = rows[0]
     in_place.out, in_place.out_step = rows.source, rows.source_step
     layer.kernels.requantize.requantize(&layer.recipe, &in_place)
     for y in range(1 if is_dense else rows.rows):
@@ -155,7 +155,7 @@ cdef void follow_recipes(Layer* layer, Rows rows) noexcept nogil:
         nn_kernels(&layer.context).activation.activate(
             &layer.activation, values, NULL, values, rows.columns * (rows.rows if is_dense else 1)
         )
-    layer.kernels.requantize.requantize(&layer.after, &rows)
+    layer.kernels.requantize.requantize(&layer.after, rows)
 
 
 cdef void finish(
@@ -168,15 +168,15 @@ cdef void finish(
     cdef Py_ssize_t out_size = bytes_of(layer.out.coding.format)
     cdef Rows rows = Rows(
         sums, layer.residual.data + at * residual_size, layer.out.data + at * out_size, row_sums, step,
-        layer.columns, layer.columns, count, column, columns, count * layer.columns,
+        layer.columns, layer.columns, count, column, columns,
     )
     if layer.joined > 1 and step == columns == layer.columns:
         rows.source_step = rows.residual_step = rows.out_step = rows.columns = joined
         rows.rows = count // layer.joined
         done = rows.rows * joined
-        follow_recipes(layer, rows)
+        follow_recipes(layer, &rows)
         rows.source, rows.out = sums + 4 * done, rows.out + done * out_size
         rows.residual += done * residual_size
         rows.rows, rows.columns = 1, count * columns - done
     if rows.columns:
-        follow_recipes(layer, rows)
+        follow_recipes(layer, &rows)

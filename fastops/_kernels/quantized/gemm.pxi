@@ -186,19 +186,23 @@ cdef void multiply_block(
 ) noexcept nogil:
     """Multiply a task's rows by one block of the weights, and store the results at (row, column).
 
-    The slivers share the fetching. A single one fetches the weights that it will soon read itself.
+    The slivers share the fetching of `fetched`, but a single one fetches weights that it will soon read
+    itself. Each also fetches the next one's residual, or else its outputs.
     """
     cdef Py_ssize_t slivers = divide_up(count, DOT_ROWS), step = round_up(args.columns, job.dot.lanes)
     cdef Py_ssize_t steps = divide_up(args.columns, job.dot.nr) * job.steps, y = 0
+    cdef Operand* outputs = &job.layer.out if job.layer.residual.data == NULL else &job.layer.residual
     if args.columns == job.layer.columns and args.columns % 2 == 0:  # so that short rows can be joined
         step = args.columns
     args.fetch, args.pace = fetched.start, min(divide_up(fetched.size, steps * slivers), <Py_ssize_t> LINE)
     if slivers == 1:
         args.pace = min(job.dot.nr * job.dot.kr * job.dot.right_size, <Py_ssize_t> LINE)
         args.fetch = args.right + 32 * args.pace
-    args.sums_step = 4 * step
+    args.sums_step, args.output_size = 4 * step, bytes_of(outputs.coding.format)
+    args.output_step = job.layer.columns * args.output_size
     while y < count:
         args.starts, args.rows = starts + y, next_rows(count - y, job.rows_at_once)
+        args.outputs = outputs.data + (row + y + DOT_ROWS) * args.output_step + column * args.output_size
         job.dot.multiply(args)
         finish(&job.layer, args.sums, step, row_sums + y, row + y, args.rows, column, args.columns)
         args.fetch, y = args.fetch + divide_up(args.rows, DOT_ROWS) * steps * args.pace, y + args.rows

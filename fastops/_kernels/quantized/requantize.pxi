@@ -85,6 +85,7 @@ cdef Recipe recipe_for(Coding source, float gain, Operand* out, Clamp real) noex
     cdef Recipe recipe
     memset(&recipe, 0, sizeof(recipe))
     recipe.source, recipe.gain, recipe.out, recipe.clamp = source, gain, out.coding, limits_of(out, real)
+    recipe.saturates = not out.coding.flip and recipe.clamp.low == -out.coding.zero
     return recipe
 
 
@@ -99,7 +100,7 @@ cdef struct FlatJob:
 
 cdef void requantize_range(void* argument, Py_ssize_t start, Py_ssize_t end, int worker) noexcept nogil:
     cdef FlatJob* job = <FlatJob*> argument
-    cdef Rows rows = Rows(NULL, NULL, NULL, NULL, 0, 0, 0, 1, 0, 0, 0)
+    cdef Rows rows = Rows(NULL, NULL, NULL, NULL, 0, 0, 0, 1, 0, 0)
     while start < end:
         rows.source = job.source + start * bytes_of(job.recipe.source.format)
         rows.residual = job.residual + start % job.period * bytes_of(job.recipe.residual.format)

@@ -15,7 +15,9 @@ from fastops._kernels.nn.epilogue cimport no_clamp
 from fastops._kernels.quantized.micro.requantize cimport (
     ABSENT, LEVELS, REALS, SUMS, Coding, Recipe, Rows, bytes_of, makes_plain_levels,
 )
-from fastops._kernels.quantized.micro.windows cimport FEWEST_SLIDING_CHANNELS, PoolArgs, SlideArgs, TapArgs
+from fastops._kernels.quantized.micro.windows cimport (
+    FEWEST_PICKED_CHANNELS, FEWEST_SLIDING_CHANNELS, PoolArgs, SlideArgs, TapArgs,
+)
 
 
 cdef enum:
@@ -69,6 +71,14 @@ cdef inline Py_ssize_t taps_with_padding(ConvAxis* axis, Py_ssize_t position) no
     return inside(position * axis.stride, axis.dilation, axis.window, padded).end
 
 
+cdef inline bint keeps_unsigned_levels(Layer* layer) noexcept nogil:
+    """Whether the source and the output are uint8 of one quantization."""
+    return (
+        layer.out.coding.format == LEVELS and layer.out.coding.flip == layer.source.coding.flip == 0
+        and layer.out.coding.zero == layer.source.coding.zero and layer.out.scale == layer.source.scale
+    )
+
+
 cdef void pool_run(Windows* job, Run* run) noexcept nogil:
     cdef ConvShape* shape = &job.shape
     cdef Layer* layer = &job.layer
@@ -83,6 +93,9 @@ cdef void pool_run(Windows* job, Run* run) noexcept nogil:
         shape.x.stride * shape.channels, shape.channels, layer.source.coding.flip, layer.source.coding.zero,
         job.maximum,
     )
+    if job.maximum and shape.channels >= FEWEST_PICKED_CHANNELS and keeps_unsigned_levels(layer):
+        layer.kernels.windows.pick_greatest(&args, <uint8_t*> layer.out.data + run.first * shape.channels)
+        return
     cdef Py_ssize_t taps = 1 if job.maximum else args.height * args.width
     if job.count_padding and not job.maximum:
         taps = taps_with_padding(&shape.y, run.y) * taps_with_padding(&shape.x, run.x)
@@ -90,7 +103,7 @@ cdef void pool_run(Windows* job, Run* run) noexcept nogil:
         Coding(REALS, 0, 0), layer.out.scale / layer.source.scale * max(taps, 1), &layer.out, no_clamp()
     )
     cdef char* out = layer.out.data + run.first * shape.channels * bytes_of(layer.out.coding.format)
-    cdef Rows rows = Rows(run.scratch, NULL, out, NULL, 0, 0, 0, 1, 0, run.pixels * shape.channels, 0)
+    cdef Rows rows = Rows(run.scratch, NULL, out, NULL, 0, 0, 0, 1, 0, run.pixels * shape.channels)
     recipe.divides = True  # so that a mean halfway between two levels stays a tie
     layer.kernels.windows.pool(&args)
     layer.kernels.requantize.requantize(&recipe, &rows)

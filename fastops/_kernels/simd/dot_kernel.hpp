@@ -9,10 +9,10 @@ enum LeftType { LEFT_UINT8, LEFT_INT8, LEFT_WIDENED, LEFT_BFLOAT16 };
 constexpr int DOT_ROWS = 6, PACK_SLACK = 32;
 
 struct DotArgs {
-    const char *left, *right, *fetch;
+    const char *left, *right, *fetch, *outputs;
     char* sums;
     const std::ptrdiff_t* starts;
-    std::ptrdiff_t runs, run_step, steps, sums_step, rows, columns, pace;
+    std::ptrdiff_t runs, run_step, steps, sums_step, rows, columns, pace, output_step, output_size;
 };
 
 struct PackArgs {

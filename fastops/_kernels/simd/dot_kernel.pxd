@@ -19,10 +19,12 @@ cdef extern from "dot_kernel.hpp" namespace "fastops" nogil:
         const char* left
         const char* right
         const char* fetch  # any memory, of which `pace` bytes are fetched at each step of each tile
+        const char* outputs  # any memory, laid out as a matrix, of which each tile fetches its own part
         char* sums  # a row is filled up to a multiple of `lanes`; if `columns` is even, rows may abut
         const Py_ssize_t* starts  # of each row in `left`
         Py_ssize_t runs, run_step, steps  # a row lies in `runs` pieces of `steps` steps, which do not overlap
         Py_ssize_t sums_step, rows, columns, pace
+        Py_ssize_t output_step, output_size  # bytes in a row of `outputs`, and in a value: 1 or 4
 
     struct PackArgs:  # copies `rows` pieces of `count` values
         const char* source

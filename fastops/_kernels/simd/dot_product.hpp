@@ -49,26 +49,32 @@ FASTOPS_INLINE void multiply_tile(
     }
 }
 
-// Some panels of one width, and the slivers of one height that meet them.
+// Some panels of one width from `column` on, and the slivers of one height from `row` on that meet them.
 struct Tiles {
-    const std::ptrdiff_t* starts;
-    const char* right;
-    char* sums;
-    std::ptrdiff_t slivers, rows, panels, vectors;
+    std::ptrdiff_t row, column, slivers, rows, panels, vectors;
 };
 
 // Returns where the fetching has got to.
 template <class Dot, int Down, int Vectors>
 std::uintptr_t multiply_tiles(const DotArgs& args, const Tiles& tiles, std::uintptr_t fetch) {
-    for (std::ptrdiff_t y = 0; y < tiles.slivers * DOT_ROWS; y += DOT_ROWS) {
+    constexpr int WIDTH = Dot::LANES * Vectors;
+    for (std::ptrdiff_t y = tiles.row; y < tiles.row + tiles.slivers * DOT_ROWS; y += DOT_ROWS) {
         const char* rows[Down * Dot::ROWS];  // an odd last row is paired with itself
         FASTOPS_UNROLL
         for (int r = 0; r < Down * Dot::ROWS; ++r)
-            rows[r] = args.left + tiles.starts[y + (r <= (Down - 1) * Dot::ROWS || r < tiles.rows ? r : r - 1)];
-        const char* right = tiles.right;
-        char* sums = tiles.sums + y * args.sums_step;
-        for (std::ptrdiff_t panels = tiles.panels; panels > 0; --panels, sums += 4 * Dot::LANES * Vectors)
-            multiply_tile<Dot, Down, Vectors>(args, rows, right, fetch, sums);
+            rows[r] = args.left + args.starts[y + (r <= (Down - 1) * Dot::ROWS || r < tiles.rows ? r : r - 1)];
+        const char* right = args.right + tiles.column * args.runs * args.steps * Dot::KR * Dot::RIGHT_SIZE;
+        for (std::ptrdiff_t x = tiles.column; x < tiles.column + tiles.panels * WIDTH; x += WIDTH) {
+            std::uintptr_t output = reinterpret_cast<std::uintptr_t>(args.outputs) + x * args.output_size;
+            output += y * args.output_step;
+            for (int r = 0; r < Down * Dot::ROWS; ++r, output += args.output_step) {
+                FASTOPS_FETCH(reinterpret_cast<const char*>(output), 3);
+                if (args.output_size == 1) continue;
+                for (int line = 64; line < 4 * WIDTH; line += 64)
+                    FASTOPS_FETCH(reinterpret_cast<const char*>(output + line), 3);
+            }
+            multiply_tile<Dot, Down, Vectors>(args, rows, right, fetch, args.sums + y * args.sums_step + 4 * x);
+        }
     }
     return fetch;
 }
@@ -88,16 +94,12 @@ template <class Dot> void multiply_slivers(const DotArgs* args) {
     constexpr int NR = Dot::LANES * Dot::VECTORS;
     const std::ptrdiff_t panels = args->columns / NR, done = panels * NR;
     const std::ptrdiff_t rest = (args->columns - done + Dot::LANES - 1) / Dot::LANES;
-    const char* last = args->right + done * args->runs * args->steps * Dot::KR * Dot::RIGHT_SIZE;
     std::uintptr_t fetch = reinterpret_cast<std::uintptr_t>(args->fetch);
     for (std::ptrdiff_t y = 0, rows, slivers; y < args->rows; y += slivers * rows) {
         rows = args->rows - y < DOT_ROWS ? args->rows - y : DOT_ROWS;
         slivers = rows < DOT_ROWS ? 1 : args->rows / DOT_ROWS;
-        const std::ptrdiff_t* starts = args->starts + y;
-        char* sums = args->sums + y * args->sums_step;
-        if (rest) fetch = choose_tile<Dot>(*args, {starts, last, sums + 4 * done, slivers, rows, 1, rest}, fetch);
-        if (panels)
-            fetch = choose_tile<Dot>(*args, {starts, args->right, sums, slivers, rows, panels, Dot::VECTORS}, fetch);
+        if (rest) fetch = choose_tile<Dot>(*args, {y, done, slivers, rows, 1, rest}, fetch);
+        if (panels) fetch = choose_tile<Dot>(*args, {y, 0, slivers, rows, panels, Dot::VECTORS}, fetch);
     }
 }
 
@@ -106,9 +108,13 @@ template <class Dot> void pack_pieces(const PackArgs* arguments) {
     constexpr int READ = Dot::CHUNK * Dot::SOURCE_SIZE, WRITTEN = Dot::CHUNK * Dot::LEFT_SIZE;
     const PackArgs args = *arguments;
     const std::ptrdiff_t length = args.count * Dot::SOURCE_SIZE;
-    if (length <= READ && (args.rows - 1) * args.source_step + READ <= args.limit - args.source) {  // few channels
-        for (std::ptrdiff_t r = 0; r < args.rows; ++r)
-            Dot::convert(args.source + r * args.source_step, args.target + r * args.target_step, args.flip);
+    if (length <= 2 * READ && (args.rows - 1) * args.source_step + 2 * READ <= args.limit - args.source) {
+        for (std::ptrdiff_t r = 0; r < args.rows; ++r) {  // the short pieces of a layer with few channels
+            const char* source = args.source + r * args.source_step;
+            char* target = args.target + r * args.target_step;
+            Dot::convert(source, target, args.flip);
+            if (length > READ) Dot::convert(source + READ, target + WRITTEN, args.flip);
+        }
         return;
     }
     for (std::ptrdiff_t r = 0; r < args.rows; ++r) {

@@ -19,6 +19,14 @@ FASTOPS_INLINE Vec<i32> vround_within(Vec<float> v, Vec<float> low, Vec<float> h
 #endif
 }
 
+FASTOPS_INLINE Vec<i32> vround_below(Vec<float> v, Vec<float> low, Vec<float> high) {
+#if defined(FASTOPS_SCALAR) || defined(FASTOPS_NEON)
+    return vround_within(v, low, high);
+#else  // CVTPS2DQ gives the least integer for a NaN, and for what it cannot hold
+    return vround(min_nan(v, high));
+#endif
+}
+
 FASTOPS_INLINE void add_two_taps(const u8* first, const u8* second, const std::int16_t* weights, Vec<i32>* sums) {
 #if defined(FASTOPS_AVX512)
     const Vec<i32> pairs = widen(first, i32{}) | (widen(second, i32{}) << 16);

@@ -29,6 +29,7 @@ cdef struct Recipe:  # the steps from a source to an output, in their order
     float residual_gain
     bint multiplies  # or is a factor
     Clamp clamp  # for levels, within what the bytes can hold
+    bint saturates  # `clamp` starts at the unsigned level 0, below which no byte can be stored anyway
     Coding out  # sums go out before they meet their factors
 
 cdef struct Rows:  # the steps are in values
@@ -37,7 +38,6 @@ cdef struct Rows:  # the steps are in values
     char* out  # may be the source or the residual, if their formats are the same
     int32_t* row_sums
     Py_ssize_t source_step, residual_step, out_step, rows, first_column, columns
-    Py_ssize_t ahead  # the residual and the output that lie so many values further on are fetched
 
 cdef struct RequantizeKernels:
     void (*requantize)(Recipe* recipe, Rows* rows) noexcept nogil

@@ -11,9 +11,8 @@ from fastops._kernels.quantized.micro.requantize cimport (
     ABSENT, LEVELS, REALS, SUMS, Coding, Recipe, RequantizeKernels, Rows, bytes_of, makes_plain_levels,
 )
 from fastops._kernels.simd.dot_kernel cimport LEFT_INT8, LEFT_WIDENED
-from fastops._kernels.simd.levels cimport vround_within, vxor
+from fastops._kernels.simd.levels cimport vround_below, vround_within, vxor
 from fastops._kernels.simd.masked cimport clamp, load, splatf
-from fastops._kernels.simd.prefetch cimport fetch
 from fastops._kernels.simd.vector cimport (
     FLOATS, Vec, splat, vfloat, vlargest, vload, vload_as, vmax, vmin, vstore, vstore_as, vstore_levels, vsum,
 )
@@ -45,9 +44,15 @@ cdef inline void store_values(Recipe* recipe, char* out, Vec[float]* values, int
         for v in range(vectors):
             vstore(<float*> out + v * FLOATS, clamp(values[v], recipe.clamp.low, recipe.clamp.high))
         return
-    for v in range(vectors):
-        levels[v] = vround_within(values[v], splatf(recipe.clamp.low), splatf(recipe.clamp.high))
-        levels[v] = levels[v] + splati(recipe.out.zero)
+    if vectors == 4 and recipe.saturates:
+        for v in range(vectors):
+            levels[v] = vround_below(values[v], splatf(recipe.clamp.low), splatf(recipe.clamp.high))
+    else:
+        for v in range(vectors):
+            levels[v] = vround_within(values[v], splatf(recipe.clamp.low), splatf(recipe.clamp.high))
+    if recipe.out.zero:
+        for v in range(vectors):
+            levels[v] = levels[v] + splati(recipe.out.zero)
     if recipe.out.flip:
         for v in range(vectors):
             levels[v] = vxor(levels[v], splati(0x80))
@@ -154,11 +159,6 @@ cdef inline void requantize_steps(Recipe* recipe, Rows rows, Py_ssize_t columns)
         residual = rows.residual + y * rows.residual_step * residual_size
         row_sum, x = rows.row_sums[y] if recipe.zeros != NULL else 0, 0
         while x < columns:
-            fetch(out, x + rows.ahead, out_size, 4 * FLOATS * out_size)
-            if recipe.residual.format == LEVELS:
-                fetch(residual, x + rows.ahead, 1, 4 * FLOATS)
-            elif recipe.residual.format != ABSENT:
-                fetch(residual, x + rows.ahead, 4, 16 * FLOATS)
             requantize_vectors(
                 recipe, source + x * source_size, residual + x * residual_size, out + x * out_size,
                 rows.first_column + x, row_sum, 4,

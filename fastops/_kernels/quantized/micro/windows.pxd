@@ -5,7 +5,8 @@ from fastops._kernels.quantized.micro.requantize cimport Recipe
 
 
 cdef enum:
-    FEWEST_SLIDING_CHANNELS = 16  # a vector on the widest tier
+    FEWEST_SLIDING_CHANNELS = 16  # a vector of floats on the widest tier,
+    FEWEST_PICKED_CHANNELS = 64  # and one of bytes
 
 cdef struct TapArgs:  # depthwise sums of unsigned bytes, as [pixel][channel]
     uint8_t** taps  # two for each pair, at the first pixel
@@ -34,3 +35,4 @@ cdef struct WindowKernels:
     void (*sum_taps)(TapArgs* args) noexcept nogil
     void (*slide_3x3)(SlideArgs* args) noexcept nogil
     void (*pool)(PoolArgs* args) noexcept nogil
+    void (*pick_greatest)(PoolArgs* args, uint8_t* out) noexcept nogil  # of unsigned bytes, as they are

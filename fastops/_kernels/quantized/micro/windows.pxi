@@ -7,7 +7,7 @@ from fastops._kernels.nn.conv_geometry cimport ConvAxis, window_start
 from fastops._kernels.quantized.micro.windows cimport PoolArgs, SlideArgs, TapArgs, WindowKernels
 from fastops._kernels.simd.levels cimport TAP_CHANNELS, TAP_VECTORS, add_two_taps, vround_within, vxor
 from fastops._kernels.simd.vector cimport (
-    FLOATS, Vec, vand, vfloat, vfma, vload, vload_as, vmax, vstore, vstore_as,
+    FLOATS, Vec, lanes, splat, vand, vfloat, vfma, vload, vload_as, vmax, vstore, vstore_as,
 )
 
 cdef enum:
@@ -193,4 +193,19 @@ cdef void pool_levels(PoolArgs* shared) noexcept nogil:
                 vstore(out + c, pool_vector(&args, source + c, False))
 
 
-cdef WindowKernels windows_table = WindowKernels(sum_taps, slide_3x3, pool_levels)
+cdef void pick_greatest(PoolArgs* shared, uint8_t* out) noexcept nogil:
+    cdef PoolArgs args = shared[0]
+    cdef Py_ssize_t width = lanes(<uint8_t> 0), pixel, chunk, c, y, x
+    cdef Vec[uint8_t] greatest
+    cdef uint8_t* source
+    for pixel in range(args.pixels):
+        for chunk in range(divide_up(args.channels, width)):
+            c, greatest = min(chunk * width, args.channels - width), splat(<uint8_t> 0)
+            source = <uint8_t*> args.source + pixel * args.pixel_step + c
+            for y in range(args.height):
+                for x in range(args.width):
+                    greatest = vmax(greatest, vload(source + y * args.y_step + x * args.x_step))
+            vstore(out + pixel * args.channels + c, greatest)
+
+
+cdef WindowKernels windows_table = WindowKernels(sum_taps, slide_3x3, pool_levels, pick_greatest)
