@@ -75,7 +75,7 @@ for name, make in WORKLOADS.items():
     results = [bits_of(make(*size)()) for size in [(24, 25), (90, 130)]]
     print(name, hashlib.sha1(repr(results).encode()).hexdigest())
 """
-    plain, filled = (python(code, env={"PYTHONMALLOC": kind}).stdout for kind in ("malloc", "debug"))
+    plain, filled = (python(code, env={"PYTHONMALLOC": kind}).stdout for kind in ("default", "debug"))
     assert len(plain.splitlines()) == len(WORKLOADS)
     assert filled.splitlines() == plain.splitlines()
 
