@@ -6,10 +6,12 @@ FASTOPS_SANITIZE, a regular expression, builds only the modules that it finds, a
 """
 
 import copy
+import gc
 import os
 import platform
 import re
 import runpy
+import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
@@ -18,6 +20,7 @@ from typing import NamedTuple
 
 import numpy
 from Cython.Build import cythonize
+from Cython.Build.Dependencies import create_dependency_tree
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
@@ -34,6 +37,9 @@ DIRECTIVES = {
     "auto_pickle": False,
     "freethreading_compatible": True,
 }
+# At Python's own threshold, Cython spends over a third of its time in the garbage collector, which walks the
+# same syntax trees again and again. This is set on import, so that it reaches Cython's worker processes too.
+gc.set_threshold(500_000)
 
 
 class Dialect(NamedTuple):
@@ -127,7 +133,10 @@ def extensions(target: str) -> list[Extension]:
             source,
             (),
             include_dirs=[*header_dirs, numpy.get_include()],
-            define_macros=[("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION")],
+            define_macros=[
+                ("NPY_NO_DEPRECATED_API", "NPY_1_7_API_VERSION"),
+                ("CYTHON_CCOMPLEX", "0"),  # no driver uses complex numbers, and <complex> is slow to parse
+            ],
         )
         for source in sorted([*Path("fastops/runtime").glob("*.pyx"), *KERNELS.glob("*/drivers.pyx")])
     ]
@@ -164,9 +173,24 @@ def extensions(target: str) -> list[Extension]:
     return [module for module in compiled_once + per_tier + per_variant if re.search(sanitized, module.name)]
 
 
+def scan_dependencies(sources: list[Path]) -> None:
+    """Fill Cython's cache of what each source cimports, looking only in this tree and Cython's own.
+
+    Left to itself, it spends seconds of every build on seeking each cimported name all along sys.path.
+    """
+    tree = create_dependency_tree(quiet=True)
+    search_path, sys.path = sys.path, []
+    try:
+        for source in sources:
+            tree.all_dependencies(str(source))
+    finally:
+        sys.path = search_path
+
+
 def translate(modules: list[Extension]) -> None:
     """Replace each module's Cython source by C++. The tiers share one translation."""
     sources = sorted({Path(module.sources[0]) for module in modules})
+    scan_dependencies(sources)
     translated = cythonize(
         [Extension(module_name(source), [str(source)], language="c++") for source in sources],
         build_dir="build/cython",
