@@ -7,6 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
+.PHONY: wheel-native wheel-cross
 .PHONY: test-windows test-pythons test-gpu emulate-avx512 sanitize sanitize-short docs performance clean
 .PRECIOUS: .venv/%.installed
 
@@ -27,8 +28,14 @@ test-all: test-peers
 test-peers: build .venv/test.installed .venv/peers.installed
 	$(PYTEST) -m "peer or slow"
 
-wheel: .venv/build.installed .venv/wheels.installed
-	wheelhouse-config/install.sh wheel
+# For x86-64 and aarch64. The one that this machine is not is cross-compiled, and checked under QEMU.
+wheel: wheel-native wheel-cross
+
+wheel-native: .venv/build.installed .venv/wheels.installed
+	wheelhouse-config/install.sh wheel $$(uname -m)
+
+wheel-cross: .venv/build.installed .venv/wheels.installed
+	wheelhouse-config/install.sh wheel $(filter-out $(shell uname -m),x86_64 aarch64)
 
 # These two build wheels of their own, and test them as installed.
 test-windows: .venv/build.installed .venv/test.installed

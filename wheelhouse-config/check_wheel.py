@@ -1,4 +1,4 @@
-"""Checks a wheel's size, its files and, for Linux on x86-64, its instructions: check_wheel.py WHEEL"""
+"""Checks a wheel's size, its files and, for Linux, its instructions: check_wheel.py WHEEL"""
 
 import re
 import sys
@@ -40,7 +40,7 @@ def faults(wheel: Path) -> list[str]:
         found += [f"{name} is missing" for name in sorted(wanted - set(archive.namelist()))]
         compiled = {name.partition(".")[0] for name in archive.namelist() if name.endswith((".so", ".pyd"))}
         found += [f"{name} is not compiled" for name in sorted(modules_for(wheel.stem) - compiled)]
-        if "linux" in wheel.name and "x86_64" in wheel.name:
+        if "linux" in wheel.name and wheel.stem.endswith(("x86_64", "aarch64")):
             archive.extractall(folder)
             found += instructions.faults(Path(folder, "fastops"))
     return found

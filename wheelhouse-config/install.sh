@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Installs fastops as a user would, into a new environment outside the checkout, and checks it there.
 #
-#   install.sh wheel                       an sdist, a wheel from that and its repair; both stay in dist/
+#   install.sh wheel ARCHITECTURE          an sdist and a manylinux_2_28 wheel from that; both stay in dist/
 #   install.sh git [pytest arguments]      the last commit, by `pip install git+file://`, then the tests
 #
-# CC and CXX choose the compiler. The Makefile sets up .venv, whose Python must be one that has NumPy 1.26.
+# CXX chooses the compiler. The Makefile sets up .venv, whose Python must be one that has NumPy 1.26.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 checkout=$PWD tools=$PWD/.venv/bin checks=$PWD/wheelhouse-config
@@ -20,16 +20,32 @@ install() { "$tools/python" -m pip --python "$python" install --quiet "$@"; }
 install_oldest_numpy() { install --only-binary=:all: "numpy==1.26.*" "$@"; }
 
 from_wheel() {
-    # Without isolation the compiler's commands are those of `make build`, so ccache knows their results.
-    quietly "$tools/python" -m build --no-isolation --outdir "$folder/built"
-    PATH=$tools:$PATH quietly auditwheel repair --strip --wheel-dir "$folder/repaired" "$folder"/built/*.whl
-    mkdir -p dist
-    cp "$folder"/built/*.tar.gz "$folder"/repaired/*.whl dist
+    local architecture=$1 for_manylinux=("$checks/manylinux.sh" "$1")
+    # Without isolation the compiler's commands are those of a build in place, so ccache knows their results.
+    LDFLAGS=-s quietly "${for_manylinux[@]}" "$tools/python" -m build --no-isolation --outdir "$folder/built" \
+        "--config-setting=--build-option=--plat-name=manylinux_2_28_$architecture"
     cd "$folder"
-    "$python" "$checks/check_wheel.py" repaired/*.whl
-    install repaired/*.whl
+    "$tools/python" "$checks/check_manylinux.py" built/*.whl
+    "$python" "$checks/check_wheel.py" built/*.whl
+    check_on_old_glibc "$checkout/build/manylinux/$architecture/python/bin" built/*.whl
+    [[ $architecture != "$(uname -m)" ]] || check_on_this_system built/*.whl
+    mkdir -p "$checkout/dist"
+    cp built/* "$checkout/dist"
+}
+
+check_on_old_glibc() {
+    local python=$folder/old/bin/python
+    # By hand, since `venv` would link to the bare interpreter, which runs on this system's libraries or not at all.
+    mkdir -p old/bin
+    echo "home = $1" >old/pyvenv.cfg
+    ln -s "$1/python-2.28" "$python"
+    "$python" -c 'import os; libc = os.confstr("CS_GNU_LIBC_VERSION"); print(libc); assert libc == "glibc 2.28"'
+    install --no-compile --only-binary=:all: "$2"
     "$python" "$checks/check_installed.py"
-    install_oldest_numpy
+}
+
+check_on_this_system() {
+    install_oldest_numpy "$1"
     "$python" "$checks/check_installed.py"
 
     # Without isolation, since the example builds against this very wheel. A copy keeps the checkout clean.
@@ -39,7 +55,8 @@ from_wheel() {
     "$python" downstream/check.py
 
     # What pip does for a git URL, again without isolation. `install.sh git` has the whole of it.
-    quietly "$tools/python" -m pip wheel --no-build-isolation --no-deps --wheel-dir git "$url"
+    quietly "$checks/manylinux.sh" "$(uname -m)" \
+        "$tools/python" -m pip wheel --no-build-isolation --no-deps --wheel-dir git "$url"
     install --force-reinstall --no-deps git/*.whl
     "$python" "$checks/check_installed.py"
 }
@@ -56,7 +73,7 @@ from_git() {
 }
 
 case ${1:-} in
-wheel) from_wheel ;;
+wheel) from_wheel "${2:-}" ;;
 git) from_git "${@:2}" ;;
-*) echo "usage: install.sh wheel | git [pytest arguments]" >&2 && exit 2 ;;
+*) echo "usage: install.sh wheel ARCHITECTURE | git [pytest arguments]" >&2 && exit 2 ;;
 esac
