@@ -29,6 +29,7 @@ TIER_TABLE = "fastops/runtime/tier_table.py"
 KERNELS = Path("fastops/_kernels")
 HEADERS = sorted(path for pattern in ("*.h", "*.hpp") for path in Path("fastops").rglob(pattern))
 DOT_HEADERS = ("dot_instructions.hpp", "registers.hpp")  # which only other headers include
+ENVIRONMENT = re.compile(r'\n  "[^"\n]*/site-packages/(Cython/Includes/)?')  # in Cython's table of files
 JOBS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 DIRECTIVES = {
     "language_level": 3,
@@ -187,6 +188,17 @@ def scan_dependencies(sources: list[Path]) -> None:
         sys.path = search_path
 
 
+def forget_environment(translation: Path) -> str:
+    """Return a C++ file's code, after removing from it the place of NumPy's and Cython's own .pxd files.
+
+    Cython names it for tracebacks if it is inside the tree, and then ccache cannot serve a copy of the tree.
+    """
+    code, changes = ENVIRONMENT.subn('\n  "', translation.read_text(encoding="utf-8"))
+    if changes:
+        translation.write_text(code, encoding="utf-8")
+    return code
+
+
 def translate(modules: list[Extension]) -> None:
     """Replace each module's Cython source by C++. The tiers share one translation."""
     sources = sorted({Path(module.sources[0]) for module in modules})
@@ -200,13 +212,15 @@ def translate(modules: list[Extension]) -> None:
         quiet=True,
     )
     by_name = {module.name: module.sources for module in translated}
-    for module in modules:
-        source = Path(module.sources[0])
-        module.sources = by_name[module_name(source)]
-        code = Path(module.sources[0]).read_text(encoding="utf-8")
-        module.depends = ["setup.py", TIER_TABLE, *(str(path) for path in HEADERS if path.name in code)]
-        module.depends += [str(KERNELS / "simd/simd.hpp")] * (source.parent.name == "micro")
-        module.depends += [str(KERNELS / "simd" / name) for name in DOT_HEADERS if "dot_product.hpp" in code]
+    for source in sources:
+        translation = by_name[module_name(source)]
+        code = forget_environment(Path(translation[0]))
+        depends = ["setup.py", TIER_TABLE, *(str(path) for path in HEADERS if path.name in code)]
+        depends += [str(KERNELS / "simd/simd.hpp")] * (source.parent.name == "micro")
+        depends += [str(KERNELS / "simd" / name) for name in DOT_HEADERS if "dot_product.hpp" in code]
+        for module in modules:
+            if Path(module.sources[0]) == source:
+                module.sources, module.depends = translation, depends
 
 
 class BuildTiers(build_ext):
