@@ -44,6 +44,15 @@ test-windows: .venv/build.installed .venv/test.installed
 test-pythons: .venv/pip.ready
 	wheelhouse-config/pythons.sh
 
+# Installs and downloads nothing. GPU_PYTHON has fastops, pytest, Hypothesis, and PyTorch or PyOpenCL.
+# DEVICE_KIND=cpu rehearses it on PoCL.
+GPU_PYTHON ?= $(BIN)/python
+DEVICE_KIND ?= gpu
+test-gpu:
+	DEVICE_KIND=$(DEVICE_KIND) PYTHONSAFEPATH=1 $(GPU_PYTHON) -m pytest -q -rs -o pythonpath= -m peer \
+		tests/planner/test_backends.py
+	$(GPU_PYTHON) tools/planner_regret.py --kind $(DEVICE_KIND) --seconds 270 --verbose
+
 # Other builds than the one in place get a sample of the kernel tests; `make nightly` gives them all tests.
 SAMPLE := -p tests.sampling
 

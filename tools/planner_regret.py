@@ -1,12 +1,14 @@
 """Holds `Planner.run` against always using the CPU and always using the device. Prints Markdown.
 
-Shapes and arguments differ from calibration's. Sizes grow from 100 values until a side takes about a second.
+Shapes and arguments differ from calibration's. Sizes grow from 100 values until a side takes about a second,
+or the next size would pass the family's share of `--seconds`.
 """
 
 import argparse
 import math
 import time
 import timeit
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -15,13 +17,19 @@ from typing import Any
 import numpy as np
 
 import fastops
-from fastops.planner import AccelerateBackend, ExecutionTarget, OpenCLBackend, Planner, TorchBackend
+from fastops.planner import AccelerateBackend, ExecutionTarget, Planner, available_backends
 from fastops.planner._jobs import BINARY, OPERATORS
+from fastops.planner.backends import WHAT_TO_INSTALL
 from fastops.runtime.timing import Call, interleave, sampler
 
 THRESHOLD = 65_536  # values from which the simple rule offloads
 SLACK = 10e-6  # seconds
 MOST_VALUES = 2**26  # for memory's sake
+LEAST_ROUNDS = 4
+GROWTH = 3**1.5  # of the time from one size to the next, which is most for a matrix product
+HEADER = """\
+| tier, threads | calibration | decision: seen, new | device wins | `run` | its choice | threshold |
+|---|---|---|---|---|---|---|"""
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
@@ -81,18 +89,20 @@ def least_times(calls: list[Call], chosen: int) -> list[float]:
     for i, times in enumerate(interleave([sampler(call, 1e-3) for call in calls]), 1):
         least = np.minimum(least, times)
         agree = close(least[2], least[chosen]) and close(least[chosen], least[2])
-        if i >= (12 if least.max() < 0.01 else 4) and (
+        if i >= (12 if least.max() < 0.01 else LEAST_ROUNDS) and (
             agree or (i >= 12 and time.perf_counter() > start + 2)
         ):
             break
     return list(least)
 
 
-def trials(planner: Planner, verbose: bool) -> Iterator[tuple[float, ...]]:
+def trials(planner: Planner, seconds: float, verbose: bool) -> Iterator[tuple[float, ...]]:
     """Yield the times of the CPU, the device, `run`, the side that it chose, and the threshold's side."""
-    for op, arguments in families():
-        size, longest = 100, 0.0
-        while size <= MOST_VALUES and longest < 0.5:
+    end, left = time.perf_counter() + seconds, list(families())
+    while left:
+        deadline = time.perf_counter() + (end - time.perf_counter()) / len(left)
+        (op, arguments), size = left.pop(0), 100
+        while size <= MOST_VALUES:
             args, kwargs = arguments(size)
             run, decision = partial(planner.run, op, *args, **kwargs), planner.choose(op, *args, **kwargs)
             calls: list[Call] = [
@@ -105,15 +115,17 @@ def trials(planner: Planner, verbose: bool) -> Iterator[tuple[float, ...]]:
             if verbose and not close(times[2], min(times[:2])):
                 print(op, args[0].shape, *(f"{one * 1e3:.3f}" for one in times), "ms;", decision.reason)
             yield *times, times[chosen], times[args[0].size >= THRESHOLD]
-            size, longest = size * 3, max(times)
+            if max(times) > 0.5 or time.perf_counter() + LEAST_ROUNDS * GROWTH * sum(times) > deadline:
+                break
+            size *= 3
 
 
-def report(backend: AccelerateBackend | None, tier: str, threads: int, verbose: bool) -> str:
+def report(backend: AccelerateBackend, tier: str, threads: int, seconds: float, verbose: bool) -> str:
     with fastops.use_tier(tier), fastops.use_threads(threads):
         planner = Planner(backend)
         planner.calibrate()  # once for the kernels to be compiled
         took = timeit.timeit(planner.calibrate, number=1)
-        cpu, device, *rules = np.array(list(trials(planner, verbose))).T
+        cpu, device, *rules = np.array(list(trials(planner, seconds, verbose))).T
         x = noise(300, 400)
         again = min(timeit.repeat(lambda: planner.choose("add", x, x), number=1000)) / 1000
         unseen = (x.ravel()[:size] for size in np.random.default_rng(0).permutation(x.size - 1) + 1)
@@ -130,25 +142,21 @@ def report(backend: AccelerateBackend | None, tier: str, threads: int, verbose: 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    devices = parser.add_mutually_exclusive_group()
-    devices.add_argument("--torch", metavar="DEVICE", help="a device of PyTorch's, not the first one found")
-    devices.add_argument("--opencl", metavar="DEVICE", help="one of OpenCL's, by index or a part of its name")
+    parser.add_argument("--kind", choices=("gpu", "accelerator", "cpu"), default="gpu", help="of the devices")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="for all the timings together")
     parser.add_argument("--verbose", action="store_true", help="also print each miss")
     options = parser.parse_args()
-    backend: AccelerateBackend | None
-    if options.opencl:
-        backend = OpenCLBackend(options.opencl)
-    else:
-        backend = TorchBackend(options.torch) if options.torch else Planner.auto().device()
-    if backend is None:
-        parser.error("there is no device")
-    print(f"{backend.device_info().name}\n")
-    print(
-        "| tier, threads | calibration | decision: seen, new | device wins | `run` | its choice | threshold |"
-    )
-    print("|---|---|---|---|---|---|---|")
-    for tier, threads in (("scalar", 1), (fastops.active_tier(), fastops.get_num_threads())):
-        print(report(backend, tier, threads, options.verbose), flush=True)
+    backends = [one for one in available_backends() if one.device_info().kind == options.kind]
+    backends = list({type(one): one for one in reversed(backends)}.values())  # each library's first
+    if not backends:
+        parser.error(f"no {options.kind} was found. {WHAT_TO_INSTALL}")
+    warnings.simplefilter("error", RuntimeWarning)  # a device that fails must not be timed as the CPU
+    settings = ("scalar", 1), (fastops.active_tier(), fastops.get_num_threads())
+    seconds = options.seconds / len(backends) / len(settings)
+    for backend in backends:
+        print(f"\n{backend.device_info().name}\n\n{HEADER}")
+        for tier, threads in settings:
+            print(report(backend, tier, threads, seconds, options.verbose), flush=True)
 
 
 if __name__ == "__main__":

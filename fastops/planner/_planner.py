@@ -59,8 +59,12 @@ class Planner:
 
     @classmethod
     def auto(cls) -> Self:
-        """Return a planner for the first of `available_backends()`, or for the CPU alone if there is none."""
-        return cls(next(iter(available_backends()), None))
+        """Return a planner for the first accelerator of `available_backends()`, or for the CPU alone.
+
+        A device that is only this CPU again, such as PoCL's, is left out: it would take seconds to calibrate,
+        and then lose to fastops' own kernels.
+        """
+        return cls(next((one for one in available_backends() if one.device_info().kind != "cpu"), None))
 
     def device(self) -> AccelerateBackend | None:
         return self._backend
@@ -208,7 +212,8 @@ class Planner:
         op, target = operation_name(op), ExecutionTarget.parse(target, "target")
         if target is GPU and self._device is None:
             raise ValueError(
-                f"target is gpu, but there is no backend; Planner.auto() looks for one. {WHAT_TO_INSTALL}"
+                "target is gpu, but there is no backend; Planner.auto() looks for one that is not the CPU. "
+                + WHAT_TO_INSTALL
             )
         if target is GPU and self._device and (why := self._device.unfit(op, _job(op, args, kwargs))):
             raise ValueError(f"target is gpu, but {why}")

@@ -18,12 +18,12 @@ class Held:
 class Simulated:
     """`log` lists the transfers and operations. `fault` is raised by the next one named `fault_at`."""
 
-    def __init__(self, memory=10**10, lacks=(), largest=None):
-        self.memory, self.lacks, self.largest = memory, lacks, largest
+    def __init__(self, memory=10**10, lacks=(), largest=None, kind="gpu"):
+        self.memory, self.lacks, self.largest, self.kind = memory, lacks, largest, kind
         self.log, self.fault, self.fault_at = [], None, None
 
     def device_info(self):
-        return DeviceInfo("gpu", "Simulated Card", "nobody", self.memory, self.largest)
+        return DeviceInfo(self.kind, "Simulated Card", "nobody", self.memory, self.largest)
 
     def supports(self, op, dtype):
         return op not in self.lacks and dtype.name not in self.lacks

@@ -1,4 +1,7 @@
-"""Real backends: OpenCL's devices, PyTorch's GPUs, and PyTorch's CPU in their stead."""
+"""Real backends: OpenCL's devices, PyTorch's GPUs, and PyTorch's CPU in their stead.
+
+`make test-gpu` sets DEVICE_KIND. A device of that kind must then be present, and OpenCL need not be.
+"""
 
 import json
 import os
@@ -14,18 +17,31 @@ from fastops.cli import main
 from fastops.layout import DataLayout, LayoutOptimizer
 from fastops.planner import OpenCLBackend, Planner, Step, TorchBackend, available_backends, conformance
 from fastops.planner._jobs import OPERATORS
+from fastops.planner.backends import WHAT_TO_INSTALL
 from fastops.planner.backends.opencl_queue import type_name
 from tests.planner.simulated import Held, Simulated
 
 X = np.random.default_rng(0).random((200, 300), np.float32)
+KIND = os.environ.get("DEVICE_KIND")
 peer = pytest.mark.peer
 
 
 @pytest.fixture(scope="module")
 def backends():
     found = available_backends()
+    if KIND:
+        found = [one for one in found if one.device_info().kind == KIND]
+        assert found, f"no {KIND} was found. {WHAT_TO_INSTALL}"
+        return found
     assert any(isinstance(one, OpenCLBackend) for one in found), "install an OpenCL driver, such as PoCL"
     return [*found, TorchBackend("cpu")]
+
+
+@pytest.fixture
+def opencl(backends):
+    if not any(isinstance(one, OpenCLBackend) for one in backends):
+        pytest.skip(f"OpenCL has no {KIND}")
+    return OpenCLBackend()
 
 
 @peer
@@ -38,10 +54,9 @@ def test_conformance(backends, op):
 
 @peer
 @pytest.mark.parametrize("lanes", [4, 8])
-def test_conformance_with_the_narrower_vectors_of_other_devices(lanes):
-    backend = OpenCLBackend()
-    backend._queue.lanes = lanes
-    conformance.check_backend(backend)
+def test_conformance_with_the_narrower_vectors_of_other_devices(opencl, lanes):
+    opencl._queue.lanes = lanes
+    conformance.check_backend(opencl)
 
 
 @pytest.mark.parametrize("op", OPERATORS)
@@ -104,12 +119,11 @@ def test_too_large_an_array_is_a_memory_error(backends):
 
 
 @peer
-def test_opencl_is_not_offered_more_than_its_largest_array():
-    backend = OpenCLBackend()
-    largest, allowed = backend.device_info().largest_array_bytes, backend._device.max_mem_alloc_size
+def test_opencl_is_not_offered_more_than_its_largest_array(opencl):
+    largest, allowed = opencl.device_info().largest_array_bytes, opencl._device.max_mem_alloc_size
     assert 0.9 * allowed < largest < allowed
     x = np.broadcast_to(np.uint8(1), largest + 1)
-    assert "the device allows" in Planner(backend).choose("transpose", x).reason
+    assert "the device allows" in Planner(opencl).choose("transpose", x).reason
 
 
 @peer
@@ -132,8 +146,12 @@ def test_a_full_cuda_device_falls_back_and_recovers():
 
 @peer
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
-@pytest.mark.parametrize("backend", ["OpenCLBackend()", "TorchBackend('cpu')"])
-def test_a_forked_child_falls_back(backend):
+@pytest.mark.parametrize("library", [OpenCLBackend, TorchBackend])
+def test_a_forked_child_falls_back(backends, library):
+    devices = [str(one._device) if library is TorchBackend else 0 for one in backends if type(one) is library]
+    if not devices:
+        pytest.skip(f"{library.__name__} has no {KIND}")
+    backend = f"{library.__name__}({devices[0]!r})"
     code = f"""
 import os, signal
 import numpy as np
@@ -167,7 +185,7 @@ def test_calibrating_and_then_planning_for_real(backends, capsys):
     assert "break-even" in capsys.readouterr().out
     assert set(devices()[0]["break_even"]) == set(OPERATORS)
     assert LayoutOptimizer().preferred_layout(name, "convolution") in (DataLayout.NCHW, DataLayout.NHWC)
-    planner = Planner.auto()
+    planner = Planner(backends[0])
     assert planner.calibrated
     for case in conformance.cases():
         if backends[0].supports(case.op, np.dtype(float)):
@@ -188,12 +206,17 @@ def test_a_missing_package_names_its_extra(monkeypatch, make, extra):
 
 
 @peer
-def test_a_missing_device_names_what_there_is(monkeypatch, backends):
+def test_a_missing_torch_device_names_what_there_is():
+    pytest.importorskip("torch")
     with pytest.raises(ValueError, match=r"device is 'cuda:99'.*has only cpu"):
         TorchBackend("cuda:99")
+
+
+@peer
+def test_a_missing_opencl_device_names_what_there_is(monkeypatch, opencl):
     with pytest.raises(ValueError, match=r"device is 99, but the OpenCL devices are 0: "):
         OpenCLBackend(99)
-    info = OpenCLBackend().device_info()
+    info = opencl.device_info()
     assert (
         OpenCLBackend(info.name).device_info() == OpenCLBackend(info.name[:6].upper()).device_info() == info
     )

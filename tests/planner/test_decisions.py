@@ -29,6 +29,16 @@ def test_without_a_backend_everything_runs_on_the_cpu(monkeypatch):
         planner.run("add", X, X, target="gpu")
 
 
+@pytest.mark.parametrize("kind", ["gpu", "accelerator"])
+def test_auto_passes_over_a_device_that_is_the_cpu_again(monkeypatch, kind):
+    found = [Simulated(kind="cpu")]
+    monkeypatch.setattr(_planner, "available_backends", lambda: found)
+    np.testing.assert_array_equal(Planner.auto().run("gaussian_blur", X, 4), image.gaussian_blur(X, 4))
+    assert found[0].log == []
+    found.append(Simulated(kind=kind))
+    assert Planner.auto().device() is found[1]
+
+
 def test_transfers_decide_and_not_the_size():
     planner = planner_with()
     cheap, heavy = planner.choose("add", X, X + 1), planner.choose("gaussian_blur", X, 4)
