@@ -114,7 +114,7 @@ nightly: build .venv/test.installed .venv/peers.installed .venv/programs.install
 	$(MAKE) sanitize
 
 # On an otherwise idle machine. `make performance FULL=1` measures every size and content.
-performance: build .venv/test.installed .venv/peers.installed
+performance: build .venv/test.installed .venv/peers.installed .venv/programs.installed
 	$(BIN)/python tools/performance.py $(if $(FULL),--full)
 	$(BIN)/python tools/cliffs.py --page docs/cliff-performance.md
 

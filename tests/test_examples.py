@@ -71,13 +71,12 @@ def code_blocks(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-def test_the_readmes_example_runs(capsys):
+def test_the_readmes_example_gives_scipys_result(portable_scipy):
+    import scipy.ndimage
+
     (code,), names = code_blocks("README.md"), {}
     exec(code, names)
-    assert names["smooth"].shape == (1080, 1920)
-    tier, table = capsys.readouterr().out.split("\n", 1)
-    assert tier == names["fastops"].active_tier()
-    assert f"{tier} over scalar" in table
+    np.testing.assert_array_equal(names["smooth"], scipy.ndimage.gaussian_filter(names["photo"], 2))
 
 
 LONG = set() if NIGHTLY else {"benchmarking.md", "planner.md"}  # they time a model, and calibrate a device

@@ -1,10 +1,11 @@
-"""Measures fastops against its peers, rewrites the pages of results and the chart, and prints the headlines.
+"""Measures fastops against its peers, and rewrites the pages of results, the chart and the README's table.
 
 The measurements run one after another, each in a process of its own, and need an otherwise idle machine.
 """
 
 import argparse
 import re
+import statistics
 import subprocess
 import sys
 import time
@@ -13,8 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastops.runner import Report
-from fastops.runner.reports import charts, tables
+from fastops.runner.reports import charts
 from fastops.runner.reports.markdown import as_markdown
+from fastops.stats import bfloat16_pays
 
 ROOT = Path(__file__).parents[1]
 QUICK = ("--time-budget=0.15", "--no-reference")
@@ -36,6 +38,15 @@ class Program(NamedTuple):
     title: str
     command: str
     quick: str
+
+
+class Headline(NamedTuple):
+    """A row of the README's table: all cases of `measurements`, or a tool's under `heading`."""
+
+    work: str
+    peer: str
+    measurements: str
+    heading: str = ""
 
 
 _4K, _LARGE_WINDOWS = "2160x3840", "window=(15|21|31)"
@@ -84,6 +95,7 @@ PROGRAMS = {
     "quantized": Program(
         "Quantized models, against ONNX Runtime on the same file", "quantized_speedups.py", "--threads=1"
     ),
+    "bfloat16": Program("Models in bfloat16, against float32", "bfloat16_speedups.py", "--threads=1"),
 }
 PAGES = {
     "performance.md": ("on images", "images images-2 augmentation augmentation-2 linear standardize"),
@@ -92,79 +104,28 @@ PAGES = {
         "of fused programs and elementary functions",
         "fused fused-2 numexpr numexpr-2 elementary elementary-2",
     ),
-    "network-performance.md": ("on networks", "layers layers-2 arrays arrays-2 models quantized"),
+    "network-performance.md": ("on networks", "layers layers-2 arrays arrays-2 models quantized bfloat16"),
 }
-# The README's words, the peer, the measurement, and its group of cases or the first cell of its row.
 HEADLINES = [
-    ("`ndimage`'s float Gaussian, box, convolution and Sobel", "SciPy", "linear", "ndimage filters, float"),
-    ("`image`'s float Gaussian, box and convolution", "OpenCV", "images", "image filters, float"),
-    ("the same on uint8 and uint16", "OpenCV", "images", "image filters, uint8 and uint16"),
-    ("float convolutions from 15x15 to 31x31", "OpenCV", "images", "image, large windows"),
-    ("convolutions from 21x21 to 201x201", "OpenCV", "vision", "image.convolve, large kernels"),
-    ("`sobel_gradients`", "OpenCV", "images", "image.sobel_gradients"),
-    ("`to_tensor`", "OpenCV", "images", "image.to_tensor"),
-    ("minimum and maximum over boxes and disks", "OpenCV", "analysis", "minimum and maximum"),
-    ("3x3 and 5x5 medians", "OpenCV", "analysis", "median, 3x3 and 5x5"),
-    ("larger medians on uint8", "OpenCV", "analysis", "median, uint8"),
-    ("medians on wider types and volumes", "SciPy", "ndimage", "median, wider types, disks and volumes"),
-    ("`generic_filter` with `np.nanmean` and `np.nanmedian`", "SciPy", "ndimage", "generic_filter with NaN"),
-    ("`resize`, antialiased", "Pillow", "antialiased", "image.resize, antialiased"),
-    ("`warp_affine`, `warp_perspective` and `remap`", "OpenCV", "augmentation", "warps and remap"),
-    ("`convert_color`", "OpenCV", "augmentation", "image.convert_color"),
-    (
-        "augmenting photographs, 1024x1024 to 224x224",
+    Headline(
+        "[whole workflows](docs/skimage-performance.md), unchanged", "scikit-image", "skimage", "Workflows"
+    ),
+    Headline("the functions that fastops replaces", "scikit-image", "skimage", "Functions that fastops"),
+    Headline("other common functions", "scikit-image", "skimage", "Functions that stay"),
+    Headline("`ndimage`'s [linear filters](docs/performance.md)", "SciPy", "linear"),
+    Headline("[the rest of `ndimage`](docs/analysis-performance.md)", "SciPy", "ndimage"),
+    Headline(
+        "[filters](docs/performance.md), morphology, resizing and features",
         "OpenCV",
-        "augmentation",
-        "augmentation, 1024x1024 to 224x224",
+        "images analysis vision",
     ),
-    ("augmenting 1,024 images of 32x32", "OpenCV", "augmentation", "augmentation, 32x32 to 32x32"),
-    ("`zoom` and `shift`", "SciPy", "ndimage", "zoom and shift"),
-    ("rotations and other maps", "SciPy", "ndimage", "rotate, affine_transform and map_coordinates"),
-    ("distance transform", "SciPy", "ndimage", "distance_transform_edt"),
-    ("`label`", "SciPy", "ndimage", "label"),
-    ("per-label statistics", "SciPy", "ndimage", "per-label statistics"),
-    (
-        "six fused programs on large images and volumes, in float64",
-        "the same calls unfused",
-        "fused",
-        "fused programs, float64",
-    ),
-    ("the same in float32", "the same calls unfused", "fused", "fused programs, float32"),
-    ("ten fused elementwise operations", "NumPy", "fused", "ten elementwise operations"),
-    ("the same", "numexpr", "numexpr", "ten elementwise operations"),
-    ("`exp`, `log`, `power` and other elementary functions", "NumPy", "elementary", "elementary functions"),
-    (
-        "ResNet-50's 3x3 convolutions with stride 1",
-        "PyTorch",
-        "layers",
-        "ResNet-50 convolutions, 3x3 stride 1",
-    ),
-    ("ResNet-50's other convolutions", "PyTorch", "layers", "ResNet-50 convolutions, others"),
-    ("MobileNetV2's convolutions", "PyTorch", "layers", "MobileNetV2 convolutions"),
-    (
-        "normalizations, softmax, GELU and pooling",
-        "PyTorch",
-        "layers",
-        "normalizations, softmax, GELU, pooling",
-    ),
-    (
-        "the scikit-image functions that fastops replaces",
-        "scikit-image",
-        "skimage",
-        "geometric mean of the functions",
-    ),
-    (
-        "other common ones, through those that they call",
-        "scikit-image",
-        "skimage",
-        "geometric mean of the other functions",
-    ),
-    ("unchanged scikit-image workflows, the median", "scikit-image", "skimage", "median of the workflows"),
-    ("ResNet-18 at batch 1", "ONNX Runtime", "models", "resnet18"),
-    ("ResNet-50 at batch 1", "ONNX Runtime", "models", "resnet50"),
-    ("MobileNetV2 at batch 1", "ONNX Runtime", "models", "mobilenetv2"),
-    ("MiniLM at batch 1", "ONNX Runtime", "models", "minilm"),
+    Headline("warps, colour and augmentation", "OpenCV", "augmentation"),
+    Headline("[fused programs](docs/fuse-performance.md)", "the same calls unfused", "fused"),
+    Headline("[single layers](docs/network-performance.md)", "PyTorch", "layers"),
+    Headline("[float32 models](docs/network-performance.md#whole-models)", "ONNX Runtime", "models"),
+    Headline("int8 and 4-bit models", "ONNX Runtime", "quantized"),
 ]
+HEADER = "| work | compared with | median | geometric mean | lowest |"
 
 
 def name_filter(sweep: Sweep, full: bool, also: str = "") -> str:
@@ -193,21 +154,32 @@ def measure(name: str, file: Path, full: bool, also: str) -> bool:
     return not done.returncode
 
 
-def speedups_in(result: Report | str) -> dict[str, float]:
-    """Return the geometric mean of each group of a report, or the speedup in each row of a tool's table."""
+def speedups_in(result: Report | str, heading: str) -> list[float]:
+    """Return each case's speedup over a report's first peer, or those in a tool's table under `heading`."""
     if isinstance(result, Report):
-        return {group.name: group.mean for group in reversed(tables.groups(result))}  # the first peer's
-    header, _, *rows = (re.findall(r" *([^|]*?) *\|", line[1:]) for line in re.findall(r"(?m)^\|.*", result))
-    cells = {row[0]: row[header.index("speedup")] for row in rows}  # later tables repeat the header
-    return {name: float(cell[:-1]) for name, cell in cells.items() if cell.endswith("x")}
+        return [ratio.value for (_, peer), ratio in result.speedups().items() if peer == result.backends[1]]
+    section = result.partition(f"## {heading}")[2].partition("\n## ")[0] if heading else result
+    header, _, *rows = (re.findall(r" *([^|]*?) *\|", line[1:]) for line in re.findall(r"(?m)^\|.*", section))
+    return [float(row[header.index("speedup")][:-1]) for row in rows if row[1]]  # a row of means has no size
 
 
 def headline_rows(results: Mapping[str, Report | str]) -> Iterator[str]:
-    yield "| work | compared with | speedup |\n|---|---|---|"
-    speedups = {name: speedups_in(result) for name, result in results.items()}
-    for work, peer, name, group in HEADLINES:
-        if value := speedups.get(name, {}).get(group):
-            yield f"| {work} | {peer} | {value:.{1 if value < 9.95 else 0}f}x |"
+    yield f"{HEADER}\n|---|---|--:|--:|--:|\n"
+    for work, peer, measurements, heading in HEADLINES:
+        found = [results[name] for name in measurements.split() if name in results]
+        if values := [value for result in found for value in speedups_in(result, heading)]:
+            figures = statistics.median(values), statistics.geometric_mean(values), min(values)
+            cells = (f"{value:.{1 if value < 9.95 else 0}f}x" for value in figures)
+            yield f"| {work} | {peer} | {' | '.join(cells)} |\n"
+
+
+def write_headlines(results: Mapping[str, Report | str], readme: Path) -> None:
+    """Print the table of headlines, and put it in the README if none of its measurements is missing."""
+    table = "".join(headline_rows(results))
+    print(table, end="")
+    if all(name in results for headline in HEADLINES for name in headline.measurements.split()):
+        before, old = readme.read_text(encoding="utf-8").split(HEADER)
+        readme.write_text(before + table + old[old.index("\n\n") + 1 :], encoding="utf-8")
 
 
 def write_pages(results: Mapping[str, Report | str], folder: Path) -> None:
@@ -227,14 +199,14 @@ def write_pages(results: Mapping[str, Report | str], folder: Path) -> None:
 
 
 def main() -> int:
-    names = [*SWEEPS, *PROGRAMS]
+    names = [name for name in (*SWEEPS, *PROGRAMS) if name != "bfloat16" or bfloat16_pays()]
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--full", action="store_true", help="every size and content, checked against the plain references")
     add("--only", nargs="*", choices=names, default=names, help="measure these, and reuse the stored rest")
     add("--filter", default="", metavar="REGEX", help="for a trial: only the kernel cases that match")
     add("--results", type=Path, default=ROOT / "build/performance", help="keeps the measurements")
-    add("--docs", type=Path, default=ROOT / "docs", help="receives the pages and the chart")
+    add("--docs", type=Path, default=ROOT / "docs", help="receives the pages; README.md lies beside it")
     options = parser.parse_args()
     for folder in (options.results, options.docs):
         folder.mkdir(parents=True, exist_ok=True)
@@ -250,7 +222,7 @@ def main() -> int:
         if (file := file_of(name, options.results)).exists()
     }
     write_pages(results, options.docs)
-    print(*headline_rows(results), sep="\n")
+    write_headlines(results, options.docs.parent / "README.md")
     if failed:
         print(f"These failed, wholly or in some cases: {', '.join(failed)}", file=sys.stderr)
     return int(bool(failed))
