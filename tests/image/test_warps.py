@@ -1,5 +1,3 @@
-import sys
-
 import numpy as np
 import pytest
 
@@ -114,7 +112,6 @@ def test_scattered_gaps_and_the_largest_floats(method, channels, tier):
     np.testing.assert_allclose(remap(image, x, y, method=method)[y < 8], exact[y < 8], 0, 1e-6)
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("dtype", ["u1", "u2", "f4", "f8"])
 def test_nothing_is_read_after_the_last_pixel(dtype, method, tier):

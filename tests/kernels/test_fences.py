@@ -3,7 +3,6 @@
 A failure is a crash. The sanitizers see neither masked loads nor gathers; this does.
 """
 
-import ctypes
 import inspect
 import mmap
 import os
@@ -14,15 +13,14 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from tests.memory_layouts import forbid
 from tests.outcomes import NIGHTLY, bits_of
 from tests.processes import python
 from tools.workloads import WORKLOADS
 
-pytestmark = [
-    pytest.mark.skipif(os.name != "posix", reason="needs mprotect"),
-    pytest.mark.filterwarnings("ignore::RuntimeWarning"),  # the mean of a region that is missing
-]
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")  # the mean of a region that is missing
 
+ACCESS_VIOLATION = 0xC0000005
 ROOM = 1 << 24  # a multiple of any page size
 # Filters read rows where they lie only from 512 elements on.
 SIZES = [(9, 67), (1, 1), (3, 2), (2, 7), (5, 13), (17, 16), (4, 31), (1, 47), (18, 129), (17, 515)]
@@ -36,7 +34,7 @@ elif settings().max_examples <= 10:  # under emulation
 def enclosure(_number):
     memory = np.frombuffer(mmap.mmap(-1, ROOM + 2 * mmap.PAGESIZE), np.uint8)
     for fence in memory[: mmap.PAGESIZE], memory[-mmap.PAGESIZE :]:
-        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(fence.ctypes.data), mmap.PAGESIZE, 0) == 0
+        forbid(fence)
     return memory[mmap.PAGESIZE : -mmap.PAGESIZE]
 
 
@@ -72,13 +70,16 @@ def test_arrays_between_unreadable_pages(tier, name):
 @pytest.mark.parametrize(("at_the_end", "step"), [(True, 4), (False, -4)])
 def test_one_element_too_many_is_a_crash(at_the_end, step):
     code = f"""
-import resource, numpy as np, fastops
+import os, numpy as np, fastops
 from tests.kernels.test_fences import fenced
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+if os.name == "nt":
+    import ctypes; ctypes.windll.kernel32.SetErrorMode(2)  # no window about the crash
+else:
+    import resource; resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 first = fenced(np.ones(1, "f4"), 0, {at_the_end})
 for length in 1, 2:
     print(fastops.nn.relu(np.lib.stride_tricks.as_strided(first, [length], [{step}])), flush=True)
 """
     done = python(code, env={"ASAN_OPTIONS": "handle_segv=0:detect_leaks=0"}, check=False)
     assert done.stdout == "[1.]\n"
-    assert -done.returncode in (signal.SIGSEGV, signal.SIGBUS)
+    assert done.returncode in ((ACCESS_VIOLATION,) if os.name == "nt" else (-signal.SIGSEGV, -signal.SIGBUS))

@@ -110,10 +110,10 @@ print(same, os.waitpid(child, 0)[1])
 )
 def test_ctrl_c_ends_a_long_call_and_the_pool_lives_on(width, call):
     code = f"""
-signal.signal(signal.SIGALRM, signal.default_int_handler)
+import threading
 b, out = np.ones((3000, {width})), np.zeros((3000, {width}))
 wide = np.broadcast_to(np.ones(10**6, "f4"), (3000, 10**6))
-signal.setitimer(signal.ITIMER_REAL, 0.3)
+threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
 try:
     fastops.{call}
 except KeyboardInterrupt:
