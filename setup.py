@@ -110,8 +110,8 @@ def module_name(source: Path) -> str:
     return ".".join(source.with_suffix("").parts)
 
 
-def extensions(target: str) -> list[Extension]:
-    msvc = os.name == "nt"  # a cross-build for Windows uses Clang
+def extensions(target: str, msvc: bool = os.name == "nt") -> list[Extension]:
+    """Describe every module. A cross-build for Windows uses Clang, so the host decides on MSVC's flags."""
     sanitized = os.environ.get("FASTOPS_SANITIZE", "")
     dialect = MSVC if msvc else SANITIZED if sanitized else GCC_AND_CLANG
     table = runpy.run_path(TIER_TABLE)

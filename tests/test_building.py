@@ -21,11 +21,11 @@ def plan(monkeypatch):
     monkeypatch.chdir(ROOT)
     monkeypatch.setattr(os, "environ", {"XSIMD_INCLUDE_DIR": "xsimd"})
 
-    def plan(platform, **environment):
+    def plan(platform, msvc=False, **environment):
         os.environ.update(environment, _PYTHON_HOST_PLATFORM=platform)
         setup = runpy.run_path("setup.py")
         target = setup["target_platform"]()
-        modules = [module for module in setup["extensions"](target) if module.name.endswith(".nn")]
+        modules = [module for module in setup["extensions"](target, msvc) if module.name.endswith(".nn")]
         return target, {module.name.split(".")[-2]: module.extra_compile_args for module in modules}
 
     return plan
@@ -39,6 +39,7 @@ def plan(monkeypatch):
         ("linux-aarch64", {"scalar", "neon"}),
         ("macosx-14.0-arm64", {"scalar", "neon"}),
         ("linux-riscv64", {"scalar"}),
+        ("win-amd64", X86),
     ],
 )
 def test_gcc_and_clang_never_contract(plan, platform, tiers):
@@ -49,7 +50,7 @@ def test_gcc_and_clang_never_contract(plan, platform, tiers):
 
 @pytest.mark.parametrize(("platform", "tiers"), [("win-amd64", X86), ("win-arm64", {"scalar"})])
 def test_msvc_gets_only_its_own_flags(plan, platform, tiers):
-    _, flags = plan(platform)
+    _, flags = plan(platform, msvc=True)
     assert set(flags) == tiers
     for tier, each in flags.items():
         assert all(flag.startswith("/") for flag in each)
