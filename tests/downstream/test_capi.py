@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
@@ -136,6 +136,8 @@ def test_a_later_pass_that_needs_a_copy():
 
 @FEWER
 @given(st.lists(st.sampled_from([0, 1, 2, 6, 7, 33, 70]), min_size=3, max_size=3), LAYOUTS, LAYOUTS, LAYOUTS)
+@example([33, 6, 1], "Fortran", "C", "C")
+@example([70, 33, 6], "Fortran", "C", "C")
 def test_matmul_equals_nns_bit_for_bit(tier, lengths, left, right, out):
     rows, depth, columns = lengths
     a, b = laid_out(noise((rows, depth)), left), laid_out(noise((depth, columns), seed=1), right)

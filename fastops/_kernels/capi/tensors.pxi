@@ -17,12 +17,22 @@ from fastops._kernels.tensor.drivers cimport prepare_permute, run_permute
 from fastops._kernels.tensor.permute cimport PermutePlan
 
 
+cdef enum:
+    FEW_COLUMNS = 6  # as in `nn.matmul`, whose bits the product must have
+
+
 cdef void move_axis(Held* held, int axis, int place) noexcept nogil:
     cdef int step = 1 if place > axis else -1
     while axis != place:
         held.shape[axis], held.shape[axis + step] = held.shape[axis + step], held.shape[axis]
         held.strides[axis], held.strides[axis + step] = held.strides[axis + step], held.strides[axis]
         axis += step
+
+
+cdef bint is_quicker_transposed(Held* a, Held* b) noexcept nogil:
+    """Whether `a` is in Fortran's order and `b` is thin. Then b.T @ a.T reads `a` where it lies."""
+    cdef bint by_columns = a.shape[1] > 1 and a.strides[0] == 4 and a.strides[1] == 4 * a.shape[0]
+    return by_columns and b.shape[1] <= FEW_COLUMNS < a.shape[0]
 
 
 cdef void multiply(Context* context, Held* a, Held* b, View* out) noexcept nogil:
@@ -58,13 +68,18 @@ cdef int matmul(
         return c.FASTOPS_BAD_SHAPE
     if is_empty(&out.view):
         return c.FASTOPS_OK
+    cdef bint transposed = is_quicker_transposed(&left, &right)
+    if transposed:
+        move_axis(&left, 0, 1)
+        move_axis(&right, 0, 1)
+        move_axis(&out, 0, 1)
     hold(&result, &out.view)
     if not is_contiguous(&out.view) or a.shape[1] and (
         may_overlap(&out.view, &left.view) or may_overlap(&out.view, &right.view)
     ):
         if not make_like(&context, &out.view, &result, True):
             return c.FASTOPS_NO_MEMORY
-    multiply(&context, &left, &right, &result.view)
+    multiply(&context, &right if transposed else &left, &left if transposed else &right, &result.view)
     if result.memory != NULL and not outcome(&context):
         copy_values(&result.view, &out.view)
     release(left.memory)
