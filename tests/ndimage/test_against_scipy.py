@@ -82,8 +82,11 @@ def compare(draw, name, shape, arguments, gain, complex_weights=False, dtypes=(*
         dtype = "f8"
     if not X86 and np.dtype(dtype or given).str[1:] not in ("f4", "f8", "c8", "c16", "i8"):
         kind = "noise"  # SciPy's cast from beyond 32 bits differs between its vector loop and the loop's tail
+    # Without a pass it is one of NumPy's casts, which outside the type's range depend on the layout.
+    only_casts = not np.any(arguments.get("sigma", 1)) and given.kind == "f" and dtype == "u4"
+    kind = "noise" if only_casts else kind
     array = scene(kind, shape, given, draw(st.integers(0, 99)))
-    if not X86 and array.dtype.kind == "f" and dtype in ("u1", "u2", "u4"):
+    if (only_casts or not X86) and array.dtype.kind == "f" and dtype in ("u1", "u2", "u4"):
         array = np.asarray(np.abs(array))  # a filter of no axes is one of NumPy's casts
     with np.errstate(all="ignore"):
         expected = getattr(scipy.ndimage, name)(array, output=dtype, **arguments)
