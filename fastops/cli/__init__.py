@@ -4,8 +4,10 @@ The exit status is 0 for success, 1 for a failed case or a regression, 2 for wro
 That of `run` is its script's.
 """
 
+import errno
 import io
 import os
+import stat
 import sys
 from collections.abc import Sequence
 
@@ -14,6 +16,13 @@ from fastops.cli import bench, bench_model, calibrate, compare, info, report, ru
 from fastops.cli.console import INTERRUPTED, say
 from fastops.cli.parsing import Parser
 from fastops.runtime.settings import WRONG_USAGE
+
+
+def _is_broken_pipe(error: Exception) -> bool:
+    """Whether the output's reader has had enough, as `head` does. Windows calls that an invalid argument."""
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno == errno.EINVAL:
+        return error.filename is None and stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    return isinstance(error, BrokenPipeError)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,10 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = options.run(options)
         sys.stdout.flush()
         return status
-    except BrokenPipeError:  # the reader has had enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
     except (ValueError, ImportError, OSError) as error:
+        if _is_broken_pipe(error):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
         say(f"error: {error}")
         return WRONG_USAGE
     except KeyboardInterrupt:

@@ -1,6 +1,8 @@
 """Write saved results as Markdown, or as one HTML page with charts."""
 
 import argparse
+import io
+import sys
 from pathlib import Path
 
 from fastops._support.files import write_atomically
@@ -45,5 +47,7 @@ def run(options: argparse.Namespace) -> int:
     if options.output:
         write_atomically(options.output, text)
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, `> FILE` would be in the local code page
+            sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
         print(text, end="")
     return 0

@@ -27,4 +27,5 @@ def run(options: argparse.Namespace) -> int:
     if os.name == "posix":  # the script takes this process over, with its signals and its exit status
         os.execve(sys.executable, command, environment(options.report))
     signal.signal(signal.SIGINT, lambda *_: None)  # the console sends Ctrl-C to the script too
-    return subprocess.call(command, env=environment(options.report))
+    status = subprocess.call(command, env=environment(options.report))
+    return status - 2**32 if status >= 2**31 else status  # a crash's status must fit the C int of sys.exit

@@ -1,7 +1,7 @@
 """bench, compare and report, as a user runs them."""
 
 import os
-import pty
+import shutil
 import signal
 import subprocess
 import sys
@@ -30,6 +30,7 @@ def folder(tmp_path, monkeypatch):
         report_of(timed("a", "x", seconds, rng), timed("a", "y", 2, rng)).save(f"{name}.json")
     (tmp_path / "cut.json").write_text((tmp_path / "old.json").read_text()[:500])
     (tmp_path / "new.json").write_text('{"format": 99}')
+    shutil.copy(ROOT / "tests/runner/released/models-1.json", tmp_path / "model.json")
     (tmp_path / "mine.py").write_text(PLUGIN)
     (tmp_path / "empty.py").touch()
     (tmp_path / "broken.py").write_text("CASES = [\n")
@@ -138,7 +139,7 @@ def test_report(capsys, folder):
         ("compare old.json absent.json", "absent.json"),
         ("compare old.json old.json --baseline-backend z", "choose one of x, y"),
         ("compare old.json old.json --threshold nan", "--threshold must be"),
-        (f"compare old.json {ROOT}/tests/runner/released/models-1.json", "the other a whole model"),
+        ("compare old.json model.json", "the other a whole model"),
         ("report cut.json -o out.md", "cut.json is damaged"),
         ("report old.json -o old.json", "would overwrite"),
         ("report old.json --chart c.png", ".svg"),
@@ -167,8 +168,9 @@ print([main({QUICK} + ["--json", out]), main(["compare", out, out]), main(["repo
     assert python(code).stdout.endswith("[0, 0, 0]\n")
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
 def test_a_terminal_gets_a_progress_bar():
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "120"}
     with subprocess.Popen([*COMMAND, *QUICK], stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
@@ -182,6 +184,7 @@ def test_a_terminal_gets_a_progress_bar():
     assert "\n    fastops " in shown.decode()
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows sends Ctrl-C only to a whole console")
 def test_ctrl_c_saves_what_was_measured():
     command = [*COMMAND, "bench", "--iterations=2", "--delay=0.2", "--log-level=tests", "--json=out.json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:

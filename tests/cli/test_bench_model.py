@@ -81,6 +81,7 @@ def test_a_wrong_failing_or_dying_backend_fails_alone(events):
     assert {name for name, event, _ in events() if event == "unload"} == {"a", "wrong", "raises"}
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows sends Ctrl-C only to a whole console")
 def test_ctrl_c_keeps_the_finished_iterations_and_unloads(events):
     assert main([*ECHO, "--backend=ctrl-c"]) == 130
     results = BenchmarkResults.load("out.json")

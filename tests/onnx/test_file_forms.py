@@ -1,6 +1,7 @@
 """Files as exporters and hubs leave them: linked weights, old opsets, functions and float16."""
 
 import os
+import shutil
 
 import numpy as np
 import pytest
@@ -37,6 +38,20 @@ def saved(tmp_path):
 def test_weights_with_a_second_hard_link_and_an_external_attribute(saved):
     os.link(saved / "weights", saved.parent / "copy")
     assert InferenceSession(saved / "model").run(None, ONES)[0].tolist() == [11, 12, 13, 14]
+
+
+def test_external_weights_with_spaces_and_accents_in_their_names(tmp_path):
+    (folder := tmp_path / "modèles d'été 画像/poids légers").mkdir(parents=True)
+    model = parsed(VECTOR, "y = Add(x, k)", k=np.arange(4.0))
+    tensor = model.graph.initializer[0]
+    (folder / "poids 重.bin").write_bytes(tensor.raw_data)
+    tensor.ClearField("raw_data")
+    tensor.data_location = tensor.EXTERNAL
+    tensor.external_data.add(key="location", value="poids légers/poids 重.bin")
+    (path := folder.with_name("réseau 1.onnx")).write_bytes(model.SerializeToString())
+    session = InferenceSession(path)
+    shutil.rmtree(folder.parent)  # which Windows refuses while a file is open or mapped
+    assert session.run(None, ONES)[0].tolist() == [1, 2, 3, 4]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 import ctypes
 import errno
 import mmap
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +18,7 @@ from fastops.runtime.threads import use_threads
 from tests.toys import LIMITS, run
 
 pytestmark = pytest.mark.native
+linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has these counters")
 
 
 def touch_pages(count):
@@ -71,6 +73,7 @@ def test_counters_include_waiting_and_new_threads():
             assert 100 <= readings["page_faults"] < 150
 
 
+@linux
 @pytest.mark.parametrize(
     ("code", "reason"), [(errno.EACCES, "perf_event_paranoid"), (errno.ENOENT, "not offer")]
 )
@@ -86,6 +89,7 @@ def test_a_denied_counter_has_a_reason_and_no_value(monkeypatch, code, reason):
     assert reason in unavailable["cycles"]
 
 
+@linux
 def test_a_counter_that_ran_part_of_the_time_is_scaled_and_one_that_never_ran_is_unavailable(monkeypatch):
     def cycles(end):
         readings = iter([[(0, 0, 0)], [end]])

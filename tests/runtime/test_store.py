@@ -60,13 +60,21 @@ def test_an_unwritable_store_is_no_error(tmp_path, monkeypatch):
     assert store.load("costs", tuple) is None
 
 
-def test_the_default_folder(monkeypatch):
+@pytest.mark.parametrize(
+    ("platform", "variable", "default"),
+    [
+        ("linux", "XDG_CACHE_HOME", ".cache"),
+        ("darwin", "XDG_CACHE_HOME", "Library/Caches"),
+        ("win32", "LOCALAPPDATA", "AppData/Local"),
+    ],
+)
+def test_the_default_folder(monkeypatch, platform, variable, default):
     monkeypatch.delenv("FASTOPS_CACHE_DIR")
-    monkeypatch.setattr("sys.platform", "linux")
-    monkeypatch.setenv("XDG_CACHE_HOME", "/elsewhere")
+    monkeypatch.setattr("sys.platform", platform)
+    monkeypatch.setenv(variable, "/elsewhere")
     assert store.cache_dir() == Path("/elsewhere/fastops")
-    monkeypatch.delenv("XDG_CACHE_HOME")
-    assert store.cache_dir() == Path.home() / ".cache/fastops"
+    monkeypatch.delenv(variable)
+    assert store.cache_dir() == Path.home() / default / "fastops"
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
