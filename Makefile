@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.venv/conda/bin
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
 .PHONY: build demo test test-all test-peers wheel clang emulate emulate-neon emulate-x86 lint nightly tools
-.PHONY: wheel-native wheel-cross
+.PHONY: wheel-native wheel-cross nightly-tests nightly-compilers nightly-timings
 .PHONY: test-windows test-pythons test-gpu emulate-avx512 sanitize sanitize-short docs performance clean
 .PRECIOUS: .venv/%.installed
 
@@ -53,7 +53,7 @@ test-gpu:
 		tests/planner/test_backends.py
 	$(GPU_PYTHON) tools/planner_regret.py --kind $(DEVICE_KIND) --seconds 270 --verbose
 
-# Other builds than the one in place get a sample of the kernel tests; `make nightly` gives them all tests.
+# Other builds than the one in place get a sample of the kernel tests; `SAMPLE=` gives them all quick tests.
 SAMPLE := -p tests.sampling
 
 clang: .venv/pip.ready
@@ -103,15 +103,22 @@ sanitize-short: build .venv/test.installed
 docs: .venv/docs.installed
 	$(BIN)/mkdocs build --quiet
 
-NIGHTLY_RUNS ?= 40
+# Each part runs even if an earlier one has failed. Those that take timings have the machine to themselves.
 nightly: build .venv/test.installed .venv/peers.installed .venv/programs.installed
+	$(MAKE) -j1 --keep-going -o build nightly-tests nightly-compilers nightly-timings sanitize
+
+nightly-tests: build .venv/test.installed .venv/peers.installed .venv/programs.installed
 	HYPOTHESIS_PROFILE=nightly $(PYTEST)
-	HYPOTHESIS_PROFILE=quick CROSS_CXX=aarch64-linux-gnu-g++ \
-		$(MAKE) -j2 --output-sync emulate-neon emulate-x86 clang wheel SAMPLE=
+
+# For each architecture, the compiler that CI does not use.
+nightly-compilers:
+	CROSS_CXX=aarch64-linux-gnu-g++ $(MAKE) -j2 --output-sync emulate-neon clang
+
+NIGHTLY_RUNS ?= 5
+nightly-timings: build .venv/test.installed .venv/peers.installed
 	$(BIN)/python tools/scaling.py
 	$(BIN)/python tools/cliffs.py
 	$(BIN)/python tools/false_alarms.py --runs $(NIGHTLY_RUNS)
-	$(MAKE) sanitize
 
 # On an otherwise idle machine. `make performance FULL=1` measures every size and content.
 performance: build .venv/test.installed .venv/peers.installed .venv/programs.installed

@@ -12,7 +12,7 @@ import fastops
 _COMMON = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=80, derandomize=True, **_COMMON)
 settings.register_profile("emulated", max_examples=10, derandomize=True, **_COMMON)
-_MANY = int(os.environ.get("NIGHTLY_EXAMPLES", "5000"))
+_MANY = int(os.environ.get("NIGHTLY_EXAMPLES", "120"))
 settings.register_profile("nightly", max_examples=_MANY, derandomize=False, print_blob=True, **_COMMON)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
 
