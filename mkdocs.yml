@@ -57,6 +57,7 @@ nav:
       - Fused programs: fuse-performance.md
       - Networks: network-performance.md
       - Awkward inputs: cliff-performance.md
+      - Estimates for NEON: neon-performance.md
   - For developers:
       - libraries.md
       - architecture.md
