@@ -50,7 +50,6 @@ mkdir -p "${folder%/*}"
 
 compiler=${CXX:-g++}
 if [[ $foreign ]]; then
-    # GCC 12 takes up to a minute for each module that uses xsimd's NEON, and Clang a few seconds.
     compiler=${CROSS_CXX:-clang++ --target=$architecture-linux-gnu}
     export _PYTHON_HOST_PLATFORM=linux-$architecture
     export SETUPTOOLS_EXT_SUFFIX=.cpython-${version/./}-$architecture-linux-gnu.so

@@ -111,22 +111,26 @@ LONG_CALLS = [
 @posix
 @pytest.mark.parametrize("threads", [1, 3])
 def test_ctrl_c_ends_a_long_call_within_a_second(threads):
-    """In CPU time, the caller's and the pool's, which other work on the machine does not lengthen."""
+    """In CPU time, the caller's and the pool's, which other work on the machine does not lengthen.
+
+    The system's part is left out: a new virtual machine can take seconds to supply the scratch memory.
+    """
     code = f"""
-import signal, time, numpy as np, fastops
+import os, signal, time, numpy as np, fastops
 from fastops import image, ndimage, nn
 fastops.set_num_threads({threads})
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 b, tall = np.random.default_rng(0).random((3000, 3000), "f4"), np.ones((10**6, 16), "f4")
 wide = np.broadcast_to(np.ones(10**6, "f4"), (3000, 10**6))
 for call in {LONG_CALLS}:
-    start, all_start = time.thread_time(), time.process_time()
+    start, before = time.thread_time(), os.times()
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.25)
         eval("lambda: " + call)()  # an interrupt within `eval` itself would set the exit status
         print("finished:", call)
     except KeyboardInterrupt:
-        if max(time.thread_time() - start, (time.process_time() - all_start) / {threads}) > 1.25:
+        user, system = np.subtract(os.times(), before)[:2]
+        if max(time.thread_time() - start - system, user / {threads}) > 1.25:
             print("late:", call)
 print(np.allclose(ndimage.gaussian_filter(np.ones((600, 600)), 2), 1))
 """
