@@ -83,7 +83,7 @@ template <class To, class T> FASTOPS_INLINE Batch<To> batch_cast(Batch<T> v) {  
 }
 
 template <class T> FASTOPS_INLINE bool any(Flags<T> flags) { return vmaxvq_u32(uint32x4_t(flags.data)) != 0; }
-template <class T> FASTOPS_INLINE bool all(Flags<T> flags) { return vminvq_u32(uint32x4_t(flags.data)) != 0; }
+template <class T> FASTOPS_INLINE bool all(Flags<T> flags) { return vminvq_u8(uint8x16_t(flags.data)) != 0; }
 template <class T> FASTOPS_INLINE Batch<T> select(Flags<T> flags, Batch<T> yes, Batch<T> no) {
     if constexpr (std::is_same_v<T, float>) return vbslq_f32(flags.data, yes.data, no.data);
     else if constexpr (std::is_same_v<T, double>) return vbslq_f64(flags.data, yes.data, no.data);
