@@ -2,6 +2,7 @@
 
 import doctest
 import importlib
+import linecache
 import os
 import pkgutil
 import subprocess
@@ -66,7 +67,9 @@ def run_docstring_examples() -> int:
             if needs_an_extra(error):
                 continue
             raise
-        for test in doctest.DocTestFinder().find(module):
+        tests = [test for test in doctest.DocTestFinder().find(module) if test.examples]
+        linecache.clearcache()  # each run looks up every cached file, which is slow under emulation
+        for test in tests:
             try:
                 count += doctest.DebugRunner(optionflags=doctest.ELLIPSIS).run(test).attempted
             except doctest.UnexpectedException as failure:

@@ -19,6 +19,7 @@ install_python() {
     micromamba create --quiet --yes --prefix "$prefix" --platform win-64 --channel conda-forge "python=$version"
     rm -rf "${prefix:?}"/{bin,lib} # micromamba lays pip out as for Linux, and `lib` would hide `Lib`
     WINEDLLOVERRIDES=${WINEDLLOVERRIDES#*;} wine winecfg -v win10 # which needs Wine's own C runtime
+    cp "$prefix/ucrtbase.dll" "$WINEPREFIX/drive_c/windows/system32" # for the commands that pip installs
     local install=("$host" -m pip install --quiet --no-compile --upgrade --only-binary=:all:)
     install+=(--platform win_amd64 --python-version "$version")
     local wanted='numpy|scipy|scikit-image|pytest|hypothesis|mpmath|rich|matplotlib|threadpoolctl'
