@@ -5,6 +5,7 @@ import importlib
 import linecache
 import os
 import pkgutil
+import re
 import subprocess
 import sys
 import sysconfig
@@ -58,8 +59,17 @@ def needs_an_extra(error: BaseException) -> bool:
     return isinstance(cause, ModuleNotFoundError) and not (cause.name or "fastops").startswith("fastops")
 
 
+class AnyDefaultInteger(doctest.OutputChecker):
+    """Allows for NumPy 1 on Windows, whose default integer has 32 bits, and which so prints other dtypes."""
+
+    def check_output(self, want: str, got: str, optionflags: int) -> bool:
+        if np.dtype(int) == np.int32:
+            want, got = (re.sub(r",\s+dtype=int(32|64)", "", text) for text in (want, got))
+        return super().check_output(want, got, optionflags)
+
+
 def run_docstring_examples() -> int:
-    count = 0
+    count, runner = 0, doctest.DebugRunner(AnyDefaultInteger(), optionflags=doctest.ELLIPSIS)
     for found in pkgutil.walk_packages(fastops.__path__, "fastops."):
         try:
             module = importlib.import_module(found.name)
@@ -71,7 +81,7 @@ def run_docstring_examples() -> int:
         linecache.clearcache()  # each run looks up every cached file, which is slow under emulation
         for test in tests:
             try:
-                count += doctest.DebugRunner(optionflags=doctest.ELLIPSIS).run(test).attempted
+                count += runner.run(test).attempted
             except doctest.UnexpectedException as failure:
                 if not needs_an_extra(failure.exc_info[1]):
                     raise failure.exc_info[1] from None

@@ -26,7 +26,7 @@ install_python() {
     # shellcheck disable=SC2046  # one requirement per word: the versions that the native tests use
     "${install[@]}" --target "$prefix/Lib/site-packages" pip colorama onnx \
         $("$host" -m pip freeze | grep -iE "^($wanted)==")
-    "${install[@]}" --target "$folder/oldest" --no-warn-conflicts "numpy==1.26.*"
+    "${install[@]}" --target "$folder/oldest" --no-warn-conflicts "numpy==1.26.*" ml_dtypes
     touch "$folder/installed"
 }
 
