@@ -88,7 +88,9 @@ else
     # Before NumPy 2, its default integer had 32 bits on Windows.
     PYTHONPATH=Z:$folder/oldest python "Z:$checkout/wheelhouse-config/check_installed.py"
     python -m pytest -q -p tests.sampling tests
-    python -m pytest -q tests/{cli,runtime,test_files.py} tests/downstream/test_{pickling,threadpoolctl}.py \
+    # Wine 8 replaces a read-only file for root, and takes minutes over the thousands of damaged ones.
+    python -m pytest -q -m "not peer" -k "not (leaves_no_draft and read-only or any_one_damaged)" \
+        tests/{cli,runtime,test_files.py} tests/downstream/test_{pickling,threadpoolctl}.py \
         tests/runner/test_{instruments,storage}.py \
         tests/onnx/test_file_forms.py::test_external_weights_with_spaces_and_accents_in_their_names
 fi

@@ -37,8 +37,17 @@ def scratch_in_use():
     return sum(trace.size for trace in tracemalloc.take_snapshot().traces if trace.size > 64)
 
 
+@pytest.fixture
+def frozen_heap():
+    """Otherwise each collection walks all that the other tests have imported, which takes a second."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
 @pytest.mark.parametrize("family", sorted({name.partition("/")[0] for name in WORKLOADS}))
 @pytest.mark.slow
+@pytest.mark.usefixtures("frozen_heap")
 def test_each_allocation_of_scratch_may_fail(family):
     calls = {name: make(40, 70) for name, make in WORKLOADS.items() if name.startswith(family + "/")}
     total = 0

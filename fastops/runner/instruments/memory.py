@@ -28,10 +28,11 @@ def peak_resident() -> int | None:
 
 def restart_peak() -> bool:
     """Give freed memory back, so that reusing it counts, and forget the peak. False if that is refused."""
-    if sys.platform == "linux" and hasattr(library := ctypes.CDLL(None), "malloc_trim"):
-        library.malloc_trim(0)
-    with suppress(OSError):
-        return Path("/proc/self/clear_refs").write_text("5") > 0
+    if sys.platform == "linux":
+        if hasattr(library := ctypes.CDLL(None), "malloc_trim"):
+            library.malloc_trim(0)
+        with suppress(OSError):
+            return Path("/proc/self/clear_refs").write_text("5") > 0
     return False
 
 
