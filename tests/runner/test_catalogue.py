@@ -1,6 +1,7 @@
 """The built-in cases and backends."""
 
 import inspect
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -181,8 +182,9 @@ def test_asv_sees_and_runs_the_catalogue(tmp_path, monkeypatch):
 
     asv("machine", "--yes")
     asv("check", "--python=same")
-    table = asv("run", "--python=same", "--quick", "--dry-run", "--bench", "Precommit")
-    for case in cases("precommit"):
-        assert case.name in table
+    some = cases("precommit")[::25]  # asv starts a process for each
+    pattern = f"Precommit.*({'|'.join(re.escape(case.name) for case in some)})"
+    table = asv("run", "--python=same", "--quick", "--dry-run", "--bench", pattern)
+    for case in some:
+        assert re.search(rf"{re.escape(case.name)} +[\d.]+±", table), table
     assert "failed" not in table
-    assert "n/a" not in table.split()
