@@ -74,6 +74,9 @@ def smooth_over_gaps(source: Array, target: Array, passes: list[AxisPass], cval:
         del filled
         run_passes(np.logical_not(missing, out=missing), weights, passes, float(not is_nan))
         weights /= _sum_of_weights(passes, source.ndim, weights.dtype)
+        if not is_nan and any(mode == CONSTANT for *_, mode in passes):
+            # Each pass pads with an exact 1, so a whole window at the border adds up a little differently.
+            weights[weights > 1 - 4 * len(passes) * np.finfo(weights.dtype).eps] = 1
         with np.errstate(all="ignore"):  # an empty window is 0 / 0
             for part in (result.real, result.imag) if result.dtype.kind == "c" else (result,):
                 np.divide(part, weights, out=part)

@@ -336,7 +336,8 @@ def median(
     dtype = regions.dtype if regions.dtype.kind == "f" else np.dtype(np.float64)
     with np.errstate(all="ignore"):
         if regions.whole:  # by halves, so that it is rounded once
-            high, low = (lower >> 32) + (upper >> 32), (lower & 0xFFFFFFFF) + (upper & 0xFFFFFFFF)
+            unit = lower.dtype.type(2**32)  # NumPy 1 would make floats of a uint64 scalar and a Python int
+            high, low = lower // unit + upper // unit, lower % unit + upper % unit
             middle = high * 2.0**31 + low / 2
         else:
             lower, upper = lower.astype(np.float64), upper.astype(np.float64)

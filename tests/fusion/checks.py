@@ -3,9 +3,13 @@
 import copy
 
 import numpy as np
+import pytest
 
 import fastops
+from fastops._fusion.graph import PROMOTES_BY_TYPE
 from tests.bitwise import assert_same_bits
+
+needs_numpy_2 = pytest.mark.skipif(not PROMOTES_BY_TYPE, reason="nothing is fused with NumPy 1")
 
 
 def picture(*shape, dtype="d", seed=0):

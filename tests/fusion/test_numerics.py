@@ -12,7 +12,9 @@ import fastops
 import fastops.ndimage as ndi
 from fastops import elementwise
 from tests.bitwise import assert_same_bits
-from tests.fusion.checks import picture, same
+from tests.fusion.checks import needs_numpy_2, picture, same
+
+pytestmark = needs_numpy_2
 
 DTYPES = "?bBhHiIlLfd"
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 2.5, np.inf, -np.inf, np.nan, 1e-40, 3e38]

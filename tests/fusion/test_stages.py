@@ -10,9 +10,11 @@ from fastops import elementwise, image
 from fastops._fusion import evaluation, graph, pointwise
 from tests.allocations import peak_memory
 from tests.bitwise import assert_same_bits
-from tests.fusion.checks import picture, same
+from tests.fusion.checks import needs_numpy_2, picture, same
 from tests.fusion.programs import MODES
 from tests.memory_layouts import fenced
+
+pytestmark = needs_numpy_2
 
 CROSS = ndi.generate_binary_structure(2, 1)
 

@@ -92,8 +92,11 @@ cdef bint open_hull(Context* context, Hull* hull, Py_ssize_t room) noexcept nogi
 
 
 cdef bint build_hull(Measuring* job, Hull* hull) noexcept nogil:
-    """Add the points in a scattered order, in which most are already inside when their turn comes."""
-    cdef int64_t k, stride = <int64_t> (0.618 * hull.point_count) | 1
+    """Add the points in a scattered order, in which most are already inside when their turn comes.
+
+    The golden ratio needs all its digits: near a simple fraction, the order is a few sweeps across the hull.
+    """
+    cdef int64_t k, stride = <int64_t> (0.6180339887498949 * hull.point_count) | 1
     if not start_hull(hull):
         return False
     while greatest_divisor(stride, hull.point_count) > 1:
@@ -114,6 +117,30 @@ cdef int64_t greatest_divisor(int64_t a, int64_t b) noexcept nogil:
 cdef inline void add_point(Hull* hull, int64_t z, int64_t y, int64_t x) noexcept nogil:
     hull.points[hull.point_count] = Corner(z, y, x)
     hull.point_count += 1
+
+
+cdef Run* add_outline(Hull* hull, Run* run, Run* end, int side, int32_t* low) noexcept nogil:
+    """List the corners of the left (-1) or right side of one plane's hull, and return the next plane's runs.
+
+    No other voxel of the plane can be a corner of the volume's hull.
+    """
+    cdef Py_ssize_t base = hull.point_count
+    cdef int64_t plane = run.z, y, x
+    cdef Run* first
+    cdef Corner a, b
+    while run < end and run.z == plane:
+        first = run
+        while run < end and run.z == plane and run.y == first.y:
+            run += 1
+        y = 2 * <int64_t> (first.y - low[1])
+        x = 2 * <int64_t> ((first.start if side < 0 else run[-1].stop - 1) - low[2])
+        while hull.point_count - base >= 2:
+            a, b = hull.points[hull.point_count - 2], hull.points[hull.point_count - 1]
+            if side * ((b.x - a.x) * (y - a.y) - (x - a.x) * (b.y - a.y)) > 0:
+                break
+            hull.point_count -= 1
+        add_point(hull, 2 * (plane - low[0]), y, x)
+    return run
 
 
 cdef void widen_corners(Hull* inner, Hull* outer) noexcept nogil:
@@ -156,10 +183,8 @@ cdef void measure_volume_hull(Measuring* job, Run* run, Run* end, Py_ssize_t reg
     if not open_hull(job.context, &centres, 2 * (end - run)):
         return
     while run < end:
-        z, y = run.z - low[0], run.y - low[1]
-        add_point(&centres, 2 * z, 2 * y, 2 * <int64_t> (run.start - low[2]))
-        add_point(&centres, 2 * z, 2 * y, 2 * <int64_t> (run.stop - 1 - low[2]))
-        run += 1
+        add_outline(&centres, run, end, -1, low)
+        run = add_outline(&centres, run, end, 1, low)
     if build_hull(job, &centres) and open_hull(job.context, &faces, 3 * centres.face_count + 12):
         widen_corners(&centres, &faces)
         if build_hull(job, &faces):
