@@ -67,7 +67,7 @@ from_git() {
     [[ $(uname -m) != x86_64 ]] || "$python" "$checks/instructions.py" venv/lib/*/site-packages/fastops
     "$python" "$checks/check_installed.py"
     install_oldest_numpy "scipy~=1.17.0" pytest hypothesis
-    git -C "$checkout" archive HEAD tests tools docs conftest.py pyproject.toml | tar -x
+    git -C "$checkout" archive HEAD tests tools docs conftest.py pyproject.toml README.md | tar -x
     export HYPOTHESIS_PROFILE=${HYPOTHESIS_PROFILE:-emulated}
     "$python" -m pytest -q -m "not (native or peer or slow)" tests "$@"
 }

@@ -40,7 +40,7 @@ kernels() {
     FASTOPS_SANITIZE=$1 "$python" setup.py --quiet build_ext \
         --build-lib "$folder/modules" --build-temp "$folder/objects"
     rm -rf "$folder/tree" && mkdir "$folder/tree"
-    cp -r fastops tests tools docs conftest.py pyproject.toml "$folder/tree"
+    cp -r fastops tests tools docs conftest.py pyproject.toml README.md "$folder/tree"
     cd "$folder/modules"
     find fastops -name '*.so' | while read -r module; do
         name=${module%%.*}

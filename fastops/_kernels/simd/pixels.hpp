@@ -40,7 +40,14 @@ FASTOPS_INLINE Vec<float> as_floats(Vec<i32> v) { return xsimd::bitwise_cast<flo
 FASTOPS_INLINE Vec<i32> as_ints(Vec<float> v) { return xsimd::bitwise_cast<i32>(v); }
 FASTOPS_INLINE Vec<i32> vtruncate(Vec<float> v) { return xsimd::batch_cast<i32>(v); }
 FASTOPS_INLINE Vec<i32> vor(Vec<i32> a, Vec<i32> b) { return a | b; }
+#ifdef FASTOPS_SSE2  // xsimd goes through integers there, so it must not see a NaN or a huge value
+template <class T> FASTOPS_INLINE Vec<T> vwhole_part(Vec<T> v) {
+    const auto fractional = xsimd::abs(v) < Vec<T>(sizeof(T) == 4 ? T(0x1p23) : T(0x1p52));
+    return xsimd::select(fractional, xsimd::floor(xsimd::select(fractional, v, Vec<T>(T(0)))), v);
+}
+#else
 template <class T> FASTOPS_INLINE Vec<T> vwhole_part(Vec<T> v) { return xsimd::floor(v); }
+#endif
 template <class T> FASTOPS_INLINE Vec<T> vmagnitude(Vec<T> v) { return xsimd::abs(v); }
 FASTOPS_INLINE int vsigns(Vec<i32> v) {
 #if defined(FASTOPS_AVX2)
