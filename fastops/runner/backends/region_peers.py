@@ -79,6 +79,8 @@ class Cc3dBackend(Adapters):
     def ndimage_label(self, input: Any, structure: Any = None) -> Call | None:
         if not (connectivity := _neighbour_count(input, structure)):
             return None
+        if not input.flags.c_contiguous:  # it would number the objects in the order of memory
+            return None
         if connectivity == 8:  # booleans would be numbered by blocks rather than row by row
             input = input.view(np.uint8)
         return partial(self.cc3d.connected_components, input, connectivity=connectivity, return_N=True)
