@@ -201,6 +201,16 @@ def test_smoothing_is_renormalized(tier, function, weights, mode, cval, dtype):
     assert_array_equal(found[~np.isnan(plain)], plain[~np.isnan(plain)])
 
 
+def test_whole_windows_at_a_constant_border_keep_their_bits():
+    """Some of these Gaussians have weights whose sum is not exactly 1."""
+    pixels = np.random.default_rng(0).random((30, 30))
+    pixels[15, 15] = np.nan
+    for sigma in np.linspace(0.4, 2, 17):
+        smooth = partial(ndimage.gaussian_filter, pixels, sigma, mode="constant", cval=5)
+        whole = ~np.isnan(plain := smooth())
+        assert_array_equal(smooth(nan_policy="omit")[whole], plain[whole])
+
+
 def test_the_far_tail_of_a_gaussian_fills_a_wide_gap():
     pixels = np.full(41, np.nan, "f4")
     pixels[0] = 3
