@@ -14,6 +14,7 @@ from fastops.runner import Case, Framework, FrameworkConfig
 from fastops.runner.backends import find_backend
 from fastops.runner.engine.checking import difference, snapshot
 from fastops.runner.suites.fusion import PROGRAMS
+from tests.outcomes import NIGHTLY
 from tests.processes import ROOT
 
 pytestmark = [pytest.mark.native, pytest.mark.usefixtures("known_limits")]
@@ -182,9 +183,10 @@ def test_asv_sees_and_runs_the_catalogue(tmp_path, monkeypatch):
 
     asv("machine", "--yes")
     asv("check", "--python=same")
-    some = cases("precommit")[::25]  # asv starts a process for each
+    some = cases("precommit")[:: 1 if NIGHTLY else 25]  # asv starts a process for each
     pattern = f"Precommit.*({'|'.join(re.escape(case.name) for case in some)})"
     table = asv("run", "--python=same", "--quick", "--dry-run", "--bench", pattern)
     for case in some:
         assert re.search(rf"{re.escape(case.name)} +[\d.]+±", table), table
     assert "failed" not in table
+    assert not NIGHTLY or "n/a" not in table.split()  # asv also prints it for cases that were left out
